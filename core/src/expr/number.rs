@@ -1,0 +1,123 @@
+//! Arithmetic. A result that doesn't fit fails its row; it never wraps.
+
+use super::Operator;
+use super::evaluate::Outcome;
+use super::vector::{Data, Vector};
+use crate::DataType;
+use crate::time::DATES;
+
+pub(super) fn arithmetic(
+    operator: Operator,
+    left: &Vector,
+    right: &Vector,
+    data_type: DataType,
+    out: &mut Outcome,
+) -> Option<Data> {
+    let divides = matches!(operator, Operator::Divide | Operator::Remainder);
+    match (&left.data, &right.data) {
+        (Data::Integers(l), Data::Integers(r)) => {
+            if divides {
+                (0..r.len()).filter(|row| r[*row] == 0).for_each(|row| out.set_null(row));
+            }
+            let fits = |result: &i64| {
+                data_type != DataType::Date
+                    || i32::try_from(*result).is_ok_and(|days| DATES.contains(&days))
+            };
+            let compute = |row: usize| match operator {
+                Operator::Add => l[row].checked_add(r[row]).filter(fits),
+                Operator::Subtract => l[row].checked_sub(r[row]).filter(fits),
+                Operator::Multiply => l[row].checked_mul(r[row]),
+                Operator::Remainder => Some(l[row].checked_rem(r[row]).unwrap_or(0)),
+                Operator::Divide => None,
+            };
+            let cause = |row: usize| match data_type {
+                DataType::Date => "adding days moves a date outside the years 1 to 9999".into(),
+                _ => format!(
+                    "{} {} {} overflows a 64-bit integer; cast one side to float",
+                    l[row],
+                    sign(operator),
+                    r[row]
+                ),
+            };
+            Some(Data::Integers(out.try_each(compute, cause)))
+        }
+        (Data::Floats(l), Data::Floats(r)) => {
+            if divides {
+                (0..r.len()).filter(|row| r[*row] == 0.0).for_each(|row| out.set_null(row));
+            }
+            let compute = |row: usize| {
+                let (l, r) = (l[row], r[row]);
+                let result = match operator {
+                    Operator::Add => l + r,
+                    Operator::Subtract => l - r,
+                    Operator::Multiply => l * r,
+                    Operator::Divide => l / r,
+                    Operator::Remainder => l % r,
+                };
+                (!result.is_infinite() || l.is_infinite() || r.is_infinite()).then_some(result)
+            };
+            let cause = |row: usize| {
+                format!("{:e} {} {:e} overflows a float", l[row], sign(operator), r[row])
+            };
+            Some(Data::Floats(out.try_each(compute, cause)))
+        }
+        _ => None,
+    }
+}
+
+fn sign(operator: Operator) -> char {
+    match operator {
+        Operator::Add => '+',
+        Operator::Subtract => '-',
+        Operator::Multiply => '*',
+        Operator::Divide => '/',
+        Operator::Remainder => '%',
+    }
+}
+
+pub(super) fn unary(
+    value: &Vector,
+    integer: impl Fn(i64) -> Option<i64>,
+    float: impl Fn(f64) -> f64,
+    out: &mut Outcome,
+) -> Option<Data> {
+    match &value.data {
+        Data::Integers(all) => Some(Data::Integers(out.try_each(
+            |row| integer(all[row]),
+            |row| format!("changing the sign of {} overflows a 64-bit integer", all[row]),
+        ))),
+        Data::Floats(all) => Some(Data::Floats(all.iter().map(|number| float(*number)).collect())),
+        Data::Texts(_) => None,
+    }
+}
+
+pub(super) fn round(value: &Vector, places: &[i64], out: &mut Outcome) -> Option<Data> {
+    match &value.data {
+        Data::Integers(all) => Some(Data::Integers(out.try_each(
+            |row| round_integer(all[row], places[row]),
+            |row| format!("rounding {} overflows a 64-bit integer", all[row]),
+        ))),
+        Data::Floats(all) => {
+            Some(Data::Floats(all.iter().zip(places).map(|(x, p)| round_float(*x, *p)).collect()))
+        }
+        Data::Texts(_) => None,
+    }
+}
+
+fn round_integer(number: i64, places: i64) -> Option<i64> {
+    let step = 10i128.pow(places.clamp(-20, 0).unsigned_abs() as u32);
+    let away = i128::from(number) + i128::from(number.signum()) * (step / 2);
+    (away / step * step).try_into().ok()
+}
+
+fn round_float(number: f64, places: i64) -> f64 {
+    // From here on every float is whole, and scaling back would only add error.
+    const WHOLE_FROM: f64 = (1u64 << 52) as f64;
+    let step = 10f64.powi(places.unsigned_abs().min(f64::MAX_10_EXP as u64) as i32);
+    let scaled = if places < 0 { number / step } else { number * step };
+    match (scaled.abs() < WHOLE_FROM, places < 0) {
+        (true, true) => scaled.round() * step,
+        (true, false) => scaled.round() / step,
+        (false, _) => number,
+    }
+}

@@ -1,0 +1,70 @@
+//! Functions of text.
+
+use super::evaluate::Outcome;
+use super::like::Pattern;
+use super::vector::{Data, State, Texts, Vector};
+use crate::DataType;
+
+/// The most text that `||` may hold for one block of rows.
+const MAX_JOINED_BYTES: usize = 256 << 20;
+
+pub(super) fn recase(text: &Vector, recase: impl Fn(&str) -> String) -> Option<Data> {
+    let Data::Texts(all) = &text.data else { return None };
+    Some(Data::Texts((0..text.len()).map(|row| recase(all.str(row))).collect()))
+}
+
+pub(super) fn concat(arguments: impl Iterator<Item = Vector>, rows: usize) -> Vector {
+    let mut out = Outcome { states: vec![State::Valid; rows], failure: None };
+    let mut parts = Vec::new();
+    let mut total_bytes = 0;
+    for argument in arguments {
+        for (state, theirs) in out.states.iter_mut().zip(&argument.states) {
+            *state = (*state).max(*theirs);
+        }
+        out.failure = out.failure.or(argument.failure);
+        if let Data::Texts(part) = argument.data {
+            total_bytes += part.iter().map(<[u8]>::len).sum::<usize>();
+            parts.push(part);
+        }
+        if total_bytes > MAX_JOINED_BYTES {
+            let cause = || "`||` makes more than 256 MiB of text from one block of rows".into();
+            (0..rows).for_each(|row| out.fail(row, cause));
+            parts.clear();
+            break;
+        }
+    }
+    let (mut joined, mut text) = (Texts::default(), Vec::new());
+    for row in 0..rows {
+        text.clear();
+        parts.iter().for_each(|part| text.extend_from_slice(part.get(row)));
+        joined.push(&text);
+    }
+    Vector {
+        data_type: DataType::Text,
+        data: Data::Texts(joined),
+        states: out.states,
+        failure: out.failure,
+    }
+}
+
+pub(super) fn like(
+    text: &Vector,
+    pattern: &Vector,
+    ignore_case: bool,
+    escape: Option<char>,
+    out: &mut Outcome,
+) -> Option<Data> {
+    let (Data::Texts(texts), Data::Texts(patterns)) = (&text.data, &pattern.data) else {
+        return None;
+    };
+    let mut compiled = (&b""[..], Pattern::new("", ignore_case, escape));
+    let matches = |row| {
+        if compiled.0 != patterns.get(row) {
+            compiled = (patterns.get(row), Pattern::new(patterns.str(row), ignore_case, escape));
+        }
+        Some(compiled.1.as_ref()?.matches(texts.str(row)).into())
+    };
+    let cause =
+        |row| format!("the LIKE pattern `{}` ends with its escape character", patterns.str(row));
+    Some(Data::Integers(out.try_each(matches, cause)))
+}

@@ -1,0 +1,140 @@
+//! What a query may use: memory from a budget, time until a deadline, and the CPU pool.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::time::Instant;
+
+use crate::{Error, Result};
+
+/// Room for the deepest expression, in a build without optimisation.
+pub const STACK_BYTES: usize = 16 << 20;
+
+/// One per process: servers that share a process share it.
+#[derive(Clone)]
+pub struct Resources(Arc<Shared>);
+
+struct Shared {
+    pool: rayon::ThreadPool,
+    jobs: AtomicUsize,
+    budget_bytes: usize,
+    reserved_bytes: AtomicUsize,
+}
+
+impl Resources {
+    /// A pool of `threads` threads (0 for one per core), and a budget for all running queries.
+    pub fn new(threads: usize, budget_bytes: usize) -> Result<Self> {
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .stack_size(STACK_BYTES)
+            .thread_name(|number| format!("quadrat-cpu-{number}"))
+            .build()
+            .map_err(|error| Error::Exhausted(format!("can't start the CPU pool: {error}")))?;
+        Ok(Self(Arc::new(Shared {
+            pool,
+            jobs: AtomicUsize::new(0),
+            budget_bytes,
+            reserved_bytes: AtomicUsize::new(0),
+        })))
+    }
+
+    pub fn threads(&self) -> usize {
+        self.0.pool.current_num_threads()
+    }
+
+    /// An empty reservation, which gives back all that it took when it is dropped.
+    pub fn reserve(&self) -> Reservation {
+        Reservation { shared: self.0.clone(), bytes: AtomicUsize::new(0) }
+    }
+
+    /// Runs `work` on the CPU pool. Dropping the future makes its [`Job::check`] fail.
+    pub async fn run<T: Send + 'static>(
+        &self,
+        deadline: Instant,
+        work: impl FnOnce(&Job) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let abandoned = SetOnDrop(Arc::default());
+        let job = Job { shared: self.0.clone(), deadline, abandoned: abandoned.0.clone() };
+        let (sender, receiver) = tokio::sync::oneshot::channel();
+        self.0.jobs.fetch_add(1, Relaxed);
+        self.0.pool.spawn(move || {
+            // A panic that reached rayon would abort the server.
+            let outcome = catch_unwind(AssertUnwindSafe(|| job.check().and_then(|()| work(&job))));
+            job.shared.jobs.fetch_sub(1, Relaxed);
+            if let Ok(outcome) = outcome {
+                _ = sender.send(outcome);
+            }
+        });
+        let panicked = |_| Error::Internal("the query met a fault; the server's log has it".into());
+        receiver.await.map_err(panicked)?
+    }
+}
+
+struct SetOnDrop(Arc<AtomicBool>);
+
+impl Drop for SetOnDrop {
+    fn drop(&mut self) {
+        self.0.store(true, Relaxed);
+    }
+}
+
+/// Work in progress on the CPU pool.
+pub struct Job {
+    shared: Arc<Shared>,
+    deadline: Instant,
+    abandoned: Arc<AtomicBool>,
+}
+
+impl Job {
+    /// Fails once nobody wants the result. Long loops call it every millisecond or so.
+    pub fn check(&self) -> Result<()> {
+        if self.abandoned.load(Relaxed) {
+            Err(Error::Cancelled("the query was cancelled".into()))
+        } else if Instant::now() >= self.deadline {
+            Err(Error::Timeout("the query ran out of time; raise `timeout` or ask for less".into()))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// This job's share of the pool. Splitting work costs a merge, so a busy pool doesn't split.
+    pub fn threads(&self) -> usize {
+        let jobs = self.shared.jobs.load(Relaxed).max(1);
+        self.shared.pool.current_num_threads().div_ceil(jobs)
+    }
+}
+
+/// Memory taken from the budget.
+pub struct Reservation {
+    shared: Arc<Shared>,
+    bytes: AtomicUsize,
+}
+
+impl Reservation {
+    /// Takes `bytes` more, or refuses at once.
+    pub fn grow(&self, bytes: usize) -> Result<()> {
+        let budget = self.shared.budget_bytes;
+        let fits = |reserved: usize| reserved.checked_add(bytes).filter(|sum| *sum <= budget);
+        if self.shared.reserved_bytes.fetch_update(Relaxed, Relaxed, fits).is_ok() {
+            self.bytes.fetch_add(bytes, Relaxed);
+            return Ok(());
+        }
+        let budget_mib = budget as f64 / f64::from(1 << 20);
+        Err(Error::Exhausted(format!(
+            "the query needs more memory than is left of the memory budget ({budget_mib} MiB); \
+             ask for fewer groups or a lower `unique_limit`, or raise --memory-budget"
+        )))
+    }
+
+    /// Gives back `bytes` of what was taken.
+    pub fn shrink(&self, bytes: usize) {
+        self.bytes.fetch_sub(bytes, Relaxed);
+        self.shared.reserved_bytes.fetch_sub(bytes, Relaxed);
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.shrink(self.bytes.load(Relaxed));
+    }
+}

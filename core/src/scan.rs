@@ -1,0 +1,57 @@
+//! What a merge server asks of a shard: filter, group and aggregate.
+//!
+//! A shard knows nothing of SQL, offsets or ordering, and never trims groups.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use crate::expr::Expr;
+use crate::time::Zone;
+
+/// In every expression here, [`crate::expr::Node::Column`] is a position in the table's schema.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Scan {
+    pub zone: Zone,
+    /// A row is read if every one of these is true.
+    pub conditions: Vec<Expr>,
+    /// Half-open spans of the time column, in its own unit (days or microseconds). They may
+    /// overlap. When present, a row counts once in each period that holds it and nowhere else,
+    /// and a group's key starts with the period's position in this list, as an integer.
+    pub periods: Option<Vec<Range<i64>>>,
+    /// A group is sent only if a row was read for it: even the one group of a scan without keys.
+    pub keys: Vec<Expr>,
+    pub aggregates: Vec<Aggregate>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Aggregate {
+    pub kind: AggregateKind,
+    /// Of a group's rows, this aggregate sees those for which every one of these is true.
+    pub conditions: Vec<Expr>,
+}
+
+/// Each skips NULL arguments. `COUNT(x)` is a `Count` on the condition that `x` is not NULL.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum AggregateKind {
+    Count,
+    /// The sum of integers or floats, and how many there were.
+    Sum(Expr),
+    Min(Expr),
+    Max(Expr),
+    /// A sample of the actors. Shards hold disjoint actors, so it travels as its size.
+    UniqueActors(Sampling),
+    /// A sample of any other values, as hashes.
+    UniqueValues(Expr, Sampling),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Sampling {
+    /// How many hashes a shard keeps per group; `None` keeps them all.
+    pub limit: Option<u32>,
+    /// Whether to round the threshold down to a power of two, and cut the sample to it.
+    pub halving: bool,
+}

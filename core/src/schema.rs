@@ -1,0 +1,52 @@
+//! A table's columns, and how names are matched.
+
+use serde::{Deserialize, Serialize};
+
+use crate::DataType;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Column {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub data_type: DataType,
+}
+
+/// Columns are only ever appended, so a column's position is fixed for the table's life.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Schema {
+    pub columns: Vec<Column>,
+    /// The position of the column that rows are placed by.
+    pub actor: usize,
+    /// The position of the time column: a date or a timestamp.
+    pub time: Option<usize>,
+}
+
+impl Schema {
+    /// The position of the column with this name, in any letter case.
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.columns.iter().position(|column| same_name(&column.name, name))
+    }
+}
+
+/// Column names match in any letter case.
+pub fn same_name(left: &str, right: &str) -> bool {
+    let folded = |name| str::chars(name).flat_map(char::to_lowercase);
+    folded(left).eq(folded(right))
+}
+
+/// The end of a message about an unknown name: ``; did you mean `user_id`?``, or nothing.
+pub fn did_you_mean<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    const CLOSE_ENOUGH: f64 = 0.8;
+    // Longer names are no typing slips, and comparing them takes quadratic time.
+    const MAX_COMPARED_BYTES: usize = 256;
+    if name.len() > MAX_COMPARED_BYTES {
+        return String::new();
+    }
+    let name = name.to_lowercase();
+    known
+        .into_iter()
+        .map(|candidate| (strsim::jaro_winkler(&name, &candidate.to_lowercase()), candidate))
+        .filter(|(likeness, _)| *likeness >= CLOSE_ENOUGH)
+        .max_by(|left, right| left.0.total_cmp(&right.0))
+        .map_or_else(String::new, |(_, best)| format!("; did you mean `{best}`?"))
+}

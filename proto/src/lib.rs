@@ -1,0 +1,25 @@
+//! The gRPC messages, and what both ends of a call share.
+//!
+//! Internal to Quadrat: not published. The promise to clients is the files in `quadrat/v1`.
+
+mod scan;
+mod status;
+
+pub use scan::{decode_scan, encode_scan};
+pub use status::{code_name, from_status, to_status};
+
+/// The public API.
+pub mod v1 {
+    tonic::include_proto!("quadrat.v1");
+
+    /// What reflection serves.
+    pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/public.descriptors"));
+}
+
+/// The calls between servers.
+pub mod internal {
+    tonic::include_proto!("quadrat.internal.v1");
+}
+
+/// The largest message that a server reads.
+pub const MAX_MESSAGE_BYTES: usize = 64 << 20;

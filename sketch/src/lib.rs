@@ -1,0 +1,7 @@
+//! Hashing, distinct samples and their bounds. No I/O and no async.
+//!
+//! Internal to Quadrat: not published, and its API may change in any release.
+
+mod hash;
+
+pub use hash::{HASH_CODES, HASH_END, Hashed, SLOTS, shard_of, slots_of};

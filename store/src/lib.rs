@@ -1,0 +1,1 @@
+//! The commit log and Parquet files. Internal to Quadrat.
