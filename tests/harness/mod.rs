@@ -1,0 +1,29 @@
+//! Starts real clusters on ephemeral ports, and talks to them as a user would.
+
+mod cluster;
+mod command;
+mod http;
+mod server;
+
+use std::time::{Duration, Instant};
+
+pub use cluster::Cluster;
+pub use command::{Output, quadrat, run};
+pub use http::Response;
+pub use server::Server;
+
+/// How long anything may take. Only a failing test waits this long.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Polls until `attempt` gives something.
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        if let Some(outcome) = attempt() {
+            return outcome;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
