@@ -1,0 +1,90 @@
+//! `SUM` and `AVG`, which are two readings of one state.
+
+use quadrat_core::scan::{Aggregate, AggregateKind};
+use quadrat_core::{DataType, Result, Value, invalid};
+
+use super::{Arguments, Context, Definition, Merged, Reading};
+use crate::query::merge::Partials;
+
+pub static SUM: Definition = Definition {
+    name: "sum",
+    distinct: false,
+    takes_star: false,
+    result_type: |argument| argument.is_number().then_some(argument),
+    plan,
+    ceilings: |_| Vec::new(),
+    merge: |partials| merge(partials, false),
+};
+
+pub static AVG: Definition = Definition {
+    name: "avg",
+    result_type: |argument| argument.is_number().then_some(DataType::Float),
+    merge: |partials| merge(partials, true),
+    ..SUM
+};
+
+fn plan(arguments: &Arguments, _: &Context) -> Aggregate {
+    Aggregate {
+        kind: AggregateKind::Sum(arguments.argument.clone()),
+        conditions: arguments.conditions.clone(),
+    }
+}
+
+struct Sums {
+    counts: Vec<u64>,
+    totals: Totals,
+    average: bool,
+}
+
+enum Totals {
+    Integers(Vec<i128>),
+    /// Each with whether some shard's sum was already infinite or NaN.
+    Floats(Vec<(f64, bool)>),
+}
+
+fn merge(partials: &Partials, average: bool) -> Result<Box<dyn Merged>> {
+    let totals = if matches!(partials.kind, AggregateKind::Sum(argument) if argument.data_type == DataType::Integer)
+    {
+        let mut totals = partials.states(0_i128)?;
+        partials.each(|part| {
+            for (group, sum) in part.zip(part.partial.integer_sums.as_chunks().0)? {
+                totals[group] = totals[group].saturating_add(i128::from_le_bytes(*sum));
+            }
+            Ok(())
+        })?;
+        Totals::Integers(totals)
+    } else {
+        let mut totals = partials.states((0.0, false))?;
+        partials.each(|part| {
+            for (group, sum) in part.zip(&part.partial.float_sums)? {
+                totals[group].0 += sum;
+                totals[group].1 |= !sum.is_finite();
+            }
+            Ok(())
+        })?;
+        Totals::Floats(totals)
+    };
+    Ok(Box::new(Sums { counts: partials.total_counts()?, totals, average }))
+}
+
+impl Merged for Sums {
+    fn read(&self, group: usize) -> Result<Reading> {
+        let count = self.counts[group];
+        let divisor = if self.average { count as f64 } else { 1.0 };
+        Ok(Reading::Exact(match &self.totals {
+            _ if count == 0 => Value::Null,
+            Totals::Integers(totals) if self.average => {
+                Value::Float(totals[group] as f64 / divisor)
+            }
+            Totals::Integers(totals) => Value::Integer(totals[group].try_into().map_err(|_| {
+                invalid!("SUM overflows a 64-bit integer; cast its argument to float")
+            })?),
+            Totals::Floats(totals) => match totals[group] {
+                (total, false) if !total.is_finite() => {
+                    return Err(invalid!("a sum overflows a float; scale its argument down"));
+                }
+                (total, _) => Value::Float(total / divisor),
+            },
+        }))
+    }
+}

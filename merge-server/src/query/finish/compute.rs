@@ -1,0 +1,61 @@
+//! Expressions of keys and measures, over one block of rows.
+
+use quadrat_core::Result;
+use quadrat_core::expr::{Expr, Node, Vector, evaluate};
+use quadrat_core::result::{Accuracy, Cell};
+
+use super::accuracy;
+use super::rows::{Rows, exact};
+
+/// The columns that one expression reads.
+pub struct Inputs {
+    positions: Vec<usize>,
+    columns: Vec<Vec<Cell>>,
+}
+
+impl Inputs {
+    pub fn column(&self, position: usize) -> &[Cell] {
+        &self.columns[self.positions.partition_point(|other| *other < position)]
+    }
+
+    fn is_exact(&self) -> bool {
+        self.columns.iter().all(|cells| all_exact(cells))
+    }
+}
+
+pub fn all_exact(cells: &[Cell]) -> bool {
+    cells.iter().all(|cell| cell.accuracy == Accuracy::Exact)
+}
+
+/// An expression's cells.
+pub struct Computed {
+    pub cells: Vec<Cell>,
+    /// Whether any of them was computed from an estimate.
+    pub read_estimates: bool,
+}
+
+pub fn compute(expr: &Expr, all: &Rows, rows: &[u32]) -> Result<Computed> {
+    if let Node::Column(position) = expr.node {
+        let cells = all.read(position, rows)?;
+        return Ok(Computed { read_estimates: !all_exact(&cells), cells });
+    }
+    let positions = expr.columns();
+    let columns =
+        positions.iter().map(|position| all.read(*position, rows)).collect::<Result<_>>()?;
+    let inputs = Inputs { positions, columns };
+    let zone = &all.plan.scan.zone;
+    let read_estimates = !inputs.is_exact();
+    let (values, accuracies) = if read_estimates {
+        accuracy::evaluate(expr, &inputs, rows.len(), zone)
+    } else {
+        let input = |position| {
+            let values = inputs.column(position).iter().map(|cell| &cell.value);
+            Vector::from_values(all.data_type(position), values)
+        };
+        (evaluate(expr, &input, rows.len(), zone), Vec::new())
+    };
+    values.check()?;
+    let mut cells: Vec<_> = (0..rows.len()).map(|row| exact(values.value(row))).collect();
+    cells.iter_mut().zip(accuracies).for_each(|(cell, accuracy)| cell.accuracy = accuracy);
+    Ok(Computed { cells, read_estimates })
+}

@@ -1,0 +1,145 @@
+//! ORDER BY and LIMIT.
+//!
+//! Both go one sort key at a time, and read the next key only for rows that tie on those before.
+//! So the top ten of a million groups take one pass over one measure, and decode a few keys.
+
+use std::cmp::Ordering;
+
+use quadrat_core::{Result, Value};
+
+use super::compute::compute;
+use super::{BLOCK_ROWS, Finisher, text_bytes};
+use crate::query::plan::SortKey;
+
+/// A row, and its value of the sort key at hand.
+type Entry = (Value, u32);
+
+impl SortKey {
+    #[inline]
+    fn compare(&self, left: &Value, right: &Value) -> Ordering {
+        let order = match (left, right) {
+            (Value::Integer(left), Value::Integer(right)) => left.cmp(right),
+            (Value::Null, _) | (_, Value::Null) => {
+                let nulls_last = left.is_null().cmp(&right.is_null());
+                return if self.nulls_first { nulls_last.reverse() } else { nulls_last };
+            }
+            _ => left.cmp(right),
+        };
+        if self.descending { order.reverse() } else { order }
+    }
+}
+
+impl Finisher<'_> {
+    /// The `count` rows that come first, in no order.
+    pub fn first(&mut self, mut tied: Vec<u32>, count: usize) -> Result<Vec<u32>> {
+        let mut chosen = Vec::new();
+        for key in &self.rows.plan.order {
+            let wanted = count - chosen.len();
+            if wanted == 0 || tied.len() <= wanted {
+                break;
+            }
+            let mut best = Best { key, wanted, ahead: Vec::new(), bar: None, level: Vec::new() };
+            let mut charged = 0;
+            for block in tied.chunks(BLOCK_ROWS) {
+                let kept = best.ahead.len();
+                self.entries(key, block)?.for_each(|entry| best.offer(entry));
+                charged += self.charge(&best.ahead[kept..])?;
+                if best.ahead.len() >= wanted.saturating_mul(2) {
+                    best.raise_bar();
+                    self.memory.shrink(charged);
+                    charged = self.charge(&best.ahead)?;
+                }
+            }
+            best.raise_bar();
+            self.memory.shrink(charged);
+            chosen.extend(best.ahead.iter().map(|(_, row)| row));
+            tied = best.level;
+        }
+        tied.truncate(count - chosen.len());
+        chosen.extend(tied);
+        Ok(chosen)
+    }
+
+    pub fn sort(&mut self, rows: &mut [u32]) -> Result<()> {
+        let mut ties = Vec::from_iter((rows.len() > 1).then_some(0..rows.len()));
+        for key in &self.rows.plan.order {
+            // All the ties are read together: there may be a great many, of two rows each.
+            let tied: Vec<u32> = ties.iter().flat_map(|tie| &rows[tie.clone()]).copied().collect();
+            let (mut entries, mut charged) = (Vec::new(), 0);
+            for block in tied.chunks(BLOCK_ROWS) {
+                let kept = entries.len();
+                entries.extend(self.entries(key, block)?);
+                charged += self.charge(&entries[kept..])?;
+            }
+            let mut rest = &mut entries[..];
+            for tie in std::mem::take(&mut ties) {
+                let run;
+                (run, rest) = rest.split_at_mut(tie.len());
+                run.sort_unstable_by(|left, right| key.compare(&left.0, &right.0));
+                let mut start = tie.start;
+                for equal in run.chunk_by(|left, right| left.0 == right.0) {
+                    ties.extend((equal.len() > 1).then_some(start..start + equal.len()));
+                    start += equal.len();
+                }
+                rows[tie].iter_mut().zip(run).for_each(|(row, entry)| *row = entry.1);
+            }
+            self.memory.shrink(charged);
+        }
+        Ok(())
+    }
+
+    fn entries<'b>(
+        &mut self,
+        key: &SortKey,
+        block: &'b [u32],
+    ) -> Result<impl Iterator<Item = Entry> + use<'b>> {
+        self.job.check()?;
+        let computed = compute(&key.expr, &self.rows, block)?;
+        self.ordered_on_estimates |= computed.read_estimates;
+        Ok(computed.cells.into_iter().map(|cell| cell.value).zip(block.iter().copied()))
+    }
+
+    /// Charges for entries in a list that may double, and says how much.
+    fn charge(&self, entries: &[Entry]) -> Result<usize> {
+        let bytes = 2 * size_of_val(entries)
+            + entries.iter().map(|entry| text_bytes(&entry.0)).sum::<usize>();
+        self.memory.grow(bytes).map(|()| bytes)
+    }
+}
+
+/// The rows that can still be among the first `wanted` by one key.
+struct Best<'a> {
+    key: &'a SortKey,
+    wanted: usize,
+    /// The rows that come before the bar.
+    ahead: Vec<Entry>,
+    /// A value that at least `wanted` rows reach.
+    bar: Option<Value>,
+    /// The rows that tie with the bar.
+    level: Vec<u32>,
+}
+
+impl Best<'_> {
+    #[inline]
+    fn offer(&mut self, entry: Entry) {
+        match self.bar.as_ref().map_or(Ordering::Less, |bar| self.key.compare(&entry.0, bar)) {
+            Ordering::Less => self.ahead.push(entry),
+            Ordering::Equal => self.level.push(entry.1),
+            Ordering::Greater => {}
+        }
+    }
+
+    /// Leaves fewer than `wanted` rows ahead.
+    fn raise_bar(&mut self) {
+        if self.ahead.len() < self.wanted {
+            return;
+        }
+        let mut entries = std::mem::take(&mut self.ahead);
+        let (_, last, _) = entries.select_nth_unstable_by(self.wanted - 1, |left, right| {
+            self.key.compare(&left.0, &right.0)
+        });
+        self.bar = Some(last.0.clone());
+        self.level.clear();
+        entries.into_iter().for_each(|entry| self.offer(entry));
+    }
+}

@@ -1,0 +1,71 @@
+//! How Quadrat's SQL is spelled: PostgreSQL's words and precedence, plus `SETTINGS`.
+//!
+//! The stock dialects read a column named `user` as a function, and accept far more than we do.
+
+use sqlparser::dialect::{Dialect, PostgreSqlDialect, Precedence};
+use sqlparser::keywords::Keyword;
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::Token;
+
+#[derive(Debug)]
+pub struct Quadrat;
+
+impl Dialect for Quadrat {
+    fn is_identifier_start(&self, character: char) -> bool {
+        character.is_alphabetic() || character == '_'
+    }
+
+    fn is_identifier_part(&self, character: char) -> bool {
+        character.is_alphanumeric() || matches!(character, '_' | '$')
+    }
+
+    /// Error messages put names in backticks, so a name copied from one works too.
+    fn is_delimited_identifier_start(&self, character: char) -> bool {
+        matches!(character, '"' | '`')
+    }
+
+    /// Columns may be called `interval` or `trim`.
+    fn is_reserved_for_identifier(&self, keyword: Keyword) -> bool {
+        keyword == Keyword::EXISTS
+    }
+
+    fn prec_value(&self, precedence: Precedence) -> u8 {
+        PostgreSqlDialect {}.prec_value(precedence)
+    }
+
+    fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
+        // The default ranks `||` with `*`.
+        let concatenates = parser.peek_token_ref().token == Token::StringConcat;
+        concatenates.then(|| Ok(self.prec_value(Precedence::PgOther)))
+    }
+
+    fn supports_settings(&self) -> bool {
+        true
+    }
+
+    fn supports_filter_during_aggregation(&self) -> bool {
+        true
+    }
+
+    fn supports_nested_comments(&self) -> bool {
+        true
+    }
+
+    /// Without this, `1_000` would be 1 under the alias `_000`.
+    fn supports_numeric_literal_underscores(&self) -> bool {
+        true
+    }
+
+    fn allow_extract_custom(&self) -> bool {
+        true
+    }
+
+    fn allow_extract_single_quotes(&self) -> bool {
+        true
+    }
+
+    /// Parsed so that `ROLLUP`, `CUBE` and `GROUPING SETS` are refused by name.
+    fn supports_group_by_expr(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,366 @@
+//! sqlparser's expressions, lowered to [`Syntax`].
+
+use quadrat_core::expr::{Comparison, MAX_DEPTH, Operator};
+use quadrat_core::{DataType, Error, Result, Value, invalid};
+use sqlparser::ast::{self, BinaryOperator, Expr, UnaryOperator};
+
+use super::{Call, Syntax, excerpt, refuse_any, too_deep, unsupported};
+
+#[derive(Default)]
+pub struct Lowering {
+    /// The highest `$n` met so far.
+    pub parameters: usize,
+    depth: usize,
+}
+
+impl Lowering {
+    pub fn lower(&mut self, expr: &Expr) -> Result<Syntax> {
+        if self.depth == MAX_DEPTH {
+            return Err(too_deep());
+        }
+        self.depth += 1;
+        let syntax = self.node(expr);
+        self.depth -= 1;
+        syntax
+    }
+
+    pub fn optional(&mut self, expr: Option<&Expr>) -> Result<Option<Syntax>> {
+        expr.map(|expr| self.lower(expr)).transpose()
+    }
+
+    fn boxed(&mut self, expr: &Expr) -> Result<Box<Syntax>> {
+        self.lower(expr).map(Box::new)
+    }
+
+    fn pair(&mut self, left: &Expr, right: &Expr) -> Result<Box<[Syntax; 2]>> {
+        Ok(Box::new([self.lower(left)?, self.lower(right)?]))
+    }
+
+    fn node(&mut self, expr: &Expr) -> Result<Syntax> {
+        Ok(match expr {
+            Expr::Identifier(name) => Syntax::Name(vec![name.value.clone()]),
+            Expr::CompoundIdentifier(parts) => {
+                Syntax::Name(parts.iter().map(|part| part.value.clone()).collect())
+            }
+            Expr::Nested(inner) => self.lower(inner)?,
+            Expr::Value(value) => self.value(&value.value)?,
+            Expr::TypedString(ast::TypedString { data_type, value, uses_odbc_syntax: _ }) => {
+                cast(self.value(&value.value)?, data_type)?
+            }
+            Expr::Cast { kind, expr, data_type, format } => {
+                let plain = matches!(kind, ast::CastKind::Cast | ast::CastKind::DoubleColon);
+                refuse_any([
+                    (!plain, "TRY_CAST or SAFE_CAST"),
+                    (format.is_some(), "CAST with FORMAT"),
+                ])?;
+                cast(self.lower(expr)?, data_type)?
+            }
+            Expr::Interval(interval) => self.interval(interval)?,
+            Expr::IsNull(inner) => Syntax::IsNull(self.boxed(inner)?),
+            Expr::IsNotNull(inner) => Syntax::IsNull(self.boxed(inner)?).negated_if(true),
+            Expr::IsTrue(inner) => Syntax::IsTruth(self.boxed(inner)?, true),
+            Expr::IsNotTrue(inner) => Syntax::IsTruth(self.boxed(inner)?, true).negated_if(true),
+            Expr::IsFalse(inner) => Syntax::IsTruth(self.boxed(inner)?, false),
+            Expr::IsNotFalse(inner) => Syntax::IsTruth(self.boxed(inner)?, false).negated_if(true),
+            Expr::IsNotDistinctFrom(left, right) => Syntax::IsSame(self.pair(left, right)?),
+            Expr::IsDistinctFrom(left, right) => {
+                Syntax::IsSame(self.pair(left, right)?).negated_if(true)
+            }
+            Expr::In { expr, target, negated, global } => {
+                refuse_any([(*global, "GLOBAL IN")])?;
+                let ast::InTarget::List(list) = target else {
+                    return Err(unsupported("IN with a subquery, or anything but a list,"));
+                };
+                let list = list.iter().map(|item| self.lower(item)).collect::<Result<_>>()?;
+                Syntax::In(self.boxed(expr)?, list).negated_if(*negated)
+            }
+            Expr::Between { expr, negated, low, high } => {
+                let operands = [self.lower(expr)?, self.lower(low)?, self.lower(high)?];
+                Syntax::Between(Box::new(operands)).negated_if(*negated)
+            }
+            Expr::Like { negated, any, expr: subject, pattern, escape_char }
+            | Expr::ILike { negated, any, expr: subject, pattern, escape_char } => {
+                refuse_any([(*any, "LIKE ANY")])?;
+                let like = Syntax::Like {
+                    operands: self.pair(subject, pattern)?,
+                    ignore_case: matches!(expr, Expr::ILike { .. }),
+                    escape: escape(self.optional(escape_char.as_deref())?)?,
+                };
+                like.negated_if(*negated)
+            }
+            Expr::UnaryOp { op, expr } => self.unary(op, expr)?,
+            Expr::BinaryOp { left, op, right } => self.binary(left, op, right)?,
+            Expr::Case { case_token: _, end_token: _, operand, conditions, else_result } => {
+                let subject = self.optional(operand.as_deref())?.map(Box::new);
+                let branches = conditions
+                    .iter()
+                    .map(|ast::CaseWhen { condition, result }| Ok(*self.pair(condition, result)?))
+                    .collect::<Result<_>>()?;
+                let otherwise = self.optional(else_result.as_deref())?;
+                let otherwise = Box::new(otherwise.unwrap_or(Syntax::Literal(Value::Null)));
+                Syntax::Case { subject, branches, otherwise }
+            }
+            Expr::Extract { field, syntax: _, expr } => {
+                let field = match field {
+                    ast::DateTimeField::Custom(name) => name.value.to_lowercase(),
+                    known => known.to_string().to_lowercase(),
+                };
+                Syntax::call("extract", vec![Syntax::text(field), self.lower(expr)?])
+            }
+            Expr::Ceil { expr, field } => self.rounding("ceil", expr, field)?,
+            Expr::Floor { expr, field } => self.rounding("floor", expr, field)?,
+            Expr::Function(function) => Syntax::Call(self.call(function)?),
+            other => return Err(refusal(other)),
+        })
+    }
+
+    fn value(&mut self, value: &ast::Value) -> Result<Syntax> {
+        Ok(match value {
+            ast::Value::Null => Syntax::Literal(Value::Null),
+            ast::Value::Boolean(truth) => Syntax::Literal(Value::Boolean(*truth)),
+            ast::Value::Number(digits, false) => number(digits)?,
+            ast::Value::SingleQuotedString(text) => Syntax::text(text),
+            ast::Value::Placeholder(name) => {
+                let number = name.strip_prefix('$').and_then(|digits| digits.parse().ok());
+                let number: usize = number.filter(|number| *number > 0).ok_or_else(|| {
+                    invalid!("`{}` is not a parameter; write $1, $2 and so on", excerpt(name))
+                })?;
+                self.parameters = self.parameters.max(number);
+                Syntax::Parameter(number - 1)
+            }
+            other => {
+                return Err(unsupported(format!("the literal `{}`", excerpt(&other.to_string()))));
+            }
+        })
+    }
+
+    fn interval(&mut self, interval: &ast::Interval) -> Result<Syntax> {
+        let ast::Interval {
+            value,
+            leading_field,
+            leading_precision,
+            last_field,
+            fractional_seconds_precision,
+        } = interval;
+        refuse_any([
+            (last_field.is_some(), "INTERVAL with TO"),
+            (
+                leading_precision.or(*fractional_seconds_precision).is_some(),
+                "INTERVAL with a precision",
+            ),
+        ])?;
+        let unit = leading_field.as_ref().map(|unit| unit.to_string().to_lowercase());
+        Ok(Syntax::Interval(self.boxed(value)?, unit))
+    }
+
+    fn unary(&mut self, operator: &UnaryOperator, operand: &Expr) -> Result<Syntax> {
+        let digits = match operand {
+            Expr::Value(ast::ValueWithSpan {
+                value: ast::Value::Number(digits, false),
+                span: _,
+            }) => Some(digits),
+            _ => None,
+        };
+        match (operator, digits) {
+            (UnaryOperator::Not, _) => Ok(Syntax::Not(self.boxed(operand)?)),
+            // The least integer has no positive twin to negate.
+            (UnaryOperator::Minus, Some(digits)) => number(&format!("-{digits}")),
+            (UnaryOperator::Minus, None) => Ok(Syntax::Negate(self.boxed(operand)?)),
+            (UnaryOperator::Plus, Some(digits)) => number(digits),
+            (other, _) => Err(unsupported(format!("the prefix operator `{other}`"))),
+        }
+    }
+
+    fn binary(&mut self, left: &Expr, operator: &BinaryOperator, right: &Expr) -> Result<Syntax> {
+        Ok(match operator {
+            BinaryOperator::And => Syntax::And(self.chain(left, operator, right)?),
+            BinaryOperator::Or => Syntax::Or(self.chain(left, operator, right)?),
+            BinaryOperator::StringConcat => Syntax::Concat(self.chain(left, operator, right)?),
+            BinaryOperator::Eq => Syntax::Compare(Comparison::Equal, self.pair(left, right)?),
+            BinaryOperator::NotEq => Syntax::Compare(Comparison::NotEqual, self.pair(left, right)?),
+            BinaryOperator::Lt => Syntax::Compare(Comparison::Less, self.pair(left, right)?),
+            BinaryOperator::LtEq => {
+                Syntax::Compare(Comparison::LessOrEqual, self.pair(left, right)?)
+            }
+            BinaryOperator::Gt => Syntax::Compare(Comparison::Greater, self.pair(left, right)?),
+            BinaryOperator::GtEq => {
+                Syntax::Compare(Comparison::GreaterOrEqual, self.pair(left, right)?)
+            }
+            BinaryOperator::Plus => Syntax::Arithmetic(Operator::Add, self.pair(left, right)?),
+            BinaryOperator::Minus => {
+                Syntax::Arithmetic(Operator::Subtract, self.pair(left, right)?)
+            }
+            BinaryOperator::Multiply => {
+                Syntax::Arithmetic(Operator::Multiply, self.pair(left, right)?)
+            }
+            BinaryOperator::Divide => Syntax::Arithmetic(Operator::Divide, self.pair(left, right)?),
+            BinaryOperator::Modulo => {
+                Syntax::Arithmetic(Operator::Remainder, self.pair(left, right)?)
+            }
+            other => {
+                return Err(unsupported(format!("the operator `{}`", excerpt(&other.to_string()))));
+            }
+        })
+    }
+
+    /// The operands of `a OR b OR c`, which the parser nests to the left, as one level.
+    fn chain(
+        &mut self,
+        mut rest: &Expr,
+        operator: &BinaryOperator,
+        last: &Expr,
+    ) -> Result<Vec<Syntax>> {
+        let mut operands = vec![last];
+        while let Expr::BinaryOp { left, op, right } = rest
+            && op == operator
+        {
+            operands.push(right);
+            rest = left;
+        }
+        operands.push(rest);
+        operands.into_iter().rev().map(|operand| self.lower(operand)).collect()
+    }
+
+    fn rounding(
+        &mut self,
+        name: &str,
+        operand: &Expr,
+        field: &ast::CeilFloorKind,
+    ) -> Result<Syntax> {
+        if *field != ast::CeilFloorKind::DateTimeField(ast::DateTimeField::NoDateTime) {
+            return Err(invalid!("`{name}` takes one number; for times, use date_trunc"));
+        }
+        Ok(Syntax::call(name, vec![self.lower(operand)?]))
+    }
+
+    fn call(&mut self, function: &ast::Function) -> Result<Call> {
+        let ast::Function {
+            name,
+            uses_odbc_syntax,
+            parameters,
+            args,
+            within_group,
+            filter,
+            null_treatment,
+            over,
+        } = function;
+        refuse_any([
+            (over.is_some(), "OVER (a window function)"),
+            (!within_group.is_empty(), "WITHIN GROUP"),
+            (null_treatment.is_some(), "IGNORE NULLS or RESPECT NULLS"),
+            (*uses_odbc_syntax, "an ODBC escape"),
+            (!matches!(parameters, ast::FunctionArguments::None), "a second list of arguments"),
+        ])?;
+        let mut call = Call { name: name.to_string().to_lowercase(), ..Call::default() };
+        call.filter = self.optional(filter.as_deref())?.map(Box::new);
+        let ast::FunctionArgumentList { duplicate_treatment, args, clauses } = match args {
+            ast::FunctionArguments::None => return Ok(call),
+            ast::FunctionArguments::Subquery(_) => return Err(unsupported("a subquery")),
+            ast::FunctionArguments::List(list) => list,
+        };
+        if let Some(clause) = clauses.first() {
+            return Err(unsupported(format!("`{}` inside a call", excerpt(&clause.to_string()))));
+        }
+        call.distinct = *duplicate_treatment == Some(ast::DuplicateTreatment::Distinct);
+        for argument in args {
+            match argument {
+                ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Expr(expr)) => {
+                    call.arguments.push(self.lower(expr)?)
+                }
+                ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Wildcard) if args.len() == 1 => {
+                    call.star = true
+                }
+                ast::FunctionArg::Unnamed(_) => {
+                    return Err(unsupported("`*`, except in COUNT(*),"));
+                }
+                _ => return Err(unsupported("a named argument")),
+            }
+        }
+        Ok(call)
+    }
+}
+
+fn number(written: &str) -> Result<Syntax> {
+    let digits = written.replace('_', "");
+    let value = if digits.contains(['.', 'e', 'E']) {
+        let float = digits.parse().ok().filter(|float: &f64| float.is_finite());
+        Value::Float(
+            float.ok_or_else(|| invalid!("`{}` is out of range for a float", excerpt(written)))?,
+        )
+    } else {
+        Value::Integer(digits.parse().map_err(|_| {
+            invalid!(
+                "`{}` is out of range for an integer; add `.0` to make it a float",
+                excerpt(written)
+            )
+        })?)
+    };
+    Ok(Syntax::Literal(value))
+}
+
+fn escape(clause: Option<Syntax>) -> Result<Option<char>> {
+    match clause {
+        None => Ok(Some('\\')),
+        Some(Syntax::Literal(Value::Text(text))) if text.chars().count() <= 1 => {
+            Ok(text.chars().next())
+        }
+        Some(_) => Err(invalid!("ESCAPE takes one character in quotes, or '' for none")),
+    }
+}
+
+fn cast(operand: Syntax, target: &ast::DataType) -> Result<Syntax> {
+    use ast::{DataType as Sql, ExactNumberInfo::None as Unsized, TimezoneInfo};
+    let data_type = match target {
+        Sql::Integer(None) | Sql::Int(None) | Sql::BigInt(None) | Sql::Int8(None) => {
+            DataType::Integer
+        }
+        Sql::Float(Unsized) | Sql::Double(Unsized) | Sql::DoublePrecision | Sql::Float8 => {
+            DataType::Float
+        }
+        Sql::Text | Sql::Varchar(None) => DataType::Text,
+        Sql::Boolean | Sql::Bool => DataType::Boolean,
+        Sql::Date => DataType::Date,
+        Sql::Timestamp(
+            None,
+            TimezoneInfo::None | TimezoneInfo::WithTimeZone | TimezoneInfo::Tz,
+        ) => DataType::Timestamp,
+        Sql::Interval { fields: None, precision: None } => {
+            return Ok(Syntax::Interval(Box::new(operand), None));
+        }
+        Sql::Array(_) => return Err(unsupported("an array")),
+        other => {
+            let known = DataType::ALL.map(DataType::name).join(", ");
+            let name = excerpt(&other.to_string());
+            return Err(invalid!("the type `{name}` is not supported; the types are {known}"));
+        }
+    };
+    Ok(Syntax::Cast(Box::new(operand), data_type))
+}
+
+fn refusal(expr: &Expr) -> Error {
+    unsupported(match expr {
+        Expr::Subquery(_) => "a subquery",
+        Expr::Exists { .. } => "EXISTS",
+        Expr::AnyOp { .. } => "ANY",
+        Expr::AllOp { .. } => "ALL",
+        Expr::SimilarTo { .. } => "SIMILAR TO",
+        Expr::RLike { .. } => "REGEXP or RLIKE",
+        Expr::Collate { .. } => "COLLATE",
+        Expr::Convert { .. } => "CONVERT",
+        Expr::Position { .. } => "POSITION",
+        Expr::Substring { .. } => "SUBSTRING",
+        Expr::Trim { .. } => "TRIM",
+        Expr::Overlay { .. } => "OVERLAY",
+        Expr::GroupingSets(_) => "GROUPING SETS",
+        Expr::Cube(_) => "CUBE",
+        Expr::Rollup(_) => "ROLLUP",
+        Expr::Tuple(_) => "a tuple",
+        Expr::Array(_) => "an array",
+        Expr::IsUnknown(_) | Expr::IsNotUnknown(_) => "IS UNKNOWN",
+        Expr::CompoundFieldAccess { .. } | Expr::JsonAccess { .. } => "a subscript or field access",
+        Expr::AtTimeZone { .. } => {
+            return invalid!("AT TIME ZONE is not supported; use SETTINGS time_zone = '...'");
+        }
+        other => return unsupported(format!("`{}`", excerpt(&other.to_string()))),
+    })
+}

@@ -1,0 +1,157 @@
+//! Parse: text to a [`Statement`].
+//!
+//! sqlparser reads far more SQL than Quadrat runs, so its tree is taken apart field by field and
+//! whatever has no place in ours is refused by name. Sizes are capped before anything recurses.
+
+mod clauses;
+mod dialect;
+mod expressions;
+mod syntax;
+
+use quadrat_core::expr::MAX_DEPTH;
+use quadrat_core::{Error, Result, invalid};
+use sqlparser::ast;
+use sqlparser::keywords::Keyword;
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
+
+pub use clauses::check_terms;
+use dialect::Quadrat;
+use expressions::Lowering;
+pub use syntax::{Call, Label, OrderTerm, Output, Statement, Syntax};
+
+pub const MAX_SQL_BYTES: usize = 1 << 20;
+/// Room for a list of 100,000 values.
+const MAX_TOKENS: usize = 250_000;
+/// Tokens other than the values and commas of lists. The parser chains operators without
+/// recursing, so this is all that bounds the depth of its tree, which is dropped by recursion.
+const MAX_STRUCTURAL_TOKENS: usize = 20_000;
+
+/// Parses one `SELECT`.
+pub fn statement(sql: &str) -> Result<Statement> {
+    let mut parser = parser(sql)?;
+    match &parser.peek_token_ref().token {
+        Token::EOF | Token::SemiColon => return Err(invalid!("the query is empty")),
+        Token::Word(word) if !matches!(word.keyword, Keyword::SELECT | Keyword::WITH) => {
+            let word = excerpt(&word.value.to_uppercase());
+            return Err(invalid!("`{word}` is not supported; a query starts with SELECT"));
+        }
+        _ => {}
+    }
+    let query = parser.parse_query().map_err(syntax_error)?;
+    if parser.consume_token(&Token::SemiColon) {
+        while parser.consume_token(&Token::SemiColon) {}
+        if parser.peek_token_ref().token != Token::EOF {
+            return Err(invalid!("more than one statement; send them one at a time"));
+        }
+    }
+    expect_end(&parser)?;
+    clauses::statement(&query)
+}
+
+/// Parses one expression and nothing more. Also gives the highest `$n` in it.
+pub fn expression(sql: &str) -> Result<(Syntax, usize)> {
+    let mut parser = parser(sql)?;
+    let parsed: ast::Expr = parser.parse_expr().map_err(syntax_error)?;
+    expect_end(&parser)?;
+    let mut lowering = Lowering::default();
+    Ok((lowering.lower(&parsed)?, lowering.parameters))
+}
+
+fn parser(sql: &str) -> Result<Parser<'static>> {
+    if sql.len() > MAX_SQL_BYTES {
+        let bytes = sql.len();
+        return Err(invalid!("the query is {bytes} bytes long, and the limit is {MAX_SQL_BYTES}"));
+    }
+    let mut tokens = Tokenizer::new(&Quadrat, sql)
+        .tokenize_with_location()
+        .map_err(|error| syntax_error(error.into()))?;
+    refuse_glued_words(&tokens)?;
+    tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
+    if tokens.len() > MAX_TOKENS {
+        return Err(invalid!("the query has more than {MAX_TOKENS} words, values and symbols"));
+    }
+    if tokens.windows(2).filter(|pair| is_structural(pair)).count() > MAX_STRUCTURAL_TOKENS {
+        return Err(invalid!(
+            "the query has more than {MAX_STRUCTURAL_TOKENS} words and operators; \
+             write long lists of values with IN (...)"
+        ));
+    }
+    // Our own count of the depth comes first, and has the clearer message.
+    let parser = Parser::new(&Quadrat).with_recursion_limit(2 * MAX_DEPTH);
+    Ok(parser.with_tokens_with_locations(tokens))
+}
+
+/// `10k` would otherwise be read as 10 under the alias `k`.
+fn refuse_glued_words(tokens: &[TokenWithSpan]) -> Result<()> {
+    for pair in tokens.windows(2) {
+        if let (Token::Number(digits, _), Token::Word(word)) = (&pair[0].token, &pair[1].token) {
+            let glued = excerpt(&format!("{digits}{word}"));
+            return Err(invalid!(
+                "`{glued}` is not a number; if it is a name, put it in double quotes"
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Whether the second token of `pair` is more than part of a list of values.
+fn is_structural(pair: &[TokenWithSpan]) -> bool {
+    !matches!(
+        (&pair[0].token, &pair[1].token),
+        (Token::Comma, Token::Minus)
+            | (
+                _,
+                Token::Comma
+                    | Token::Number(..)
+                    | Token::SingleQuotedString(_)
+                    | Token::Placeholder(_)
+            )
+    )
+}
+
+fn expect_end(parser: &Parser) -> Result<()> {
+    let TokenWithSpan { token, span } = parser.peek_token_ref();
+    if *token == Token::EOF {
+        return Ok(());
+    }
+    let (found, line, column) = (excerpt(&token.to_string()), span.start.line, span.start.column);
+    Err(invalid!("syntax error: unexpected `{found}` at line {line}, column {column}"))
+}
+
+fn syntax_error(error: ParserError) -> Error {
+    match error {
+        ParserError::RecursionLimitExceeded => too_deep(),
+        ParserError::TokenizerError(message) | ParserError::ParserError(message) => {
+            invalid!("syntax error: {}", shortened(&message, 300))
+        }
+    }
+}
+
+pub fn too_deep() -> Error {
+    invalid!("an expression is nested more than {MAX_DEPTH} levels deep; simplify it")
+}
+
+fn unsupported(what: impl std::fmt::Display) -> Error {
+    invalid!("{what} is not supported")
+}
+
+/// Refuses the first of `clauses` that is present.
+fn refuse_any<const N: usize>(clauses: [(bool, &str); N]) -> Result<()> {
+    match clauses.into_iter().find(|(present, _)| *present) {
+        Some((_, name)) => Err(unsupported(name)),
+        None => Ok(()),
+    }
+}
+
+/// The start of the user's text, short enough to quote in a message.
+pub fn excerpt(text: &str) -> String {
+    shortened(text, 80)
+}
+
+fn shortened(text: &str, characters: usize) -> String {
+    match text.char_indices().nth(characters) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.into(),
+    }
+}

@@ -1,0 +1,92 @@
+//! What `+`, `-`, `*`, `/` and `%` mean for each pair of types.
+
+use quadrat_core::DataType::{Date, Float, Integer, Timestamp};
+use quadrat_core::expr::{Expr, Function, Operator};
+use quadrat_core::time::Interval;
+use quadrat_core::{Result, Value, invalid};
+
+use super::operand::{Operand, Types};
+
+impl Types<'_> {
+    pub fn arithmetic(self, operator: Operator, left: Operand, right: Operand) -> Result<Operand> {
+        use Operand::{Interval as Span, Untyped};
+        use Operator::{Add, Divide, Multiply, Subtract};
+        let names = (left.type_name(), right.type_name());
+        let mismatch = || {
+            let symbol = match operator {
+                Add => '+',
+                Subtract => '-',
+                Multiply => '*',
+                Divide => '/',
+                Operator::Remainder => '%',
+            };
+            let hint = match names {
+                ("timestamp", "timestamp") => "; subtract their extract(epoch FROM ...) instead",
+                ("timestamp", "integer") => "; use an interval, such as INTERVAL '1 day'",
+                _ => "",
+            };
+            invalid!("there is no {} {symbol} {}{hint}", names.0, names.1)
+        };
+        let call = |left, right, [left_type, right_type, result]: [_; 3]| {
+            let operands = vec![self.cast(left, left_type)?, self.cast(right, right_type)?];
+            self.call(Function::Arithmetic(operator), operands, result)
+        };
+        let expr = match (operator, &left, &right) {
+            (Multiply, Span(span), factor) | (Multiply, factor, Span(span)) => {
+                let Some(Value::Integer(factor)) = factor.constant() else {
+                    return Err(invalid!(
+                        "an interval can only be multiplied by a constant integer"
+                    ));
+                };
+                return scaled(*span, *factor).map(Span);
+            }
+            (_, Span(_), Span(_)) => return Err(mismatch()),
+            (Add, _, Span(span)) => self.moved(left, *span)?,
+            (Add, Span(span), _) => self.moved(right, *span)?,
+            (Subtract, _, Span(span)) => self.moved(left, span.negated())?,
+            (_, Span(_), _) | (_, _, Span(_)) => return Err(mismatch()),
+            (Add | Subtract, _, Untyped(Value::Text(_))) if left.data_type() == Some(Timestamp) => {
+                return self.arithmetic(
+                    operator,
+                    left,
+                    Span(right.interval("a timestamp's arithmetic")?),
+                );
+            }
+            _ => match (operator, left.data_type(), right.data_type()) {
+                (Subtract, Some(Date), Some(Date) | None) | (Subtract, None, Some(Date)) => {
+                    call(left, right, [Date, Date, Integer])?
+                }
+                (Add | Subtract, Some(Date), Some(Integer) | None) => {
+                    call(left, right, [Date, Integer, Date])?
+                }
+                (Add, Some(Integer), Some(Date)) => call(right, left, [Date, Integer, Date])?,
+                (_, left_type, right_type) => {
+                    let types = [left_type, right_type];
+                    if !types.iter().flatten().all(|data_type| data_type.is_number()) {
+                        return Err(mismatch());
+                    }
+                    let is_float = operator == Divide || types.contains(&Some(Float));
+                    call(left, right, [if is_float { Float } else { Integer }; 3])?
+                }
+            },
+        };
+        Ok(Operand::Typed(expr))
+    }
+
+    /// A date moved by whole days is still a date.
+    fn moved(self, time: Operand, by: Interval) -> Result<Expr> {
+        let time = self.time(time, "adding or subtracting an interval")?;
+        let data_type = if by.is_whole_days() { time.data_type } else { Timestamp };
+        let time = self.cast(Operand::Typed(time), data_type)?;
+        self.call(Function::AddInterval(by), vec![time], data_type)
+    }
+}
+
+/// Goes through text, since reading an interval is what checks its size.
+fn scaled(span: Interval, factor: i64) -> Result<Interval> {
+    let [months, days, micros] = [span.months.into(), span.days.into(), span.micros]
+        .map(|part| i128::from(part) * i128::from(factor));
+    format!("{months} months {days} days {micros} microseconds")
+        .parse()
+        .map_err(|_| invalid!("an interval multiplied by {factor} is too long"))
+}

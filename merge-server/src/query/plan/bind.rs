@@ -1,0 +1,360 @@
+//! Binding: syntax to typed expressions.
+//!
+//! While binding, a measure is a column numbered after the table's own, so one tree can hold
+//! both. [`super::grouping`] later restates each tree in terms of keys and measures.
+
+use quadrat_core::expr::{Comparison, Expr, Function, Node};
+use quadrat_core::time::Interval;
+use quadrat_core::{DataType, Result, Schema, Value, did_you_mean, invalid, same_name};
+
+use super::measures::Request;
+use super::operand::{Operand, Types};
+use super::settings::Settings;
+use crate::query::parse::{Label, Statement, Syntax, excerpt};
+
+/// What the query may grow to once aliases, `BETWEEN` and the like are written out. Each of those
+/// repeats an operand, so nesting them doubles the size at each level.
+const MAX_TERMS: usize = 400_000;
+/// Text counts as one more term for each so many bytes.
+const TERM_BYTES: usize = 64;
+
+/// Where an expression stands, and so what it may use.
+#[derive(Clone, Copy)]
+pub struct Place {
+    /// For messages.
+    pub name: &'static str,
+    pub measures: bool,
+    /// Whether a name that is no column may be an alias in the SELECT list.
+    pub aliases: bool,
+    /// The span of the `time_offset` around it.
+    pub offset: Option<Interval>,
+}
+
+impl Place {
+    /// A place that sees one row of the table at a time.
+    pub const fn of_rows(name: &'static str) -> Self {
+        Self { name, measures: false, aliases: false, offset: None }
+    }
+
+    /// A place that sees one group at a time.
+    pub const fn of_groups(name: &'static str, aliases: bool) -> Self {
+        Self { name, measures: true, aliases, offset: None }
+    }
+}
+
+pub struct Binder<'a> {
+    pub statement: &'a Statement,
+    pub parameters: &'a [Value],
+    pub schema: &'a Schema,
+    pub settings: &'a Settings,
+    pub types: Types<'a>,
+    pub now: i64,
+    /// The measures met so far, each once.
+    pub requests: Vec<Request>,
+    terms: usize,
+}
+
+impl<'a> Binder<'a> {
+    pub fn new(
+        statement: &'a Statement,
+        parameters: &'a [Value],
+        schema: &'a Schema,
+        settings: &'a Settings,
+        now: i64,
+    ) -> Self {
+        let types = Types { zone: &settings.zone };
+        Self { statement, parameters, schema, settings, types, now, requests: Vec::new(), terms: 0 }
+    }
+
+    pub fn expr(&mut self, syntax: &Syntax, place: Place) -> Result<Expr> {
+        self.bind(syntax, place)?.settled()
+    }
+
+    /// A condition, cut at each `AND` and without the parts that are always true.
+    pub fn conjuncts(&mut self, syntax: Option<&Syntax>, place: Place) -> Result<Vec<Expr>> {
+        let Some(syntax) = syntax else { return Ok(Vec::new()) };
+        let mut pending = vec![self.condition(syntax, place, place.name)?];
+        let mut conjuncts = Vec::new();
+        while let Some(expr) = pending.pop() {
+            match expr.node {
+                Node::Call(Function::And, parts) => pending.extend(parts.into_iter().rev()),
+                Node::Literal(Value::Boolean(true)) => {}
+                _ => conjuncts.push(expr),
+            }
+        }
+        Ok(conjuncts)
+    }
+
+    pub fn condition(&mut self, syntax: &Syntax, place: Place, taker: &str) -> Result<Expr> {
+        self.types.require(self.bind(syntax, place)?, DataType::Boolean, taker)
+    }
+
+    pub fn bind(&mut self, syntax: &Syntax, place: Place) -> Result<Operand> {
+        self.charge(1)?;
+        let types = self.types;
+        let expr = match syntax {
+            Syntax::Name(parts) => return self.name(parts, place),
+            Syntax::TimeColumn => self.column(self.time_column("a range or a bucket")?),
+            Syntax::Literal(value) => return self.value(value),
+            Syntax::Parameter(number) => return self.value(&self.parameters[*number]),
+            Syntax::Interval(amount, unit) => return self.interval(amount, unit.as_deref(), place),
+            Syntax::Cast(operand, to) => types.cast(self.bind(operand, place)?, *to)?,
+            Syntax::And(parts) => self.connective(Function::And, "AND", parts, place)?,
+            Syntax::Or(parts) => self.connective(Function::Or, "OR", parts, place)?,
+            Syntax::Not(operand) => {
+                types.test(Function::Not, vec![self.condition(operand, place, "NOT")?])?
+            }
+            Syntax::IsNull(operand) => {
+                types.test(Function::IsNull, vec![self.expr(operand, place)?])?
+            }
+            Syntax::IsTruth(operand, truth) => {
+                let mut condition = self.condition(operand, place, "IS TRUE or IS FALSE")?;
+                if !truth {
+                    condition = types.test(Function::Not, vec![condition])?;
+                }
+                let never = Expr::literal(Value::Boolean(false), DataType::Boolean);
+                types.test(Function::Coalesce, vec![condition, never])?
+            }
+            Syntax::IsSame(operands) => {
+                let [left, right] = self.pair(operands, place)?;
+                let equal =
+                    types.compare(Comparison::Equal, self.copy(&left)?, self.copy(&right)?)?;
+                let is_null =
+                    |operand: Operand| types.test(Function::IsNull, vec![operand.settled()?]);
+                let both_null = types.test(Function::And, vec![is_null(left)?, is_null(right)?])?;
+                types.test(Function::Coalesce, vec![equal, both_null])?
+            }
+            Syntax::Compare(comparison, operands) => {
+                let [left, right] = self.pair(operands, place)?;
+                types.compare(*comparison, left, right)?
+            }
+            Syntax::Between(operands) => {
+                let [subject, low, high] = &**operands;
+                let subject = self.bind(subject, place)?;
+                let from = types.compare(
+                    Comparison::GreaterOrEqual,
+                    self.copy(&subject)?,
+                    self.bind(low, place)?,
+                )?;
+                let to =
+                    types.compare(Comparison::LessOrEqual, subject, self.bind(high, place)?)?;
+                types.test(Function::And, vec![from, to])?
+            }
+            Syntax::In(subject, list) => self.membership(subject, list, place)?,
+            Syntax::Like { operands, ignore_case, escape } => {
+                let texts = self
+                    .pair(operands, place)?
+                    .map(|operand| types.require(operand, DataType::Text, "LIKE"));
+                let like = Function::Like { ignore_case: *ignore_case, escape: *escape };
+                types.test(like, texts.into_iter().collect::<Result<_>>()?)?
+            }
+            Syntax::Negate(operand) => match self.bind(operand, place)? {
+                Operand::Interval(span) => return Ok(Operand::Interval(span.negated())),
+                other => {
+                    let number = types.number(other, "`-`")?;
+                    let data_type = number.data_type;
+                    types.call(Function::Negate, vec![number], data_type)?
+                }
+            },
+            Syntax::Arithmetic(operator, operands) => {
+                let [left, right] = self.pair(operands, place)?;
+                return types.arithmetic(*operator, left, right);
+            }
+            Syntax::Concat(parts) => {
+                let texts =
+                    parts.iter().map(|part| types.cast(self.bind(part, place)?, DataType::Text));
+                types.call(Function::Concat, texts.collect::<Result<_>>()?, DataType::Text)?
+            }
+            Syntax::Case { subject, branches, otherwise } => {
+                self.case(subject.as_deref(), branches, otherwise, place)?
+            }
+            Syntax::Call(call) => self.call(call, place)?,
+        };
+        Ok(Operand::Typed(expr))
+    }
+
+    fn pair(&mut self, [left, right]: &[Syntax; 2], place: Place) -> Result<[Operand; 2]> {
+        Ok([self.bind(left, place)?, self.bind(right, place)?])
+    }
+
+    fn value(&mut self, value: &Value) -> Result<Operand> {
+        self.charge(value_terms(value) - 1)?;
+        Ok(value.clone().into())
+    }
+
+    fn interval(&mut self, amount: &Syntax, unit: Option<&str>, place: Place) -> Result<Operand> {
+        let amount = self.bind(amount, place)?;
+        Ok(Operand::Interval(match (amount.constant(), unit) {
+            (Some(Value::Integer(amount)), Some(unit)) => format!("{amount} {unit}").parse()?,
+            (Some(Value::Text(amount)), Some(unit)) => format!("{amount} {unit}").parse()?,
+            (_, Some(_)) => {
+                return Err(invalid!("INTERVAL takes a constant integer before its unit"));
+            }
+            (_, None) => amount.interval("INTERVAL")?,
+        }))
+    }
+
+    fn connective(
+        &mut self,
+        function: Function,
+        name: &str,
+        parts: &[Syntax],
+        place: Place,
+    ) -> Result<Expr> {
+        let types = self.types;
+        let parts = parts.iter().map(|part| self.condition(part, place, name));
+        types.test(function, parts.collect::<Result<_>>()?)
+    }
+
+    /// The constants become one set. Anything else in the list is compared on its own.
+    fn membership(&mut self, subject: &Syntax, list: &[Syntax], place: Place) -> Result<Expr> {
+        let types = self.types;
+        let subject = self.bind(subject, place)?;
+        let (mut values, mut tests) = (Vec::new(), Vec::new());
+        for item in list {
+            let item = self.bind(item, place)?;
+            let value = subject.data_type().map(|to| types.yielded(to, Comparison::Equal, &item));
+            match value.transpose()?.flatten() {
+                Some(value) => values.push(value),
+                None => tests.push(types.compare(Comparison::Equal, self.copy(&subject)?, item)?),
+            }
+        }
+        if !values.is_empty() {
+            values.sort_unstable();
+            values.dedup();
+            tests.push(types.test(Function::In(values), vec![subject.settled()?])?);
+        }
+        match <[Expr; 1]>::try_from(tests) {
+            Ok([only]) => Ok(only),
+            Err(tests) => types.test(Function::Or, tests),
+        }
+    }
+
+    fn case(
+        &mut self,
+        subject: Option<&Syntax>,
+        branches: &[[Syntax; 2]],
+        otherwise: &Syntax,
+        place: Place,
+    ) -> Result<Expr> {
+        let types = self.types;
+        let subject = subject.map(|subject| self.bind(subject, place)).transpose()?;
+        let (mut conditions, mut results) = (Vec::new(), Vec::new());
+        for [when, then] in branches {
+            conditions.push(match &subject {
+                Some(subject) => types.compare(
+                    Comparison::Equal,
+                    self.copy(subject)?,
+                    self.bind(when, place)?,
+                )?,
+                None => self.condition(when, place, "WHEN")?,
+            });
+            results.push(self.bind(then, place)?);
+        }
+        results.push(self.bind(otherwise, place)?);
+        let (results, data_type) = types.unify(results, "CASE")?;
+        let mut conditions = conditions.into_iter();
+        let arguments =
+            results.into_iter().flat_map(|result| conditions.next().into_iter().chain([result]));
+        types.call(Function::Case, arguments.collect(), data_type)
+    }
+
+    fn name(&mut self, parts: &[String], place: Place) -> Result<Operand> {
+        if let Some(position) = self.find_column(parts) {
+            return Ok(Operand::Typed(self.column(position)));
+        }
+        let name = parts.join(".");
+        let shown = excerpt(&name);
+        match self.find_alias(&name)? {
+            Some(syntax) if place.aliases => self.bind(syntax, Place { aliases: false, ..place }),
+            Some(_) => {
+                Err(invalid!("{} can't use the alias `{shown}`; repeat its expression", place.name))
+            }
+            None => {
+                let known = self.schema.columns.iter().map(|column| column.name.as_str());
+                let hint = did_you_mean(parts.last().unwrap_or(&name), known);
+                Err(invalid!("no column `{shown}` in `{}`{hint}", self.statement.table))
+            }
+        }
+    }
+
+    /// A name may start with the table's, and a nested JSON key has dots of its own.
+    pub fn find_column(&self, parts: &[String]) -> Option<usize> {
+        let table = self.statement.table_alias.as_ref().unwrap_or(&self.statement.table);
+        let qualified = match parts {
+            [first, rest @ ..] if !rest.is_empty() && same_name(first, table) => {
+                self.schema.position(&rest.join("."))
+            }
+            _ => None,
+        };
+        qualified.or_else(|| self.schema.position(&parts.join(".")))
+    }
+
+    pub fn find_alias(&self, name: &str) -> Result<Option<&'a Syntax>> {
+        let mut found = self.statement.outputs.iter().filter_map(|output| match &output.label {
+            Label::Alias(alias) if same_name(alias, name) => Some(&output.syntax),
+            _ => None,
+        });
+        let first = found.next();
+        if found.any(|other| Some(other) != first) {
+            return Err(invalid!(
+                "`{}` is the alias of more than one column; rename one",
+                excerpt(name)
+            ));
+        }
+        Ok(first)
+    }
+
+    pub fn column(&self, position: usize) -> Expr {
+        Expr::column(position, self.schema.columns[position].data_type)
+    }
+
+    pub fn time_column(&self, taker: &str) -> Result<usize> {
+        self.schema.time.ok_or_else(|| {
+            let table = &self.statement.table;
+            invalid!("{taker} needs a time column, and `{table}` has none; name one with --time at a table's first load")
+        })
+    }
+
+    /// A second use of `operand`, counted against the limit.
+    pub fn copy(&mut self, operand: &Operand) -> Result<Operand> {
+        self.charge(match operand {
+            Operand::Typed(expr) => terms(expr),
+            Operand::Untyped(value) => value_terms(value),
+            Operand::Interval(_) => 1,
+        })?;
+        Ok(operand.clone())
+    }
+
+    fn charge(&mut self, terms: usize) -> Result<()> {
+        self.terms += terms;
+        if self.terms > MAX_TERMS {
+            return Err(invalid!(
+                "the query has more than {MAX_TERMS} terms once its aliases, parameters and shorthands \
+                 (BETWEEN, NULLIF, CASE x WHEN) are written out; simplify it"
+            ));
+        }
+        Ok(())
+    }
+}
+
+fn terms(expr: &Expr) -> usize {
+    match &expr.node {
+        Node::Column(_) => 1,
+        Node::Literal(value) => value_terms(value),
+        Node::Call(function, arguments) => {
+            let own = match function {
+                Function::In(values) => values.iter().map(value_terms).sum(),
+                _ => 1,
+            };
+            own + arguments.iter().map(terms).sum::<usize>()
+        }
+    }
+}
+
+fn value_terms(value: &Value) -> usize {
+    match value {
+        Value::Text(text) => 1 + text.len() / TERM_BYTES,
+        _ => 1,
+    }
+}

@@ -1,0 +1,97 @@
+//! GROUP BY: which expressions are the keys, and restating the others in terms of them.
+
+use quadrat_core::expr::{Expr, Function, Node};
+use quadrat_core::{DataType, Result, Schema, Value, invalid};
+
+use super::bind::{Binder, Place};
+use super::position_or_push;
+use crate::query::parse::Syntax;
+
+const GROUP_BY: Place = Place { aliases: true, ..Place::of_rows("GROUP BY") };
+
+impl<'a> Binder<'a> {
+    /// The distinct keys, in the order written.
+    pub fn keys(&mut self) -> Result<Vec<Expr>> {
+        let mut keys = Vec::new();
+        // The keys that name both a column and an alias, with what the alias stands for.
+        let mut rivals = Vec::new();
+        for syntax in &self.statement.group_by {
+            if let Syntax::Name(parts) = syntax
+                && let ([name], Some(_)) = (&parts[..], self.find_column(parts))
+                && let Ok(Some(aliased)) = self.find_alias(name)
+                && let Ok(aliased) = self.expr(aliased, Place::of_rows("GROUP BY"))
+            {
+                rivals.push((keys.len(), aliased));
+            }
+            let syntax = self.by_position(syntax, "GROUP BY")?.unwrap_or(syntax);
+            keys.push(self.expr(syntax, GROUP_BY)?);
+        }
+        // The column wins, unless that leaves the alias ungrouped, or time_offset without a bucket.
+        let raw_time = self.schema.time.map(|time| Expr::column(time, DataType::Timestamp));
+        let raw_time = raw_time.filter(|_| self.has_offsets());
+        while let Some(found) = rivals.iter().position(|(key, aliased)| {
+            raw_time.as_ref() == Some(&keys[*key])
+                || over_groups(aliased, &keys, self.schema).is_err()
+        }) {
+            let (key, aliased) = rivals.remove(found);
+            keys[key] = aliased;
+        }
+        let mut distinct = Vec::new();
+        for key in keys {
+            position_or_push(&mut distinct, key);
+        }
+        Ok(distinct)
+    }
+
+    /// The output that a bare number stands for in GROUP BY or ORDER BY.
+    pub fn by_position(&self, syntax: &Syntax, clause: &str) -> Result<Option<&'a Syntax>> {
+        let outputs = &self.statement.outputs;
+        match syntax {
+            Syntax::Literal(Value::Integer(number))
+                if (1..=outputs.len() as i64).contains(number) =>
+            {
+                Ok(Some(&outputs[*number as usize - 1].syntax))
+            }
+            Syntax::Literal(Value::Integer(number)) => Err(invalid!(
+                "{clause} {number} is not a position in the SELECT list, which has {}",
+                outputs.len()
+            )),
+            Syntax::Literal(_) | Syntax::Parameter(_) => Err(invalid!(
+                "{clause} a constant does nothing; write a name without single quotes, or a position"
+            )),
+            _ => Ok(None),
+        }
+    }
+}
+
+/// Restates a bound expression so that its columns are the keys and then the measures.
+pub fn over_groups(expr: &Expr, keys: &[Expr], schema: &Schema) -> Result<Expr> {
+    let data_type = expr.data_type;
+    let (function, arguments) = match (&expr.node, keys.iter().position(|key| key == expr)) {
+        (Node::Literal(_), _) => return Ok(expr.clone()),
+        (_, Some(key)) => return Ok(Expr::column(key, data_type)),
+        (Node::Column(position), None) => {
+            return match schema.columns.get(*position) {
+                Some(column) => {
+                    Err(invalid!("`{}` must be in GROUP BY, or inside an aggregate", column.name))
+                }
+                None => Ok(Expr::column(keys.len() + position - schema.columns.len(), data_type)),
+            };
+        }
+        (Node::Call(function, arguments), None) => (function, arguments),
+    };
+    // Chains are flat, so the key `a || b` is not a subtree of `a || b || c` but its start.
+    let is_chain = matches!(function, Function::And | Function::Or | Function::Concat);
+    let starts = keys.iter().enumerate().filter_map(|(key, expr)| match &expr.node {
+        Node::Call(same, start) if is_chain && same == function && arguments.starts_with(start) => {
+            Some((start.len(), key))
+        }
+        _ => None,
+    });
+    let start = starts.max();
+    let first = start.map(|(_, key)| Ok(Expr::column(key, data_type)));
+    let rest = &arguments[start.map_or(0, |(length, _)| length)..];
+    let arguments =
+        first.into_iter().chain(rest.iter().map(|argument| over_groups(argument, keys, schema)));
+    Ok(Expr::call(function.clone(), arguments.collect::<Result<_>>()?, data_type))
+}

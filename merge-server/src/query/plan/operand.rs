@@ -1,0 +1,250 @@
+//! Types: what an operand may be turned into, and the casts that this takes.
+//!
+//! Constants are folded as calls are built, and a literal yields to the type of what it is compared
+//! with wherever that changes no answer. So the shard's fast paths meet bare columns.
+
+use quadrat_core::expr::{Comparison, Expr, Function, Node, can_cast};
+use quadrat_core::time::{Interval, TIMESTAMPS, Zone};
+use quadrat_core::{DataType, Error, Result, Value, invalid};
+
+/// A bound expression. Only the first kind can be a column of a result or reach a shard.
+#[derive(Clone, Debug)]
+pub enum Operand {
+    Typed(Expr),
+    /// Quoted text or NULL, which takes the type that its place calls for.
+    Untyped(Value),
+    Interval(Interval),
+}
+
+impl From<Value> for Operand {
+    fn from(value: Value) -> Self {
+        match value.data_type() {
+            None | Some(DataType::Text) => Self::Untyped(value),
+            Some(data_type) => Self::Typed(Expr::literal(value, data_type)),
+        }
+    }
+}
+
+impl Operand {
+    pub fn data_type(&self) -> Option<DataType> {
+        match self {
+            Self::Typed(expr) => Some(expr.data_type),
+            Self::Untyped(_) | Self::Interval(_) => None,
+        }
+    }
+
+    pub fn type_name(&self) -> &'static str {
+        match self {
+            Self::Typed(expr) => expr.data_type.name(),
+            Self::Untyped(Value::Null) => "NULL",
+            Self::Untyped(_) => "text",
+            Self::Interval(_) => "interval",
+        }
+    }
+
+    /// The value, if this is a constant of one of the six types.
+    pub fn constant(&self) -> Option<&Value> {
+        match self {
+            Self::Typed(expr) => literal(expr),
+            Self::Untyped(value) => Some(value),
+            Self::Interval(_) => None,
+        }
+    }
+
+    /// With its own type, which is text if it has none.
+    pub fn settled(self) -> Result<Expr> {
+        match self {
+            Self::Typed(expr) => Ok(expr),
+            Self::Untyped(value) => Ok(Expr::literal(value, DataType::Text)),
+            Self::Interval(_) => Err(stray_interval()),
+        }
+    }
+
+    /// A constant span, written as an interval or as text.
+    pub fn interval(&self, place: &str) -> Result<Interval> {
+        match (self, self.constant()) {
+            (Self::Interval(interval), _) => Ok(*interval),
+            (_, Some(Value::Text(text))) => text.parse(),
+            _ => Err(invalid!("{place} takes a constant span, such as '1 week'")),
+        }
+    }
+}
+
+fn stray_interval() -> Error {
+    invalid!("an interval can only be added to a time, subtracted from one, or given as a span")
+}
+
+pub fn literal(expr: &Expr) -> Option<&Value> {
+    match &expr.node {
+        Node::Literal(value) => Some(value),
+        _ => None,
+    }
+}
+
+/// Builds typed expressions in one time zone.
+#[derive(Clone, Copy)]
+pub struct Types<'a> {
+    pub zone: &'a Zone,
+}
+
+impl Types<'_> {
+    /// A call, or its value if the arguments are constants.
+    pub fn call(
+        self,
+        function: Function,
+        arguments: Vec<Expr>,
+        data_type: DataType,
+    ) -> Result<Expr> {
+        let is_constant = arguments.iter().all(|argument| literal(argument).is_some());
+        let call = Expr::call(function, arguments, data_type);
+        Ok(if is_constant { Expr::literal(call.constant(self.zone)?, data_type) } else { call })
+    }
+
+    pub fn test(self, function: Function, arguments: Vec<Expr>) -> Result<Expr> {
+        self.call(function, arguments, DataType::Boolean)
+    }
+
+    pub fn cast(self, operand: Operand, to: DataType) -> Result<Expr> {
+        let expr = operand.settled()?;
+        match expr.data_type {
+            from if from == to => Ok(expr),
+            from if can_cast(from, to) => self.call(Function::Cast, vec![expr], to),
+            from => Err(invalid!("can't cast {from} to {to}")),
+        }
+    }
+
+    /// `operand` where `place` takes `wanted` and nothing else.
+    pub fn require(self, operand: Operand, wanted: DataType, place: &str) -> Result<Expr> {
+        match operand {
+            Operand::Typed(expr) if expr.data_type == wanted => Ok(expr),
+            Operand::Untyped(_) => self.cast(operand, wanted),
+            other => Err(invalid!("{place} takes {wanted}, not {}", other.type_name())),
+        }
+    }
+
+    pub fn number(self, operand: Operand, place: &str) -> Result<Expr> {
+        match operand {
+            Operand::Typed(expr) if expr.data_type.is_number() => Ok(expr),
+            Operand::Untyped(_) => self.cast(operand, DataType::Float),
+            other => Err(invalid!("{place} takes a number, not {}", other.type_name())),
+        }
+    }
+
+    pub fn time(self, operand: Operand, place: &str) -> Result<Expr> {
+        match operand {
+            Operand::Typed(expr) if expr.data_type.is_time() => Ok(expr),
+            Operand::Untyped(_) => self.cast(operand, DataType::Timestamp),
+            other => {
+                Err(invalid!("{place} takes a date or a timestamp, not {}", other.type_name()))
+            }
+        }
+    }
+
+    /// Casts the results of a `CASE`, or the like, to the one type that can hold them all.
+    pub fn unify(self, operands: Vec<Operand>, place: &str) -> Result<(Vec<Expr>, DataType)> {
+        let mut types = operands.iter().filter_map(Operand::data_type);
+        let first = types.next().unwrap_or(DataType::Text);
+        let common = types.try_fold(first, |left, right| {
+            wider(left, right)
+                .ok_or_else(|| invalid!("{place} mixes {left} and {right}; cast one of them"))
+        })?;
+        let cast = operands.into_iter().map(|operand| self.cast(operand, common));
+        Ok((cast.collect::<Result<_>>()?, common))
+    }
+
+    /// A comparison. If one side is a constant, it ends up on the right.
+    pub fn compare(self, comparison: Comparison, left: Operand, right: Operand) -> Result<Expr> {
+        let weight = |operand: &Operand| {
+            (
+                operand.constant().is_none(),
+                operand.data_type() == Some(DataType::Timestamp),
+                operand.data_type().is_some(),
+            )
+        };
+        if weight(&left) < weight(&right) {
+            return self.compare(comparison.flipped(), right, left);
+        }
+        let left = left.settled()?;
+        let operands = if let Some(value) = self.yielded(left.data_type, comparison, &right)? {
+            let right = Expr::literal(value, left.data_type);
+            vec![left, right]
+        } else {
+            let right = right.settled()?;
+            match wider(left.data_type, right.data_type) {
+                Some(DataType::Timestamp) => {
+                    self.unify(vec![Operand::Typed(left), Operand::Typed(right)], "a comparison")?.0
+                }
+                Some(_) => vec![left, right],
+                None => {
+                    let (left, right) = (left.data_type, right.data_type);
+                    return Err(invalid!(
+                        "can't compare {left} with {right}; put a value in single quotes, or cast one side"
+                    ));
+                }
+            }
+        };
+        self.test(Function::Compare(comparison), operands)
+    }
+
+    /// The value of type `to` that can stand for `constant` on the right of `comparison`, if any.
+    pub fn yielded(
+        self,
+        to: DataType,
+        comparison: Comparison,
+        constant: &Operand,
+    ) -> Result<Option<Value>> {
+        const EXACT_FLOATS: i64 = 1 << f64::MANTISSA_DIGITS;
+        let expr = match constant {
+            Operand::Untyped(_) => return Ok(literal(&self.cast(constant.clone(), to)?).cloned()),
+            Operand::Typed(expr) => expr,
+            Operand::Interval(_) => return Err(stray_interval()),
+        };
+        let cast =
+            |expr: &Expr, to| Ok(literal(&self.cast(Operand::Typed(expr.clone()), to)?).cloned());
+        Ok(match (literal(expr), to) {
+            (Some(value), _) if expr.data_type == to => Some(value.clone()),
+            (Some(&Value::Integer(number)), DataType::Float) => (-EXACT_FLOATS..=EXACT_FLOATS)
+                .contains(&number)
+                .then_some(Value::Float(number as f64)),
+            (Some(&Value::Float(number)), DataType::Integer) => {
+                let exact = number.fract() == 0.0 && number.abs() <= EXACT_FLOATS as f64;
+                exact.then_some(Value::Integer(number as i64))
+            }
+            (Some(&Value::Integer(millis)), DataType::Timestamp) => {
+                Some(instant(millis.checked_mul(1000))?)
+            }
+            (Some(&Value::Float(millis)), DataType::Timestamp) => {
+                Some(instant(millis.is_finite().then_some((millis * 1000.0).round() as i64))?)
+            }
+            (Some(Value::Date(_)), DataType::Timestamp) => return cast(expr, to),
+            (Some(moment @ Value::Timestamp(_)), DataType::Date) => {
+                let Some(Value::Date(day)) = cast(expr, to)? else { return Ok(None) };
+                let midnight = cast(&Expr::literal(Value::Date(day), to), DataType::Timestamp)?;
+                match comparison {
+                    _ if midnight.as_ref() == Some(moment) => Some(Value::Date(day)),
+                    Comparison::Greater | Comparison::LessOrEqual => Some(Value::Date(day)),
+                    Comparison::Less | Comparison::GreaterOrEqual => Some(Value::Date(day + 1)),
+                    Comparison::Equal | Comparison::NotEqual => None,
+                }
+            }
+            _ => None,
+        })
+    }
+}
+
+fn instant(micros: Option<i64>) -> Result<Value> {
+    micros.filter(|micros| TIMESTAMPS.contains(micros)).map(Value::Timestamp).ok_or_else(|| {
+        invalid!("a number compared with a timestamp is epoch milliseconds, and this one is outside the years 1 to 9999")
+    })
+}
+
+/// The type that holds values of both, if there is one.
+pub fn wider(left: DataType, right: DataType) -> Option<DataType> {
+    if left == right {
+        Some(left)
+    } else if left.is_number() && right.is_number() {
+        Some(DataType::Float)
+    } else {
+        (left.is_time() && right.is_time()).then_some(DataType::Timestamp)
+    }
+}

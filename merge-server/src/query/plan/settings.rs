@@ -1,0 +1,132 @@
+//! The `SETTINGS` clause, and the server's limits on it.
+
+use std::time::Duration;
+
+use quadrat_core::time::{Interval, WeekStart, Zone};
+use quadrat_core::{Result, Value, did_you_mean, invalid};
+
+use crate::query::parse::{Statement, Syntax, excerpt};
+
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_TIMEOUT: Duration = Duration::from_secs(3600);
+const NAMES: [&str; 6] = ["unique_limit", "sampler", "exact", "time_zone", "week_start", "timeout"];
+
+/// How many hashes a shard keeps per group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// For any column but the actor, unless the query sets `unique_limit`.
+    pub unique_limit: u32,
+    /// For the actor, unless the query sets `unique_limit`.
+    pub actor_unique_limit: u32,
+    /// The most that a query may set.
+    pub max_unique_limit: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { unique_limit: 8192, actor_unique_limit: 8192, max_unique_limit: 1 << 20 }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub unique_limit: u32,
+    pub actor_unique_limit: u32,
+    pub halving: bool,
+    pub exact: bool,
+    pub zone: Zone,
+    pub week_start: WeekStart,
+    pub timeout: Duration,
+}
+
+impl Settings {
+    pub fn of(statement: &Statement, parameters: &[Value], limits: Limits) -> Result<Self> {
+        let (used, given) = (statement.parameters, parameters.len());
+        if used > given {
+            return Err(invalid!("the query uses ${used}, but {given} parameters came with it"));
+        } else if used < given {
+            return Err(invalid!("{given} parameters came with the query, but it has no ${given}"));
+        }
+        let mut settings = Self {
+            unique_limit: limits.unique_limit,
+            actor_unique_limit: limits.actor_unique_limit,
+            halving: false,
+            exact: false,
+            zone: Zone::utc(),
+            week_start: WeekStart::default(),
+            timeout: DEFAULT_TIMEOUT,
+        };
+        let mut seen = Vec::new();
+        for (name, syntax) in &statement.settings {
+            let Some(name) = NAMES.into_iter().find(|known| known.eq_ignore_ascii_case(name))
+            else {
+                let (hint, known) = (did_you_mean(name, NAMES), NAMES.join(", "));
+                return Err(invalid!(
+                    "no setting `{}`{hint} (the settings are {known})",
+                    excerpt(name)
+                ));
+            };
+            if seen.contains(&name) {
+                return Err(invalid!("the setting `{name}` is given twice"));
+            }
+            seen.push(name);
+            text_of(syntax, parameters)
+                .and_then(|text| settings.set(name, &text, limits))
+                .map_err(|error| error.context(format_args!("setting `{name}`")))?;
+        }
+        Ok(settings)
+    }
+
+    fn set(&mut self, name: &str, text: &str, limits: Limits) -> Result<()> {
+        let expected = |what: &str| invalid!("expected {what}, not `{}`", excerpt(text));
+        let one_of = |[no, yes]: [&str; 2]| match text.to_lowercase() {
+            word if word == no || word == yes => Ok(word == yes),
+            _ => Err(expected(&format!("{no} or {yes}"))),
+        };
+        match name {
+            "unique_limit" => {
+                let most = limits.max_unique_limit;
+                let limit = text.parse().ok().filter(|limit| (1..=most).contains(limit));
+                self.unique_limit = limit.ok_or_else(|| {
+                    expected(&format!(
+                        "an integer from 1 to {most} (the server's --max-unique-limit)"
+                    ))
+                })?;
+                self.actor_unique_limit = self.unique_limit;
+            }
+            "sampler" => self.halving = one_of(["smallest", "halving"])?,
+            "exact" => self.exact = one_of(["false", "true"])?,
+            "time_zone" => self.zone = Zone::named(text)?,
+            "week_start" => self.week_start = text.parse()?,
+            _ => {
+                let timeout = match text.parse() {
+                    Ok(Interval { months: 0, days: 0, micros: micros @ 1.. }) => {
+                        Some(Duration::from_micros(micros as u64))
+                    }
+                    _ => None,
+                };
+                self.timeout =
+                    timeout.filter(|timeout| *timeout <= MAX_TIMEOUT).ok_or_else(|| {
+                        expected("a span of up to an hour, such as '500ms' or '2 minutes'")
+                    })?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Settings are read from text, because that is how the typed call gives them.
+fn text_of(syntax: &Syntax, parameters: &[Value]) -> Result<String> {
+    let value = match syntax {
+        Syntax::Literal(value) => value,
+        Syntax::Parameter(number) => &parameters[*number],
+        _ => &Value::Null,
+    };
+    match value {
+        Value::Text(text) => Ok(text.clone()),
+        Value::Integer(number) => Ok(number.to_string()),
+        Value::Float(number) => Ok(number.to_string()),
+        Value::Boolean(truth) => Ok(truth.to_string()),
+        _ => Err(invalid!("expected a number, true, false, or text in single quotes")),
+    }
+}

@@ -1,0 +1,171 @@
+use quadrat_core::Error;
+
+use super::*;
+
+#[track_caller]
+fn assert_refused(sql: &str, expected: &str) {
+    let shown = parse::excerpt(sql);
+    match plan_with(sql, &[]) {
+        Err(Error::Invalid(message)) => assert!(message.contains(expected), "{shown}: {message}"),
+        Err(other) => panic!("{shown}: {other:?}"),
+        Ok(_) => panic!("{shown} was accepted"),
+    }
+}
+
+#[test]
+fn other_statements_and_clauses_are_refused_by_name() {
+    for (sql, expected) in [
+        ("", "empty"),
+        ("-- nothing", "empty"),
+        ("DELETE FROM t", "`DELETE` is not supported"),
+        ("EXPLAIN SELECT count(*) FROM t", "`EXPLAIN` is not supported"),
+        ("WITH a AS (SELECT 1) SELECT count(*) FROM a", "WITH"),
+        ("SELECT count(*) FROM t; SELECT count(*) FROM t", "more than one statement"),
+        ("SELECT count(*) FROM t UNION SELECT count(*) FROM t", "UNION"),
+        ("SELECT count(*) FROM t JOIN u ON true", "JOIN"),
+        ("SELECT count(*) FROM t, u", "JOIN"),
+        ("SELECT count(*) FROM (SELECT 1) a", "subquery"),
+        ("SELECT count(*) FROM public.t", "schema"),
+        ("SELECT count(*) FROM t TABLESAMPLE SYSTEM (1)", "TABLESAMPLE"),
+        ("SELECT count(*) FROM t FETCH FIRST 1 ROWS ONLY", "FETCH"),
+        ("SELECT count(*) FROM t FOR UPDATE", "FOR UPDATE"),
+        ("SELECT count(*) FROM t QUALIFY true", "QUALIFY"),
+        ("SELECT count(*) INTO u FROM t", "INTO"),
+        ("SELECT DISTINCT platform FROM t", "SELECT DISTINCT"),
+        ("SELECT * FROM t LIMIT 3", "SELECT *"),
+        ("SELECT platform FROM t", "listing rows"),
+        ("SELECT 1", "without FROM"),
+        ("SELECT count(*) FROM t GROUP BY ALL", "GROUP BY ALL"),
+        ("SELECT count(*) FROM t GROUP BY ROLLUP (platform)", "ROLLUP"),
+        ("SELECT count(*) FROM t GROUP BY 'platform'", "constant"),
+        ("SELECT count(*) FROM t GROUP BY 1", "GROUP BY can't hold an aggregate"),
+        ("SELECT count(*) FROM t ORDER BY 2", "ORDER BY 2 is not a position"),
+        ("SELECT count(*) FROM t LIMIT -1", "LIMIT takes a constant"),
+        ("SELECT count(*) FROM t OFFSET item", "OFFSET takes a constant"),
+        ("SELECT count(*) FROM t LIMIT 1 oops", "unexpected `oops` at line 1, column 32"),
+        ("SELECT count(*) AS n FROM t WHERE n > 1", "WHERE can't use the alias `n`"),
+        ("SELECT count(*) n, sum(item) n FROM t ORDER BY n", "more than one column"),
+        ("SELECT count(*) FROM t WHERE count(*) > 1", "WHERE can't hold an aggregate"),
+        ("SELECT count(*) FROM t WHERE item", "WHERE takes boolean, not integer"),
+        ("SELECT count(*) FROM t WHERE item = $2", "uses $2"),
+    ] {
+        assert_refused(sql, expected);
+    }
+}
+
+#[test]
+fn wrong_expressions_name_the_cause() {
+    for (expression, expected) in [
+        ("count(usr_id)", "no column `usr_id` in `t`; did you mean `user_id`?"),
+        ("count(u.item)", "no column `u.item`"),
+        ("platform, count(*)", "`platform` must be in GROUP BY"),
+        ("count(*) OVER ()", "OVER"),
+        ("count(item ORDER BY ts)", "ORDER BY ts"),
+        ("count(DISTINCT (item, platform))", "tuple"),
+        ("count(DISTINCT item, platform)", "one argument"),
+        ("count(DISTINCT *)", "one argument"),
+        ("count()", "one argument"),
+        ("sum(DISTINCT item)", "SUM(DISTINCT ...)"),
+        ("sum(platform)", "SUM can't take text"),
+        ("sum(count(*))", "can't hold an aggregate"),
+        ("rolling(count(*), '7 days')", "`rolling` is not supported"),
+        ("quantile(amount, 0.5)", "`quantile` is not supported"),
+        ("approx_count_distinct(item)", "COUNT(DISTINCT x)"),
+        ("max(lowr(platform))", "did you mean `lower`?"),
+        ("abs(count(*)) FILTER (WHERE true)", "belong to aggregates"),
+        ("round(1, 2, 3)", "round(number, places)"),
+        ("max(platform = 5)", "can't compare text with integer"),
+        ("max(platform IN ('a', 5))", "can't compare text with integer"),
+        ("max(item = 'five')", "five"),
+        ("max(day = 20240101)", "can't compare date with integer"),
+        ("max(ts > 1e30)", "epoch milliseconds"),
+        ("max(ts - ts)", "no timestamp - timestamp"),
+        ("max(item LIKE '1%')", "LIKE takes text"),
+        ("max(coalesce(item, platform))", "mixes integer and text"),
+        ("max(ts::boolean)", "can't cast timestamp to boolean"),
+        ("max(amount::numeric(5, 2))", "`NUMERIC(5,2)` is not supported"),
+        ("max(TRY_CAST(platform AS int))", "TRY_CAST"),
+        ("max(item IN (SELECT 1))", "subquery"),
+        ("max(item & 1)", "`&`"),
+        ("max(ts AT TIME ZONE 'UTC')", "time_zone"),
+        ("max(date_trunc('fortnight', ts))", "fortnight"),
+        ("count(*) + 10k", "`10k` is not a number"),
+        ("count(*) + 9223372036854775808", "out of range"),
+        ("count(*), INTERVAL '1 day'", "an interval can only"),
+        ("time_offset(1, '1 day')", "takes an aggregate"),
+        ("time_offset(count(*), '-1 day')", "above zero"),
+        ("time_offset(count(*), platform)", "constant span"),
+        ("time_offset(time_offset(count(*), '1 day'), '1 day')", "inside time_offset"),
+        ("time_offset(count(*) FILTER (WHERE ts > '2024-02-01'), '1 day')", "FILTER inside"),
+    ] {
+        assert_refused(&format!("SELECT {expression} FROM t"), expected);
+    }
+}
+
+#[test]
+fn an_offset_refuses_other_uses_of_the_time_column() {
+    for (clauses, expected) in [
+        ("WHERE ts < '2024-02-01' OR item = 1", "WHERE can only compare"),
+        ("WHERE ts <> '2024-02-01'", "WHERE can only compare"),
+        ("WHERE ts > day", "WHERE can only compare"),
+        ("WHERE extract(dow FROM ts) = 1", "WHERE can only compare"),
+        ("GROUP BY ts", "plain bucket"),
+        ("GROUP BY extract(hour FROM ts)", "plain bucket"),
+        ("GROUP BY date_trunc('day', ts), date_trunc('month', ts)", "only one key"),
+        ("GROUP BY date_trunc('second', ts)", "more than 250000 periods"),
+    ] {
+        assert_refused(
+            &format!("SELECT time_offset(count(*), '1 day') FROM t {clauses}"),
+            expected,
+        );
+    }
+}
+
+#[test]
+fn wrong_settings_are_refused() {
+    for (settings, expected) in [
+        ("timezone = 'UTC'", "did you mean `time_zone`?"),
+        ("sample = 0.1", "no setting `sample`"),
+        ("exact = true, EXACT = false", "twice"),
+        ("exact = 2", "false or true"),
+        ("sampler = halving", "single quotes"),
+        ("unique_limit = 0", "from 1 to 1048576"),
+        ("unique_limit = 1048577", "--max-unique-limit"),
+        ("time_zone = 'Mars/Olympus'", "Mars/Olympus"),
+        ("week_start = 'someday'", "someday"),
+        ("timeout = 5", "such as '500ms'"),
+        ("timeout = '2 hours'", "up to an hour"),
+    ] {
+        assert_refused(&format!("SELECT count(*) FROM t SETTINGS {settings}"), expected);
+    }
+}
+
+#[test]
+fn a_parameter_that_is_not_used_is_refused() {
+    let error = plan_with("SELECT count(*) FROM t", &[Value::Integer(1)]).err().unwrap();
+    assert!(error.to_string().contains("no $1"), "{error}");
+}
+
+#[test]
+fn sizes_are_capped() {
+    let nested = |open: &str, close: &str, times| {
+        format!("{}item{}", open.repeat(times), close.repeat(times))
+    };
+    for (expression, expected) in [
+        (format!("'{}'", "x".repeat(1 << 20)), "bytes long"),
+        (format!("item IN ({}1)", "1,".repeat(130_000)), "more than 250000"),
+        (nested("", "+1", 25_000), "words and operators"),
+        (nested("", "+1", 19_000), "levels deep"),
+        (nested("(", ")", 5000), "levels deep"),
+        (nested("abs(", ")", 127), "levels deep"),
+        (nested("", "::float::int", 70), "levels deep"),
+        (nested("nullif(", ", 1)", 40), "written out"),
+        (nested("CASE ", " WHEN 1 THEN 1 WHEN 2 THEN 2 END", 40), "written out"),
+        (nested("(", " BETWEEN 1 AND 2)::int", 30), "written out"),
+    ] {
+        assert_refused(&format!("SELECT max({expression}) FROM t"), expected);
+    }
+    let repeated = format!("SELECT max(platform{}) FROM t", " || $1".repeat(1000));
+    let error = plan_with(&repeated, &[text(&"x".repeat(1 << 20))]).err().unwrap();
+    assert!(error.to_string().contains("written out"), "{error}");
+}
