@@ -1,0 +1,255 @@
+//! How a load may change a table's columns.
+//!
+//! Columns are only appended. One that holds only NULLs may take any type, and an integer column
+//! other than the actor widens to float if no value changes. Nothing else changes a type.
+
+use std::collections::{HashMap, HashSet};
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
+use arrow_array::{Array, RecordBatch};
+use arrow_schema::Field;
+use quadrat_core::{Column, DataType, Error, Result, Schema, did_you_mean, invalid, same_name};
+
+use crate::{FileColumn, Table};
+
+/// The Parquet column that says which load brought each row. No table's column may take the name.
+pub const LOAD_TAG_COLUMN: &str = "_quadrat_load";
+/// The most columns that a table may have.
+pub const MAX_COLUMNS: usize = 4096;
+const MAX_COLUMN_NAME_BYTES: usize = 1024;
+
+/// A table's columns, as they will be once a load commits.
+#[derive(Clone)]
+pub struct Columns {
+    actor: String,
+    time: Option<String>,
+    states: Vec<State>,
+    /// By folded name.
+    positions: HashMap<String, usize>,
+}
+
+#[derive(Clone)]
+struct State {
+    column: Column,
+    has_values: bool,
+    exceeds_float: bool,
+}
+
+impl Columns {
+    /// For a table that doesn't exist yet.
+    pub(crate) fn new(actor: &str, time: Option<&str>) -> Self {
+        Self {
+            actor: actor.to_owned(),
+            time: time.map(str::to_owned),
+            states: Vec::new(),
+            positions: HashMap::new(),
+        }
+    }
+
+    pub(crate) fn of(table: &Table) -> Self {
+        let Schema { columns, actor, time } = &table.schema;
+        let mut all = Self::new(&columns[*actor].name, time.map(|time| &*columns[time].name));
+        for column in columns {
+            all.positions.insert(fold(&column.name), all.states.len());
+            all.states.push(State {
+                column: column.clone(),
+                has_values: table.has_values(column),
+                exceeds_float: table.exceeds_float(column),
+            });
+        }
+        all
+    }
+
+    pub fn actor(&self) -> &str {
+        &self.actor
+    }
+
+    pub fn time(&self) -> Option<&str> {
+        self.time.as_deref()
+    }
+
+    pub fn column(&self, position: usize) -> &Column {
+        &self.states[position].column
+    }
+
+    /// The columns that hold values, whose types guide how more input is read.
+    pub fn filled(&self) -> Vec<Column> {
+        let filled = self.states.iter().filter(|state| state.has_values);
+        filled.map(|state| state.column.clone()).collect()
+    }
+
+    /// Takes in a batch of Quadrat's types, and gives the position of each of its columns.
+    pub fn admit(&mut self, batch: &RecordBatch) -> Result<Vec<usize>> {
+        let mut seen = HashSet::new();
+        let mut positions = Vec::new();
+        for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
+            let position = self.declare(field.name(), type_of(field)?)?;
+            if !seen.insert(position) {
+                return Err(invalid!(
+                    "two columns are named `{}`, and letter case doesn't tell them apart; rename one",
+                    field.name().escape_debug()
+                ));
+            }
+            if let Some(values) = values_in(field, array)? {
+                self.fill(&values)?;
+            }
+            positions.push(position);
+        }
+        Ok(positions)
+    }
+
+    /// Appends the columns that `other` has and this lacks, as yet without values.
+    pub(crate) fn extend(&mut self, other: &Self) -> Result<()> {
+        for State { column, .. } in &other.states {
+            self.declare(&column.name, column.data_type)?;
+        }
+        Ok(())
+    }
+
+    /// Refuses another choice of actor or time column. `None` accepts the table's.
+    pub(crate) fn check_keys(&self, actor: Option<&str>, time: Option<&str>) -> Result<()> {
+        for (role, asked, fixed) in
+            [("actor", actor, Some(self.actor())), ("time column", time, self.time())]
+        {
+            if let Some(asked) = asked
+                && !fixed.is_some_and(|fixed| same_name(fixed, asked))
+            {
+                let fixed =
+                    fixed.map_or("none".into(), |name| format!("`{}`", name.escape_debug()));
+                return Err(Error::Conflict(format!(
+                    "the table's {role} is {fixed}, not `{}`, and its first load fixed that; leave \
+                     the {role} out, or load into another table",
+                    asked.escape_debug()
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives a table that has seen no columns its actor and time column, as yet without values.
+    pub(crate) fn declare_keys_if_empty(&mut self) -> Result<()> {
+        if self.states.is_empty() {
+            for name in [Some(self.actor.clone()), self.time.clone()].iter().flatten() {
+                self.declare(name, DataType::Text)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails if the actor or the time column is not among the columns.
+    pub fn schema(&self) -> Result<Schema> {
+        let find = |role: &str, name: &str| {
+            self.positions.get(&fold(name)).copied().ok_or_else(|| {
+                let known = self.states.iter().map(|state| &*state.column.name);
+                let hint = did_you_mean(name, known);
+                invalid!("the input has no column `{}` to be the {role}{hint}", name.escape_debug())
+            })
+        };
+        Ok(Schema {
+            actor: find("actor", &self.actor)?,
+            time: self.time().map(|time| find("time column", time)).transpose()?,
+            columns: self.states.iter().map(|state| state.column.clone()).collect(),
+        })
+    }
+
+    /// Finds a column, or appends it with no values.
+    fn declare(&mut self, name: &str, mut data_type: DataType) -> Result<usize> {
+        let folded = fold(name);
+        if let Some(position) = self.positions.get(&folded) {
+            return Ok(*position);
+        }
+        if name.is_empty() || name.len() > MAX_COLUMN_NAME_BYTES {
+            return Err(invalid!(
+                "a column's name must have 1 to {MAX_COLUMN_NAME_BYTES} bytes, and one has {}; \
+                 rename it",
+                name.len()
+            ));
+        }
+        if folded == LOAD_TAG_COLUMN {
+            return Err(invalid!("the column name `{name}` is reserved; rename the column"));
+        }
+        if self.states.len() == MAX_COLUMNS {
+            return Err(invalid!(
+                "column `{}` is one too many: a table may have {MAX_COLUMNS}; leave some out",
+                name.escape_debug()
+            ));
+        }
+        if self.is_time(name) && !data_type.is_time() {
+            data_type = DataType::Timestamp;
+        }
+        self.positions.insert(folded, self.states.len());
+        self.states.push(State {
+            column: Column { name: name.to_owned(), data_type },
+            has_values: false,
+            exceeds_float: false,
+        });
+        Ok(self.states.len() - 1)
+    }
+
+    /// Notes that a column is to hold these values too.
+    pub(crate) fn fill(&mut self, values: &FileColumn) -> Result<()> {
+        use DataType::{Float, Integer};
+        let (name, given) = (values.name.escape_debug(), values.data_type);
+        if self.is_time(&values.name) && !given.is_time() {
+            return Err(invalid!(
+                "the time column `{name}` must hold dates or timestamps, but its type is {given}; \
+                 write its values in ISO 8601, or choose another time column"
+            ));
+        }
+        let position = self.declare(&values.name, given)?;
+        let state = &mut self.states[position];
+        let held = state.column.data_type;
+        let conflict = |cause: &str| {
+            Err(Error::Conflict(format!(
+                "column `{name}` has type {held}, but the input's is {given}{cause}; give the \
+                 input that type or another column name, or load it into another table"
+            )))
+        };
+        state.column.data_type = match (held, given) {
+            _ if held == given || !state.has_values => given,
+            (Integer, Float) if same_name(&values.name, &self.actor) => {
+                return conflict(", and the actor's type never changes");
+            }
+            (Integer, Float) | (Float, Integer) if state.exceeds_float || values.exceeds_float => {
+                return conflict(", and a float would change one of the integers");
+            }
+            (Integer, Float) | (Float, Integer) => Float,
+            _ => return conflict(""),
+        };
+        state.has_values = true;
+        state.exceeds_float |= values.exceeds_float;
+        Ok(())
+    }
+
+    fn is_time(&self, name: &str) -> bool {
+        self.time().is_some_and(|time| same_name(time, name))
+    }
+}
+
+/// Names that [`same_name`] matches fold to the same text.
+pub fn fold(name: &str) -> String {
+    name.chars().flat_map(char::to_lowercase).collect()
+}
+
+pub fn type_of(field: &Field) -> Result<DataType> {
+    DataType::from_arrow(field.data_type()).ok_or_else(|| {
+        let (name, arrow) = (field.name().escape_debug(), field.data_type());
+        invalid!("column `{name}` has the Arrow type {arrow}, which is not one of Quadrat's")
+    })
+}
+
+/// What an array holds, or `None` if only NULLs.
+pub fn values_in(field: &Field, array: &dyn Array) -> Result<Option<FileColumn>> {
+    if array.null_count() == array.len() {
+        return Ok(None);
+    }
+    // The first test is cheap. The second is in 128 bits because 2^63 is a float.
+    let changes = |n: i64| n.unsigned_abs() > 1 << 53 && n as f64 as i128 != i128::from(n);
+    let integers = array.as_primitive_opt::<Int64Type>();
+    Ok(Some(FileColumn {
+        name: field.name().clone(),
+        data_type: type_of(field)?,
+        exceeds_float: integers.is_some_and(|all| all.iter().flatten().any(changes)),
+    }))
+}

@@ -1,0 +1,217 @@
+//! A load, from the version at which it begins to its one commit.
+//!
+//! Much can happen in between, so the commit checks again all that the load relied on: the table
+//! is the same one, its load ids are still free, and its columns still fit.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use quadrat_core::{Error, Result, invalid};
+use uuid::Uuid;
+use xxhash_rust::xxh3::xxh3_128;
+
+use crate::format::Change;
+use crate::log::now_micros;
+use crate::objects::Folder;
+use crate::table::Snapshot;
+use crate::{Columns, DataFile, Load, NewFile, Store, Table};
+
+/// A load that has not committed. Its maker fills in `loads` and `files`.
+pub struct Draft {
+    pub table_name: String,
+    pub table_uuid: Uuid,
+    pub start_version: u64,
+    /// The table when the load began, if it existed.
+    pub table: Option<Arc<Table>>,
+    pub columns: Columns,
+    pub loads: Vec<Load>,
+    pub files: Vec<DataFile>,
+}
+
+/// The outcome of a commit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Loaded {
+    /// A version at which the table holds every one of the draft's loads.
+    pub version: u64,
+    /// False if it held them all already.
+    pub is_new: bool,
+}
+
+impl Load {
+    /// A load with a fresh tag and, so far, no rows.
+    pub fn new(id: String, digest: String, name: String) -> Self {
+        // Each half of a UUID has a few fixed bits, but not the same ones.
+        let (high, low) = Uuid::new_v4().as_u64_pair();
+        Self { id, digest, name, rows: 0, tag: (high ^ low) >> 1, committed_micros: 0 }
+    }
+}
+
+impl Store {
+    /// Begins a load. A new table needs `actor`; an existing one must agree with what is given.
+    pub async fn begin_load(
+        &self,
+        name: &str,
+        actor: Option<&str>,
+        time: Option<&str>,
+    ) -> Result<Draft> {
+        let snapshot = self.snapshot(name).await?;
+        let columns = match (&snapshot.table, actor) {
+            (Some(table), _) => Columns::of(table),
+            (None, Some(actor)) => Columns::new(actor, time),
+            (None, None) => {
+                return Err(invalid!(
+                    "there is no table `{name}` yet, and its first load must name its actor: the \
+                     column that says who did each event (--actor)"
+                ));
+            }
+        };
+        columns.check_keys(actor, time)?;
+        let existing = snapshot.table.as_ref().map(|table| table.uuid);
+        Ok(Draft {
+            table_name: name.to_owned(),
+            table_uuid: existing.unwrap_or_else(|| self.next_uuid(name, &snapshot)),
+            start_version: snapshot.version,
+            table: snapshot.table.clone(),
+            columns,
+            loads: Vec::new(),
+            files: Vec::new(),
+        })
+    }
+
+    /// Commits a draft, unless the table has come to hold its loads.
+    pub async fn commit_load(&self, draft: Draft) -> Result<Loaded> {
+        draft.check_rows()?;
+        // True while an entry that lists the files may be in the log.
+        let mut is_new = false;
+        let prepare = |snapshot: &Snapshot| {
+            let changes = draft.changes(snapshot);
+            is_new = changes.as_ref().is_ok_and(|changes| !changes.is_empty());
+            changes
+        };
+        let committed = self.log(&draft.table_name)?.commit(prepare).await;
+        if !is_new {
+            let folder = Folder::of(&draft.table_name)?;
+            for file in &draft.files {
+                self.objects.discard(&folder.data_file(&file.name)).await;
+            }
+        }
+        Ok(Loaded { version: committed?.version, is_new })
+    }
+
+    /// The UUID of the next table of this name. Loads that race to create it arrive at the same
+    /// one, so the losers' files, and the indexes of them, serve the winner's table.
+    fn next_uuid(&self, name: &str, snapshot: &Snapshot) -> Uuid {
+        let name = name.to_ascii_lowercase();
+        let origin = format!("{}/{name}/{}", self.id(), snapshot.dropped_version);
+        uuid::Builder::from_custom_bytes(xxh3_128(origin.as_bytes()).to_be_bytes()).into_uuid()
+    }
+}
+
+impl Draft {
+    /// A file of this load, for the rows in `slots`.
+    pub fn new_file(&self, slots: Range<u32>) -> NewFile {
+        NewFile {
+            table_name: self.table_name.clone(),
+            table_uuid: self.table_uuid,
+            start_version: self.start_version,
+            slots,
+            time: self.columns.time().map(str::to_owned),
+        }
+    }
+
+    /// The files must hold each load's rows, no more and no fewer.
+    fn check_rows(&self) -> Result<()> {
+        let mut stored = HashMap::<u64, u64>::new();
+        for part in self.files.iter().flat_map(|file| &file.loads) {
+            *stored.entry(part.tag).or_default() += part.rows;
+        }
+        let sent_rows: u64 = self.loads.iter().map(|load| load.rows).sum();
+        let stored_rows: u64 = self.files.iter().map(|file| file.rows).sum();
+        let is_whole = |load: &Load| stored.get(&load.tag).copied().unwrap_or(0) == load.rows;
+        if sent_rows == stored_rows && self.loads.iter().all(is_whole) {
+            return Ok(());
+        }
+        Err(Error::Internal(format!(
+            "the {stored_rows} rows stored are not the {sent_rows} rows sent, so nothing was loaded"
+        )))
+    }
+
+    /// What committing on top of `snapshot` would change.
+    fn changes(&self, snapshot: &Snapshot) -> Result<Vec<Change>> {
+        let name = &self.table_name;
+        if snapshot.dropped_version > self.start_version {
+            return Err(Error::Conflict(format!(
+                "table `{name}` was dropped during the load, so nothing was loaded; load again to \
+                 make a new table"
+            )));
+        }
+        if let Some(table) = &snapshot.table
+            && self.is_held_by(table)?
+        {
+            return Ok(Vec::new());
+        }
+        if snapshot.fence > self.start_version {
+            return Err(Error::Unavailable(format!(
+                "a clean-up of `{name}` overtook the load, so nothing was loaded; load again"
+            )));
+        }
+
+        let (actor, time) = (self.columns.actor(), self.columns.time());
+        let mut columns = match &snapshot.table {
+            Some(table) => Columns::of(table),
+            None => Columns::new(actor, time),
+        };
+        columns.check_keys(Some(actor), time)?;
+        if time.is_none() && columns.time().is_some() {
+            // The files have no time ranges, and their rows without an actor are misplaced.
+            return Err(Error::Unavailable(format!(
+                "another load made `{name}` with a time column meanwhile, so nothing was loaded; \
+                 load again"
+            )));
+        }
+        columns.extend(&self.columns)?;
+        for values in self.files.iter().flat_map(|file| &file.columns) {
+            columns.fill(values)?;
+        }
+        if self.files.is_empty() {
+            columns.declare_keys_if_empty()?;
+        }
+        let schema = columns.schema()?;
+
+        let mut changes = Vec::new();
+        match &snapshot.table {
+            None => changes.push(Change::CreateTable {
+                name: name.clone(),
+                uuid: self.table_uuid,
+                schema,
+            }),
+            Some(table) if table.schema != schema => changes.push(Change::SetSchema(schema)),
+            Some(_) => {}
+        }
+        let committed_micros = now_micros();
+        let stamped = |load: &Load| Arc::new(Load { committed_micros, ..load.clone() });
+        changes.push(Change::AddLoads(self.loads.iter().map(stamped).collect()));
+        changes.push(Change::AddFiles(self.files.iter().cloned().map(Arc::new).collect()));
+        Ok(changes)
+    }
+
+    /// Whether the table holds all the loads, rather than none. A file may mix loads, so it can't
+    /// be committed for only some.
+    fn is_held_by(&self, table: &Table) -> Result<bool> {
+        let mut held = Vec::new();
+        for load in &self.loads {
+            if table.holds(&load.id, &load.digest)? {
+                held.push(&load.id);
+            }
+        }
+        match held.first() {
+            Some(id) if held.len() < self.loads.len() => Err(Error::Unavailable(format!(
+                "another load committed load id `{}` meanwhile, so nothing was loaded; load again, \
+                 and what is already there will be skipped",
+                id.escape_debug()
+            ))),
+            _ => Ok(held.len() == self.loads.len()),
+        }
+    }
+}

@@ -1,0 +1,268 @@
+//! One table name's numbered log: reading it, and adding to it.
+//!
+//! Entries never change, so snapshots can be cached for good, and staying current only takes a
+//! look past the last entry read. Checkpoints merely save reading: the entries are the truth.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use bytes::Bytes;
+use futures::{StreamExt, stream};
+use object_store::path::Path;
+use parking_lot::Mutex;
+use quadrat_core::{Error, Result};
+use uuid::Uuid;
+
+use crate::format::{Change, Commit, damaged, seal, unseal};
+use crate::objects::{Folder, Objects, blocking, numbered};
+use crate::table::Snapshot;
+
+pub const CHECKPOINT_EVERY: u64 = 100;
+/// The one before the latest serves queries that began just before it.
+const KEPT_CHECKPOINTS: usize = 2;
+const CACHED_SNAPSHOTS: usize = 16;
+const CONCURRENT_READS: usize = 16;
+/// How often a commit may lose its version to another server's.
+const MAX_LOSSES: usize = 1000;
+/// How often an entry is put while the store neither takes it nor has another.
+const MAX_PUTS: u32 = 3;
+const PUT_PAUSE: Duration = Duration::from_millis(20);
+
+pub struct Log {
+    objects: Objects,
+    folder: Folder,
+    snapshots: Mutex<BTreeMap<u64, Arc<Snapshot>>>,
+    /// Held to catch up, so that many readers read each entry once.
+    reading: tokio::sync::Mutex<()>,
+    /// Held to commit, so that a server never races itself.
+    committing: tokio::sync::Mutex<()>,
+}
+
+impl Log {
+    pub fn new(objects: Objects, folder: Folder) -> Self {
+        Self {
+            objects,
+            folder,
+            snapshots: Mutex::default(),
+            reading: Default::default(),
+            committing: Default::default(),
+        }
+    }
+
+    /// A snapshot with every commit that was acknowledged before the call.
+    pub async fn latest(&self) -> Result<Arc<Snapshot>> {
+        if let Some(head) = self.cached(u64::MAX)
+            && self.later_version(head.version).await?.is_none()
+        {
+            return Ok(head);
+        }
+        let _reading = self.reading.lock().await;
+        let Some(head) = self.cached(u64::MAX) else {
+            let base = self.checkpoint(u64::MAX).await?;
+            let listed = self.objects.versions(self.folder.log(), base.version).await?;
+            let last = listed.last().copied().unwrap_or(base.version);
+            return self.replay(base, last).await;
+        };
+        let mut last = head.version;
+        while let Some(later) = self.later_version(last).await? {
+            last = later;
+        }
+        self.replay(head, last).await
+    }
+
+    /// The snapshot at `version`, if the log has come that far.
+    pub async fn at(&self, version: u64) -> Result<Option<Arc<Snapshot>>> {
+        let reached = self.cached(u64::MAX).is_some_and(|head| head.version >= version);
+        if !reached && self.latest().await?.version < version {
+            return Ok(None);
+        }
+        let base = match self.cached(version) {
+            Some(base) if version - base.version <= CHECKPOINT_EVERY => base,
+            _ => self.checkpoint(version).await?,
+        };
+        self.replay(base, version).await.map(Some)
+    }
+
+    /// Commits the changes that `prepare` makes for the latest snapshot, and gives the snapshot
+    /// after them. If another server takes the version, `prepare` is asked again. No changes make
+    /// no commit.
+    pub async fn commit(
+        &self,
+        mut prepare: impl FnMut(&Snapshot) -> Result<Vec<Change>>,
+    ) -> Result<Arc<Snapshot>> {
+        let committing = self.committing.lock().await;
+        for _ in 0..MAX_LOSSES {
+            let base = self.latest().await?;
+            let changes = prepare(&base)?;
+            if changes.is_empty() {
+                return Ok(base);
+            }
+            if let Some(next) = self.try_commit(&base, changes).await? {
+                drop(committing);
+                if next.version % CHECKPOINT_EVERY == 0
+                    && let Err(error) = self.write_checkpoint(next.clone()).await
+                {
+                    tracing::warn!(%error, "a checkpoint was not written");
+                }
+                return Ok(next);
+            }
+        }
+        Err(Error::Unavailable(format!(
+            "other servers committed first {MAX_LOSSES} times, so nothing changed; try again"
+        )))
+    }
+
+    /// `None` if another commit took the version.
+    async fn try_commit(
+        &self,
+        base: &Snapshot,
+        changes: Vec<Change>,
+    ) -> Result<Option<Arc<Snapshot>>> {
+        // The cache would hide a log that was deleted under a running server.
+        if base.version > 0 && !self.exists(base.version).await? {
+            return Err(self.missing(base.version));
+        }
+        let (version, uuid) = (base.version + 1, Uuid::new_v4());
+        let commit =
+            Commit { version, uuid, parent: base.commit, committed_micros: now_micros(), changes };
+        let bytes = seal(&commit)?.into();
+        let mut next = base.clone();
+        next.advance(commit)
+            .map_err(|problem| Error::Internal(format!("a commit was refused: {problem}")))?;
+        let won = self.put(version, uuid, bytes).await?;
+        Ok(won.then(|| self.remember(next)))
+    }
+
+    /// Whether the entry at `version` is this one. No error from the put is believed: "exists" may
+    /// answer the client's own retry, and a timeout may follow a write.
+    async fn put(&self, version: u64, uuid: Uuid, bytes: Bytes) -> Result<bool> {
+        let path = self.entry(version);
+        let mut puts = 0;
+        loop {
+            let Err(error) = self.objects.create(&path, bytes.clone()).await else {
+                return Ok(true);
+            };
+            puts += 1;
+            match self.read(version).await {
+                Ok(Some(stored)) => return Ok(stored.uuid == uuid),
+                Ok(None) if matches!(error, Error::Exhausted(_)) => return Err(error),
+                Ok(None) if puts < MAX_PUTS => tokio::time::sleep(PUT_PAUSE * puts).await,
+                Err(unreadable @ (Error::Damaged(_) | Error::Conflict(_))) => {
+                    return Err(unreadable);
+                }
+                // A put that seemed to fail may yet land.
+                Ok(None) | Err(_) => {
+                    return Err(Error::Unavailable(format!(
+                        "the outcome of the commit is unknown ({error}); a retry with the same \
+                         load id is safe"
+                    )));
+                }
+            }
+        }
+    }
+
+    /// A version after `version`, if there is one. Looking two ahead at once takes no longer, and
+    /// tells a lost entry from the end of the log.
+    async fn later_version(&self, version: u64) -> Result<Option<u64>> {
+        let looks = futures::try_join!(self.exists(version + 1), self.exists(version + 2))?;
+        Ok(match looks {
+            (_, true) => Some(version + 2),
+            (true, false) => Some(version + 1),
+            (false, false) => None,
+        })
+    }
+
+    /// Applies the entries after `base` up to `last`, all of which must exist.
+    async fn replay(&self, base: Arc<Snapshot>, last: u64) -> Result<Arc<Snapshot>> {
+        if base.version == last {
+            return Ok(self.remember(base));
+        }
+        let reads = (base.version + 1..=last).map(|version| self.read(version));
+        let mut commits = stream::iter(reads).buffered(CONCURRENT_READS).boxed();
+        let mut snapshot = Arc::unwrap_or_clone(base);
+        while let Some(commit) = commits.next().await {
+            let version = snapshot.version + 1;
+            snapshot
+                .advance(commit?.ok_or_else(|| self.missing(version))?)
+                .map_err(|problem| damaged(&self.objects.place(&self.entry(version)), problem))?;
+        }
+        Ok(self.remember(snapshot))
+    }
+
+    /// The latest readable checkpoint up to `version`, or else the empty log.
+    async fn checkpoint(&self, version: u64) -> Result<Arc<Snapshot>> {
+        let listed = self.objects.versions(self.folder.checkpoints(), 0).await?;
+        for found in listed.into_iter().rev().filter(|found| *found <= version) {
+            let path = numbered(self.folder.checkpoints(), found);
+            // A newer checkpoint may just have replaced it.
+            let Some(bytes) = self.objects.read(&path).await? else {
+                continue;
+            };
+            let place = self.objects.place(&path);
+            let restore = move || match Snapshot::from_checkpoint(unseal(&bytes, &place)?) {
+                Ok(snapshot) if snapshot.version == found => Ok(snapshot),
+                Ok(_) => Err(damaged(&place, "it is of another version")),
+                Err(problem) => Err(damaged(&place, problem)),
+            };
+            match blocking(restore).await {
+                Ok(snapshot) => return Ok(Arc::new(snapshot)),
+                Err(error) => tracing::warn!(%error, "reading the log in place of a checkpoint"),
+            }
+        }
+        Ok(Arc::default())
+    }
+
+    async fn write_checkpoint(&self, snapshot: Arc<Snapshot>) -> Result<()> {
+        let path = numbered(self.folder.checkpoints(), snapshot.version);
+        let bytes = blocking(move || seal(&snapshot.to_checkpoint())).await?;
+        self.objects.create(&path, bytes.into()).await?;
+        let listed = self.objects.versions(self.folder.checkpoints(), 0).await?;
+        for old in listed.into_iter().rev().skip(KEPT_CHECKPOINTS) {
+            self.objects.discard(&numbered(self.folder.checkpoints(), old)).await;
+        }
+        Ok(())
+    }
+
+    /// The latest cached snapshot up to `version`.
+    fn cached(&self, version: u64) -> Option<Arc<Snapshot>> {
+        let snapshots = self.snapshots.lock();
+        let (_, snapshot) = snapshots.range(..=version).next_back()?;
+        Some(snapshot.clone())
+    }
+
+    fn remember(&self, snapshot: impl Into<Arc<Snapshot>>) -> Arc<Snapshot> {
+        let snapshot = snapshot.into();
+        let mut snapshots = self.snapshots.lock();
+        if snapshot.version > 0 {
+            snapshots.insert(snapshot.version, snapshot.clone());
+        }
+        if snapshots.len() > CACHED_SNAPSHOTS {
+            snapshots.pop_first();
+        }
+        snapshot
+    }
+
+    fn entry(&self, version: u64) -> Path {
+        numbered(self.folder.log(), version)
+    }
+
+    async fn exists(&self, version: u64) -> Result<bool> {
+        Ok(self.objects.size(&self.entry(version)).await?.is_some())
+    }
+
+    async fn read(&self, version: u64) -> Result<Option<Commit>> {
+        let path = self.entry(version);
+        let bytes = self.objects.read(&path).await?;
+        bytes.map(|bytes| unseal(&bytes, &self.objects.place(&path))).transpose()
+    }
+
+    fn missing(&self, version: u64) -> Error {
+        damaged(&self.objects.place(&self.entry(version)), "it is missing")
+    }
+}
+
+pub fn now_micros() -> i64 {
+    let elapsed = SystemTime::now().duration_since(UNIX_EPOCH);
+    elapsed.unwrap_or_default().as_micros() as i64
+}

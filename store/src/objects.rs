@@ -1,0 +1,136 @@
+//! Where things are in a store, and reading and writing them with errors that name the place.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures::TryStreamExt;
+use object_store::path::Path;
+use object_store::{ObjectStore, ObjectStoreExt, PutMode};
+use quadrat_core::{Error, Result, invalid};
+
+/// Well inside every file system's limit on a folder's name.
+const MAX_TABLE_NAME_BYTES: usize = 128;
+
+pub const IDENTITY: &str = "store.json";
+pub const TABLES: &str = "tables";
+
+/// The folder of one table name, in every letter case.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Folder(Path);
+
+impl Folder {
+    pub fn of(table: &str) -> Result<Self> {
+        if table.len() > MAX_TABLE_NAME_BYTES {
+            return Err(invalid!(
+                "a table's name may have at most {MAX_TABLE_NAME_BYTES} characters"
+            ));
+        }
+        let allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+        if table.is_empty() || table.starts_with('-') || !table.chars().all(allowed) {
+            return Err(invalid!(
+                "`{}` can't name a table; use the letters a to z, digits, `_` and, after the \
+                 first character, `-`",
+                table.escape_debug()
+            ));
+        }
+        Ok(Self(Path::from(TABLES).join(table.to_ascii_lowercase())))
+    }
+
+    pub fn log(&self) -> Path {
+        self.0.clone().join("log")
+    }
+
+    pub fn checkpoints(&self) -> Path {
+        self.0.clone().join("checkpoints")
+    }
+
+    pub fn data_file(&self, name: &str) -> Path {
+        self.0.clone().join("data").join(name)
+    }
+}
+
+/// A log entry or a checkpoint. The padding makes names sort as their versions do.
+pub fn numbered(folder: Path, version: u64) -> Path {
+    folder.join(format!("{version:020}.json"))
+}
+
+#[derive(Clone)]
+pub struct Objects {
+    pub inner: Arc<dyn ObjectStore>,
+    /// The store as its user named it.
+    pub url: Arc<str>,
+}
+
+impl Objects {
+    pub fn place(&self, path: &Path) -> String {
+        format!("{}/{path}", self.url.trim_end_matches('/'))
+    }
+
+    /// A full disk is [`Error::Exhausted`]; anything else may pass.
+    pub fn failed(&self, verb: &str, path: &Path, error: object_store::Error) -> Error {
+        let first: &(dyn std::error::Error + 'static) = &error;
+        let mut causes = std::iter::successors(Some(first), |cause| cause.source());
+        let cause = match causes.find_map(|cause| cause.downcast_ref::<std::io::Error>()) {
+            Some(cause) => std::io::Error::new(cause.kind(), cause.to_string()).into(),
+            None => Error::Unavailable(error.to_string()),
+        };
+        cause.context(format_args!("can't {verb} `{}`", self.place(path)))
+    }
+
+    fn found<T>(&self, path: &Path, outcome: object_store::Result<T>) -> Result<Option<T>> {
+        match outcome {
+            Ok(found) => Ok(Some(found)),
+            Err(object_store::Error::NotFound { .. }) => Ok(None),
+            Err(error) => Err(self.failed("read", path, error)),
+        }
+    }
+
+    pub async fn read(&self, path: &Path) -> Result<Option<Bytes>> {
+        let read = async { self.inner.get(path).await?.bytes().await };
+        self.found(path, read.await)
+    }
+
+    /// The object's size in bytes, if it exists.
+    pub async fn size(&self, path: &Path) -> Result<Option<u64>> {
+        self.found(path, self.inner.head(path).await.map(|meta| meta.size))
+    }
+
+    /// Writes an object unless it exists.
+    pub async fn create(&self, path: &Path, bytes: Bytes) -> Result<()> {
+        let put = self.inner.put_opts(path, bytes.into(), PutMode::Create.into());
+        match put.await {
+            Ok(_) => Ok(()),
+            Err(error) => Err(self.failed("write", path, error)),
+        }
+    }
+
+    /// Deletes an object that nothing needs. If that fails, only space is lost.
+    pub async fn discard(&self, path: &Path) {
+        if let Err(error) = self.found(path, self.inner.delete(path).await) {
+            tracing::warn!(%error, "an unused file stays in the store");
+        }
+    }
+
+    /// The versions after `after` that `folder` holds, ascending.
+    pub async fn versions(&self, folder: Path, after: u64) -> Result<Vec<u64>> {
+        let offset = numbered(folder.clone(), after);
+        let listing = self.inner.list_with_offset(Some(&folder), &offset);
+        let listed = listing.try_collect::<Vec<_>>().await;
+        let listed = listed.map_err(|error| self.failed("list", &folder, error))?;
+        let version = |path: &Path| {
+            let version = path.filename()?.strip_suffix(".json")?.parse().ok()?;
+            (*path == numbered(folder.clone(), version)).then_some(version)
+        };
+        let mut versions: Vec<u64> = listed.iter().filter_map(|o| version(&o.location)).collect();
+        versions.sort_unstable();
+        Ok(versions)
+    }
+}
+
+/// Runs work that takes a while off tokio's threads.
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let outcome = tokio::task::spawn_blocking(work).await;
+    outcome.map_err(|error| Error::Internal(format!("the store met a fault: {error}")))?
+}

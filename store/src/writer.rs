@@ -1,0 +1,289 @@
+//! Writing one Parquet file to the store, a row group at a time, and noting what a commit must
+//! say of it.
+//!
+//! Files are read whole, once, to be indexed. So encodings are chosen for speed, and there are no
+//! page statistics or indexes.
+
+use std::ops::{Range, RangeInclusive};
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Date32Type, TimestampMicrosecondType};
+use arrow_array::{Array, Int64Array, RecordBatch};
+use arrow_schema::{Field, Schema, SchemaRef};
+use object_store::path::Path;
+use object_store::{MultipartUpload, ObjectStoreExt};
+use parquet::arrow::ArrowWriter;
+use parquet::basic::{Compression, Encoding, ZstdLevel};
+use parquet::file::metadata::KeyValue;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::schema::types::ColumnPath;
+use quadrat_core::{DataType, Error, Result, invalid, same_name};
+use uuid::Uuid;
+use xxhash_rust::xxh3::Xxh3Default;
+
+use crate::columns::{type_of, values_in};
+use crate::format::hex;
+use crate::objects::{Folder, Objects, blocking};
+use crate::table::spanning;
+use crate::{DataFile, FileColumn, FileLoad, LOAD_TAG_COLUMN};
+
+// A file becomes one segment of the index, which these keep within 32-bit offsets.
+const FULL_ROWS: u64 = 1 << 24;
+const FULL_BYTES: usize = 1 << 30;
+const FULL_TEXT_BYTES: usize = 1 << 30;
+
+// A row group is in memory until it ends.
+const ROW_GROUP_ROWS: usize = 1 << 19;
+const ROW_GROUP_BYTES: usize = 32 << 20;
+/// What all columns' open pages may hold, and likewise their dictionaries.
+const ALL_PAGES_BYTES: usize = 16 << 20;
+/// A dictionary that outgrows the CPU's cache costs more time than it saves.
+const PAGE_BYTES: usize = 256 << 10;
+/// Every column has its own compressor, and zstd's are large.
+const MAX_ZSTD_COLUMNS: usize = 128;
+/// Above the 5 MiB that S3 asks of a part.
+const PART_BYTES: usize = 8 << 20;
+
+/// Where a new file belongs.
+#[derive(Clone, Debug)]
+pub struct NewFile {
+    pub table_name: String,
+    pub table_uuid: Uuid,
+    /// The log's latest version when the load began.
+    pub start_version: u64,
+    pub slots: Range<u32>,
+    /// The table's time column.
+    pub time: Option<String>,
+}
+
+/// A file being written. Nothing is visible in the store before [`Self::finish`].
+pub struct FileWriter {
+    objects: Objects,
+    path: Path,
+    /// Away while it works on another thread, and gone if that or an upload failed.
+    encoder: Option<Box<Encoder>>,
+    upload: Option<Box<dyn MultipartUpload>>,
+}
+
+impl FileWriter {
+    pub(crate) fn new(objects: Objects, file: NewFile, schema: &Schema) -> Result<Self> {
+        let name = format!("{:020}-{}.parquet", file.start_version, Uuid::new_v4().simple());
+        Ok(Self {
+            objects,
+            path: Folder::of(&file.table_name)?.data_file(&name),
+            encoder: Some(Box::new(Encoder::new(name, file, schema)?)),
+            upload: None,
+        })
+    }
+
+    /// Adds rows, with the file's columns, that the load tagged `load_tag` brought.
+    pub async fn write(&mut self, batch: &RecordBatch, load_tag: u64) -> Result<()> {
+        let (mut encoder, batch) = (self.take_encoder()?, batch.clone());
+        let encode = move || Ok((encoder.write(&batch, load_tag)?, encoder));
+        let (part, encoder) = blocking(encode).await?;
+        if let Some(part) = part {
+            let put = self.put_part(part).await;
+            put.map_err(|error| self.objects.failed("write", &self.path, error))?;
+        }
+        self.encoder = Some(encoder);
+        Ok(())
+    }
+
+    /// Whether further rows belong in another file. The last batch may overshoot the limits.
+    pub fn is_full(&self) -> bool {
+        self.encoder.as_ref().is_some_and(|encoder| encoder.is_full())
+    }
+
+    /// Makes the file durable. It is part of no table until a commit lists it.
+    pub async fn finish(mut self) -> Result<DataFile> {
+        let encoder = self.take_encoder()?;
+        let (part, file) = blocking(move || encoder.finish()).await?;
+        let put = self.put_last_part(part).await;
+        put.map_err(|error| self.objects.failed("write", &self.path, error))?;
+        Ok(file)
+    }
+
+    fn take_encoder(&mut self) -> Result<Box<Encoder>> {
+        let failed = || Error::Internal("a file was written to after it had failed".into());
+        self.encoder.take().ok_or_else(failed)
+    }
+
+    async fn put_part(&mut self, part: Vec<u8>) -> object_store::Result<()> {
+        let upload = match &mut self.upload {
+            Some(upload) => upload,
+            none => none.insert(self.objects.inner.put_multipart(&self.path).await?),
+        };
+        upload.put_part(part.into()).await
+    }
+
+    async fn put_last_part(&mut self, part: Vec<u8>) -> object_store::Result<()> {
+        match &mut self.upload {
+            Some(upload) => {
+                upload.put_part(part.into()).await?;
+                upload.complete().await?
+            }
+            None => self.objects.inner.put(&self.path, part.into()).await?,
+        };
+        Ok(())
+    }
+}
+
+/// The part of writing that takes CPU.
+struct Encoder {
+    parquet: ArrowWriter<Vec<u8>>,
+    /// The batches' columns, then the load tag.
+    schema: SchemaRef,
+    time: Option<usize>,
+    /// For each of the batches' columns.
+    values: Vec<Option<FileColumn>>,
+    text_bytes: Vec<usize>,
+    checksum: Xxh3Default,
+    file: DataFile,
+}
+
+impl Encoder {
+    fn new(name: String, file: NewFile, given: &Schema) -> Result<Self> {
+        let given = given.fields();
+        if given.iter().any(|field| same_name(field.name(), LOAD_TAG_COLUMN)) {
+            return Err(invalid!("the column name `{LOAD_TAG_COLUMN}` is reserved"));
+        }
+        let nullable =
+            |field: &Arc<Field>| Field::new(field.name(), field.data_type().clone(), true);
+        let tag = Field::new(LOAD_TAG_COLUMN, DataType::Integer.to_arrow(), false);
+        let fields: Vec<_> = given.iter().map(nullable).chain([tag]).collect();
+        let schema = Arc::new(Schema::new(fields));
+        let properties = properties(&schema, file.table_uuid)?;
+        let position = |time: String| given.iter().position(|f| same_name(f.name(), &time));
+        Ok(Self {
+            parquet: ArrowWriter::try_new(Vec::new(), schema.clone(), Some(properties))
+                .map_err(unencodable)?,
+            schema,
+            time: file.time.and_then(position),
+            values: vec![None; given.len()],
+            text_bytes: vec![0; given.len()],
+            checksum: Xxh3Default::new(),
+            file: DataFile {
+                name,
+                slots: file.slots,
+                rows: 0,
+                bytes: 0,
+                checksum: String::new(),
+                time_range: None,
+                columns: Vec::new(),
+                loads: Vec::new(),
+            },
+        })
+    }
+
+    /// Gives the next part of the file, once there is enough for one.
+    fn write(&mut self, batch: &RecordBatch, load_tag: u64) -> Result<Option<Vec<u8>>> {
+        if batch.num_rows() == 0 {
+            return Ok(None);
+        }
+        let names = batch.schema_ref().fields().iter().map(|field| field.name());
+        if !names.eq(self.schema.fields()[..self.values.len()].iter().map(|field| field.name())) {
+            return Err(unencodable("a batch has other columns than its file"));
+        }
+        let mut columns = batch.columns().to_vec();
+        columns.push(Arc::new(Int64Array::from_value(load_tag as i64, batch.num_rows())));
+        let tagged = RecordBatch::try_new(self.schema.clone(), columns).map_err(unencodable)?;
+        self.parquet.write(&tagged).map_err(unencodable)?;
+        self.note(batch, load_tag)?;
+        Ok((self.parquet.inner().len() >= PART_BYTES).then(|| self.take_part()))
+    }
+
+    fn note(&mut self, batch: &RecordBatch, tag: u64) -> Result<()> {
+        let rows = batch.num_rows();
+        self.file.rows += rows as u64;
+        match self.file.loads.iter_mut().rfind(|load| load.tag == tag) {
+            Some(load) => load.rows += rows as u64,
+            None => self.file.loads.push(FileLoad { tag, rows: rows as u64 }),
+        }
+        for (position, array) in batch.columns().iter().enumerate() {
+            if let Some(values) = values_in(self.schema.field(position), array)? {
+                let exceeds_float = values.exceeds_float;
+                self.values[position].get_or_insert(values).exceeds_float |= exceeds_float;
+            }
+            if let Some(text) = array.as_string_opt::<i32>() {
+                let offsets = text.value_offsets();
+                self.text_bytes[position] += (offsets[rows] - offsets[0]) as usize;
+            }
+        }
+        let times = self.time.and_then(|time| time_range(batch.column(time)));
+        self.file.time_range = spanning(self.file.time_range.take(), times);
+        Ok(())
+    }
+
+    fn is_full(&self) -> bool {
+        self.file.rows >= FULL_ROWS
+            || self.parquet.bytes_written() >= FULL_BYTES
+            || self.text_bytes.iter().any(|bytes| *bytes >= FULL_TEXT_BYTES)
+    }
+
+    /// The writer counts its own offsets, so it doesn't miss the bytes taken from under it.
+    fn take_part(&mut self) -> Vec<u8> {
+        let part = std::mem::take(self.parquet.inner_mut());
+        self.checksum.update(&part);
+        self.file.bytes += part.len() as u64;
+        part
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<(Vec<u8>, DataFile)> {
+        self.parquet.finish().map_err(unencodable)?;
+        let part = self.take_part();
+        self.file.checksum = hex(self.checksum.digest());
+        self.file.columns = self.values.into_iter().flatten().collect();
+        Ok((part, self.file))
+    }
+}
+
+fn properties(schema: &Schema, table_uuid: Uuid) -> Result<WriterProperties> {
+    let columns = schema.fields().len();
+    let page_bytes = PAGE_BYTES.min(ALL_PAGES_BYTES / columns);
+    let compression = if columns <= MAX_ZSTD_COLUMNS {
+        Compression::ZSTD(ZstdLevel::try_new(1).map_err(unencodable)?)
+    } else {
+        Compression::SNAPPY
+    };
+    let table = KeyValue::new("quadrat.table_uuid".into(), table_uuid.to_string());
+    let mut properties = WriterProperties::builder()
+        .set_key_value_metadata(Some(vec![table]))
+        .set_compression(compression)
+        .set_statistics_enabled(EnabledStatistics::None)
+        .set_offset_index_disabled(true)
+        .set_max_row_group_row_count(Some(ROW_GROUP_ROWS))
+        .set_max_row_group_bytes(Some(ROW_GROUP_BYTES))
+        .set_data_page_size_limit(page_bytes)
+        // A dictionary's codes wait at eight bytes each until their page ends.
+        .set_data_page_row_count_limit(page_bytes / 8)
+        .set_dictionary_page_size_limit(page_bytes);
+    for field in schema.fields() {
+        let path = ColumnPath::from(field.name().as_str());
+        let data_type = type_of(field)?;
+        if data_type == DataType::Timestamp || field.name() == LOAD_TAG_COLUMN {
+            properties = properties.set_column_dictionary_enabled(path.clone(), false);
+        }
+        if data_type == DataType::Integer || data_type.is_time() {
+            properties = properties.set_column_encoding(path, Encoding::DELTA_BINARY_PACKED);
+        }
+    }
+    Ok(properties.build())
+}
+
+fn time_range(times: &dyn Array) -> Option<RangeInclusive<i64>> {
+    let widen = |(first, last): (i64, i64), time: i64| (first.min(time), last.max(time));
+    let none = (i64::MAX, i64::MIN);
+    let (first, last) = match times.as_primitive_opt::<Date32Type>() {
+        Some(days) => days.iter().flatten().map(i64::from).fold(none, widen),
+        None => {
+            let micros = times.as_primitive_opt::<TimestampMicrosecondType>()?;
+            micros.iter().flatten().fold(none, widen)
+        }
+    };
+    (first <= last).then_some(first..=last)
+}
+
+fn unencodable(cause: impl std::fmt::Display) -> Error {
+    Error::Internal(format!("can't encode Parquet: {cause}"))
+}
