@@ -5,6 +5,7 @@
 
 mod error;
 pub mod expr;
+pub mod input;
 pub mod ipc;
 pub mod key;
 pub mod resources;

@@ -1,0 +1,107 @@
+//! Lines of UTF-8 text from a stream, in bounded memory and without a copy per line.
+
+use std::io::{ErrorKind, Read};
+
+use super::MAX_LINE_BYTES;
+use crate::{Error, Result, invalid};
+
+const READ_BYTES: usize = 128 << 10;
+
+/// A line ends with LF, CRLF or a lone CR.
+pub struct Lines<R> {
+    source: R,
+    buffer: Vec<u8>,
+    /// The bytes that are read but not yet handed out are `buffer[start..end]`.
+    start: usize,
+    end: usize,
+    exhausted: bool,
+    number: u64,
+    transcoded: bool,
+}
+
+impl<R: Read> Lines<R> {
+    pub fn new(source: R) -> Self {
+        let buffer = Vec::new();
+        Self { source, buffer, start: 0, end: 0, exhausted: false, number: 0, transcoded: false }
+    }
+
+    /// For text that a decoder made: it marks the bytes that it couldn't decode with U+FFFD.
+    pub fn of_transcoded(source: R) -> Self {
+        Self { transcoded: true, ..Self::new(source) }
+    }
+
+    /// The next line's number, from 1, and its text with its ending.
+    #[inline]
+    pub fn next_line(&mut self) -> Result<Option<(u64, &str)>> {
+        let length = self.next_length()?;
+        if length == 0 {
+            return Ok(None);
+        }
+        self.number += 1;
+        let bytes = &self.buffer[self.start..self.start + length];
+        self.start += length;
+        match str::from_utf8(bytes) {
+            Ok(text) if !(self.transcoded && text.contains(char::REPLACEMENT_CHARACTER)) => {
+                let is_first = self.number == 1;
+                let text = if is_first { text.trim_start_matches('\u{feff}') } else { text };
+                Ok(Some((self.number, text)))
+            }
+            _ => Err(invalid!(
+                "line {}: the bytes are not valid {}; name the right encoding, as in \
+                 --encoding windows-1252",
+                self.number,
+                if self.transcoded { "in this encoding" } else { "UTF-8" }
+            )),
+        }
+    }
+
+    #[inline]
+    fn next_length(&mut self) -> Result<usize> {
+        let mut searched = 0;
+        let length = loop {
+            let pending = &self.buffer[self.start..self.end];
+            match memchr::memchr2(b'\n', b'\r', &pending[searched..]).map(|at| searched + at) {
+                Some(at) => match pending[at..] {
+                    [b'\r', b'\n', ..] => break at + 2,
+                    // An LF may still follow.
+                    [b'\r'] => searched = at,
+                    _ => break at + 1,
+                },
+                None => searched = pending.len(),
+            }
+            if self.exhausted || pending.len() > MAX_LINE_BYTES {
+                break pending.len();
+            }
+            self.fill()?;
+        };
+        if length > MAX_LINE_BYTES {
+            let (line, limit_mib) = (self.number + 1, MAX_LINE_BYTES >> 20);
+            return Err(invalid!(
+                "line {line} is longer than the limit of {limit_mib} MiB; put each row on a line \
+                 of its own"
+            ));
+        }
+        Ok(length)
+    }
+
+    fn fill(&mut self) -> Result<()> {
+        if self.start > 0 {
+            self.buffer.copy_within(self.start..self.end, 0);
+            (self.start, self.end) = (0, self.end - self.start);
+        }
+        if self.buffer.len() < self.end + READ_BYTES {
+            self.buffer.resize(self.end + READ_BYTES, 0);
+        }
+        match self.source.read(&mut self.buffer[self.end..]) {
+            Ok(count) => (self.end, self.exhausted) = (self.end + count, count == 0),
+            Err(error) => match error.kind() {
+                ErrorKind::Interrupted => {}
+                ErrorKind::InvalidData | ErrorKind::InvalidInput | ErrorKind::UnexpectedEof => {
+                    return Err(invalid!("the data is damaged or cut short: {error}"));
+                }
+                _ => return Err(error.downcast::<Error>().unwrap_or_else(Error::from)),
+            },
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,114 @@
+//! Turns what users bring into batches of the six types, and loses nothing on the way.
+//!
+//! Text is read twice. A [`Survey`] sees every cell, and keeps for each column the readings (a
+//! type and a way to spell it) that fit them all. A [`Batcher`] then parses the same cells by the
+//! reading that was chosen. Arrow columns already have types: a [`Converter`] casts them where no
+//! value can change, and otherwise sends their text down the same path.
+//!
+//! A value that its column can't hold exactly is an error. Naming the type in [`Options::types`]
+//! is the one way to consent to rounding.
+
+mod arrow;
+mod arrow_text;
+mod batch;
+mod column;
+pub mod json;
+mod lines;
+mod moment;
+mod names;
+mod number;
+mod options;
+mod reading;
+mod survey;
+
+use std::io::{self, Read};
+
+use arrow_array::RecordBatch;
+
+pub use arrow::Converter;
+pub use batch::Batcher;
+pub use lines::Lines;
+pub use moment::TimeFormat;
+pub use names::Names;
+pub use options::{DecimalMark, Options};
+pub use survey::{Survey, Types};
+
+use crate::{Column, Result};
+
+/// The longest line of text, and the longest CSV row with its quoted line ends.
+pub const MAX_LINE_BYTES: usize = 16 << 20;
+pub const MAX_VALUE_BYTES: usize = 1 << 20;
+pub const MAX_COLUMNS: usize = 2000;
+/// The longest column name, once nested keys are joined.
+pub const MAX_NAME_BYTES: usize = 1024;
+/// How deep objects and structs may lie within each other.
+pub const MAX_NESTING: usize = 32;
+/// A batch ends at this many rows, or with the row that takes it past [`BATCH_BYTES`].
+pub const BATCH_ROWS: usize = 65_536;
+pub const BATCH_BYTES: usize = 4 << 20;
+
+/// One value as it was written.
+#[derive(Clone, Copy, Debug)]
+pub enum Cell<'a> {
+    /// Text that may spell any type: a CSV cell, or a JSON number or boolean.
+    Bare(&'a str),
+    /// Text that its format calls a string. It is a number only where the column must be one.
+    String(&'a str),
+}
+
+impl<'a> Cell<'a> {
+    fn text(self) -> &'a str {
+        let (Self::Bare(text) | Self::String(text)) = self;
+        text
+    }
+}
+
+/// Takes what a reader of text finds. A column that gets no cell in a row is NULL there.
+pub trait Rows {
+    /// Announces the next column; they are numbered from 0. Both passes announce the same ones.
+    fn column(&mut self, name: &str) -> Result<()>;
+    fn cell(&mut self, column: usize, cell: Cell<'_>, line: u64) -> Result<()>;
+    fn end_row(&mut self) -> Result<()>;
+}
+
+/// Any Arrow batch in the six types. `existing` are the table's columns that hold values.
+pub fn normalize(batch: &RecordBatch, existing: &[Column]) -> Result<RecordBatch> {
+    let options = Options { existing: existing.to_vec(), ..Options::default() };
+    Converter::new(&options, &Types::default()).convert(batch)
+}
+
+/// Reads JSON Lines into batches of one schema. `open` is called twice, for the same bytes.
+pub fn json_lines<R: Read>(
+    open: impl Fn() -> io::Result<R>,
+    existing: &[Column],
+    time: Option<&str>,
+    sink: impl FnMut(RecordBatch) -> Result<()>,
+) -> Result<()> {
+    let options = Options {
+        existing: existing.to_vec(),
+        time: time.map(str::to_owned),
+        ..Options::default()
+    };
+    let mut survey = Survey::of_json(&options);
+    json::read(Lines::new(open()?), &mut survey)?;
+    let mut batcher = survey.batcher(&survey.types()?, sink)?;
+    json::read(Lines::new(open()?), &mut batcher)?;
+    batcher.finish()
+}
+
+/// A user's text for a message: in backquotes, short, and with no control characters.
+pub fn shown(text: &str) -> String {
+    const MAX_SHOWN_CHARS: usize = 60;
+    let mut shown = String::from("`");
+    for (count, character) in text.chars().enumerate() {
+        if count == MAX_SHOWN_CHARS {
+            shown.push('…');
+            break;
+        } else if character.is_control() {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown + "`"
+}
