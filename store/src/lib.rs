@@ -13,6 +13,8 @@ mod log;
 mod objects;
 mod store;
 mod table;
+#[cfg(test)]
+mod tests;
 mod writer;
 
 pub use columns::{Columns, LOAD_TAG_COLUMN, MAX_COLUMNS};
