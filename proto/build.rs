@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-const FILES: [&str; 2] = ["quadrat/v1/table.proto", "quadrat/internal/v1/shard.proto"];
+const FILES: [&str; 3] =
+    ["quadrat/v1/query.proto", "quadrat/v1/table.proto", "quadrat/internal/v1/shard.proto"];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=quadrat");

@@ -1,1 +1,20 @@
-//! Plans SQL, fans it out, merges the replies and routes loads. Internal to Quadrat.
+//! The merge server: plans a query, fans it out to the shards, merges their replies, and routes
+//! loads. It has no state of its own, so any number can serve one store.
+//!
+//! Internal to Quadrat: not published, and its API may change in any release.
+
+pub mod cluster;
+pub mod query;
+
+use quadrat_core::resources::Resources;
+use quadrat_store::Store;
+
+use crate::cluster::Cluster;
+
+/// What every request works with.
+pub struct Backend {
+    pub store: Store,
+    pub cluster: Cluster,
+    pub resources: Resources,
+    pub limits: query::Limits,
+}

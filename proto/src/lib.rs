@@ -2,11 +2,17 @@
 //!
 //! Internal to Quadrat: not published. The promise to clients is the files in `quadrat/v1`.
 
+mod channel;
+pub mod json;
+mod pages;
 mod scan;
+pub mod serve;
 mod status;
 
+pub use channel::endpoint;
+pub use pages::{pages, parameters};
 pub use scan::{decode_scan, encode_scan};
-pub use status::{code_name, from_status, to_status};
+pub use status::{code_name, from_status, root_cause, to_status};
 
 /// The public API.
 pub mod v1 {
@@ -23,3 +29,5 @@ pub mod internal {
 
 /// The largest message that a server reads.
 pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
+/// The largest query, with its parameters, over gRPC or HTTP.
+pub const MAX_QUERY_REQUEST_BYTES: usize = 4 << 20;

@@ -80,7 +80,9 @@ impl Binder<'_> {
         let (function, argument) = match name {
             "round" => return self.binary(name, argument, Value::Integer(0).into()),
             "hash_code" => {
-                return types.call(Function::HashCode, vec![argument.settled()?], Integer).map(Some);
+                return types
+                    .call(Function::HashCode, vec![argument.settled()?], Integer)
+                    .map(Some);
             }
             "lower" => (Function::Lower, types.require(argument, Text, &place)?),
             "upper" => (Function::Upper, types.require(argument, Text, &place)?),

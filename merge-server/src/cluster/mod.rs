@@ -1,0 +1,158 @@
+//! The shard servers, as a merge server sees them.
+//!
+//! They are given as bare addresses, and each says who it is. From their answers comes a *layout*:
+//! one server for each shard of one shard count, all on this store. Queries reuse the layout until
+//! a call fails. That is safe because every request carries the identity that it expects, and a
+//! server that has restarted as something else refuses it.
+
+mod fan_out;
+mod layout;
+mod server;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::StreamExt;
+use futures::future::join_all;
+use futures::stream::FuturesUnordered;
+use parking_lot::Mutex;
+use quadrat_core::resources::Reservation;
+use quadrat_core::scan::Scan;
+use quadrat_core::{Error, Result};
+use quadrat_proto::internal::shard_service_client::ShardServiceClient;
+use quadrat_proto::internal::{Identity, Page, ScanRequest, TableVersion};
+use quadrat_proto::{encode_scan, v1};
+use quadrat_store::{Store, Table};
+use tokio::time::timeout_at;
+use tonic::transport::Channel;
+
+use self::fan_out::fan_out;
+use self::layout::Report;
+use self::server::Server;
+
+/// How long a server has to say who it is.
+const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long the other servers have, once those that answered cover every slot.
+const STRAGGLER_TIMEOUT: Duration = Duration::from_millis(250);
+
+/// The server chosen for one shard.
+#[derive(Clone)]
+pub struct ShardHandle {
+    pub identity: Identity,
+    pub client: ShardServiceClient<Channel>,
+    /// The shard's number and address, for messages.
+    pub label: String,
+}
+
+/// One shard's whole answer to a scan.
+pub struct ShardReply {
+    pub pages: Vec<Page>,
+    pub rows_scanned: u64,
+}
+
+pub struct Cluster {
+    store: Store,
+    servers: Vec<Server>,
+    /// The last layout in which every server was ready, unless a call has failed since.
+    layout: Mutex<Option<Arc<[ShardHandle]>>>,
+}
+
+impl Cluster {
+    /// Connects to nothing yet, so the servers may start later.
+    pub fn new(store: Store, addresses: &[String]) -> Result<Self> {
+        let servers = addresses.iter().map(|address| Server::new(address));
+        Ok(Self { store, servers: servers.collect::<Result<_>>()?, layout: Mutex::default() })
+    }
+
+    /// Every shard's reply, in shard order, or an error that names the shard that gave none.
+    /// The pages' bytes are charged to `reservation`.
+    pub async fn scan(
+        &self,
+        table: &Table,
+        scan: &Scan,
+        deadline: Instant,
+        reservation: &Reservation,
+    ) -> Result<Vec<ShardReply>> {
+        let request = ScanRequest {
+            table: Some(TableVersion {
+                name: table.name.clone(),
+                uuid: table.uuid.to_string(),
+                version: table.version,
+            }),
+            scan: encode_scan(scan)?,
+            ..ScanRequest::default()
+        };
+        let ask = async |shards: Arc<[ShardHandle]>| {
+            let outcome = fan_out(&shards, &request, deadline, reservation).await;
+            if let Err(Error::Unavailable(_) | Error::Conflict(_) | Error::Timeout(_)) = outcome {
+                *self.layout.lock() = None;
+            }
+            outcome
+        };
+
+        let remembered = self.layout.lock().clone();
+        if let Some(shards) = remembered {
+            match ask(shards).await {
+                // The servers may have changed since they last said who they are.
+                Err(Error::Unavailable(_) | Error::Conflict(_)) => {}
+                outcome => return outcome,
+            }
+        }
+        ask(self.discover(deadline).await?).await
+    }
+
+    /// One server for each shard, in shard order. It asks afresh: a load can't be sent twice.
+    pub async fn shards(&self) -> Result<Vec<ShardHandle>> {
+        Ok(self.discover(Instant::now() + DESCRIBE_TIMEOUT).await?.to_vec())
+    }
+
+    /// What every server says now, and whether that is enough to answer queries.
+    pub async fn status(&self) -> v1::GetStatusResponse {
+        let deadline = Instant::now() + DESCRIBE_TIMEOUT;
+        let reports = join_all(self.servers.iter().map(|server| async move {
+            let report = timeout_at(deadline.into(), server.describe(self.store.id())).await;
+            report.unwrap_or_else(|_| server.silence())
+        }))
+        .await;
+        let problem = match (self.store.table_names().await, layout::choose(&reports)) {
+            (Err(error), _) | (_, Err(error)) => error.to_string(),
+            (Ok(_), Ok(chosen)) => {
+                let indexing = chosen.iter().map(|&at| &reports[at]).find(|r| !r.is_ready());
+                indexing.map(Report::explain).unwrap_or_default()
+            }
+        };
+        let mut shard_servers: Vec<_> = reports.iter().map(Report::to_status).collect();
+        shard_servers.sort_by_key(|server| (server.shards.is_none(), server.shards, server.shard));
+        v1::GetStatusResponse { ready: problem.is_empty(), problem, shard_servers }
+    }
+
+    /// Asks every server who it is, and picks a layout.
+    async fn discover(&self, deadline: Instant) -> Result<Arc<[ShardHandle]>> {
+        let mut deadline = deadline.min(Instant::now() + DESCRIBE_TIMEOUT);
+        let mut reports: Vec<_> = self.servers.iter().map(Server::silence).collect();
+        let mut answers: FuturesUnordered<_> = (0..self.servers.len())
+            .map(|at| async move { (at, self.servers[at].describe(self.store.id()).await) })
+            .collect();
+        while let Ok(Some((at, report))) = timeout_at(deadline.into(), answers.next()).await {
+            reports[at] = report;
+            if layout::complete(&reports).is_some() {
+                deadline = deadline.min(Instant::now() + STRAGGLER_TIMEOUT);
+            }
+        }
+
+        let chosen = layout::choose(&reports)?;
+        let handle = |(shard, &at): (u32, &usize)| ShardHandle {
+            identity: Identity {
+                store_id: self.store.id().to_owned(),
+                shard,
+                shards: chosen.len() as u32,
+            },
+            client: self.servers[at].client(),
+            label: reports[at].label(),
+        };
+        let shards: Arc<[_]> = (0..).zip(&chosen).map(handle).collect();
+        let ready = chosen.iter().all(|&at| reports[at].is_ready());
+        *self.layout.lock() = ready.then(|| shards.clone());
+        Ok(shards)
+    }
+}

@@ -1,0 +1,73 @@
+//! One address of a shard server: its connection, and who last answered there.
+
+use parking_lot::Mutex;
+use quadrat_core::Result;
+use quadrat_proto::internal::DescribeRequest;
+use quadrat_proto::internal::shard_service_client::ShardServiceClient;
+use quadrat_proto::{MAX_MESSAGE_BYTES, endpoint, from_status};
+use tonic::Code;
+use tonic::transport::Channel;
+
+use super::layout::{Place, Report, State};
+
+pub struct Server {
+    address: String,
+    client: ShardServiceClient<Channel>,
+    /// Kept so that a server that has gone can still be named by its shard.
+    last_place: Mutex<Option<Place>>,
+}
+
+impl Server {
+    pub fn new(address: &str) -> Result<Self> {
+        // A lazy channel dials again on the first call after a failure, with no back-off.
+        let client = ShardServiceClient::new(endpoint(address)?.connect_lazy());
+        Ok(Self {
+            address: address.to_owned(),
+            client: client.max_decoding_message_size(MAX_MESSAGE_BYTES),
+            last_place: Mutex::default(),
+        })
+    }
+
+    pub fn client(&self) -> ShardServiceClient<Channel> {
+        self.client.clone()
+    }
+
+    /// Asks the server who it is. The caller bounds the wait.
+    pub async fn describe(&self, store_id: &str) -> Report {
+        let answer = match self.client().describe(DescribeRequest {}).await {
+            Ok(answer) => answer.into_inner(),
+            Err(status) if status.code() == Code::Unimplemented => {
+                return self.unusable("is not a shard server".into());
+            }
+            Err(status) => {
+                return self.unusable(format!("can't be reached: {}", from_status(status)));
+            }
+        };
+        let Some(identity) = answer.identity.filter(|it| it.shard < it.shards) else {
+            return self.unusable("gave no valid shard number".into());
+        };
+        *self.last_place.lock() = Some(Place { shard: identity.shard, shards: identity.shards });
+        if identity.store_id != store_id {
+            return self.unusable("reads another store; give every server the same --store".into());
+        }
+        Report {
+            rows: answer.rows,
+            index_bytes: answer.index_bytes,
+            ..self.report(if answer.ready { State::Ready } else { State::Indexing })
+        }
+    }
+
+    /// The report of a server that hasn't answered.
+    pub fn silence(&self) -> Report {
+        self.unusable("did not answer in time".into())
+    }
+
+    fn unusable(&self, why: String) -> Report {
+        self.report(State::Unusable(why))
+    }
+
+    fn report(&self, state: State) -> Report {
+        let place = *self.last_place.lock();
+        Report { address: self.address.clone(), place, state, rows: 0, index_bytes: 0 }
+    }
+}
