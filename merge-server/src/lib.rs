@@ -5,6 +5,7 @@
 
 pub mod cluster;
 pub mod query;
+pub mod tables;
 
 use quadrat_core::resources::Resources;
 use quadrat_store::Store;

@@ -9,15 +9,13 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{Array, RecordBatch};
 use arrow_schema::Field;
+use quadrat_core::input::{MAX_COLUMNS, MAX_NAME_BYTES, shown};
 use quadrat_core::{Column, DataType, Error, Result, Schema, did_you_mean, invalid, same_name};
 
 use crate::{FileColumn, Table};
 
 /// The Parquet column that says which load brought each row. No table's column may take the name.
 pub const LOAD_TAG_COLUMN: &str = "_quadrat_load";
-/// The most columns that a table may have.
-pub const MAX_COLUMNS: usize = 4096;
-const MAX_COLUMN_NAME_BYTES: usize = 1024;
 
 /// A table's columns, as they will be once a load commits.
 #[derive(Clone)]
@@ -87,8 +85,8 @@ impl Columns {
             let position = self.declare(field.name(), type_of(field)?)?;
             if !seen.insert(position) {
                 return Err(invalid!(
-                    "two columns are named `{}`, and letter case doesn't tell them apart; rename one",
-                    field.name().escape_debug()
+                    "two columns are named {}, and letter case doesn't tell them apart; rename one",
+                    shown(field.name())
                 ));
             }
             if let Some(values) = values_in(field, array)? {
@@ -115,12 +113,11 @@ impl Columns {
             if let Some(asked) = asked
                 && !fixed.is_some_and(|fixed| same_name(fixed, asked))
             {
-                let fixed =
-                    fixed.map_or("none".into(), |name| format!("`{}`", name.escape_debug()));
+                let fixed = fixed.map_or("none".into(), shown);
                 return Err(Error::Conflict(format!(
-                    "the table's {role} is {fixed}, not `{}`, and its first load fixed that; leave \
+                    "the table's {role} is {fixed}, not {}, and its first load fixed that; leave \
                      the {role} out, or load into another table",
-                    asked.escape_debug()
+                    shown(asked)
                 )));
             }
         }
@@ -143,7 +140,7 @@ impl Columns {
             self.positions.get(&fold(name)).copied().ok_or_else(|| {
                 let known = self.states.iter().map(|state| &*state.column.name);
                 let hint = did_you_mean(name, known);
-                invalid!("the input has no column `{}` to be the {role}{hint}", name.escape_debug())
+                invalid!("the input has no column {} to be the {role}{hint}", shown(name))
             })
         };
         Ok(Schema {
@@ -159,9 +156,9 @@ impl Columns {
         if let Some(position) = self.positions.get(&folded) {
             return Ok(*position);
         }
-        if name.is_empty() || name.len() > MAX_COLUMN_NAME_BYTES {
+        if name.is_empty() || name.len() > MAX_NAME_BYTES {
             return Err(invalid!(
-                "a column's name must have 1 to {MAX_COLUMN_NAME_BYTES} bytes, and one has {}; \
+                "a column's name must have 1 to {MAX_NAME_BYTES} bytes, and one has {}; \
                  rename it",
                 name.len()
             ));
@@ -171,8 +168,8 @@ impl Columns {
         }
         if self.states.len() == MAX_COLUMNS {
             return Err(invalid!(
-                "column `{}` is one too many: a table may have {MAX_COLUMNS}; leave some out",
-                name.escape_debug()
+                "column {} is one too many: a table may have {MAX_COLUMNS}; leave some out",
+                shown(name)
             ));
         }
         if self.is_time(name) && !data_type.is_time() {
@@ -190,10 +187,10 @@ impl Columns {
     /// Notes that a column is to hold these values too.
     pub(crate) fn fill(&mut self, values: &FileColumn) -> Result<()> {
         use DataType::{Float, Integer};
-        let (name, given) = (values.name.escape_debug(), values.data_type);
+        let (name, given) = (shown(&values.name), values.data_type);
         if self.is_time(&values.name) && !given.is_time() {
             return Err(invalid!(
-                "the time column `{name}` must hold dates or timestamps, but its type is {given}; \
+                "the time column {name} must hold dates or timestamps, but its type is {given}; \
                  write its values in ISO 8601, or choose another time column"
             ));
         }
@@ -202,7 +199,7 @@ impl Columns {
         let held = state.column.data_type;
         let conflict = |cause: &str| {
             Err(Error::Conflict(format!(
-                "column `{name}` has type {held}, but the input's is {given}{cause}; give the \
+                "column {name} has type {held}, but the input's is {given}{cause}; give the \
                  input that type or another column name, or load it into another table"
             )))
         };
@@ -234,8 +231,8 @@ pub fn fold(name: &str) -> String {
 
 pub fn type_of(field: &Field) -> Result<DataType> {
     DataType::from_arrow(field.data_type()).ok_or_else(|| {
-        let (name, arrow) = (field.name().escape_debug(), field.data_type());
-        invalid!("column `{name}` has the Arrow type {arrow}, which is not one of Quadrat's")
+        let (name, arrow) = (shown(field.name()), field.data_type());
+        invalid!("column {name} has the Arrow type {arrow}, which is not one of Quadrat's")
     })
 }
 

@@ -17,7 +17,7 @@ mod table;
 mod tests;
 mod writer;
 
-pub use columns::{Columns, LOAD_TAG_COLUMN, MAX_COLUMNS};
+pub use columns::{Columns, LOAD_TAG_COLUMN};
 pub use digest::Digest;
 pub use format::{DataFile, FileColumn, FileLoad, Load};
 pub use load::{Draft, Loaded};

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use quadrat_core::input::shown;
 use quadrat_core::{Error, Result, invalid};
 use uuid::Uuid;
 use xxhash_rust::xxh3::xxh3_128;
@@ -207,9 +208,9 @@ impl Draft {
         }
         match held.first() {
             Some(id) if held.len() < self.loads.len() => Err(Error::Unavailable(format!(
-                "another load committed load id `{}` meanwhile, so nothing was loaded; load again, \
+                "another load committed load id {} meanwhile, so nothing was loaded; load again, \
                  and what is already there will be skipped",
-                id.escape_debug()
+                shown(id)
             ))),
             _ => Ok(held.len() == self.loads.len()),
         }

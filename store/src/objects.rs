@@ -6,6 +6,7 @@ use bytes::Bytes;
 use futures::TryStreamExt;
 use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt, PutMode};
+use quadrat_core::input::shown;
 use quadrat_core::{Error, Result, invalid};
 
 /// Well inside every file system's limit on a folder's name.
@@ -28,9 +29,9 @@ impl Folder {
         let allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
         if table.is_empty() || table.starts_with('-') || !table.chars().all(allowed) {
             return Err(invalid!(
-                "`{}` can't name a table; use the letters a to z, digits, `_` and, after the \
+                "{} can't name a table; use the letters a to z, digits, `_` and, after the \
                  first character, `-`",
-                table.escape_debug()
+                shown(table)
             ));
         }
         Ok(Self(Path::from(TABLES).join(table.to_ascii_lowercase())))

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use quadrat_core::input::shown;
 use quadrat_core::{Column, DataType, Error, Result, Schema};
 use uuid::Uuid;
 
@@ -103,8 +104,8 @@ impl Table {
     pub fn holds(&self, id: &str, digest: &str) -> Result<bool> {
         match self.loads.get(id) {
             Some(held) if held.digest != digest => Err(Error::Conflict(format!(
-                "load id `{}` was already used for other content in `{}`; choose another load id",
-                id.escape_debug(),
+                "load id {} was already used for other content in `{}`; choose another load id",
+                shown(id),
                 self.name
             ))),
             held => Ok(held.is_some()),

@@ -2,9 +2,9 @@
 
 use arrow_array::{Date32Array, Float64Array, StringArray, new_null_array};
 use quadrat_core::DataType::{self, Date, Float, Integer, Text, Timestamp};
+use quadrat_core::input::MAX_COLUMNS;
 
 use super::*;
-use crate::MAX_COLUMNS;
 
 fn integer(value: i64) -> ArrayRef {
     array(Int64Array::from(vec![value]))
@@ -148,5 +148,5 @@ async fn impossible_columns_are_refused() {
     }
     let wide = (0..=MAX_COLUMNS).map(|number| (format!("c{number}"), text()));
     let wide = RecordBatch::try_from_iter(wide).unwrap();
-    assert_fails!(load(&store, "a", &wide).await, Invalid, "`c4096` is one too many");
+    assert_fails!(load(&store, "a", &wide).await, Invalid, "`c2000` is one too many");
 }

@@ -1,0 +1,155 @@
+//! `TableService`: loading, listing, describing and dropping tables.
+//!
+//! A load reads top to bottom as [`load`] (the client's steps), [`spool`] (input that must be seen
+//! whole first), [`route`] (rows to shards) and [`writes`] (the calls to the shards).
+
+mod load;
+mod route;
+mod spool;
+mod writes;
+
+use std::sync::Arc;
+
+use futures::StreamExt;
+use quadrat_core::time::{Zone, format_date};
+use quadrat_core::{Column, DataType, Error, Result, invalid};
+use quadrat_proto::v1::table_service_server::TableService;
+use quadrat_proto::{from_status, to_status, v1};
+use quadrat_store::Table;
+use tokio::sync::Semaphore;
+use tonic::{Request, Response, Status, Streaming};
+
+use crate::Backend;
+
+/// Each load may hold one of tokio's 512 blocking threads while it waits for a shard, and shards
+/// in the same process need the rest.
+const MAX_RUNNING_LOADS: usize = 256;
+
+type Reply<T> = Result<Response<T>, Status>;
+
+pub struct Tables {
+    backend: Arc<Backend>,
+    running_loads: Semaphore,
+}
+
+impl Tables {
+    pub fn new(backend: Arc<Backend>) -> Self {
+        Self { backend, running_loads: Semaphore::new(MAX_RUNNING_LOADS) }
+    }
+
+    async fn find(&self, request: v1::FindLoadsRequest) -> Result<v1::FindLoadsResponse> {
+        let table = self.backend.store.latest(&request.table).await?;
+        let mut load_ids = Vec::new();
+        for source in &request.sources {
+            load::check_source(source)?;
+            if source.digest.is_empty() {
+                return Err(invalid!("FindLoads needs the digest of every source"));
+            }
+            let id = load::load_id(source);
+            if let Some(table) = &table
+                && table.holds(id, &source.digest)?
+            {
+                load_ids.push(id.to_owned());
+            }
+        }
+        Ok(v1::FindLoadsResponse { load_ids, table: table.as_deref().map(describe) })
+    }
+
+    async fn list(&self) -> Result<v1::ListTablesResponse> {
+        let store = &self.backend.store;
+        let mut tables = Vec::new();
+        for name in store.table_names().await? {
+            tables.extend(store.latest(&name).await?.as_deref().map(describe));
+        }
+        Ok(v1::ListTablesResponse { tables })
+    }
+}
+
+#[tonic::async_trait]
+impl TableService for Tables {
+    async fn load(&self, request: Request<Streaming<v1::LoadRequest>>) -> Reply<v1::LoadResponse> {
+        let Ok(_running) = self.running_loads.try_acquire() else {
+            return reply(Err(Error::Exhausted(format!(
+                "this server is already running {MAX_RUNNING_LOADS} loads; try again shortly"
+            ))));
+        };
+        let requests = request.into_inner().map(|request| request.map_err(from_status));
+        reply(load::run(&self.backend, requests).await)
+    }
+
+    async fn find_loads(
+        &self,
+        request: Request<v1::FindLoadsRequest>,
+    ) -> Reply<v1::FindLoadsResponse> {
+        reply(self.find(request.into_inner()).await)
+    }
+
+    async fn list_tables(
+        &self,
+        _: Request<v1::ListTablesRequest>,
+    ) -> Reply<v1::ListTablesResponse> {
+        reply(self.list().await)
+    }
+
+    async fn describe_table(
+        &self,
+        request: Request<v1::DescribeTableRequest>,
+    ) -> Reply<v1::DescribeTableResponse> {
+        let table = self.backend.store.table(&request.get_ref().table).await;
+        reply(table.map(|table| v1::DescribeTableResponse { table: Some(describe(&table)) }))
+    }
+
+    async fn drop_table(
+        &self,
+        request: Request<v1::DropTableRequest>,
+    ) -> Reply<v1::DropTableResponse> {
+        let dropped = self.backend.store.drop_table(&request.get_ref().table).await;
+        reply(
+            dropped.map(|table| v1::DropTableResponse {
+                version: table.version + 1,
+                rows: table.rows(),
+            }),
+        )
+    }
+
+    async fn get_status(&self, _: Request<v1::GetStatusRequest>) -> Reply<v1::GetStatusResponse> {
+        reply(Ok(self.backend.cluster.status().await))
+    }
+}
+
+fn reply<T>(outcome: Result<T>) -> Reply<T> {
+    outcome.map(Response::new).map_err(to_status)
+}
+
+fn describe(table: &Table) -> v1::Table {
+    let columns = &table.schema.columns;
+    let time = table.schema.time.map(|position| &columns[position]);
+    let format = |moment: i64| match time {
+        Some(Column { data_type: DataType::Date, .. }) => format_date(moment as i32),
+        _ => Zone::utc().format(moment),
+    };
+    let times = table.time_range().map(|range| (format(*range.start()), format(*range.end())));
+    let (first_time, last_time) = times.unwrap_or_default();
+    let empty = columns.iter().filter(|column| !table.has_values(column));
+    v1::Table {
+        name: table.name.clone(),
+        columns: columns.iter().map(Into::into).collect(),
+        actor: columns[table.schema.actor].name.clone(),
+        time: time.map(|column| column.name.clone()).unwrap_or_default(),
+        rows: table.rows(),
+        version: table.version,
+        stored_bytes: table.stored_bytes(),
+        first_time,
+        last_time,
+        empty_columns: empty.map(|column| column.name.clone()).collect(),
+    }
+}
+
+/// Runs work that takes a while off tokio's threads, and off the pool that queries wait for.
+fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> impl Future<Output = Result<T>> {
+    let started = tokio::task::spawn_blocking(work);
+    let fault = |error| Error::Internal(format!("the load met a fault: {error}"));
+    async move { started.await.map_err(fault)? }
+}

@@ -1,0 +1,193 @@
+//! Splitting batches among the shards, by the slot of each row's actor.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Date32Type, Float64Type, Int64Type, TimestampMicrosecondType};
+use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array, new_null_array};
+use arrow_schema::{ArrowError, Field, Schema};
+use arrow_select::take::take_arrays;
+use bytes::Bytes;
+use quadrat_core::{DataType, Error, Result, input, invalid, ipc, same_name};
+use quadrat_proto::MAX_MESSAGE_BYTES;
+use quadrat_sketch::{Hashed, shard_of};
+use quadrat_store::Columns;
+use tokio::sync::mpsc;
+
+/// Larger batches are halved before they are routed.
+const PIECE_BYTES: usize = 8 << 20;
+/// Leaves room for the rest of a message to a shard.
+const MAX_ROW_BYTES: usize = MAX_MESSAGE_BYTES - (1 << 20);
+
+/// The table's columns that a load has brought so far, by position.
+///
+/// Every batch goes out with all of them, in this order. A shard starts a new file when the
+/// columns change, so inputs that merely differ in their order or their gaps must not change them.
+#[derive(Default)]
+pub struct Layout(BTreeSet<usize>);
+
+/// Some rows for one shard.
+pub struct Routed {
+    pub shard: usize,
+    pub rows: u64,
+    pub arrow_ipc: Bytes,
+}
+
+/// Works on a blocking thread.
+pub struct Router {
+    pub columns: Columns,
+    pub layout: Layout,
+    pub shards: usize,
+    pub sender: mpsc::Sender<Routed>,
+}
+
+impl Router {
+    /// Takes any Arrow batch. One without rows still declares its columns.
+    pub fn route(&mut self, batch: &RecordBatch) -> Result<()> {
+        let batch = input::normalize(batch, &self.columns.filled())?;
+        let positions = self.columns.admit(&batch)?;
+        self.layout.0.extend(&positions);
+        self.route_piece(&batch, &positions)
+    }
+
+    fn route_piece(&self, batch: &RecordBatch, positions: &[usize]) -> Result<()> {
+        let rows = batch.num_rows();
+        let gap_bytes = rows * size_of::<i64>() * (self.layout.0.len() - positions.len());
+        if rows > 1 && ipc::unpacked_bytes(batch) + gap_bytes > PIECE_BYTES {
+            self.route_piece(&batch.slice(0, rows / 2), positions)?;
+            return self.route_piece(&batch.slice(rows / 2, rows - rows / 2), positions);
+        }
+        let (schema, arrays) = self.lay_out(batch, positions);
+        let key = |name: &str| {
+            let position =
+                schema.fields().iter().position(|field| same_name(field.name(), name))?;
+            Some(&*arrays[position])
+        };
+        let slots = slots(key(self.columns.actor()), self.columns.time().and_then(key), rows);
+        let mut chosen = vec![Vec::new(); self.shards];
+        for (row, slot) in slots.into_iter().enumerate() {
+            chosen[shard_of(slot, self.shards as u32) as usize].push(row as u32);
+        }
+        for (shard, chosen) in chosen.into_iter().enumerate().filter(|(_, c)| !c.is_empty()) {
+            let options = RecordBatchOptions::new().with_row_count(Some(chosen.len()));
+            let arrays = if chosen.len() == rows {
+                arrays.clone()
+            } else {
+                take_arrays(&arrays, &UInt32Array::from(chosen), None).map_err(fault)?
+            };
+            let batch = RecordBatch::try_new_with_options(schema.clone(), arrays, &options);
+            self.send(shard, &batch.map_err(fault)?)?;
+        }
+        Ok(())
+    }
+
+    /// The batch with the layout's columns, under the table's names.
+    fn lay_out(&self, batch: &RecordBatch, positions: &[usize]) -> (Arc<Schema>, Vec<ArrayRef>) {
+        let given: HashMap<_, _> = positions.iter().zip(batch.columns()).collect();
+        let lay_out = |position: &usize| {
+            let column = self.columns.column(*position);
+            let array = match given.get(position) {
+                Some(&array) if array.null_count() < array.len() => array.clone(),
+                _ => new_null_array(&column.data_type.to_arrow(), batch.num_rows()),
+            };
+            (Field::new(&column.name, array.data_type().clone(), true), array)
+        };
+        let (fields, arrays): (Vec<_>, _) = self.layout.0.iter().map(lay_out).unzip();
+        (Arc::new(Schema::new(fields)), arrays)
+    }
+
+    fn send(&self, shard: usize, batch: &RecordBatch) -> Result<()> {
+        let arrow_ipc = Bytes::from(ipc::encode(batch)?);
+        if arrow_ipc.len() > MAX_ROW_BYTES {
+            return Err(invalid!(
+                "a row takes more than {} MiB; shorten its text",
+                MAX_ROW_BYTES >> 20
+            ));
+        }
+        let routed = Routed { shard, rows: batch.num_rows() as u64, arrow_ipc };
+        let cancelled = |_| Error::Cancelled("the load was cancelled".into());
+        self.sender.blocking_send(routed).map_err(cancelled)
+    }
+}
+
+/// Each row's slot: its actor's, or else its time's, or else that of 0.
+fn slots(actor: Option<&dyn Array>, time: Option<&dyn Array>, rows: usize) -> Vec<u16> {
+    let mut slots = vec![Hashed::integer(0).slot; rows];
+    if let Some(time) = time
+        && actor.is_none_or(|actor| actor.null_count() > 0)
+    {
+        place(time, &mut slots);
+    }
+    if let Some(actor) = actor {
+        place(actor, &mut slots);
+    }
+    slots
+}
+
+/// Sets the slot of each row that has a value in `key`.
+fn place(key: &dyn Array, slots: &mut [u16]) {
+    fn each<T>(
+        values: impl IntoIterator<Item = Option<T>>,
+        slots: &mut [u16],
+        hash: impl Fn(T) -> Hashed,
+    ) {
+        for (value, slot) in values.into_iter().zip(slots) {
+            if let Some(value) = value {
+                *slot = hash(value).slot;
+            }
+        }
+    }
+    match DataType::from_arrow(key.data_type()) {
+        Some(DataType::Integer) => each(key.as_primitive::<Int64Type>(), slots, Hashed::integer),
+        Some(DataType::Float) => each(key.as_primitive::<Float64Type>(), slots, Hashed::float),
+        Some(DataType::Text) => {
+            each(key.as_string::<i32>(), slots, |text| Hashed::bytes(text.as_bytes()))
+        }
+        Some(DataType::Boolean) => {
+            each(key.as_boolean(), slots, |truth| Hashed::integer(truth.into()))
+        }
+        Some(DataType::Date) => {
+            each(key.as_primitive::<Date32Type>(), slots, |days| Hashed::integer(days.into()))
+        }
+        Some(DataType::Timestamp) => {
+            each(key.as_primitive::<TimestampMicrosecondType>(), slots, Hashed::integer)
+        }
+        None => unreachable!("`Columns::admit` refuses any other type"),
+    }
+}
+
+fn fault(error: ArrowError) -> Error {
+    Error::Internal(format!("can't route a batch: {error}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow_array::{BooleanArray, Date32Array, Float64Array, Int64Array, StringArray};
+
+    use super::*;
+
+    fn slot(number: i64) -> u16 {
+        Hashed::integer(number).slot
+    }
+
+    #[test]
+    fn a_row_is_placed_by_its_actor_or_else_its_time() {
+        let actors = StringArray::from(vec![Some("abc"), None, None]);
+        let days = Date32Array::from(vec![Some(5), Some(-7), None]);
+        let abc = Hashed::bytes(b"abc").slot;
+        assert_eq!(slots(Some(&actors), Some(&days), 3), [abc, slot(-7), slot(0)]);
+        assert_eq!(slots(Some(&actors), None, 3), [abc, slot(0), slot(0)]);
+        assert_eq!(slots(None, Some(&days), 3), [slot(5), slot(-7), slot(0)]);
+    }
+
+    #[test]
+    fn equal_values_share_a_slot_whatever_their_type() {
+        let integers = Int64Array::from(vec![1, 0]);
+        let floats = Float64Array::from(vec![1.0, -0.0]);
+        let booleans = BooleanArray::from(vec![true, false]);
+        for actors in [&integers as &dyn Array, &floats, &booleans] {
+            assert_eq!(slots(Some(actors), None, 2), [slot(1), slot(0)]);
+        }
+    }
+}
