@@ -1,0 +1,136 @@
+//! How a client command reaches a cluster: over the network, or by running one for the occasion.
+
+use std::path::{Path, PathBuf};
+
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Args};
+use quadrat_core::{Error, Result};
+use quadrat_proto::v1::query_service_client::QueryServiceClient;
+use quadrat_proto::v1::table_service_client::TableServiceClient;
+use quadrat_proto::v1::{QueryRequest, QueryResponse, Value};
+use quadrat_proto::{MAX_MESSAGE_BYTES, endpoint, from_status, root_cause};
+use tonic::transport::Channel;
+
+pub use crate::output::Format;
+use crate::servers::{Listeners, LocalArgs, LocalCluster};
+
+#[derive(Args)]
+pub struct ClientArgs {
+    /// The merge server's gRPC address
+    #[arg(
+        long,
+        env = "QUADRAT_SERVER",
+        value_name = "URL",
+        default_value = "http://127.0.0.1:7420"
+    )]
+    server: String,
+    /// Instead of calling a server, run a cluster on this folder for this one command
+    #[arg(long, value_name = "DIR")]
+    data: Option<PathBuf>,
+    /// How to print the result
+    #[arg(long, value_enum, default_value_t)]
+    pub format: Format,
+    #[command(flatten, next_help_heading = "Without a server")]
+    local: LocalArgs,
+}
+
+impl ClientArgs {
+    /// Refuses flags that would have no effect. `own_cluster` is for a command that makes its own.
+    pub fn check(&self, given: &ArgMatches, own_cluster: bool) -> Result<(), String> {
+        let typed = |id: &str| given.value_source(id) == Some(ValueSource::CommandLine);
+        if own_cluster || self.data.is_some() {
+            if typed("server") {
+                return Err("--server can't go with --data or --file, which need no server".into());
+            }
+            return self.local.check();
+        }
+        endpoint(&self.server).map_err(|error| format!("--server: {error}"))?;
+        let local_flags = LocalArgs::augment_args(clap::Command::default());
+        match local_flags.get_arguments().find(|flag| typed(flag.get_id().as_str())) {
+            None => Ok(()),
+            Some(flag) => Err(format!(
+                "--{} needs --data; a running server has its own",
+                flag.get_long().unwrap_or_default()
+            )),
+        }
+    }
+
+    /// Makes the `--data` folder if need be.
+    pub async fn connect(&self) -> Result<Connection> {
+        match &self.data {
+            Some(folder) => self.connect_on(folder).await,
+            None => Connection::to_server(&self.server).await,
+        }
+    }
+
+    /// For a command that has no use for a new, empty `--data` folder.
+    pub async fn connect_existing(&self) -> Result<Connection> {
+        match &self.data {
+            Some(folder) if !LocalCluster::exists(folder) => Err(Error::NotFound(format!(
+                "no Quadrat data in `{}`; check --data, or fill it with `quadrat load`",
+                folder.display()
+            ))),
+            _ => self.connect().await,
+        }
+    }
+
+    /// Runs a cluster on `folder`, for as long as the connection lives.
+    pub async fn connect_on(&self, folder: &Path) -> Result<Connection> {
+        let cluster = LocalCluster::start(folder, &self.local, Listeners::private().await?).await?;
+        Connection::to_local(cluster).await
+    }
+}
+
+pub struct Connection {
+    channel: Channel,
+    local: Option<LocalCluster>,
+}
+
+impl Connection {
+    pub async fn to_server(address: &str) -> Result<Self> {
+        let channel = endpoint(address)?.connect().await.map_err(|error| {
+            Error::Unavailable(format!(
+                "can't reach a server at {address}: {}; \
+                 start one with `quadrat up`, or give --server or --data",
+                root_cause(&error)
+            ))
+        })?;
+        Ok(Self { channel, local: None })
+    }
+
+    async fn to_local(cluster: LocalCluster) -> Result<Self> {
+        let connection = Self::to_server(&cluster.addresses().grpc.to_string()).await?;
+        Ok(Self { local: Some(cluster), ..connection })
+    }
+
+    pub fn tables(&self) -> TableServiceClient<Channel> {
+        TableServiceClient::new(self.channel.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
+    }
+
+    pub fn queries(&self) -> QueryServiceClient<Channel> {
+        QueryServiceClient::new(self.channel.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
+    }
+
+    /// Waits for a cluster in this process to index its store, which is no query's time to spend.
+    pub async fn indexed(&self) {
+        if let Some(cluster) = &self.local {
+            cluster.indexed().await;
+        }
+    }
+
+    /// A whole result as one page, so that nothing is printed of one that fails midway.
+    pub async fn query(&self, sql: &str, params: &[Value]) -> Result<QueryResponse> {
+        let request = QueryRequest { sql: sql.to_owned(), params: params.to_vec() };
+        let mut pages = self.queries().query(request).await.map_err(from_status)?.into_inner();
+        let mut whole = QueryResponse::default();
+        while let Some(page) = pages.message().await.map_err(from_status)? {
+            whole.columns.extend(page.columns);
+            whole.rows.extend(page.rows);
+            whole.summary = page.summary;
+        }
+        match whole.summary {
+            Some(_) => Ok(whole),
+            None => Err(Error::Unavailable("the server's reply was cut off; try again".into())),
+        }
+    }
+}

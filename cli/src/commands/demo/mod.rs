@@ -1,0 +1,147 @@
+//! `demo`: a throw-away cluster, a month of generated events, and the queries that Quadrat is for.
+
+mod events;
+
+use std::time::Instant;
+
+use clap::{Args, value_parser};
+use indicatif::ProgressBar;
+use quadrat_core::{Error, Result, ipc};
+use quadrat_proto::from_status;
+use quadrat_proto::v1::load_request::Step;
+use quadrat_proto::v1::{LoadCommit, LoadRequest, LoadSource, LoadStart};
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
+
+use crate::client::Connection;
+use crate::output::{Format, counted, footer, note, print, print_result};
+use crate::process::Process;
+use crate::servers::{Addresses, ListenArgs, LocalArgs, LocalCluster};
+
+const MAX_ROWS: u64 = 10_000_000_000;
+
+const QUERIES: [(&str, &str); 3] = [
+    (
+        "Unique users by platform. Large groups are sampled; small ones are exact.",
+        "SELECT platform, COUNT(DISTINCT user_id) AS users, COUNT(*) AS events
+FROM events
+GROUP BY platform ORDER BY users DESC",
+    ),
+    (
+        "Daily users, against the week before.",
+        "SELECT date_trunc('day', ts) AS day,
+       COUNT(DISTINCT user_id) AS users,
+       time_offset(COUNT(DISTINCT user_id), '1 week') AS week_before
+FROM events
+WHERE ts >= '2026-01-24' AND ts < '2026-01-31'
+GROUP BY day ORDER BY day",
+    ),
+    (
+        "Any column can be counted, under any filter.",
+        "SELECT country, COUNT(DISTINCT url) AS pages,
+       COUNT(DISTINCT user_id) FILTER (WHERE event = 'purchase') AS buyers
+FROM events
+GROUP BY country ORDER BY pages DESC LIMIT 5",
+    ),
+];
+
+#[derive(Args)]
+// A demo that won't keep serving needn't compete for the usual ports.
+#[command(mut_arg("listen", |flag| flag.default_value_if("exit", "true", "127.0.0.1:0")))]
+#[command(mut_arg("http", |flag| flag.default_value_if("exit", "true", "127.0.0.1:0")))]
+pub struct DemoArgs {
+    /// How many events to generate
+    #[arg(long, value_name = "N", default_value_t = 2_000_000)]
+    #[arg(value_parser = value_parser!(u64).range(1..=MAX_ROWS))]
+    rows: u64,
+    /// Stop after showing the queries
+    #[arg(long)]
+    pub exit: bool,
+    #[command(flatten)]
+    listen: ListenArgs,
+    #[command(flatten)]
+    local: LocalArgs,
+}
+
+impl DemoArgs {
+    pub fn check(&self) -> Result<(), String> {
+        self.listen.check().and(self.local.check())
+    }
+}
+
+pub async fn run(args: DemoArgs, process: &Process) -> Result<()> {
+    let listeners = args.listen.bind().await?;
+    let cluster =
+        LocalCluster::start(&process.throw_away_folder()?, &args.local, listeners).await?;
+    let shown = process.stop.run_until_cancelled(show(&args, &cluster)).await;
+    shown.unwrap_or_else(|| Err(Error::Cancelled("interrupted".into())))?;
+    if args.exit { Ok(()) } else { cluster.run_until(&process.stop).await }
+}
+
+async fn show(args: &DemoArgs, cluster: &LocalCluster) -> Result<()> {
+    cluster.ready().await;
+    let connection = Connection::to_server(&cluster.addresses().grpc.to_string()).await?;
+    let (rows, shards) =
+        (counted(args.rows, "generated event"), counted(args.local.shards.into(), "shard"));
+    note(format!("Loading {rows} into {shards}..."));
+    let started = Instant::now();
+    load(&connection, args.rows).await?;
+    note(format!("Loaded in {:.1} s.", started.elapsed().as_secs_f64()));
+
+    for (purpose, sql) in QUERIES {
+        print(&format!("\n-- {purpose}\n{sql};\n"))?;
+        let result = connection.query(sql, &[]).await?;
+        let footer = footer(&result);
+        print_result(result, Format::Table, false)?;
+        print(&format!("{footer}\n"))?;
+    }
+    print(&next_steps(cluster.addresses(), args.exit))?;
+    note(cluster.addresses());
+    Ok(())
+}
+
+/// Sends the events through the public `Load` call, as any client would.
+async fn load(connection: &Connection, rows: u64) -> Result<()> {
+    let (sender, receiver) = mpsc::channel(2);
+    let generator = tokio::task::spawn_blocking(move || {
+        // A send fails only when the call has ended, and the call says why.
+        let send = |step| sender.blocking_send(LoadRequest { step: Some(step) }).is_ok();
+        send(Step::Start(LoadStart {
+            table: "events".into(),
+            actor: "user_id".into(),
+            time: "ts".into(),
+        }));
+        send(Step::Source(LoadSource { name: "demo".into(), ..LoadSource::default() }));
+        let progress = ProgressBar::new(rows);
+        for batch in events::generate(rows) {
+            let batch = batch?;
+            if !send(Step::ArrowIpc(ipc::encode(&batch)?.into())) {
+                break;
+            }
+            progress.inc(batch.num_rows() as u64);
+        }
+        progress.finish_and_clear();
+        send(Step::Commit(LoadCommit {}));
+        Ok::<_, Error>(())
+    });
+    let loaded = connection.tables().load(ReceiverStream::new(receiver)).await;
+    generator.await.map_err(|error| Error::Internal(error.to_string()))??;
+    loaded.map(drop).map_err(from_status)
+}
+
+fn next_steps(Addresses { grpc, http }: Addresses, exit: bool) -> String {
+    // As it was called, since after `cargo run` it is not on the PATH.
+    let quadrat = std::env::args_os().next().unwrap_or_default();
+    let quadrat = quadrat.display();
+    let own_file =
+        format!("  {quadrat} query --file FILE --actor COLUMN 'SELECT COUNT(*) FROM events'\n");
+    match http.filter(|_| !exit) {
+        None => format!("\nTo query a CSV, JSON Lines or Parquet file of your own:\n{own_file}\n"),
+        Some(http) => format!(
+            "\nThe cluster is still serving. In another terminal, try:\n  \
+             {quadrat} query --server http://{grpc}\n  \
+             curl http://{http}/v1/query -d '{{\"sql\": \"SELECT COUNT(DISTINCT url) FROM events\"}}'\n\
+             {own_file}Ctrl-C stops it, and removes its data.\n\n"
+        ),
+    }
+}

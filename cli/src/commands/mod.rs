@@ -1,0 +1,90 @@
+//! The commands, one module for each or for a few of a kind.
+
+mod demo;
+pub mod load;
+mod query;
+mod serve;
+mod status;
+mod tables;
+
+use clap::{ArgMatches, Subcommand};
+use quadrat_core::Result;
+use tracing::level_filters::LevelFilter;
+
+use crate::client::ClientArgs;
+use crate::process::Process;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Start a cluster, load generated events, show the main queries, and keep serving
+    Demo(demo::DemoArgs),
+    /// Run a whole cluster in this process
+    Up(serve::UpArgs),
+    /// Run one shard server
+    ShardServer(serve::ShardServerArgs),
+    /// Run one merge server
+    MergeServer(serve::MergeServerArgs),
+    /// Load CSV, JSON Lines or Parquet files into a table
+    Load(load::LoadArgs),
+    /// Run SQL: one statement, those on standard input, or a prompt
+    Query(query::QueryArgs),
+    /// List the tables
+    Tables(ClientArgs),
+    /// Show a table's columns
+    Describe(tables::TableArgs),
+    /// Drop a table
+    Drop(tables::TableArgs),
+    /// Show every shard server; fails unless the cluster is ready
+    Status(ClientArgs),
+}
+
+impl Command {
+    /// Finds the wrong usage that clap can't: flags that make no sense together.
+    pub fn check(&self, given: &ArgMatches) -> Result<(), String> {
+        match self {
+            Self::Demo(args) => args.check(),
+            Self::Up(args) => args.check(),
+            Self::ShardServer(args) => args.check(),
+            Self::MergeServer(args) => args.check(),
+            Self::Load(args) => args.client.check(given, false),
+            Self::Query(args) => args.check(given),
+            Self::Tables(client) | Self::Status(client) => client.check(given, false),
+            Self::Describe(args) | Self::Drop(args) => args.client.check(given, false),
+        }
+    }
+
+    pub async fn run(self, process: &Process) -> Result<()> {
+        match self {
+            Self::Demo(args) => demo::run(args, process).await,
+            Self::Up(args) => serve::up(args, &process.stop).await,
+            Self::ShardServer(args) => serve::shard_server(args, &process.stop).await,
+            Self::MergeServer(args) => serve::merge_server(args, &process.stop).await,
+            Self::Load(args) => load::run(args).await,
+            Self::Query(args) => query::run(args, process).await,
+            Self::Tables(client) => tables::list(client).await,
+            Self::Describe(args) => tables::describe(args).await,
+            Self::Drop(args) => tables::drop(args).await,
+            Self::Status(client) => status::run(client).await,
+        }
+    }
+
+    /// Whether a signal is how the command is meant to end.
+    pub fn is_server(&self) -> bool {
+        match self {
+            Self::Up(_) | Self::ShardServer(_) | Self::MergeServer(_) => true,
+            Self::Demo(args) => !args.exit,
+            _ => false,
+        }
+    }
+
+    pub fn is_prompt(&self) -> bool {
+        matches!(self, Self::Query(args) if args.is_prompt())
+    }
+
+    pub fn log_level(&self) -> LevelFilter {
+        match self {
+            Self::Up(_) | Self::ShardServer(_) | Self::MergeServer(_) => LevelFilter::INFO,
+            _ => LevelFilter::ERROR,
+        }
+    }
+}

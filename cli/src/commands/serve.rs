@@ -1,0 +1,137 @@
+//! `up`, `shard-server` and `merge-server`. Each binds its ports first, so that a port in use
+//! leaves nothing behind.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use clap::{Args, value_parser};
+use quadrat_core::Result;
+use quadrat_proto::endpoint;
+use quadrat_shard_server::Config;
+use quadrat_store::Store;
+use tokio_util::sync::CancellationToken;
+
+use crate::output::note;
+use crate::servers::{
+    AccessArgs, ListenArgs, LocalArgs, LocalCluster, QueryLimitArgs, ResourceArgs, Servers,
+    socket_address,
+};
+
+/// A shard holds at least one slot.
+const MAX_SHARDS: i64 = 1 << 16;
+
+#[derive(Args)]
+pub struct UpArgs {
+    /// The folder for the store and the cache
+    #[arg(long, env = "QUADRAT_DATA", value_name = "DIR", default_value = "quadrat-data")]
+    data: PathBuf,
+    #[command(flatten)]
+    listen: ListenArgs,
+    #[command(flatten)]
+    local: LocalArgs,
+}
+
+impl UpArgs {
+    pub fn check(&self) -> Result<(), String> {
+        self.listen.check().and(self.local.check())
+    }
+}
+
+pub async fn up(args: UpArgs, stop: &CancellationToken) -> Result<()> {
+    let cluster = LocalCluster::start(&args.data, &args.local, args.listen.bind().await?).await?;
+    tracing::info!("serving `{}` with {} shards", args.data.display(), args.local.shards);
+    if stop.run_until_cancelled(cluster.ready()).await.is_some() {
+        note(cluster.addresses());
+    }
+    cluster.run_until(stop).await
+}
+
+#[derive(Args)]
+pub struct ShardServerArgs {
+    /// The store's folder
+    #[arg(long, env = "QUADRAT_STORE", value_name = "URL")]
+    store: String,
+    /// The folder for the index, which is rebuilt from the store if it is lost
+    #[arg(long, env = "QUADRAT_CACHE", value_name = "DIR")]
+    cache: PathBuf,
+    /// This shard's number, from 0
+    #[arg(long, env = "QUADRAT_SHARD", value_name = "I")]
+    shard: u32,
+    /// How many shards the cluster has
+    #[arg(long, env = "QUADRAT_SHARDS", value_name = "N")]
+    #[arg(value_parser = value_parser!(u32).range(1..=MAX_SHARDS))]
+    shards: u32,
+    /// Where to serve gRPC; port 0 picks a free one
+    #[arg(long, env = "QUADRAT_LISTEN", value_name = "ADDR", value_parser = socket_address)]
+    listen: SocketAddr,
+    /// Where to serve /healthz and /readyz
+    #[arg(long, env = "QUADRAT_HTTP", value_name = "ADDR", value_parser = socket_address)]
+    http: Option<SocketAddr>,
+    #[command(flatten)]
+    access: AccessArgs,
+    #[command(flatten)]
+    resources: ResourceArgs,
+}
+
+impl ShardServerArgs {
+    pub fn check(&self) -> Result<(), String> {
+        let Self { shard, shards, .. } = self;
+        if shard >= shards {
+            return Err(format!("--shard counts from 0, so {shard} is not one of {shards} shards"));
+        }
+        self.access.check(self.listen, self.http)
+    }
+}
+
+pub async fn shard_server(args: ShardServerArgs, stop: &CancellationToken) -> Result<()> {
+    let listeners = args.access.bind(args.listen, args.http).await?;
+    let addresses = listeners.addresses;
+    let config = Config {
+        store: Store::open(&args.store).await?,
+        cache: args.cache,
+        shard: args.shard,
+        shards: args.shards,
+        resources: args.resources.resources()?,
+    };
+    let mut servers = Servers::default();
+    servers.start_shard(config, listeners).await?;
+    note(addresses);
+    servers.run_until(stop).await
+}
+
+#[derive(Args)]
+pub struct MergeServerArgs {
+    /// The store's folder
+    #[arg(long, env = "QUADRAT_STORE", value_name = "URL")]
+    store: String,
+    /// The shard servers, in any order
+    #[arg(long, env = "QUADRAT_SHARD_SERVERS", value_name = "HOST:PORT,...", required = true)]
+    #[arg(value_delimiter = ',', value_parser = server_address)]
+    shard_servers: Vec<String>,
+    #[command(flatten)]
+    listen: ListenArgs,
+    #[command(flatten)]
+    resources: ResourceArgs,
+    #[command(flatten)]
+    limits: QueryLimitArgs,
+}
+
+impl MergeServerArgs {
+    pub fn check(&self) -> Result<(), String> {
+        self.listen.check().and(self.limits.check())
+    }
+}
+
+fn server_address(text: &str) -> Result<String> {
+    endpoint(text.trim()).map(|_| text.trim().to_owned())
+}
+
+pub async fn merge_server(args: MergeServerArgs, stop: &CancellationToken) -> Result<()> {
+    let listeners = args.listen.bind().await?;
+    let addresses = listeners.addresses;
+    let (store, resources) = (Store::open(&args.store).await?, args.resources.resources()?);
+    let mut servers = Servers::default();
+    servers.start_merge(store, &args.shard_servers, resources, &args.limits, listeners)?;
+    note(addresses);
+    servers.run_until(stop).await
+}

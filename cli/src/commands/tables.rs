@@ -1,0 +1,76 @@
+//! `tables`, `describe` and `drop`.
+
+use clap::Args;
+use quadrat_core::Result;
+use quadrat_proto::v1::{DescribeTableRequest, DropTableRequest, ListTablesRequest, Table};
+use quadrat_proto::{from_status, json};
+use serde_json::{Value as Json, json};
+
+use crate::client::ClientArgs;
+use crate::output::{Format, counted, or_null, print, print_report};
+
+#[derive(Args)]
+pub struct TableArgs {
+    /// The table's name
+    table: String,
+    #[command(flatten)]
+    pub client: ClientArgs,
+}
+
+pub async fn list(client: ClientArgs) -> Result<()> {
+    let connection = client.connect_existing().await?;
+    let reply = connection.tables().list_tables(ListTablesRequest {}).await.map_err(from_status)?;
+    let tables: Vec<_> = reply.get_ref().tables.iter().map(to_json).collect();
+    let fields = ["name", "rows", "actor", "time", "first_time", "last_time", "stored_bytes"];
+    print_report(client.format, &json!({"tables": tables}), &fields, &tables)
+}
+
+pub async fn describe(TableArgs { table, client }: TableArgs) -> Result<()> {
+    let connection = client.connect_existing().await?;
+    let reply = connection.tables().describe_table(DescribeTableRequest { table }).await;
+    let table = reply.map_err(from_status)?.into_inner().table.unwrap_or_default();
+    if client.format == Format::Table {
+        let span = match table.first_time.is_empty() {
+            true => String::new(),
+            false => format!(", from {} to {}", table.first_time, table.last_time),
+        };
+        let rows = counted(table.rows, "row");
+        print(&format!("{}: {rows} at version {}{span}\n", table.name, table.version))?;
+    }
+    let roles = [(&table.actor, "actor"), (&table.time, "time")].into_iter();
+    let roles = roles.chain(table.empty_columns.iter().map(|name| (name, "all NULL")));
+    let columns = table.columns.iter().map(|column| {
+        let role = roles.clone().find(|(name, _)| **name == column.name);
+        let note = role.map_or("", |(_, role)| role);
+        json!({"column": column.name, "type": column.type_name(), "note": note})
+    });
+    let columns: Vec<_> = columns.collect();
+    print_report(client.format, &to_json(&table), &["column", "type", "note"], &columns)
+}
+
+pub async fn drop(TableArgs { table, client }: TableArgs) -> Result<()> {
+    let connection = client.connect_existing().await?;
+    let reply = connection.tables().drop_table(DropTableRequest { table: table.clone() }).await;
+    let dropped = reply.map_err(from_status)?.into_inner();
+    if client.format == Format::Table {
+        return print(&format!("dropped `{table}` and its {}\n", counted(dropped.rows, "row")));
+    }
+    let report = json!({"table": table, "rows": dropped.rows, "version": dropped.version});
+    let fields = ["table", "rows", "version"];
+    print_report(client.format, &report, &fields, std::slice::from_ref(&report))
+}
+
+fn to_json(table: &Table) -> Json {
+    json!({
+        "name": table.name,
+        "rows": table.rows,
+        "version": table.version,
+        "actor": table.actor,
+        "time": or_null(&table.time),
+        "first_time": or_null(&table.first_time),
+        "last_time": or_null(&table.last_time),
+        "stored_bytes": table.stored_bytes,
+        "columns": table.columns.iter().map(json::column).collect::<Json>(),
+        "empty_columns": table.empty_columns,
+    })
+}

@@ -1,0 +1,132 @@
+//! All that a command prints. Results go to standard output and the rest to standard error, and
+//! neither lets a value drive the terminal.
+
+mod csv;
+mod table;
+
+use std::fmt::Display;
+use std::io::{ErrorKind, IsTerminal, Write, stderr, stdout};
+
+use clap::ValueEnum;
+use quadrat_core::{Error, Result};
+use quadrat_proto::json;
+use quadrat_proto::v1::{Column, QueryResponse, Row, Value, value::Kind};
+use serde_json::Value as Json;
+
+pub use self::table::{counted, footer};
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    #[default]
+    Table,
+    Csv,
+    Json,
+}
+
+/// Writes to standard output. A reader that has seen enough and gone, as `head` does, is no error.
+pub fn print(text: &str) -> Result<()> {
+    let mut out = stdout().lock();
+    let written = match out.is_terminal() {
+        true => out.write_all(escape(text, &['\n']).as_bytes()),
+        false => out.write_all(text.as_bytes()),
+    };
+    match written.and_then(|()| out.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Error::from(error).context("can't write to standard output"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Writes a line to standard error, which is the last place to report that it couldn't.
+pub fn note(message: impl Display) {
+    _ = stderr().write_all((escape(&message.to_string(), &['\n']) + "\n").as_bytes());
+}
+
+/// Spells out the characters that move the cursor or turn the text around, but for those in
+/// `kept`. The spellings are JSON's, so JSON keeps its meaning.
+fn escape(text: &str, kept: &[char]) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for character in text.chars() {
+        let turns_text = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        match character {
+            _ if !(character.is_control() || turns_text) || kept.contains(&character) => {
+                escaped.push(character);
+            }
+            '\n' | '\r' | '\t' => escaped.extend(character.escape_default()),
+            _ => escaped.push_str(&format!("\\u{:04x}", u32::from(character))),
+        }
+    }
+    escaped
+}
+
+/// Prints a query's result, which is one whole page. `raw` turns off CSV's guard for spreadsheets.
+pub fn print_result(result: QueryResponse, format: Format, raw: bool) -> Result<()> {
+    match format {
+        Format::Json => return print(&(json::result([result]) + "\n")),
+        Format::Table => print(&table::render(&result))?,
+        Format::Csv => print(&csv::render(&result, raw)?)?,
+    }
+    for warning in result.summary.iter().flat_map(|summary| &summary.warnings) {
+        note(format!("warning: {warning}"));
+    }
+    if format == Format::Csv && has_inexact_values(&result) {
+        note("note: some of these numbers are estimates; --format json gives their intervals");
+    }
+    Ok(())
+}
+
+fn has_inexact_values(result: &QueryResponse) -> bool {
+    result.rows.iter().flat_map(|row| &row.values).any(|value| value.accuracy.is_some())
+}
+
+/// Prints `report` as JSON. The other formats get a row of `fields` for each of `records`.
+pub fn print_report(
+    format: Format,
+    report: &Json,
+    fields: &[&str],
+    records: &[Json],
+) -> Result<()> {
+    if format == Format::Json {
+        return print(&format!("{report}\n"));
+    }
+    let cell = |value: &Json| match value {
+        Json::String(text) => Kind::Text(text.clone()),
+        Json::Bool(truth) => Kind::Boolean(*truth),
+        other => other.as_i64().map_or(Kind::Text(String::new()), Kind::Integer),
+    };
+    let row = |record: &Json| Row {
+        values: fields.iter().map(|field| Value::from(cell(&record[field]))).collect(),
+    };
+    let column = |field: &&str| Column { name: (*field).to_owned(), ..Column::default() };
+    let columns = fields.iter().map(column).collect();
+    let rows = records.iter().map(row).collect();
+    print_result(QueryResponse { columns, rows, summary: None }, format, false)
+}
+
+/// gRPC's empty text is JSON's null.
+pub fn or_null(text: &str) -> Option<&str> {
+    Some(text).filter(|text| !text.is_empty())
+}
+
+/// A value with no decoration.
+fn bare(kind: &Kind) -> String {
+    match kind {
+        Kind::Integer(number) => number.to_string(),
+        Kind::Float(number) => match json::float(*number) {
+            Json::String(name) => name,
+            number => number.to_string(),
+        },
+        Kind::Boolean(truth) => truth.to_string(),
+        Kind::Text(text) | Kind::Date(text) | Kind::Timestamp(text) => text.clone(),
+    }
+}
+
+#[cfg(test)]
+#[test]
+fn escaping_disarms_text_and_keeps_the_meaning_of_json() {
+    let text = "\u{1b}[2J\u{9b}\u{7f}\u{202e}é\r\n";
+    assert_eq!(escape(text, &[]), r"\u001b[2J\u009b\u007f\u202eé\r\n");
+    let json = escape(&Json::from(text).to_string(), &[]);
+    assert_eq!(serde_json::from_str::<String>(&json).unwrap(), text);
+}

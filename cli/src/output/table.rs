@@ -1,0 +1,138 @@
+//! A result as a table for people: numbers line up, and each says how sure it is.
+
+use comfy_table::{CellAlignment, Table, presets};
+use quadrat_proto::v1::{QueryResponse, Value, accuracy, value::Kind};
+
+use super::{bare, escape, has_inexact_values};
+
+/// A column of smaller exact integers may well hold years, so it gets no commas.
+const MIN_GROUPED: u64 = 10_000;
+
+pub fn render(result: &QueryResponse) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::UTF8_FULL_CONDENSED.with_solid_inner_borders());
+    table.set_header(result.columns.iter().map(|column| escape(&column.name, &[])));
+    let styles: Vec<_> = (0..result.columns.len())
+        .map(|at| ColumnStyle::fitting(result.rows.iter().filter_map(|row| row.values.get(at))))
+        .collect();
+    for row in &result.rows {
+        table.add_row(row.values.iter().zip(&styles).map(|(value, style)| style.cell(value)));
+    }
+    for (column, style) in table.column_iter_mut().zip(&styles) {
+        if style.has_numbers {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    format!("{table}\n")
+}
+
+/// The line under a table.
+pub fn footer(result: &QueryResponse) -> String {
+    let stats = result.summary.as_ref().and_then(|summary| summary.stats).unwrap_or_default();
+    let rows = counted(result.rows.len() as u64, "row");
+    let legend = if has_inexact_values(result) { "; ± is a 95% interval" } else { "" };
+    format!("{rows} in {:.1} ms{legend}", stats.elapsed_ms)
+}
+
+/// "1 row", "12,345 rows".
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(count.into()), if count == 1 { "" } else { "s" })
+}
+
+#[derive(Default)]
+struct ColumnStyle {
+    has_numbers: bool,
+    has_commas: bool,
+    /// Exact values are padded to this, so that digits line up with those of estimates.
+    margin_width: usize,
+}
+
+impl ColumnStyle {
+    fn fitting<'a>(values: impl Iterator<Item = &'a Value>) -> Self {
+        let mut style = Self::default();
+        for value in values {
+            style.has_numbers |= matches!(value.kind, Some(Kind::Integer(_) | Kind::Float(_)));
+            if let Some(Kind::Integer(number)) = value.kind {
+                style.has_commas |=
+                    number.unsigned_abs() >= MIN_GROUPED || value.accuracy.is_some();
+            }
+            style.margin_width = style.margin_width.max(margin(value).chars().count());
+        }
+        style
+    }
+
+    fn cell(&self, value: &Value) -> String {
+        let text = match &value.kind {
+            None => "NULL".to_owned(),
+            Some(Kind::Integer(number)) if self.has_commas => grouped((*number).into()),
+            Some(other) => escape(&bare(other), &[]),
+        };
+        format!("{text}{:width$}", margin(value), width = self.margin_width)
+    }
+}
+
+/// What follows an inexact value.
+fn margin(value: &Value) -> String {
+    let Some(accuracy) = &value.accuracy else { return String::new() };
+    let (low, high) = match accuracy.kind() {
+        accuracy::Kind::Estimate => (accuracy.low(), accuracy.high()),
+        accuracy::Kind::LowerBound => return " or more".into(),
+        accuracy::Kind::UpperBound => return " or less".into(),
+        accuracy::Kind::Unknown | accuracy::Kind::Unspecified => return " ±?".into(),
+    };
+    let number = match value.kind {
+        Some(Kind::Integer(number)) => number as f64,
+        Some(Kind::Float(number)) => number,
+        _ => return " ±?".into(),
+    };
+    // The longer side, since an interval need not be centred.
+    match 100.0 * (high - number).max(number - low) / number.abs() {
+        ..0.1 => " ±0.1%".into(),
+        percent @ ..1000.0 => format!(" ±{percent:.1}%"),
+        _ => format!(" ({low} to {high})"),
+    }
+}
+
+fn grouped(number: i128) -> String {
+    let mut text = number.unsigned_abs().to_string();
+    for at in (1..text.len().saturating_sub(2)).rev().step_by(3) {
+        text.insert(at, ',');
+    }
+    if number < 0 { format!("-{text}") } else { text }
+}
+
+#[cfg(test)]
+mod tests {
+    use quadrat_proto::v1::Accuracy;
+
+    use super::*;
+
+    fn estimate(number: i64, low: f64, high: f64) -> Value {
+        let kind = accuracy::Kind::Estimate.into();
+        let accuracy = Some(Accuracy { kind, low: Some(low), high: Some(high) });
+        Value { kind: Some(Kind::Integer(number)), accuracy }
+    }
+
+    fn cells(values: &[Value]) -> Vec<String> {
+        let style = ColumnStyle::fitting(values.iter());
+        values.iter().map(|value| style.cell(value)).collect()
+    }
+
+    #[test]
+    fn an_estimate_shows_its_margin_and_digits_line_up() {
+        let values = [estimate(2_231_907, 2_207_912.0, 2_256_163.0), Kind::Integer(-4310).into()];
+        assert_eq!(cells(&values), ["2,231,907 ±1.1%", "-4,310      "]);
+    }
+
+    #[test]
+    fn no_estimate_looks_exact() {
+        assert_eq!(cells(&[estimate(0, 0.0, 12.0)]), ["0 (0 to 12)"]);
+        assert_eq!(cells(&[estimate(900, 900.0, 900.0)]), ["900 ±0.1%"]);
+    }
+
+    #[test]
+    fn years_get_no_commas() {
+        assert_eq!(cells(&[Kind::Integer(2026).into(), Value::default()]), ["2026", "NULL"]);
+        assert_eq!(cells(&[Kind::Integer(100_000).into()]), ["100,000"]);
+    }
+}

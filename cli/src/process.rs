@@ -1,0 +1,134 @@
+//! The life of the process: its threads, its signals and its throw-away folder.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use quadrat_core::resources::STACK_BYTES;
+use quadrat_core::{Error, Result};
+use tempfile::TempDir;
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+
+use crate::commands::Command;
+use crate::output;
+use crate::servers::DRAIN_TIMEOUT;
+
+/// How long to wait for work that is blocked, and so can't notice that it should stop.
+const BLOCKED_TIMEOUT: Duration = Duration::from_millis(500);
+/// Work on the CPU pool may add a last file to the folder while it is being removed.
+const REMOVAL_ATTEMPTS: usize = 10;
+
+/// What the process gives to its command.
+#[derive(Clone, Default)]
+pub struct Process {
+    /// Cancelled by Ctrl-C or SIGTERM.
+    pub stop: CancellationToken,
+    folders: Arc<Mutex<Vec<TempDir>>>,
+}
+
+impl Process {
+    /// A new folder, which is removed when the process ends.
+    pub fn throw_away_folder(&self) -> Result<PathBuf> {
+        let folder = TempDir::with_prefix("quadrat-")
+            .map_err(|error| Error::from(error).context("can't make a temporary folder"))?;
+        let path = folder.path().to_owned();
+        self.folders.lock().push(folder);
+        Ok(path)
+    }
+
+    fn remove_folders(&self) {
+        for folder in self.folders.lock().drain(..) {
+            if !(0..REMOVAL_ATTEMPTS).any(|_| std::fs::remove_dir_all(&folder).is_ok()) {
+                output::note(format!("warning: can't remove {}", folder.path().display()));
+            }
+        }
+    }
+}
+
+/// Runs `command` to its end, or until a signal.
+pub fn run(command: Command) -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .thread_stack_size(STACK_BYTES)
+        .build()?;
+    let process = Process::default();
+    let outcome = runtime.block_on(supervise(command, process.clone()));
+    runtime.shutdown_timeout(BLOCKED_TIMEOUT);
+    process.remove_folders();
+    outcome
+}
+
+async fn supervise(command: Command, process: Process) -> Result<()> {
+    let mut signals = Signals::listen(command.is_prompt())?;
+    let is_server = command.is_server();
+    let stop = process.stop.clone();
+    let interrupted = || Err(Error::Cancelled("interrupted".into()));
+
+    let (sender, mut outcome) = oneshot::channel();
+    let runtime = tokio::runtime::Handle::current();
+    std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
+        let run = command.run(&process);
+        // A server drains by itself. Any other command is dropped where it stands.
+        _ = sender.send(match is_server {
+            true => runtime.block_on(run),
+            false => {
+                runtime.block_on(process.stop.run_until_cancelled(run)).unwrap_or_else(interrupted)
+            }
+        });
+    })?;
+
+    let patience = if is_server { DRAIN_TIMEOUT + BLOCKED_TIMEOUT } else { BLOCKED_TIMEOUT };
+    let give_up = async {
+        signals.next().await;
+        stop.cancel();
+        // A second signal cuts the wait short.
+        _ = tokio::time::timeout(patience, signals.next()).await;
+    };
+    tokio::select! {
+        outcome = &mut outcome => {
+            outcome.unwrap_or_else(|_| Err(Error::Internal("the command met a fault".into())))
+        }
+        () = give_up => interrupted(),
+    }
+}
+
+/// The requests to stop. At the prompt, Ctrl-C is not one: it cancels a statement.
+struct Signals {
+    #[cfg(unix)]
+    interrupt: tokio::signal::unix::Signal,
+    #[cfg(unix)]
+    terminate: tokio::signal::unix::Signal,
+    at_prompt: bool,
+}
+
+#[cfg(unix)]
+impl Signals {
+    fn listen(at_prompt: bool) -> io::Result<Self> {
+        use tokio::signal::unix::{SignalKind, signal};
+        let interrupt = signal(SignalKind::interrupt())?;
+        Ok(Self { interrupt, terminate: signal(SignalKind::terminate())?, at_prompt })
+    }
+
+    async fn next(&mut self) {
+        tokio::select! {
+            _ = self.interrupt.recv(), if !self.at_prompt => {}
+            _ = self.terminate.recv() => {}
+        }
+    }
+}
+
+#[cfg(not(unix))]
+impl Signals {
+    fn listen(at_prompt: bool) -> io::Result<Self> {
+        Ok(Self { at_prompt })
+    }
+
+    async fn next(&mut self) {
+        if self.at_prompt || tokio::signal::ctrl_c().await.is_err() {
+            std::future::pending().await
+        }
+    }
+}

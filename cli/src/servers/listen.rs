@@ -1,0 +1,143 @@
+//! Where a server listens, and whom it lets in.
+
+use std::fmt;
+use std::io::ErrorKind;
+use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+
+use axum::http::Uri;
+use axum::http::uri::Authority;
+use clap::Args;
+use clap::builder::BoolishValueParser;
+use quadrat_core::{Error, Result};
+use quadrat_proto::serve::Guard;
+use tokio::net::TcpListener;
+
+/// The addresses of a merge server.
+#[derive(Args)]
+pub struct ListenArgs {
+    /// Where to serve gRPC; port 0 picks a free one
+    #[arg(long, env = "QUADRAT_LISTEN", value_name = "ADDR", value_parser = socket_address)]
+    #[arg(default_value = "127.0.0.1:7420")]
+    listen: SocketAddr,
+    /// Where to serve HTTP
+    #[arg(long, env = "QUADRAT_HTTP", value_name = "ADDR", value_parser = socket_address)]
+    #[arg(default_value = "127.0.0.1:7421")]
+    http: SocketAddr,
+    #[command(flatten)]
+    access: AccessArgs,
+}
+
+impl ListenArgs {
+    pub fn check(&self) -> Result<(), String> {
+        self.access.check(self.listen, Some(self.http))
+    }
+
+    pub async fn bind(&self) -> Result<Listeners> {
+        self.access.bind(self.listen, Some(self.http)).await
+    }
+}
+
+#[derive(Args)]
+pub struct AccessArgs {
+    /// Allow addresses beyond loopback, where anyone who can connect may read and drop every table
+    #[arg(long, env = "QUADRAT_INSECURE", value_parser = BoolishValueParser::new())]
+    insecure: bool,
+    /// A name that HTTP answers to, besides localhost and IP addresses
+    #[arg(long, env = "QUADRAT_ALLOW_HOST", value_name = "NAME", value_delimiter = ',')]
+    #[arg(value_parser = host_name)]
+    allow_host: Vec<String>,
+    /// A site whose pages may call HTTP, such as https://dash.example
+    #[arg(long, env = "QUADRAT_ALLOW_ORIGIN", value_name = "ORIGIN", value_delimiter = ',')]
+    #[arg(value_parser = origin)]
+    allow_origin: Vec<String>,
+}
+
+impl AccessArgs {
+    pub fn check(&self, grpc: SocketAddr, http: Option<SocketAddr>) -> Result<(), String> {
+        let mut addresses = [grpc].into_iter().chain(http);
+        match addresses.find(|address| !address.ip().to_canonical().is_loopback()) {
+            Some(address) if !self.insecure => Err(format!(
+                "{address} is not a loopback address, and anyone who can reach it could read and \
+                 drop every table; add --insecure if the network is trusted"
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    pub async fn bind(&self, grpc: SocketAddr, http: Option<SocketAddr>) -> Result<Listeners> {
+        let mut listeners = Listeners::grpc(grpc).await?;
+        if let Some(address) = http {
+            let guard =
+                Guard { hosts: self.allow_host.clone(), origins: self.allow_origin.clone() };
+            let listener = bind(address, "--http").await?;
+            listeners.addresses.http = Some(listener.local_addr()?);
+            listeners.http = Some((listener, guard));
+        }
+        Ok(listeners)
+    }
+}
+
+/// One server's bound ports.
+pub struct Listeners {
+    pub(super) grpc: TcpListener,
+    pub(super) http: Option<(TcpListener, Guard)>,
+    pub addresses: Addresses,
+}
+
+impl Listeners {
+    /// gRPC alone, on a free port of loopback.
+    pub async fn private() -> Result<Self> {
+        Self::grpc((Ipv4Addr::LOCALHOST, 0).into()).await
+    }
+
+    async fn grpc(address: SocketAddr) -> Result<Self> {
+        let grpc = bind(address, "--listen").await?;
+        let addresses = Addresses { grpc: grpc.local_addr()?, http: None };
+        Ok(Self { grpc, http: None, addresses })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Addresses {
+    pub grpc: SocketAddr,
+    pub http: Option<SocketAddr>,
+}
+
+/// The line that scripts wait for.
+impl fmt::Display for Addresses {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "listening: grpc={}", self.grpc)?;
+        self.http.map_or(Ok(()), |http| write!(f, " http={http}"))
+    }
+}
+
+async fn bind(address: SocketAddr, flag: &str) -> Result<TcpListener> {
+    TcpListener::bind(address).await.map_err(|error| {
+        let cause = match error.kind() {
+            ErrorKind::AddrInUse => "the port is already in use".to_owned(),
+            _ => error.to_string(),
+        };
+        Error::Conflict(format!("can't listen on {address}: {cause}; pick another with {flag}"))
+    })
+}
+
+pub fn socket_address(text: &str) -> Result<SocketAddr, String> {
+    let mut found = text.to_socket_addrs().map_err(|error| format!("{error}; write HOST:PORT"))?;
+    found.next().ok_or_else(|| "the name has no address".to_owned())
+}
+
+/// The port, if one is given, plays no part in the check.
+fn host_name(text: &str) -> Result<String, &'static str> {
+    let authority = text.parse::<Authority>().ok().filter(|_| !text.contains(['*', '@']));
+    Ok(authority.ok_or("write one whole name, such as db.example")?.host().to_owned())
+}
+
+fn origin(text: &str) -> Result<String, &'static str> {
+    let origin = text.trim_end_matches('/');
+    let is_origin =
+        |uri: Uri| uri.scheme().is_some() && uri.path_and_query().is_some_and(|p| p == "/");
+    match origin.parse().is_ok_and(is_origin) && !origin.contains('*') {
+        true => Ok(origin.to_owned()),
+        false => Err("write a scheme and one whole name, such as https://dash.example:3000"),
+    }
+}

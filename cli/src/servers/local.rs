@@ -1,0 +1,103 @@
+//! A whole cluster in this process, on one folder.
+
+use std::path::Path;
+
+use clap::{Args, value_parser};
+use quadrat_core::{Result, invalid};
+use quadrat_shard_server::Config;
+use quadrat_store::Store;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use super::{Addresses, Listeners, QueryLimitArgs, ResourceArgs, Servers};
+
+/// Each takes three sockets, and a process often gets no more than 1,024 files.
+const MAX_SHARDS: i64 = 256;
+
+#[derive(Args)]
+pub struct LocalArgs {
+    /// How many shards to run
+    #[arg(long, env = "QUADRAT_SHARDS", value_name = "N", default_value_t = 4)]
+    #[arg(value_parser = value_parser!(u32).range(1..=MAX_SHARDS))]
+    pub shards: u32,
+    #[command(flatten)]
+    resources: ResourceArgs,
+    #[command(flatten)]
+    limits: QueryLimitArgs,
+}
+
+impl LocalArgs {
+    pub fn check(&self) -> Result<(), String> {
+        self.limits.check()
+    }
+}
+
+pub struct LocalCluster {
+    servers: Servers,
+    addresses: Addresses,
+    /// Every server's readiness, the merge server's last.
+    ready: Vec<watch::Receiver<bool>>,
+}
+
+impl LocalCluster {
+    pub fn exists(folder: &Path) -> bool {
+        folder.join("store").is_dir()
+    }
+
+    /// `listeners` are the merge server's.
+    pub async fn start(folder: &Path, args: &LocalArgs, listeners: Listeners) -> Result<Self> {
+        // Absolute, so that no folder's name is taken for a URL.
+        let store = std::path::absolute(folder.join("store"))?;
+        let not_text = || invalid!("the path `{}` is not UTF-8; rename it", store.display());
+        let store = Store::open(store.to_str().ok_or_else(not_text)?).await?;
+        let resources = args.resources.resources()?;
+
+        let mut servers = Servers::default();
+        let (mut shard_servers, mut ready) = (Vec::new(), Vec::new());
+        for shard in 0..args.shards {
+            let config = Config {
+                store: store.clone(),
+                cache: folder.join("cache"),
+                shard,
+                shards: args.shards,
+                resources: resources.clone(),
+            };
+            let listeners = Listeners::private().await?;
+            shard_servers.push(listeners.addresses.grpc.to_string());
+            ready.push(servers.start_shard(config, listeners).await?);
+        }
+        let addresses = listeners.addresses;
+        ready.push(servers.start_merge(
+            store,
+            &shard_servers,
+            resources,
+            &args.limits,
+            listeners,
+        )?);
+        Ok(Self { servers, addresses, ready })
+    }
+
+    pub fn addresses(&self) -> Addresses {
+        self.addresses
+    }
+
+    /// Waits until every shard has indexed the store.
+    pub async fn indexed(&self) {
+        all_true(&self.ready[..self.ready.len() - 1]).await;
+    }
+
+    /// Waits until the merge server has seen that, too.
+    pub async fn ready(&self) {
+        all_true(&self.ready).await;
+    }
+
+    pub async fn run_until(self, stop: &CancellationToken) -> Result<()> {
+        self.servers.run_until(stop).await
+    }
+}
+
+async fn all_true(flags: &[watch::Receiver<bool>]) {
+    for mut flag in flags.iter().cloned() {
+        _ = flag.wait_for(|flag| *flag).await;
+    }
+}

@@ -1,0 +1,107 @@
+//! The flags that size a server.
+
+use clap::{Args, value_parser};
+use quadrat_core::Result;
+use quadrat_core::resources::Resources;
+use quadrat_merge_server::api::Admission;
+use quadrat_merge_server::query::Limits;
+
+const MAX_THREADS: i64 = 4096;
+const MAX_QUERIES: i64 = 1 << 20;
+
+#[derive(Args)]
+pub struct ResourceArgs {
+    /// The memory that running queries may use together, such as 512MiB
+    #[arg(long, env = "QUADRAT_MEMORY_BUDGET", value_name = "SIZE", default_value = "4GiB")]
+    #[arg(value_parser = size_bytes)]
+    memory_budget: usize,
+    /// Threads that scan, index and merge [default: one per core]
+    #[arg(long, env = "QUADRAT_THREADS", value_name = "N")]
+    #[arg(value_parser = value_parser!(u32).range(1..=MAX_THREADS))]
+    threads: Option<u32>,
+}
+
+impl ResourceArgs {
+    pub fn resources(&self) -> Result<Resources> {
+        Resources::new(self.threads.unwrap_or(0) as usize, self.memory_budget)
+    }
+}
+
+#[derive(Args)]
+pub struct QueryLimitArgs {
+    /// The default `unique_limit`: how many values a shard keeps per group before it samples
+    #[arg(long, env = "QUADRAT_UNIQUE_LIMIT", value_name = "N")]
+    #[arg(default_value_t = Limits::default().unique_limit, value_parser = value_parser!(u32).range(1..))]
+    unique_limit: u32,
+    /// The same, when the actor is counted [default: as --unique-limit]
+    #[arg(long, env = "QUADRAT_ACTOR_UNIQUE_LIMIT", value_name = "N")]
+    #[arg(value_parser = value_parser!(u32).range(1..))]
+    actor_unique_limit: Option<u32>,
+    /// The highest `unique_limit` that a query may ask for
+    #[arg(long, env = "QUADRAT_MAX_UNIQUE_LIMIT", value_name = "N")]
+    #[arg(default_value_t = Limits::default().max_unique_limit, value_parser = value_parser!(u32).range(1..))]
+    max_unique_limit: u32,
+    /// How many queries run at once
+    #[arg(long, env = "QUADRAT_MAX_QUERIES", value_name = "N", default_value_t = 8)]
+    #[arg(value_parser = value_parser!(u32).range(1..=MAX_QUERIES))]
+    max_queries: u32,
+    /// How many more may wait; the rest are refused
+    #[arg(long, env = "QUADRAT_MAX_QUEUED", value_name = "N", default_value_t = 128)]
+    #[arg(value_parser = value_parser!(u32).range(0..=MAX_QUERIES))]
+    max_queued: u32,
+}
+
+impl QueryLimitArgs {
+    pub fn check(&self) -> Result<(), String> {
+        let Limits { unique_limit, actor_unique_limit, max_unique_limit } = self.unique_limits();
+        let defaults = [("unique-limit", unique_limit), ("actor-unique-limit", actor_unique_limit)];
+        match defaults.into_iter().find(|(_, limit)| *limit > max_unique_limit) {
+            None => Ok(()),
+            Some((flag, limit)) => {
+                Err(format!("--{flag} ({limit}) is above --max-unique-limit ({max_unique_limit})"))
+            }
+        }
+    }
+
+    pub fn unique_limits(&self) -> Limits {
+        Limits {
+            unique_limit: self.unique_limit,
+            actor_unique_limit: self.actor_unique_limit.unwrap_or(self.unique_limit),
+            max_unique_limit: self.max_unique_limit,
+        }
+    }
+
+    pub fn admission(&self) -> Admission {
+        Admission::new(self.max_queries, self.max_queued)
+    }
+}
+
+fn size_bytes(text: &str) -> Result<usize, &'static str> {
+    const ADVICE: &str = "write a number and a unit, such as 512MiB or 8GB";
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let unit_bytes: u64 = match unit.to_ascii_lowercase().as_str() {
+        "" | "b" => 1,
+        "kb" => 1_000,
+        "mb" => 1_000_000,
+        "gb" => 1_000_000_000,
+        "tb" => 1_000_000_000_000,
+        "kib" => 1 << 10,
+        "mib" => 1 << 20,
+        "gib" => 1 << 30,
+        "tib" => 1 << 40,
+        _ => return Err(ADVICE),
+    };
+    let bytes = number.trim().parse::<f64>().map_err(|_| ADVICE)? * unit_bytes as f64;
+    if bytes >= 1.0 { Ok(bytes as usize) } else { Err(ADVICE) }
+}
+
+#[cfg(test)]
+#[test]
+fn a_size_is_a_number_and_a_unit() {
+    assert_eq!(size_bytes("1.5 GiB"), Ok(1_610_612_736));
+    assert_eq!(size_bytes("64mb"), Ok(64_000_000));
+    assert_eq!(size_bytes("4096"), Ok(4096));
+    for bad in ["", "0", "-1GiB", "GiB", "inf", "3 bushels"] {
+        assert!(size_bytes(bad).is_err(), "{bad}");
+    }
+}

@@ -1,0 +1,76 @@
+//! A few queries run, a bounded number wait in order of arrival, and the rest are refused at once.
+
+use std::time::Instant;
+
+use quadrat_core::{Error, Result};
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::timeout_at;
+
+pub struct Admission {
+    max_queries: u32,
+    max_queued: u32,
+    running: Semaphore,
+    running_or_queued: Semaphore,
+}
+
+/// The right to run, until it is dropped.
+pub(super) struct Turn<'a> {
+    _permits: [SemaphorePermit<'a>; 2],
+}
+
+impl Admission {
+    pub fn new(max_queries: u32, max_queued: u32) -> Self {
+        Self {
+            max_queries,
+            max_queued,
+            running: Semaphore::new(max_queries as usize),
+            running_or_queued: Semaphore::new(max_queries as usize + max_queued as usize),
+        }
+    }
+
+    pub(super) async fn enter(&self, deadline: Option<Instant>) -> Result<Turn<'_>> {
+        let place = self.running_or_queued.try_acquire().map_err(|_| {
+            Error::Exhausted(format!(
+                "the server is busy, with {} queries running and {} waiting; \
+                 try again later, or raise --max-queries or --max-queued",
+                self.max_queries, self.max_queued
+            ))
+        })?;
+        let turn = self.running.acquire();
+        let turn = match deadline {
+            None => turn.await,
+            Some(deadline) => timeout_at(deadline.into(), turn).await.map_err(|_| {
+                Error::Timeout("the call's deadline passed while it waited in the queue".into())
+            })?,
+        };
+        let turn = turn.map_err(|error| Error::Internal(error.to_string()))?;
+        Ok(Turn { _permits: [turn, place] })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::poll;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn one_runs_one_waits_and_the_next_is_refused() {
+        let admission = Admission::new(1, 1);
+        let running = admission.enter(None).await.unwrap();
+        let mut waiting = Box::pin(admission.enter(None));
+        assert!(poll!(&mut waiting).is_pending());
+        assert!(matches!(admission.enter(None).await, Err(Error::Exhausted(_))));
+        drop(running);
+        assert!(waiting.await.is_ok());
+    }
+
+    #[tokio::test]
+    async fn a_caller_that_gives_up_frees_its_place() {
+        let admission = Admission::new(1, 1);
+        let _running = admission.enter(None).await.unwrap();
+        for _ in 0..2 {
+            assert!(matches!(admission.enter(Some(Instant::now())).await, Err(Error::Timeout(_))));
+        }
+    }
+}

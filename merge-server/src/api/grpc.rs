@@ -1,0 +1,109 @@
+//! `quadrat.v1.QueryService`.
+
+use std::time::{Duration, Instant};
+
+use futures::StreamExt;
+use futures::stream::{self, BoxStream};
+use quadrat_proto::v1::query_service_server::QueryService;
+use quadrat_proto::v1::{CountUniqueRequest, CountUniqueResponse, QueryRequest, QueryResponse};
+use quadrat_proto::{parameters, to_status};
+use tonic::{Request, Response, Status};
+
+use super::{Answer, Api};
+use crate::query;
+
+/// A query gives up this long before its caller would, at most, so that the reason arrives.
+const MAX_DEADLINE_MARGIN: Duration = Duration::from_millis(100);
+
+type Pages<T> = BoxStream<'static, Result<T, Status>>;
+
+#[tonic::async_trait]
+impl QueryService for Api {
+    type QueryStream = Pages<QueryResponse>;
+    type CountUniqueStream = Pages<CountUniqueResponse>;
+
+    async fn query(
+        &self,
+        request: Request<QueryRequest>,
+    ) -> Result<Response<Self::QueryStream>, Status> {
+        let deadline = deadline(&request);
+        let QueryRequest { sql, params } = request.into_inner();
+        let params = parameters(params).map_err(to_status)?;
+        let answer = self.answer(deadline, query::run(&self.backend, &sql, &params, deadline));
+        Ok(respond(answer.await.map_err(to_status)?, |page| page))
+    }
+
+    async fn count_unique(
+        &self,
+        request: Request<CountUniqueRequest>,
+    ) -> Result<Response<Self::CountUniqueStream>, Status> {
+        let deadline = deadline(&request);
+        let request = request.into_inner();
+        let given = |text: String| Some(text).filter(|text| !text.is_empty());
+        let mut settings: Vec<_> = request.settings.into_iter().collect();
+        settings.sort();
+        let count = query::CountUnique {
+            table: request.table,
+            column: request.column,
+            group_by: request.group_by,
+            start: given(request.start),
+            end: given(request.end),
+            bucket: given(request.bucket),
+            time_offset: given(request.time_offset),
+            filter: given(request.filter),
+            params: parameters(request.params).map_err(to_status)?,
+            settings,
+        };
+        let answer = self.answer(deadline, query::count_unique(&self.backend, count, deadline));
+        Ok(respond(answer.await.map_err(to_status)?, |QueryResponse { columns, rows, summary }| {
+            CountUniqueResponse { columns, rows, summary }
+        }))
+    }
+}
+
+fn respond<T: 'static>(answer: Answer, convert: fn(QueryResponse) -> T) -> Response<Pages<T>> {
+    let Answer { pages, memory } = answer;
+    let pages = stream::iter(pages).map(move |page| {
+        let _held_by_the_stream = &memory;
+        Ok(convert(page))
+    });
+    Response::new(pages.boxed())
+}
+
+fn deadline<T>(request: &Request<T>) -> Option<Instant> {
+    let timeout = parse_timeout(request.metadata().get("grpc-timeout")?.to_str().ok()?)?;
+    Instant::now().checked_add(timeout - MAX_DEADLINE_MARGIN.min(timeout / 10))
+}
+
+/// The `grpc-timeout` header is digits and a unit. tonic reads it too, but keeps it to itself.
+fn parse_timeout(header: &str) -> Option<Duration> {
+    let (digits, unit) = header.split_at_checked(header.len().checked_sub(1)?)?;
+    let unit = match unit {
+        "H" => Duration::from_secs(3600),
+        "M" => Duration::from_secs(60),
+        "S" => Duration::from_secs(1),
+        "m" => Duration::from_millis(1),
+        "u" => Duration::from_micros(1),
+        "n" => Duration::from_nanos(1),
+        _ => return None,
+    };
+    unit.checked_mul(digits.parse().ok()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_the_timeouts_that_tonic_writes() {
+        for seconds in [0.000_001, 1.5, 600.0, 1e6, 6e8, 3.6e10] {
+            let (mut request, timeout) = (Request::new(()), Duration::from_secs_f64(seconds));
+            request.set_timeout(timeout);
+            let header = request.metadata().get("grpc-timeout").unwrap();
+            assert_eq!(parse_timeout(header.to_str().unwrap()), Some(timeout));
+        }
+        for bad in ["", "S", "5", "-5S", "5s"] {
+            assert_eq!(parse_timeout(bad), None);
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! `POST /v1/query`.
+
+use std::time::{Duration, Instant};
+
+use axum::Router;
+use axum::body::Bytes;
+use axum::extract::rejection::BytesRejection;
+use axum::extract::{DefaultBodyLimit, RawQuery, State};
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use axum::routing::post;
+use quadrat_core::{Result, Value, invalid};
+use quadrat_proto::serve::HttpError;
+use quadrat_proto::{MAX_QUERY_REQUEST_BYTES, json, parameters};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{Answer, Api};
+use crate::query;
+
+/// How long a finished result may wait for the CPU pool to spell it out.
+const ENCODING_TIMEOUT: Duration = Duration::from_secs(60);
+/// A smaller result is spelled out on the spot, rather than behind other queries' scans.
+const MAX_INLINE_ROWS: usize = 1000;
+
+pub fn routes() -> Router<Api> {
+    let limit = DefaultBodyLimit::max(MAX_QUERY_REQUEST_BYTES);
+    Router::new().route("/v1/query", post(run_query).layer(limit))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object")]
+struct QueryBody {
+    sql: String,
+    /// Raw, so that an integer too large for 64 bits is seen before it is rounded.
+    params: Option<Vec<Box<RawValue>>>,
+}
+
+async fn run_query(
+    State(api): State<Api>,
+    RawQuery(options): RawQuery,
+    body: Result<Bytes, BytesRejection>,
+) -> Result<impl IntoResponse, HttpError> {
+    if let Some(options) = options.filter(|options| !options.is_empty()) {
+        return Err(invalid!("`/v1/query` takes nothing in its URL; remove `?{options}`").into());
+    }
+    let (sql, params) = parse(&body.map_err(unreadable)?)?;
+    let Answer { pages, memory } =
+        api.answer(None, query::run(&api.backend, &sql, &params, None)).await?;
+
+    let mut pages = pages.peekable();
+    let is_small = pages
+        .peek()
+        .is_some_and(|page| page.summary.is_some() && page.rows.len() <= MAX_INLINE_ROWS);
+    let text = if is_small {
+        json::result(pages)
+    } else {
+        let deadline = Instant::now() + ENCODING_TIMEOUT;
+        api.backend.resources.run(deadline, |_| Ok(json::result(pages))).await?
+    };
+    let body = Bytes::from_owner(Charged { text, _memory: memory });
+    Ok(([(header::CONTENT_TYPE, "application/json")], body))
+}
+
+/// A body that counts against the memory budget until it has been sent.
+struct Charged {
+    text: String,
+    _memory: quadrat_core::resources::Reservation,
+}
+
+impl AsRef<[u8]> for Charged {
+    fn as_ref(&self) -> &[u8] {
+        self.text.as_bytes()
+    }
+}
+
+fn parse(body: &[u8]) -> Result<(String, Vec<Value>)> {
+    let QueryBody { sql, params } = serde_json::from_slice(body).map_err(|error| {
+        invalid!(r#"can't read the body: {error}; send {{"sql": "...", "params": [...]}}"#)
+    })?;
+    let params = params.iter().flatten().zip(1..).map(|(raw, n)| {
+        json::parameter(raw.get()).map_err(|error| error.context(format!("parameter ${n}")))
+    });
+    Ok((sql, parameters(params.collect::<Result<_>>()?)?))
+}
+
+fn unreadable(rejection: BytesRejection) -> HttpError {
+    let error = match rejection.status() {
+        StatusCode::PAYLOAD_TOO_LARGE => {
+            invalid!("the body is over the limit of {} MiB", MAX_QUERY_REQUEST_BYTES >> 20)
+        }
+        _ => invalid!("can't read the body: {rejection}"),
+    };
+    HttpError(rejection.status(), error)
+}

@@ -1,0 +1,104 @@
+//! The public APIs. gRPC and HTTP are thin skins over one way of running a query: wait for
+//! admission, run, and hand back pages.
+
+mod admission;
+mod grpc;
+mod http;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use quadrat_core::resources::Reservation;
+use quadrat_core::result::{Cell, QueryResult};
+use quadrat_core::{Result, Value};
+use quadrat_proto::serve::with_reflection;
+use quadrat_proto::v1::query_service_server::{self, QueryServiceServer};
+use quadrat_proto::v1::table_service_server::{self, TableServiceServer};
+use quadrat_proto::{MAX_MESSAGE_BYTES, MAX_QUERY_REQUEST_BYTES, pages, v1};
+use tokio::sync::watch;
+use tonic::service::Routes;
+
+pub use self::admission::Admission;
+use crate::Backend;
+use crate::tables::Tables;
+
+/// How often a merge server that isn't ready looks at its cluster again.
+const READINESS_INTERVAL: Duration = Duration::from_millis(100);
+
+#[derive(Clone)]
+pub struct Api {
+    backend: Arc<Backend>,
+    admission: Arc<Admission>,
+}
+
+/// A result on its way out. It counts against the memory budget until it is dropped, and not as
+/// a running query, so that a slow reader keeps nobody waiting.
+struct Answer {
+    pages: Box<dyn Iterator<Item = v1::QueryResponse> + Send>,
+    memory: Reservation,
+}
+
+impl Api {
+    pub const SERVICE_NAMES: [&str; 2] =
+        [query_service_server::SERVICE_NAME, table_service_server::SERVICE_NAME];
+
+    pub fn new(backend: Backend, admission: Admission) -> Self {
+        Self { backend: Arc::new(backend), admission: Arc::new(admission) }
+    }
+
+    pub fn grpc_routes(&self) -> Result<Routes> {
+        let queries = QueryServiceServer::new(self.clone())
+            .max_decoding_message_size(MAX_QUERY_REQUEST_BYTES);
+        let tables = TableServiceServer::new(Tables::new(self.backend.clone()))
+            .max_decoding_message_size(MAX_MESSAGE_BYTES);
+        with_reflection(Routes::new(queries).add_service(tables))
+    }
+
+    pub fn http_routes(&self) -> axum::Router {
+        http::routes().with_state(self.clone())
+    }
+
+    /// Turns true once the store is reached and every slot has a ready server. It stays true when
+    /// a shard is lost, so that callers still reach a server that can name the shard.
+    pub fn readiness(&self) -> watch::Receiver<bool> {
+        let (sender, receiver) = watch::channel(false);
+        let backend = self.backend.clone();
+        tokio::spawn(async move {
+            let mut logged = String::new();
+            while !sender.is_closed() {
+                let status = backend.cluster.status().await;
+                if status.ready {
+                    sender.send_replace(true);
+                    return;
+                }
+                if status.problem != logged {
+                    tracing::info!("not ready: {}", status.problem);
+                    logged = status.problem;
+                }
+                tokio::time::sleep(READINESS_INTERVAL).await;
+            }
+        });
+        receiver
+    }
+
+    /// Runs `query` when its turn comes.
+    async fn answer(
+        &self,
+        deadline: Option<Instant>,
+        query: impl Future<Output = Result<QueryResult>>,
+    ) -> Result<Answer> {
+        let _turn = self.admission.enter(deadline).await?;
+        let result = query.await.inspect_err(|error| tracing::debug!("a query failed: {error}"))?;
+        let memory = self.backend.resources.reserve();
+        memory.grow(size_bytes(&result))?;
+        Ok(Answer { pages: Box::new(pages(result)?), memory })
+    }
+}
+
+fn size_bytes(result: &QueryResult) -> usize {
+    let cell_bytes = |cell: &Cell| match &cell.value {
+        Value::Text(text) => size_of::<Cell>() + text.len(),
+        _ => size_of::<Cell>(),
+    };
+    size_of_val(&*result.rows) + result.rows.iter().flatten().map(cell_bytes).sum::<usize>()
+}
