@@ -1,11 +1,12 @@
 //! Expressions of keys and measures, over one block of rows.
 
-use quadrat_core::Result;
 use quadrat_core::expr::{Expr, Node, Vector, evaluate};
+use quadrat_core::resources::Reservation;
 use quadrat_core::result::{Accuracy, Cell};
+use quadrat_core::{DataType, Result};
 
-use super::accuracy;
 use super::rows::{Rows, exact};
+use super::{accuracy, text_bytes};
 
 /// The columns that one expression reads.
 pub struct Inputs {
@@ -21,9 +22,24 @@ impl Inputs {
     fn is_exact(&self) -> bool {
         self.columns.iter().all(|cells| all_exact(cells))
     }
+
+    /// The text that goes into `expr`, which bounds what comes out: a long constant or a repeated
+    /// key can make a block far larger than the groups that it is computed from.
+    fn text_bytes(&self, expr: &Expr, rows: usize) -> usize {
+        match &expr.node {
+            Node::Call(_, arguments) => {
+                arguments.iter().map(|argument| self.text_bytes(argument, rows)).sum()
+            }
+            _ if expr.data_type != DataType::Text => 0,
+            Node::Literal(value) => rows * text_bytes(value),
+            Node::Column(position) => {
+                self.column(*position).iter().map(|cell| text_bytes(&cell.value)).sum()
+            }
+        }
+    }
 }
 
-pub fn all_exact(cells: &[Cell]) -> bool {
+fn all_exact(cells: &[Cell]) -> bool {
     cells.iter().all(|cell| cell.accuracy == Accuracy::Exact)
 }
 
@@ -34,7 +50,7 @@ pub struct Computed {
     pub read_estimates: bool,
 }
 
-pub fn compute(expr: &Expr, all: &Rows, rows: &[u32]) -> Result<Computed> {
+pub fn compute(expr: &Expr, all: &Rows, rows: &[u32], memory: &Reservation) -> Result<Computed> {
     if let Node::Column(position) = expr.node {
         let cells = all.read(position, rows)?;
         return Ok(Computed { read_estimates: !all_exact(&cells), cells });
@@ -43,6 +59,9 @@ pub fn compute(expr: &Expr, all: &Rows, rows: &[u32]) -> Result<Computed> {
     let columns =
         positions.iter().map(|position| all.read(*position, rows)).collect::<Result<_>>()?;
     let inputs = Inputs { positions, columns };
+    // Once in the vector, and once in the cells.
+    let working_bytes = 2 * inputs.text_bytes(expr, rows.len());
+    memory.grow(working_bytes)?;
     let zone = &all.plan.scan.zone;
     let read_estimates = !inputs.is_exact();
     let (values, accuracies) = if read_estimates {
@@ -57,5 +76,6 @@ pub fn compute(expr: &Expr, all: &Rows, rows: &[u32]) -> Result<Computed> {
     values.check()?;
     let mut cells: Vec<_> = (0..rows.len()).map(|row| exact(values.value(row))).collect();
     cells.iter_mut().zip(accuracies).for_each(|(cell, accuracy)| cell.accuracy = accuracy);
+    memory.shrink(working_bytes);
     Ok(Computed { cells, read_estimates })
 }

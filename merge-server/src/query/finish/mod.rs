@@ -76,7 +76,7 @@ impl Finisher<'_> {
         let mut passed = Vec::new();
         for block in all.chunks(BLOCK_ROWS) {
             self.job.check()?;
-            let computed = compute(condition, &self.rows, block)?;
+            let computed = compute(condition, &self.rows, block, self.memory)?;
             self.filtered_on_estimates |= computed.read_estimates;
             let truths =
                 computed.cells.iter().map(|cell| matches!(cell.value, Value::Boolean(true)));
@@ -93,7 +93,7 @@ impl Finisher<'_> {
         for (block, result) in chosen.chunks(BLOCK_ROWS).zip(result.chunks_mut(BLOCK_ROWS)) {
             for output in outputs {
                 self.job.check()?;
-                let cells = compute(output, &self.rows, block)?.cells;
+                let cells = compute(output, &self.rows, block, self.memory)?.cells;
                 self.memory.grow(cells.iter().map(|cell| text_bytes(&cell.value)).sum())?;
                 result.iter_mut().zip(cells).for_each(|(row, cell)| row.push(cell));
             }

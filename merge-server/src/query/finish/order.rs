@@ -94,7 +94,7 @@ impl Finisher<'_> {
         block: &'b [u32],
     ) -> Result<impl Iterator<Item = Entry> + use<'b>> {
         self.job.check()?;
-        let computed = compute(&key.expr, &self.rows, block)?;
+        let computed = compute(&key.expr, &self.rows, block, self.memory)?;
         self.ordered_on_estimates |= computed.read_estimates;
         Ok(computed.cells.into_iter().map(|cell| cell.value).zip(block.iter().copied()))
     }

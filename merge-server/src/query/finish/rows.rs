@@ -10,14 +10,14 @@ use quadrat_core::{DataType, Error, Result, Value};
 
 use super::BLOCK_ROWS;
 use crate::query::aggregates::{Merged, Reading};
-use crate::query::merge::{Groups, KEY_OVERHEAD_BYTES};
+use crate::query::merge::{Groups, KEY_OVERHEAD_BYTES, Keys};
 use crate::query::plan::{Calendar, Coverage, Plan};
 
 pub struct Rows<'a> {
     pub plan: &'a Plan,
     states: Vec<Box<dyn Merged>>,
-    /// Numbers the rows. With a calendar, each key starts with the position of its bucket.
-    keys: KeySet,
+    /// By row. With a calendar, each key starts with the position of its bucket.
+    keys: Keys,
     /// With a calendar: for each row, its group at each offset.
     groups: Vec<u32>,
 }
@@ -32,7 +32,7 @@ impl<'a> Rows<'a> {
     }
 
     pub fn count(&self) -> u32 {
-        self.keys.len() as u32
+        self.keys.count() as u32
     }
 
     pub fn data_type(&self, column: usize) -> DataType {
@@ -122,10 +122,10 @@ pub fn exact(value: Value) -> Cell {
 fn assemble(
     plan: &Plan,
     calendar: &Calendar,
-    groups: &KeySet,
+    groups: &Keys,
     job: &Job,
     memory: &Reservation,
-) -> Result<(KeySet, Vec<u32>)> {
+) -> Result<(Keys, Vec<u32>)> {
     let mut readers = vec![Vec::new(); plan.scan.periods.as_ref().map_or(0, Vec::len)];
     for (bucket, entry) in calendar.buckets.iter().enumerate() {
         for (offset, period) in entry.periods.iter().enumerate() {
@@ -134,7 +134,7 @@ fn assemble(
             }
         }
     }
-    let (offsets, empty_group) = (plan.measures.offsets.len(), groups.len() as u32);
+    let (offsets, empty_group) = (plan.measures.offsets.len(), groups.count() as u32);
     let (mut rows, mut groups_of_rows) = (KeySet::default(), Vec::new());
     if plan.key_types.is_empty() {
         rows.intern(&0_usize.to_ne_bytes());
@@ -157,11 +157,13 @@ fn assemble(
             row_key.extend_from_slice(rest);
             let first = rows.intern(&row_key) as usize * offsets;
             if first == groups_of_rows.len() {
-                memory.grow(KEY_OVERHEAD_BYTES + 2 * (row_key.len() + 4 * offsets))?;
+                memory.grow(KEY_OVERHEAD_BYTES + 4 * row_key.len() + 8 * (offsets + 2))?;
                 groups_of_rows.resize(first + offsets, empty_group);
             }
             groups_of_rows[first + offset] = group;
         }
     }
-    Ok((rows, groups_of_rows))
+    let mut keys = Keys::default();
+    (0..rows.len() as u32).for_each(|row| keys.push(rows.key(row)));
+    Ok((keys, groups_of_rows))
 }

@@ -21,8 +21,8 @@ use expressions::Lowering;
 pub use syntax::{Call, Label, OrderTerm, Output, Statement, Syntax};
 
 pub const MAX_SQL_BYTES: usize = 1 << 20;
-/// Room for a list of 100,000 values.
-const MAX_TOKENS: usize = 250_000;
+/// Room for a list of 100,000 values, signs included.
+const MAX_TOKENS: usize = 320_000;
 /// Tokens other than the values and commas of lists. The parser chains operators without
 /// recursing, so this is all that bounds the depth of its tree, which is dropped by recursion.
 const MAX_STRUCTURAL_TOKENS: usize = 20_000;

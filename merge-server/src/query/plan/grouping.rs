@@ -29,12 +29,19 @@ impl<'a> Binder<'a> {
         // The column wins, unless that leaves the alias ungrouped, or time_offset without a bucket.
         let raw_time = self.schema.time.map(|time| Expr::column(time, DataType::Timestamp));
         let raw_time = raw_time.filter(|_| self.has_offsets());
-        while let Some(found) = rivals.iter().position(|(key, aliased)| {
-            raw_time.as_ref() == Some(&keys[*key])
-                || over_groups(aliased, &keys, self.schema).is_err()
-        }) {
-            let (key, aliased) = rivals.remove(found);
-            keys[key] = aliased;
+        loop {
+            let undecided = rivals.len();
+            rivals.retain(|(key, aliased)| {
+                let column_wins = raw_time.as_ref() != Some(&keys[*key])
+                    && over_groups(aliased, &keys, self.schema).is_ok();
+                if !column_wins {
+                    keys[*key] = aliased.clone();
+                }
+                column_wins
+            });
+            if rivals.len() == undecided {
+                break;
+            }
         }
         let mut distinct = Vec::new();
         for key in keys {

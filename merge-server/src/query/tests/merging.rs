@@ -172,6 +172,27 @@ fn malformed_pages_are_errors_that_name_the_shard() {
 }
 
 #[test]
+fn groups_from_several_shards_meet_whatever_their_number() {
+    let shard = |step: usize| {
+        let keys = (0..60_000).step_by(step).map(|key| [text(&format!("k{key:05}"))]);
+        page(keys, [counts(vec![step as u64; 60_000 / step])])
+    };
+    let finished = answer("SELECT count(*) FROM t GROUP BY platform", [2, 1, 3].map(shard));
+    let count = |key: i64| [1, 2, 3].into_iter().filter(|step| key % step == 0).sum();
+    assert!(values(&finished).into_iter().eq((0..60_000).map(|key| [Value::Integer(count(key))])));
+}
+
+#[test]
+fn text_is_charged_before_it_is_built() {
+    let sql = format!(
+        "SELECT count(*) FROM t GROUP BY item HAVING item || '{}' = ''",
+        "x".repeat(100_000)
+    );
+    let shards = vec![vec![page((0..1000).map(|key| [Value::Integer(key)]), [counts([1; 1000])])]];
+    assert!(matches!(try_answer(&sql, shards, 16 << 20), Err(Error::Exhausted(_))));
+}
+
+#[test]
 fn many_groups_take_tens_of_megabytes_and_respect_the_budget() {
     const GROUPS: usize = 200_000;
     let bytes: Vec<u8> = (0..2 * GROUPS as u64).flat_map(u64::to_le_bytes).collect();

@@ -153,7 +153,7 @@ fn sizes_are_capped() {
     };
     for (expression, expected) in [
         (format!("'{}'", "x".repeat(1 << 20)), "bytes long"),
-        (format!("item IN ({}1)", "1,".repeat(130_000)), "more than 250000"),
+        (format!("item IN ({}1)", "1,".repeat(170_000)), "more than 320000"),
         (nested("", "+1", 25_000), "words and operators"),
         (nested("", "+1", 19_000), "levels deep"),
         (nested("(", ")", 5000), "levels deep"),

@@ -3,7 +3,8 @@
 //! Groups are numbered once, by their keys' bytes. Each aggregate then folds its own lists from the
 //! pages into arrays indexed by those numbers, so no key is decoded and no group allocates.
 
-use quadrat_core::key::KeySet;
+mod keys;
+
 use quadrat_core::resources::{Job, Reservation};
 use quadrat_core::scan::AggregateKind;
 use quadrat_core::{Error, Result};
@@ -11,15 +12,11 @@ use quadrat_proto::internal::{Page, Partial};
 
 use super::aggregates::Merged;
 use super::plan::Plan;
-
-/// What a key costs in a [`KeySet`] besides its bytes, with room for the set to double.
-pub const KEY_OVERHEAD_BYTES: usize = 40;
-/// Groups are numbered in 32 bits.
-const MAX_GROUPS: usize = u32::MAX as usize / 2;
+pub use keys::{KEY_OVERHEAD_BYTES, Keys};
 
 pub struct Groups {
-    /// Numbers the groups. The states have one more, at the end, which holds no rows.
-    pub keys: KeySet,
+    /// The states have one more group, at the end, which holds no rows.
+    pub keys: Keys,
     /// One for each of the plan's merges.
     pub states: Vec<Box<dyn Merged>>,
     pub hashes_received: u64,
@@ -27,66 +24,35 @@ pub struct Groups {
 
 /// `shards` has each shard's pages, in shard order.
 pub fn merge(plan: &Plan, shards: &[Vec<Page>], job: &Job, memory: &Reservation) -> Result<Groups> {
-    let pages = || {
-        shards
-            .iter()
-            .enumerate()
-            .flat_map(|(shard, pages)| pages.iter().map(move |page| (shard, page)))
-    };
-    let entries =
-        |pages: &Vec<Page>| pages.iter().map(|page| page.key_lengths.len()).sum::<usize>();
-    if shards.iter().map(entries).sum::<usize>() > MAX_GROUPS {
-        return Err(Error::Exhausted(format!("the query has more than {MAX_GROUPS} groups")));
+    let pages = shards
+        .iter()
+        .enumerate()
+        .flat_map(|(shard, pages)| pages.iter().map(move |page| (shard, page)));
+    let pages: Vec<_> = pages.collect();
+    if let Some((shard, _)) =
+        pages.iter().find(|(_, page)| page.partials.len() != plan.scan.aggregates.len())
+    {
+        return Err(malformed(*shard));
     }
-    let mut keys = KeySet::default();
-    let mut charged = KEY_OVERHEAD_BYTES * shards.iter().map(entries).max().unwrap_or(0);
-    memory.grow(charged)?;
-    keys.reserve(charged / KEY_OVERHEAD_BYTES);
-    if plan.key_types.is_empty() && plan.calendar.is_none() {
+    let (mut keys, numbers) = keys::number(&pages, job, memory)?;
+    if plan.key_types.is_empty() && plan.calendar.is_none() && keys.count() == 0 {
         // Without GROUP BY there is one row, even if no shard read any.
-        keys.intern(&[]);
+        keys.push(&[]);
     }
-    let mut numbers = Vec::new();
-    for (shard, page) in pages() {
-        job.check()?;
-        if page.partials.len() != plan.scan.aggregates.len() {
-            return Err(malformed(shard));
-        }
-        memory.grow(size_of_val(&page.key_lengths[..]))?;
-        numbers.push(number(page, &mut keys).ok_or_else(|| malformed(shard))?);
-        memory.grow(keys.memory_bytes().saturating_sub(charged))?;
-        charged = charged.max(keys.memory_bytes());
-    }
-
     let states = plan.measures.merges.iter().map(|merge| {
-        let parts = pages().zip(&numbers).map(|((shard, page), groups)| Part {
+        let parts = pages.iter().zip(&numbers).map(|(&(shard, page), groups)| Part {
             shard,
             groups,
             partial: &page.partials[merge.aggregate],
         });
         let kind = &plan.scan.aggregates[merge.aggregate].kind;
-        (merge.definition.merge)(&Partials {
-            kind,
-            parts: parts.collect(),
-            groups: keys.len() + 1,
-            job,
-            memory,
-        })
+        let groups = keys.count() + 1;
+        (merge.definition.merge)(&Partials { kind, parts: parts.collect(), groups, job, memory })
     });
     let states = states.collect::<Result<_>>()?;
-    let hashes =
-        pages().flat_map(|(_, page)| &page.partials).map(|partial| partial.hashes.len() as u64 / 8);
-    Ok(Groups { keys, states, hashes_received: hashes.sum() })
-}
-
-/// The number of each of a page's groups, unless its keys don't match their lengths.
-fn number(page: &Page, keys: &mut KeySet) -> Option<Vec<u32>> {
-    let mut rest = &page.keys[..];
-    let mut numbers = Vec::with_capacity(page.key_lengths.len());
-    for length in &page.key_lengths {
-        numbers.push(keys.intern(rest.split_off(..*length as usize)?));
-    }
-    rest.is_empty().then_some(numbers)
+    let partials = pages.iter().flat_map(|(_, page)| &page.partials);
+    let hashes_received = partials.map(|partial| partial.hashes.len() as u64 / 8).sum();
+    Ok(Groups { keys, states, hashes_received })
 }
 
 /// What every shard sent for one aggregate.
