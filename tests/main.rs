@@ -1,3 +1,8 @@
 //! Whole-cluster tests, on real `quadrat` processes. They are one binary, because linking is slow.
 
+mod calendar;
+mod counting;
+mod differential;
 mod harness;
+mod real_data;
+mod reference;

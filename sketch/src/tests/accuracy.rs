@@ -5,7 +5,6 @@ use rand::{RngExt, SeedableRng};
 
 use crate::{Estimate, HASH_END, Hashed, Sample, cut, shard_of};
 
-const TRIALS: usize = 1000;
 const DEFAULT_LIMIT: usize = 8192;
 const MOST_SHARDS: usize = 16;
 
@@ -49,11 +48,11 @@ fn sample_of(parts: &[Vec<u64>], limit: usize, halving: bool) -> Sample {
 
 /// Each trial counts its own run of integers: 1 to 10 million at the default limit, and in
 /// proportion at another.
-fn measure(limit: usize) {
+fn measure(limit: usize, trials: usize) {
     let shrink = (DEFAULT_LIMIT / limit) as f64;
     let mut rng = StdRng::seed_from_u64(0);
     let mut outcomes = EXPECTED.map(|_| Vec::new());
-    for _ in 0..TRIALS {
+    for _ in 0..trials {
         let truth = (10_f64.powf(rng.random_range(6.0..7.0)) / shrink) as u64;
         let first = rng.random::<i64>() / 2;
         let parts = smallest_hashes(first..first + truth as i64, limit);
@@ -71,7 +70,7 @@ fn measure(limit: usize) {
     println!("|---|---|---|---|---|---|");
     for ((shards, halving, expected), outcomes) in EXPECTED.into_iter().zip(outcomes) {
         let mean =
-            |of: fn(&(f64, bool)) -> f64| outcomes.iter().map(of).sum::<f64>() / TRIALS as f64;
+            |of: fn(&(f64, bool)) -> f64| outcomes.iter().map(of).sum::<f64>() / trials as f64;
         let standard_error = mean(|(error, _)| error * error).sqrt();
         let coverage = mean(|(_, covered)| f64::from(*covered));
         println!(
@@ -89,11 +88,11 @@ fn measure(limit: usize) {
 
 #[test]
 fn errors_and_coverage_at_a_small_limit() {
-    measure(DEFAULT_LIMIT / 16);
+    measure(DEFAULT_LIMIT / 32, 1000);
 }
 
 #[test]
-#[ignore = "hashes 4 billion values"]
+#[ignore = "takes minutes: it hashes 12 billion values"]
 fn errors_and_coverage_at_the_default_limit() {
-    measure(DEFAULT_LIMIT);
+    measure(DEFAULT_LIMIT, 3000);
 }

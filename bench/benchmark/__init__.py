@@ -1,0 +1,1 @@
+"""Times Quadrat beside DuckDB and ClickHouse, and checks every answer."""

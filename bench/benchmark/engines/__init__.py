@@ -1,0 +1,80 @@
+"""What the benchmark needs of an engine. Each is imported only in the process that runs it."""
+
+import importlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from ..answers import Answer
+from ..queries import Query
+
+
+@dataclass(frozen=True)
+class Form:
+    """One of an engine's ways to count uniques."""
+
+    engine: str
+    label: str
+    unique_function: str | None = None
+    """A peer's approximate stand-in for COUNT(DISTINCT x)."""
+    unique_limit: int | None = None
+
+    def competes_on(self, query: Query) -> bool:
+        return not query.exact or (self.unique_function is None and self.unique_limit is None)
+
+
+QUADRAT = Form("quadrat", "Quadrat")
+FORMS = [
+    QUADRAT,
+    Form("quadrat", "Quadrat, `unique_limit = 65536`", unique_limit=65536),
+    Form("duckdb", "DuckDB exact"),
+    Form("duckdb", "DuckDB `approx_count_distinct`", "approx_count_distinct"),
+    # ClickHouse runs COUNT(DISTINCT x) as uniqExact(x).
+    Form("clickhouse", "ClickHouse `uniqExact`"),
+    Form("clickhouse", "ClickHouse `uniq`", "uniq"),
+    Form("clickhouse", "ClickHouse `uniqCombined`", "uniqCombined"),
+]
+ENGINES = list(dict.fromkeys(form.engine for form in FORMS))
+
+
+@dataclass(frozen=True)
+class Installation:
+    """An engine, and the folder in which it keeps one table."""
+
+    engine: str
+    folder: Path
+    binary: Path | None
+    """Quadrat's."""
+
+    def open(self) -> "Engine":
+        engine: Engine = importlib.import_module(f"{__name__}.{self.engine}").Engine(self)
+        return engine
+
+
+class Engine(Protocol):
+    def version(self) -> str: ...
+
+    def load(self, table: str, parquet: Path) -> None:
+        """Returns once the table answers queries at full speed."""
+
+    def settle(self, table: str) -> int:
+        """Finishes any background work, and gives the table's bytes on disk."""
+
+    def run(self, query: Query, form: Form) -> Any:
+        """Fetches the whole result. This is what is timed."""
+
+    def answer(self, result: Any, query: Query, form: Form) -> Answer: ...
+
+    def peak_memory_bytes(self) -> int: ...
+
+    def close(self) -> None: ...
+
+
+def peak_resident_bytes(pid: int | str = "self") -> int:
+    """The most that a process has held in memory, pages of mapped files included. Linux only."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) * 1024
+
+
+def folder_bytes(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())

@@ -1,0 +1,52 @@
+"""ClickHouse, embedded through chdb, on a MergeTree table laid out for these queries."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from chdb.session import Session
+
+from ..answers import Answer, from_rows
+from ..queries import Query
+from . import Form, Installation, peak_resident_bytes
+
+LAYOUT = """(
+    ts DateTime64(6, 'UTC'), user_id Int64, event LowCardinality(String),
+    platform LowCardinality(String), country LowCardinality(String),
+    url String, item_id Int64, amount Float64
+) ENGINE = MergeTree ORDER BY (toDate(ts), user_id)"""
+
+
+class Engine:
+    def __init__(self, installation: Installation) -> None:
+        self.session = Session(str(installation.folder))
+        self.session.query("CREATE DATABASE IF NOT EXISTS bench")
+        self.session.query("USE bench")
+
+    def rows(self, sql: str) -> Any:
+        return json.loads(self.session.query(sql, "JSONCompact").bytes())["data"]
+
+    def version(self) -> str:
+        return f"ClickHouse {self.rows('SELECT version()')[0][0]}"
+
+    def load(self, table: str, parquet: Path) -> None:
+        path = str(parquet).replace("\\", "\\\\").replace("'", "\\'")
+        self.session.query(f"CREATE TABLE {table} {LAYOUT}")
+        self.session.query(f"INSERT INTO {table} SELECT * FROM file('{path}', Parquet)")
+
+    def settle(self, table: str) -> int:
+        self.session.query(f"OPTIMIZE TABLE {table} FINAL")
+        parts = f"SELECT sum(bytes_on_disk) FROM system.parts WHERE active AND table = '{table}'"
+        return int(self.rows(parts)[0][0])
+
+    def run(self, query: Query, form: Form) -> Any:
+        return self.rows(query.text(form.unique_function))
+
+    def answer(self, result: Any, query: Query, form: Form) -> Answer:
+        return from_rows(result, query.keys, exact=form.unique_function is None)
+
+    def peak_memory_bytes(self) -> int:
+        return peak_resident_bytes()
+
+    def close(self) -> None:
+        self.session.close()

@@ -1,0 +1,117 @@
+"""`quadrat up` with default settings, asked through a stock gRPC client."""
+
+import os
+import re
+import subprocess
+import time
+from datetime import date, timedelta
+from pathlib import Path
+from typing import Any
+
+import grpc
+from google.protobuf.descriptor_pool import DescriptorPool
+from google.protobuf.message_factory import GetMessageClass
+from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
+    ProtoReflectionDescriptorDatabase,
+)
+
+from ..answers import Answer, Number, key_of
+from ..queries import Query
+from . import Form, Installation, folder_bytes, peak_resident_bytes
+
+SHARDS = 4
+ANY_PORT = "127.0.0.1:0"
+
+
+class Engine:
+    def __init__(self, installation: Installation) -> None:
+        assert installation.binary
+        self.binary = installation.binary.resolve()
+        self.data = installation.folder / "data"
+        self.loader_peak_bytes = 0
+        self.environment = {k: v for k, v in os.environ.items() if not k.startswith("QUADRAT_")}
+        log = installation.folder / "server.log"
+        up = ["up", f"--data={self.data}", f"--shards={SHARDS}"]
+        with log.open("w") as stderr:
+            self.server = subprocess.Popen(
+                [self.binary, *up, "--listen", ANY_PORT, "--http", ANY_PORT],
+                stderr=stderr,
+                env=self.environment,
+            )
+        try:
+            self.address = self.wait_for_address(log)
+            self.connect()
+        except BaseException:
+            self.close()
+            raise
+
+    def wait_for_address(self, log: Path) -> str:
+        while not (listening := re.search(r"listening: grpc=(\S+) ", log.read_text())):
+            if self.server.poll() is not None:
+                raise RuntimeError(f"quadrat up ended: {log.read_text()}")
+            time.sleep(0.02)
+        return listening[1]
+
+    def connect(self) -> None:
+        channel = grpc.insecure_channel(self.address, [("grpc.enable_http_proxy", 0)])
+        self.pool = DescriptorPool(ProtoReflectionDescriptorDatabase(channel))
+        method = self.pool.FindServiceByName("quadrat.v1.QueryService").FindMethodByName("Query")
+        self.request = GetMessageClass(method.input_type)
+        self.call = channel.unary_stream(
+            "/quadrat.v1.QueryService/Query",
+            request_serializer=self.request.SerializeToString,
+            response_deserializer=GetMessageClass(method.output_type).FromString,
+        )
+
+    def version(self) -> str:
+        printed = subprocess.check_output([self.binary, "--version"], text=True)
+        return f"Quadrat {printed.split()[-1]} ({SHARDS} shards)"
+
+    def load(self, table: str, parquet: Path) -> None:
+        load = ["load", table, str(parquet), "--actor", "user_id", "--time", "ts"]
+        loader = subprocess.Popen(
+            [self.binary, *load, "--server", f"http://{self.address}"],
+            stdout=subprocess.DEVNULL,
+            env=self.environment,
+        )
+        _, status, usage = os.wait4(loader.pid, 0)
+        if status != 0:
+            raise RuntimeError("quadrat load failed")
+        self.loader_peak_bytes = usage.ru_maxrss * 1024
+        # A query waits for the index, so the load's time includes building it.
+        sql = f"SELECT COUNT(DISTINCT user_id) FROM {table} SETTINGS timeout = '10 minutes'"
+        list(self.call(self.request(sql=sql)))
+
+    def settle(self, table: str) -> int:
+        return folder_bytes(self.data)
+
+    def run(self, query: Query, form: Form) -> Any:
+        sql = query.quadrat_sql or query.text()
+        if form.unique_limit:
+            sql += f" SETTINGS unique_limit = {form.unique_limit}"
+        return list(self.call(self.request(sql=sql)))
+
+    def answer(self, result: Any, query: Query, form: Form) -> Answer:
+        answer: Answer = []
+        for row in (row for page in result for row in page.rows):
+            key = key_of(plain(cell) for cell in row.values[: query.keys])
+            numbers = [
+                Number(plain(cell), (cell.accuracy.high - cell.accuracy.low) / 2)
+                for cell in row.values[query.keys :]
+            ]
+            if query.offset_days:
+                earlier = date.fromisoformat(key[0]) - timedelta(query.offset_days)
+                answer.append((key_of([earlier]), [numbers.pop()]))
+            answer.append((key, numbers))
+        return answer
+
+    def peak_memory_bytes(self) -> int:
+        return peak_resident_bytes(self.server.pid) + self.loader_peak_bytes
+
+    def close(self) -> None:
+        self.server.terminate()
+        self.server.wait()
+
+
+def plain(cell: Any) -> Any:
+    return getattr(cell, cell.WhichOneof("kind"))

@@ -1,0 +1,103 @@
+"""The results, as Markdown."""
+
+import statistics
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from .engines import FORMS, QUADRAT, Form
+from .measure import Failure, Load, Timing
+from .queries import HEADLINE, HURTFUL, Query
+
+
+@dataclass
+class Results:
+    rows: int
+    runs: int
+    machine: str
+    loads: list[Load] = field(default_factory=list)
+    timings: list[Timing] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
+
+    def timing(self, query: Query, form: Form) -> Timing | None:
+        return next((t for t in self.timings if (t.query, t.form) == (query.name, form)), None)
+
+    def fastest_peer(self, query: Query) -> Timing | None:
+        peers = [t for t in self.timings if t.query == query.name and t.form.engine != "quadrat"]
+        return min(peers, key=lambda timing: timing.median_ms, default=None)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+
+
+def milliseconds(timing: Timing) -> str:
+    return f"{timing.median_ms:,.1f}"
+
+
+def error(timing: Timing) -> str:
+    return f"{timing.rms_error:.2%} / {timing.max_error:.2%}" if timing.max_error else "0"
+
+
+def megabytes(size: int) -> str:
+    return f"{size / 1e6:,.0f}"
+
+
+def speed_ups(results: Results, title: str, queries: list[Query], form: Form) -> list[str]:
+    """Quadrat in `form` beside the fastest peer. Nothing, if no query has both."""
+    rows = []
+    ratios = []
+    for query in queries:
+        ours = results.timing(query, form if form.competes_on(query) else QUADRAT)
+        peer = results.fastest_peer(query)
+        if ours and peer:
+            ratios.append(peer.median_ms / ours.median_ms)
+            theirs = [peer.form.label, milliseconds(peer), error(peer)]
+            rows.append(
+                [f"`{query.name}`", milliseconds(ours), error(ours), *theirs, f"{ratios[-1]:.1f}×"]
+            )
+    if not rows:
+        return []
+    header = ["Query", "Quadrat, ms", "Error", "Fastest peer", "Its ms", "Its error", "Speed-up"]
+    mean = f"Geometric mean of {len(ratios)}: **{statistics.geometric_mean(ratios):.1f}×**."
+    return [f"## {title}", table(header, rows), f"{mean} The least: {min(ratios):.1f}×."]
+
+
+def every_form(results: Results, title: str, show: Callable[[Timing], str]) -> list[str]:
+    measured: list[Timing | Failure] = [*results.timings, *results.failures]
+    forms = [form for form in FORMS if any(outcome.form == form for outcome in measured)]
+    cells: dict[str, dict[Form, str]] = {}
+    for outcome in measured:
+        text = show(outcome) if isinstance(outcome, Timing) else "failed"
+        cells.setdefault(outcome.query, {})[outcome.form] = text
+    rows = [[f"`{query}`", *(row.get(form, "") for form in forms)] for query, row in cells.items()]
+    return [f"## {title}", table(["Query", *(form.label for form in forms)], rows)]
+
+
+def loading(loads: list[Load]) -> list[str]:
+    header = ["Engine", "Table", "Parquet to queryable, s", "Peak memory, MB", "Disk, MB"]
+    rows = [
+        [load.engine, f"`{load.table}`", f"{load.seconds:.1f}"]
+        + [megabytes(load.peak_memory_bytes), megabytes(load.disk_bytes)]
+        for load in loads
+    ]
+    return ["## Loading", table(header, rows)] if rows else []
+
+
+def markdown(results: Results) -> str:
+    wider = next(form for form in FORMS if form.unique_limit)
+    failures = [f"- `{f.query}`, {f.form.label}: {f.cause}" for f in results.failures]
+    blocks = [
+        (
+            f"{results.rows:,} rows on {results.machine}. A time is the median of {results.runs} "
+            "warm runs. An error is the root mean square / the worst, over a result's numbers."
+        ),
+        *speed_ups(results, "Against the fastest peer", HEADLINE, QUADRAT),
+        *speed_ups(results, f"At `unique_limit = {wider.unique_limit}`", HEADLINE, wider),
+        *speed_ups(results, "Shapes that hurt", HURTFUL, QUADRAT),
+        *every_form(results, "Time, ms", milliseconds),
+        *every_form(results, "Error", error),
+        *every_form(results, "Peak memory, MB", lambda timing: megabytes(timing.peak_memory_bytes)),
+        *loading(results.loads),
+        *(["## Failures", "\n".join(failures)] if failures else []),
+    ]
+    return "\n\n".join(blocks)
