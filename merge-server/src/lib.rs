@@ -3,6 +3,7 @@
 //!
 //! Internal to Quadrat: not published, and its API may change in any release.
 
+pub mod api;
 pub mod cluster;
 pub mod query;
 pub mod tables;
