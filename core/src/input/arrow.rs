@@ -165,7 +165,6 @@ impl ColumnState {
         let wanted = shared.or(guide.data_type).or(self.found).or(own);
         if array.logical_null_count() == array.len() {
             let data_type = wanted.unwrap_or(placeholder_type(guide.is_time));
-            self.found = self.found.or(wanted.filter(|_| !array.data_type().is_null()));
             return Ok(new_null_array(&data_type.to_arrow(), array.len()));
         }
         let place = |row: usize| Place::Row(rows_before + row as u64 + 1);

@@ -84,7 +84,7 @@ impl ColumnSurvey {
         if self.values <= SAMPLED_VALUES && !is_string && text.parse::<f64>().is_ok() {
             self.sampled_numbers += 1;
         }
-        if self.fitting.first().is_some_and(|reading| reading.notation().is_some()) {
+        if self.fitting.iter().any(|reading| reading.notation().is_some()) {
             self.note_marks(text, place);
         }
 

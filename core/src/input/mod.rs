@@ -20,6 +20,8 @@ mod number;
 mod options;
 mod reading;
 mod survey;
+#[cfg(test)]
+mod tests;
 
 use std::io::{self, Read};
 

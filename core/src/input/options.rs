@@ -6,7 +6,7 @@ use super::{TimeFormat, shown};
 use crate::time::Zone;
 use crate::{Column, DataType, Error, Result, invalid, same_name};
 
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Options {
     /// The table's columns that hold values. Their types guide how input is read.
     pub existing: Vec<Column>,

@@ -1,0 +1,193 @@
+//! `quadrat load`: files into a table, in one commit.
+//!
+//! The files are digested, so that those already loaded need no parsing. The rest are surveyed
+//! for their types, and then converted on one thread while another sends.
+
+mod columns;
+mod digest;
+mod options;
+mod send;
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use clap::Args;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use quadrat_core::input::shown;
+use quadrat_core::resources::STACK_BYTES;
+use quadrat_core::{Error, Result};
+use quadrat_proto::{from_status, v1};
+use serde_json::json;
+
+use crate::client::{ClientArgs, Connection};
+use crate::output::{Format, counted, note, print, print_report};
+use crate::read::{Settings, Source};
+pub use options::ReadOptions;
+
+#[derive(Args)]
+pub struct LoadArgs {
+    /// The table. The first load makes it
+    table: String,
+    /// CSV or JSON Lines, plain or gzipped, or Parquet. `-` is standard input
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    #[command(flatten, next_help_heading = "Reading files")]
+    options: ReadOptions,
+    #[command(flatten, next_help_heading = None)]
+    pub client: ClientArgs,
+}
+
+pub struct Outcome {
+    pub rows: u64,
+    pub version: u64,
+    pub already_loaded: bool,
+    /// Of the files that were skipped too.
+    pub load_ids: Vec<String>,
+    /// The names of the files that were skipped.
+    pub skipped: Vec<String>,
+}
+
+/// Files that share a load id, and so are loaded or skipped together.
+struct Unit {
+    id: v1::LoadSource,
+    sources: Vec<Source>,
+}
+
+pub async fn run(LoadArgs { table, files, client, options }: LoadArgs) -> Result<()> {
+    let connection = client.connect().await?;
+    let Outcome { rows, version, already_loaded, load_ids, skipped } =
+        load_files(&connection, &table, &files, &options).await?;
+    if client.format == Format::Table {
+        return print(&match already_loaded {
+            true => format!("nothing new for `{table}`, which is at version {version}\n"),
+            false => {
+                format!("loaded {} into `{table}`, as version {version}\n", counted(rows, "row"))
+            }
+        });
+    }
+    let report = json!({
+        "table": table,
+        "rows": rows,
+        // A bad row fails the whole load.
+        "rejected": 0,
+        "already_loaded": already_loaded,
+        "version": version,
+        "load_ids": load_ids,
+        "skipped_files": skipped,
+    });
+    let fields = ["table", "rows", "rejected", "already_loaded", "version"];
+    print_report(client.format, &report, &fields, std::slice::from_ref(&report))
+}
+
+pub async fn load_files(
+    connection: &Connection,
+    table: &str,
+    paths: &[PathBuf],
+    flags: &ReadOptions,
+) -> Result<Outcome> {
+    let mut options = flags.for_reading();
+    options.check()?;
+    let progress = progress_bar();
+    let (units, mut skipped) = on_own_thread({
+        let (paths, flags, progress) = (paths.to_vec(), flags.clone(), progress.clone());
+        move || identify(&paths, &flags, &progress)
+    })
+    .await?;
+
+    let sources: Vec<_> = units.iter().map(|unit| unit.id.clone()).collect();
+    let load_ids = sources.iter().map(|source| source.load_id.clone()).collect();
+    let request = v1::FindLoadsRequest { table: table.to_owned(), sources };
+    let found = connection.tables().find_loads(request).await.map_err(from_status)?.into_inner();
+    if let Some(table) = &found.table {
+        columns::adopt(&mut options, table)?;
+        options.check()?;
+    }
+    let names: Vec<_> = (units.iter())
+        .flat_map(|unit| {
+            unit.sources.iter().map(|s| (unit.id.load_id.clone(), s.name().to_owned()))
+        })
+        .collect();
+    let mut held: HashSet<_> = found.load_ids.into_iter().collect();
+    let fresh: Vec<_> = units.into_iter().filter(|unit| !held.contains(&unit.id.load_id)).collect();
+
+    let response = if fresh.is_empty() {
+        let version = found.table.map_or(0, |table| table.version);
+        v1::LoadResponse { already_loaded: true, version, ..Default::default() }
+    } else {
+        let settings = Settings { options, encoding: flags.encoding, progress: progress.clone() };
+        let is_whole = held.is_empty();
+        let load =
+            send::Load { name: table.to_owned(), table: found.table, fresh, is_whole, settings };
+        load.send(connection).await?
+    };
+    progress.finish_and_clear();
+
+    // Another client may have loaded some of them meanwhile.
+    held.extend(response.skipped_load_ids);
+    for (load_id, name) in names.into_iter().filter(|(load_id, _)| held.contains(load_id)) {
+        note(format!("{name}: already loaded, as {}; skipped", shown(&load_id)));
+        skipped.push(name);
+    }
+    let v1::LoadResponse { rows, version, already_loaded, .. } = response;
+    Ok(Outcome { rows, version, already_loaded, load_ids, skipped })
+}
+
+/// Gives the files their load ids. Also returns the names of those that repeat an earlier one.
+fn identify(
+    paths: &[PathBuf],
+    flags: &ReadOptions,
+    progress: &ProgressBar,
+) -> Result<(Vec<Unit>, Vec<String>)> {
+    if paths.iter().filter(|path| path.as_os_str() == "-").count() > 1 {
+        return Err(Error::Invalid("standard input can be read only once; give `-` once".into()));
+    }
+    let meanings = flags.meanings();
+    let (mut files, mut repeats, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+    for path in paths {
+        let source = Source::open(path, progress)?;
+        let digest = digest::of_file(source.content(), &meanings);
+        if seen.insert(digest) {
+            files.push((digest, source));
+        } else {
+            let name = source.name();
+            progress.suspend(|| note(format!("{name}: has the bytes of an earlier file; skipped")));
+            repeats.push(name.to_owned());
+        }
+    }
+    let unit = |digest: blake3::Hash, sources: Vec<Source>| {
+        let name = match &sources[..] {
+            [first, rest @ ..] if !rest.is_empty() => {
+                format!("{} and {} more", first.name(), rest.len())
+            }
+            _ => sources.iter().map(Source::name).collect(),
+        };
+        let load_id = flags.load_id.clone().unwrap_or_else(|| digest.to_string());
+        Unit { id: v1::LoadSource { load_id, digest: digest.to_string(), name }, sources }
+    };
+    let units = if flags.load_id.is_some() {
+        let (digests, sources): (Vec<_>, Vec<_>) = files.into_iter().unzip();
+        vec![unit(digest::of_files(digests), sources)]
+    } else {
+        files.into_iter().map(|(digest, source)| unit(digest, vec![source])).collect()
+    };
+    Ok((units, repeats))
+}
+
+/// Draws only when standard error is a terminal.
+fn progress_bar() -> ProgressBar {
+    let style =
+        ProgressStyle::with_template("{msg:13} {wide_bar} {bytes} of {total_bytes}, {eta} left");
+    let bar = ProgressBar::new(0).with_finish(ProgressFinish::AndClear).with_message("digesting");
+    bar.with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+}
+
+/// Not on tokio's blocking pool, which would keep an interrupted process alive until `work` ends.
+async fn on_own_thread<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let (done, outcome) = tokio::sync::oneshot::channel();
+    std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || done.send(work()).is_ok())?;
+    outcome
+        .await
+        .map_err(|_| Error::Internal("the reader stopped; nothing is loaded".to_owned()))?
+}

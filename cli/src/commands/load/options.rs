@@ -1,0 +1,99 @@
+//! The flags that say how to read files.
+
+use std::collections::BTreeSet;
+
+use clap::Args;
+use encoding_rs::Encoding;
+use quadrat_core::input::{DecimalMark, Options, TimeFormat, shown};
+use quadrat_core::time::Zone;
+use quadrat_core::{Column, Result, invalid};
+
+#[derive(Args, Clone, Debug, Default)]
+pub struct ReadOptions {
+    /// The column that says who acted, which rows are placed by. A new table needs one
+    #[arg(long, value_name = "COLUMN")]
+    pub actor: Option<String>,
+    /// The column that says when, for a new table
+    #[arg(long, value_name = "COLUMN")]
+    pub time: Option<String>,
+    /// Text that is NULL in every column. May be repeated
+    #[arg(long = "null", value_name = "TEXT", allow_negative_numbers = true)]
+    pub nulls: Vec<String>,
+    /// Reads a column as integer, float, text, boolean, date or timestamp, rounding if it must.
+    /// May be repeated
+    #[arg(long = "type", value_name = "COLUMN=TYPE", value_parser = typed_column)]
+    pub types: Vec<Column>,
+    /// How times are written: a strptime pattern such as '%d/%m/%Y %H:%M', or epoch-seconds,
+    /// epoch-milliseconds, epoch-microseconds or epoch-nanoseconds
+    #[arg(long, value_name = "FORMAT")]
+    pub time_format: Option<TimeFormat>,
+    /// The zone of times that have no offset, such as Europe/Paris [default: UTC]
+    #[arg(long, value_name = "ZONE", value_parser = Zone::named)]
+    pub time_zone: Option<Zone>,
+    /// The encoding of text files, such as windows-1252 [default: UTF-8]
+    #[arg(long, value_parser = encoding)]
+    pub encoding: Option<&'static Encoding>,
+    /// What stands before decimals in CSV, where `1,234` could be either: point or comma
+    #[arg(long, value_name = "MARK")]
+    pub decimal_mark: Option<DecimalMark>,
+    /// Names this load, so that it is loaded only once [default: a digest of each file]
+    #[arg(long, value_name = "ID", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub load_id: Option<String>,
+}
+
+impl ReadOptions {
+    /// The options for a new table.
+    pub(super) fn for_reading(&self) -> Options {
+        Options {
+            existing: Vec::new(),
+            types: self.types.clone(),
+            actor: self.actor.clone(),
+            time: self.time.clone(),
+            nulls: self.nulls.clone(),
+            time_format: self.time_format.clone(),
+            zone: self.time_zone.clone(),
+            decimal_mark: self.decimal_mark,
+        }
+    }
+
+    /// The options given that change what a file means, as flag and value. They go into its
+    /// digest, so these spellings are part of the store's format.
+    pub(super) fn meanings(&self) -> BTreeSet<(&'static str, String)> {
+        // The actor and the time belong to the table: a retry may leave them out.
+        let Self {
+            actor: _,
+            time: _,
+            load_id: _,
+            nulls,
+            types,
+            time_format,
+            time_zone,
+            encoding,
+            decimal_mark,
+        } = self;
+        let typed =
+            |column: &Column| format!("{}={}", column.name.to_lowercase(), column.data_type);
+        (nulls.iter().map(|null| ("null", null.clone())))
+            .chain(types.iter().map(|column| ("type", typed(column))))
+            .chain(time_format.iter().map(|format| ("time-format", format.to_string())))
+            .chain(time_zone.iter().map(|zone| ("time-zone", zone.name().to_lowercase())))
+            .chain(encoding.iter().map(|encoding| ("encoding", encoding.name().to_lowercase())))
+            .chain(decimal_mark.iter().map(|mark| ("decimal-mark", mark.name().to_owned())))
+            .collect()
+    }
+}
+
+fn typed_column(text: &str) -> Result<Column> {
+    let (name, data_type) =
+        text.rsplit_once('=').ok_or_else(|| invalid!("write it as COLUMN=TYPE, as in zip=text"))?;
+    Ok(Column { name: name.trim().to_owned(), data_type: data_type.trim().parse()? })
+}
+
+fn encoding(label: &str) -> Result<&'static Encoding> {
+    Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
+        invalid!(
+            "no encoding {}; some are utf-8, utf-16le, windows-1252 and shift_jis",
+            shown(label)
+        )
+    })
+}

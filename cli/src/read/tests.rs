@@ -1,0 +1,180 @@
+use std::io::Write;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float64Type, Int64Type, TimestampMicrosecondType};
+use arrow_array::{ArrayRef, RecordBatch, StringArray};
+use flate2::write::GzEncoder;
+use indicatif::ProgressBar;
+use parquet::arrow::ArrowWriter;
+use parquet::data_type::{Int96, Int96Type};
+use parquet::file::writer::SerializedFileWriter;
+use quadrat_core::Result;
+use quadrat_core::input::{BATCH_BYTES, Options};
+use tempfile::NamedTempFile;
+
+use super::{Input, Settings, Source};
+
+const CLEAN: &str = "id,name,amount\n1,Zoé,1.5\n2,\"a, \"\"b\"\"\",20\n";
+
+fn settings() -> Settings {
+    let options = Options { actor: Some("id".into()), ..Options::default() };
+    Settings { options, encoding: None, progress: ProgressBar::hidden() }
+}
+
+fn saved(bytes: impl AsRef<[u8]>) -> (NamedTempFile, Source) {
+    let mut file = NamedTempFile::new().unwrap();
+    file.write_all(bytes.as_ref()).unwrap();
+    let source = Source::open(file.path(), &ProgressBar::hidden()).unwrap();
+    (file, source)
+}
+
+fn batches(source: &Source, settings: &Settings) -> Result<Vec<RecordBatch>> {
+    let input = Input::survey(source, settings)?;
+    let mut batches = Vec::new();
+    input.read(&input.types, |batch| {
+        batches.push(batch);
+        Ok(())
+    })?;
+    Ok(batches)
+}
+
+fn read(bytes: impl AsRef<[u8]>) -> Result<Vec<RecordBatch>> {
+    batches(&saved(bytes).1, &settings())
+}
+
+fn texts(batch: &RecordBatch, column: usize) -> Vec<Option<&str>> {
+    batch.column(column).as_string::<i32>().iter().collect()
+}
+
+fn gzip(text: &str) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(text.as_bytes()).unwrap();
+    encoder.finish().unwrap()
+}
+
+fn parquet_of(batch: &RecordBatch) -> Vec<u8> {
+    let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), None).unwrap();
+    writer.write(batch).unwrap();
+    writer.into_inner().unwrap()
+}
+
+#[test]
+fn every_way_of_saving_gives_the_clean_rows() {
+    let clean = read(CLEAN).unwrap();
+    assert_eq!(clean[0].column(0).as_primitive::<Int64Type>().values(), &[1, 2]);
+    assert_eq!(texts(&clean[0], 1), [Some("Zoé"), Some("a, \"b\"")]);
+    assert_eq!(clean[0].column(2).as_primitive::<Float64Type>().values(), &[1.5, 20.0]);
+
+    let json = "{\"id\":1,\"name\":\"Zoé\",\"amount\":1.5}\n{\"id\":2,\"name\":\"a, \\\"b\\\"\",\"amount\":20}";
+    let (top, bottom) = CLEAN.split_at(17);
+    let (header, last) = ("id,name,amount\n", "2,\"a, \"\"b\"\"\",20");
+    let as_text = [
+        format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")),
+        CLEAN.replace('\n', "\r"),
+        CLEAN.replace('\n', ",\n"),
+        CLEAN.replace('\n', "\n\n,,\n \n"),
+        format!("Sales report,,\n# by id\nid,all\n\n{CLEAN}"),
+        format!("{header}1,Zoé,1.5\n{header}{last}"),
+        "sep=;\nid;name;amount\n1;Zoé;1,5\n2;\"a, \"\"b\"\"\";20".into(),
+        "id\tname\tamount\n1\tZoé\t1.5\n2\ta, \"b\"\t20\n".into(),
+        "id|name|amount\n1|Zoé|1.5\n2|a, \"b\"|20\n".into(),
+        " id , name , amount \n 1, Zoé , 1.5\n\"2\", \"a, \"\"b\"\"\" , \"20\"\n".into(),
+        " id  name  amount\n  1  Zoé      1.5 \n  2  \"a, \"\"b\"\"\" 20\n".into(),
+        json.into(),
+    ];
+    let as_bytes = [
+        [gzip(top), gzip(bottom)].concat(),
+        gzip(json),
+        format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        parquet_of(&clean[0]),
+    ];
+    for bytes in as_text.map(String::into_bytes).into_iter().chain(as_bytes) {
+        assert_eq!(read(&bytes).as_ref(), Ok(&clean), "{}", String::from_utf8_lossy(&bytes));
+    }
+}
+
+#[test]
+fn quotes_keep_what_is_in_them() {
+    let batches = read("id,v\n1,\" a \"\n2,\"b\r\n\n\"\"c\"\n3,\"\"\n4,5\" disk\n").unwrap();
+    assert_eq!(texts(&batches[0], 1), [Some(" a "), Some("b\r\n\n\"c"), None, Some("5\" disk")]);
+    assert_eq!(
+        texts(&read("id\nAnn Lee\nBo, Jr\n".replace(',', ";")).unwrap()[0], 0),
+        [Some("Ann Lee"), Some("Bo; Jr")]
+    );
+}
+
+#[test]
+fn a_bad_file_is_refused_with_its_cause() {
+    let zipped = gzip(CLEAN);
+    let parquet = parquet_of(&read(CLEAN).unwrap()[0]);
+    let swallowed = format!("id,v\n1,\"a\n{}", "2,b\n".repeat(600_000));
+    for (bytes, cause) in [
+        (&b"id,v\n1,\"a\nb\"\n2\n"[..], "line 4: the header names 2 columns"),
+        (b"id,v\n1,a,b\n2,a,b\n3,a,b\n", "line 2: the header names 2 columns"),
+        (b"id,v,w\n1,a,b,\n", "line 2: the header names 3 columns"),
+        (b"id,v\n1,a\n2,\"b\n3,c\n", "line 3, field 2: the quote is not closed"),
+        (swallowed.as_bytes(), "line 2, field 2: the quote is not closed within"),
+        (b"id,v\n1,\"a\n2,\"b\"\n", "line 2, field 2: text follows the closing quote"),
+        (b"id,v,V\n", "two columns are named `V`"),
+        (b"id;a;b\n1;1,5;1.234\n", "line 2, column `b`: `1.234` may have decimals or thousands"),
+        (b"id,v\n1,Zo\xe9\n", "line 2: the bytes are not valid UTF-8"),
+        (b"i\0d\0\n\0", "--encoding"),
+        (b"\xff\xfei\0d\0\n\0\x00\xd8", "line 2: the bytes are not valid"),
+        (&zipped[..zipped.len() - 3], "cut short"),
+        (&parquet[..parquet.len() - 3], "cut short"),
+        (b"[\n{\"id\":1}\n]", "not one JSON object"),
+        (b"PK\x03\x04", "workbook"),
+    ] {
+        let message = read(bytes).unwrap_err().to_string();
+        assert!(message.contains(cause), "no {cause:?} in {message:?}");
+    }
+}
+
+#[test]
+fn an_encoding_is_named_and_never_guessed() {
+    let western = Settings { encoding: Some(encoding_rs::WINDOWS_1252), ..settings() };
+    let decoded = batches(&saved(b"id\nZo\xe9\n").1, &western).unwrap();
+    assert_eq!(texts(&decoded[0], 0), [Some("Zoé")]);
+    assert_eq!(texts(&read("id\n\u{fffd}\n").unwrap()[0], 0), [Some("\u{fffd}")]);
+}
+
+#[test]
+fn a_file_that_changes_is_not_loaded() {
+    let (file, source) = saved("id\n1\n");
+    let modified = file.as_file().metadata().unwrap().modified().unwrap();
+    // Only the bytes give it away.
+    std::fs::write(file.path(), "id\n2\n").unwrap();
+    file.as_file().set_modified(modified).unwrap();
+    let message = batches(&source, &settings()).unwrap_err().to_string();
+    assert!(message.contains("changed while it was read"), "{message}");
+}
+
+#[test]
+fn a_parquet_dictionary_is_spelled_out_in_small_batches() {
+    let values: ArrayRef = Arc::new(StringArray::from(vec!["x".repeat(10_000); 2000]));
+    let batches = read(parquet_of(&RecordBatch::try_from_iter([("id", values)]).unwrap())).unwrap();
+    assert_eq!(batches.iter().map(RecordBatch::num_rows).sum::<usize>(), 2000);
+    assert!(batches.iter().all(|batch| batch.num_rows() * 10_000 <= 2 * BATCH_BYTES));
+}
+
+#[test]
+fn times_of_96_bits_are_neither_wrapped_nor_cut() {
+    let read_time = |julian_day: u32, nanos: u32| {
+        let schema = parquet::schema::parser::parse_message_type("message m { required int96 t; }");
+        let mut writer =
+            SerializedFileWriter::new(Vec::new(), Arc::new(schema.unwrap()), Arc::default())
+                .unwrap();
+        let mut group = writer.next_row_group().unwrap();
+        let mut column = group.next_column().unwrap().unwrap();
+        let time = Int96::from(vec![nanos, 0, julian_day]);
+        column.typed::<Int96Type>().write_batch(&[time], None, None).unwrap();
+        column.close().unwrap();
+        group.close().unwrap();
+        let batches = read(writer.into_inner().unwrap())?;
+        Result::<_>::Ok(batches[0].column(0).as_primitive::<TimestampMicrosecondType>().value(0))
+    };
+    // 9999-12-31 is Julian day 5,373,484, and 253,402,214,400 seconds after 1970.
+    assert_eq!(read_time(5_373_484, 1000), Ok(253_402_214_400_000_001));
+    assert!(read_time(2_460_463, 1).unwrap_err().to_string().contains("--type t=timestamp"));
+}
