@@ -6,10 +6,14 @@ use clap::parser::ValueSource;
 use clap::{ArgMatches, Args};
 use quadrat_core::{Error, Result};
 use quadrat_proto::v1::query_service_client::QueryServiceClient;
+use quadrat_proto::v1::query_service_server::SERVICE_NAME;
 use quadrat_proto::v1::table_service_client::TableServiceClient;
 use quadrat_proto::v1::{QueryRequest, QueryResponse, Value};
 use quadrat_proto::{MAX_MESSAGE_BYTES, endpoint, from_status, root_cause};
+use tonic::Code;
 use tonic::transport::Channel;
+use tonic_health::pb::HealthCheckRequest;
+use tonic_health::pb::health_client::HealthClient;
 
 pub use crate::output::Format;
 use crate::servers::{Listeners, LocalArgs, LocalCluster};
@@ -88,12 +92,21 @@ pub struct Connection {
 
 impl Connection {
     pub async fn to_server(address: &str) -> Result<Self> {
-        let channel = endpoint(address)?.connect().await.map_err(|error| {
+        let unreachable = |cause: String| {
             Error::Unavailable(format!(
-                "can't reach a server at {address}: {}; \
-                 start one with `quadrat up`, or give --server or --data",
-                root_cause(&error)
+                "can't reach a server at {address}: {cause}; \
+                 start one with `quadrat up`, or give its gRPC address with --server"
             ))
+        };
+        let connected = endpoint(address)?.connect().await;
+        let channel = connected.map_err(|error| unreachable(root_cause(&error)))?;
+        // An HTTP port or a shard server takes the connection too.
+        let probe = HealthCheckRequest { service: SERVICE_NAME.into() };
+        HealthClient::new(channel.clone()).check(probe).await.map_err(|status| {
+            unreachable(match status.code() {
+                Code::NotFound | Code::Unimplemented => "what answers is no merge server".into(),
+                _ => from_status(status).to_string(),
+            })
         })?;
         Ok(Self { channel, local: None })
     }

@@ -9,6 +9,7 @@ use axum::extract::{DefaultBodyLimit, RawQuery, State};
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::post;
+use quadrat_core::resources::Reservation;
 use quadrat_core::{Result, Value, invalid};
 use quadrat_proto::serve::HttpError;
 use quadrat_proto::{MAX_QUERY_REQUEST_BYTES, json, parameters};
@@ -65,7 +66,7 @@ async fn run_query(
 /// A body that counts against the memory budget until it has been sent.
 struct Charged {
     text: String,
-    _memory: quadrat_core::resources::Reservation,
+    _memory: Reservation,
 }
 
 impl AsRef<[u8]> for Charged {
