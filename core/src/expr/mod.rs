@@ -85,6 +85,23 @@ pub enum Function {
     HashCode,
 }
 
+impl Function {
+    /// Whether sound arguments can fail it.
+    pub fn can_fail(&self) -> bool {
+        matches!(
+            self,
+            Self::Like { .. }
+                | Self::Arithmetic(_)
+                | Self::Negate
+                | Self::Abs
+                | Self::Round
+                | Self::Cast
+                | Self::Concat
+                | Self::AddInterval(_)
+        )
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Comparison {
     Equal,

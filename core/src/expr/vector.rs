@@ -165,6 +165,11 @@ impl Vector {
         }
     }
 
+    pub fn has_nulls(&self) -> bool {
+        // Without an early exit, so that it is vectorised.
+        self.states.iter().fold(false, |any, state| any | (*state == State::Null))
+    }
+
     pub fn first_failed(&self) -> Option<usize> {
         self.failure.as_ref()?;
         self.states.iter().position(|state| *state == State::Failed)

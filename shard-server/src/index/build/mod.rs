@@ -1,0 +1,90 @@
+//! Builds a segment from a Parquet file, a column at a time, so that memory holds one column.
+
+mod dictionary;
+mod plain;
+mod source;
+
+use std::fs::File;
+use std::ops::Range;
+
+use quadrat_core::{DataType, Result};
+use quadrat_sketch::Hashed;
+
+use self::dictionary::Interned;
+pub use self::source::Source;
+use self::source::Words;
+use super::layout::{ColumnLayout, Encoding, Layout, Writer};
+
+/// The columns that decide a row's slot.
+#[derive(Clone)]
+pub struct Placement {
+    pub actor: String,
+    pub time: Option<String>,
+}
+
+/// Indexes the rows in `only_slots`, or all of them.
+pub fn build(
+    mut source: Source,
+    placement: &Placement,
+    only_slots: Option<Range<u32>>,
+    output: &File,
+) -> Result<()> {
+    if let Some(slots) = only_slots {
+        let ours =
+            slots_of_rows(&source, placement)?.into_iter().map(|s| slots.contains(&s.into()));
+        source.keep_only(ours.collect());
+    }
+    let actor = source.position(&placement.actor);
+    let mut actors = actor.map(|actor| Interned::read(&source, actor)).transpose()?;
+    let order = match &actors {
+        Some(actors) => actors.rows_by_code(),
+        None => (0..source.rows() as u32).collect(),
+    };
+
+    let mut writer = Writer::new(output);
+    let mut columns = Vec::new();
+    // The actors first, to free their memory.
+    let others = (0..source.columns().len()).filter(|position| Some(*position) != actor);
+    for position in actor.into_iter().chain(others) {
+        let (name, data_type) = source.columns()[position].clone();
+        let encoding = match actors.take() {
+            Some(actors) => actors.write(&order, &mut writer)?,
+            None => encode(&source, position, &order, &mut writer)?,
+        };
+        columns.extend(encoding.map(|encoding| ColumnLayout { name, data_type, encoding }));
+    }
+    Ok(writer.finish(&Layout { rows: order.len(), columns })?)
+}
+
+/// Writes a column's rows in `order`. `None` if they are all NULL.
+fn encode(
+    source: &Source,
+    position: usize,
+    order: &[u32],
+    writer: &mut Writer,
+) -> Result<Option<Encoding>> {
+    if source.columns()[position].1 == DataType::Text {
+        return Interned::read(source, position)?.write(order, writer);
+    }
+    let words = Words::read(source, position)?;
+    if plain::suits(&words) {
+        plain::write(words, order, writer).map(Some)
+    } else {
+        Interned::of_words(words).write(order, writer)
+    }
+}
+
+/// A row without an actor is placed by its time, or as 0 without that too.
+fn slots_of_rows(source: &Source, placement: &Placement) -> Result<Vec<u16>> {
+    let mut slots = vec![Hashed::integer(0).slot; source.rows()];
+    for name in placement.time.iter().chain([&placement.actor]) {
+        let Some(position) = source.position(name) else { continue };
+        let mut rest = slots.iter_mut();
+        source.for_each_hash(position, |hashed| {
+            if let (Some(slot), Some(hashed)) = (rest.next(), hashed) {
+                *slot = hashed.slot;
+            }
+        })?;
+    }
+    Ok(slots)
+}

@@ -1,0 +1,133 @@
+//! A segment's file: aligned arrays in the machine's byte order, a JSON [`Layout`] that says where
+//! they are, that JSON's length, and a checksum of all that comes before it.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::ops::Range;
+
+use bytemuck::Pod;
+use quadrat_core::DataType;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
+
+/// Seeds the checksum, so that a segment of another version reads as damaged and is rebuilt.
+pub const VERSION: u64 = 1;
+const ALIGNMENT: usize = 64;
+const CHUNK_ITEMS: usize = 1 << 14;
+
+/// The bytes of one array.
+pub type Extent = Range<usize>;
+
+#[derive(Serialize, Deserialize)]
+pub struct Layout {
+    pub rows: usize,
+    /// A column that holds only NULLs is left out.
+    pub columns: Vec<ColumnLayout>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ColumnLayout {
+    pub name: String,
+    pub data_type: DataType,
+    pub encoding: Encoding,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Encoding {
+    Dictionary(DictionaryLayout),
+    Plain(PlainLayout),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct DictionaryLayout {
+    /// One, two or four bytes a row.
+    pub codes: Extent,
+    pub hashes: Extent,
+    /// Each entry's number, or the offset at which its text ends.
+    pub words: Extent,
+    pub text: Extent,
+    pub has_nulls: bool,
+    pub collisions: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PlainLayout {
+    pub words: Extent,
+    /// A byte a row; empty if no row is NULL.
+    pub nulls: Extent,
+    pub cells: Option<CellsLayout>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct CellsLayout {
+    pub codes: Extent,
+    pub occupied: Extent,
+    pub start: i64,
+    pub width: i64,
+}
+
+impl Layout {
+    pub fn read(file: &[u8]) -> io::Result<Self> {
+        let json = split_word(file)
+            .and_then(|(body, _checksum)| split_word(body))
+            .and_then(|(body, length)| body.get(body.len().checked_sub(length as usize)?..));
+        Ok(serde_json::from_slice(json.ok_or_else(damaged)?)?)
+    }
+}
+
+pub fn verify(file: &[u8]) -> io::Result<()> {
+    match split_word(file) {
+        Some((body, checksum)) if xxh3_64_with_seed(body, VERSION) == checksum => Ok(()),
+        _ => Err(damaged()),
+    }
+}
+
+fn split_word(bytes: &[u8]) -> Option<(&[u8], u64)> {
+    bytes.split_last_chunk().map(|(before, word)| (before, u64::from_ne_bytes(*word)))
+}
+
+fn damaged() -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, "it is damaged, or from another release")
+}
+
+pub struct Writer<'a> {
+    file: BufWriter<&'a File>,
+    checksum: Xxh3,
+    length: usize,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(file: &'a File) -> Self {
+        let file = BufWriter::with_capacity(1 << 20, file);
+        Self { file, checksum: Xxh3::with_seed(VERSION), length: 0 }
+    }
+
+    pub fn array<T: Pod>(&mut self, mut items: impl Iterator<Item = T>) -> io::Result<Extent> {
+        self.put(&[0; ALIGNMENT][..self.length.next_multiple_of(ALIGNMENT) - self.length])?;
+        let start = self.length;
+        let mut chunk = Vec::new();
+        loop {
+            chunk.clear();
+            chunk.extend(items.by_ref().take(CHUNK_ITEMS));
+            if chunk.is_empty() {
+                return Ok(start..self.length);
+            }
+            self.put(bytemuck::cast_slice(&chunk))?;
+        }
+    }
+
+    /// Not synced: after a crash, the checksum tells a torn segment from a whole one.
+    pub fn finish(mut self, layout: &Layout) -> io::Result<()> {
+        let json = serde_json::to_vec(layout)?;
+        self.put(&json)?;
+        self.put(&(json.len() as u64).to_ne_bytes())?;
+        self.file.write_all(&self.checksum.digest().to_ne_bytes())?;
+        self.file.flush()
+    }
+
+    fn put(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.checksum.update(bytes);
+        self.length += bytes.len();
+        self.file.write_all(bytes)
+    }
+}

@@ -1,0 +1,14 @@
+//! The index: each stored file becomes one segment, a memory-mapped file of columns.
+//!
+//! Two orders make sampling cheap. Dictionaries are sorted by hash, so "below the threshold" is
+//! "code below a cutoff". Rows are sorted by the actor's hash, so the first rows hold the actors'
+//! sample. The format is a cache's: change it freely, and raise [`layout::VERSION`].
+
+mod build;
+mod column;
+mod layout;
+mod segment;
+
+pub(crate) use build::{Placement, Source, build};
+pub(crate) use column::{Cells, Codes, Column, Dictionary, Plain, Rows, with_codes};
+pub(crate) use segment::Segment;

@@ -1,0 +1,91 @@
+//! `MIN` and `MAX`.
+
+use std::any::Any;
+use std::cmp::Ordering;
+
+use quadrat_core::expr::{Data, Vector};
+use quadrat_core::{Value, key};
+
+use super::totals::Accumulator;
+use crate::scan::pages::{Lists, Output};
+
+pub struct Extreme {
+    /// How a value compares with the best so far, if it is better.
+    better: Ordering,
+    best: Vec<Value>,
+    text_bytes: usize,
+}
+
+impl Extreme {
+    pub fn new(better: Ordering) -> Self {
+        Self { better, best: Vec::new(), text_bytes: 0 }
+    }
+
+    /// `compare` orders the value at a place against the best, or gives `None` if that is NULL.
+    fn offer_each(
+        &mut self,
+        groups: &[u32],
+        values: &Vector,
+        compare: impl Fn(usize, &Value) -> Option<Ordering>,
+    ) {
+        for (place, group) in groups.iter().enumerate() {
+            if compare(place, &self.best[*group as usize]).is_none_or(|order| order == self.better)
+            {
+                self.set(*group as usize, values.value(place));
+            }
+        }
+    }
+
+    fn set(&mut self, group: usize, value: Value) {
+        let bytes = |value: &Value| if let Value::Text(text) = value { text.len() } else { 0 };
+        self.text_bytes = self.text_bytes + bytes(&value) - bytes(&self.best[group]);
+        self.best[group] = value;
+    }
+
+    fn cover(&mut self, group_count: usize) {
+        self.best.resize(group_count.max(self.best.len()), Value::Null);
+    }
+}
+
+impl Accumulator for Extreme {
+    fn update(&mut self, groups: &[u32], values: Option<&Vector>, group_count: usize) {
+        let Some(values) = values else { return };
+        self.cover(group_count);
+        match &values.data {
+            Data::Integers(all) => {
+                self.offer_each(groups, values, |place, best| {
+                    Some(all[place].cmp(&best.as_i64()?))
+                });
+            }
+            Data::Floats(all) => self.offer_each(groups, values, |place, best| match best {
+                Value::Float(best) => Some(Value::compare_floats(all[place], *best)),
+                _ => None,
+            }),
+            Data::Texts(all) => self.offer_each(groups, values, |place, best| match best {
+                Value::Text(best) => Some(all.get(place).cmp(best.as_bytes())),
+                _ => None,
+            }),
+        }
+    }
+
+    fn merge(&mut self, other: Box<dyn Any>) {
+        let other = other.downcast::<Self>().expect("workers run the same aggregates");
+        self.cover(other.best.len());
+        for (group, value) in other.best.into_iter().enumerate() {
+            let best = &self.best[group];
+            if !value.is_null() && (best.is_null() || value.cmp(best) == self.better) {
+                self.set(group, value);
+            }
+        }
+    }
+
+    fn memory_bytes(&self) -> usize {
+        self.best.capacity() * size_of::<Value>() + self.text_bytes
+    }
+}
+
+impl Output for Extreme {
+    fn write(&self, group: usize, _: usize, out: &mut Lists) {
+        key::encode(self.best.get(group).unwrap_or(&Value::Null), &mut out.extremes);
+    }
+}

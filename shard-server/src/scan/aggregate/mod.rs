@@ -1,0 +1,88 @@
+//! The aggregates, and the passes that compute them.
+
+mod actors;
+mod count;
+mod extreme;
+mod sum;
+mod tally;
+mod totals;
+mod values;
+
+use std::cmp::Ordering::{Greater, Less};
+use std::ops::Range;
+
+use quadrat_core::scan::AggregateKind;
+use quadrat_core::{DataType, Result};
+
+use self::count::Count;
+use self::extreme::Extreme;
+use self::sum::Sum;
+use self::totals::Total;
+use super::Query;
+use super::pages::Output;
+use super::prepared::Prepared;
+
+/// The unit in which workers share a pass.
+const TASK_ROWS: usize = 1 << 16;
+
+type Outputs<'a> = Vec<Box<dyn Output + 'a>>;
+
+/// The output of each of the scan's aggregates, and the most rows that any pass read.
+pub fn run<'a>(query: &'a Query<'a>, segments: &[Prepared<'a>]) -> Result<(Outputs<'a>, u64)> {
+    let (mut totals, mut actors) = (Vec::new(), Vec::new());
+    let (mut outputs, mut rows_scanned) = (Vec::new(), 0);
+    for (place, aggregate) in query.scan.aggregates.iter().enumerate() {
+        let conditions = &aggregate.conditions[..];
+        let total = match &aggregate.kind {
+            AggregateKind::Count => Total::new(conditions, None, Count::default),
+            AggregateKind::Sum(value) if value.data_type == DataType::Float => {
+                Total::new(conditions, Some(value), Sum::<f64>::default)
+            }
+            AggregateKind::Sum(value) => Total::new(conditions, Some(value), Sum::<i128>::default),
+            AggregateKind::Min(value) => Total::new(conditions, Some(value), || Extreme::new(Less)),
+            AggregateKind::Max(value) => {
+                Total::new(conditions, Some(value), || Extreme::new(Greater))
+            }
+            AggregateKind::UniqueActors(sampling) => {
+                actors.push((place, actors::Request { conditions, sampling: *sampling }));
+                continue;
+            }
+            AggregateKind::UniqueValues(value, sampling) => {
+                let (output, rows) = values::run(query, segments, conditions, value, *sampling)?;
+                outputs.push((place, output));
+                rows_scanned = rows_scanned.max(rows);
+                continue;
+            }
+        };
+        totals.push((place, total));
+    }
+    if !actors.is_empty() {
+        let (places, requests): (Vec<_>, Vec<_>) = actors.into_iter().unzip();
+        let (finished, rows) = actors::run(query, segments, &requests)?;
+        outputs.extend(places.into_iter().zip(finished));
+        rows_scanned = rows_scanned.max(rows);
+    }
+    // A scan without aggregates still has its groups to find.
+    if !totals.is_empty() || query.scan.aggregates.is_empty() {
+        let (places, requests): (Vec<_>, Vec<_>) = totals.into_iter().unzip();
+        let (finished, rows) = totals::run(query, segments, &requests)?;
+        outputs.extend(places.into_iter().zip(finished));
+        rows_scanned = rows_scanned.max(rows);
+    }
+    outputs.sort_by_key(|(place, _)| *place);
+    Ok((outputs.into_iter().map(|(_, output)| output).collect(), rows_scanned))
+}
+
+/// A span of rows, by the position of its segment.
+type Task = (usize, Range<usize>);
+
+fn tasks_of(segment: usize, rows: usize) -> impl Iterator<Item = Task> {
+    (0..rows).step_by(TASK_ROWS).map(move |start| (segment, start..rows.min(start + TASK_ROWS)))
+}
+
+impl Query<'_> {
+    /// How many groups have a number so far.
+    fn group_count(&self) -> usize {
+        self.groups.read().keys.len()
+    }
+}

@@ -1,0 +1,114 @@
+//! `SUM`, with the count that `AVG` needs. Integers add up in 128 bits, which no table can overflow.
+
+use std::any::Any;
+use std::ops::AddAssign;
+
+use foldhash::HashSet;
+use quadrat_core::expr::{Data, Vector};
+use quadrat_core::{Result, invalid};
+
+use super::tally::Tally;
+use super::totals::Accumulator;
+use crate::scan::pages::{Lists, Output};
+
+pub trait Addend: Copy + Default + AddAssign + Send + 'static {
+    type Value: Copy + Into<Self>;
+    fn values(vector: &Vector) -> &[Self::Value];
+    fn is_finite(self) -> bool;
+    fn write(self, out: &mut Lists);
+}
+
+impl Addend for i128 {
+    type Value = i64;
+
+    fn values(vector: &Vector) -> &[i64] {
+        vector.integers()
+    }
+
+    fn is_finite(self) -> bool {
+        true
+    }
+
+    fn write(self, out: &mut Lists) {
+        out.integer_sums.extend(self.to_le_bytes());
+    }
+}
+
+impl Addend for f64 {
+    type Value = f64;
+
+    fn values(vector: &Vector) -> &[f64] {
+        match &vector.data {
+            Data::Floats(all) => all,
+            _ => &[],
+        }
+    }
+
+    fn is_finite(self) -> bool {
+        f64::is_finite(self)
+    }
+
+    fn write(self, out: &mut Lists) {
+        out.float_sums.push(self);
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Counted<T> {
+    sum: T,
+    count: u64,
+}
+
+impl<T: AddAssign> AddAssign for Counted<T> {
+    fn add_assign(&mut self, other: Self) {
+        self.sum += other.sum;
+        self.count += other.count;
+    }
+}
+
+#[derive(Default)]
+pub struct Sum<T> {
+    tally: Tally<Counted<T>>,
+    /// The groups that hold an infinity or a NaN, and so may rightly add up to one.
+    not_finite: HashSet<u32>,
+}
+
+impl<T: Addend> Accumulator for Sum<T> {
+    fn update(&mut self, groups: &[u32], values: Option<&Vector>, group_count: usize) {
+        let values = values.map_or(&[][..], T::values);
+        let is_finite = |value: &T::Value| T::is_finite((*value).into());
+        if !values.iter().fold(true, |all, value| all & is_finite(value)) {
+            let odd = groups.iter().zip(values).filter(|(_, value)| !is_finite(value));
+            self.not_finite.extend(odd.map(|(group, _)| group));
+        }
+        self.tally.add_each(groups, values, group_count, |value| Counted {
+            sum: (*value).into(),
+            count: 1,
+        });
+    }
+
+    fn merge(&mut self, other: Box<dyn Any>) {
+        let other = other.downcast::<Self>().expect("workers run the same aggregates");
+        self.tally.merge(&other.tally);
+        self.not_finite.extend(other.not_finite);
+    }
+
+    fn memory_bytes(&self) -> usize {
+        self.tally.memory_bytes() + 5 * self.not_finite.capacity()
+    }
+
+    fn check(&self, group_count: usize) -> Result<()> {
+        let sound = |group: usize| {
+            self.tally.get(group).sum.is_finite() || self.not_finite.contains(&(group as u32))
+        };
+        if (0..group_count).all(sound) { Ok(()) } else { Err(invalid!("a sum overflows a float")) }
+    }
+}
+
+impl<T: Addend> Output for Sum<T> {
+    fn write(&self, group: usize, _: usize, out: &mut Lists) {
+        let Counted { sum, count } = self.tally.get(group);
+        out.counts.push(count);
+        sum.write(out);
+    }
+}

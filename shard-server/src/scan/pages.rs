@@ -1,0 +1,83 @@
+//! Cuts a scan's groups into pages for the wire.
+
+use std::mem::take;
+
+use quadrat_core::Result;
+use quadrat_core::key::KeySet;
+use quadrat_proto::internal::{Page, Partial};
+
+use super::Query;
+
+/// A page ends with the group that takes it past this.
+const PAGE_BYTES: usize = 256 << 10;
+
+/// One aggregate's finished states.
+pub trait Output: Send {
+    /// How many entries a group takes: more than one if it is too large for a page.
+    fn pieces(&self, _group: usize) -> usize {
+        1
+    }
+
+    /// Writes one of a group's entries. For a group that it never saw, that is an empty state.
+    fn write(&self, group: usize, piece: usize, out: &mut Lists);
+}
+
+/// A [`Partial`] in the making.
+#[derive(Default)]
+pub struct Lists {
+    pub counts: Vec<u64>,
+    pub float_sums: Vec<f64>,
+    pub integer_sums: Vec<u8>,
+    pub extremes: Vec<u8>,
+    pub thresholds: Vec<u64>,
+    pub hashes: Vec<u8>,
+}
+
+impl Lists {
+    fn bytes(&self) -> usize {
+        let words = self.counts.len() + self.float_sums.len() + self.thresholds.len();
+        8 * words + self.integer_sums.len() + self.extremes.len() + self.hashes.len()
+    }
+
+    fn finish(self) -> Partial {
+        Partial {
+            counts: self.counts,
+            float_sums: self.float_sums,
+            integer_sums: self.integer_sums.into(),
+            extremes: self.extremes.into(),
+            thresholds: self.thresholds,
+            hashes: self.hashes.into(),
+        }
+    }
+}
+
+pub fn write(query: &Query, keys: &KeySet, outputs: &[Box<dyn Output + '_>]) -> Result<Vec<Page>> {
+    const NO_SUCH_GROUP: usize = usize::MAX;
+    let mut pages = Vec::new();
+    let (mut key_bytes, mut key_lengths) = (Vec::new(), Vec::new());
+    let mut lists: Vec<Lists> = outputs.iter().map(|_| Lists::default()).collect();
+    for group in 0..keys.len() {
+        let key = keys.key(group as u32);
+        let pieces = outputs.iter().map(|output| output.pieces(group)).max().unwrap_or(1);
+        for piece in 0..pieces {
+            key_bytes.extend_from_slice(key);
+            key_lengths.push(key.len() as u32);
+            let mut bytes = key_bytes.len() + 4 * key_lengths.len();
+            for (output, lists) in outputs.iter().zip(&mut lists) {
+                let has_piece = piece == 0 || piece < output.pieces(group);
+                output.write(if has_piece { group } else { NO_SUCH_GROUP }, piece, lists);
+                bytes += lists.bytes();
+            }
+            if bytes >= PAGE_BYTES || (group + 1, piece + 1) == (keys.len(), pieces) {
+                query.job.check()?;
+                query.memory.grow(bytes)?;
+                pages.push(Page {
+                    keys: take(&mut key_bytes).into(),
+                    key_lengths: take(&mut key_lengths),
+                    partials: lists.iter_mut().map(|lists| take(lists).finish()).collect(),
+                });
+            }
+        }
+    }
+    Ok(pages)
+}

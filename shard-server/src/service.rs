@@ -1,0 +1,90 @@
+//! The gRPC service that merge servers call.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::StreamExt;
+use futures::stream::BoxStream;
+use quadrat_core::resources::Reservation;
+use quadrat_core::{Error, Result, invalid};
+use quadrat_proto::internal::scan_response::Part;
+use quadrat_proto::internal::shard_service_server::ShardService;
+use quadrat_proto::internal::{
+    DescribeRequest, DescribeResponse, Identity, ScanRequest, ScanResponse, WriteRequest,
+    WriteResponse,
+};
+use quadrat_proto::{decode_scan, to_status};
+use tonic::{Request, Response, Status, Streaming};
+
+use crate::{ShardServer, scan, write};
+
+#[tonic::async_trait]
+impl ShardService for ShardServer {
+    type ScanStream = BoxStream<'static, Result<ScanResponse, Status>>;
+
+    async fn describe(
+        &self,
+        _: Request<DescribeRequest>,
+    ) -> Result<Response<DescribeResponse>, Status> {
+        let (rows, index_bytes) = self.catalog.rows_and_bytes();
+        let (identity, ready) = (Some(self.identity.clone()), *self.ready.borrow());
+        Ok(Response::new(DescribeResponse { identity, ready, rows, index_bytes }))
+    }
+
+    async fn scan(
+        &self,
+        request: Request<ScanRequest>,
+    ) -> Result<Response<Self::ScanStream>, Status> {
+        let memory = Arc::new(self.resources.reserve());
+        let parts = self.answer(request.into_inner(), memory.clone()).await.map_err(to_status)?;
+        let send = move |part| {
+            // The pages count against the budget until the last has gone.
+            let _held = &memory;
+            Ok(ScanResponse { part: Some(part) })
+        };
+        Ok(Response::new(futures::stream::iter(parts).map(send).boxed()))
+    }
+
+    async fn write(
+        &self,
+        request: Request<Streaming<WriteRequest>>,
+    ) -> Result<Response<WriteResponse>, Status> {
+        write::write(self, request.into_inner()).await.map(Response::new).map_err(to_status)
+    }
+}
+
+impl ShardServer {
+    /// Refuses a request that was meant for other slots or another store.
+    pub(crate) fn check_identity(&self, expected: Option<&Identity>) -> Result<()> {
+        let Identity { store_id, shard, shards } = &self.identity;
+        if expected == Some(&self.identity) {
+            return Ok(());
+        }
+        Err(Error::Unavailable(format!(
+            "it now holds shard {shard} of {shards} of the store {store_id}, not what was asked for"
+        )))
+    }
+
+    async fn answer(&self, request: ScanRequest, memory: Arc<Reservation>) -> Result<Vec<Part>> {
+        self.check_identity(request.identity.as_ref())?;
+        let deadline = Instant::now()
+            .checked_add(Duration::from_millis(request.timeout_ms))
+            .ok_or_else(|| invalid!("the timeout is too long"))?;
+        let wanted = request.table.unwrap_or_default();
+        let table = self.store.at(&wanted.name, wanted.version).await?;
+        if table.uuid.to_string() != wanted.uuid {
+            return Err(Error::Unavailable(format!(
+                "its store holds another table `{}` at version {}",
+                wanted.name, wanted.version
+            )));
+        }
+        let indexing = tokio::time::timeout_at(deadline.into(), self.catalog.segments(&table));
+        let still_indexing = |_| Error::Timeout(format!("it is still indexing `{}`", table.name));
+        let segments = indexing.await.map_err(still_indexing)??;
+        self.resources
+            .run(deadline, move |job| {
+                scan::run(&decode_scan(&request.scan)?, &table.schema, &segments, job, &memory)
+            })
+            .await
+    }
+}

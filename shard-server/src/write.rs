@@ -1,0 +1,109 @@
+//! A shard's part of a load: its rows become Parquet files in the store.
+//!
+//! Each file is indexed before it is reported. So a load that is acknowledged can be queried at
+//! once, and a full cache disk fails the load rather than the table.
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+use quadrat_core::{Error, Result, invalid, ipc};
+use quadrat_proto::from_status;
+use quadrat_proto::internal::write_request::Step;
+use quadrat_proto::internal::{WriteRequest, WriteResponse};
+use quadrat_store::{FileWriter, NewFile};
+use tokio::task::JoinSet;
+use tonic::Streaming;
+
+use crate::ShardServer;
+use crate::catalog::Owner;
+use crate::index::Placement;
+
+pub(crate) async fn write(
+    server: &ShardServer,
+    mut steps: Streaming<WriteRequest>,
+) -> Result<WriteResponse> {
+    let Step::Start(start) = next(&mut steps).await? else {
+        return Err(invalid!("a write must begin with its start"));
+    };
+    server.check_identity(start.identity.as_ref())?;
+    let table = start.table.unwrap_or_default();
+    let uuid = table.uuid.parse().map_err(|_| invalid!("`{}` is not a UUID", table.uuid))?;
+    let time = Some(start.time).filter(|time| !time.is_empty());
+    let mut files = Files {
+        server,
+        start_version: table.version,
+        owner: Owner { name: table.name, uuid, placement: Placement { actor: start.actor, time } },
+        open: None,
+        finishing: JoinSet::new(),
+    };
+    loop {
+        match next(&mut steps).await? {
+            Step::Batch(step) => {
+                for batch in ipc::decode(step.arrow_ipc)? {
+                    files.write(&batch, step.load_tag).await?;
+                }
+            }
+            Step::Finish(_) => return files.finish().await,
+            Step::Start(_) => return Err(invalid!("a write has only one start")),
+        }
+    }
+}
+
+async fn next(steps: &mut Streaming<WriteRequest>) -> Result<Step> {
+    let step = steps.message().await.map_err(from_status)?.and_then(|request| request.step);
+    step.ok_or_else(|| Error::Cancelled("the load was abandoned".into()))
+}
+
+struct Files<'a> {
+    server: &'a ShardServer,
+    start_version: u64,
+    owner: Owner,
+    open: Option<(SchemaRef, FileWriter)>,
+    /// Each gives its file's entry for the commit, once the file is indexed.
+    finishing: JoinSet<Result<String>>,
+}
+
+impl Files<'_> {
+    async fn write(&mut self, batch: &RecordBatch, load_tag: u64) -> Result<()> {
+        if batch.num_rows() == 0 {
+            return Ok(());
+        }
+        let fits = |(schema, writer): &(SchemaRef, FileWriter)| {
+            schema == batch.schema_ref() && !writer.is_full()
+        };
+        if !self.open.as_ref().is_some_and(fits) {
+            self.close().await?;
+        }
+        let (_, writer) = match &mut self.open {
+            Some(open) => open,
+            none => {
+                let file = NewFile {
+                    table_name: self.owner.name.clone(),
+                    table_uuid: self.owner.uuid,
+                    start_version: self.start_version,
+                    slots: self.server.catalog.slots(),
+                    time: self.owner.placement.time.clone(),
+                };
+                let writer = self.server.store.file_writer(file, batch.schema())?;
+                none.insert((batch.schema(), writer))
+            }
+        };
+        writer.write(batch, load_tag).await
+    }
+
+    async fn close(&mut self) -> Result<()> {
+        let Some((_, writer)) = self.open.take() else { return Ok(()) };
+        let file = writer.finish().await?;
+        let (catalog, owner) = (self.server.catalog.clone(), self.owner.clone());
+        self.finishing.spawn(async move {
+            let entry = serde_json::to_string(&file).map_err(|e| Error::Internal(e.to_string()))?;
+            catalog.segment(&owner, &file.into()).await.map(|_| entry)
+        });
+        Ok(())
+    }
+
+    async fn finish(mut self) -> Result<WriteResponse> {
+        self.close().await?;
+        let files = self.finishing.join_all().await.into_iter().collect::<Result<_>>()?;
+        Ok(WriteResponse { files })
+    }
+}
