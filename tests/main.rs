@@ -6,3 +6,4 @@ mod differential;
 mod harness;
 mod real_data;
 mod reference;
+mod sql;
