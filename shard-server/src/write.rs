@@ -9,7 +9,7 @@ use quadrat_core::{Error, Result, invalid, ipc};
 use quadrat_proto::from_status;
 use quadrat_proto::internal::write_request::Step;
 use quadrat_proto::internal::{WriteRequest, WriteResponse};
-use quadrat_store::{FileWriter, NewFile};
+use quadrat_store::{FileWriter, NewFile, Unreported};
 use tokio::task::JoinSet;
 use tonic::Streaming;
 
@@ -31,6 +31,7 @@ pub(crate) async fn write(
     let mut files = Files {
         server,
         start_version: table.version,
+        unreported: server.store.unreported(&table.name)?,
         owner: Owner { name: table.name, uuid, placement: Placement { actor: start.actor, time } },
         open: None,
         finishing: JoinSet::new(),
@@ -56,6 +57,7 @@ async fn next(steps: &mut Streaming<WriteRequest>) -> Result<Step> {
 struct Files<'a> {
     server: &'a ShardServer,
     start_version: u64,
+    unreported: Unreported,
     owner: Owner,
     open: Option<(SchemaRef, FileWriter)>,
     /// Each gives its file's entry for the commit, once the file is indexed.
@@ -93,6 +95,7 @@ impl Files<'_> {
     async fn close(&mut self) -> Result<()> {
         let Some((_, writer)) = self.open.take() else { return Ok(()) };
         let file = writer.finish().await?;
+        self.unreported.add(&file);
         let (catalog, owner) = (self.server.catalog.clone(), self.owner.clone());
         self.finishing.spawn(async move {
             let entry = serde_json::to_string(&file).map_err(|e| Error::Internal(e.to_string()))?;
@@ -104,6 +107,7 @@ impl Files<'_> {
     async fn finish(mut self) -> Result<WriteResponse> {
         self.close().await?;
         let files = self.finishing.join_all().await.into_iter().collect::<Result<_>>()?;
+        self.unreported.keep();
         Ok(WriteResponse { files })
     }
 }

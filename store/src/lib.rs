@@ -15,6 +15,7 @@ mod store;
 mod table;
 #[cfg(test)]
 mod tests;
+mod unreported;
 mod writer;
 
 pub use columns::{Columns, LOAD_TAG_COLUMN};
@@ -23,4 +24,5 @@ pub use format::{DataFile, FileColumn, FileLoad, Load};
 pub use load::{Draft, Loaded};
 pub use store::Store;
 pub use table::Table;
+pub use unreported::Unreported;
 pub use writer::{FileWriter, NewFile};

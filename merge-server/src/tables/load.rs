@@ -235,7 +235,7 @@ impl Loading<'_> {
             if draft.loads.iter().any(|load| load.rows > 0) {
                 draft.columns.schema()?;
             }
-            draft.files = writes.finish().await?;
+            draft.files = writes.finish(backend.store.unreported(&draft.table_name)?).await?;
         }
         let rows = draft.loads.iter().map(|load| load.rows).sum();
         let loaded = backend.store.commit_load(draft).await?;

@@ -3,14 +3,14 @@
 //! They have no timeout, since a shard may spend minutes indexing a file. The channels'
 //! keep-alive is what notices a dead or frozen one.
 
-use futures::future::try_join_all;
+use futures::future::join_all;
 use quadrat_core::{Error, Result};
 use quadrat_proto::from_status;
 use quadrat_proto::internal::write_request::Step;
 use quadrat_proto::internal::{
     TableVersion, WriteBatch, WriteFinish, WriteRequest, WriteResponse, WriteStart,
 };
-use quadrat_store::{DataFile, Draft};
+use quadrat_store::{DataFile, Draft, Unreported};
 use tokio::sync::mpsc;
 use tokio_stream::StreamExt;
 use tokio_stream::wrappers::ReceiverStream;
@@ -56,13 +56,18 @@ impl Writes {
         call.send(Step::Batch(batch)).await.map_err(|error| blame(shard, error))
     }
 
-    /// The files that the shards wrote, once all of them are durable.
-    pub async fn finish(self) -> Result<Vec<DataFile>> {
+    /// The files that the shards wrote, once all of them are durable. If one shard fails, the
+    /// others' files are taken back.
+    pub async fn finish(self, mut unreported: Unreported) -> Result<Vec<DataFile>> {
         let open = self.shards.into_iter().filter_map(|(shard, call)| Some((shard, call?)));
         let finish = |(shard, call): (ShardHandle, Call)| async move {
             call.finish().await.map_err(|error| blame(&shard, error))
         };
-        Ok(try_join_all(open.map(finish)).await?.concat())
+        let replies = join_all(open.map(finish)).await;
+        replies.iter().flatten().flatten().for_each(|file| unreported.add(file));
+        let files = replies.into_iter().collect::<Result<Vec<_>>>()?.concat();
+        unreported.keep();
+        Ok(files)
     }
 }
 

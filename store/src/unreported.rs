@@ -1,0 +1,47 @@
+//! Taking back the files of a load that fails, so that one which fills the disk frees it again.
+
+use object_store::path::Path;
+use quadrat_core::Result;
+
+use crate::objects::{Folder, Objects};
+use crate::{DataFile, Store};
+
+/// Stored files that no commit can list yet. Dropping it deletes them, in the background.
+pub struct Unreported {
+    objects: Objects,
+    folder: Folder,
+    paths: Vec<Path>,
+}
+
+impl Store {
+    pub fn unreported(&self, table_name: &str) -> Result<Unreported> {
+        let folder = Folder::of(table_name)?;
+        Ok(Unreported { objects: self.objects.clone(), folder, paths: Vec::new() })
+    }
+}
+
+impl Unreported {
+    pub fn add(&mut self, file: &DataFile) {
+        self.paths.push(self.folder.data_file(&file.name));
+    }
+
+    /// Leaves the files in place. It must come before anything that could commit learns of them.
+    pub fn keep(mut self) {
+        self.paths.clear();
+    }
+}
+
+impl Drop for Unreported {
+    fn drop(&mut self) {
+        if !self.paths.is_empty()
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            let (objects, paths) = (self.objects.clone(), std::mem::take(&mut self.paths));
+            runtime.spawn(async move {
+                for path in &paths {
+                    objects.discard(path).await;
+                }
+            });
+        }
+    }
+}
