@@ -4,6 +4,7 @@ mod calendar;
 mod counting;
 mod differential;
 mod harness;
+mod loads;
 mod real_data;
 mod reference;
 mod sql;

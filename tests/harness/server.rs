@@ -22,7 +22,7 @@ impl Server {
     /// Runs `quadrat` with `args` on ephemeral ports, and waits until it listens.
     pub fn start(args: &[&str]) -> Self {
         let args: Vec<String> = args.iter().map(|&arg| arg.into()).collect();
-        let mut process = Process::spawn(&args, ANY_PORT, ANY_PORT);
+        let mut process = Process::spawn(quadrat(), &args, ANY_PORT, ANY_PORT);
         let Some((grpc, http)) = process.addresses() else {
             panic!("{args:?} ended before it listened:\n{}", process.log());
         };
@@ -105,11 +105,32 @@ impl Server {
 
     /// Kills it if it still runs, starts it again on the same ports, and waits until it is ready.
     pub fn restart(&mut self) {
+        self.restart_as(quadrat);
+    }
+
+    /// The same, from a shell that first runs `script`, which may set limits on the process.
+    pub fn restart_after(&mut self, script: &str) {
+        self.restart_as(|| {
+            let (direct, mut shell) = (quadrat(), Command::new("sh"));
+            shell.args(["-c", &format!("{script}; exec \"$0\" \"$@\"")]);
+            shell.arg(direct.get_program()).stdin(Stdio::null());
+            for (name, _) in direct.get_envs() {
+                shell.env_remove(name);
+            }
+            shell
+        });
+    }
+
+    fn restart_as(&mut self, command: impl Fn() -> Command) {
         self.kill();
         // Another test may have been lent one of the ports meanwhile.
         self.process = wait_for("the server's ports to be free", || {
-            let mut process =
-                Process::spawn(&self.args, &self.grpc.to_string(), &self.http.to_string());
+            let mut process = Process::spawn(
+                command(),
+                &self.args,
+                &self.grpc.to_string(),
+                &self.http.to_string(),
+            );
             process.addresses().map(|_| process)
         });
         self.wait_ready();
@@ -127,9 +148,8 @@ struct Process {
 }
 
 impl Process {
-    fn spawn(args: &[String], grpc: &str, http: &str) -> Self {
+    fn spawn(mut command: Command, args: &[String], grpc: &str, http: &str) -> Self {
         let stderr = NamedTempFile::new().unwrap();
-        let mut command = quadrat();
         command.args(args).args(["--listen", grpc, "--http", http]);
         command.stdout(Stdio::null()).stderr(stderr.reopen().unwrap());
         Self { child: command.spawn().unwrap(), stderr }
