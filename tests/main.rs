@@ -1,10 +1,13 @@
 //! Whole-cluster tests, on real `quadrat` processes. They are one binary, because linking is slow.
 
+mod api;
 mod calendar;
+mod cli;
 mod counting;
 mod differential;
 mod harness;
 mod loads;
 mod real_data;
 mod reference;
+mod shards;
 mod sql;

@@ -104,7 +104,9 @@ impl Connection {
         let probe = HealthCheckRequest { service: SERVICE_NAME.into() };
         HealthClient::new(channel.clone()).check(probe).await.map_err(|status| {
             unreachable(match status.code() {
-                Code::NotFound | Code::Unimplemented => "what answers is no merge server".into(),
+                Code::NotFound | Code::Unimplemented | Code::Internal => {
+                    "something else answers there".into()
+                }
                 _ => from_status(status).to_string(),
             })
         })?;

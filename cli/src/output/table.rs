@@ -1,16 +1,19 @@
 //! A result as a table for people: numbers line up, and each says how sure it is.
 
-use comfy_table::{CellAlignment, Table, presets};
+use std::ops::RangeInclusive;
+
+use comfy_table::{CellAlignment, ContentLineStyle, Table, presets};
 use quadrat_proto::v1::{QueryResponse, Value, accuracy, value::Kind};
 
 use super::{bare, escape, has_inexact_values};
 
-/// A column of smaller exact integers may well hold years, so it gets no commas.
-const MIN_GROUPED: u64 = 10_000;
+/// A column with no integer outside this range may well hold years, so it gets no commas.
+const YEARS: RangeInclusive<i64> = 1900..=2100;
 
 pub fn render(result: &QueryResponse) -> String {
     let mut table = Table::new();
-    table.load_style(presets::UTF8_FULL_CONDENSED.with_solid_inner_borders());
+    let solid = ContentLineStyle::new('│', '│', '│');
+    table.load_style(presets::UTF8_FULL_CONDENSED.header_lines(solid).content_lines(solid));
     table.set_header(result.columns.iter().map(|column| escape(&column.name, &[])));
     let styles: Vec<_> = (0..result.columns.len())
         .map(|at| ColumnStyle::fitting(result.rows.iter().filter_map(|row| row.values.get(at))))
@@ -53,8 +56,7 @@ impl ColumnStyle {
         for value in values {
             style.has_numbers |= matches!(value.kind, Some(Kind::Integer(_) | Kind::Float(_)));
             if let Some(Kind::Integer(number)) = value.kind {
-                style.has_commas |=
-                    number.unsigned_abs() >= MIN_GROUPED || value.accuracy.is_some();
+                style.has_commas |= !YEARS.contains(&number) || value.accuracy.is_some();
             }
             style.margin_width = style.margin_width.max(margin(value).chars().count());
         }
@@ -133,6 +135,6 @@ mod tests {
     #[test]
     fn years_get_no_commas() {
         assert_eq!(cells(&[Kind::Integer(2026).into(), Value::default()]), ["2026", "NULL"]);
-        assert_eq!(cells(&[Kind::Integer(100_000).into()]), ["100,000"]);
+        assert_eq!(cells(&[2026, 5216].map(|n| Kind::Integer(n).into())), ["2,026", "5,216"]);
     }
 }

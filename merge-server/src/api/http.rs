@@ -1,5 +1,6 @@
 //! `POST /v1/query`.
 
+use std::fmt::Display;
 use std::time::{Duration, Instant};
 
 use axum::Router;
@@ -30,7 +31,7 @@ pub fn routes() -> Router<Api> {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "an object")]
+#[serde(deny_unknown_fields)]
 struct QueryBody {
     sql: String,
     /// Raw, so that an integer too large for 64 bits is seen before it is rounded.
@@ -76,9 +77,15 @@ impl AsRef<[u8]> for Charged {
 }
 
 fn parse(body: &[u8]) -> Result<(String, Vec<Value>)> {
-    let QueryBody { sql, params } = serde_json::from_slice(body).map_err(|error| {
-        invalid!(r#"can't read the body: {error}; send {{"sql": "...", "params": [...]}}"#)
-    })?;
+    let malformed = |cause: &dyn Display| {
+        invalid!(r#"can't read the body: {cause}; send {{"sql": "...", "params": [...]}}"#)
+    };
+    // serde would take an array for the fields in order.
+    if !body.trim_ascii_start().starts_with(b"{") {
+        return Err(malformed(&"it is not a JSON object"));
+    }
+    let QueryBody { sql, params } =
+        serde_json::from_slice(body).map_err(|error| malformed(&error))?;
     let params = params.iter().flatten().zip(1..).map(|(raw, n)| {
         json::parameter(raw.get()).map_err(|error| error.context(format!("parameter ${n}")))
     });

@@ -41,7 +41,8 @@ GROUP BY day ORDER BY day",
         "SELECT country, COUNT(DISTINCT url) AS pages,
        COUNT(DISTINCT user_id) FILTER (WHERE event = 'purchase') AS buyers
 FROM events
-GROUP BY country ORDER BY pages DESC LIMIT 5",
+WHERE country IN ('US', 'BR', 'DE', 'JP', 'NZ')
+GROUP BY country ORDER BY pages DESC",
     ),
 ];
 
