@@ -138,3 +138,38 @@ impl Drop for Reservation {
         self.shrink(self.bytes.load(Relaxed));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    fn spin(job: &Job) -> Result<()> {
+        loop {
+            job.check()?;
+        }
+    }
+
+    /// The pool has one thread, so each job can start only once the one before has stopped.
+    #[tokio::test]
+    async fn a_job_stops_when_its_caller_leaves_or_its_time_is_up_and_a_panic_is_an_error() {
+        let resources = Resources::new(1, 0).unwrap();
+        let (soon, never) = (Duration::from_millis(20), Instant::now() + Duration::from_secs(600));
+        assert!(tokio::time::timeout(soon, resources.run(never, spin)).await.is_err());
+        assert!(matches!(resources.run(Instant::now() + soon, spin).await, Err(Error::Timeout(_))));
+        let fault = resources.run::<()>(never, |_| panic!("on purpose"));
+        assert!(matches!(fault.await, Err(Error::Internal(_))));
+        assert_eq!(resources.run(never, |_| Ok(7)).await, Ok(7));
+    }
+
+    #[test]
+    fn the_budget_is_shared_and_comes_back() {
+        let resources = Resources::new(1, 100).unwrap();
+        let (first, second) = (resources.reserve(), resources.reserve());
+        first.grow(60).unwrap();
+        assert!(matches!(second.grow(41), Err(Error::Exhausted(_))));
+        drop(first);
+        second.grow(100).unwrap();
+    }
+}

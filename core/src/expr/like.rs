@@ -88,3 +88,53 @@ impl Piece {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn by_backtracking(pattern: &[char], text: &[char]) -> bool {
+        match (pattern, text) {
+            ([], _) => text.is_empty(),
+            (['%', rest @ ..], _) => {
+                (0..=text.len()).any(|skip| by_backtracking(rest, &text[skip..]))
+            }
+            ([wanted, rest @ ..], [first, more @ ..]) => {
+                (*wanted == '_' || wanted == first) && by_backtracking(rest, more)
+            }
+            _ => false,
+        }
+    }
+
+    fn words(alphabet: &[char], longest: usize) -> Vec<Vec<char>> {
+        let longer = |words: &Vec<Vec<char>>| {
+            let each =
+                words.iter().flat_map(|word| alphabet.iter().map(|c| [&word[..], &[*c]].concat()));
+            Some(each.collect())
+        };
+        std::iter::successors(Some(vec![Vec::new()]), longer).take(longest + 1).flatten().collect()
+    }
+
+    #[test]
+    fn every_short_pattern_matches_as_backtracking_does() {
+        let texts = words(&['a', 'é'], 5);
+        for pattern in words(&['a', 'é', '_', '%'], 5) {
+            let compiled = Pattern::new(&String::from_iter(&pattern), false, None).unwrap();
+            for text in &texts {
+                let expected = by_backtracking(&pattern, text);
+                assert_eq!(
+                    compiled.matches(&String::from_iter(text)),
+                    expected,
+                    "{pattern:?} {text:?}"
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn an_escape_makes_a_sign_literal() {
+        let pattern = Pattern::new(r"É\%", true, Some('\\')).unwrap();
+        assert!(pattern.matches("é%") && !pattern.matches("éa"));
+        assert!(Pattern::new(r"a\", false, Some('\\')).is_none());
+    }
+}
