@@ -2,6 +2,7 @@
 
 mod demo;
 pub mod load;
+mod loadtest;
 mod query;
 mod serve;
 mod status;
@@ -36,6 +37,8 @@ pub enum Command {
     Drop(tables::TableArgs),
     /// Show every shard server; fails unless the cluster is ready
     Status(ClientArgs),
+    /// Send queries at a set rate or concurrency, and report throughput and latency
+    Loadtest(loadtest::LoadtestArgs),
 }
 
 impl Command {
@@ -48,6 +51,7 @@ impl Command {
             Self::MergeServer(args) => args.check(),
             Self::Load(args) => args.client.check(given, false),
             Self::Query(args) => args.check(given),
+            Self::Loadtest(args) => args.client.check(given, false),
             Self::Tables(client) | Self::Status(client) => client.check(given, false),
             Self::Describe(args) | Self::Drop(args) => args.client.check(given, false),
         }
@@ -65,6 +69,7 @@ impl Command {
             Self::Describe(args) => tables::describe(args).await,
             Self::Drop(args) => tables::drop(args).await,
             Self::Status(client) => status::run(client).await,
+            Self::Loadtest(args) => loadtest::run(args).await,
         }
     }
 

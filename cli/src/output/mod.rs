@@ -93,6 +93,7 @@ pub fn print_report(
     let cell = |value: &Json| match value {
         Json::String(text) => Kind::Text(text.clone()),
         Json::Bool(truth) => Kind::Boolean(*truth),
+        Json::Number(number) if number.is_f64() => Kind::Float(number.as_f64().unwrap_or(0.0)),
         other => other.as_i64().map_or(Kind::Text(String::new()), Kind::Integer),
     };
     let row = |record: &Json| Row {

@@ -1,18 +1,15 @@
 //! `demo`: a throw-away cluster, a month of generated events, and the queries that Quadrat is for.
 
 mod events;
+mod load;
 
 use std::time::Instant;
 
 use clap::{Args, value_parser};
 use indicatif::ProgressBar;
-use quadrat_core::{Error, Result, ipc};
-use quadrat_proto::from_status;
-use quadrat_proto::v1::load_request::Step;
-use quadrat_proto::v1::{LoadCommit, LoadRequest, LoadSource, LoadStart};
-use tokio::sync::mpsc;
-use tokio_stream::wrappers::ReceiverStream;
+use quadrat_core::{Error, Result};
 
+pub use self::load::Load;
 use crate::client::Connection;
 use crate::output::{Format, counted, footer, note, print, print_result};
 use crate::process::Process;
@@ -86,7 +83,8 @@ async fn show(args: &DemoArgs, cluster: &LocalCluster) -> Result<()> {
         (counted(args.rows, "generated event"), counted(args.local.shards.into(), "shard"));
     note(format!("Loading {rows} into {shards}..."));
     let started = Instant::now();
-    load(&connection, args.rows).await?;
+    let load = Load { table: "events".into(), load_id: String::new(), rows: args.rows };
+    load.send(&connection, ProgressBar::new(args.rows)).await?;
     note(format!("Loaded in {:.1} s.", started.elapsed().as_secs_f64()));
 
     for (purpose, sql) in QUERIES {
@@ -99,35 +97,6 @@ async fn show(args: &DemoArgs, cluster: &LocalCluster) -> Result<()> {
     print(&next_steps(cluster.addresses(), args.exit))?;
     note(cluster.addresses());
     Ok(())
-}
-
-/// Sends the events through the public `Load` call, as any client would.
-async fn load(connection: &Connection, rows: u64) -> Result<()> {
-    let (sender, receiver) = mpsc::channel(2);
-    let generator = tokio::task::spawn_blocking(move || {
-        // A send fails only when the call has ended, and the call says why.
-        let send = |step| sender.blocking_send(LoadRequest { step: Some(step) }).is_ok();
-        send(Step::Start(LoadStart {
-            table: "events".into(),
-            actor: "user_id".into(),
-            time: "ts".into(),
-        }));
-        send(Step::Source(LoadSource { name: "demo".into(), ..LoadSource::default() }));
-        let progress = ProgressBar::new(rows);
-        for batch in events::generate(rows) {
-            let batch = batch?;
-            if !send(Step::ArrowIpc(ipc::encode(&batch)?.into())) {
-                break;
-            }
-            progress.inc(batch.num_rows() as u64);
-        }
-        progress.finish_and_clear();
-        send(Step::Commit(LoadCommit {}));
-        Ok::<_, Error>(())
-    });
-    let loaded = connection.tables().load(ReceiverStream::new(receiver)).await;
-    generator.await.map_err(|error| Error::Internal(error.to_string()))??;
-    loaded.map(drop).map_err(from_status)
 }
 
 fn next_steps(Addresses { grpc, http }: Addresses, exit: bool) -> String {

@@ -56,7 +56,7 @@ struct Unit {
 pub async fn run(LoadArgs { table, files, client, options }: LoadArgs) -> Result<()> {
     let connection = client.connect().await?;
     let Outcome { rows, version, already_loaded, load_ids, skipped } =
-        load_files(&connection, &table, &files, &options).await?;
+        load_files(&connection, &table, &files, &options, progress_bar()).await?;
     if client.format == Format::Table {
         return print(&match already_loaded {
             true => format!("nothing new for `{table}`, which is at version {version}\n"),
@@ -84,10 +84,10 @@ pub async fn load_files(
     table: &str,
     paths: &[PathBuf],
     flags: &ReadOptions,
+    progress: ProgressBar,
 ) -> Result<Outcome> {
     let mut options = flags.for_reading();
     options.check()?;
-    let progress = progress_bar();
     let (units, mut skipped) = on_own_thread({
         let (paths, flags, progress) = (paths.to_vec(), flags.clone(), progress.clone());
         move || identify(&paths, &flags, &progress)
@@ -174,7 +174,7 @@ fn identify(
 }
 
 /// Draws only when standard error is a terminal.
-fn progress_bar() -> ProgressBar {
+pub fn progress_bar() -> ProgressBar {
     let style =
         ProgressStyle::with_template("{msg:13} {wide_bar} {bytes} of {total_bytes}, {eta} left");
     let bar = ProgressBar::new(0).with_finish(ProgressFinish::AndClear).with_message("digesting");

@@ -12,8 +12,8 @@ use quadrat_core::{Error, Result, invalid};
 use quadrat_proto::v1::{Value, value::Kind};
 use quadrat_proto::{MAX_QUERY_REQUEST_BYTES, json};
 
-use self::statements::Statements;
-use super::load::{ReadOptions, load_files};
+pub use self::statements::Statements;
+use super::load::{ReadOptions, load_files, progress_bar};
 use crate::client::{ClientArgs, Connection};
 use crate::output::{self, Format};
 use crate::process::Process;
@@ -64,7 +64,7 @@ impl QueryArgs {
             return Ok(connection);
         }
         let connection = self.client.connect_on(&process.throw_away_folder()?).await?;
-        load_files(&connection, FILE_TABLE, &self.files, &self.read).await?;
+        load_files(&connection, FILE_TABLE, &self.files, &self.read, progress_bar()).await?;
         Ok(connection)
     }
 

@@ -1,0 +1,81 @@
+//! Loads rows while the queries run.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, value_parser};
+use indicatif::ProgressBar;
+use quadrat_core::Result;
+use tokio::time::{Instant, sleep_until};
+
+use super::report::Record;
+use super::{span, within};
+use crate::client::Connection;
+use crate::commands::demo;
+use crate::commands::load::{ReadOptions, load_files};
+
+const MAX_ROWS: u64 = 100_000_000;
+
+#[derive(Args)]
+pub struct IngestArgs {
+    /// Keep adding rows to this table: the demo's kind, or those of --ingest-file. They stay
+    #[arg(long, value_name = "TABLE")]
+    ingest: Option<String>,
+    /// A file to load again and again, into a table that exists
+    #[arg(long, value_name = "FILE", requires = "ingest")]
+    ingest_file: Option<PathBuf>,
+    /// How many generated rows each load has
+    #[arg(long, value_name = "N", default_value_t = 10_000, requires = "ingest")]
+    #[arg(conflicts_with = "ingest_file", value_parser = value_parser!(u64).range(1..=MAX_ROWS))]
+    ingest_rows: u64,
+    /// The time from the start of one load to the start of the next
+    #[arg(long, value_name = "SPAN", default_value = "1s", requires = "ingest", value_parser = span)]
+    ingest_every: Duration,
+}
+
+/// The loads of one run.
+pub struct Loads {
+    pub record: Record,
+    pub rows: u64,
+}
+
+impl IngestArgs {
+    /// Loads once, uncounted, so that a wrong file or table stops the test before it starts.
+    pub async fn warm_up(&self, connection: &Connection, timeout: Duration) -> Result<()> {
+        let Some(table) = &self.ingest else { return Ok(()) };
+        within(timeout, self.load(connection, table))
+            .await
+            .map(drop)
+            .map_err(|e| e.context("--ingest"))
+    }
+
+    /// One load at a time: a slow one delays the next.
+    pub async fn run(
+        &self,
+        connection: &Connection,
+        end: Instant,
+        timeout: Duration,
+    ) -> Option<Loads> {
+        let table = self.ingest.as_ref()?;
+        let mut loads = Loads { record: Record::new("loads"), rows: 0 };
+        let mut due = Instant::now();
+        while due < end {
+            sleep_until(due).await;
+            let outcome = within(timeout, self.load(connection, table)).await;
+            loads.record.add(&outcome.map(|rows| loads.rows += rows), due.elapsed());
+            due = Instant::now().max(due + self.ingest_every);
+        }
+        Some(loads)
+    }
+
+    async fn load(&self, connection: &Connection, table: &str) -> Result<u64> {
+        let load_id = format!("loadtest-{}", uuid::Uuid::new_v4());
+        let Some(file) = &self.ingest_file else {
+            let load = demo::Load { table: table.to_owned(), load_id, rows: self.ingest_rows };
+            return load.send(connection, ProgressBar::hidden()).await.map(|()| self.ingest_rows);
+        };
+        let options = ReadOptions { load_id: Some(load_id), ..ReadOptions::default() };
+        let files = std::slice::from_ref(file);
+        Ok(load_files(connection, table, files, &options, ProgressBar::hidden()).await?.rows)
+    }
+}

@@ -1,0 +1,116 @@
+//! The shards' index: it is only a cache, and its shortcuts change no answer.
+
+use std::fmt::Write;
+use std::fs;
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use crate::harness::{Cluster, run, wait_for};
+
+fn csv(header: &str, rows: impl IntoIterator<Item = String>) -> String {
+    rows.into_iter().fold(format!("{header}\n"), |mut all, row| {
+        _ = writeln!(all, "{row}");
+        all
+    })
+}
+
+fn segments(cluster: &Cluster) -> Vec<PathBuf> {
+    let folders = fs::read_dir(cluster.path("cache")).unwrap().map(|entry| entry.unwrap().path());
+    folders
+        .flat_map(|folder| fs::read_dir(folder).unwrap())
+        .map(|entry| entry.unwrap().path())
+        .collect()
+}
+
+#[test]
+fn a_damaged_cache_and_a_new_shard_count_give_the_same_answer() {
+    let mut cluster = Cluster::up(3);
+    // Every fifth row has no actor, and half of those have no time either.
+    let row = |n: u32| match n % 10 {
+        0 => format!(",,{n}"),
+        5 => format!(",2026-01-{:02},{n}", n % 28 + 1),
+        _ => format!("u{},2026-01-01,{n}", n % 100),
+    };
+    cluster.load("t", "t.csv", csv("id,day,n", (0..3000).map(row)), &["--actor=id", "--time=day"]);
+    let sql = "SELECT COUNT(*), COUNT(DISTINCT id), SUM(n) FROM t";
+    let expected = json!([[3000, 80, 2999 * 1500]]);
+
+    cluster.merge.kill();
+    let [flipped, cut, emptied] = &segments(&cluster)[..] else { panic!("one segment a shard") };
+    let mut bytes = fs::read(flipped).unwrap();
+    bytes[100] ^= 1;
+    fs::write(flipped, &bytes).unwrap();
+    fs::write(cut, &bytes[..bytes.len() / 2]).unwrap();
+    fs::write(emptied, "").unwrap();
+    cluster.merge.restart();
+    cluster.merge.wait_ready();
+    assert_eq!(cluster.rows(sql), expected);
+    assert_ne!(fs::read(flipped).unwrap(), bytes);
+
+    let data = format!("--data={}", cluster.path("").display());
+    for shards in ["--shards=1", "--shards=7"] {
+        assert_eq!(run(&["query", &data, shards, "--format=json", sql]).json()["rows"], expected);
+    }
+}
+
+#[test]
+fn dropping_a_table_frees_its_segments() {
+    let cluster = Cluster::up(1);
+    cluster.load("t", "t.csv", "id\n1\n", &["--actor=id"]);
+    assert_eq!(cluster.rows("SELECT MAX(id) FROM t"), json!([[1]]));
+    assert_eq!(segments(&cluster).len(), 1);
+    cluster.run(&["drop", "t"]).success();
+    wait_for("the cache to empty", || segments(&cluster).is_empty().then_some(()));
+}
+
+#[test]
+fn values_with_one_hash_are_one_in_a_count_and_two_in_keys_and_filters() {
+    let cluster = Cluster::up(1);
+    // A whole float hashes as its integer, and this integer has the bytes of 2.5.
+    let twin = 2.5f64.to_bits();
+    let rows = format!("id,x\n1,2.5\n1,{twin}\n1,{twin}\n");
+    cluster.load("t", "t.csv", rows, &["--actor=id", "--type=x=float"]);
+    assert_eq!(
+        cluster.rows("SELECT COUNT(DISTINCT x) FROM t SETTINGS unique_limit = 1"),
+        json!([[1]])
+    );
+    assert_eq!(cluster.rows("SELECT COUNT(*) FROM t GROUP BY x"), json!([[1], [2]]));
+    assert_eq!(cluster.rows("SELECT COUNT(*) FROM t WHERE x = 2.5"), json!([[1]]));
+}
+
+#[test]
+fn a_scan_stops_early_unless_a_rare_group_or_a_failing_row_may_be_left() {
+    let cluster = Cluster::up(1);
+    let row = |n: u32| if n == 77 { format!("{n},rare,oops") } else { format!("{n},k{},1", n % 2) };
+    cluster.load("t", "t.csv", csv("id,kind,code", (0..50_000).map(row)), &["--actor=id"]);
+    let sql = |condition: &str| {
+        format!(
+            "SELECT kind, COUNT(DISTINCT id) FROM t WHERE {condition} GROUP BY 1 SETTINGS unique_limit = 50"
+        )
+    };
+    let scanned =
+        |condition| cluster.query(&sql(condition))["stats"]["rows_scanned"].as_u64().unwrap();
+    assert!(scanned("kind <> 'rare'") < 25_000);
+    assert_eq!(scanned("true"), 50_000);
+    assert_eq!(cluster.rows(&sql("true"))[2], json!(["rare", 1]));
+
+    let error = cluster.try_query(&sql("id + code::integer >= 0")).unwrap_err();
+    assert!(error["message"].as_str().unwrap().contains("can't cast `oops` to integer"), "{error}");
+    // A row that another condition rejects fails nothing, in either order.
+    for condition in ["code::integer = 1 AND id <> 77", "id <> 77 AND code::integer = 1"] {
+        assert_eq!(
+            cluster.rows(&format!("SELECT COUNT(*) FROM t WHERE {condition}")),
+            json!([[49_999]])
+        );
+    }
+}
+
+#[test]
+fn a_float_sum_that_overflows_is_an_error_but_infinity_is_a_value() {
+    let cluster = Cluster::up(1);
+    cluster.load("t", "t.csv", "id,x\n1,1e308\n1,1e308\n2,Infinity\n", &["--actor=id"]);
+    let error = cluster.try_query("SELECT SUM(x) FROM t GROUP BY id").unwrap_err();
+    assert!(error["message"].as_str().unwrap().contains("overflows"), "{error}");
+    assert_eq!(cluster.rows("SELECT SUM(x) FROM t WHERE id = 2"), json!([["Infinity"]]));
+}
