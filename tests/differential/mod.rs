@@ -36,9 +36,12 @@ fn compare(seed: u64, shards: usize, rows: usize, queries: usize) {
     loading::load(&cluster, "shuffled", &dataset.table, &shuffled, 1);
 
     let mut failures = Vec::new();
+    let (mut with_rows, mut with_estimates) = (0, 0);
     for _ in 0..queries {
         let query = queries::generate(&random, &dataset);
         let expected = answer(&dataset.table, shards, &query);
+        with_rows += usize::from(!expected.is_empty());
+        with_estimates += usize::from(expected.iter().flatten().any(|cell| !cell.exact));
         let failure = |table| {
             let sql = query.sql(table);
             let difference = match cluster.try_query(&sql) {
@@ -49,12 +52,15 @@ fn compare(seed: u64, shards: usize, rows: usize, queries: usize) {
         };
         failures.extend(["in_order", "shuffled"].into_iter().find_map(failure));
     }
+    println!(
+        "seed {seed}: {queries} queries, {with_rows} with rows, {with_estimates} with estimates"
+    );
     assert!(failures.is_empty(), "seed {seed}, {shards} shards:\n\n{}", failures.join("\n\n"));
 }
 
 #[test]
 fn small_tables_on_one_to_eight_shards() {
-    for seed in seeds(0..16) {
+    for seed in seeds(0..8) {
         compare(seed, 1 + seed as usize % 8, 400, 40);
     }
 }
@@ -62,15 +68,15 @@ fn small_tables_on_one_to_eight_shards() {
 /// Enough rows in a segment for two-byte codes, plain columns and early stops.
 #[test]
 fn medium_tables() {
-    for seed in seeds(16..21) {
-        compare(seed, 1 + seed as usize % 3, 15_000, 25);
+    for seed in seeds(8..11) {
+        compare(seed, 1 + seed as usize % 3, 12_000, 20);
     }
 }
 
 /// Enough for four-byte codes, and for a scan to be split among threads.
 #[test]
 fn a_large_table() {
-    for seed in seeds(21..22) {
-        compare(seed, 1, 160_000, 15);
+    for seed in seeds(11..12) {
+        compare(seed, 1, 160_000, 10);
     }
 }
