@@ -142,7 +142,7 @@ fn assemble(
     }
     let mut row_key = Vec::new();
     for group in 0..empty_group {
-        if group as usize % BLOCK_ROWS == 0 {
+        if (group as usize).is_multiple_of(BLOCK_ROWS) {
             job.check()?;
         }
         let mut rest = groups.key(group);

@@ -24,9 +24,10 @@ impl Dialect for Quadrat {
         matches!(character, '"' | '`')
     }
 
-    /// Columns may be called `interval` or `trim`.
+    /// Columns may be called `interval` or `trim`. A faulty `CASE` must not be read again as a
+    /// name, which would hide the fault.
     fn is_reserved_for_identifier(&self, keyword: Keyword) -> bool {
-        keyword == Keyword::EXISTS
+        matches!(keyword, Keyword::CASE | Keyword::EXISTS | Keyword::NOT)
     }
 
     fn prec_value(&self, precedence: Precedence) -> u8 {
@@ -37,6 +38,11 @@ impl Dialect for Quadrat {
         // The default ranks `||` with `*`.
         let concatenates = parser.peek_token_ref().token == Token::StringConcat;
         concatenates.then(|| Ok(self.prec_value(Precedence::PgOther)))
+    }
+
+    /// Without this, `'a' 'b'` would be `'a'` under an alias.
+    fn supports_string_literal_column_alias(&self, _after_as: bool) -> bool {
+        false
     }
 
     fn supports_settings(&self) -> bool {

@@ -272,7 +272,10 @@ impl<'a> Binder<'a> {
             }
             None => {
                 let known = self.schema.columns.iter().map(|column| column.name.as_str());
-                let hint = did_you_mean(parts.last().unwrap_or(&name), known);
+                let mut hint = did_you_mean(parts.last().unwrap_or(&name), known);
+                if hint.is_empty() {
+                    hint = "; if it is a value, put it in single quotes".into();
+                }
                 Err(invalid!("no column `{shown}` in `{}`{hint}", self.statement.table))
             }
         }

@@ -149,11 +149,16 @@ impl Binder<'_> {
 }
 
 fn unknown(name: &str) -> Error {
-    let hint = if name.starts_with("uniq") || name.contains("distinct") {
-        "; write COUNT(DISTINCT x)".into()
-    } else {
-        let aggregates = AGGREGATES.iter().map(|aggregate| aggregate.name);
-        did_you_mean(name, FUNCTIONS.iter().map(|(known, _)| *known).chain(aggregates))
+    let hint = match name {
+        "date" => "; write x::date".into(),
+        "date_part" => "; write extract(field FROM x)".into(),
+        _ if name.starts_with("uniq") || name.contains("distinct") => {
+            "; write COUNT(DISTINCT x)".into()
+        }
+        _ => {
+            let aggregates = AGGREGATES.iter().map(|aggregate| aggregate.name);
+            did_you_mean(name, FUNCTIONS.iter().map(|(known, _)| *known).chain(aggregates))
+        }
     };
     invalid!("the function `{}` is not supported{hint}", excerpt(name))
 }

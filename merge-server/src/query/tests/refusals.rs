@@ -57,6 +57,10 @@ fn other_statements_and_clauses_are_refused_by_name() {
 fn wrong_expressions_name_the_cause() {
     for (expression, expected) in [
         ("count(usr_id)", "no column `usr_id` in `t`; did you mean `user_id`?"),
+        ("max(platform = \"web\")", "single quotes"),
+        ("sum(CASE WHEN true THEN 1)", "END"),
+        ("count(*), 'a' 'b'", "syntax error"),
+        ("max(date(ts))", "x::date"),
         ("count(u.item)", "no column `u.item`"),
         ("platform, count(*)", "`platform` must be in GROUP BY"),
         ("count(*) OVER ()", "OVER"),
