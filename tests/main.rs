@@ -6,6 +6,7 @@ mod cli;
 mod counting;
 mod differential;
 mod harness;
+mod loading;
 mod index;
 mod loads;
 mod loadtest;

@@ -1,6 +1,6 @@
 //! Finds a delimited file's separator and header.
 //!
-//! The header is the first row that names the actor, so a row of data is never taken for a title.
+//! The header is the first row that names the actor, so that no row of data is taken for a title.
 //! The separator is the one under which there is such a row, and the rows below agree with it.
 
 use std::io::Read;
@@ -11,7 +11,7 @@ use quadrat_core::{Result, same_name};
 use super::records::{ALIGNED, Records};
 
 /// How far into a file the header may be.
-const SAMPLE_LINES: u64 = 200;
+pub const SAMPLE_LINES: u64 = 200;
 const SAMPLE_BYTES: usize = 1 << 20;
 /// The earlier wins a tie.
 const SEPARATORS: [u8; 5] = [b',', b'\t', b';', b'|', ALIGNED];
@@ -65,16 +65,18 @@ impl Layout {
 /// The sample's rows, up to the first that this separator can't split.
 fn rows(sample: &str, separator: u8, actor: Option<&str>) -> Vec<Row> {
     let mut records = Records::new(Lines::new(sample.as_bytes()), separator);
-    let mut rows = Vec::new();
+    let mut rows: Vec<Row> = Vec::new();
     while let Ok(Some(record)) = records.next_record() {
         let is_actor = |name: &str| actor.is_some_and(|actor| same_name(name.trim(), actor));
-        let is_comment = record.fields().next().is_some_and(|first| first.starts_with("# "));
-        rows.push(Row {
-            line: record.line,
-            width: record.width(),
-            filled: record.fields().filter(|field| !field.is_empty()).count(),
-            names_actor: record.fields().any(is_actor) && !is_comment,
-        });
+        let (line, width) = (record.line, record.width());
+        let filled = record.fields().filter(|field| !field.is_empty()).count();
+        // Below a whole row of its own width, the actor's name is just a value.
+        let is_data = width > 1 && rows.iter().any(|row| (row.width, row.filled) == (width, width));
+        let names_actor = !is_data && record.fields().any(is_actor);
+        let is_comment = record.fields().next().is_some_and(|first| first.starts_with('#'));
+        if names_actor || !is_comment {
+            rows.push(Row { line, width, filled, names_actor });
+        }
     }
     rows
 }

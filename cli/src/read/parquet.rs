@@ -5,9 +5,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{TimestampMicrosecondType, TimestampNanosecondType};
+use arrow_array::types::{
+    IntervalYearMonthType, TimestampMicrosecondType, TimestampNanosecondType,
+};
 use arrow_array::{Array, RecordBatch};
-use arrow_schema::{DataType as Arrow, FieldRef, Schema, TimeUnit};
+use arrow_schema::{DataType as Arrow, FieldRef, IntervalUnit, Schema, TimeUnit};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
@@ -15,7 +17,7 @@ use parquet::arrow::arrow_reader::{
 };
 use parquet::basic::Type as Physical;
 use quadrat_core::input::{BATCH_BYTES, BATCH_ROWS, Converter, Options, Types, shown};
-use quadrat_core::{Error, Result, invalid, same_name};
+use quadrat_core::{Column, Error, Result, invalid, same_name};
 
 use super::{Settings, Source};
 
@@ -37,7 +39,7 @@ pub fn read(
     mut sink: impl FnMut(RecordBatch) -> Result<()>,
 ) -> Result<()> {
     let file = ParquetFile::open(source)?;
-    file.check_int96(&settings.options)?;
+    file.check_nothing_is_cut(&settings.options)?;
     let mut converter = Converter::new(&settings.options, types);
     let mut reader = file.reader(&file.metadata, ProjectionMask::all())?;
     let listed_rows = file.metadata.metadata().file_metadata().num_rows();
@@ -62,13 +64,20 @@ pub fn read(
     Ok(())
 }
 
+/// Two of Parquet's types are wider than any that the crate reads them into: the 96-bit times of
+/// Spark and Hive, and intervals. We load one part of them, and check that the rest is empty.
+#[derive(Clone, Copy)]
+enum Part {
+    /// Microseconds, since nanoseconds wrap after the year 2262; an interval's days and time.
+    Loaded,
+    /// Nanoseconds; an interval's months.
+    Rest,
+}
+
 struct ParquetFile<'a> {
     source: &'a Source,
-    /// With the Arrow types that the crate would choose.
-    plain: ArrowReaderMetadata,
     metadata: ArrowReaderMetadata,
-    /// The leaf columns that hold the 96-bit timestamps of Spark and Hive.
-    int96: Vec<usize>,
+    rest: ArrowReaderMetadata,
 }
 
 impl<'a> ParquetFile<'a> {
@@ -77,14 +86,15 @@ impl<'a> ParquetFile<'a> {
         // Parquet's own types say all that we need, whoever wrote the file.
         let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
         let plain = guarded(|| ArrowReaderMetadata::load(&file, options.clone()))?;
-        let leaves = plain.parquet_schema().columns().iter();
-        let is_int96: Vec<_> = leaves.map(|leaf| leaf.physical_type() == Physical::INT96).collect();
-        let int96 = (0..is_int96.len()).filter(|&leaf| is_int96[leaf]).collect();
-        let mut is_int96 = is_int96.into_iter();
-        let fields = plain.schema().fields().iter().map(|field| adapted(field, &mut is_int96));
-        let options = options.with_schema(Arc::new(Schema::new(Vec::from_iter(fields))));
-        let metadata = guarded(|| ArrowReaderMetadata::try_new(plain.metadata().clone(), options))?;
-        Ok(Self { source, plain, metadata, int96 })
+        let metadata_for = |part| {
+            let leaves = plain.parquet_schema().columns().iter();
+            let mut is_int96 = leaves.map(|leaf| leaf.physical_type() == Physical::INT96);
+            let fields = plain.schema().fields().iter().map(|f| adapted(f, part, &mut is_int96));
+            let options =
+                options.clone().with_schema(Arc::new(Schema::new(Vec::from_iter(fields))));
+            guarded(|| ArrowReaderMetadata::try_new(plain.metadata().clone(), options))
+        };
+        Ok(Self { source, metadata: metadata_for(Part::Loaded)?, rest: metadata_for(Part::Rest)? })
     }
 
     fn empty_batch(&self) -> RecordBatch {
@@ -110,58 +120,84 @@ impl<'a> ParquetFile<'a> {
         guarded(|| builder.build())
     }
 
-    /// A 96-bit time fits neither unit: as nanoseconds it wraps past the year 2262, and as
-    /// microseconds it is cut. We read microseconds, and look here for what that would cut.
-    fn check_int96(&self, options: &Options) -> Result<()> {
-        for &leaf in &self.int96 {
-            let schema = self.plain.parquet_schema();
-            let name = schema.column(leaf).path().string();
-            let is_named = |column: &quadrat_core::Column| same_name(&column.name, &name);
-            if options.types.iter().any(|column| is_named(column) && column.data_type.is_time()) {
-                continue;
-            }
-            let only = ProjectionMask::leaves(schema, [leaf]);
-            let mut fine = self.reader(&self.plain, only.clone())?;
-            let mut coarse = self.reader(&self.metadata, only)?;
-            while let Some((fine, coarse)) = next_batch(&mut fine)?.zip(next_batch(&mut coarse)?) {
-                let nanos = leaf_of(fine.column(0)).as_primitive::<TimestampNanosecondType>();
-                let micros = leaf_of(coarse.column(0)).as_primitive::<TimestampMicrosecondType>();
-                if !nanos.iter().eq(micros.iter().map(|micros| Some(micros?.wrapping_mul(1000)))) {
-                    return Err(invalid!(
-                        "column {} has times finer than a microsecond; --type {}=timestamp cuts \
-                         them to one",
-                        shown(&name),
-                        name.escape_debug()
-                    ));
-                }
+    /// Refuses values that have more to them than [`Part::Loaded`].
+    fn check_nothing_is_cut(&self, options: &Options) -> Result<()> {
+        let schema = self.metadata.parquet_schema();
+        let roots = self.metadata.schema().fields().iter().zip(self.rest.schema().fields());
+        for (root, _) in roots.enumerate().filter(|(_, (loaded, rest))| loaded != rest) {
+            let only = ProjectionMask::roots(schema, [root]);
+            let mut loaded = self.reader(&self.metadata, only.clone())?;
+            let mut rest = self.reader(&self.rest, only)?;
+            while let Some((loaded, rest)) = next_batch(&mut loaded)?.zip(next_batch(&mut rest)?) {
+                let name = loaded.schema_ref().field(0).name();
+                compare(name, loaded.column(0), rest.column(0), options)?;
             }
         }
         Ok(())
     }
 }
 
-/// The values of an array that was read from one leaf column.
-fn leaf_of(array: &dyn Array) -> &dyn Array {
-    match array.data_type() {
-        Arrow::Struct(_) => leaf_of(array.as_struct().column(0)),
-        Arrow::List(_) => leaf_of(array.as_list::<i32>().values()),
-        _ => array,
+/// Compares the two parts of one column.
+fn compare(name: &str, loaded: &dyn Array, rest: &dyn Array, options: &Options) -> Result<()> {
+    let within = |loaded: &dyn Array, rest: &dyn Array| compare(name, loaded, rest, options);
+    match (loaded.data_type(), rest.data_type()) {
+        (Arrow::Struct(fields), _) => {
+            let pairs = loaded.as_struct().columns().iter().zip(rest.as_struct().columns());
+            fields.iter().zip(pairs).try_for_each(|(field, (loaded, rest))| {
+                compare(&format!("{name}.{}", field.name()), loaded, rest, options)
+            })
+        }
+        (Arrow::List(_), _) => {
+            within(loaded.as_list::<i32>().values(), rest.as_list::<i32>().values())
+        }
+        (Arrow::Map(..), _) => within(loaded.as_map().entries(), rest.as_map().entries()),
+        (Arrow::Timestamp(TimeUnit::Microsecond, _), Arrow::Timestamp(TimeUnit::Nanosecond, _)) => {
+            let micros = loaded.as_primitive::<TimestampMicrosecondType>().iter();
+            let nanos = rest.as_primitive::<TimestampNanosecondType>().iter();
+            let consents =
+                |named: &Column| same_name(&named.name, name) && named.data_type.is_time();
+            if options.types.iter().any(consents)
+                || nanos.eq(micros.map(|micros| Some(micros?.wrapping_mul(1000))))
+            {
+                return Ok(());
+            }
+            Err(invalid!(
+                "column {} has times finer than a microsecond; --type {name}=timestamp cuts them to one",
+                shown(name)
+            ))
+        }
+        (_, Arrow::Interval(_))
+            if rest
+                .as_primitive::<IntervalYearMonthType>()
+                .iter()
+                .flatten()
+                .any(|months| months != 0) =>
+        {
+            Err(invalid!(
+                "column {} has intervals with months, which can't be read; write them as strings",
+                shown(name)
+            ))
+        }
+        _ => Ok(()),
     }
 }
 
-/// Asks for strings as views, so that a dictionary of long ones isn't spelled out all at once, and
-/// for 96-bit times in microseconds. `is_int96` has an entry for each leaf, in order.
-fn adapted(field: &FieldRef, is_int96: &mut dyn Iterator<Item = bool>) -> FieldRef {
+/// Also asks for strings as views, so that a dictionary of long ones isn't spelled out all at
+/// once. `is_int96` has an entry for each leaf, in order.
+fn adapted(field: &FieldRef, part: Part, is_int96: &mut dyn Iterator<Item = bool>) -> FieldRef {
     let data_type = match field.data_type() {
         Arrow::Struct(fields) => {
-            Arrow::Struct(fields.iter().map(|f| adapted(f, is_int96)).collect())
+            Arrow::Struct(fields.iter().map(|f| adapted(f, part, is_int96)).collect())
         }
-        Arrow::List(item) => Arrow::List(adapted(item, is_int96)),
-        Arrow::Map(entries, sorted) => Arrow::Map(adapted(entries, is_int96), *sorted),
-        leaf => match (is_int96.next(), leaf) {
-            (Some(true), Arrow::Timestamp(..)) => Arrow::Timestamp(TimeUnit::Microsecond, None),
-            (_, Arrow::Utf8) => Arrow::Utf8View,
-            (_, Arrow::Binary) => Arrow::BinaryView,
+        Arrow::List(item) => Arrow::List(adapted(item, part, is_int96)),
+        Arrow::Map(entries, sorted) => Arrow::Map(adapted(entries, part, is_int96), *sorted),
+        leaf => match (is_int96.next(), leaf, part) {
+            (Some(true), Arrow::Timestamp(..), Part::Loaded) => {
+                Arrow::Timestamp(TimeUnit::Microsecond, None)
+            }
+            (_, Arrow::Interval(_), Part::Rest) => Arrow::Interval(IntervalUnit::YearMonth),
+            (_, Arrow::Utf8, _) => Arrow::Utf8View,
+            (_, Arrow::Binary, _) => Arrow::BinaryView,
             _ => leaf.clone(),
         },
     };

@@ -12,6 +12,8 @@ use indicatif::ProgressBar;
 use quadrat_core::input::Lines;
 use quadrat_core::{Error, Result, invalid};
 
+use super::layout::SAMPLE_LINES;
+
 const READ_BYTES: usize = 128 << 10;
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 const PARQUET_MAGIC: &[u8] = b"PAR1";
@@ -105,7 +107,8 @@ impl Source {
             ));
         }
         let mut lines = self.lines(encoding, &ProgressBar::hidden())?;
-        while let Some((_, line)) = lines.next_line()? {
+        let mut has_text = false;
+        while let Some((number, line)) = lines.next_line()? {
             if line.contains('\0') {
                 return Err(invalid!(
                     "it starts with NUL bytes, so it is not text in this encoding; if it is \
@@ -115,12 +118,16 @@ impl Source {
             let line = line.trim_ascii();
             let in_array = line.strip_prefix('[').map(str::trim_ascii);
             if in_array == Some("") || in_array.unwrap_or(line).starts_with('{') {
+                return Ok(Format::JsonLines);
+            }
+            // A comment says nothing about the format below it.
+            has_text |= !line.is_empty();
+            if !(line.is_empty() || number < SAMPLE_LINES && line.starts_with(['#', '/', '`'])) {
                 break;
-            } else if !line.is_empty() {
-                return Ok(Format::Delimited);
             }
         }
-        Ok(Format::JsonLines)
+        // An empty file is valid JSON Lines, whereas CSV needs a header.
+        Ok(if has_text { Format::Delimited } else { Format::JsonLines })
     }
 
     /// The text, decompressed and decoded.

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type, TimestampMicrosecondType};
-use arrow_array::{ArrayRef, RecordBatch, StringArray};
+use arrow_array::{ArrayRef, IntervalYearMonthArray, RecordBatch, StringArray};
 use flate2::write::GzEncoder;
 use indicatif::ProgressBar;
 use parquet::arrow::ArrowWriter;
@@ -95,6 +95,12 @@ fn every_way_of_saving_gives_the_clean_rows() {
 }
 
 #[test]
+fn a_value_that_spells_the_actor_is_no_header() {
+    let batch = &read("name,kind\nAnn,id\nBo,badge\n").unwrap()[0];
+    assert_eq!(texts(batch, 0), [Some("Ann"), Some("Bo")]);
+}
+
+#[test]
 fn quotes_keep_what_is_in_them() {
     let batches = read("id,v\n1,\" a \"\n2,\"b\r\n\n\"\"c\"\n3,\"\"\n4,5\" disk\n").unwrap();
     assert_eq!(texts(&batches[0], 1), [Some(" a "), Some("b\r\n\n\"c"), None, Some("5\" disk")]);
@@ -124,6 +130,7 @@ fn a_bad_file_is_refused_with_its_cause() {
         (&zipped[..zipped.len() - 3], "cut short"),
         (&parquet[..parquet.len() - 3], "cut short"),
         (b"[\n{\"id\":1}\n]", "not one JSON object"),
+        (b"// events\n{\"id\":1}\n", "line 1: `// events` is not one JSON object"),
         (b"PK\x03\x04", "workbook"),
     ] {
         let message = read(bytes).unwrap_err().to_string();
@@ -177,4 +184,11 @@ fn times_of_96_bits_are_neither_wrapped_nor_cut() {
     // 9999-12-31 is Julian day 5,373,484, and 253,402,214,400 seconds after 1970.
     assert_eq!(read_time(5_373_484, 1000), Ok(253_402_214_400_000_001));
     assert!(read_time(2_460_463, 1).unwrap_err().to_string().contains("--type t=timestamp"));
+}
+
+#[test]
+fn the_months_of_an_interval_are_not_dropped() {
+    let months: ArrayRef = Arc::new(IntervalYearMonthArray::from(vec![14]));
+    let file = parquet_of(&RecordBatch::try_from_iter([("v", months)]).unwrap());
+    assert!(read(file).unwrap_err().to_string().contains("`v` has intervals with months"));
 }

@@ -2,7 +2,7 @@
 //! doesn't fit, and text is what remains when none is left.
 
 use super::moment::Spelling;
-use super::number::{Notation, Short, is_float_word};
+use super::number::{Notation, Short, is_digits, is_float_word};
 use super::options::{Basis, Guide, Options};
 use super::reading::{Flaw, Misfit, Place, Reading, is_null_word, type_flag};
 use super::{Cell, shown};
@@ -114,7 +114,7 @@ impl ColumnSurvey {
     }
 
     fn note_marks(&mut self, text: &str, place: Place) {
-        if text.bytes().any(|byte| !byte.is_ascii_digit() && byte != b'-') {
+        if !is_digits(text.trim_start_matches(['-', '\u{2212}'])) {
             self.has_fraction = true;
             self.has_comma |= text.contains([',', '\u{a0}', '\u{202f}']);
             self.first_marked.get_or_insert_with(|| (place, shown(text)));
@@ -177,7 +177,9 @@ impl ColumnSurvey {
     /// Another reading that fits every value too, and gives them other meanings.
     fn rival(&self, reading: Reading) -> Option<Reading> {
         let is_rival = |other: &Reading| match (reading.notation(), reading.spelling()) {
-            (Some(Notation::Grouped), _) => other.notation() == Some(Notation::Comma),
+            (Some(Notation::Grouped), _) => {
+                self.has_comma && other.notation() == Some(Notation::Comma)
+            }
             (_, None | Some(Spelling::Given)) => false,
             (_, spelling) => other.spelling().is_some() && other.spelling() != spelling,
         };

@@ -75,14 +75,16 @@ impl<R: Rows> Walk<'_, R> {
     fn malformed(&self, text: &str, error: &serde_json::Error) -> Error {
         let message = error.to_string();
         let cause = message.split(" at line ").next().unwrap_or_default();
-        let near = match text.get(error.column().saturating_sub(1)..) {
-            Some(rest) if !error.is_eof() => format!(" at {}", shown(rest)),
-            _ => String::new(),
+        let rest = text.get(error.column().saturating_sub(1)..).filter(|_| !error.is_eof());
+        let near = rest.map(|rest| format!(" at {}", shown(rest))).unwrap_or_default();
+        // Python writes these bare by default.
+        let way_out = match rest
+            .is_some_and(|rest| rest.starts_with("NaN") || rest.starts_with("Infinity"))
+        {
+            true => "put quotes around NaN and Infinity",
+            false => "each line must be one whole object",
         };
-        invalid!(
-            "line {}: invalid JSON{near}: {cause}; each line must be one whole object",
-            self.line
-        )
+        invalid!("line {}: invalid JSON{near}: {cause}; {way_out}", self.line)
     }
 
     fn value(&mut self, raw: &str) -> Result<()> {

@@ -34,12 +34,15 @@ impl Notation {
             Self::Grouped => ('.', &[',']),
             Self::Comma => (',', &['.', '\u{a0}', '\u{202f}']),
         };
+        // Some locales write a true minus sign.
+        let (sign, text) =
+            text.strip_prefix(['-', '\u{2212}']).map_or(("", text), |rest| ("-", rest));
         let (whole, fraction) = text.split_once(mark).map_or((text, None), |(w, f)| (w, Some(f)));
         let mut groups = whole.split(separators);
         let first = groups.next().unwrap_or_default();
-        let leads = matches!(first.trim_start_matches('-').as_bytes(), [b'1'..=b'9', rest @ ..] if rest.len() < 3);
+        let leads = matches!(first.as_bytes(), [b'1'..=b'9', rest @ ..] if rest.len() < 3);
         plain.clear();
-        plain.push_str(first);
+        plain.extend([sign, first]);
         for group in groups {
             if !leads || group.len() != 3 || !is_digits(group) {
                 return Err(Flaw::Unlike);

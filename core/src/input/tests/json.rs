@@ -60,6 +60,7 @@ fn a_bad_line_is_named() {
     for (line, cause) in [
         (&br#"{"geo":{"zone":1},"geo.zone":2}"#[..], "`geo.zone` has two values"),
         (br#"{"a":1,"A":null}"#, "two values"),
+        (br#"{"a":-Infinity}"#, "put quotes around"),
         (br#"{"":1}"#, "empty name"),
         (br#"{"a":1"#, "invalid JSON"),
         (br#"{"a":1} {"a":2}"#, "invalid JSON"),
