@@ -161,7 +161,7 @@ mod tests {
 
     #[test]
     fn pages_are_cut_by_bytes_and_keep_every_row_in_order() {
-        let sizes = [3_500_000, 10, 900_000, 3_500_000].into_iter().chain([100; 50_000]);
+        let sizes = [3_500_000, 10, 900_000, 3_500_000].into_iter().chain(vec![100; 50_000]);
         let texts: Vec<_> =
             sizes.enumerate().map(|(i, n)| format!("{i}{}", "x".repeat(n))).collect();
         let pages = pages_of(&texts);
