@@ -125,3 +125,29 @@ fn the_end_of_a_month_is_compared_with_the_last_day_of_a_shorter_one() {
         ])
     );
 }
+
+#[test]
+fn a_week_before_an_odd_day_or_hour_is_a_whole_day_or_hour() {
+    let cluster = Cluster::up(2);
+    let week_before = |table: &str, unit: &str, range: [&str; 2], zone: &str| {
+        cluster.rows(&format!(
+            "SELECT time_offset(COUNT(*), '1 week') FROM {table} \
+             WHERE ts >= '{}' AND ts < '{}' GROUP BY date_trunc('{unit}', ts) \
+             SETTINGS time_zone = '{zone}'",
+            range[0], range[1]
+        ))
+    };
+    // 15 October began at 01:00, but 8 October's first hour is still 8 October's.
+    load(
+        &cluster,
+        "gap",
+        &["2017-10-01T00:00Z", "2017-10-08T00:30-03:00", "2017-10-08T09:00-03:00"],
+    );
+    let days = ["2017-10-14", "2017-10-16"];
+    assert_eq!(week_before("gap", "day", days, "America/Sao_Paulo"), json!([[2]]));
+
+    // 01:00 came twice on 3 November, and each is compared with 01:00 on 27 October.
+    load(&cluster, "twice", &["2024-10-01T00:00Z", "2024-10-27T01:30-05:00"]);
+    let hours = ["2024-11-03T01:00-05:00", "2024-11-03T02:00-06:00"];
+    assert_eq!(week_before("twice", "hour", hours, "America/Chicago"), json!([[1], [1]]));
+}

@@ -168,7 +168,7 @@ impl Calendar {
     }
 
     /// When the clock first reads that date or a later one.
-    fn first_instant(&self, days: i64) -> i64 {
+    pub fn first_instant(&self, days: i64) -> i64 {
         let midnight = self.zone.to_ambiguous_timestamp(civil(days * DAY));
         let earlier = midnight.clone().earlier().unwrap().as_microsecond();
         if self.wall(earlier) == days * DAY {

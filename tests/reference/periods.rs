@@ -1,6 +1,6 @@
 //! The range of a query with offsets, its periods, and where an offset moves them.
 
-use super::{Calendar, Comparison, DAY, Expr, Function, Query, Span, Table, Value, Width};
+use super::{Calendar, Comparison, DAY, Expr, Function, HOUR, Query, Span, Table, Value, Width};
 
 /// Dates or timestamps, from `start` up to but without `end`.
 #[derive(Clone)]
@@ -82,23 +82,43 @@ impl<'a> Periods<'a> {
     /// `None` if that is wholly before the table's first event.
     pub fn moved_back(&self, period: &Period, span: Span) -> Option<Period> {
         let calendar = self.calendar;
-        let start = calendar.step(&period.start, span, -1);
+        let width = self.bucket.map(|(_, width)| width);
+        // With buckets of days, a calendar step takes the start of a day to the start of a day.
+        let by_days =
+            !matches!((span, width), (Span::Hours(_), _) | (_, None | Some(Width::Micros(_))));
+        let date_begun_at = |at: i64| {
+            let date = calendar.wall(at).div_euclid(DAY);
+            (by_days && calendar.first_instant(date) == at).then_some(date)
+        };
+        let wall = |at: i64| date_begun_at(at).map_or(calendar.wall(at), |date| date * DAY);
+        let step = |time: &Value| {
+            let begun = if let Value::Timestamp(at) = *time { date_begun_at(at) } else { None };
+            let Some(date) = begun else { return calendar.step(time, span, -1) };
+            let date = calendar.step(&Value::Date(date), span, -1).whole().unwrap();
+            Value::Timestamp(calendar.first_instant(date))
+        };
+        let start = step(&period.start);
         let [from, until, moved] =
             [&period.start, &period.end, &start].map(|time| time.whole().unwrap());
-        let on_the_wall_clock = || calendar.wall(until) - calendar.wall(from);
-        let width = self.bucket.map(|(_, width)| width);
-        // A step of months keeps the length of a period of a day or less.
+        let on_the_wall_clock = || wall(until) - wall(from);
+        // A step of months keeps the length of a period of a day or less, and any step that of
+        // a bucket of an hour or less.
         let end = match (span, width, &start) {
-            (Span::Months(_), Some(Width::Micros(_)), _) => plus(&start, until - from),
+            (Span::Months(_), Some(Width::Micros(_)), _) | (_, Some(Width::Micros(..=HOUR)), _) => {
+                plus(&start, until - from)
+            }
             (Span::Months(_), Some(Width::Days(1)) | None, Value::Date(_)) if until - from <= 1 => {
                 plus(&start, until - from)
             }
             (Span::Months(_), Some(Width::Days(1)) | None, Value::Timestamp(_))
                 if width.is_some() || on_the_wall_clock() <= DAY =>
             {
-                Value::Timestamp(calendar.resolve(calendar.wall(moved) + on_the_wall_clock()))
+                Value::Timestamp(match wall(moved) + on_the_wall_clock() {
+                    end if by_days && end % DAY == 0 => calendar.first_instant(end / DAY),
+                    end => calendar.resolve(end),
+                })
             }
-            _ => calendar.step(&period.end, span, -1),
+            _ => step(&period.end),
         };
         (end > self.first_event).then_some(Period { start, end })
     }

@@ -9,7 +9,7 @@ use std::ops::{Range, RangeInclusive};
 
 use quadrat_core::expr::{Comparison, Expr, Function, Node};
 use quadrat_core::scan::Scan;
-use quadrat_core::time::{Bucket, DAY_MICROS, Interval, WeekStart, Zone};
+use quadrat_core::time::{Bucket, DAY_MICROS, HOUR_MICROS, Interval, WeekStart, Zone};
 use quadrat_core::{Column, DataType, Result, Value, invalid};
 
 /// Of buckets times distinct offsets, where the row's own period counts as an offset.
@@ -220,21 +220,42 @@ impl Timeline<'_> {
         bucket: Option<Bucket>,
         offset: Interval,
     ) -> Option<Range<i64>> {
-        let moved = |time: i64| match self.has_dates() {
-            true => offset.negated().add_to_date(time as i32).map(i64::from),
-            false => offset.negated().add_to(time, self.zone),
+        let back = offset.negated();
+        if self.has_dates() {
+            let moved = |day: i64| back.add_to_date(day as i32).map(i64::from);
+            let (start, days) = (moved(own.start)?, own.end - own.start);
+            let keeps_length = bucket.map_or(days <= 1, Bucket::is_day_or_less);
+            return Some(start..if keeps_length { start + days } else { moved(own.end)? });
+        }
+        // A day's start goes to a day's start, even where a clock change skips or repeats midnight.
+        let by_days = offset.micros == 0 && bucket.is_some_and(Bucket::is_whole_days);
+        let wall = |time: i64| {
+            let local = self.zone.local(time);
+            let midnight = local - local.rem_euclid(DAY_MICROS);
+            if by_days && self.zone.first_instant(midnight) == time { midnight } else { local }
         };
-        let wall = |time: i64| if self.has_dates() { time } else { self.zone.local(time) };
+        let instant = |local: i64| match by_days && local % DAY_MICROS == 0 {
+            true => self.zone.first_instant(local),
+            false => self.zone.instant(local),
+        };
+        let moved = |time: i64| match by_days {
+            true => back.add_to(wall(time), &Zone::utc()).map(instant),
+            false => back.add_to(time, self.zone),
+        };
         let (start, wall_length) = (moved(own.start)?, wall(own.end) - wall(own.start));
-        // Moving both ends of 30 March back a month would leave nothing between them.
-        let keeps_length =
-            offset.months != 0 && bucket.map_or(wall_length <= self.day(), Bucket::is_day_or_less);
-        let end = if !keeps_length {
-            moved(own.end)?
-        } else if self.has_dates() || bucket.is_some_and(|bucket| !bucket.is_whole_days()) {
-            start + (own.end - own.start)
-        } else {
-            self.zone.instant(wall(start) + wall_length)
+        // Moving both ends of a repeated hour back a week, or of 30 March back a month, would leave
+        // nothing between them.
+        let by_months = offset.months != 0;
+        let end = match bucket {
+            Some(Bucket::Micros(width))
+                if width <= HOUR_MICROS || (by_months && width <= DAY_MICROS) =>
+            {
+                start + (own.end - own.start)
+            }
+            _ if by_months && bucket.map_or(wall_length <= DAY_MICROS, Bucket::is_day_or_less) => {
+                instant(wall(start) + wall_length)
+            }
+            _ => moved(own.end)?,
         };
         Some(start..end.max(start))
     }
