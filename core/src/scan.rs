@@ -1,6 +1,6 @@
 //! What a merge server asks of a shard: filter, group and aggregate.
 //!
-//! A shard knows nothing of SQL, offsets or ordering, and never trims groups.
+//! A shard knows nothing of SQL or offsets, and trims no group that the answer could hold.
 
 use std::ops::Range;
 
@@ -23,6 +23,31 @@ pub struct Scan {
     /// A group is sent only if a row was read for it: even the one group of a scan without keys.
     pub keys: Vec<Expr>,
     pub aggregates: Vec<Aggregate>,
+    /// Only rows with a hash code below this are read: their actor's, or without one their time's,
+    /// or without that 0's. Unless that is every row, counts and sums come with their moments.
+    pub hash_codes: u32,
+    /// Samples are of the values whose hash is in here. A group that has none may be left out.
+    pub hashes: Range<u64>,
+    /// Present where the scan lists rows. It then has no periods, and one plain `Count`.
+    pub listing: Option<Listing>,
+}
+
+/// Lets a shard leave out the groups that hold none of its first `rows` rows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Listing {
+    /// Rows that tie on these are in the order of all the keys: ascending, NULL last.
+    pub order: Vec<KeyOrder>,
+    pub rows: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct KeyOrder {
+    /// A position in the scan's keys.
+    pub key: usize,
+    pub descending: bool,
+    pub nulls_first: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -43,8 +68,10 @@ pub enum AggregateKind {
     Max(Expr),
     /// A sample of the actors. Shards hold disjoint actors, so it travels as its size.
     UniqueActors(Sampling),
-    /// A sample of any other values, as hashes.
+    /// A sample as hashes: of any other values, or of the actors for a set operation.
     UniqueValues(Expr, Sampling),
+    /// A sketch of the distribution of integers or floats.
+    Quantiles(Expr),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -47,6 +47,7 @@ impl Lists {
             extremes: self.extremes.into(),
             thresholds: self.thresholds,
             hashes: self.hashes.into(),
+            ..Partial::default()
         }
     }
 }

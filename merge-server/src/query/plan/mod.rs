@@ -14,6 +14,7 @@ use std::ops::RangeInclusive;
 use quadrat_core::expr::{Expr, MAX_DEPTH, Node};
 use quadrat_core::scan::Scan;
 use quadrat_core::{Column, DataType, Result, Schema, Value, invalid};
+use quadrat_sketch::{HASH_CODES, HASH_END};
 
 use super::parse::{Label, Output, Statement, Syntax, too_deep};
 use bind::{Binder, Place};
@@ -113,8 +114,16 @@ pub fn plan(
 
     let key_types = keys.iter().map(|key| key.data_type).collect();
     let (measures, aggregates) = binder.measures()?;
-    let mut scan =
-        Scan { zone: settings.zone.clone(), conditions, periods: None, keys, aggregates };
+    let mut scan = Scan {
+        zone: settings.zone.clone(),
+        conditions,
+        periods: None,
+        keys,
+        aggregates,
+        hash_codes: HASH_CODES,
+        hashes: 0..HASH_END,
+        listing: None,
+    };
     let calendar = schema.time.filter(|_| binder.has_offsets()).map(|position| {
         let column = &schema.columns[position];
         Timeline { position, column, events: source.events.clone(), zone: &settings.zone }

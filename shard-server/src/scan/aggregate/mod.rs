@@ -43,6 +43,9 @@ pub fn run<'a>(query: &'a Query<'a>, segments: &[Prepared<'a>]) -> Result<(Outpu
             AggregateKind::Max(value) => {
                 Total::new(conditions, Some(value), || Extreme::new(Greater))
             }
+            AggregateKind::Quantiles(_) => {
+                return Err(quadrat_core::invalid!("quantiles are not supported"));
+            }
             AggregateKind::UniqueActors(sampling) => {
                 actors.push((place, actors::Request { conditions, sampling: *sampling }));
                 continue;
