@@ -7,7 +7,7 @@
 use crate::{HASH_END, Sample};
 
 /// The normal quantile that leaves 2.5% on each side.
-const Z: f64 = 1.959_963_984_540_054;
+pub(crate) const Z: f64 = 1.959_963_984_540_054;
 
 /// A count of distinct values. The truth is in `low..=high` 95 times in 100; `value` always is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,13 +29,27 @@ impl Estimate {
     /// The count behind samples, each cut to `limit`, of sets that share no value.
     #[inline]
     pub fn of_disjoint(samples: impl IntoIterator<Item = Sample>, limit: u64) -> Self {
+        // A set is only cut once it has more values than the limit.
+        Self::of_proven_parts(samples.into_iter().map(|sample| (sample, limit.saturating_add(1))))
+    }
+
+    /// The count behind samples of sets that share no value, where a threshold proves nothing of
+    /// a set's size: what a set operation leaves, or the actors of a population sample.
+    #[inline]
+    pub fn of_parts(samples: impl IntoIterator<Item = Sample>) -> Self {
+        Self::of_proven_parts(samples.into_iter().map(|sample| (sample, 0)))
+    }
+
+    /// Like [`Self::of_parts`], with how many values each incomplete set is known to have.
+    #[inline]
+    pub fn of_proven_parts(samples: impl IntoIterator<Item = (Sample, u64)>) -> Self {
         let mut counted = 0_u64;
         let mut scaled = None;
-        for sample in samples {
+        for (sample, proven) in samples {
             if sample.is_complete() {
                 counted = counted.saturating_add(sample.size);
             } else {
-                scaled.get_or_insert_with(Scaled::default).add(sample, limit);
+                scaled.get_or_insert_with(Scaled::default).add(sample, proven);
             }
         }
         match scaled {
@@ -56,6 +70,13 @@ impl Estimate {
     }
 }
 
+/// The least limit at which the interval of a full sample reaches no further than `max_error`, as
+/// a share of the count, however many values there are. A halved sample may be only half full.
+pub fn limit_for(max_error: f64) -> u64 {
+    // The interval reaches further up than down. This solves that end for the sample's size.
+    ((max_error + Z * Z * (1.0 + max_error)) / (max_error * max_error)).ceil() as u64
+}
+
 /// The sum of incomplete samples, each scaled by its own threshold.
 #[derive(Default)]
 struct Scaled {
@@ -70,12 +91,11 @@ struct Scaled {
 }
 
 impl Scaled {
-    fn add(&mut self, Sample { size, threshold }: Sample, limit: u64) {
+    fn add(&mut self, Sample { size, threshold }: Sample, proven: u64) {
         let threshold = threshold.clamp(1, HASH_END);
         let (dividend, divisor) = (u128::from(size) << 63, u128::from(threshold));
         let whole = u64::try_from(dividend / divisor).unwrap_or(u64::MAX);
-        // A set is only cut once it has more values than the limit.
-        let proven = size.max(limit.saturating_add(1));
+        let proven = proven.max(size);
         if whole >= proven {
             self.fraction += ((dividend % divisor) << 64).div_ceil(divisor);
         }

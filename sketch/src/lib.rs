@@ -4,10 +4,18 @@
 
 mod estimate;
 mod hash;
+mod moments;
+mod quantiles;
 mod sample;
+mod sets;
 #[cfg(test)]
 mod tests;
+mod theta;
 
-pub use estimate::Estimate;
+pub use estimate::{Estimate, limit_for};
 pub use hash::{HASH_CODES, HASH_END, Hashed, SLOTS, shard_of, slots_of};
-pub use sample::{Sample, Sampler, cut, union};
+pub use moments::{FEWEST_ACTORS, Moments};
+pub use quantiles::Quantiles;
+pub use sample::{Sample, cut, union, union_hashes};
+pub use sets::SetOperation;
+pub use theta::theta_sketch;

@@ -5,16 +5,6 @@
 
 use crate::HASH_END;
 
-/// How a set that outgrew its limit gets its threshold.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Sampler {
-    /// The smallest hash that was dropped, which wastes none of the limit.
-    #[default]
-    Smallest,
-    /// That hash rounded down to a power of two: Flajolet's adaptive sampling (1990).
-    Halving,
-}
-
 /// How many distinct hashes of a set lie below a threshold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sample {
@@ -31,7 +21,8 @@ impl Sample {
 
 /// Cuts ascending, distinct `hashes` to a sample of at most `limit`, and gives its threshold.
 ///
-/// Only the `limit + 1` smallest hashes of the set need be there.
+/// Only the `limit + 1` smallest hashes of the set need be there. The threshold is the smallest
+/// hash dropped; `halving` rounds it down to a power of two, as Flajolet's adaptive sampling does.
 pub fn cut(hashes: &mut Vec<u64>, limit: usize, halving: bool) -> u64 {
     let Some(&dropped) = hashes.get(limit) else {
         return HASH_END;
@@ -53,6 +44,16 @@ pub fn union(samples: &[(&[u64], u64)]) -> Sample {
     Sample { size, threshold }
 }
 
+/// The hashes that [`union`] counts, ascending, and their threshold.
+pub fn union_hashes(samples: &[(&[u64], u64)]) -> (Vec<u64>, u64) {
+    let threshold = samples.iter().map(|sample| sample.1).fold(HASH_END, u64::min);
+    let mut lists = merge_once(samples, |sample| sample.0, threshold);
+    while lists.len() > 1 {
+        lists = merge_once(&lists, Vec::as_slice, threshold);
+    }
+    (lists.pop().unwrap_or_default(), threshold)
+}
+
 /// How many lists one pass merges. Their heads stay in registers.
 const WAYS: usize = 4;
 
@@ -62,13 +63,17 @@ fn count_below<T>(lists: &[T], hashes: fn(&T) -> &[u64], threshold: u64) -> u64 
         merge(lists, hashes, threshold, |_| count += 1);
         return count;
     }
+    count_below(&merge_once(lists, hashes, threshold), Vec::as_slice, threshold)
+}
+
+/// Merges every [`WAYS`] lists into one.
+fn merge_once<T>(lists: &[T], hashes: fn(&T) -> &[u64], threshold: u64) -> Vec<Vec<u64>> {
     let merge_into_one = |lists: &[T]| {
         let mut merged = Vec::with_capacity(lists.iter().map(|list| hashes(list).len()).sum());
         merge(lists, hashes, threshold, |hash| merged.push(hash));
         merged
     };
-    let fewer: Vec<Vec<u64>> = lists.chunks(WAYS).map(merge_into_one).collect();
-    count_below(&fewer, Vec::as_slice, threshold)
+    lists.chunks(WAYS).map(merge_into_one).collect()
 }
 
 /// Emits each hash below `threshold` once, ascending. No branch depends on which list is next,
