@@ -152,6 +152,11 @@ impl Dictionary<'_> {
         self.hashes.partition_point(|other| *other < hash) as u32
     }
 
+    /// The codes whose hash is in `hashes`.
+    pub fn cutoffs(&self, hashes: &Range<u64>) -> Range<u32> {
+        self.cutoff(hashes.start)..self.cutoff(hashes.end)
+    }
+
     pub fn values(&self, codes: &[u32], data_type: DataType) -> Vector {
         self.decode(Codes::U32(codes), Rows::Span { start: 0, end: codes.len() }, data_type)
     }

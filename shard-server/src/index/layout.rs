@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
 
 /// Seeds the checksum, so that a segment of another version reads as damaged and is rebuilt.
-pub const VERSION: u64 = 1;
+pub const VERSION: u64 = 2;
 const ALIGNMENT: usize = 64;
 const CHUNK_ITEMS: usize = 1 << 14;
 
@@ -21,6 +21,8 @@ pub type Extent = Range<usize>;
 #[derive(Serialize, Deserialize)]
 pub struct Layout {
     pub rows: usize,
+    /// The hashes that the rows without an actor are sorted by.
+    pub actorless: Extent,
     /// A column that holds only NULLs is left out.
     pub columns: Vec<ColumnLayout>,
 }

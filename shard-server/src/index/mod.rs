@@ -7,8 +7,10 @@
 mod build;
 mod column;
 mod layout;
+mod order;
 mod segment;
 
 pub(crate) use build::{Placement, Source, build};
 pub(crate) use column::{Cells, Codes, Column, Dictionary, Plain, Rows, with_codes};
+pub(crate) use order::Order;
 pub(crate) use segment::Segment;

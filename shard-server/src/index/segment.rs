@@ -10,6 +10,7 @@ use quadrat_core::same_name;
 
 use super::column::{Cells, Codes, Column, Dictionary, Plain};
 use super::layout::{self, Encoding, Extent, Layout};
+use super::order::Order;
 
 pub struct Segment {
     bytes: Mmap,
@@ -66,6 +67,14 @@ impl Segment {
                 }),
             }),
         })
+    }
+
+    pub fn order(&self, actor: &str) -> Order<'_> {
+        let actors = match self.column(actor) {
+            Some(Column::Dictionary(actors)) => Some(actors),
+            _ => None,
+        };
+        Order { actors, actorless: self.array(&self.layout.actorless), rows: self.rows() }
     }
 
     fn codes(&self, extent: &Extent) -> Codes<'_> {

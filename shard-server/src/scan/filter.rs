@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use quadrat_core::expr::{Comparison, Expr, Function, Node, State, Vector};
 use quadrat_core::{Result, Value};
+use quadrat_sketch::HASH_CODES;
 
-use super::Charge;
 use super::computed::{Coded, Computed, Entries, Input, View};
 use super::select::Selection;
+use super::{Charge, first_hash_of};
 use crate::index::{Cells, Column, Dictionary, Plain};
 
 /// Conditions that must all be true.
@@ -44,9 +45,9 @@ impl<'a> Filter<'a> {
     pub fn new(view: View<'a>, conditions: &'a [Expr]) -> Result<Self> {
         let charge = Charge::new(view.query.memory);
         let mut filter = Self { sure: Vec::new(), fallible: Vec::new(), is_never: false, charge };
-        // A range of time comes first: it often rules out the segment, and costs nothing.
-        let others: Vec<_> =
-            conditions.iter().filter(|c| !filter.add_time_range(view, c)).collect();
+        // Ranges come first: they often rule out the segment, and cost nothing.
+        let is_range = |c: &&Expr| filter.add_time_range(view, c) || filter.add_hash_range(view, c);
+        let (_, others): (Vec<_>, Vec<_>) = conditions.iter().partition(is_range);
         for condition in others {
             if !filter.is_never && !filter.add_by_lookup(view, condition)? {
                 filter.add_computed(view, condition)?;
@@ -73,6 +74,18 @@ impl<'a> Filter<'a> {
             Condition::Table { coded, passes } if coded.column == column => passes[code as usize],
             _ => true,
         })
+    }
+
+    /// Gives up the test that the codes of `column` are in a range, if there is one.
+    pub fn take_range(&mut self, column: usize) -> Option<Range<u32>> {
+        let on_column = |condition: &mut Condition| match condition {
+            Condition::Codes { coded, negated: false, .. } => coded.column == column,
+            _ => false,
+        };
+        match self.sure.extract_if(.., on_column).next()? {
+            Condition::Codes { range, .. } => Some(range),
+            _ => None,
+        }
     }
 
     pub fn apply(&self, selection: Selection) -> Result<Selection> {
@@ -125,6 +138,38 @@ impl<'a> Filter<'a> {
             self.sure.push(Condition::Times { cells, words, times });
         }
         self.add_range(Coded { column, entries: Entries::Cells(cells) }, touching, false);
+        true
+    }
+
+    /// Takes a comparison of a column's `hash_code` with a number, since codes are in hash order.
+    fn add_hash_range(&mut self, view: View<'a>, condition: &Expr) -> bool {
+        let (column, how, number) = match comparison(condition) {
+            Some((Expr { node: Node::Call(Function::HashCode, of), .. }, how, value)) => {
+                match value {
+                    Value::Integer(number) => (&of[0], how, *number as f64),
+                    Value::Float(number) if !number.is_nan() => (&of[0], how, *number),
+                    _ => return false,
+                }
+            }
+            _ => return false,
+        };
+        let (Some(dictionary), Some(coded)) = (view.dictionary(column), view.coded(column)) else {
+            return false;
+        };
+        let cutoff = |code: f64| dictionary.cutoff(first_hash_of((code as u32).min(HASH_CODES)));
+        let (from, after) = (cutoff(number.ceil()), cutoff(number.floor() + 1.0));
+        let range = match how {
+            Comparison::Equal => from..after,
+            Comparison::Less => 0..from,
+            Comparison::LessOrEqual => 0..after,
+            Comparison::Greater => after..dictionary.null_code(),
+            Comparison::GreaterOrEqual => from..dictionary.null_code(),
+            Comparison::NotEqual => {
+                self.add_range(coded, from..after, true);
+                0..dictionary.null_code()
+            }
+        };
+        self.add_range(coded, range, false);
         true
     }
 
@@ -185,16 +230,8 @@ impl<'a> Filter<'a> {
     }
 
     fn add_range(&mut self, coded: Coded<'a>, mut range: Range<u32>, negated: bool) {
-        let same_column = |other: &mut Condition| match other {
-            Condition::Codes { coded: other, negated: false, .. } => other.column == coded.column,
-            _ => false,
-        };
-        if !negated {
-            for other in self.sure.extract_if(.., same_column) {
-                if let Condition::Codes { range: other, .. } = other {
-                    range = range.start.max(other.start)..range.end.min(other.end);
-                }
-            }
+        if !negated && let Some(other) = self.take_range(coded.column) {
+            range = range.start.max(other.start)..range.end.min(other.end);
         }
         let any_inside = range.clone().any(|code| coded.is_used(code));
         let any_outside =

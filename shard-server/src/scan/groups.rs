@@ -34,12 +34,12 @@ pub struct Groups {
 /// A scan's keys, prepared for one segment.
 pub struct Grouping<'a> {
     view: View<'a>,
-    keys: Vec<Computed<'a>>,
+    pub keys: Vec<Computed<'a>>,
     seating: Option<Seating<'a>>,
 }
 
 struct Seating<'a> {
-    /// The digits of a seat's number, after the period, which is its first.
+    /// The digits of a seat's number, after the piece of time, which is its first.
     digits: Vec<Digit<'a>>,
     seats: Vec<AtomicU32>,
     _charge: Charge<'a>,
@@ -68,10 +68,10 @@ impl<'a> Grouping<'a> {
         !self.may_fail() && self.seating.as_ref().is_some_and(|seating| seating.seats.len() == 1)
     }
 
-    /// `periods` has each row's period, in a scan that has any.
-    pub fn assign(&self, rows: Rows, periods: Option<Vec<u32>>) -> Result<Vec<u32>> {
-        let Some(seating) = &self.seating else { return self.look_up(rows, periods.as_deref()) };
-        let seats = seating.seats_of(rows, periods.clone());
+    /// `pieces` has each row's piece of time, in a scan that has any.
+    pub fn assign(&self, rows: Rows, pieces: Option<Vec<u32>>) -> Result<Vec<u32>> {
+        let Some(seating) = &self.seating else { return self.look_up(rows, pieces.as_deref()) };
+        let seats = seating.seats_of(rows, pieces.clone());
         let occupant = |seat: &u32| seating.seats[*seat as usize].load(Relaxed);
         let mut groups: Vec<u32> = seats.iter().map(occupant).collect();
         if !groups.contains(&NO_GROUP) {
@@ -87,9 +87,9 @@ impl<'a> Grouping<'a> {
         };
         let places: Vec<usize> = (0..rows.len()).filter(is_new).collect();
         let new_rows: Vec<u32> = places.iter().map(|place| rows.get(*place)).collect();
-        let new_periods =
-            periods.map(|all| places.iter().map(|place| all[*place]).collect::<Vec<_>>());
-        let found = self.look_up(Rows::Picked(&new_rows), new_periods.as_deref())?;
+        let new_pieces =
+            pieces.map(|all| places.iter().map(|place| all[*place]).collect::<Vec<_>>());
+        let found = self.look_up(Rows::Picked(&new_rows), new_pieces.as_deref())?;
         for (place, group) in places.iter().zip(found) {
             seating.seats[seats[*place] as usize].store(group, Relaxed);
         }
@@ -98,13 +98,13 @@ impl<'a> Grouping<'a> {
     }
 
     /// Builds each row's key, and numbers those that are new.
-    fn look_up(&self, rows: Rows, periods: Option<&[u32]>) -> Result<Vec<u32>> {
+    fn look_up(&self, rows: Rows, pieces: Option<&[u32]>) -> Result<Vec<u32>> {
         let values: Vec<Vector> =
             self.keys.iter().map(|key| key.evaluate(rows)).collect::<Result<_>>()?;
         let (mut bytes, mut bounds) = (Vec::new(), vec![0]);
         for place in 0..rows.len() {
-            if let Some(periods) = periods {
-                encode_integer(periods[place].into(), &mut bytes);
+            if let Some(pieces) = pieces {
+                encode_integer(pieces[place].into(), &mut bytes);
             }
             values.iter().for_each(|values| values.encode(place, &mut bytes));
             bounds.push(bytes.len());
@@ -126,8 +126,8 @@ impl<'a> Grouping<'a> {
     }
 
     /// The seats of every group that the segment's rows could be in, if they are few.
-    pub fn possible_seats(&self, filter: &Filter, periods: Vec<u32>) -> Option<Vec<u32>> {
-        self.seating.as_ref()?.digits.iter().try_fold(periods, |seats, digit| {
+    pub fn possible_seats(&self, filter: &Filter, pieces: Vec<u32>) -> Option<Vec<u32>> {
+        self.seating.as_ref()?.digits.iter().try_fold(pieces, |seats, digit| {
             let values = digit.possible_values(filter)?;
             let extend = |seat: &u32| {
                 let first = seat * digit.base;
@@ -152,9 +152,9 @@ impl<'a> Seating<'a> {
         let Some(digits) = inputs.map(Digit::new).collect::<Option<Vec<_>>>() else {
             return Ok(None);
         };
-        let periods = view.query.scan.periods.as_ref().map_or(1, Vec::len);
+        let pieces = view.query.piece_numbers;
         let count =
-            digits.iter().fold(periods, |count, digit| count.saturating_mul(digit.base as usize));
+            digits.iter().fold(pieces, |count, digit| count.saturating_mul(digit.base as usize));
         if count > FREE_SEATS.max(SEATS_PER_ROW * view.segment.rows()) {
             return Ok(None);
         }
@@ -164,8 +164,8 @@ impl<'a> Seating<'a> {
         Ok(Some(Self { digits, seats, _charge: charge }))
     }
 
-    fn seats_of(&self, rows: Rows, periods: Option<Vec<u32>>) -> Vec<u32> {
-        let mut seats = periods.unwrap_or_else(|| vec![0; rows.len()]);
+    fn seats_of(&self, rows: Rows, pieces: Option<Vec<u32>>) -> Vec<u32> {
+        let mut seats = pieces.unwrap_or_else(|| vec![0; rows.len()]);
         for Digit { coded, by_code, base } in &self.digits {
             let (codes, base) = (coded.codes(), *base);
             match by_code {

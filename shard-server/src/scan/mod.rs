@@ -9,10 +9,12 @@ mod aggregate;
 mod computed;
 mod filter;
 mod groups;
+mod listing;
 mod pages;
 mod periods;
 mod prepared;
 mod select;
+mod spread;
 mod workers;
 
 use std::sync::Arc;
@@ -20,13 +22,14 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 use quadrat_core::resources::{Job, Reservation};
 use quadrat_core::scan::Scan;
-use quadrat_core::{Result, Schema};
-use quadrat_proto::internal::Summary;
+use quadrat_core::{Result, Schema, Value};
 use quadrat_proto::internal::scan_response::Part;
+use quadrat_sketch::{HASH_CODES, HASH_END};
 
 use self::groups::Groups;
-use self::periods::Layer;
+use self::periods::Pieces;
 use self::prepared::Prepared;
+use self::spread::Spread;
 use crate::index::Segment;
 
 /// Few enough that a block's vectors stay in the CPU's cache.
@@ -38,7 +41,8 @@ struct Query<'a> {
     schema: &'a Schema,
     job: &'a Job,
     memory: &'a Reservation,
-    layers: Vec<Layer>,
+    pieces: Option<Pieces>,
+    piece_numbers: usize,
     groups: RwLock<Groups>,
 }
 
@@ -50,20 +54,48 @@ pub(crate) fn run(
     job: &Job,
     memory: &Reservation,
 ) -> Result<Vec<Part>> {
-    let layers = periods::layers(scan.periods.as_deref().unwrap_or_default());
+    let pieces = scan.periods.as_deref().map(Pieces::of);
+    let piece_numbers = pieces.as_ref().map_or(1, Pieces::numbers);
     let groups = RwLock::default();
-    let query = Query { scan, schema, job, memory, layers, groups };
+    let query = Query { scan, schema, job, memory, pieces, piece_numbers, groups };
 
     let prepared = workers::map(job, segments, |segment| Prepared::new(&query, segment))?;
     let prepared: Vec<_> = prepared.into_iter().flatten().collect();
-    let (outputs, rows_scanned) = aggregate::run(&query, &prepared)?;
+    if let Some(listing) = &scan.listing {
+        let (keys, counts, rows_scanned) = listing::run(&query, &prepared, listing)?;
+        return pages::write(&query, &keys, &[Box::new(counts)], rows_scanned);
+    }
+    let mut spread = query.pieces.as_ref().and_then(|pieces| Spread::new(&query, pieces));
+    let (outputs, rows_scanned) = aggregate::run(&query, &prepared, &mut spread)?;
     drop(prepared);
 
+    let spread_keys = spread.map(Spread::into_keys).transpose()?;
     let groups = query.groups.read();
-    let pages = pages::write(&query, &groups.keys, &outputs)?;
-    let summary = Summary { groups: groups.keys.len() as u64, rows_scanned };
+    let keys = spread_keys.as_ref().unwrap_or(&groups.keys);
+    let parts = pages::write(&query, keys, &outputs, rows_scanned);
     memory.shrink(groups.charged_bytes);
-    Ok(pages.into_iter().map(Part::Page).chain([Part::Summary(summary)]).collect())
+    parts
+}
+
+impl Query<'_> {
+    /// How many groups have a number so far.
+    fn group_count(&self) -> usize {
+        self.groups.read().keys.len()
+    }
+
+    /// The population sample is of the rows with a hash below this.
+    fn sampled_below(&self) -> u64 {
+        first_hash_of(self.scan.hash_codes.min(HASH_CODES))
+    }
+}
+
+fn first_hash_of(hash_code: u32) -> u64 {
+    u64::from(hash_code) * (HASH_END / u64::from(HASH_CODES))
+}
+
+/// What a value holds apart from itself.
+fn text_bytes(value: &Value) -> usize {
+    if let Value::Text(text) = value { text.len() } else { 0 }
 }
 
 /// One structure's share of a query's memory, given back when it is dropped.

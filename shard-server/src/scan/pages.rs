@@ -2,9 +2,11 @@
 
 use std::mem::take;
 
+use bytes::Bytes;
 use quadrat_core::Result;
 use quadrat_core::key::KeySet;
-use quadrat_proto::internal::{Page, Partial};
+use quadrat_proto::internal::scan_response::Part;
+use quadrat_proto::internal::{Page, Partial, Summary};
 
 use super::Query;
 
@@ -31,12 +33,22 @@ pub struct Lists {
     pub extremes: Vec<u8>,
     pub thresholds: Vec<u64>,
     pub hashes: Vec<u8>,
+    pub moments: Vec<f64>,
+    quantiles: Vec<Bytes>,
+    quantile_bytes: usize,
 }
 
 impl Lists {
+    pub fn add_quantiles(&mut self, sketch: Vec<u8>) {
+        self.quantile_bytes += size_of::<Bytes>() + sketch.len();
+        self.quantiles.push(sketch.into());
+    }
+
     fn bytes(&self) -> usize {
-        let words = self.counts.len() + self.float_sums.len() + self.thresholds.len();
-        8 * words + self.integer_sums.len() + self.extremes.len() + self.hashes.len()
+        let floats = self.float_sums.len() + self.moments.len();
+        let words = self.counts.len() + self.thresholds.len() + floats;
+        let bytes = self.integer_sums.len() + self.extremes.len() + self.hashes.len();
+        8 * words + bytes + self.quantile_bytes
     }
 
     fn finish(self) -> Partial {
@@ -47,12 +59,19 @@ impl Lists {
             extremes: self.extremes.into(),
             thresholds: self.thresholds,
             hashes: self.hashes.into(),
-            ..Partial::default()
+            moments: self.moments,
+            quantiles: self.quantiles,
         }
     }
 }
 
-pub fn write(query: &Query, keys: &KeySet, outputs: &[Box<dyn Output + '_>]) -> Result<Vec<Page>> {
+/// The pages, and then the summary.
+pub fn write(
+    query: &Query,
+    keys: &KeySet,
+    outputs: &[Box<dyn Output + '_>],
+    rows_scanned: u64,
+) -> Result<Vec<Part>> {
     const NO_SUCH_GROUP: usize = usize::MAX;
     let mut pages = Vec::new();
     let (mut key_bytes, mut key_lengths) = (Vec::new(), Vec::new());
@@ -80,5 +99,6 @@ pub fn write(query: &Query, keys: &KeySet, outputs: &[Box<dyn Output + '_>]) -> 
             }
         }
     }
-    Ok(pages)
+    let summary = Summary { groups: keys.len() as u64, rows_scanned };
+    Ok(pages.into_iter().map(Part::Page).chain([Part::Summary(summary)]).collect())
 }

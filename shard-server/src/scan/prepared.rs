@@ -5,19 +5,22 @@ use std::sync::OnceLock;
 
 use quadrat_core::Result;
 
-use super::computed::View;
+use super::computed::{Computed, View};
 use super::filter::Filter;
 use super::groups::Grouping;
-use super::periods::PeriodFinder;
+use super::periods::PieceFinder;
 use super::select::Selection;
 use super::{BLOCK_ROWS, Query};
-use crate::index::{Rows, Segment};
+use crate::index::{Order, Rows, Segment};
 
 pub struct Prepared<'a> {
     pub view: View<'a>,
+    pub order: Order<'a>,
+    /// The rows to read: those with an actor, and those without.
+    pub spans: [Range<usize>; 2],
     filter: Filter<'a>,
-    /// One for each layer that may hold rows; `None` in a scan without periods.
-    finders: Option<Vec<PeriodFinder<'a>>>,
+    /// `None` in a scan without periods.
+    finder: Option<PieceFinder<'a>>,
     grouping: Grouping<'a>,
     possible_seats: OnceLock<Option<Vec<u32>>>,
 }
@@ -33,29 +36,40 @@ impl<'a> Prepared<'a> {
     /// `None` if no row of the segment can pass.
     pub fn new(query: &'a Query<'a>, segment: &'a Segment) -> Result<Option<Self>> {
         let view = View { query, segment };
-        let mut finders = Vec::new();
-        for layer in &query.layers {
-            finders.extend(PeriodFinder::new(view, layer)?);
-        }
-        let finders = query.scan.periods.is_some().then_some(finders);
-        if segment.rows() == 0 || finders.as_ref().is_some_and(Vec::is_empty) {
+        let finder = query.pieces.as_ref().map(|pieces| PieceFinder::new(view, pieces));
+        let finder = finder.transpose()?;
+        if segment.rows() == 0 || matches!(finder, Some(None)) {
             return Ok(None);
         }
-        let filter = Filter::new(view, &query.scan.conditions)?;
+        let mut filter = Filter::new(view, &query.scan.conditions)?;
         if filter.is_never {
             return Ok(None);
         }
-        let grouping = Grouping::new(view)?;
-        Ok(Some(Self { view, filter, finders, grouping, possible_seats: OnceLock::new() }))
+        let order = segment.order(&query.schema.columns[query.schema.actor].name);
+        let mut spans = order.spans(&(0..query.sampled_below()));
+        if let Some(codes) = filter.take_range(query.schema.actor) {
+            spans = spans.map(|span| common(&span, &order.span_of_codes(&codes)));
+        }
+        let (finder, grouping) = (finder.flatten(), Grouping::new(view)?);
+        let possible_seats = OnceLock::new();
+        Ok(Some(Self { view, order, spans, filter, finder, grouping, possible_seats }))
     }
 
-    pub fn rows(&self) -> usize {
-        self.view.segment.rows()
+    /// The rows to read that have these hashes: those with an actor, and those without.
+    pub fn spans_of(&self, hashes: &Range<u64>) -> [Range<usize>; 2] {
+        let spans = self.order.spans(hashes);
+        [0, 1].map(|at| common(&spans[at], &self.spans[at]))
+    }
+
+    pub fn keys(&self) -> &[Computed<'a>] {
+        &self.grouping.keys
     }
 
     /// The group of every row, if all pass and share one. The dictionaries then describe that group.
     pub fn sole_group(&self) -> Result<Option<u32>> {
-        if self.finders.is_some() || !self.filter.is_always() || !self.grouping.is_single() {
+        let rows: usize = self.spans.iter().map(Range::len).sum();
+        let all_pass = rows == self.view.segment.rows() && self.filter.is_always();
+        if self.finder.is_some() || !all_pass || !self.grouping.is_single() {
             return Ok(None);
         }
         Ok(self.grouping.assign(Rows::Span { start: 0, end: 1 }, None)?.pop())
@@ -65,50 +79,64 @@ impl<'a> Prepared<'a> {
     /// then, or if a row might fail, no row may be skipped.
     pub fn all_groups(&self) -> Option<impl Iterator<Item = Option<u32>>> {
         let seats = self.possible_seats.get_or_init(|| {
-            let periods = match &self.finders {
-                Some(finders) => {
-                    finders.iter().flat_map(|finder| &finder.possible).copied().collect()
-                }
-                None => vec![0],
-            };
+            let pieces = self.finder.as_ref().map_or(vec![0], |finder| finder.possible.clone());
             let sure = !self.filter.may_fail() && !self.grouping.may_fail();
-            sure.then(|| self.grouping.possible_seats(&self.filter, periods)).flatten()
+            sure.then(|| self.grouping.possible_seats(&self.filter, pieces)).flatten()
         });
         Some(seats.as_ref()?.iter().map(|seat| self.grouping.occupant(*seat)))
     }
 
-    /// Visits the rows of `span` that pass both `narrow` and the scan's conditions, in order
-    /// within each group. No block is empty.
+    /// Visits the rows of `span` that pass both `narrow` and the scan's conditions, in order. No
+    /// block is empty.
     pub fn for_each_block(
         &self,
         span: Range<usize>,
         narrow: impl Fn(Selection) -> Selection,
         mut visit: impl FnMut(Block) -> Result<()>,
     ) -> Result<()> {
-        for start in span.clone().step_by(BLOCK_ROWS) {
-            self.view.query.job.check()?;
-            let selection = narrow(Selection::Span(start..span.end.min(start + BLOCK_ROWS)));
-            let mut group = |selection: Selection, periods| match selection.rows().is_empty() {
-                true => Ok(()),
-                false => visit(Block {
-                    groups: self.grouping.assign(selection.rows(), periods)?,
-                    selection,
-                }),
+        self.for_each_span(span, |all| {
+            let (selection, pieces) = match &self.finder {
+                None => (self.filter.apply(narrow(all))?, None),
+                Some(finder) => {
+                    let sure = self.filter.apply_sure(narrow(all))?;
+                    let (selection, groups) = finder.find(finder.narrow(sure));
+                    let by_piece = Block { selection, groups };
+                    let passed = by_piece.narrowed(|rows| self.filter.apply_fallible(rows))?;
+                    (passed.selection, Some(passed.groups))
+                }
             };
-            let Some(finders) = &self.finders else {
-                group(self.filter.apply(selection)?, None)?;
-                continue;
-            };
-            let selection = self.filter.apply_sure(selection)?;
-            for finder in finders {
-                let (selection, groups) = finder.find(finder.narrow(selection.clone()));
-                let by_period = Block { selection, groups };
-                let passed = by_period.narrowed(|rows| self.filter.apply_fallible(rows))?;
-                group(passed.selection, Some(passed.groups))?;
+            if selection.rows().is_empty() {
+                return Ok(());
             }
-        }
-        Ok(())
+            visit(Block { groups: self.grouping.assign(selection.rows(), pieces)?, selection })
+        })
     }
+
+    /// Visits the rows of `span` that pass the scan's conditions, without grouping them.
+    pub fn for_each_selection(
+        &self,
+        span: Range<usize>,
+        mut visit: impl FnMut(Selection) -> Result<()>,
+    ) -> Result<()> {
+        self.for_each_span(span, |all| visit(self.filter.apply(all)?))
+    }
+
+    fn for_each_span(
+        &self,
+        span: Range<usize>,
+        mut visit: impl FnMut(Selection) -> Result<()>,
+    ) -> Result<()> {
+        span.clone().step_by(BLOCK_ROWS).try_for_each(|start| {
+            self.view.query.job.check()?;
+            visit(Selection::Span(start..span.end.min(start + BLOCK_ROWS)))
+        })
+    }
+}
+
+/// The rows that are in both spans.
+pub fn common(left: &Range<usize>, right: &Range<usize>) -> Range<usize> {
+    let start = left.start.max(right.start);
+    start..left.end.min(right.end).max(start)
 }
 
 impl Block {

@@ -62,17 +62,18 @@ impl Interned {
         Self { values, entries, codes: ids }
     }
 
-    /// The file's rows in the order of their codes, by a counting sort.
-    pub fn rows_by_code(&self) -> Vec<u32> {
+    /// The file's rows in the order of their codes, by a counting sort, and how many aren't NULL.
+    pub fn rows_by_code(&self) -> (Vec<u32>, usize) {
         let mut next = vec![0u32; self.entries.len() + 1];
         self.codes.iter().for_each(|code| next[*code as usize] += 1);
         next.iter_mut().fold(0, |before, count| before + std::mem::replace(count, before));
+        let not_null = next[self.entries.len()] as usize;
         let mut order = vec![0; self.codes.len()];
         for (row, code) in (0..).zip(&self.codes) {
             order[next[*code as usize] as usize] = row;
             next[*code as usize] += 1;
         }
-        order
+        (order, not_null)
     }
 
     /// Writes the rows in `order`. `None` if they are all NULL.

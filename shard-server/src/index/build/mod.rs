@@ -36,12 +36,14 @@ pub fn build(
     }
     let actor = source.position(&placement.actor);
     let mut actors = actor.map(|actor| Interned::read(&source, actor)).transpose()?;
-    let order = match &actors {
+    let (mut order, with_actor) = match &actors {
         Some(actors) => actors.rows_by_code(),
-        None => (0..source.rows() as u32).collect(),
+        None => ((0..source.rows() as u32).collect(), 0),
     };
 
     let mut writer = Writer::new(output);
+    let actorless = sort_by_time_hash(&mut order[with_actor..], &source, placement)?;
+    let actorless = writer.array(actorless.into_iter())?;
     let mut columns = Vec::new();
     // The actors first, to free their memory.
     let others = (0..source.columns().len()).filter(|position| Some(*position) != actor);
@@ -53,7 +55,7 @@ pub fn build(
         };
         columns.extend(encoding.map(|encoding| ColumnLayout { name, data_type, encoding }));
     }
-    Ok(writer.finish(&Layout { rows: order.len(), columns })?)
+    Ok(writer.finish(&Layout { rows: order.len(), actorless, columns })?)
 }
 
 /// Writes a column's rows in `order`. `None` if they are all NULL.
@@ -72,6 +74,24 @@ fn encode(
     } else {
         Interned::of_words(words).write(order, writer)
     }
+}
+
+/// Sorts the rows without an actor, which come ascending, and gives their hashes.
+fn sort_by_time_hash(rows: &mut [u32], source: &Source, placement: &Placement) -> Result<Vec<u64>> {
+    let mut hashed: Vec<_> = rows.iter().map(|row| (Hashed::integer(0).hash, *row)).collect();
+    let time = placement.time.as_ref().and_then(|name| source.position(name));
+    if let Some(position) = time.filter(|_| !rows.is_empty()) {
+        let (mut rest, mut row) = (hashed.iter_mut().peekable(), 0);
+        source.for_each_hash(position, |time| {
+            if let (Some((hash, _)), Some(time)) = (rest.next_if(|next| next.1 == row), time) {
+                *hash = time.hash;
+            }
+            row += 1;
+        })?;
+    }
+    hashed.sort_unstable();
+    rows.iter_mut().zip(&hashed).for_each(|(row, (_, sorted))| *row = *sorted);
+    Ok(hashed.into_iter().map(|(hash, _)| hash).collect())
 }
 
 /// A row without an actor is placed by its time, or as 0 without that too.

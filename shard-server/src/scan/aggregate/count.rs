@@ -2,11 +2,13 @@
 
 use std::any::Any;
 
+use quadrat_core::Result;
 use quadrat_core::expr::Vector;
 
 use super::tally::Tally;
 use super::totals::Accumulator;
 use crate::scan::pages::{Lists, Output};
+use crate::scan::spread::Spread;
 
 #[derive(Default)]
 pub struct Count(Tally<u64>);
@@ -27,6 +29,14 @@ impl Accumulator for Count {
 
     fn merge(&mut self, other: Box<dyn Any>) {
         self.0.merge(&other.downcast::<Self>().expect("workers run the same aggregates").0);
+    }
+
+    fn spread(&mut self, spread: &mut Spread) -> Result<()> {
+        self.0.spread(spread)
+    }
+
+    fn scales(&self) -> bool {
+        true
     }
 
     fn memory_bytes(&self) -> usize {

@@ -4,10 +4,12 @@ use std::any::Any;
 use std::cmp::Ordering;
 
 use quadrat_core::expr::{Data, Vector};
-use quadrat_core::{Value, key};
+use quadrat_core::{Result, Value, key};
 
 use super::totals::Accumulator;
 use crate::scan::pages::{Lists, Output};
+use crate::scan::spread::Spread;
+use crate::scan::text_bytes;
 
 pub struct Extreme {
     /// How a value compares with the best so far, if it is better.
@@ -37,8 +39,7 @@ impl Extreme {
     }
 
     fn set(&mut self, group: usize, value: Value) {
-        let bytes = |value: &Value| if let Value::Text(text) = value { text.len() } else { 0 };
-        self.text_bytes = self.text_bytes + bytes(&value) - bytes(&self.best[group]);
+        self.text_bytes = self.text_bytes + text_bytes(&value) - text_bytes(&self.best[group]);
         self.best[group] = value;
     }
 
@@ -77,6 +78,21 @@ impl Accumulator for Extreme {
                 self.set(group, value);
             }
         }
+    }
+
+    fn spread(&mut self, spread: &mut Spread) -> Result<()> {
+        let merge = |best: &mut Option<Value>, other: &Option<Value>| {
+            if let Some(value) = other
+                && best.as_ref().is_none_or(|best| value.cmp(best) == self.better)
+            {
+                *best = Some(value.clone());
+            }
+        };
+        let of = |group: usize| self.best.get(group).filter(|best| !best.is_null()).cloned();
+        let best = spread.all(of, merge, |best| best.as_ref().map_or(0, text_bytes))?;
+        self.best = best.into_iter().map(|best| best.unwrap_or(Value::Null)).collect();
+        self.text_bytes = self.best.iter().map(text_bytes).sum();
+        Ok(())
     }
 
     fn memory_bytes(&self) -> usize {

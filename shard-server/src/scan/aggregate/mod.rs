@@ -2,7 +2,12 @@
 
 mod actors;
 mod count;
+mod counter;
 mod extreme;
+mod moments;
+mod quantiles;
+mod samples;
+mod slices;
 mod sum;
 mod tally;
 mod totals;
@@ -14,13 +19,15 @@ use std::ops::Range;
 use quadrat_core::scan::AggregateKind;
 use quadrat_core::{DataType, Result};
 
-use self::count::Count;
+pub use self::count::Count;
 use self::extreme::Extreme;
+use self::quantiles::Distributions;
 use self::sum::Sum;
 use self::totals::Total;
 use super::Query;
 use super::pages::Output;
 use super::prepared::Prepared;
+use super::spread::Spread;
 
 /// The unit in which workers share a pass.
 const TASK_ROWS: usize = 1 << 16;
@@ -28,7 +35,11 @@ const TASK_ROWS: usize = 1 << 16;
 type Outputs<'a> = Vec<Box<dyn Output + 'a>>;
 
 /// The output of each of the scan's aggregates, and the most rows that any pass read.
-pub fn run<'a>(query: &'a Query<'a>, segments: &[Prepared<'a>]) -> Result<(Outputs<'a>, u64)> {
+pub fn run<'a>(
+    query: &'a Query<'a>,
+    segments: &[Prepared<'a>],
+    spread: &mut Option<Spread>,
+) -> Result<(Outputs<'a>, u64)> {
     let (mut totals, mut actors) = (Vec::new(), Vec::new());
     let (mut outputs, mut rows_scanned) = (Vec::new(), 0);
     for (place, aggregate) in query.scan.aggregates.iter().enumerate() {
@@ -43,15 +54,16 @@ pub fn run<'a>(query: &'a Query<'a>, segments: &[Prepared<'a>]) -> Result<(Outpu
             AggregateKind::Max(value) => {
                 Total::new(conditions, Some(value), || Extreme::new(Greater))
             }
-            AggregateKind::Quantiles(_) => {
-                return Err(quadrat_core::invalid!("quantiles are not supported"));
+            AggregateKind::Quantiles(value) => {
+                Total::new(conditions, Some(value), Distributions::default)
             }
             AggregateKind::UniqueActors(sampling) => {
                 actors.push((place, actors::Request { conditions, sampling: *sampling }));
                 continue;
             }
             AggregateKind::UniqueValues(value, sampling) => {
-                let (output, rows) = values::run(query, segments, conditions, value, *sampling)?;
+                let (output, rows) =
+                    values::run(query, segments, conditions, value, *sampling, spread)?;
                 outputs.push((place, output));
                 rows_scanned = rows_scanned.max(rows);
                 continue;
@@ -61,14 +73,14 @@ pub fn run<'a>(query: &'a Query<'a>, segments: &[Prepared<'a>]) -> Result<(Outpu
     }
     if !actors.is_empty() {
         let (places, requests): (Vec<_>, Vec<_>) = actors.into_iter().unzip();
-        let (finished, rows) = actors::run(query, segments, &requests)?;
+        let (finished, rows) = actors::run(query, segments, &requests, spread)?;
         outputs.extend(places.into_iter().zip(finished));
         rows_scanned = rows_scanned.max(rows);
     }
     // A scan without aggregates still has its groups to find.
     if !totals.is_empty() || query.scan.aggregates.is_empty() {
         let (places, requests): (Vec<_>, Vec<_>) = totals.into_iter().unzip();
-        let (finished, rows) = totals::run(query, segments, &requests)?;
+        let (finished, rows) = totals::run(query, segments, &requests, spread)?;
         outputs.extend(places.into_iter().zip(finished));
         rows_scanned = rows_scanned.max(rows);
     }
@@ -77,15 +89,11 @@ pub fn run<'a>(query: &'a Query<'a>, segments: &[Prepared<'a>]) -> Result<(Outpu
 }
 
 /// A span of rows, by the position of its segment.
-type Task = (usize, Range<usize>);
+pub type Task = (usize, Range<usize>);
 
-fn tasks_of(segment: usize, rows: usize) -> impl Iterator<Item = Task> {
-    (0..rows).step_by(TASK_ROWS).map(move |start| (segment, start..rows.min(start + TASK_ROWS)))
-}
-
-impl Query<'_> {
-    /// How many groups have a number so far.
-    fn group_count(&self) -> usize {
-        self.groups.read().keys.len()
-    }
+pub fn tasks_of((position, segment): (usize, &Prepared)) -> impl Iterator<Item = Task> + use<> {
+    segment.spans.clone().into_iter().flat_map(move |span| {
+        let starts = span.clone().step_by(TASK_ROWS);
+        starts.map(move |start| (position, start..span.end.min(start + TASK_ROWS)))
+    })
 }

@@ -10,6 +10,7 @@ use quadrat_core::{Result, invalid};
 use super::tally::Tally;
 use super::totals::Accumulator;
 use crate::scan::pages::{Lists, Output};
+use crate::scan::spread::Spread;
 
 pub trait Addend: Copy + Default + AddAssign + Send + 'static {
     type Value: Copy + Into<Self>;
@@ -93,15 +94,26 @@ impl<T: Addend> Accumulator for Sum<T> {
         self.not_finite.extend(other.not_finite);
     }
 
+    fn spread(&mut self, spread: &mut Spread) -> Result<()> {
+        let is_odd = |group: usize| self.not_finite.contains(&(group as u32));
+        let odd = spread.all(is_odd, |any, more| *any |= more, |_| 0)?;
+        self.not_finite = (0..).zip(odd).filter_map(|(group, odd)| odd.then_some(group)).collect();
+        self.tally.spread(spread)
+    }
+
+    fn scales(&self) -> bool {
+        true
+    }
+
     fn memory_bytes(&self) -> usize {
         self.tally.memory_bytes() + 5 * self.not_finite.capacity()
     }
 
-    fn check(&self, group_count: usize) -> Result<()> {
-        let sound = |group: usize| {
-            self.tally.get(group).sum.is_finite() || self.not_finite.contains(&(group as u32))
-        };
-        if (0..group_count).all(sound) { Ok(()) } else { Err(invalid!("a sum overflows a float")) }
+    fn check(&self) -> Result<()> {
+        let mut each = (0..).zip(self.tally.totals());
+        let sound =
+            each.all(|(group, total)| total.sum.is_finite() || self.not_finite.contains(&group));
+        if sound { Ok(()) } else { Err(invalid!("a sum overflows a float")) }
     }
 }
 

@@ -2,6 +2,10 @@
 
 use std::ops::AddAssign;
 
+use quadrat_core::Result;
+
+use crate::scan::spread::Spread;
+
 /// Rows in hash order often repeat a group, and each addition would wait for the one before. So
 /// while groups are few, neighbouring rows add to different lanes.
 const LANES: usize = 4;
@@ -53,7 +57,18 @@ impl<T: Copy + Default + AddAssign> Tally<T> {
     }
 
     pub fn merge(&mut self, other: &Self) {
-        (0..other.plain.len()).for_each(|group| self.add(group, other.get(group)));
+        other.totals().enumerate().for_each(|(group, total)| self.add(group, total));
+    }
+
+    pub fn spread(&mut self, spread: &mut Spread) -> Result<()> {
+        let plain = spread.all(|group| self.get(group), |sum, more| *sum += *more, |_| 0)?;
+        *self = Self { laned: Vec::new(), plain };
+        Ok(())
+    }
+
+    /// Each group's total, in order.
+    pub fn totals(&self) -> impl Iterator<Item = T> {
+        (0..self.plain.len()).map(|group| self.get(group))
     }
 
     pub fn memory_bytes(&self) -> usize {

@@ -1,16 +1,18 @@
-//! The pass for aggregates that need every row: counts, sums and extremes.
+//! The pass for aggregates that need every row: counts, sums, extremes and quantiles.
 
 use std::any::Any;
 
 use quadrat_core::Result;
 use quadrat_core::expr::{Expr, State, Vector};
+use quadrat_sketch::HASH_END;
 
 use super::count::Count;
-use super::{Outputs, Task, tasks_of};
+use super::{Outputs, Task, moments, tasks_of};
 use crate::scan::computed::Computed;
 use crate::scan::filter::Filter;
 use crate::scan::pages::{Lists, Output};
 use crate::scan::prepared::{Block, Prepared};
+use crate::scan::spread::Spread;
 use crate::scan::{Charge, Query, workers};
 
 /// One worker's states of one aggregate, by group.
@@ -19,10 +21,17 @@ pub trait Accumulator: Output + Any {
     fn update(&mut self, groups: &[u32], values: Option<&Vector>, group_count: usize);
     /// Takes in another worker's states of the same aggregate.
     fn merge(&mut self, other: Box<dyn Any>);
+    /// Turns the states of pieces of time into those of periods.
+    fn spread(&mut self, spread: &mut Spread) -> Result<()>;
     fn memory_bytes(&self) -> usize;
 
+    /// Whether a population sample scales it up, so that it needs an interval.
+    fn scales(&self) -> bool {
+        false
+    }
+
     /// Fails if a finished state is no answer.
-    fn check(&self, _group_count: usize) -> Result<()> {
+    fn check(&self) -> Result<()> {
         Ok(())
     }
 }
@@ -44,9 +53,9 @@ impl<'a> Total<'a> {
 }
 
 /// A total, prepared for one segment.
-struct Input<'a> {
-    filter: Filter<'a>,
-    value: Option<Computed<'a>>,
+pub struct Input<'a> {
+    pub filter: Filter<'a>,
+    pub value: Option<Computed<'a>>,
 }
 
 struct Charged<'a> {
@@ -58,6 +67,7 @@ pub fn run<'a>(
     query: &'a Query<'a>,
     segments: &[Prepared<'a>],
     totals: &[Total<'a>],
+    spread: &mut Option<Spread>,
 ) -> Result<(Outputs<'a>, u64)> {
     let inputs = workers::map(query.job, segments, |segment| {
         let prepare = |total: &Total<'a>| {
@@ -73,8 +83,8 @@ pub fn run<'a>(
         let only_counts =
             inputs.iter().all(|input| input.value.is_none() && input.filter.is_always());
         match segment.sole_group()? {
-            Some(group) if only_counts => sizes.push((group, segment.rows())),
-            _ => tasks.extend(tasks_of(position, segment.rows())),
+            Some(group) if only_counts => sizes.push((group, segment.view.segment.rows())),
+            _ => tasks.extend(tasks_of((position, segment))),
         }
     }
 
@@ -103,14 +113,25 @@ pub fn run<'a>(
             state.accumulator.merge(other.accumulator);
         }
     }
-    for state in &mut merged {
-        state.accumulator.check(query.group_count())?;
+    let mut outputs: Outputs = Vec::new();
+    for (place, mut state) in merged.into_iter().enumerate() {
         if let Some(count) = (state.accumulator.as_mut() as &mut dyn Any).downcast_mut::<Count>() {
             sizes.iter().for_each(|(group, rows)| count.add(*group, *rows as u64));
         }
+        if let Some(spread) = spread {
+            state.accumulator.spread(spread)?;
+            state.charge.cover(state.accumulator.memory_bytes())?;
+        }
+        state.accumulator.check()?;
+        outputs.push(if state.accumulator.scales() && query.sampled_below() < HASH_END {
+            let inputs: Vec<_> = inputs.iter().map(|inputs| &inputs[place]).collect();
+            Box::new(moments::run(query, segments, &inputs, Box::new(state), spread)?)
+        } else {
+            Box::new(state)
+        });
     }
     let rows_scanned = tasks.iter().map(|(_, span)| span.len() as u64).sum();
-    Ok((merged.into_iter().map(|state| Box::new(state) as _).collect(), rows_scanned))
+    Ok((outputs, rows_scanned))
 }
 
 impl Charged<'_> {

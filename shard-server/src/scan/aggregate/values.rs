@@ -1,28 +1,29 @@
-//! The pass for a sample of any values but the actors.
+//! The pass for a sample that travels as hashes.
 //!
-//! Each group keeps one hash more than the limit, and the last of those is its *bound*. In a
-//! dictionary the bound is a cutoff on codes, so a row costs one comparison, and hashes are read
-//! only for the codes that are left when the segment ends. Once every possible group has a cutoff,
-//! the greatest of them picks rows before any other column is read.
+//! In a dictionary a group's bound is a cutoff on codes, so a row costs one comparison, and hashes
+//! are read only for the codes that are left when the segment ends. Once every possible group has
+//! a cutoff, the greatest of them picks rows before any other column is read.
+
+use std::ops::Range;
 
 use quadrat_core::Result;
-use quadrat_core::expr::{Expr, State};
+use quadrat_core::expr::{Expr, Node, State};
 use quadrat_core::scan::Sampling;
-use quadrat_sketch::{HASH_END, cut};
+use quadrat_sketch::HASH_END;
 
+use super::samples::{MIN_WAITING, Samples};
 use super::{Task, tasks_of};
 use crate::index::Dictionary;
 use crate::scan::computed::Computed;
 use crate::scan::filter::Filter;
-use crate::scan::pages::{Lists, Output};
-use crate::scan::prepared::{Block, Prepared};
+use crate::scan::pages::Output;
+use crate::scan::prepared::{Block, Prepared, common};
 use crate::scan::select::{Picker, Selection};
+use crate::scan::spread::Spread;
 use crate::scan::{Charge, Query, workers};
 
-const PIECE_HASHES: usize = 1 << 16;
 /// Codes wait until about this many have gathered over all groups, before any are deduplicated.
 const WAITING_CODES: usize = 1 << 20;
-const MIN_WAITING: usize = 8;
 
 /// The aggregate, prepared for one segment.
 struct Input<'a> {
@@ -30,6 +31,8 @@ struct Input<'a> {
     value: Computed<'a>,
     /// Set if the value is a bare column with a dictionary.
     dictionary: Option<Dictionary<'a>>,
+    /// Set if the scan is of a slice of the hashes, and the dictionary can pick it.
+    slice: Option<Range<u32>>,
 }
 
 pub fn run<'a>(
@@ -38,11 +41,14 @@ pub fn run<'a>(
     conditions: &'a [Expr],
     value: &'a Expr,
     sampling: Sampling,
+    spread: &mut Option<Spread>,
 ) -> Result<(Box<dyn Output + 'a>, u64)> {
+    let hashes = &query.scan.hashes;
     let inputs = workers::map(query.job, segments, |segment| {
         let view = segment.view;
         let (filter, dictionary) = (Filter::new(view, conditions)?, view.dictionary(value));
-        Ok(Input { filter, value: Computed::new(view, value)?, dictionary })
+        let slice = dictionary.filter(|_| *hashes != (0..HASH_END)).map(|d| d.cutoffs(hashes));
+        Ok(Input { filter, value: Computed::new(view, value)?, dictionary, slice })
     })?;
     let limit = sampling.limit.map_or(usize::MAX / 4, |limit| limit as usize);
     let mut merged = Samples::new(query, limit + 1);
@@ -52,148 +58,44 @@ pub fn run<'a>(
         match (segment.sole_group()?, &input.dictionary) {
             // The start of the dictionary is the segment's sample.
             (Some(group), Some(dictionary)) if input.filter.is_always() => {
-                let first = dictionary.hashes.iter().take(limit + 1 + dictionary.collisions);
-                merged.add(group, first.copied());
+                let codes = dictionary.cutoffs(hashes);
+                let all = &dictionary.hashes[codes.start as usize..codes.end as usize];
+                merged.add(group, all.iter().take(limit + 1 + dictionary.collisions).copied());
                 merged.charge()?;
             }
-            _ => tasks.extend(tasks_of(position, segment.rows())),
+            _ => tasks.extend(tasks_of((position, segment))),
         }
     }
 
-    let start = || Worker::new(Samples::new(query, limit + 1));
+    let is_actor = value.node == Node::Column(query.schema.actor);
+    let start = || Worker::new(query, Samples::new(query, limit + 1));
     let step = |worker: &mut Worker<'a>, (position, span): &Task| {
         let (segment, input) = (&segments[*position], &inputs[*position]);
         worker.enter(*position, input.dictionary);
-        let cutoff = worker.greatest_cutoff(segment, input);
-        let narrow = |all: Selection| match cutoff.zip(input.dictionary) {
-            Some((cutoff, dictionary)) => all.in_range(dictionary.codes, &(0..cutoff), false),
-            None => all,
+        let codes = worker.wanted_codes(segment, input);
+        let span = match &codes {
+            Some(codes) if is_actor => common(span, &segment.order.span_of_codes(codes)),
+            _ => span.clone(),
         };
-        segment.for_each_block(span.clone(), narrow, |block| {
-            block.filtered(&input.filter, |block| worker.update(block, input, query.group_count()))
+        worker.rows_scanned += span.len() as u64;
+        let narrow = |all: Selection| match codes.as_ref().zip(input.dictionary) {
+            Some((codes, dictionary)) if !is_actor => all.in_range(dictionary.codes, codes, false),
+            _ => all,
+        };
+        segment.for_each_block(span, narrow, |block| {
+            block.filtered(&input.filter, |block| worker.update(block, input, query))
         })
     };
+    let mut rows_scanned = 0;
     for mut worker in workers::fold(query.job, &tasks, start, step)? {
         worker.leave();
+        rows_scanned += worker.rows_scanned;
         merged.merge(worker.samples)?;
     }
-    let rows_scanned = tasks.iter().map(|(_, span)| span.len() as u64).sum();
+    if let Some(spread) = spread {
+        merged.spread(spread)?;
+    }
     Ok((Box::new(merged.finish(query, limit, sampling.halving)?), rows_scanned))
-}
-
-/// Each group's smallest hashes.
-struct Samples<'a> {
-    keep: usize,
-    by_group: Vec<Sample>,
-    /// The groups that have a bound.
-    bounded: Vec<u32>,
-    hash_bytes: usize,
-    charge: Charge<'a>,
-}
-
-#[derive(Clone)]
-struct Sample {
-    /// The first `settled` are ascending and distinct.
-    hashes: Vec<u64>,
-    settled: usize,
-    /// No hash from here on can matter.
-    bound: u64,
-}
-
-impl<'a> Samples<'a> {
-    fn new(query: &Query<'a>, keep: usize) -> Self {
-        Self {
-            keep,
-            by_group: Vec::new(),
-            bounded: Vec::new(),
-            hash_bytes: 0,
-            charge: Charge::new(query.memory),
-        }
-    }
-
-    #[inline]
-    fn bound(&self, group: u32) -> u64 {
-        self.by_group.get(group as usize).map_or(HASH_END, |sample| sample.bound)
-    }
-
-    #[inline]
-    fn add(&mut self, group: u32, hashes: impl Iterator<Item = u64>) {
-        if self.by_group.len() <= group as usize {
-            self.by_group.resize(
-                group as usize + 1,
-                Sample { hashes: Vec::new(), settled: 0, bound: HASH_END },
-            );
-        }
-        let sample = &mut self.by_group[group as usize];
-        let capacity = sample.hashes.capacity();
-        sample.hashes.extend(hashes);
-        self.hash_bytes += 8 * (sample.hashes.capacity() - capacity);
-        if sample.hashes.len() >= MIN_WAITING.max(sample.settled + sample.settled / 2) {
-            let was_bounded = sample.bound != HASH_END;
-            sample.settle(self.keep);
-            if !was_bounded && sample.bound != HASH_END {
-                self.bounded.push(group);
-            }
-        }
-    }
-
-    fn charge(&mut self) -> Result<()> {
-        self.charge.cover(self.hash_bytes + self.by_group.capacity() * size_of::<Sample>())
-    }
-
-    fn merge(&mut self, other: Self) -> Result<()> {
-        if self.by_group.is_empty() {
-            *self = other;
-        } else {
-            (0..)
-                .zip(other.by_group)
-                .for_each(|(group, sample)| self.add(group, sample.hashes.into_iter()));
-        }
-        self.charge()
-    }
-
-    /// Cuts each sample to the limit, and turns its bound into its threshold.
-    fn finish(mut self, query: &Query, limit: usize, halving: bool) -> Result<Self> {
-        for some in self.by_group.chunks_mut(64) {
-            query.job.check()?;
-            for sample in some {
-                sample.settle(self.keep);
-                sample.bound = cut(&mut sample.hashes, limit, halving);
-            }
-        }
-        Ok(self)
-    }
-}
-
-impl Sample {
-    fn settle(&mut self, keep: usize) {
-        if self.settled < self.hashes.len() {
-            // The stable sort merges the ascending runs that segments bring.
-            self.hashes.sort();
-            self.hashes.dedup();
-            self.hashes.truncate(keep);
-            self.settled = self.hashes.len();
-            self.bound = self.hashes.get(keep - 1).copied().unwrap_or(HASH_END);
-        }
-    }
-}
-
-impl Output for Samples<'_> {
-    fn pieces(&self, group: usize) -> usize {
-        self.by_group
-            .get(group)
-            .map_or(1, |sample| sample.hashes.len().div_ceil(PIECE_HASHES).max(1))
-    }
-
-    fn write(&self, group: usize, piece: usize, out: &mut Lists) {
-        let sample = self.by_group.get(group);
-        let hashes = sample
-            .and_then(|sample| sample.hashes.chunks(PIECE_HASHES).nth(piece))
-            .unwrap_or_default();
-        out.counts.push(hashes.len() as u64);
-        out.thresholds.push(sample.map_or(0, |sample| sample.bound % HASH_END));
-        out.hashes.extend(hashes.iter().flat_map(|hash| hash.to_le_bytes()));
-    }
 }
 
 /// One worker's samples, and the codes that it has gathered in the segment that it is reading.
@@ -210,13 +112,14 @@ struct Worker<'a> {
     /// A bit for each code, all clear between uses.
     seen: Vec<u64>,
     code_bytes: usize,
+    rows_scanned: u64,
     charge: Charge<'a>,
 }
 
 impl<'a> Worker<'a> {
-    fn new(samples: Samples<'a>) -> Self {
+    fn new(query: &Query<'a>, samples: Samples<'a>) -> Self {
         Self {
-            charge: Charge::new(samples.charge.memory),
+            charge: Charge::new(query.memory),
             samples,
             segment: None,
             dictionary: None,
@@ -225,6 +128,7 @@ impl<'a> Worker<'a> {
             touched: Vec::new(),
             seen: Vec::new(),
             code_bytes: 0,
+            rows_scanned: 0,
         }
     }
 
@@ -236,7 +140,7 @@ impl<'a> Worker<'a> {
         self.dictionary = dictionary;
         let Some(dictionary) = dictionary else { return };
         self.seen.resize(self.seen.len().max(dictionary.hashes.len().div_ceil(64)), 0);
-        self.cover(self.samples.by_group.len());
+        self.cover(self.samples.group_count());
         for group in &self.samples.bounded {
             self.cutoffs[*group as usize] = dictionary.cutoff(self.samples.bound(*group));
         }
@@ -260,6 +164,14 @@ impl<'a> Worker<'a> {
         self.codes.resize(self.cutoffs.len(), Vec::new());
     }
 
+    /// The only codes that can matter, if they are worth picking first.
+    fn wanted_codes(&self, segment: &Prepared, input: &Input) -> Option<Range<u32>> {
+        match (input.slice.clone(), self.greatest_cutoff(segment, input)) {
+            (Some(slice), Some(cutoff)) => Some(slice.start..cutoff.clamp(slice.start, slice.end)),
+            (slice, cutoff) => slice.or(cutoff.map(|cutoff| 0..cutoff)),
+        }
+    }
+
     /// A cutoff for all rows, if there is one that is worth testing first.
     fn greatest_cutoff(&self, segment: &Prepared, input: &Input) -> Option<u32> {
         let half = input.dictionary.filter(|_| !input.filter.may_fail())?.null_code() / 2;
@@ -269,14 +181,16 @@ impl<'a> Worker<'a> {
         segment.all_groups()?.try_fold(0, |greatest, group| Some(greatest.max(*cutoff(group)?)))
     }
 
-    fn update(&mut self, block: &Block, input: &Input, group_count: usize) -> Result<()> {
+    fn update(&mut self, block: &Block, input: &Input, query: &Query) -> Result<()> {
         match self.dictionary {
-            Some(dictionary) => self.add_codes(block, &dictionary, group_count),
+            Some(dictionary) => self.add_codes(block, &dictionary, query.group_count()),
             None => {
                 let values = input.value.evaluate(block.rows())?;
                 for (place, group) in block.groups.iter().enumerate() {
                     let hash = values.hashed(place).hash;
-                    if values.states[place] == State::Valid && hash < self.samples.bound(*group) {
+                    let is_wanted =
+                        hash < self.samples.bound(*group) && query.scan.hashes.contains(&hash);
+                    if values.states[place] == State::Valid && is_wanted {
                         self.samples.add(*group, std::iter::once(hash));
                     }
                 }

@@ -1,0 +1,51 @@
+//! Finds rows by the hash that they are sorted by.
+//!
+//! Rows with an actor come first, by its hash. The rest follow, by the hash of their time.
+
+use std::ops::Range;
+
+use super::column::{Dictionary, Rows};
+
+#[derive(Clone, Copy)]
+pub struct Order<'a> {
+    /// `None` if no row has an actor.
+    pub actors: Option<Dictionary<'a>>,
+    /// The hash of each row without an actor.
+    pub(super) actorless: &'a [u64],
+    pub(super) rows: usize,
+}
+
+impl Order<'_> {
+    /// The rows with these hashes: those with an actor, and those without.
+    pub fn spans(&self, hashes: &Range<u64>) -> [Range<usize>; 2] {
+        let first = self.first_actorless();
+        let row_from = |hash: u64| first + self.actorless.partition_point(|other| *other < hash);
+        let codes = self.actors.map_or(0..0, |actors| actors.cutoffs(hashes));
+        [self.span_of_codes(&codes), row_from(hashes.start)..row_from(hashes.end)]
+    }
+
+    /// The rows with these codes of the actor.
+    pub fn span_of_codes(&self, codes: &Range<u32>) -> Range<usize> {
+        let row_from = |code: u32| match self.actors {
+            Some(actors) if code == actors.null_code() => self.first_actorless(),
+            Some(actors) if code > 0 => actors.codes.first_row_from(code),
+            _ => 0,
+        };
+        row_from(codes.start)..row_from(codes.end)
+    }
+
+    /// The hash of each of `rows`, which all have an actor or all lack one.
+    pub fn hashes(&self, rows: Rows) -> Vec<u64> {
+        let first = self.first_actorless();
+        match self.actors.filter(|_| rows.is_empty() || (rows.get(0) as usize) < first) {
+            Some(actors) => actors.codes.collect(rows, |code| actors.hashes[code as usize]),
+            None => {
+                (0..rows.len()).map(|at| self.actorless[rows.get(at) as usize - first]).collect()
+            }
+        }
+    }
+
+    fn first_actorless(&self) -> usize {
+        self.rows - self.actorless.len()
+    }
+}

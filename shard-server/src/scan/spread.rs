@@ -1,0 +1,214 @@
+//! Turns what a scan found for pieces of time into its periods, where those overlap.
+//!
+//! A row is read once, into the group of its piece. Periods that start and end in the same order
+//! form a *chain*, and a window slides along each chain at a fixed number of merges a period. So a
+//! year of 30-day windows costs about what a year of days does.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+use quadrat_core::key::{KeySet, decode, encode_integer};
+use quadrat_core::{DataType, Result};
+
+use super::periods::Pieces;
+use super::{Charge, Query};
+
+/// A period's pieces, and its position in the scan's list.
+type Window = (Range<u32>, u32);
+
+pub struct Spread<'a> {
+    query: &'a Query<'a>,
+    chains: Vec<Vec<Window>>,
+    /// The keys without their piece.
+    others: KeySet,
+    /// By the group of a piece: its number in `others`, and the piece.
+    places: Vec<(u32, u32)>,
+    /// The group of a period, by the number in `others` and the period.
+    numbers: HashMap<(u32, u32), u32>,
+    charge: Charge<'a>,
+}
+
+impl<'a> Spread<'a> {
+    /// `None` if no periods overlap, since the pieces are then the periods.
+    pub fn new(query: &'a Query<'a>, pieces: &Pieces) -> Option<Self> {
+        let mut windows = pieces.windows()?.to_vec();
+        windows.sort_by_key(|(pieces, _)| (pieces.start, pieces.end));
+        let mut chains: Vec<Vec<Window>> = Vec::new();
+        for window in windows {
+            let fits = |chain: &&mut Vec<Window>| chain[chain.len() - 1].0.end <= window.0.end;
+            match chains.iter_mut().find(fits) {
+                Some(chain) => chain.push(window),
+                None => chains.push(vec![window]),
+            }
+        }
+        let (others, places, numbers) = Default::default();
+        Some(Self { query, chains, others, places, numbers, charge: Charge::new(query.memory) })
+    }
+
+    /// How many groups of periods have a number so far.
+    pub fn group_count(&self) -> usize {
+        self.numbers.len()
+    }
+
+    /// Merges the states of some groups of pieces, and emits the result for each group of a period
+    /// that holds any of them.
+    pub fn some<S: Clone>(
+        &mut self,
+        states: &mut [(u32, S)],
+        merge: impl Fn(&mut S, &S),
+        mut emit: impl FnMut(u32, S) -> Result<()>,
+    ) -> Result<()> {
+        if states.iter().any(|(group, _)| *group as usize >= self.places.len()) {
+            self.place_new_groups()?;
+        }
+        let Self { chains, places, numbers, .. } = self;
+        let place = |state: &(u32, S)| places[state.0 as usize];
+        states.sort_unstable_by_key(place);
+        for states in states.chunk_by(|left, right| place(left).0 == place(right).0) {
+            let other = place(&states[0]).0;
+            let mut emit = |period: u32, state: S| {
+                let next = numbers.len() as u32;
+                emit(*numbers.entry((other, period)).or_insert(next), state)
+            };
+            let (piece, state) = (|at: usize| place(&states[at]).1, |at: usize| &states[at].1);
+            for chain in &*chains {
+                slide(chain, states.len(), piece, state, &merge, &mut emit)?;
+            }
+        }
+        let bytes = self.others.memory_bytes() + 8 * self.places.capacity();
+        self.charge.cover(bytes + 16 * self.numbers.capacity())
+    }
+
+    /// The state of every group of a period, from that of every group of a piece.
+    /// `bytes` is what a state holds apart from itself.
+    pub fn all<S: Clone + Default>(
+        &mut self,
+        state_of: impl FnMut(usize) -> S,
+        merge: impl Fn(&mut S, &S),
+        bytes: impl Fn(&S) -> usize,
+    ) -> Result<Vec<S>> {
+        let query = self.query;
+        let mut states: Vec<_> = (0..).zip((0..query.group_count()).map(state_of)).collect();
+        let (mut merged, mut charge) = (Vec::new(), Charge::new(query.memory));
+        self.some(&mut states, merge, |group, state| {
+            query.job.check()?;
+            // With room for the group's number.
+            charge.add(2 * size_of::<S>() + bytes(&state) + 32)?;
+            merged.resize(merged.len().max(group as usize + 1), S::default());
+            merged[group as usize] = state;
+            Ok(())
+        })?;
+        Ok(merged)
+    }
+
+    /// The keys of the groups of periods, by number.
+    pub fn into_keys(mut self) -> Result<KeySet> {
+        self.all(|_| (), |(), ()| {}, |()| 0)?;
+        let mut groups: Vec<_> = self.numbers.iter().collect();
+        groups.sort_unstable_by_key(|(_, number)| **number);
+        let (mut keys, mut key) = (KeySet::default(), Vec::new());
+        for ((other, period), _) in groups {
+            key.clear();
+            encode_integer((*period).into(), &mut key);
+            key.extend_from_slice(self.others.key(*other));
+            keys.intern(&key);
+            self.charge.cover(keys.memory_bytes())?;
+        }
+        Ok(keys)
+    }
+
+    #[cold]
+    fn place_new_groups(&mut self) -> Result<()> {
+        let groups = self.query.groups.read();
+        for group in self.places.len()..groups.keys.len() {
+            let mut key = groups.keys.key(group as u32);
+            let piece = decode(DataType::Integer, &mut key)?.as_i64().unwrap_or(0);
+            self.places.push((self.others.intern(key), piece as u32));
+        }
+        Ok(())
+    }
+}
+
+/// Emits the merge of the states in each window that has any. The states ascend by piece.
+///
+/// Nothing can be taken out of a merge. So the states before a pivot are kept as the merge of each
+/// suffix, those after it as one merge, and the pivot jumps ahead when the window's start passes it.
+fn slide<'s, S: Clone + 's>(
+    chain: &[Window],
+    count: usize,
+    piece: impl Fn(usize) -> u32,
+    state: impl Fn(usize) -> &'s S,
+    merge: &impl Fn(&mut S, &S),
+    emit: &mut impl FnMut(u32, S) -> Result<()>,
+) -> Result<()> {
+    let joined = |first: Option<S>, second: &S| match first {
+        Some(mut first) => {
+            merge(&mut first, second);
+            first
+        }
+        None => second.clone(),
+    };
+    let (mut windows, mut front, mut pivot, mut back) = (chain, 0, 0, 0);
+    let (mut suffixes, mut tail): (Vec<S>, Option<S>) = (Vec::new(), None);
+    while let Some((pieces, period)) = windows.first() {
+        front += (front..count).take_while(|at| piece(*at) < pieces.start).count();
+        if front == count {
+            break;
+        } else if piece(front) >= pieces.end {
+            windows = &windows[windows.partition_point(|(other, _)| other.end <= piece(front))..];
+            continue;
+        }
+        let end = back + (back..count).take_while(|at| piece(*at) < pieces.end).count();
+        if front > pivot {
+            suffixes.clear();
+            for at in (front..end).rev() {
+                suffixes.push(joined(suffixes.last().cloned(), state(at)));
+            }
+            (pivot, tail) = (end, None);
+        } else {
+            tail = (back..end).fold(tail, |tail, at| Some(joined(tail, state(at))));
+        }
+        back = end;
+        suffixes.truncate(pivot - front);
+        let parts = suffixes.last().into_iter().chain(&tail);
+        if let Some(merged) = parts.fold(None, |merged, part| Some(joined(merged, part))) {
+            emit(*period, merged)?;
+        }
+        windows = &windows[1..];
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_window_gets_just_its_own_states_for_any_set_of_pieces() {
+        let rolling: Vec<_> = (1..12_u32).map(|end| end.saturating_sub(4)..end).collect();
+        let cumulative = (1..12).map(|end| 0..end).collect();
+        let with_gaps = vec![1..2, 1..4, 3..4, 7..9, 7..9, 8..11];
+        for chain in [rolling, cumulative, with_gaps] {
+            let chain: Vec<Window> = chain.into_iter().zip(0..).collect();
+            for set in 0..1_u32 << 11 {
+                let pieces: Vec<u32> = (0..11).filter(|piece| set >> piece & 1 == 1).collect();
+                // In base 10, so that a state that is merged twice shows.
+                let states: Vec<u64> = pieces.iter().map(|piece| 10_u64.pow(*piece)).collect();
+                let mut found = Vec::new();
+                let mut emit = |period, sum| {
+                    found.push((period, sum));
+                    Ok(())
+                };
+                let add = |sum: &mut u64, more: &u64| *sum += more;
+                slide(&chain, pieces.len(), |at| pieces[at], |at| &states[at], &add, &mut emit)
+                    .unwrap();
+
+                let sum = |window: &Range<u32>| {
+                    pieces.iter().filter(|p| window.contains(p)).map(|p| 10_u64.pow(*p)).sum()
+                };
+                let expected = chain.iter().map(|(window, period)| (*period, sum(window)));
+                assert_eq!(found, expected.filter(|(_, sum)| *sum > 0).collect::<Vec<_>>());
+            }
+        }
+    }
+}
