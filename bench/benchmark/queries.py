@@ -1,4 +1,4 @@
-"""The questions: nine that make the headline, and five shapes chosen to hurt Quadrat."""
+"""The questions: nine for the headline, shapes chosen to hurt Quadrat, and an analyst's next."""
 
 import re
 from dataclasses import dataclass
@@ -19,11 +19,21 @@ class Query:
     """Replaces `sql` where Quadrat has its own way to ask."""
     offset_days: int | None = None
     """Quadrat's last column is then the measure of that many days before."""
+    own_ways: tuple[tuple[str, str], ...] = ()
+    """For a peer's unique function, better SQL than `sql` is with that function in it."""
+    sample_of: str | None = None
+    """The query that this one answers from a population sample. No peer runs it."""
+
+    def has_form(self, unique_function: str) -> bool:
+        """Whether a peer's approximate function can answer it."""
+        uses_it = "COUNT(DISTINCT" in self.sql or unique_function in dict(self.own_ways)
+        return uses_it and not self.exact
 
     def text(self, unique_function: str | None = None, top_factor: int = 1) -> str:
         """Standard SQL, or the same with a peer's function for each COUNT(DISTINCT x)."""
         sql = self.sql
         if unique_function:
+            sql = dict(self.own_ways).get(unique_function, sql)
             sql = re.sub(r"COUNT\(DISTINCT (\w+)\)", rf"{unique_function}(\1)", sql)
         if self.top:
             sql += f" ORDER BY {self.keys + 1} DESC LIMIT {self.top * top_factor}"
@@ -80,8 +90,59 @@ HURTFUL = [
         quadrat_sql=f"SELECT {URLS} FROM events SETTINGS exact = true",
     ),
     Query(
-        "heavy_actor", f"SELECT country, {URLS} FROM lopsided GROUP BY 1", keys=1, table="lopsided"
+        "heavy_actor", f"SELECT country, {USERS} FROM lopsided GROUP BY 1", keys=1, table="lopsided"
     ),
 ]
 
-QUERIES = {query.name: query for query in HEADLINE + HURTFUL}
+DAY_NUMBER = "EXTRACT(DAY FROM ts)"
+LAST_WEEK, THIS_WEEK = "ts < '2026-01-24'", "ts >= '2026-01-24'"
+
+
+def rolling_by_states(function: str) -> tuple[str, str]:
+    """ClickHouse sketches each day once, and merges seven sketches for each window."""
+    days = f"SELECT {DAY_NUMBER} AS d, {function}State(user_id) AS s FROM events GROUP BY d"
+    return (
+        function,
+        f"SELECT d, {function}Merge(s) OVER (ORDER BY d ROWS 6 PRECEDING) FROM ({days})",
+    )
+
+
+OVER_TIME = [
+    Query(
+        "rolling_users",
+        # For each user, a bit for each window that they are in. No join, and no set for each day.
+        f"""SELECT d, SUM(CASE WHEN windows % CAST(pow(2, d + 1) AS BIGINT) >= pow(2, d) THEN users END)
+        FROM (SELECT windows, COUNT(*) AS users FROM (
+                SELECT BIT_OR(127 * CAST(pow(2, {DAY_NUMBER}) AS BIGINT)) AS windows
+                FROM events GROUP BY user_id) GROUP BY windows) AS patterns,
+             (SELECT DISTINCT {DAY_NUMBER} AS d FROM events) AS days
+        GROUP BY d""",
+        keys=1,
+        own_ways=(rolling_by_states("uniq"), rolling_by_states("uniqCombined")),
+        quadrat_sql=f"SELECT extract(day FROM {DAY}), rolling({USERS}, '7 days') FROM events "
+        f"GROUP BY {DAY}",
+    ),
+    Query(
+        "retained_users",
+        # Those in both weeks are those in each, less those in either.
+        f"SELECT platform, {USERS} FILTER (WHERE {LAST_WEEK}) + {USERS} FILTER (WHERE {THIS_WEEK}) "
+        f"- {USERS} FROM events WHERE ts >= '2026-01-17' GROUP BY 1",
+        keys=1,
+        quadrat_sql="SELECT platform, retained(user_id, '1 week') FROM events "
+        f"WHERE {THIS_WEEK} AND ts < '2026-01-31' GROUP BY 1",
+    ),
+]
+
+REVENUE = "SELECT COUNT(*), SUM(amount) FROM events WHERE event <> 'event_0' AND amount > 20"
+SAMPLED = [
+    Query("revenue", REVENUE, exact=True),
+    Query(
+        "revenue_sampled",
+        REVENUE,
+        exact=True,
+        quadrat_sql=f"{REVENUE} SETTINGS sample = 0.01",
+        sample_of="revenue",
+    ),
+]
+
+QUERIES = {query.name: query for query in HEADLINE + HURTFUL + OVER_TIME + SAMPLED}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from .engines import FORMS, QUADRAT, Form
 from .measure import Failure, Load, Timing
-from .queries import HEADLINE, HURTFUL, Query
+from .queries import HEADLINE, HURTFUL, OVER_TIME, QUERIES, SAMPLED, Query
 
 
 @dataclass
@@ -62,6 +62,19 @@ def speed_ups(results: Results, title: str, queries: list[Query], form: Form) ->
     return [f"## {title}", table(header, rows), f"{mean} The least: {min(ratios):.1f}×."]
 
 
+def samples(results: Results) -> list[str]:
+    rows = []
+    for query in SAMPLED:
+        ours = results.timing(query, QUADRAT)
+        full = results.timing(QUERIES[query.sample_of], QUADRAT) if query.sample_of else None
+        if ours and full:
+            speed_up = f"{full.median_ms / ours.median_ms:.1f}×"
+            times = [milliseconds(ours), error(ours), milliseconds(full)]
+            rows.append([f"`{query.name}`", *times, speed_up])
+    header = ["Query", "Sampled, ms", "Error", "In full, ms", "Speed-up"]
+    return ["## Population sampling", table(header, rows)] if rows else []
+
+
 def every_form(results: Results, title: str, show: Callable[[Timing], str]) -> list[str]:
     measured: list[Timing | Failure] = [*results.timings, *results.failures]
     forms = [form for form in FORMS if any(outcome.form == form for outcome in measured)]
@@ -94,6 +107,8 @@ def markdown(results: Results) -> str:
         *speed_ups(results, "Against the fastest peer", HEADLINE, QUADRAT),
         *speed_ups(results, f"At `unique_limit = {wider.unique_limit}`", HEADLINE, wider),
         *speed_ups(results, "Shapes that hurt", HURTFUL, QUADRAT),
+        *speed_ups(results, "Behaviour over time", OVER_TIME, QUADRAT),
+        *samples(results),
         *every_form(results, "Time, ms", milliseconds),
         *every_form(results, "Error", error),
         *every_form(results, "Peak memory, MB", lambda timing: megabytes(timing.peak_memory_bytes)),

@@ -20,7 +20,10 @@ class Form:
     unique_limit: int | None = None
 
     def competes_on(self, query: Query) -> bool:
-        return not query.exact or (self.unique_function is None and self.unique_limit is None)
+        if self.engine == "quadrat":
+            return not (query.exact and self.unique_limit)
+        exact = self.unique_function is None
+        return not query.sample_of and (exact or query.has_form(self.unique_function or ""))
 
 
 QUADRAT = Form("quadrat", "Quadrat")
