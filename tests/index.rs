@@ -114,3 +114,24 @@ fn a_float_sum_that_overflows_is_an_error_but_infinity_is_a_value() {
     assert!(error["message"].as_str().unwrap().contains("overflows"), "{error}");
     assert_eq!(cluster.rows("SELECT SUM(x) FROM t WHERE id = 2"), json!([["Infinity"]]));
 }
+
+#[test]
+fn a_condition_on_the_actors_hash_code_reads_only_its_range() {
+    let cluster = Cluster::up(2);
+    let row = |n: u32| if n < 100 { format!(",{n}") } else { format!("{},{n}", n % 5000) };
+    cluster.load("t", "t.csv", csv("id,n", (0..20_000).map(row)), &["--actor=id"]);
+    for condition in
+        ["< 655", "<= 655.5", "> 65000", ">= 65000", "BETWEEN 30000 AND 31000", "= 36992", "< -1"]
+    {
+        let count = |code| format!("SELECT COUNT(n) FROM t WHERE {code} {condition}");
+        let ranged = cluster.query(&count("hash_code(id)"));
+        // The sum hides the hash code from the index, so every row is tested.
+        assert_eq!(ranged["rows"], cluster.rows(&count("hash_code(id) + 0 * n")), "{condition}");
+        assert_eq!(ranged["stats"]["rows_scanned"], ranged["rows"][0][0], "{condition}");
+    }
+    // The hash of 42 is 5206189584322944525, and its top 16 bits are 36992.
+    let of_42 = "SELECT COUNT(*) FROM t WHERE id = 42 AND hash_code(id)";
+    assert_eq!(cluster.rows(&format!("{of_42} = 36992")), json!([[3]]));
+    assert_eq!(cluster.rows(&format!("{of_42} <> 36992")), json!([[0]]));
+    assert_eq!(cluster.rows("SELECT COUNT(*) FROM t WHERE hash_code(id) <> -1"), json!([[19_900]]));
+}
