@@ -1,4 +1,4 @@
-//! Runs the examples in the pages on the command line and the APIs.
+//! Runs the examples in the README and the pages on the command line, load tests and the APIs.
 
 use std::path::Path;
 use std::process::Command;
@@ -8,6 +8,8 @@ use serde_json::Value;
 use crate::harness::{Cluster, Output};
 
 const CLI: &str = include_str!("../../docs/cli.md");
+const README: &str = include_str!("../../README.md");
+const LOADTEST: &str = include_str!("../../docs/loadtest.md");
 const API: &str = include_str!("../../docs/api.md");
 
 /// The contents of a page's fenced blocks in one language.
@@ -65,10 +67,22 @@ fn comparable(text: &str) -> Value {
 
 #[test]
 fn the_commands_print_what_the_manual_shows() {
-    let cluster = with_example_file();
-    for (command, shown) in sessions(CLI) {
-        assert_eq!(shell(&cluster, &command).trim_end(), shown, "{command}");
+    assert_eq!(blocks(README, "csv"), blocks(CLI, "csv")[..1]);
+    for page in [README, CLI, LOADTEST] {
+        let cluster = with_example_file();
+        for (command, shown) in sessions(page) {
+            assert_eq!(shell(&cluster, &command).trim_end(), shown, "{command}");
+        }
     }
+}
+
+#[test]
+fn the_readmes_query_runs_on_the_demos_table() {
+    let cluster = Cluster::up(2);
+    cluster.run(&["loadtest", "--ingest=events", "--duration=1ms"]).success();
+    let rows = cluster.rows(blocks(README, "sql")[0]);
+    assert_eq!(rows[0][0], "2026-01-24T00:00:00+00:00");
+    assert!(rows[0][2].as_u64() > Some(0) && rows[0][3].as_u64() > Some(0), "{rows}");
 }
 
 #[test]
