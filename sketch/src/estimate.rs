@@ -71,10 +71,17 @@ impl Estimate {
 }
 
 /// The least limit at which the interval of a full sample reaches no further than `max_error`, as
-/// a share of the count, however many values there are. A halved sample may be only half full.
+/// a share of the count, however many values there are.
 pub fn limit_for(max_error: f64) -> u64 {
     // The interval reaches further up than down. This solves that end for the sample's size.
     ((max_error + Z * Z * (1.0 + max_error)) / (max_error * max_error)).ceil() as u64
+}
+
+/// The same for halving, which may leave a sample only half full, or by chance a little less.
+pub fn halving_limit_for(max_error: f64) -> u64 {
+    let limit = limit_for(max_error).saturating_mul(2);
+    // Five standard deviations of the half that is kept.
+    limit.saturating_add(5 * limit.isqrt())
 }
 
 /// The sum of incomplete samples, each scaled by its own threshold.

@@ -5,6 +5,7 @@
 mod estimate;
 mod hash;
 mod moments;
+mod population;
 mod quantiles;
 mod sample;
 mod sets;
@@ -12,9 +13,10 @@ mod sets;
 mod tests;
 mod theta;
 
-pub use estimate::{Estimate, limit_for};
+pub use estimate::{Estimate, halving_limit_for, limit_for};
 pub use hash::{HASH_CODES, HASH_END, Hashed, SLOTS, shard_of, slots_of};
 pub use moments::{FEWEST_ACTORS, Moments};
+pub use population::{HeavyActors, Population};
 pub use quantiles::Quantiles;
 pub use sample::{Sample, cut, union, union_hashes};
 pub use sets::SetOperation;

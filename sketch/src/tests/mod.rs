@@ -1,7 +1,13 @@
 mod accuracy;
 mod estimate;
 mod hash;
+mod moments;
+mod population;
+mod quantiles;
 mod sample;
+mod sets;
+mod theta;
+mod trials;
 
 use crate::{Hashed, cut};
 
