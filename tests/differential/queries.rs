@@ -24,7 +24,7 @@ pub fn generate(random: &Random, dataset: &Dataset) -> Query {
     let mut query = Query {
         time_zone: random.pick(&zones),
         weeks_start_on_sunday: random.one_in(3),
-        grouping: random.pick(&[Grouping::ByAlias, Grouping::ByPosition, Grouping::ByExpression]),
+        grouping: random.pick(&[Grouping::Alias, Grouping::Position, Grouping::Expression]),
         exact: random.one_in(10),
         ..Query::default()
     };

@@ -170,7 +170,7 @@ impl Calendar {
     /// When the clock first reads that date or a later one.
     pub fn first_instant(&self, days: i64) -> i64 {
         let midnight = self.zone.to_ambiguous_timestamp(civil(days * DAY));
-        let earlier = midnight.clone().earlier().unwrap().as_microsecond();
+        let earlier = midnight.earlier().unwrap().as_microsecond();
         if self.wall(earlier) == days * DAY {
             return earlier;
         }

@@ -29,9 +29,9 @@ pub struct Query {
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Grouping {
     #[default]
-    ByAlias,
-    ByPosition,
-    ByExpression,
+    Alias,
+    Position,
+    Expression,
 }
 
 #[derive(Clone, Debug)]
@@ -96,9 +96,9 @@ impl Query {
             self.keys.iter().map(Expr::to_string).chain(self.outputs.iter().map(Output::to_string));
         let selected = selected.zip(1..).map(|(column, number)| format!("{column} AS c{number}"));
         let grouped = self.keys.iter().zip(1..).map(|(key, number)| match self.grouping {
-            Grouping::ByAlias => format!("c{number}"),
-            Grouping::ByPosition => number.to_string(),
-            Grouping::ByExpression => key.to_string(),
+            Grouping::Alias => format!("c{number}"),
+            Grouping::Position => number.to_string(),
+            Grouping::Expression => key.to_string(),
         });
         let having = self
             .having
