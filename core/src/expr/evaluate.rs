@@ -1,7 +1,7 @@
 //! Walks an expression, and hands each call to its kernel.
 
 use super::vector::{Data, State, Vector};
-use super::{Expr, Function, Node, cast, compare, logic, number, text};
+use super::{Expr, Function, Node, cast, compare, logic, number, text, tuple};
 use crate::time::{Bucket, DAY_MICROS, Field, Interval, SECOND_MICROS, Span, Zone};
 use crate::{DataType, Result, Value};
 
@@ -20,6 +20,7 @@ pub fn evaluate(expr: &Expr, input: &dyn Fn(usize) -> Vector, rows: usize, zone:
         Function::Case => logic::case(each, expr.data_type, rows),
         Function::Coalesce => logic::coalesce(each, expr.data_type, rows),
         Function::Concat => text::concat(each, rows),
+        Function::Tuple => tuple::hash(each.collect(), rows),
         _ => strict(function, &each.collect::<Vec<_>>(), expr.data_type, rows, zone),
     }
 }

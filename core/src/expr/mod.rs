@@ -12,6 +12,7 @@ mod like;
 mod logic;
 mod number;
 mod text;
+mod tuple;
 mod vector;
 
 use serde::{Deserialize, Serialize};
@@ -83,6 +84,8 @@ pub enum Function {
     Bucket(Bucket),
     /// Any value; gives the top 16 bits of its hash.
     HashCode,
+    /// Any values; gives the hash of them as a group's key, so that NULL is a value like any other.
+    Tuple,
 }
 
 impl Function {

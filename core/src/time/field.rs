@@ -41,6 +41,10 @@ const NAMES: [(&str, Field); 13] = [
 ];
 
 impl Field {
+    pub fn name(self) -> &'static str {
+        NAMES.iter().find(|(_, field)| *field == self).map_or("", |(name, _)| name)
+    }
+
     pub fn data_type(self) -> DataType {
         match self {
             Self::Second | Self::Epoch => DataType::Float,

@@ -1,5 +1,6 @@
 //! Spans of time. Months and days are calendar steps; hours and less are fixed.
 
+use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -73,6 +74,24 @@ fn add_months(days: i64, months: i32) -> i64 {
     let (month, day) = month_and_day(days);
     let month = month + i64::from(months);
     (first_day_of(month) + day).min(first_day_of(month + 1) - 1)
+}
+
+impl fmt::Display for Interval {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let units = [(HOUR_MICROS, "hour"), (MINUTE_MICROS, "minute"), (SECOND_MICROS, "second")];
+        let fits = units.into_iter().find(|(micros, _)| self.micros % micros == 0);
+        let (micros, unit) = fits.unwrap_or((1, "microsecond"));
+        let parts = [
+            (self.months.into(), "month"),
+            (self.days.into(), "day"),
+            (self.micros / micros, unit),
+        ];
+        let parts = parts.into_iter().filter(|(amount, _)| *amount != 0).map(|(amount, unit)| {
+            format!("{amount} {unit}{}", if amount.abs() == 1 { "" } else { "s" })
+        });
+        let text = parts.collect::<Vec<_>>().join(" ");
+        f.write_str(if text.is_empty() { "0 seconds" } else { &text })
+    }
 }
 
 /// Reads amounts and units, such as `1 week`, `30s` or `1 day -1.5 hours`.

@@ -4,7 +4,12 @@
 
 mod aggregates;
 mod count_unique;
+mod estimate_rows;
+mod execute;
+mod explain;
+mod fast;
 mod finish;
+mod fragments;
 mod merge;
 mod parse;
 mod plan;
@@ -18,9 +23,12 @@ use quadrat_core::{Error, Result, Value};
 
 use crate::Backend;
 pub use count_unique::CountUnique;
+pub use estimate_rows::{RowEstimate, estimate_rows};
+use execute::{Execution, Query};
+pub use fragments::{bind_predicate, check_definitions};
 use parse::Statement;
 pub use plan::Limits;
-use plan::{DEFAULT_TIMEOUT, Settings, Source};
+use plan::{DEFAULT_TIMEOUT, Settings};
 
 /// Answers one `SELECT`. It fails at its own `timeout` or at `caller_deadline`, whichever is first.
 pub async fn run(
@@ -49,7 +57,7 @@ async fn answer(
     params: Vec<Value>,
     caller_deadline: Option<Instant>,
 ) -> Result<QueryResult> {
-    let Backend { store, cluster, resources, limits, .. } = backend;
+    let Backend { store, resources, limits, .. } = backend;
     let (started, now) = (Instant::now(), jiff::Timestamp::now().as_microsecond());
     let after = |timeout| caller_deadline.into_iter().fold(started + timeout, Instant::min);
 
@@ -61,45 +69,21 @@ async fn answer(
     let deadline = after(settings.timeout);
 
     let table = until(deadline, "reading the store", store.table(&statement.table)).await?;
-    let planning = resources.run(deadline, {
-        let table = table.clone();
-        move |_| {
-            let source =
-                Source { schema: &table.schema, rows: table.rows(), events: table.time_range() };
-            plan::plan(&statement, &params, &settings, &source, now)
-        }
-    });
-    let plan = until(deadline, "being planned", planning).await?;
-
-    // The fan-out watches the deadline itself, so that it can name the shard that is late.
-    let memory = resources.reserve();
-    let replies = cluster.scan(&table, &plan.scan, deadline, &memory).await?;
-
-    let merging = resources.run(deadline, move |job| {
-        let rows_scanned = replies.iter().map(|reply| reply.rows_scanned).sum();
-        let pages: Vec<_> = replies.into_iter().map(|reply| reply.pages).collect();
-        let groups = merge::merge(&plan, &pages, job, &memory)?;
-        let (shards, hashes_received) = (pages.len() as u32, groups.hashes_received);
-        drop(pages);
-        let finish::Finished { rows, warnings } = finish::finish(&plan, groups, job, &memory)?;
-        let elapsed_ms = started.elapsed().as_secs_f64() * 1000.0;
-        Ok(QueryResult {
-            columns: plan.columns,
-            rows,
-            time_zone: plan.scan.zone.name().into(),
-            complete: true,
-            warnings,
-            stats: Stats {
-                version: table.version,
-                elapsed_ms,
-                rows_scanned,
-                shards,
-                hashes_received,
-                sample: 1.0,
-            },
-        })
-    });
-    until(deadline, "merging the shards' answers", merging).await
+    let Settings { hash_codes, fast, .. } = settings;
+    let (explain, time_zone) = (statement.explain, settings.zone.name().into());
+    let query = Query { statement, parameters: params, settings, table, now };
+    let mut execution = Execution::new(backend, query, deadline);
+    let plan = execution.plan(hash_codes, Vec::new()).await?;
+    let (columns, rows, warnings) = if explain {
+        (explain::columns(), execution.explain(plan).await?, Vec::new())
+    } else {
+        let columns = plan.columns.clone();
+        let finished =
+            if fast { execution.answer_fast(plan).await? } else { execution.answer(plan).await? };
+        (columns, finished.rows, finished.warnings)
+    };
+    let stats = Stats { elapsed_ms: started.elapsed().as_secs_f64() * 1000.0, ..execution.stats };
+    Ok(QueryResult { columns, rows, time_zone, complete: true, warnings, stats })
 }
 
 /// A job only sees its deadline once it runs, and the pool or the store may be slow to get to it.

@@ -4,16 +4,27 @@ use quadrat_core::expr::{Expr, Function, Node};
 use quadrat_core::scan::{Aggregate, AggregateKind};
 use quadrat_core::{DataType, Result, Value};
 
-use super::{Arguments, Definition, Merged, Reading};
+use super::scaling::{Scaling, in_integers};
+use super::{Arguments, Definition, Merged, Nature, Reading, Takes};
 
 pub static COUNT: Definition = Definition {
     name: "count",
     distinct: false,
-    takes_star: true,
+    takes: Takes::ValueOrStar,
+    nature: Nature::Count,
     result_type: |_| Some(DataType::Integer),
     plan: |arguments, _| of_values(arguments),
     ceilings: |_| Vec::new(),
-    merge: |partials| Ok(Box::new(Counts(partials.total_counts()?))),
+    merge: |partials| {
+        Ok(Box::new(Counts { read: partials.total_counts()?, scaling: Scaling::merge(partials)? }))
+    },
+};
+
+/// How often a listed row occurs, which no sample scales.
+pub static ROWS_READ: Definition = Definition {
+    name: "rows read",
+    merge: |partials| Ok(Box::new(Counts { read: partials.total_counts()?, scaling: None })),
+    ..COUNT
 };
 
 /// `COUNT(*)` under the same FILTER.
@@ -32,10 +43,19 @@ pub fn of_values(arguments: &Arguments) -> Aggregate {
     count
 }
 
-struct Counts(Vec<u64>);
+struct Counts {
+    read: Vec<u64>,
+    scaling: Option<Scaling>,
+}
 
 impl Merged for Counts {
     fn read(&self, group: usize) -> Result<Reading> {
-        Ok(Reading::Exact(Value::Integer(self.0[group] as i64)))
+        let read = self.read[group];
+        let Some(scaling) = &self.scaling else {
+            return Ok(Reading::exact(Value::Integer(read as i64)));
+        };
+        let scaled = i64::try_from(scaling.integer(read.into())).unwrap_or(i64::MAX);
+        let accuracy = in_integers(scaling.around_total(group, scaled as f64), read as f64);
+        Ok(Reading::new(Value::Integer(scaled), accuracy))
     }
 }

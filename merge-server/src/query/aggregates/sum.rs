@@ -1,15 +1,18 @@
 //! `SUM` and `AVG`, which are two readings of one state.
 
+use quadrat_core::result::Accuracy;
 use quadrat_core::scan::{Aggregate, AggregateKind};
 use quadrat_core::{DataType, Result, Value, invalid};
 
-use super::{Arguments, Context, Definition, Merged, Reading};
+use super::scaling::{Scaling, in_integers};
+use super::{Arguments, Context, Definition, Merged, Nature, Reading, Takes};
 use crate::query::merge::Partials;
 
 pub static SUM: Definition = Definition {
     name: "sum",
     distinct: false,
-    takes_star: false,
+    takes: Takes::Value,
+    nature: Nature::Sum,
     result_type: |argument| argument.is_number().then_some(argument),
     plan,
     ceilings: |_| Vec::new(),
@@ -18,6 +21,7 @@ pub static SUM: Definition = Definition {
 
 pub static AVG: Definition = Definition {
     name: "avg",
+    nature: Nature::Mean,
     result_type: |argument| argument.is_number().then_some(DataType::Float),
     merge: |partials| merge(partials, true),
     ..SUM
@@ -34,6 +38,7 @@ struct Sums {
     counts: Vec<u64>,
     totals: Totals,
     average: bool,
+    scaling: Option<Scaling>,
 }
 
 enum Totals {
@@ -64,27 +69,52 @@ fn merge(partials: &Partials, average: bool) -> Result<Box<dyn Merged>> {
         })?;
         Totals::Floats(totals)
     };
-    Ok(Box::new(Sums { counts: partials.total_counts()?, totals, average }))
+    let (counts, scaling) = (partials.total_counts()?, Scaling::merge(partials)?);
+    Ok(Box::new(Sums { counts, totals, average, scaling }))
 }
 
-impl Merged for Sums {
-    fn read(&self, group: usize) -> Result<Reading> {
+impl Sums {
+    fn value(&self, group: usize) -> Result<Value> {
         let count = self.counts[group];
+        let scaling = self.scaling.as_ref().filter(|_| !self.average);
         let divisor = if self.average { count as f64 } else { 1.0 };
-        Ok(Reading::Exact(match &self.totals {
+        Ok(match &self.totals {
             _ if count == 0 => Value::Null,
             Totals::Integers(totals) if self.average => {
                 Value::Float(totals[group] as f64 / divisor)
             }
-            Totals::Integers(totals) => Value::Integer(totals[group].try_into().map_err(|_| {
-                invalid!("SUM overflows a 64-bit integer; cast its argument to float")
-            })?),
-            Totals::Floats(totals) => match totals[group] {
-                (total, false) if !total.is_finite() => {
+            Totals::Integers(totals) => {
+                let total = scaling.map_or(totals[group], |by| by.integer(totals[group]));
+                Value::Integer(total.try_into().map_err(|_| {
+                    invalid!("SUM overflows a 64-bit integer; cast its argument to float")
+                })?)
+            }
+            Totals::Floats(totals) => {
+                let (total, came_infinite) = totals[group];
+                let total = scaling.map_or(total, |by| by.float(total));
+                if !came_infinite && !total.is_finite() {
                     return Err(invalid!("a sum overflows a float; scale its argument down"));
                 }
-                (total, _) => Value::Float(total / divisor),
-            },
-        }))
+                Value::Float(total / divisor)
+            }
+        })
+    }
+}
+
+impl Merged for Sums {
+    fn read(&self, group: usize) -> Result<Reading> {
+        let value = self.value(group)?;
+        let accuracy = match (&self.scaling, &value) {
+            (None, _) => Accuracy::Exact,
+            (Some(scaling), Value::Float(mean)) if self.average => {
+                scaling.around_mean(group, *mean)
+            }
+            (Some(scaling), Value::Float(total)) => scaling.around_total(group, *total),
+            (Some(scaling), Value::Integer(total)) => {
+                in_integers(scaling.around_total(group, *total as f64), f64::MIN)
+            }
+            _ => Accuracy::Unknown,
+        };
+        Ok(Reading::new(value, accuracy))
     }
 }

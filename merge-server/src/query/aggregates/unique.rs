@@ -3,46 +3,32 @@
 //! Shards hold disjoint actors, so their samples of actors are scaled one by one and added. Any
 //! other value may be on several shards, so those samples come as hashes and are unioned first.
 
-use quadrat_core::expr::Node;
 use quadrat_core::scan::{Aggregate, AggregateKind, Sampling};
-use quadrat_core::{DataType, Error, Result, Value};
+use quadrat_core::{DataType, Error, Result};
 use quadrat_sketch::{Estimate, HASH_END, Sample, union};
-use rayon::prelude::*;
 
-use super::{Arguments, Context, Definition, Merged, Reading, count};
-use crate::query::merge::{Part, Partials};
-
-/// With fewer hashes than this, handing unions to other threads costs more than it saves.
-const MIN_SPREAD_HASHES: usize = 200_000;
-/// About a millisecond of work.
-const HASHES_PER_CHECK: usize = 200_000;
+use super::hashes::{Runs, Scratch, fill_in_pieces, samples};
+use super::scaling::threshold_of;
+use super::{Arguments, Context, Definition, Merged, Nature, Reading, Takes, count};
+use crate::query::merge::Partials;
 
 pub static COUNT_DISTINCT: Definition = Definition {
     name: "count",
     distinct: true,
-    takes_star: false,
+    takes: Takes::ValueOrTuple,
+    nature: Nature::Count,
     result_type: |_| Some(DataType::Integer),
     plan,
     ceilings: |arguments| vec![count::of_rows(arguments), count::of_values(arguments)],
     merge,
 };
 
-fn plan(Arguments { argument, conditions }: &Arguments, context: &Context) -> Aggregate {
-    let settings = context.settings;
-    let sampling = |limit: u32, exact: bool| Sampling {
-        limit: (!exact).then_some(limit),
-        halving: settings.halving,
-    };
-    let kind = if argument.node == Node::Column(context.actor) {
-        AggregateKind::UniqueActors(sampling(
-            settings.actor_unique_limit,
-            settings.exact || context.is_one_total,
-        ))
+fn plan(Arguments { argument, conditions, .. }: &Arguments, context: &Context) -> Aggregate {
+    let exact = context.settings.exact;
+    let kind = if context.is_actor(argument) {
+        AggregateKind::UniqueActors(context.sampling(argument, exact || context.is_one_total))
     } else {
-        AggregateKind::UniqueValues(
-            argument.clone(),
-            sampling(settings.unique_limit, settings.exact),
-        )
+        AggregateKind::UniqueValues(argument.clone(), context.sampling(argument, exact))
     };
     Aggregate { kind, conditions: conditions.clone() }
 }
@@ -53,33 +39,12 @@ fn merge(partials: &Partials) -> Result<Box<dyn Merged>> {
         AggregateKind::UniqueActors(sampling) => {
             Ok(Box::new(Actors::merge(partials, limit(sampling))?))
         }
-        AggregateKind::UniqueValues(_, sampling) => {
-            Ok(Box::new(Unions { samples: unions(partials)?, limit: limit(sampling) }))
-        }
+        AggregateKind::UniqueValues(_, sampling) => Ok(Box::new(Unions {
+            samples: unions(partials)?,
+            limit: limit(sampling),
+            is_sample: partials.is_sample(),
+        })),
         _ => Err(Error::Internal("COUNT(DISTINCT) was planned as another aggregate".into())),
-    }
-}
-
-/// Each group of a page, with its sample.
-fn samples<'a>(part: &'a Part) -> Result<impl Iterator<Item = (usize, Sample)> + 'a> {
-    let thresholds = &part.partial.thresholds;
-    part.expect(
-        thresholds.len() == part.groups.len()
-            && thresholds.iter().all(|threshold| *threshold < HASH_END),
-    )?;
-    Ok(part.zip(&part.partial.counts)?.zip(thresholds).map(|((group, size), threshold)| {
-        (
-            group,
-            Sample { size: *size, threshold: if *threshold == 0 { HASH_END } else { *threshold } },
-        )
-    }))
-}
-
-fn reading(estimate: Estimate) -> Reading {
-    if estimate.exact {
-        Reading::Exact(Value::Integer(estimate.value as i64))
-    } else {
-        Reading::Sampled(estimate)
     }
 }
 
@@ -90,6 +55,9 @@ struct Actors {
     cut: Vec<(usize, Sample)>,
     is_cut: Vec<bool>,
     limit: u64,
+    shards: usize,
+    /// The threshold of the complete samples, which a population sample lowers.
+    sampled_below: u64,
 }
 
 impl Actors {
@@ -111,140 +79,51 @@ impl Actors {
         })?;
         // In an order that owes nothing to the shards'.
         cut.sort_unstable_by_key(|(group, sample)| (*group, sample.threshold, sample.size));
-        Ok(Self { complete, cut, is_cut, limit })
+        let (shards, sampled_below) = (partials.shards, threshold_of(partials.population));
+        Ok(Self { complete, cut, is_cut, limit, shards, sampled_below })
     }
 }
 
 impl Merged for Actors {
     fn read(&self, group: usize) -> Result<Reading> {
-        let size = self.complete[group];
+        let complete = Sample { size: self.complete[group], threshold: self.sampled_below };
         if !self.is_cut[group] {
-            return Ok(Reading::Exact(Value::Integer(size as i64)));
+            return Ok(Reading::Uniques(Estimate::of_parts([complete])));
         }
-        let from = self.cut.partition_point(|(other, _)| *other < group);
-        let cut = self.cut[from..]
-            .iter()
-            .take_while(|(other, _)| *other == group)
-            .map(|(_, sample)| *sample);
-        Ok(reading(Estimate::of_disjoint(
-            cut.chain([Sample { size, threshold: HASH_END }]),
-            self.limit,
-        )))
+        let rest = &self.cut[self.cut.partition_point(|(other, _)| *other < group)..];
+        let cut = &rest[..rest.partition_point(|(other, _)| *other == group)];
+        let complete = (cut.len() < self.shards).then_some((complete, 0));
+        // A set is only cut once it has more values than the limit.
+        let cut = cut.iter().map(|(_, sample)| (*sample, self.limit + 1));
+        Ok(Reading::Uniques(Estimate::of_proven_parts(cut.chain(complete))))
     }
 }
 
 struct Unions {
     samples: Vec<Sample>,
     limit: u64,
+    /// The actors that were not read may have any values or no new ones, so nothing scales these.
+    is_sample: bool,
 }
 
 impl Merged for Unions {
     fn read(&self, group: usize) -> Result<Reading> {
-        Ok(reading(Estimate::of_union(self.samples[group], self.limit)))
+        let estimate = Estimate::of_union(self.samples[group], self.limit);
+        Ok(if self.is_sample { Reading::SomeUniques(estimate) } else { Reading::Uniques(estimate) })
     }
-}
-
-/// Some of one group's hashes, where they lie in a page.
-#[derive(Clone, Copy)]
-struct Run<'a> {
-    hashes: &'a [[u8; 8]],
-    threshold: u64,
-    part: &'a Part<'a>,
 }
 
 /// The union of each group's samples.
-fn unions(partials: &Partials) -> Result<Vec<Sample>> {
-    // A counting sort puts each group's runs side by side: first count them, then place them.
-    let mut ends = partials.states(0_usize)?;
-    partials.each(|part| {
-        part.groups.iter().for_each(|group| ends[*group as usize] += 1);
-        Ok(())
-    })?;
-    let mut total = 0;
-    for end in &mut ends {
-        total += std::mem::replace(end, total);
-    }
-    partials.memory.grow(total * size_of::<Option<Run>>())?;
-    let mut runs = vec![None; total];
-    let mut hash_count = 0;
-    partials.each(|part| {
-        let mut rest = part.partial.hashes.as_chunks().0;
-        hash_count += rest.len();
-        for (group, Sample { size, threshold }) in samples(part)? {
-            let hashes = rest.split_off(..size as usize).ok_or_else(|| part.malformed())?;
-            runs[ends[group]] = Some(Run { hashes, threshold, part });
-            ends[group] += 1;
-        }
-        part.expect(rest.is_empty())
-    })?;
-
+pub fn unions(partials: &Partials) -> Result<Vec<Sample>> {
+    let runs = Runs::of(partials)?;
     let mut unions = partials.states(Sample { size: 0, threshold: HASH_END })?;
-    let fill = |first: usize, unions: &mut [Sample]| -> Result<()> {
-        let mut scratch = Scratch::default();
+    fill_in_pieces(&mut unions, runs.hash_count, partials.job, |first, unions| {
+        let mut scratch = Scratch::new(partials);
         for (group, sample) in (first..).zip(unions) {
-            let start = group.checked_sub(1).map_or(0, |before| ends[before]);
-            *sample = scratch.union(&runs[start..ends[group]], partials)?;
+            scratch.read(runs.of_group(group))?;
+            *sample = scratch.with_samples(union);
         }
-        partials.memory.shrink(size_of_val(&scratch.hashes[..]));
         Ok(())
-    };
-    let threads = partials.job.threads();
-    if threads == 1 || hash_count < MIN_SPREAD_HASHES {
-        fill(0, &mut unions)?;
-    } else {
-        // More pieces than threads, since groups differ in size.
-        let piece = unions.len().div_ceil(8 * threads);
-        unions
-            .par_chunks_mut(piece)
-            .enumerate()
-            .try_for_each(|(number, unions)| fill(number * piece, unions))?;
-    }
+    })?;
     Ok(unions)
-}
-
-/// One group's hashes at a time. A page's bytes are not aligned, so they are read into here, where
-/// they stay in the cache for the union.
-#[derive(Default)]
-struct Scratch {
-    hashes: Vec<u64>,
-    unchecked: usize,
-}
-
-impl Scratch {
-    fn union(&mut self, runs: &[Option<Run>], partials: &Partials) -> Result<Sample> {
-        const FEW_RUNS: usize = 8;
-        let length = runs.iter().flatten().map(|run| run.hashes.len()).sum();
-        self.unchecked += length + runs.len();
-        if self.unchecked >= HASHES_PER_CHECK {
-            self.unchecked = 0;
-            partials.job.check()?;
-        }
-        if length > self.hashes.len() {
-            partials.memory.grow(8 * (length - self.hashes.len()))?;
-            self.hashes = vec![0; length];
-        }
-        // On the stack in the usual case, so that a group allocates nothing.
-        let mut few = [(&[][..], HASH_END); FEW_RUNS];
-        let mut many;
-        let lists = if runs.len() <= FEW_RUNS {
-            &mut few[..runs.len()]
-        } else {
-            many = vec![few[0]; runs.len()];
-            &mut many[..]
-        };
-        let mut rest = &mut self.hashes[..];
-        for (run, list) in runs.iter().flatten().zip(&mut *lists) {
-            let hashes;
-            (hashes, rest) = rest.split_at_mut(run.hashes.len());
-            hashes
-                .iter_mut()
-                .zip(run.hashes)
-                .for_each(|(hash, bytes)| *hash = u64::from_le_bytes(*bytes));
-            let ascends =
-                hashes.windows(2).fold(true, |ascends, pair| ascends & (pair[0] < pair[1]));
-            run.part.expect(ascends && hashes.last().is_none_or(|last| *last < run.threshold))?;
-            *list = (hashes, run.threshold);
-        }
-        Ok(union(lists))
-    }
 }

@@ -21,6 +21,8 @@ enum Doubt {
         /// much is proof, and it lets `x / NULLIF(count, 0)` keep its interval.
         positive: bool,
     },
+    /// A bound on one side, which only a choice between values passes on.
+    OneSided(Accuracy),
     Unknown,
 }
 
@@ -36,6 +38,7 @@ pub fn evaluate(expr: &Expr, inputs: &Inputs, rows: usize, zone: &Zone) -> (Vect
     let accuracy = |doubt| match doubt {
         Doubt::None => Accuracy::Exact,
         Doubt::Within { low, high, .. } => Accuracy::Estimate { low, high },
+        Doubt::OneSided(accuracy) => accuracy,
         Doubt::Unknown => Accuracy::Unknown,
     };
     (values, doubts.into_iter().map(accuracy).collect())
@@ -47,13 +50,14 @@ fn walk(expr: &Expr, inputs: &Inputs, rows: usize, zone: &Zone) -> (Vector, Vec<
             return (Vector::repeat(expr.data_type, value, rows), vec![Doubt::None; rows]);
         }
         Node::Column(position) => {
-            let cells = inputs.column(*position);
+            let (cells, is_count) = (inputs.column(*position), inputs.counts.contains(position));
             let doubts = cells.iter().map(|cell| match cell.accuracy {
                 Accuracy::Exact => Doubt::None,
                 Accuracy::Estimate { low, high } => {
-                    Doubt::Within { low, high, positive: low > 0.0 }
+                    Doubt::Within { low, high, positive: is_count && low > 0.0 }
                 }
-                _ => Doubt::Unknown,
+                Accuracy::Unknown => Doubt::Unknown,
+                bound => Doubt::OneSided(bound),
             });
             let values = Vector::from_values(expr.data_type, cells.iter().map(|cell| &cell.value));
             return (values, doubts.collect());
@@ -180,7 +184,7 @@ fn within<const N: usize>(ends: [f64; N], positive: bool) -> Option<Doubt> {
     })
 }
 
-fn number(value: &Value) -> Option<f64> {
+pub fn number(value: &Value) -> Option<f64> {
     match *value {
         Value::Integer(number) => Some(number as f64),
         Value::Float(number) if number.is_finite() => Some(number),
@@ -198,7 +202,7 @@ impl Argument {
         match self.doubt {
             Doubt::None => Some([value; 2]),
             Doubt::Within { low, high, .. } => Some([low, high]),
-            Doubt::Unknown => None,
+            Doubt::OneSided(_) | Doubt::Unknown => None,
         }
     }
 
@@ -206,7 +210,7 @@ impl Argument {
         match self.doubt {
             Doubt::None => number(&self.value).is_some_and(|value| value > 0.0),
             Doubt::Within { positive, .. } => positive,
-            Doubt::Unknown => false,
+            Doubt::OneSided(_) | Doubt::Unknown => false,
         }
     }
 }

@@ -12,6 +12,8 @@ use super::{accuracy, text_bytes};
 pub struct Inputs {
     positions: Vec<usize>,
     columns: Vec<Vec<Cell>>,
+    /// The positions of those that are counts.
+    pub counts: Vec<usize>,
 }
 
 impl Inputs {
@@ -58,11 +60,12 @@ pub fn compute(expr: &Expr, all: &Rows, rows: &[u32], memory: &Reservation) -> R
     let positions = expr.columns();
     let columns =
         positions.iter().map(|position| all.read(*position, rows)).collect::<Result<_>>()?;
-    let inputs = Inputs { positions, columns };
+    let counts = positions.iter().copied().filter(|position| all.is_count(*position)).collect();
+    let inputs = Inputs { positions, columns, counts };
     // Once in the vector, and once in the cells.
     let working_bytes = 2 * inputs.text_bytes(expr, rows.len());
     memory.grow(working_bytes)?;
-    let zone = &all.plan.scan.zone;
+    let zone = &all.plan.main.scan.zone;
     let read_estimates = !inputs.is_exact();
     let (values, accuracies) = if read_estimates {
         accuracy::evaluate(expr, &inputs, rows.len(), zone)

@@ -7,26 +7,36 @@ mod compute;
 mod order;
 mod rows;
 
+use quadrat_core::key::{self, KeySet};
 use quadrat_core::resources::{Job, Reservation};
-use quadrat_core::result::Cell;
+use quadrat_core::result::{Accuracy, Cell};
 use quadrat_core::{Error, Result, Value};
+use quadrat_sketch::HASH_CODES;
 
-use super::merge::Groups;
-use super::plan::Plan;
+use super::aggregates::Nature;
+use super::merge::{Groups, KEY_OVERHEAD_BYTES};
+use super::plan::{Plan, Shape};
 use compute::compute;
 use rows::Rows;
 
-const MAX_RESULT_ROWS: usize = 2_000_000;
+pub const MAX_RESULT_ROWS: usize = 2_000_000;
 const BLOCK_ROWS: usize = 1024;
 
 const HAVING_WARNING: &str = "HAVING tested estimates, so groups near its bounds may be wrongly kept or dropped; SETTINGS exact = true avoids that";
 const LIMIT_WARNING: &str = "ORDER BY ranked estimates, so groups near the cut of LIMIT or OFFSET may be wrongly kept or \
      dropped; SETTINGS exact = true avoids that";
-const COVERAGE_WARNING: &str = "a period of time_offset starts before the table's first event, so its measures cover only part of it";
+const DISTINCT_WARNING: &str = "SELECT DISTINCT compared estimates, so rows may be wrongly kept or dropped; SETTINGS exact = true avoids that";
+const COVERAGE_WARNING: &str = "an earlier period or a window starts before the table's first event, so its measures cover only part of it";
+const GROUPS_WARNING: &str = "only a sample of the actors was read, so groups may be missing";
+const ROWS_WARNING: &str = "only a sample of the actors was read, so rows may be missing";
 
 pub struct Finished {
     pub rows: Vec<Vec<Cell>>,
     pub warnings: Vec<String>,
+    /// Whether estimates decided which rows LIMIT keeps.
+    pub cut_on_estimates: bool,
+    /// Whether the rows meet the plan's goal.
+    pub is_precise: bool,
 }
 
 struct Finisher<'a> {
@@ -35,35 +45,57 @@ struct Finisher<'a> {
     memory: &'a Reservation,
     filtered_on_estimates: bool,
     ordered_on_estimates: bool,
+    told_estimates_apart: bool,
 }
 
-pub fn finish(plan: &Plan, groups: Groups, job: &Job, memory: &Reservation) -> Result<Finished> {
-    let rows = Rows::new(plan, groups, job, memory)?;
-    let mut finisher =
-        Finisher { rows, job, memory, filtered_on_estimates: false, ordered_on_estimates: false };
-    let passed = finisher.having()?;
+pub fn finish(
+    plan: &Plan,
+    main: Groups,
+    totals: Option<Groups>,
+    job: &Job,
+    memory: &Reservation,
+) -> Result<Finished> {
+    let mut finisher = Finisher {
+        rows: Rows::new(plan, main, totals, job, memory)?,
+        job,
+        memory,
+        filtered_on_estimates: false,
+        ordered_on_estimates: false,
+        told_estimates_apart: false,
+    };
+    let mut passed = finisher.having()?;
+    if plan.shape == Shape::DistinctGroups {
+        passed = finisher.distinct(passed)?;
+    }
     let passed_count = passed.len();
-    let end = plan
-        .limit
-        .map_or(passed_count, |limit| passed_count.min(plan.offset.saturating_add(limit)));
-    let start = plan.offset.min(end);
-    if end - start > MAX_RESULT_ROWS {
+    let end = plan.limit.map_or(usize::MAX, |limit| plan.offset.saturating_add(limit));
+    let wanted = passed_count.min(end).saturating_sub(plan.offset);
+    if wanted > MAX_RESULT_ROWS {
         return Err(Error::Exhausted(format!(
-            "the result has {} rows, and the limit is {MAX_RESULT_ROWS}; add a LIMIT, or group more coarsely",
-            end - start
+            "the result has {wanted} rows, and the limit is {MAX_RESULT_ROWS}; add a LIMIT, or group more coarsely"
         )));
     }
-    let mut chosen = finisher.first(passed, end)?;
+    let mut chosen = finisher.first(passed, passed_count.min(end))?;
     finisher.sort(&mut chosen)?;
-    let chosen = &chosen[start..];
+    if plan.shape == Shape::Listing {
+        chosen = finisher.repeated(&chosen, end)?;
+    }
+    let chosen = &chosen[plan.offset.min(chosen.len())..];
+
+    let cut_on_estimates = finisher.ordered_on_estimates && chosen.len() < passed_count;
+    let may_lack_rows = plan.main.scan.hash_codes < HASH_CODES && !plan.key_types.is_empty();
     let warnings = [
+        (may_lack_rows, if plan.shape == Shape::Listing { ROWS_WARNING } else { GROUPS_WARNING }),
         (finisher.filtered_on_estimates, HAVING_WARNING),
-        (finisher.ordered_on_estimates && chosen.len() < passed_count, LIMIT_WARNING),
+        (finisher.told_estimates_apart, DISTINCT_WARNING),
+        (cut_on_estimates, LIMIT_WARNING),
         (chosen.iter().any(|row| finisher.rows.is_partly_covered(*row)), COVERAGE_WARNING),
     ];
     let warnings =
         warnings.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text.into());
-    Ok(Finished { rows: finisher.project(chosen)?, warnings: warnings.collect() })
+    let is_precise = plan.goal.map_or(Ok(true), |goal| finisher.is_within(goal, chosen))?;
+    let rows = finisher.project(chosen)?;
+    Ok(Finished { rows, warnings: warnings.collect(), cut_on_estimates, is_precise })
 }
 
 impl Finisher<'_> {
@@ -83,6 +115,64 @@ impl Finisher<'_> {
             passed.extend(block.iter().zip(truths).filter(|(_, truth)| *truth).map(|(row, _)| row));
         }
         Ok(passed)
+    }
+
+    /// Of the rows that have the same outputs, the one that sorts first.
+    fn distinct(&mut self, mut rows: Vec<u32>) -> Result<Vec<u32>> {
+        self.sort(&mut rows)?;
+        let (mut seen, mut kept) = (KeySet::default(), Vec::new());
+        for block in rows.chunks(BLOCK_ROWS) {
+            let mut keys = vec![Vec::new(); block.len()];
+            for output in &self.rows.plan.outputs {
+                self.job.check()?;
+                let computed = compute(output, &self.rows, block, self.memory)?;
+                self.told_estimates_apart |= computed.read_estimates;
+                self.memory.grow(computed.cells.iter().map(|c| 9 + text_bytes(&c.value)).sum())?;
+                keys.iter_mut().zip(computed.cells).for_each(|(key, c)| key::encode(&c.value, key));
+            }
+            self.memory.grow(KEY_OVERHEAD_BYTES * block.len())?;
+            for (row, key) in block.iter().zip(keys) {
+                if seen.intern(&key) as usize == kept.len() {
+                    kept.push(*row);
+                }
+            }
+        }
+        Ok(kept)
+    }
+
+    /// The first `count` rows of a listing, in which each of `rows` is as often as in the table.
+    fn repeated(&self, rows: &[u32], count: usize) -> Result<Vec<u32>> {
+        let mut all = Vec::new();
+        for row in rows {
+            let repeats = self.rows.repeats(*row)?.min(count - all.len());
+            self.memory.grow(2 * size_of::<u32>() * repeats)?;
+            all.resize(all.len() + repeats, *row);
+        }
+        Ok(all)
+    }
+
+    /// Whether there are rows, and no count, sum or mean of theirs may be off by more than `share`.
+    fn is_within(&self, share: f64, rows: &[u32]) -> Result<bool> {
+        let judged = self.rows.plan.measures.iter().filter(|measure| {
+            matches!(measure.request.nature(), Nature::Count | Nature::Sum | Nature::Mean)
+        });
+        for measure in judged {
+            self.job.check()?;
+            for row in rows {
+                let Cell { value, accuracy } = self.rows.measure(measure, *row)?;
+                let is_within = match (accuracy::number(&value), accuracy) {
+                    (_, Accuracy::Exact) => true,
+                    (Some(value), Accuracy::Estimate { low, high }) => {
+                        (value - low).max(high - value) <= share * value.abs()
+                    }
+                    _ => false,
+                };
+                if !is_within {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(!rows.is_empty())
     }
 
     fn project(&self, chosen: &[u32]) -> Result<Vec<Vec<Cell>>> {

@@ -1,45 +1,85 @@
 //! The result's rows before HAVING, ORDER BY and LIMIT, read one column of one block at a time.
-//!
-//! Without offsets, a row is a group. With them, a group is (period, keys) and a row is (bucket,
-//! keys), which reads one group for each offset.
 
 use quadrat_core::key::{self, KeySet};
 use quadrat_core::resources::{Job, Reservation};
 use quadrat_core::result::{Accuracy, Cell};
 use quadrat_core::{DataType, Error, Result, Value};
+use quadrat_sketch::Estimate;
 
 use super::BLOCK_ROWS;
-use crate::query::aggregates::{Merged, Reading};
-use crate::query::merge::{Groups, KEY_OVERHEAD_BYTES, Keys};
-use crate::query::plan::{Calendar, Coverage, Plan};
+use crate::query::aggregates::{Nature, Reading};
+use crate::query::merge::{Groups, KEY_OVERHEAD_BYTES};
+use crate::query::plan::{Coverage, Measure, Plan, Reads};
 
 pub struct Rows<'a> {
     pub plan: &'a Plan,
-    states: Vec<Box<dyn Merged>>,
-    /// By row. With a calendar, each key starts with the position of its bucket.
-    keys: Keys,
-    /// With a calendar: for each row, its group at each offset.
-    groups: Vec<u32>,
+    main: Groups,
+    /// The level of the totals, and for each row its row there.
+    totals: Option<(Groups, Vec<u32>)>,
 }
 
 impl<'a> Rows<'a> {
-    pub fn new(plan: &'a Plan, merged: Groups, job: &Job, memory: &Reservation) -> Result<Self> {
-        let (keys, groups) = match &plan.calendar {
-            Some(calendar) => assemble(plan, calendar, &merged.keys, job, memory)?,
-            None => (merged.keys, Vec::new()),
+    pub fn new(
+        plan: &'a Plan,
+        main: Groups,
+        totals: Option<Groups>,
+        job: &Job,
+        memory: &Reservation,
+    ) -> Result<Self> {
+        let mut rows = Self { plan, main, totals: None };
+        if let Some((totals, planned)) = totals.zip(plan.totals.as_ref()) {
+            let matches = rows.matches(&totals, &planned.keys, job, memory)?;
+            rows.totals = Some((totals, matches));
+        }
+        Ok(rows)
+    }
+
+    /// For each row, the row of `totals` that has the same bucket and the same `kept` keys.
+    fn matches(
+        &self,
+        totals: &Groups,
+        kept: &[usize],
+        job: &Job,
+        memory: &Reservation,
+    ) -> Result<Vec<u32>> {
+        memory.grow(size_of::<u32>() * self.count() as usize)?;
+        if self.plan.calendar.is_some() {
+            // No key is kept then, and the totals have a row for each bucket, in order.
+            return Ok((0..self.count()).map(|row| self.main.layout.split(row).0 as u32).collect());
+        }
+        memory.grow(totals.layout.count() as usize * (KEY_OVERHEAD_BYTES + 18 * kept.len()))?;
+        let mut index = KeySet::default();
+        for row in 0..totals.layout.count() {
+            index.intern(totals.layout.split(row).1);
+        }
+        let mut bytes = Vec::new();
+        let find = |row: u32| {
+            if (row as usize).is_multiple_of(BLOCK_ROWS) {
+                job.check()?;
+            }
+            bytes.clear();
+            for column in kept {
+                key::encode(&self.key(*column, row)?, &mut bytes);
+            }
+            index.find(&bytes).ok_or_else(|| Error::Internal("a group has no total".into()))
         };
-        Ok(Self { plan, states: merged.states, keys, groups })
+        (0..self.count()).map(find).collect()
     }
 
     pub fn count(&self) -> u32 {
-        self.keys.count() as u32
+        self.main.layout.count()
     }
 
     pub fn data_type(&self, column: usize) -> DataType {
         let keys = &self.plan.key_types;
         keys.get(column)
             .copied()
-            .unwrap_or_else(|| self.plan.measures.list[column - keys.len()].data_type)
+            .unwrap_or_else(|| self.plan.measures[column - keys.len()].request.data_type)
+    }
+
+    pub fn is_count(&self, column: usize) -> bool {
+        let measure = column.checked_sub(self.plan.key_types.len());
+        measure.is_some_and(|at| self.plan.measures[at].request.nature() == Nature::Count)
     }
 
     /// One column: a key, or after the keys a measure.
@@ -48,38 +88,38 @@ impl<'a> Rows<'a> {
         for row in rows {
             cells.push(match column.checked_sub(self.plan.key_types.len()) {
                 None => exact(self.key(column, *row)?),
-                Some(measure) => self.measure(measure, *row)?,
+                Some(measure) => self.measure(&self.plan.measures[measure], *row)?,
             });
         }
         Ok(cells)
     }
 
+    /// In a listing: how many of the table's rows this one stands for.
+    pub fn repeats(&self, row: u32) -> Result<usize> {
+        match self.main.states[0].read(row as usize)? {
+            Reading::Cell(Cell { value: Value::Integer(rows), .. }) => Ok(rows as usize),
+            _ => Err(Error::Internal("a listing was planned without its count".into())),
+        }
+    }
+
     /// Whether the table starts in the middle of one of the row's earlier periods.
     pub fn is_partly_covered(&self, row: u32) -> bool {
         self.plan.calendar.as_ref().is_some_and(|calendar| {
-            let periods = &calendar.buckets[self.bucket(row).0].periods;
+            let periods = &calendar.buckets[self.main.layout.split(row).0].periods;
             periods.iter().any(|period| period.coverage == Coverage::Part)
         })
     }
 
-    /// The position of a row's bucket, and its other keys.
-    fn bucket(&self, row: u32) -> (usize, &[u8]) {
-        let split = self.keys.key(row).split_first_chunk();
-        split.map_or((0, &[]), |(bucket, rest)| (usize::from_ne_bytes(*bucket), rest))
-    }
-
     fn key(&self, column: usize, row: u32) -> Result<Value> {
-        let (mut bytes, mut position) = (self.keys.key(row), column);
+        let ((bucket, mut bytes), mut position) = (self.main.layout.split(row), column);
         if let Some(calendar) = &self.plan.calendar {
-            let bucket;
-            (bucket, bytes) = self.bucket(row);
             match calendar.key {
                 Some(key) if key == column => return Ok(calendar.buckets[bucket].key.clone()),
                 Some(key) if key < column => position -= 1,
                 _ => {}
             }
         }
-        let keys = &self.plan.scan.keys;
+        let keys = &self.plan.main.scan.keys;
         for before in &keys[..position] {
             key::decode(before.data_type, &mut bytes)?;
         }
@@ -87,83 +127,63 @@ impl<'a> Rows<'a> {
     }
 
     #[inline]
-    fn measure(&self, measure: usize, row: u32) -> Result<Cell> {
-        let measures = &self.plan.measures;
-        let measure = &measures.list[measure];
-        let mut group = row as usize;
+    pub fn measure(&self, measure: &Measure, row: u32) -> Result<Cell> {
         if let Some(calendar) = &self.plan.calendar {
-            if calendar.buckets[self.bucket(row).0].periods[measure.offset].coverage
-                == Coverage::Nothing
-            {
+            let periods = &calendar.buckets[self.main.layout.split(row).0].periods;
+            if measure.frames.iter().any(|frame| periods[*frame].coverage == Coverage::Nothing) {
                 return Ok(exact(Value::Null));
             }
-            group = self.groups[group * measures.offsets.len() + measure.offset] as usize;
         }
-        let Some(merge) = measure.merge else { return Ok(exact(Value::Boolean(true))) };
-        let mut estimate = match self.states[merge].read(group)? {
-            Reading::Exact(value) => return Ok(exact(value)),
-            Reading::Sampled(estimate) => estimate.at_most(self.plan.table_rows),
+        let (level, row) = match &self.totals {
+            Some((totals, matches)) if measure.in_totals => (totals, matches[row as usize]),
+            _ => (&self.main, row),
         };
+        let group = level.layout.group(row, measure.frames[0]);
+        let reading = match measure.reads {
+            Reads::Nothing => return Ok(exact(Value::Boolean(true))),
+            Reads::Merge(merge) => level.states[merge].read(group)?,
+            Reads::Comparison(at) => Reading::Uniques(level.comparisons[at][row as usize]),
+        };
+        let integer = |count: u64| Value::Integer(count as i64);
+        Ok(match reading {
+            Reading::Cell(cell) => cell,
+            Reading::Uniques(estimate) if estimate.exact => exact(integer(estimate.value)),
+            Reading::Uniques(estimate) => {
+                let Estimate { value, low, high, .. } =
+                    self.capped(estimate, measure, level, group)?;
+                let accuracy = Accuracy::Estimate { low: low as f64, high: high as f64 };
+                Cell { value: integer(value), accuracy }
+            }
+            Reading::SomeUniques(estimate) => {
+                let low = self.capped(estimate, measure, level, group)?.low;
+                Cell { value: integer(low), accuracy: Accuracy::LowerBound }
+            }
+        })
+    }
+
+    /// There are no more values than rows.
+    fn capped(
+        &self,
+        estimate: Estimate,
+        measure: &Measure,
+        level: &Groups,
+        group: usize,
+    ) -> Result<Estimate> {
+        let mut estimate = estimate.at_most(self.plan.table_rows);
         for ceiling in &measure.ceilings {
-            if let Reading::Exact(Value::Integer(rows)) = self.states[*ceiling].read(group)? {
-                estimate = estimate.at_most(rows as u64);
+            if let Reading::Cell(Cell { value: Value::Integer(rows), accuracy }) =
+                level.states[*ceiling].read(group)?
+            {
+                let capped = estimate.at_most(rows as u64);
+                // A count that was itself scaled up proves nothing of how high the truth may be.
+                let high = if accuracy == Accuracy::Exact { capped.high } else { estimate.high };
+                estimate = Estimate { high, ..capped };
             }
         }
-        let accuracy = Accuracy::Estimate { low: estimate.low as f64, high: estimate.high as f64 };
-        Ok(Cell { value: Value::Integer(estimate.value as i64), accuracy })
+        Ok(estimate)
     }
 }
 
 pub fn exact(value: Value) -> Cell {
     Cell { value, accuracy: Accuracy::Exact }
-}
-
-/// Gives each group to every row that reads its period. Returns the rows and their groups.
-fn assemble(
-    plan: &Plan,
-    calendar: &Calendar,
-    groups: &Keys,
-    job: &Job,
-    memory: &Reservation,
-) -> Result<(Keys, Vec<u32>)> {
-    let mut readers = vec![Vec::new(); plan.scan.periods.as_ref().map_or(0, Vec::len)];
-    for (bucket, entry) in calendar.buckets.iter().enumerate() {
-        for (offset, period) in entry.periods.iter().enumerate() {
-            if let Some(scanned) = period.scanned {
-                readers[scanned].push((bucket, offset));
-            }
-        }
-    }
-    let (offsets, empty_group) = (plan.measures.offsets.len(), groups.count() as u32);
-    let (mut rows, mut groups_of_rows) = (KeySet::default(), Vec::new());
-    if plan.key_types.is_empty() {
-        rows.intern(&0_usize.to_ne_bytes());
-        groups_of_rows.resize(offsets, empty_group);
-    }
-    let mut row_key = Vec::new();
-    for group in 0..empty_group {
-        if (group as usize).is_multiple_of(BLOCK_ROWS) {
-            job.check()?;
-        }
-        let mut rest = groups.key(group);
-        let period = key::decode(DataType::Integer, &mut rest)?.as_i64();
-        let readers = period.and_then(|period| readers.get(period as usize));
-        let readers = readers.ok_or_else(|| {
-            Error::Internal("a shard sent a period that it wasn't asked for".into())
-        })?;
-        for (bucket, offset) in readers {
-            row_key.clear();
-            row_key.extend_from_slice(&bucket.to_ne_bytes());
-            row_key.extend_from_slice(rest);
-            let first = rows.intern(&row_key) as usize * offsets;
-            if first == groups_of_rows.len() {
-                memory.grow(KEY_OVERHEAD_BYTES + 4 * row_key.len() + 8 * (offsets + 2))?;
-                groups_of_rows.resize(first + offsets, empty_group);
-            }
-            groups_of_rows[first + offset] = group;
-        }
-    }
-    let mut keys = Keys::default();
-    (0..rows.len() as u32).for_each(|row| keys.push(rows.key(row)));
-    Ok((keys, groups_of_rows))
 }

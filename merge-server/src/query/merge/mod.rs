@@ -4,60 +4,171 @@
 //! pages into arrays indexed by those numbers, so no key is decoded and no group allocates.
 
 mod keys;
+mod layout;
+mod slices;
 
+use quadrat_core::key::KeySet;
 use quadrat_core::resources::{Job, Reservation};
 use quadrat_core::scan::AggregateKind;
-use quadrat_core::{Error, Result};
+use quadrat_core::{Error, Result, Value};
 use quadrat_proto::internal::{Page, Partial};
+use quadrat_sketch::{Estimate, HASH_CODES, Population};
 
-use super::aggregates::Merged;
-use super::plan::Plan;
-pub use keys::{KEY_OVERHEAD_BYTES, Keys};
+use super::aggregates::{Merged, Reading, sets};
+use super::plan::{Comparison, Level, Merge, Plan};
+pub use keys::KEY_OVERHEAD_BYTES;
+pub use layout::Layout;
+pub use slices::Slices;
 
-pub struct Groups {
-    /// The states have one more group, at the end, which holds no rows.
-    pub keys: Keys,
-    /// One for each of the plan's merges.
-    pub states: Vec<Box<dyn Merged>>,
-    pub hashes_received: u64,
+/// One level of a plan, and the actors that it reads.
+#[derive(Clone, Copy)]
+pub struct Scope<'a> {
+    pub plan: &'a Plan,
+    pub of_totals: bool,
+    pub population: &'a Population,
 }
 
-/// `shards` has each shard's pages, in shard order.
-pub fn merge(plan: &Plan, shards: &[Vec<Page>], job: &Job, memory: &Reservation) -> Result<Groups> {
+impl<'a> Scope<'a> {
+    fn level(self) -> &'a Level {
+        self.plan.level(self.of_totals)
+    }
+}
+
+/// One level, merged.
+pub struct Groups {
+    pub layout: Layout,
+    /// One for each of the level's merges. Each has one more group, at the end, with no rows.
+    pub states: Vec<State>,
+    /// For each of the level's comparisons, each row's count.
+    pub comparisons: Vec<Vec<Estimate>>,
+    /// The groups' keys, if slices are to follow.
+    index: KeySet,
+}
+
+pub enum State {
+    Whole(Box<dyn Merged>),
+    /// Each group's distinct values, in the slices so far.
+    Sliced(Vec<u64>),
+}
+
+impl State {
+    #[inline]
+    pub fn read(&self, group: usize) -> Result<Reading> {
+        match self {
+            Self::Whole(merged) => merged.read(group),
+            Self::Sliced(counts) => Ok(Reading::exact(Value::Integer(counts[group] as i64))),
+        }
+    }
+}
+
+/// `shards` has each shard's pages, in shard order, with the level's aggregates at the positions
+/// `aggregates`. The others come later, in slices.
+pub fn merge(
+    scope: Scope,
+    aggregates: &[usize],
+    shards: &[Vec<Page>],
+    job: &Job,
+    memory: &Reservation,
+) -> Result<Groups> {
+    let level = scope.level();
+    let pages = pages_of(shards, aggregates)?;
+    let (mut keys, numbers) = keys::number(&pages, job, memory)?;
+    if level.scan.keys.is_empty() && level.scan.periods.is_none() && keys.count() == 0 {
+        // Without GROUP BY there is one row, even if no shard read any.
+        keys.push(&[]);
+    }
+    let mut index = KeySet::default();
+    if aggregates.len() < level.scan.aggregates.len() {
+        for key in (0..keys.count() as u32).map(|group| keys.key(group)) {
+            memory.grow(KEY_OVERHEAD_BYTES + 2 * key.len())?;
+            index.intern(key);
+        }
+    }
+    let (groups, shards) = (keys.count() + 1, shards.len());
+    let replies = Replies { scope, aggregates, pages, numbers, groups, shards, job, memory };
+    let states = level.merges.iter().map(|merge| match replies.of_merge(merge) {
+        Some(partials) => (merge.definition.merge)(&partials).map(State::Whole),
+        None => repeated(0, groups, memory).map(State::Sliced),
+    });
+    let states = states.collect::<Result<_>>()?;
+    let layout = Layout::new(scope.plan, scope.of_totals, keys, job, memory)?;
+    let compare = |comparison| match replies.of_comparison(comparison) {
+        Some(sides) => sets::compare(comparison, &sides, &layout),
+        None => repeated(sets::NONE, layout.count() as usize, memory),
+    };
+    let comparisons = level.comparisons.iter().map(compare).collect::<Result<_>>()?;
+    Ok(Groups { layout, states, comparisons, index })
+}
+
+/// Every page, with the number of its shard.
+fn pages_of<'a>(shards: &'a [Vec<Page>], aggregates: &[usize]) -> Result<Vec<(usize, &'a Page)>> {
     let pages = shards
         .iter()
         .enumerate()
         .flat_map(|(shard, pages)| pages.iter().map(move |page| (shard, page)));
-    let pages: Vec<_> = pages.collect();
-    if let Some((shard, _)) =
-        pages.iter().find(|(_, page)| page.partials.len() != plan.scan.aggregates.len())
-    {
-        return Err(malformed(*shard));
+    let checked = |(shard, page): (usize, &'a Page)| {
+        (page.partials.len() == aggregates.len()).then_some((shard, page)).ok_or(shard)
+    };
+    pages.map(checked).collect::<Result<_, _>>().map_err(malformed)
+}
+
+fn repeated<T: Clone>(item: T, count: usize, memory: &Reservation) -> Result<Vec<T>> {
+    memory.grow(count * size_of::<T>())?;
+    Ok(vec![item; count])
+}
+
+/// The pages of one scan, with their groups numbered.
+struct Replies<'a> {
+    scope: Scope<'a>,
+    /// The positions of the scan's aggregates among the level's, ascending.
+    aggregates: &'a [usize],
+    pages: Vec<(usize, &'a Page)>,
+    numbers: Vec<Vec<u32>>,
+    groups: usize,
+    shards: usize,
+    job: &'a Job,
+    memory: &'a Reservation,
+}
+
+impl Replies<'_> {
+    fn of_merge(&self, merge: &Merge) -> Option<Partials<'_>> {
+        Some(Partials { share: merge.share, ..self.of_aggregate(merge.aggregate)? })
     }
-    let (mut keys, numbers) = keys::number(&pages, job, memory)?;
-    if plan.key_types.is_empty() && plan.calendar.is_none() && keys.count() == 0 {
-        // Without GROUP BY there is one row, even if no shard read any.
-        keys.push(&[]);
+
+    fn of_comparison(&self, comparison: &Comparison) -> Option<[Partials<'_>; 2]> {
+        let [first, second] = comparison.aggregates.map(|side| self.of_aggregate(side));
+        Some([first?, second?])
     }
-    let states = plan.measures.merges.iter().map(|merge| {
-        let parts = pages.iter().zip(&numbers).map(|(&(shard, page), groups)| Part {
+
+    /// `None` if this scan lacks it.
+    fn of_aggregate(&self, aggregate: usize) -> Option<Partials<'_>> {
+        let Self { scope, groups, shards, job, memory, .. } = *self;
+        let position = self.aggregates.binary_search(&aggregate).ok()?;
+        let parts = self.pages.iter().zip(&self.numbers).map(|(&(shard, page), groups)| Part {
             shard,
             groups,
-            partial: &page.partials[merge.aggregate],
+            partial: &page.partials[position],
         });
-        let kind = &plan.scan.aggregates[merge.aggregate].kind;
-        let groups = keys.count() + 1;
-        (merge.definition.merge)(&Partials { kind, parts: parts.collect(), groups, job, memory })
-    });
-    let states = states.collect::<Result<_>>()?;
-    let partials = pages.iter().flat_map(|(_, page)| &page.partials);
-    let hashes_received = partials.map(|partial| partial.hashes.len() as u64 / 8).sum();
-    Ok(Groups { keys, states, hashes_received })
+        Some(Partials {
+            kind: &scope.level().scan.aggregates[aggregate].kind,
+            share: None,
+            population: scope.population,
+            shards,
+            job,
+            memory,
+            parts: parts.collect(),
+            groups,
+        })
+    }
 }
 
 /// What every shard sent for one aggregate.
 pub struct Partials<'a> {
     pub kind: &'a AggregateKind,
+    /// Which quantile is wanted of it.
+    pub share: Option<f64>,
+    pub population: &'a Population,
+    pub shards: usize,
     pub job: &'a Job,
     pub memory: &'a Reservation,
     parts: Vec<Part<'a>>,
@@ -66,7 +177,7 @@ pub struct Partials<'a> {
 
 /// What one page holds for one aggregate.
 pub struct Part<'a> {
-    shard: usize,
+    pub shard: usize,
     /// The number of each of the page's groups.
     pub groups: &'a [u32],
     pub partial: &'a Partial,
@@ -75,8 +186,12 @@ pub struct Part<'a> {
 impl<'a> Partials<'a> {
     /// One state for each group, charged to the budget.
     pub fn states<T: Clone>(&self, empty: T) -> Result<Vec<T>> {
-        self.memory.grow(self.groups * size_of::<T>())?;
-        Ok(vec![empty; self.groups])
+        repeated(empty, self.groups, self.memory)
+    }
+
+    /// Whether only some of the actors were read.
+    pub fn is_sample(&self) -> bool {
+        self.population.hash_codes() < HASH_CODES
     }
 
     pub fn each<'s>(&'s self, mut visit: impl FnMut(&'s Part<'a>) -> Result<()>) -> Result<()> {

@@ -5,7 +5,7 @@ use quadrat_core::{Result, invalid};
 use sqlparser::ast;
 
 use super::expressions::Lowering;
-use super::{Label, OrderTerm, Output, Statement, excerpt, refuse_any, unsupported};
+use super::{Label, OrderTerm, Output, Statement, Syntax, excerpt, refuse_any, unsupported};
 
 /// Of the SELECT list, of GROUP BY and of ORDER BY, each.
 const MAX_TERMS: usize = 1000;
@@ -89,7 +89,7 @@ fn select(select: &ast::Select, lowering: &mut Lowering) -> Result<Statement> {
     } = select;
     refuse_any([
         (!optimizer_hints.is_empty(), "an optimizer hint"),
-        (!matches!(distinct, None | Some(ast::Distinct::All)), "SELECT DISTINCT"),
+        (matches!(distinct, Some(ast::Distinct::On(_))), "DISTINCT ON"),
         (select_modifiers.is_some(), "a SELECT modifier"),
         (top.is_some(), "TOP"),
         (exclude.is_some(), "EXCLUDE"),
@@ -114,6 +114,7 @@ fn select(select: &ast::Select, lowering: &mut Lowering) -> Result<Statement> {
         }
     };
     Ok(Statement {
+        distinct: matches!(distinct, Some(ast::Distinct::Distinct)),
         outputs: terms("SELECT", projection, |item| output(item, lowering))?,
         table,
         table_alias,
@@ -145,9 +146,12 @@ fn output(item: &ast::SelectItem, lowering: &mut Lowering) -> Result<Output> {
             Ok(Output { syntax: lowering.lower(expr)?, label: Label::Alias(alias.value.clone()) })
         }
         ast::SelectItem::ExprWithAliases { .. } => Err(unsupported("more than one alias")),
-        ast::SelectItem::QualifiedWildcard(..) | ast::SelectItem::Wildcard(_) => Err(invalid!(
-            "SELECT * is not supported; select aggregates, such as COUNT(*), and group keys"
-        )),
+        ast::SelectItem::Wildcard(options) if *options == Default::default() => {
+            Ok(Output { syntax: Syntax::AllColumns, label: Label::Text("*".into()) })
+        }
+        ast::SelectItem::QualifiedWildcard(..) | ast::SelectItem::Wildcard(_) => {
+            Err(invalid!("`{}` is not supported; write `*` alone", excerpt(&item.to_string())))
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use quadrat_core::expr::{Comparison, MAX_DEPTH, Operator};
 use quadrat_core::{DataType, Error, Result, Value, invalid};
 use sqlparser::ast::{self, BinaryOperator, Expr, UnaryOperator};
 
-use super::{Call, Syntax, excerpt, refuse_any, too_deep, unsupported};
+use super::{Call, Syntax, check_terms, excerpt, refuse_any, too_deep, unsupported};
 
 #[derive(Default)]
 pub struct Lowering {
@@ -109,6 +109,10 @@ impl Lowering {
             }
             Expr::Ceil { expr, field } => self.rounding("ceil", expr, field)?,
             Expr::Floor { expr, field } => self.rounding("floor", expr, field)?,
+            Expr::Tuple(parts) => {
+                check_terms("a tuple", parts.len())?;
+                Syntax::Tuple(parts.iter().map(|part| self.lower(part)).collect::<Result<_>>()?)
+            }
             Expr::Function(function) => Syntax::Call(self.call(function)?),
             other => return Err(refusal(other)),
         })
@@ -354,7 +358,6 @@ fn refusal(expr: &Expr) -> Error {
         Expr::GroupingSets(_) => "GROUPING SETS",
         Expr::Cube(_) => "CUBE",
         Expr::Rollup(_) => "ROLLUP",
-        Expr::Tuple(_) => "a tuple",
         Expr::Array(_) => "an array",
         Expr::IsUnknown(_) | Expr::IsNotUnknown(_) => "IS UNKNOWN",
         Expr::CompoundFieldAccess { .. } | Expr::JsonAccess { .. } => "a subscript or field access",

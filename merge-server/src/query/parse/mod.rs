@@ -27,9 +27,10 @@ const MAX_TOKENS: usize = 320_000;
 /// recursing, so this is all that bounds the depth of its tree, which is dropped by recursion.
 const MAX_STRUCTURAL_TOKENS: usize = 20_000;
 
-/// Parses one `SELECT`.
+/// Parses one `SELECT`, which may follow `EXPLAIN`.
 pub fn statement(sql: &str) -> Result<Statement> {
     let mut parser = parser(sql)?;
+    let explain = parser.parse_keyword(Keyword::EXPLAIN);
     match &parser.peek_token_ref().token {
         Token::EOF | Token::SemiColon => return Err(invalid!("the query is empty")),
         Token::Word(word) if !matches!(word.keyword, Keyword::SELECT | Keyword::WITH) => {
@@ -46,7 +47,7 @@ pub fn statement(sql: &str) -> Result<Statement> {
         }
     }
     expect_end(&parser)?;
-    clauses::statement(&query)
+    Ok(Statement { explain, ..clauses::statement(&query)? })
 }
 
 /// Parses one expression and nothing more. Also gives the highest `$n` in it.

@@ -5,8 +5,10 @@
 use quadrat_core::expr::{Comparison, Operator};
 use quadrat_core::{DataType, Value};
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Statement {
+    pub explain: bool,
+    pub distinct: bool,
     pub outputs: Vec<Output>,
     pub table: String,
     pub table_alias: Option<String>,
@@ -21,20 +23,20 @@ pub struct Statement {
     pub parameters: usize,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Output {
     pub syntax: Syntax,
     pub label: Label,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Label {
     Alias(String),
     /// The expression as SQL, for an output without an alias.
     Text(String),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct OrderTerm {
     pub syntax: Syntax,
     pub descending: bool,
@@ -47,6 +49,9 @@ pub enum Syntax {
     Name(Vec<String>),
     /// Whichever column holds the table's time. Only the typed call makes this.
     TimeColumn,
+    /// `*` in the SELECT list.
+    AllColumns,
+    Tuple(Vec<Syntax>),
     /// Text has no type yet: it takes the one that its place calls for.
     Literal(Value),
     /// Counted from 0.

@@ -3,16 +3,19 @@
 //! While binding, a measure is a column numbered after the table's own, so one tree can hold
 //! both. [`super::grouping`] later restates each tree in terms of keys and measures.
 
-use quadrat_core::expr::{Comparison, Expr, Function, Node};
-use quadrat_core::time::Interval;
+use quadrat_core::expr::{Comparison, Expr, Function, MAX_DEPTH, Node};
 use quadrat_core::{DataType, Result, Schema, Value, did_you_mean, invalid, same_name};
 
+use super::Question;
+use super::definitions::Definitions;
+use super::frames::Frame;
 use super::measures::Request;
 use super::operand::{Operand, Types};
 use super::settings::Settings;
-use crate::query::parse::{Label, Statement, Syntax, excerpt};
+use super::top_values::Ranking;
+use crate::query::parse::{Label, Statement, Syntax, excerpt, too_deep};
 
-/// What the query may grow to once aliases, `BETWEEN` and the like are written out. Each of those
+/// What the query may grow to once names, `BETWEEN` and the like are written out. Each of those
 /// repeats an operand, so nesting them doubles the size at each level.
 const MAX_TERMS: usize = 400_000;
 /// Text counts as one more term for each so many bytes.
@@ -26,19 +29,30 @@ pub struct Place {
     pub measures: bool,
     /// Whether a name that is no column may be an alias in the SELECT list.
     pub aliases: bool,
-    /// The span of the `time_offset` around it.
-    pub offset: Option<Interval>,
+    /// Whether a `top_values` key may stand here.
+    pub keys: bool,
+    /// The period that the calls around it give to a measure.
+    pub frame: Frame,
+    /// Whether it is inside `total`.
+    pub is_total: bool,
 }
 
 impl Place {
     /// A place that sees one row of the table at a time.
     pub const fn of_rows(name: &'static str) -> Self {
-        Self { name, measures: false, aliases: false, offset: None }
+        Self {
+            name,
+            measures: false,
+            aliases: false,
+            keys: false,
+            frame: Frame::OWN,
+            is_total: false,
+        }
     }
 
     /// A place that sees one group at a time.
     pub const fn of_groups(name: &'static str, aliases: bool) -> Self {
-        Self { name, measures: true, aliases, offset: None }
+        Self { measures: true, aliases, keys: true, ..Self::of_rows(name) }
     }
 }
 
@@ -51,19 +65,35 @@ pub struct Binder<'a> {
     pub now: i64,
     /// The measures met so far, each once.
     pub requests: Vec<Request>,
+    pub definitions: Definitions<'a>,
+    /// The uses of `top_values` met so far, each once.
+    pub rankings: Vec<Ranking>,
+    /// The measures that those rank by.
+    pub ranking_requests: Vec<Request>,
+    /// The values that won each of those, once they are known.
+    pub winners: &'a [Vec<Value>],
     terms: usize,
+    depth: usize,
 }
 
 impl<'a> Binder<'a> {
-    pub fn new(
-        statement: &'a Statement,
-        parameters: &'a [Value],
-        schema: &'a Schema,
-        settings: &'a Settings,
-        now: i64,
-    ) -> Self {
-        let types = Types { zone: &settings.zone };
-        Self { statement, parameters, schema, settings, types, now, requests: Vec::new(), terms: 0 }
+    pub fn new(question: Question<'a>) -> Self {
+        let Question { statement, parameters, settings, source, now, winners } = question;
+        Self {
+            statement,
+            parameters,
+            schema: source.schema,
+            settings,
+            types: Types { zone: &settings.zone },
+            now,
+            requests: Vec::new(),
+            definitions: Definitions::new(source.definitions),
+            rankings: Vec::new(),
+            ranking_requests: Vec::new(),
+            winners,
+            terms: 0,
+            depth: 0,
+        }
     }
 
     pub fn expr(&mut self, syntax: &Syntax, place: Place) -> Result<Expr> {
@@ -91,10 +121,27 @@ impl<'a> Binder<'a> {
 
     pub fn bind(&mut self, syntax: &Syntax, place: Place) -> Result<Operand> {
         self.charge(1)?;
+        // Parsing bounds the depth of each text, but a name brings another text into it.
+        if self.depth == 2 * MAX_DEPTH {
+            return Err(too_deep());
+        }
+        self.depth += 1;
+        let operand = self.node(syntax, place);
+        self.depth -= 1;
+        operand
+    }
+
+    fn node(&mut self, syntax: &Syntax, place: Place) -> Result<Operand> {
         let types = self.types;
         let expr = match syntax {
             Syntax::Name(parts) => return self.name(parts, place),
             Syntax::TimeColumn => self.column(self.time_column("a range or a bucket")?),
+            Syntax::AllColumns => return Err(invalid!("`*` can't stand in {}", place.name)),
+            Syntax::Tuple(_) => {
+                return Err(invalid!(
+                    "a tuple can only be counted, by COUNT(DISTINCT ...) or a set operation"
+                ));
+            }
             Syntax::Literal(value) => return self.value(value),
             Syntax::Parameter(number) => return self.value(&self.parameters[*number]),
             Syntax::Interval(amount, unit) => return self.interval(amount, unit.as_deref(), place),
@@ -264,14 +311,19 @@ impl<'a> Binder<'a> {
             return Ok(Operand::Typed(self.column(position)));
         }
         let name = parts.join(".");
+        if let Some(defined) = self.find_definition(parts) {
+            return self.expand(defined, place);
+        }
         let shown = excerpt(&name);
-        match self.find_alias(&name)? {
+        let alias = if self.definitions.is_expanding() { None } else { self.find_alias(&name)? };
+        match alias {
             Some(syntax) if place.aliases => self.bind(syntax, Place { aliases: false, ..place }),
             Some(_) => {
                 Err(invalid!("{} can't use the alias `{shown}`; repeat its expression", place.name))
             }
             None => {
                 let known = self.schema.columns.iter().map(|column| column.name.as_str());
+                let known = known.chain(self.definitions.names());
                 let mut hint = did_you_mean(parts.last().unwrap_or(&name), known);
                 if hint.is_empty() {
                     hint = "; if it is a value, put it in single quotes".into();
@@ -283,14 +335,18 @@ impl<'a> Binder<'a> {
 
     /// A name may start with the table's, and a nested JSON key has dots of its own.
     pub fn find_column(&self, parts: &[String]) -> Option<usize> {
-        let table = self.statement.table_alias.as_ref().unwrap_or(&self.statement.table);
-        let qualified = match parts {
-            [first, rest @ ..] if !rest.is_empty() && same_name(first, table) => {
-                self.schema.position(&rest.join("."))
-            }
-            _ => None,
-        };
+        let qualified =
+            self.after_table(parts).and_then(|rest| self.schema.position(&rest.join(".")));
         qualified.or_else(|| self.schema.position(&parts.join(".")))
+    }
+
+    /// The rest of a name that starts with the table's. A definition knows nothing of the query's
+    /// FROM, so no name in one does.
+    pub fn after_table<'p>(&self, parts: &'p [String]) -> Option<&'p [String]> {
+        let table = self.statement.table_alias.as_ref().unwrap_or(&self.statement.table);
+        let (first, rest) = parts.split_first()?;
+        (!rest.is_empty() && same_name(first, table) && !self.definitions.is_expanding())
+            .then_some(rest)
     }
 
     pub fn find_alias(&self, name: &str) -> Result<Option<&'a Syntax>> {
@@ -329,11 +385,11 @@ impl<'a> Binder<'a> {
         Ok(operand.clone())
     }
 
-    fn charge(&mut self, terms: usize) -> Result<()> {
+    pub fn charge(&mut self, terms: usize) -> Result<()> {
         self.terms += terms;
         if self.terms > MAX_TERMS {
             return Err(invalid!(
-                "the query has more than {MAX_TERMS} terms once its aliases, parameters and shorthands \
+                "the query has more than {MAX_TERMS} terms once its names, parameters and shorthands \
                  (BETWEEN, NULLIF, CASE x WHEN) are written out; simplify it"
             ));
         }
@@ -341,7 +397,7 @@ impl<'a> Binder<'a> {
     }
 }
 
-fn terms(expr: &Expr) -> usize {
+pub fn terms(expr: &Expr) -> usize {
     match &expr.node {
         Node::Column(_) => 1,
         Node::Literal(value) => value_terms(value),

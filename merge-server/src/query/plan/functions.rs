@@ -7,27 +7,36 @@ use quadrat_core::{Error, Result, Value, did_you_mean, invalid};
 
 use super::bind::{Binder, Place};
 use super::operand::Operand;
+use super::sets::set_operation;
 use crate::query::aggregates::AGGREGATES;
 use crate::query::parse::{Call, excerpt};
 
 /// Each function, and how it is called.
-const FUNCTIONS: [(&str, &str); 17] = [
+const FUNCTIONS: [(&str, &str); 25] = [
     ("abs", "abs(number)"),
     ("ceil", "ceil(number)"),
     ("ceiling", "ceiling(number)"),
     ("coalesce", "coalesce(value, ...)"),
+    ("cumulative", "cumulative(measure)"),
     ("current_date", "current_date"),
     ("current_timestamp", "current_timestamp"),
     ("date_trunc", "date_trunc('day', time)"),
+    ("entered", "entered(value, '1 week')"),
+    ("exited", "exited(value, '1 week')"),
     ("extract", "extract(hour FROM time)"),
     ("floor", "floor(number)"),
     ("hash_code", "hash_code(value)"),
     ("lower", "lower(text)"),
     ("now", "now()"),
     ("nullif", "nullif(value, value)"),
+    ("overlap", "overlap(value, condition, condition)"),
+    ("retained", "retained(value, '1 week')"),
+    ("rolling", "rolling(measure, '7 days')"),
     ("round", "round(number) or round(number, places)"),
     ("time_bucket", "time_bucket('5 minutes', time)"),
     ("time_offset", "time_offset(measure, '1 week')"),
+    ("top_values", "top_values(value, 10) or top_values(value, 10, measure)"),
+    ("total", "total(measure)"),
     ("upper", "upper(text)"),
 ];
 
@@ -41,14 +50,24 @@ impl Binder<'_> {
             return Err(unknown(name));
         };
         let misuse = || invalid!("wrong arguments for `{name}`; write {usage}");
-        if call.filter.is_some() || call.distinct {
+        if let Some(operation) = set_operation(name) {
+            return self.set_operation(call, operation, place)?.ok_or_else(misuse);
+        } else if call.filter.is_some() || call.distinct {
             return Err(invalid!(
                 "FILTER and DISTINCT belong to aggregates, and `{name}` is not one"
             ));
         } else if call.star {
             return Err(misuse());
-        } else if let ("time_offset", [measure, span]) = (name, &call.arguments[..]) {
-            return self.time_offset(measure, span, place);
+        }
+        match (name, &call.arguments[..]) {
+            ("time_offset", [measure, span]) => return self.time_offset(measure, span, place),
+            ("rolling", [measure, span]) => return self.window(measure, Some(span), place),
+            ("cumulative", [measure]) => return self.window(measure, None, place),
+            ("total", [measure]) => return self.total(measure, place),
+            ("top_values", [value, count, measure @ ..]) if measure.len() <= 1 => {
+                return self.top_values(value, count, measure.first(), place);
+            }
+            _ => {}
         }
         let arguments = call.arguments.iter().map(|argument| self.bind(argument, place));
         let mut arguments = arguments.collect::<Result<Vec<_>>>()?.into_iter();
@@ -151,6 +170,7 @@ impl Binder<'_> {
 fn unknown(name: &str) -> Error {
     let hint = match name {
         "date" => "; write x::date".into(),
+        "median" | "percentile_cont" | "percentile_disc" => "; write quantile(x, 0.5)".into(),
         "date_part" => "; write extract(field FROM x)".into(),
         _ if name.starts_with("uniq") || name.contains("distinct") => {
             "; write COUNT(DISTINCT x)".into()

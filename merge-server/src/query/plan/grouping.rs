@@ -7,7 +7,7 @@ use super::bind::{Binder, Place};
 use super::position_or_push;
 use crate::query::parse::Syntax;
 
-const GROUP_BY: Place = Place { aliases: true, ..Place::of_rows("GROUP BY") };
+const GROUP_BY: Place = Place { aliases: true, keys: true, ..Place::of_rows("GROUP BY") };
 
 impl<'a> Binder<'a> {
     /// The distinct keys, in the order written.
@@ -17,18 +17,19 @@ impl<'a> Binder<'a> {
         let mut rivals = Vec::new();
         for syntax in &self.statement.group_by {
             if let Syntax::Name(parts) = syntax
-                && let ([name], Some(_)) = (&parts[..], self.find_column(parts))
+                && let [name] = &parts[..]
+                && (self.find_column(parts).is_some() || self.find_definition(parts).is_some())
                 && let Ok(Some(aliased)) = self.find_alias(name)
-                && let Ok(aliased) = self.expr(aliased, Place::of_rows("GROUP BY"))
+                && let Ok(aliased) = self.expr(aliased, Place { aliases: false, ..GROUP_BY })
             {
                 rivals.push((keys.len(), aliased));
             }
             let syntax = self.by_position(syntax, "GROUP BY")?.unwrap_or(syntax);
             keys.push(self.expr(syntax, GROUP_BY)?);
         }
-        // The column wins, unless that leaves the alias ungrouped, or time_offset without a bucket.
+        // The column wins, unless that leaves the alias ungrouped, or periods without a bucket.
         let raw_time = self.schema.time.map(|time| Expr::column(time, DataType::Timestamp));
-        let raw_time = raw_time.filter(|_| self.has_offsets());
+        let raw_time = raw_time.filter(|_| self.has_periods());
         loop {
             let undecided = rivals.len();
             rivals.retain(|(key, aliased)| {

@@ -2,45 +2,86 @@
 
 mod arithmetic;
 mod bind;
+mod definitions;
+mod frames;
 mod functions;
 mod grouping;
+mod levels;
 mod measures;
 mod operand;
 mod periods;
+mod sets;
 mod settings;
+mod shape;
+mod top_values;
 
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use quadrat_core::expr::{Expr, MAX_DEPTH, Node};
-use quadrat_core::scan::Scan;
-use quadrat_core::{Column, DataType, Result, Schema, Value, invalid};
+use quadrat_core::expr::{Expr, Function, MAX_DEPTH, Node};
+use quadrat_core::scan::{Aggregate, AggregateKind, Scan};
+use quadrat_core::{Column, DataType, Result, Schema, Value};
 use quadrat_sketch::{HASH_CODES, HASH_END};
+use quadrat_store::Table;
 
+use super::aggregates::{Context, ROWS_READ};
 use super::parse::{Label, Output, Statement, Syntax, too_deep};
 use bind::{Binder, Place};
+pub use frames::{Frame, Reach};
 use grouping::over_groups;
-pub use measures::Measures;
-use periods::Timeline;
-pub use periods::{Calendar, Coverage};
-pub use settings::{DEFAULT_TIMEOUT, Limits, Settings};
+pub use levels::{Comparison, Level, Measure, Merge, Reads, Totals};
+use levels::{frames_of, place_measures};
+pub use measures::{Asked, Request};
+pub use periods::{Calendar, Coverage, Timeline};
+pub use settings::{DEFAULT_TIMEOUT, Limits, Settings, hash_codes_for};
+pub use shape::{Shape, SortKey};
 
 /// What planning needs to know of a table.
 pub struct Source<'a> {
     pub schema: &'a Schema,
+    pub definitions: &'a BTreeMap<String, String>,
     pub rows: u64,
     /// The first event and the last, in the time column's unit.
     pub events: Option<RangeInclusive<i64>>,
 }
 
-/// Outside `scan`, an expression's columns are a row's keys and then its measures.
+impl<'a> Source<'a> {
+    pub fn of(table: &'a Table) -> Self {
+        let Table { schema, definitions, .. } = table;
+        Self { schema, definitions, rows: table.rows(), events: table.time_range() }
+    }
+}
+
+/// All that a plan depends on.
+#[derive(Clone, Copy)]
+pub struct Question<'a> {
+    pub statement: &'a Statement,
+    pub parameters: &'a [Value],
+    pub settings: &'a Settings,
+    pub source: &'a Source<'a>,
+    /// The one instant that `now()` gives throughout the query.
+    pub now: i64,
+    /// The first column of the answer to each of [`Plan::rankings`], or none before they have run.
+    pub winners: &'a [Vec<Value>],
+}
+
+/// Outside the levels, an expression's columns are a row's keys and then its measures.
 pub struct Plan {
-    pub scan: Scan,
+    pub shape: Shape,
+    pub main: Level,
+    pub totals: Option<Totals>,
     pub key_types: Vec<DataType>,
-    pub measures: Measures,
-    /// Present in a query with `time_offset`.
+    pub measures: Vec<Measure>,
+    /// The measures' distinct frames.
+    pub frames: Vec<Frame>,
+    /// Present where the shards group by periods.
     pub calendar: Option<Calendar>,
-    /// No estimate exceeds this.
+    /// The queries whose winners `top_values` still waits for.
+    pub rankings: Vec<Plan>,
+    /// No estimate of unique values exceeds this.
     pub table_rows: u64,
+    /// For a sample that fast mode tries: the error that it settles for.
+    pub goal: Option<f64>,
     pub having: Option<Expr>,
     /// Ends with the keys, so no two rows tie.
     pub order: Vec<SortKey>,
@@ -50,24 +91,12 @@ pub struct Plan {
     pub outputs: Vec<Expr>,
 }
 
-pub struct SortKey {
-    pub expr: Expr,
-    pub descending: bool,
-    pub nulls_first: bool,
-}
-
 const SELECT: Place = Place::of_groups("SELECT", false);
 
-/// `now` is the one instant that `now()` gives throughout the query.
-pub fn plan(
-    statement: &Statement,
-    parameters: &[Value],
-    settings: &Settings,
-    source: &Source,
-    now: i64,
-) -> Result<Plan> {
-    let schema = source.schema;
-    let mut binder = Binder::new(statement, parameters, schema, settings, now);
+pub fn plan(question: Question) -> Result<Plan> {
+    let Question { settings, source, .. } = question;
+    let statement = &*shape::with_all_columns(question.statement, source.schema)?;
+    let mut binder = Binder::new(Question { statement, ..question });
     let outputs = statement.outputs.iter().map(|output| binder.expr(&output.syntax, SELECT));
     let outputs = outputs.collect::<Result<Vec<_>>>()?;
     let conditions = binder.conjuncts(statement.filter.as_ref(), Place::of_rows("WHERE"))?;
@@ -75,121 +104,148 @@ pub fn plan(
     let having = having
         .map(|having| binder.condition(having, Place::of_groups("HAVING", true), "HAVING"))
         .transpose()?;
-    let order = statement.order_by.iter().map(|term| binder.sort_expr(&term.syntax));
-    let order = order.collect::<Result<Vec<_>>>()?;
-    let keys = binder.keys()?;
-    if keys.is_empty() && binder.requests.is_empty() {
-        return Err(invalid!(
-            "listing rows is not supported; add an aggregate, such as COUNT(*), or a GROUP BY"
-        ));
-    }
-    [&outputs, &conditions, &order, &keys]
-        .into_iter()
-        .flatten()
-        .chain(&having)
-        .try_for_each(check_depth)?;
+    let order = binder.asked_order()?;
+    let (shape, keys) = binder.shape(&outputs, &order)?;
+    let mut order = binder.whole_order(order, &keys);
+    let keys = binder.without_labels(keys)?;
+    let sorted = order.iter().map(|key| &key.expr);
+    outputs.iter().chain(&conditions).chain(&having).chain(sorted).try_for_each(check_depth)?;
 
-    let restate = |expr: &Expr| over_groups(expr, &keys, schema);
+    let restate = |expr: &Expr| over_groups(expr, &keys, source.schema);
     let columns = statement.outputs.iter().zip(&outputs);
     let columns = columns
         .map(|(output, expr)| Column { name: binder.name_of(output), data_type: expr.data_type })
         .collect();
     let outputs = outputs.iter().map(restate).collect::<Result<_>>()?;
     let having = having.as_ref().map(restate).transpose()?;
-    let asked = order.iter().zip(&statement.order_by).map(|(expr, term)| {
-        Ok(SortKey {
-            expr: restate(expr)?,
-            descending: term.descending,
-            nulls_first: term.nulls_first,
-        })
-    });
-    let by_key = keys.iter().enumerate().map(|(position, key)| {
-        Ok(SortKey {
-            expr: Expr::column(position, key.data_type),
-            descending: false,
-            nulls_first: false,
-        })
-    });
-    let order = asked.chain(by_key).collect::<Result<_>>()?;
+    for key in &mut order {
+        key.expr = restate(&key.expr)?;
+    }
+    let offset = binder.row_count(statement.offset.as_ref(), "OFFSET")?.unwrap_or(0);
+    let limit = binder.row_count(statement.limit.as_ref(), "LIMIT")?;
 
-    let key_types = keys.iter().map(|key| key.data_type).collect();
-    let (measures, aggregates) = binder.measures()?;
-    let mut scan = Scan {
+    let key_types: Vec<_> = keys.iter().map(|key| key.data_type).collect();
+    let mut main = Level::new(Scan {
         zone: settings.zone.clone(),
         conditions,
         periods: None,
         keys,
-        aggregates,
-        hash_codes: HASH_CODES,
+        aggregates: Vec::new(),
+        hash_codes: settings.hash_codes,
         hashes: 0..HASH_END,
         listing: None,
-    };
-    let calendar = schema.time.filter(|_| binder.has_offsets()).map(|position| {
-        let column = &schema.columns[position];
-        Timeline { position, column, events: source.events.clone(), zone: &settings.zone }
-            .calendar(&mut scan, &measures.offsets)
     });
+    if shape == Shape::Listing {
+        main.scan.listing = Some(shape::listing(&order, offset, limit)?);
+        main.scan.aggregates.push(Aggregate { kind: AggregateKind::Count, conditions: Vec::new() });
+        main.merges.push(Merge { definition: &ROWS_READ, aggregate: 0, share: None });
+    }
+    if settings.fill_gaps {
+        binder.time_column("fill_gaps")?;
+    }
+    let (timeline, mut frames) =
+        (Timeline::of(source, &settings.zone), frames_of(&binder.requests));
+    let calendar = timeline.as_ref().filter(|_| binder.has_periods());
+    let calendar = calendar.map(|time| time.calendar(&mut main.scan, &frames, settings.fill_gaps));
+    let calendar = calendar.transpose()?;
+    let rankings = binder.rankings.iter().skip(question.winners.len());
+    let rankings =
+        rankings.map(|ranking| plan_ranking(question, &ranking.statement, calendar.is_some()));
+    let rankings = rankings.collect::<Result<_>>()?;
+
+    let requests = binder.requests;
+    let has_total = requests.iter().any(|request| request.is_total);
+    let mut totals = has_total.then(|| totals_of(&main.scan, timeline.as_ref())).flatten();
+    let has_sets = requests.iter().any(|request| matches!(request.asked, Asked::Sets { .. }));
+    let context = Context {
+        actor: source.schema.actor,
+        settings,
+        is_one_total: key_types.is_empty() && calendar.is_none() && !has_sets,
+    };
+    let second = totals.as_mut().map(|totals| &mut totals.level);
+    let measures = place_measures(requests, &mut frames, &mut main, second, &context);
     Ok(Plan {
-        calendar: calendar.transpose()?,
-        scan,
+        shape,
+        main,
+        totals,
         key_types,
         measures,
+        frames,
+        calendar,
+        rankings,
         table_rows: source.rows,
+        goal: (settings.fast && settings.hash_codes < HASH_CODES).then_some(settings.max_error),
         having,
         order,
-        offset: binder.row_count(statement.offset.as_ref(), "OFFSET")?.unwrap_or(0),
-        limit: binder.row_count(statement.limit.as_ref(), "LIMIT")?,
+        offset,
+        limit,
         columns,
         outputs,
     })
 }
 
-impl Binder<'_> {
-    /// In ORDER BY, a bare name is an alias before it is a column.
-    fn sort_expr(&mut self, syntax: &Syntax) -> Result<Expr> {
-        let output = match syntax {
-            Syntax::Name(parts) if parts.len() == 1 => self.find_alias(&parts[0])?,
-            _ => self.by_position(syntax, "ORDER BY")?,
-        };
-        match output {
-            Some(output) => self.expr(output, SELECT),
-            None => self.expr(syntax, Place::of_groups("ORDER BY", true)),
+/// Refuses the source's definitions unless each could be used in a query.
+pub fn check_definitions(question: Question) -> Result<()> {
+    Binder::new(question).check_definitions()
+}
+
+/// A condition on the rows of the source.
+pub fn predicate(question: Question, syntax: &Syntax) -> Result<Expr> {
+    let place = Place::of_rows("a predicate");
+    let condition = Binder::new(question).condition(syntax, place, place.name)?;
+    check_depth(&condition).map(|()| condition)
+}
+
+/// The level of `total`, unless it would drop no key.
+fn totals_of(main: &Scan, timeline: Option<&Timeline>) -> Option<Totals> {
+    let is_bucket =
+        |key: &usize| timeline.is_some_and(|time| time.bucket_of(&main.keys[*key]).is_some());
+    let kept: Vec<_> = (0..main.keys.len()).filter(is_bucket).collect();
+    (kept.len() < main.keys.len()).then(|| {
+        let keys = kept.iter().map(|key| main.keys[*key].clone()).collect();
+        Totals { level: Level::new(Scan { keys, ..main.clone() }), keys: kept }
+    })
+}
+
+fn plan_ranking(of: Question, statement: &Statement, has_periods: bool) -> Result<Plan> {
+    let settings = &Settings { fill_gaps: false, fast: false, ..of.settings.clone() };
+    let mut ranking = plan(Question { statement, settings, winners: &[], ..of })
+        .map_err(|error| error.context("top_values"))?;
+    // A row without a time is in no period, so it has no say in the ranking either.
+    let timeline = Timeline::of(of.source, &settings.zone);
+    if let Some(time) = timeline.filter(|_| has_periods && ranking.calendar.is_none()) {
+        let test = |function, operand| Expr::call(function, vec![operand], DataType::Boolean);
+        let time = Expr::column(time.position, time.column.data_type);
+        let has_time = test(Function::Not, test(Function::IsNull, time));
+        let totals = ranking.totals.as_mut().map(|totals| &mut totals.level);
+        for level in totals.into_iter().chain([&mut ranking.main]) {
+            level.scan.conditions.push(has_time.clone());
         }
     }
+    Ok(ranking)
+}
 
+impl Plan {
+    /// The main level, or that of the totals.
+    pub fn level(&self, of_totals: bool) -> &Level {
+        self.totals.as_ref().filter(|_| of_totals).map_or(&self.main, |totals| &totals.level)
+    }
+}
+
+impl Binder<'_> {
     fn name_of(&self, Output { syntax, label }: &Output) -> String {
-        if let (Label::Text(_), Syntax::Name(parts)) = (label, syntax)
-            && let Some(position) = self.find_column(parts)
-        {
-            return self.schema.columns[position].name.clone();
+        if let (Label::Text(_), Syntax::Name(parts)) = (label, syntax) {
+            let column = self.find_column(parts).map(|at| self.schema.columns[at].name.as_str());
+            if let Some(name) = column.or_else(|| self.find_definition(parts)) {
+                return name.into();
+            }
         }
         let (Label::Alias(name) | Label::Text(name)) = label;
         name.clone()
     }
-
-    /// As in PostgreSQL, NULL is the same as leaving the clause out.
-    fn row_count(
-        &mut self,
-        syntax: Option<&Syntax>,
-        clause: &'static str,
-    ) -> Result<Option<usize>> {
-        let Some(syntax) = syntax else { return Ok(None) };
-        let count = self.types.require(
-            self.bind(syntax, Place::of_rows(clause))?,
-            DataType::Integer,
-            clause,
-        )?;
-        match count.node {
-            Node::Literal(Value::Null) => Ok(None),
-            Node::Literal(Value::Integer(count @ 0..)) => {
-                Ok(Some(usize::try_from(count).unwrap_or(usize::MAX)))
-            }
-            _ => Err(invalid!("{clause} takes a constant integer, 0 or more")),
-        }
-    }
 }
 
-/// Casts and shorthands make an expression deeper than it was written.
+/// Casts, shorthands and names make an expression deeper than it was written.
 fn check_depth(expr: &Expr) -> Result<()> {
     fn depth(expr: &Expr) -> usize {
         match &expr.node {

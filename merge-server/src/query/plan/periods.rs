@@ -1,6 +1,6 @@
-//! Periods: which spans of time each row's measures cover, in a query with `time_offset`.
+//! Periods: which spans of time each row's measures cover, where that is not just its bucket.
 //!
-//! The range comes from WHERE, and is cut into buckets. Each bucket has one period per offset. The
+//! The range comes from WHERE, and is cut into buckets. Each bucket has one period per frame. The
 //! shards get the distinct periods in place of the range and the bucket key, and so read each row
 //! once however many measures count it. Times here are in the time column's unit.
 
@@ -9,10 +9,13 @@ use std::ops::{Range, RangeInclusive};
 
 use quadrat_core::expr::{Comparison, Expr, Function, Node};
 use quadrat_core::scan::Scan;
-use quadrat_core::time::{Bucket, DAY_MICROS, HOUR_MICROS, Interval, WeekStart, Zone};
+use quadrat_core::time::{Bucket, DAY_MICROS, WeekStart, Zone};
 use quadrat_core::{Column, DataType, Result, Value, invalid};
 
-/// Of buckets times distinct offsets, where the row's own period counts as an offset.
+use super::Source;
+use super::frames::Frame;
+
+/// Of buckets times distinct frames.
 const MAX_PERIODS: usize = 250_000;
 
 /// The buckets that can have rows.
@@ -20,6 +23,8 @@ const MAX_PERIODS: usize = 250_000;
 pub struct Calendar {
     /// The bucket's position among the query's keys. The scan's keys lack it.
     pub key: Option<usize>,
+    /// Whether a group that has a row in one bucket has one in all.
+    pub fills_gaps: bool,
     pub buckets: Vec<Entry>,
 }
 
@@ -27,7 +32,7 @@ pub struct Calendar {
 #[derive(Debug)]
 pub struct Entry {
     pub key: Value,
-    /// One for each offset.
+    /// One for each frame.
     pub periods: Vec<Period>,
 }
 
@@ -55,127 +60,147 @@ pub struct Timeline<'a> {
     pub zone: &'a Zone,
 }
 
-impl Timeline<'_> {
+impl<'a> Timeline<'a> {
+    /// `None` if the table has no time column.
+    pub fn of(source: &Source<'a>, zone: &'a Zone) -> Option<Self> {
+        let position = source.schema.time?;
+        let column = &source.schema.columns[position];
+        Some(Self { position, column, events: source.events.clone(), zone })
+    }
+
     /// Swaps the range and the bucket key of `scan` for periods.
-    pub fn calendar(&self, scan: &mut Scan, offsets: &[Option<Interval>]) -> Result<Calendar> {
-        let range = self.take_range(&mut scan.conditions)?;
-        let bucket = self.take_bucket(&mut scan.keys)?;
+    pub fn calendar(
+        &self,
+        scan: &mut Scan,
+        frames: &[Frame],
+        fills_gaps: bool,
+    ) -> Result<Calendar> {
+        let taker = frames.iter().find_map(|frame| frame.function()).unwrap_or("fill_gaps");
+        let range = self.take_range(&mut scan.conditions);
+        let name = &self.column.name;
+        if let Some(taker) = frames.iter().find_map(|frame| frame.looks_back())
+            && scan.conditions.iter().any(|condition| self.is_used_by(condition))
+        {
+            return Err(invalid!(
+                "with {taker}, WHERE can only compare the time column `{name}` itself with constants \
+                 (<, <=, =, >=, > or BETWEEN), joined by AND"
+            ));
+        }
+        let bucket = self.take_bucket(&mut scan.keys, taker)?;
         let mut periods = Periods::default();
         let mut buckets = Vec::new();
         if let Some((_, bucket, key_type)) = bucket {
-            // Offsets look back, so no bucket before the first event's has rows.
             let (first, last) =
                 self.events.clone().map_or((range.end, 0), RangeInclusive::into_inner);
-            let mut time = range.start.max(first);
+            // No frame looks ahead, so no bucket before the first event's has rows of its own.
+            let mut time = if fills_gaps { range.start } else { range.start.max(first) };
             while time < range.end {
-                if (buckets.len() + 1) * offsets.len() > MAX_PERIODS {
+                if (buckets.len() + 1) * frames.len() > MAX_PERIODS {
                     return Err(invalid!(
-                        "time_offset would compare more than {MAX_PERIODS} periods; use a shorter range or a longer bucket"
+                        "{taker} would take more than {MAX_PERIODS} periods; use a shorter range or a longer bucket"
                     ));
                 }
                 let whole = self.bucket_at(bucket, time);
                 let own = whole.start.max(range.start)..whole.end.min(range.end);
-                let spans = self.spans(&own, Some(bucket), offsets)?;
+                let spans = self.spans(frames, &own, range.start, Some(bucket))?;
                 // A clock change or a short month can take a later bucket's period up to a day back.
-                if spans.iter().all(|span| span.start > last + self.day()) {
+                if !fills_gaps && spans.iter().all(|span| span.start > last + self.day()) {
                     break;
                 }
                 let key = self.key(whole.start, key_type);
-                buckets.push(Entry { key, periods: self.periods(spans, offsets, &mut periods) });
+                buckets.push(Entry { key, periods: self.periods(spans, frames, &mut periods) });
                 time = whole.end;
             }
         } else {
-            let spans = self.spans(&range, None, offsets)?;
-            buckets.push(Entry {
-                key: Value::Null,
-                periods: self.periods(spans, offsets, &mut periods),
-            });
+            let window = frames.iter().find_map(|frame| frame.reach.function());
+            if let Some(taker) = window.or(fills_gaps.then_some("fill_gaps")) {
+                return Err(invalid!(
+                    "{taker} needs a bucket in GROUP BY, such as date_trunc('day', {name})"
+                ));
+            }
+            let spans = self.spans(frames, &range, range.start, None)?;
+            let periods = self.periods(spans, frames, &mut periods);
+            buckets.push(Entry { key: Value::Null, periods });
         }
         scan.periods = Some(periods.list);
-        Ok(Calendar { key: bucket.map(|(key, ..)| key), buckets })
+        Ok(Calendar { key: bucket.map(|(key, ..)| key), fills_gaps, buckets })
     }
 
-    fn take_range(&self, conditions: &mut Vec<Expr>) -> Result<Range<i64>> {
+    /// The range, whose comparisons it takes out of `conditions`.
+    pub fn take_range(&self, conditions: &mut Vec<Expr>) -> Range<i64> {
         let (mut start, mut end, mut has_null) = (None::<i64>, None::<i64>, false);
-        for condition in conditions.extract_if(.., |condition| self.is_used_by(condition)) {
-            let bound = match &condition.node {
-                Node::Call(Function::Compare(comparison), operands)
-                    if *comparison != Comparison::NotEqual =>
-                {
-                    match [&operands[0].node, &operands[1].node] {
-                        [Node::Column(_), Node::Literal(value)] => {
-                            Some((*comparison, value.as_i64()))
-                        }
-                        _ => None,
-                    }
-                }
-                _ => None,
+        conditions.retain(|condition| {
+            let Node::Call(Function::Compare(comparison), operands) = &condition.node else {
+                return true;
             };
-            let (from, before) = match bound {
-                Some((Comparison::GreaterOrEqual, Some(time))) => (Some(time), None),
-                Some((Comparison::Greater, Some(time))) => (Some(time + 1), None),
-                Some((Comparison::Less, Some(time))) => (None, Some(time)),
-                Some((Comparison::LessOrEqual, Some(time))) => (None, Some(time + 1)),
-                Some((_, Some(time))) => (Some(time), Some(time + 1)),
-                Some((_, None)) => {
-                    has_null = true;
-                    continue;
+            let time = match [&operands[0].node, &operands[1].node] {
+                [Node::Column(column), Node::Literal(value)] if *column == self.position => {
+                    value.as_i64()
                 }
-                None => {
-                    let name = &self.column.name;
-                    return Err(invalid!(
-                        "with time_offset, WHERE can only compare the time column `{name}` itself with constants \
-                         (<, <=, =, >=, > or BETWEEN), joined by AND"
-                    ));
-                }
+                _ => return true,
             };
+            let after = time.map(|time| time + 1);
+            let (from, before) = match comparison {
+                Comparison::NotEqual => return true,
+                Comparison::GreaterOrEqual => (time, None),
+                Comparison::Greater => (after, None),
+                Comparison::Less => (None, time),
+                Comparison::LessOrEqual => (None, after),
+                Comparison::Equal => (time, after),
+            };
+            has_null |= time.is_none();
             start = start.max(from);
             end = end.into_iter().chain(before).min();
-        }
+            false
+        });
         let start = start.or(self.events.as_ref().map(|events| *events.start()));
         let end = end.or(self.events.as_ref().map(|events| events.end() + 1));
         let start = start.or(end).unwrap_or(0);
         // A comparison with NULL holds for no row.
-        Ok(start..end.filter(|_| !has_null).map_or(start, |end| end.max(start)))
+        start..end.filter(|_| !has_null).map_or(start, |end| end.max(start))
     }
 
     /// The bucket among `keys`, with its position and type.
-    fn take_bucket(&self, keys: &mut Vec<Expr>) -> Result<Option<(usize, Bucket, DataType)>> {
+    fn take_bucket(
+        &self,
+        keys: &mut Vec<Expr>,
+        taker: &str,
+    ) -> Result<Option<(usize, Bucket, DataType)>> {
         let Some(position) = keys.iter().position(|key| self.is_used_by(key)) else {
             return Ok(None);
         };
         let key = keys.remove(position);
-        let is_bare = |arguments: &[Expr]| matches!(arguments[0].node, Node::Column(_));
-        let day = Bucket::truncating("day", WeekStart::default())?;
-        let bucket = match (&key.node, key.data_type) {
-            (Node::Call(Function::Bucket(bucket), arguments), _) if is_bare(arguments) => {
-                Some(*bucket)
-            }
-            (Node::Call(Function::Cast, arguments), DataType::Date) if is_bare(arguments) => {
-                Some(day)
-            }
-            (Node::Column(_), DataType::Date) => Some(day),
-            _ => None,
-        };
-        match bucket {
+        match self.bucket_of(&key) {
             Some(bucket) if !keys.iter().any(|key| self.is_used_by(key)) => {
                 Ok(Some((position, bucket, key.data_type)))
             }
             _ => {
                 let name = &self.column.name;
                 Err(invalid!(
-                    "with time_offset, only one key can use the time column `{name}`, and it must be a plain bucket, \
+                    "with {taker}, only one key can use the time column `{name}`, and it must be a plain bucket, \
                      such as date_trunc('day', {name}); other expressions of that bucket can go in SELECT"
                 ))
             }
         }
     }
 
+    /// The bucket that `key` is, if it is a plain one of the time column.
+    pub fn bucket_of(&self, key: &Expr) -> Option<Bucket> {
+        let is_time = |expr: &Expr| expr.node == Node::Column(self.position);
+        let is_day = match &key.node {
+            Node::Call(Function::Bucket(bucket), of) if is_time(&of[0]) => return Some(*bucket),
+            Node::Call(Function::Cast, of) => is_time(&of[0]),
+            _ => is_time(key),
+        };
+        let day = Bucket::truncating("day", WeekStart::default()).ok();
+        day.filter(|_| is_day && key.data_type == DataType::Date)
+    }
+
     fn is_used_by(&self, expr: &Expr) -> bool {
         expr.columns().contains(&self.position)
     }
 
-    fn has_dates(&self) -> bool {
+    pub fn has_dates(&self) -> bool {
         self.column.data_type == DataType::Date
     }
 
@@ -199,77 +224,16 @@ impl Timeline<'_> {
         }
     }
 
-    fn spans(
-        &self,
-        own: &Range<i64>,
-        bucket: Option<Bucket>,
-        offsets: &[Option<Interval>],
-    ) -> Result<Vec<Range<i64>>> {
-        let span = |offset: &Option<Interval>| match offset {
-            None => Ok(own.clone()),
-            Some(offset) => self
-                .earlier(own, bucket, *offset)
-                .ok_or_else(|| invalid!("time_offset moves the range outside the years 1 to 9999")),
-        };
-        offsets.iter().map(span).collect()
-    }
-
-    fn earlier(
-        &self,
-        own: &Range<i64>,
-        bucket: Option<Bucket>,
-        offset: Interval,
-    ) -> Option<Range<i64>> {
-        let back = offset.negated();
-        if self.has_dates() {
-            let moved = |day: i64| back.add_to_date(day as i32).map(i64::from);
-            let (start, days) = (moved(own.start)?, own.end - own.start);
-            let keeps_length = bucket.map_or(days <= 1, Bucket::is_day_or_less);
-            return Some(start..if keeps_length { start + days } else { moved(own.end)? });
-        }
-        // A day's start goes to a day's start, even where a clock change skips or repeats midnight.
-        let by_days = offset.micros == 0 && bucket.is_some_and(Bucket::is_whole_days);
-        let wall = |time: i64| {
-            let local = self.zone.local(time);
-            let midnight = local - local.rem_euclid(DAY_MICROS);
-            if by_days && self.zone.first_instant(midnight) == time { midnight } else { local }
-        };
-        let instant = |local: i64| match by_days && local % DAY_MICROS == 0 {
-            true => self.zone.first_instant(local),
-            false => self.zone.instant(local),
-        };
-        let moved = |time: i64| match by_days {
-            true => back.add_to(wall(time), &Zone::utc()).map(instant),
-            false => back.add_to(time, self.zone),
-        };
-        let (start, wall_length) = (moved(own.start)?, wall(own.end) - wall(own.start));
-        // Moving both ends of a repeated hour back a week, or of 30 March back a month, would leave
-        // nothing between them.
-        let by_months = offset.months != 0;
-        let end = match bucket {
-            Some(Bucket::Micros(width))
-                if width <= HOUR_MICROS || (by_months && width <= DAY_MICROS) =>
-            {
-                start + (own.end - own.start)
-            }
-            _ if by_months && bucket.map_or(wall_length <= DAY_MICROS, Bucket::is_day_or_less) => {
-                instant(wall(start) + wall_length)
-            }
-            _ => moved(own.end)?,
-        };
-        Some(start..end.max(start))
-    }
-
     fn periods(
         &self,
         spans: Vec<Range<i64>>,
-        offsets: &[Option<Interval>],
+        frames: &[Frame],
         periods: &mut Periods,
     ) -> Vec<Period> {
         let (first, last) =
             self.events.clone().map_or((i64::MAX, i64::MIN), RangeInclusive::into_inner);
-        let period = |(span, offset): (Range<i64>, &Option<Interval>)| {
-            let coverage = if offset.is_none() || span.start >= first {
+        let period = |(span, frame): (Range<i64>, &Frame)| {
+            let coverage = if frame.looks_back().is_none() || span.start >= first {
                 Coverage::Whole
             } else if span.end > first {
                 Coverage::Part
@@ -279,7 +243,7 @@ impl Timeline<'_> {
             let has_events = !span.is_empty() && span.start <= last && span.end > first;
             Period { scanned: has_events.then(|| periods.position(span)), coverage }
         };
-        spans.into_iter().zip(offsets).map(period).collect()
+        spans.into_iter().zip(frames).map(period).collect()
     }
 }
 

@@ -4,12 +4,25 @@ use std::time::Duration;
 
 use quadrat_core::time::{Interval, WeekStart, Zone};
 use quadrat_core::{Result, Value, did_you_mean, invalid};
+use quadrat_sketch::{HASH_CODES, limit_for};
 
 use crate::query::parse::{Statement, Syntax, excerpt};
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_TIMEOUT: Duration = Duration::from_secs(3600);
-const NAMES: [&str; 6] = ["unique_limit", "sampler", "exact", "time_zone", "week_start", "timeout"];
+const DEFAULT_MAX_ERROR: f64 = 0.02;
+const NAMES: [&str; 10] = [
+    "unique_limit",
+    "max_error",
+    "exact",
+    "sampler",
+    "mode",
+    "sample",
+    "time_zone",
+    "week_start",
+    "fill_gaps",
+    "timeout",
+];
 
 /// How many hashes a shard keeps per group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,6 +47,12 @@ pub struct Settings {
     pub actor_unique_limit: u32,
     pub halving: bool,
     pub exact: bool,
+    /// The actors with a hash code below this are read.
+    pub hash_codes: u32,
+    pub fast: bool,
+    /// What fast mode settles for.
+    pub max_error: f64,
+    pub fill_gaps: bool,
     pub zone: Zone,
     pub week_start: WeekStart,
     pub timeout: Duration,
@@ -52,6 +71,10 @@ impl Settings {
             actor_unique_limit: limits.actor_unique_limit,
             halving: false,
             exact: false,
+            hash_codes: HASH_CODES,
+            fast: false,
+            max_error: DEFAULT_MAX_ERROR,
+            fill_gaps: false,
             zone: Zone::utc(),
             week_start: WeekStart::default(),
             timeout: DEFAULT_TIMEOUT,
@@ -74,7 +97,37 @@ impl Settings {
                 .and_then(|text| settings.set(name, &text, limits))
                 .map_err(|error| error.context(format_args!("setting `{name}`")))?;
         }
+        settings.reconcile(&seen, limits)?;
         Ok(settings)
+    }
+
+    /// What follows from the settings together, of which those in `given` were given.
+    fn reconcile(&mut self, given: &[&str], limits: Limits) -> Result<()> {
+        let named = |name| (given.contains(&name), name);
+        let (exact, fast) = ((self.exact, "exact = true"), (self.fast, "mode = 'fast'"));
+        for ((has_first, first), (has_second, second), cause) in [
+            (named("max_error"), named("unique_limit"), "each sets the limit"),
+            (exact, named("sample"), "a sample is never exact"),
+            (exact, fast, "fast mode answers from a sample"),
+            (named("sample"), fast, "each chooses how many actors to read"),
+        ] {
+            if has_first && has_second {
+                return Err(invalid!("`{first}` can't go with `{second}`: {cause}; drop one"));
+            }
+        }
+        if given.contains(&"max_error") && !self.exact {
+            // Halving may leave a sample half full.
+            let limit = limit_for(self.max_error).saturating_mul(1 + u64::from(self.halving));
+            let most = limits.max_unique_limit;
+            if limit > most.into() {
+                return Err(invalid!(
+                    "that `max_error` takes a limit of {limit}, and the most is {most} (the server's \
+                     --max-unique-limit); raise `max_error`, or set exact = true"
+                ));
+            }
+            (self.unique_limit, self.actor_unique_limit) = (limit as u32, limit as u32);
+        }
+        Ok(())
     }
 
     fn set(&mut self, name: &str, text: &str, limits: Limits) -> Result<()> {
@@ -94,6 +147,20 @@ impl Settings {
                 })?;
                 self.actor_unique_limit = self.unique_limit;
             }
+            "max_error" => {
+                let share = text.parse().ok().filter(|share| *share > 0.0 && *share < 1.0);
+                self.max_error =
+                    share.ok_or_else(|| expected("a share between 0 and 1, such as 0.005"))?;
+            }
+            "sample" => {
+                self.hash_codes = text
+                    .parse()
+                    .ok()
+                    .and_then(hash_codes_for)
+                    .ok_or_else(|| expected("a share above 0 and at most 1, such as 0.01"))?;
+            }
+            "mode" => self.fast = one_of(["complete", "fast"])?,
+            "fill_gaps" => self.fill_gaps = one_of(["false", "true"])?,
             "sampler" => self.halving = one_of(["smallest", "halving"])?,
             "exact" => self.exact = one_of(["false", "true"])?,
             "time_zone" => self.zone = Zone::named(text)?,
@@ -113,6 +180,11 @@ impl Settings {
         }
         Ok(())
     }
+}
+
+/// How many hash codes hold `share` of the actors, if it is above 0 and at most 1.
+pub fn hash_codes_for(share: f64) -> Option<u32> {
+    (share > 0.0 && share <= 1.0).then(|| ((share * f64::from(HASH_CODES)).round() as u32).max(1))
 }
 
 /// Settings are read from text, because that is how the typed call gives them.

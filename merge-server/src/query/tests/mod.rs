@@ -6,17 +6,19 @@ mod periods;
 mod planning;
 mod refusals;
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use quadrat_core::resources::{Job, Reservation, Resources};
 use quadrat_core::time::Zone;
 use quadrat_core::{Column, DataType, Result, Schema, Value, key};
 use quadrat_proto::internal::{Page, Partial};
+use quadrat_sketch::Population;
 
 use super::finish::{Finished, finish};
-use super::merge::merge;
+use super::merge::{Scope, merge};
 use super::parse::{self, Statement};
-use super::plan::{self, Limits, Plan, Settings, Source};
+use super::plan::{self, Limits, Plan, Question, Settings, Source};
 
 const TABLE_ROWS: u64 = 1_000_000;
 
@@ -55,8 +57,10 @@ fn on_pool<T: Send + 'static>(
 fn plan_statement(statement: &Statement, parameters: &[Value]) -> Result<Plan> {
     let settings = Settings::of(statement, parameters, Limits::default())?;
     let events = Some(at("2024-01-01")..=at("2024-12-31 12:00"));
-    let source = Source { schema: &schema(), rows: TABLE_ROWS, events };
-    plan::plan(statement, parameters, &settings, &source, at("2024-06-15 10:30"))
+    let source =
+        &Source { schema: &schema(), definitions: &BTreeMap::new(), rows: TABLE_ROWS, events };
+    let (settings, now) = (&settings, at("2024-06-15 10:30"));
+    plan::plan(Question { statement, parameters, settings, source, now, winners: &[] })
 }
 
 fn plan_with(sql: &str, parameters: &[Value]) -> Result<Plan> {
@@ -72,7 +76,10 @@ fn planned(sql: &str) -> Plan {
 fn try_answer(sql: &str, shards: Vec<Vec<Page>>, budget_bytes: usize) -> Result<Finished> {
     let plan = plan_with(sql, &[])?;
     on_pool(budget_bytes, move |job, memory| {
-        finish(&plan, merge(&plan, &shards, job, memory)?, job, memory)
+        let population = &Population::new(plan.main.scan.hash_codes);
+        let scope = Scope { plan: &plan, of_totals: false, population };
+        let aggregates = Vec::from_iter(0..plan.main.scan.aggregates.len());
+        finish(&plan, merge(scope, &aggregates, &shards, job, memory)?, None, job, memory)
     })
 }
 

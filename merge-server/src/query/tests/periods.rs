@@ -7,8 +7,8 @@ use super::*;
 fn assert_reads(span: &str, clauses: &str, expected: &[(&str, &str)]) {
     let plan = planned(&format!("SELECT time_offset(count(*), '{span}') FROM t {clauses}"));
     let expected: Vec<_> = expected.iter().map(|(start, end)| at(start)..at(end)).collect();
-    assert_eq!(plan.scan.periods.unwrap(), expected);
-    assert!(plan.scan.conditions.is_empty() && plan.scan.keys.is_empty());
+    assert_eq!(plan.main.scan.periods.unwrap(), expected);
+    assert!(plan.main.scan.conditions.is_empty() && plan.main.scan.keys.is_empty());
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn a_month_moves_both_ends_of_a_longer_period() {
 fn a_range_far_wider_than_the_table_costs_nothing() {
     let sql = "SELECT count(*), time_offset(count(*), '1 week') FROM t
                WHERE ts >= '0001-01-01' AND ts < '9999-01-01' GROUP BY date_trunc('day', ts)";
-    assert_eq!(planned(sql).scan.periods.unwrap().len(), 366);
+    assert_eq!(planned(sql).main.scan.periods.unwrap().len(), 366);
 }
 
 #[test]
@@ -76,14 +76,16 @@ fn a_date_column_works_in_whole_days() {
     let day = |text| i64::from(parse_date(text).unwrap());
     let schema = Schema { time: Some(4), ..schema() };
     let periods = |sql: &str| {
-        let statement = parse::statement(sql)?;
-        let settings = Settings::of(&statement, &[], Limits::default())?;
-        let source = Source {
+        let statement = &parse::statement(sql)?;
+        let settings = &Settings::of(statement, &[], Limits::default())?;
+        let source = &Source {
             schema: &schema,
+            definitions: &BTreeMap::new(),
             rows: 1,
             events: Some(day("2024-01-01")..=day("2024-03-31")),
         };
-        plan::plan(&statement, &[], &settings, &source, 0).map(|plan| plan.scan.periods.unwrap())
+        plan::plan(Question { statement, parameters: &[], settings, source, now: 0, winners: &[] })
+            .map(|plan| plan.main.scan.periods.unwrap())
     };
     let found = periods(
         "SELECT time_offset(count(*), '1 week') FROM t WHERE day > '2024-03-29' GROUP BY day",

@@ -6,7 +6,7 @@ use super::*;
 use crate::query::CountUnique;
 
 fn conditions(filter: &str) -> Vec<Expr> {
-    planned(&format!("SELECT count(*) FROM t WHERE {filter}")).scan.conditions
+    planned(&format!("SELECT count(*) FROM t WHERE {filter}")).main.scan.conditions
 }
 
 fn compared(column: &str, comparison: Comparison, value: Value) -> Expr {
@@ -67,7 +67,7 @@ fn parameters_act_as_literals() {
     let plan =
         plan_with(sql, &[text("2024-03-01"), text("' OR true --"), Value::Integer(4)]).unwrap();
     assert_eq!(
-        plan.scan.conditions,
+        plan.main.scan.conditions,
         conditions("ts >= '2024-03-01' AND platform = ''' OR true --'")
     );
     assert_eq!(plan.limit, Some(4));
@@ -96,7 +96,7 @@ fn long_lists_and_chains_are_flat() {
 #[test]
 fn each_aggregate_is_scanned_once() {
     let sql = "SELECT sum(item), avg(item), count(*), count(1), sum(t.item) / count(*) FROM t HAVING count(*) > 0";
-    assert_eq!(planned(sql).scan.aggregates.len(), 2);
+    assert_eq!(planned(sql).main.scan.aggregates.len(), 2);
 }
 
 #[test]
@@ -117,14 +117,18 @@ fn only_a_plain_total_of_actors_is_exact_by_default() {
         ("count(DISTINCT item) FROM t", items(Some(8192))),
         ("count(DISTINCT item) FROM t SETTINGS exact = true", items(None)),
     ] {
-        assert_eq!(planned(&format!("SELECT {sql}")).scan.aggregates[0].kind, expected, "{sql}");
+        assert_eq!(
+            planned(&format!("SELECT {sql}")).main.scan.aggregates[0].kind,
+            expected,
+            "{sql}"
+        );
     }
 }
 
 #[test]
 fn an_alias_wins_in_group_by_only_where_the_column_would_not_do() {
     let keys = |outputs: &str, group_by: &str| {
-        planned(&format!("SELECT {outputs} FROM t GROUP BY {group_by}")).scan.keys
+        planned(&format!("SELECT {outputs} FROM t GROUP BY {group_by}")).main.scan.keys
     };
     for (outputs, group_by, meant) in [
         ("date_trunc('day', ts) AS day", "day", "date_trunc('day', ts)"),
@@ -181,7 +185,7 @@ fn the_typed_call_plans_as_its_sql_does() {
     let sql = "SELECT time_bucket('12 hours', ts), geo.zone, count(DISTINCT user_id), time_offset(count(DISTINCT user_id), '1 week')
                FROM t WHERE ts >= '2024-03-01' AND ts < '2024-03-04' AND (item = 1 OR item = 2) GROUP BY 1, 2
                SETTINGS time_zone = 'Europe/Paris', unique_limit = 64";
-    assert_eq!(plan.scan, planned(sql).scan);
+    assert_eq!(plan.main.scan, planned(sql).main.scan);
     let names: Vec<_> = plan.columns.iter().map(|column| &column.name).collect();
     assert_eq!(names, ["bucket", "geo.zone", "uniques", "uniques_before"]);
 }

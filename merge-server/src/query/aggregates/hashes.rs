@@ -1,0 +1,184 @@
+//! Samples that travel as hashes: finding a group's among the pages, and reading them.
+
+use std::ops::Range;
+
+use quadrat_core::Result;
+use quadrat_core::resources::{Job, Reservation};
+use quadrat_sketch::{HASH_END, Sample};
+use rayon::prelude::*;
+
+use crate::query::merge::{Part, Partials};
+
+/// With fewer hashes than this, handing work to other threads costs more than it saves.
+const MIN_SPREAD_HASHES: usize = 200_000;
+/// About a millisecond of work.
+const HASHES_PER_CHECK: usize = 200_000;
+
+/// Each group of a page, with its sample.
+pub fn samples<'a>(part: &'a Part) -> Result<impl Iterator<Item = (usize, Sample)> + 'a> {
+    let thresholds = &part.partial.thresholds;
+    part.expect(
+        thresholds.len() == part.groups.len()
+            && thresholds.iter().all(|threshold| *threshold < HASH_END),
+    )?;
+    Ok(part.zip(&part.partial.counts)?.zip(thresholds).map(|((group, size), threshold)| {
+        (
+            group,
+            Sample { size: *size, threshold: if *threshold == 0 { HASH_END } else { *threshold } },
+        )
+    }))
+}
+
+/// Some of one group's hashes, where they lie in a page.
+#[derive(Clone, Copy)]
+pub struct Run<'a> {
+    hashes: &'a [[u8; 8]],
+    threshold: u64,
+    part: &'a Part<'a>,
+}
+
+/// One aggregate's runs: by group, and within a group in the order of the pages.
+pub struct Runs<'a> {
+    runs: Vec<Option<Run<'a>>>,
+    ends: Vec<usize>,
+    pub hash_count: usize,
+    memory: &'a Reservation,
+}
+
+impl<'a> Runs<'a> {
+    pub fn of(partials: &'a Partials<'a>) -> Result<Self> {
+        // A counting sort puts each group's runs side by side: first count them, then place them.
+        let mut ends = partials.states(0_usize)?;
+        partials.each(|part| {
+            part.groups.iter().for_each(|group| ends[*group as usize] += 1);
+            Ok(())
+        })?;
+        let mut total = 0;
+        for end in &mut ends {
+            total += std::mem::replace(end, total);
+        }
+        partials.memory.grow(total * size_of::<Option<Run>>())?;
+        let mut runs = vec![None; total];
+        let mut hash_count = 0;
+        partials.each(|part| {
+            let mut rest = part.partial.hashes.as_chunks().0;
+            hash_count += rest.len();
+            for (group, Sample { size, threshold }) in samples(part)? {
+                let hashes = rest.split_off(..size as usize).ok_or_else(|| part.malformed())?;
+                runs[ends[group]] = Some(Run { hashes, threshold, part });
+                ends[group] += 1;
+            }
+            part.expect(rest.is_empty())
+        })?;
+        Ok(Self { runs, ends, hash_count, memory: partials.memory })
+    }
+
+    pub fn of_group(&self, group: usize) -> &[Option<Run<'a>>] {
+        let start = group.checked_sub(1).map_or(0, |before| self.ends[before]);
+        &self.runs[start..self.ends[group]]
+    }
+}
+
+impl Drop for Runs<'_> {
+    fn drop(&mut self) {
+        self.memory.shrink(size_of_val(&self.runs[..]) + size_of_val(&self.ends[..]));
+    }
+}
+
+/// Has `fill` write all of `results`, a piece at a time. It gets each piece's first position.
+pub fn fill_in_pieces<T: Send>(
+    results: &mut [T],
+    hash_count: usize,
+    job: &Job,
+    fill: impl Fn(usize, &mut [T]) -> Result<()> + Sync,
+) -> Result<()> {
+    let threads = job.threads();
+    if threads == 1 || hash_count < MIN_SPREAD_HASHES || results.is_empty() {
+        return fill(0, results);
+    }
+    // More pieces than threads, since groups differ in size.
+    let piece = results.len().div_ceil(8 * threads);
+    let pieces = results.par_chunks_mut(piece).enumerate();
+    pieces.try_for_each(|(number, results)| fill(number * piece, results))
+}
+
+/// One group's hashes at a time. A page's bytes are not aligned, so they are read into here, where
+/// they stay in the cache for what follows.
+pub struct Scratch<'a> {
+    hashes: Vec<u64>,
+    /// For each shard that has the group: its number, where its hashes are, and their threshold.
+    shards: Vec<(usize, Range<usize>, u64)>,
+    unchecked: usize,
+    job: &'a Job,
+    memory: &'a Reservation,
+}
+
+impl<'a> Scratch<'a> {
+    pub fn new(partials: &Partials<'a>) -> Self {
+        let Partials { job, memory, .. } = *partials;
+        Self { hashes: Vec::new(), shards: Vec::new(), unchecked: 0, job, memory }
+    }
+
+    pub fn read(&mut self, runs: &[Option<Run>]) -> Result<()> {
+        let length = runs.iter().flatten().map(|run| run.hashes.len()).sum();
+        self.unchecked += length + runs.len() + 1;
+        if self.unchecked >= HASHES_PER_CHECK {
+            self.unchecked = 0;
+            self.job.check()?;
+        }
+        if length > self.hashes.len() {
+            self.memory.grow(8 * (length - self.hashes.len()))?;
+            self.hashes = vec![0; length];
+        }
+        self.shards.clear();
+        let mut end = 0;
+        for Run { hashes, threshold, part } in runs.iter().flatten() {
+            let mut start = end;
+            end += hashes.len();
+            let places = self.hashes[start..end].iter_mut();
+            places.zip(*hashes).for_each(|(hash, bytes)| *hash = u64::from_le_bytes(*bytes));
+            match self.shards.last_mut() {
+                // A long sample goes on from page to page.
+                Some((shard, span, least)) if *shard == part.shard => {
+                    start -= usize::from(span.start < span.end);
+                    (span.end, *least) = (end, *threshold.min(least));
+                }
+                _ => self.shards.push((part.shard, start..end, *threshold)),
+            }
+            let hashes = &self.hashes[start..end];
+            let ascends =
+                hashes.windows(2).fold(true, |ascends, pair| ascends & (pair[0] < pair[1]));
+            part.expect(ascends && hashes.last().is_none_or(|last| last < threshold))?;
+        }
+        Ok(())
+    }
+
+    /// The hashes and the threshold of one shard. Without the group, it has a complete, empty set.
+    pub fn of_shard(&self, shard: usize) -> (&[u64], u64) {
+        let found = self.shards.binary_search_by_key(&shard, |(shard, ..)| *shard);
+        found.map_or((&[], HASH_END), |at| self.sample(at))
+    }
+
+    pub fn with_samples<T>(&self, visit: impl FnOnce(&[(&[u64], u64)]) -> T) -> T {
+        const FEW: usize = 8;
+        let count = self.shards.len();
+        if count > FEW {
+            return visit(&Vec::from_iter((0..count).map(|at| self.sample(at))));
+        }
+        // On the stack in the usual case, so that a group allocates nothing.
+        let mut few = [(&[][..], HASH_END); FEW];
+        (0..count).for_each(|at| few[at] = self.sample(at));
+        visit(&few[..count])
+    }
+
+    fn sample(&self, at: usize) -> (&[u64], u64) {
+        let (_, span, threshold) = &self.shards[at];
+        (&self.hashes[span.clone()], *threshold)
+    }
+}
+
+impl Drop for Scratch<'_> {
+    fn drop(&mut self) {
+        self.memory.shrink(size_of_val(&self.hashes[..]));
+    }
+}

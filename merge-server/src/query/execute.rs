@@ -1,0 +1,172 @@
+//! Runs plans: fan out, merge and finish, as often as one answer takes.
+//!
+//! Most queries are one scan. `total` adds a second, each `top_values` a ranking before them, and
+//! `exact = true` one for each slice of the hashes.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use quadrat_core::resources::{Job, Reservation};
+use quadrat_core::result::Stats;
+use quadrat_core::scan::Scan;
+use quadrat_core::{Result, Value};
+use quadrat_proto::internal::Page;
+use quadrat_sketch::Population;
+use quadrat_store::Table;
+
+use super::finish::{Finished, finish};
+use super::merge::{Groups, Scope, Slices, merge};
+use super::parse::Statement;
+use super::plan::{self, Plan, Question, Settings, Source};
+use super::until;
+use crate::Backend;
+
+const RANKING_WARNING: &str = "top_values ranked estimates, so values near the cut may be wrongly kept or put among the others; SETTINGS exact = true avoids that";
+
+/// A statement, and all that fixes its meaning.
+pub struct Query {
+    pub statement: Statement,
+    pub parameters: Vec<Value>,
+    pub settings: Settings,
+    pub table: Arc<Table>,
+    pub now: i64,
+}
+
+pub struct Execution<'a> {
+    pub backend: &'a Backend,
+    pub query: Arc<Query>,
+    pub deadline: Instant,
+    /// Of all the scans so far.
+    pub stats: Stats,
+}
+
+/// What the shards sent for one scan, and the memory that it takes.
+struct Received {
+    shards: Vec<Vec<Page>>,
+    hashes: u64,
+    memory: Reservation,
+}
+
+/// What the steps of one plan share.
+struct Run {
+    plan: Plan,
+    population: Population,
+    memory: Reservation,
+}
+
+impl Run {
+    fn scope(&self, of_totals: bool) -> Scope<'_> {
+        Scope { plan: &self.plan, of_totals, population: &self.population }
+    }
+}
+
+impl<'a> Execution<'a> {
+    pub fn new(backend: &'a Backend, query: Query, deadline: Instant) -> Self {
+        let stats = Stats { version: query.table.version, sample: 1.0, ..Stats::default() };
+        Self { backend, query: Arc::new(query), deadline, stats }
+    }
+
+    /// The plan that reads the actors below `hash_codes`.
+    pub async fn plan(&self, hash_codes: u32, winners: Vec<Vec<Value>>) -> Result<Plan> {
+        let query = self.query.clone();
+        let planning = move |_: &Job| {
+            let Query { statement, parameters, settings, table, now } = &*query;
+            let settings = &Settings { hash_codes, ..settings.clone() };
+            let (source, now, winners) = (&Source::of(table), *now, &winners[..]);
+            plan::plan(Question { statement, parameters, settings, source, now, winners })
+        };
+        self.on_pool("being planned", planning).await
+    }
+
+    /// The rows of a plan whose rankings have yet to run.
+    pub async fn answer(&mut self, mut plan: Plan) -> Result<Finished> {
+        let population = self.population(plan.main.scan.hash_codes).await?;
+        self.stats.sample = population.share();
+        let (mut winners, mut ranked_estimates) = (Vec::new(), false);
+        for ranking in std::mem::take(&mut plan.rankings) {
+            let ranked = self.run(ranking, population.clone()).await?;
+            ranked_estimates |= ranked.cut_on_estimates;
+            winners.push(ranked.rows.into_iter().map(|mut row| row.swap_remove(0).value).collect());
+        }
+        if !winners.is_empty() {
+            plan = self.plan(population.hash_codes(), winners).await?;
+        }
+        let mut finished = self.run(plan, population).await?;
+        finished.warnings.extend(ranked_estimates.then(|| RANKING_WARNING.into()));
+        Ok(finished)
+    }
+
+    async fn population(&self, hash_codes: u32) -> Result<Population> {
+        Ok(Population::new(hash_codes))
+    }
+
+    async fn run(&mut self, plan: Plan, population: Population) -> Result<Finished> {
+        let run = Arc::new(Run { plan, population, memory: self.backend.resources.reserve() });
+        let main = self.level(&run, false).await?;
+        let totals = match run.plan.totals {
+            Some(_) => Some(self.level(&run, true).await?),
+            None => None,
+        };
+        let finishing = move |job: &Job| finish(&run.plan, main, totals, job, &run.memory);
+        self.on_pool("building its rows", finishing).await
+    }
+
+    async fn level(&mut self, run: &Arc<Run>, of_totals: bool) -> Result<Groups> {
+        const STEP: &str = "merging the shards' answers";
+        let level = run.plan.level(of_totals);
+        let mut slices = Slices::of(level, run.plan.table_rows);
+        let only = |positions: &[usize]| Scan {
+            aggregates: positions.iter().map(|at| level.scan.aggregates[*at].clone()).collect(),
+            ..level.scan.clone()
+        };
+        let has_one_group = level.scan.keys.is_empty() && level.scan.periods.is_none();
+        let received = if slices.sliced.is_empty() {
+            Some(self.scan(&level.scan).await?)
+        } else if slices.others.is_empty() && has_one_group {
+            None
+        } else {
+            Some(self.scan(&only(&slices.others)).await?)
+        };
+        let (shared, others) = (run.clone(), std::mem::take(&mut slices.others));
+        let merging = move |job: &Job| {
+            let shards = received.as_ref().map_or(&[][..], |received| &received.shards);
+            merge(shared.scope(of_totals), &others, shards, job, &shared.memory)
+        };
+        let mut groups = self.on_pool(STEP, merging).await?;
+
+        while let Some(hashes) = slices.peek() {
+            let scan = Scan { hashes, ..only(&slices.sliced) };
+            let Received { shards, hashes, memory } = self.scan(&scan).await?;
+            slices.advance(&scan.hashes, hashes);
+            let (shared, sliced) = (run.clone(), slices.sliced.clone());
+            let adding = move |job: &Job| {
+                groups.add_slice(shared.scope(of_totals), &sliced, &shards, job, &memory)?;
+                Ok(groups)
+            };
+            groups = self.on_pool(STEP, adding).await?;
+        }
+        Ok(groups)
+    }
+
+    async fn scan(&mut self, scan: &Scan) -> Result<Received> {
+        let memory = self.backend.resources.reserve();
+        // The fan-out watches the deadline itself, so that it can name the shard that is late.
+        let replies =
+            self.backend.cluster.scan(&self.query.table, scan, self.deadline, &memory).await?;
+        self.stats.shards = replies.len() as u32;
+        self.stats.rows_scanned += replies.iter().map(|reply| reply.rows_scanned).sum::<u64>();
+        let shards: Vec<_> = replies.into_iter().map(|reply| reply.pages).collect();
+        let partials = shards.iter().flatten().flat_map(|page| &page.partials);
+        let hashes = partials.map(|partial| partial.hashes.len() as u64 / 8).sum();
+        self.stats.hashes_received += hashes;
+        Ok(Received { shards, hashes, memory })
+    }
+
+    pub async fn on_pool<T: Send + 'static>(
+        &self,
+        step: &str,
+        work: impl FnOnce(&Job) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        until(self.deadline, step, self.backend.resources.run(self.deadline, work)).await
+    }
+}

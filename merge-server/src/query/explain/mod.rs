@@ -1,0 +1,190 @@
+//! `EXPLAIN`: what a query would read, and how sure each of its measures would be. It scans nothing.
+
+mod sql;
+
+use std::ops::Range;
+
+use quadrat_core::result::{Accuracy, Cell};
+use quadrat_core::scan::{AggregateKind, Sampling};
+use quadrat_core::{Column, DataType, Result, Value};
+use quadrat_sketch::HASH_CODES;
+
+use super::aggregates::Nature;
+use super::execute::{Execution, Query};
+use super::fast;
+use super::merge::Slices;
+use super::plan::{Frame, Measure, Plan, Reach, Reads, Source, Timeline};
+use sql::Writer;
+
+const COLUMNS: [&str; 3] = ["step", "subject", "detail"];
+
+pub fn columns() -> Vec<Column> {
+    COLUMNS.map(|name| Column { name: name.into(), data_type: DataType::Text }).into()
+}
+
+impl Execution<'_> {
+    pub async fn explain(&self, plan: Plan) -> Result<Vec<Vec<Cell>>> {
+        let query = self.query.clone();
+        self.on_pool("being explained", move |_| {
+            let writer = Writer { schema: &query.table.schema, zone: &query.settings.zone };
+            let mut explanation =
+                Explanation { query: &query, plan: &plan, writer, rows: Vec::new() };
+            explanation.write();
+            Ok(explanation.rows)
+        })
+        .await
+    }
+}
+
+struct Explanation<'a> {
+    query: &'a Query,
+    plan: &'a Plan,
+    writer: Writer<'a>,
+    rows: Vec<Vec<Cell>>,
+}
+
+impl Explanation<'_> {
+    fn add(&mut self, step: &str, subject: impl Into<String>, detail: impl Into<String>) {
+        let cell = |text| Cell { value: Value::Text(text), accuracy: Accuracy::Exact };
+        self.rows.push([step.into(), subject.into(), detail.into()].map(cell).into());
+    }
+
+    fn write(&mut self) {
+        let Self { query, plan, writer, .. } = *self;
+        let table = &query.table;
+        self.add(
+            "table",
+            &table.name,
+            format!("{} rows at version {}", table.rows(), table.version),
+        );
+        self.actors();
+        self.periods();
+        for condition in &plan.main.scan.conditions {
+            self.add("filter", writer.expr(condition), "");
+        }
+        for ranking in &plan.rankings {
+            let by = ranking.measures.iter().filter_map(|measure| writer.measure(&measure.request));
+            let (by, count) = (Vec::from_iter(by).join(", "), ranking.limit.unwrap_or(0));
+            let value = writer.expr(&ranking.main.scan.keys[0]);
+            self.add("ranking", value, format!("a scan of its own finds the top {count} by {by}"));
+        }
+        if plan.totals.is_some() {
+            self.add("totals", "total(...)", "a second scan, without the other keys");
+        }
+        for measure in &plan.measures {
+            if let Some(text) = writer.measure(&measure.request) {
+                self.add("measure", text, self.accuracy(measure));
+            }
+        }
+    }
+
+    fn actors(&mut self) {
+        let Query { settings, table, .. } = self.query;
+        let detail = match fast::obstacle(self.plan) {
+            _ if settings.hash_codes < HASH_CODES => {
+                format!("a sample: {} of the {HASH_CODES} hash codes", settings.hash_codes)
+            }
+            _ if !settings.fast => "all".into(),
+            Some(obstacle) => format!("all, even in fast mode: {obstacle}"),
+            None => {
+                let samples = fast::samples_to_try(self.plan).into_iter();
+                let samples: String =
+                    samples.map(|codes| format!("1/{}, then ", HASH_CODES / codes)).collect();
+                format!("{samples}all, until within {}", settings.max_error)
+            }
+        };
+        self.add("actors", &table.schema.columns[table.schema.actor].name, detail);
+    }
+
+    fn periods(&mut self) {
+        let Self { query, plan, writer, .. } = *self;
+        let Some(timeline) = Timeline::of(&Source::of(&query.table), writer.zone) else { return };
+        let span = |times: Range<i64>| {
+            let [start, end] = [times.start, times.end]
+                .map(|time| writer.value(&Value::from_i64(timeline.column.data_type, time)));
+            format!("from {start} until {end}")
+        };
+        let Some((calendar, periods)) = plan.calendar.as_ref().zip(plan.main.scan.periods.as_ref())
+        else {
+            let range = timeline.take_range(&mut plan.main.scan.conditions.clone());
+            return self.add("periods", "current", span(range));
+        };
+        for (position, frame) in plan.frames.iter().enumerate() {
+            let scanned =
+                calendar.buckets.iter().filter_map(|entry| entry.periods[position].scanned);
+            let read: Vec<_> = scanned.map(|at| &periods[at]).collect();
+            let start = read.iter().map(|period| period.start).min();
+            let detail = match start.zip(read.iter().map(|period| period.end).max()) {
+                Some((start, end)) => format!("{} {}", read.len(), span(start..end)),
+                None => "none that can hold events".into(),
+            };
+            self.add("periods", frame_name(frame), detail);
+        }
+    }
+
+    /// Whether the measure is exact, and why.
+    fn accuracy(&self, measure: &Measure) -> String {
+        let settings = &self.query.settings;
+        let level = self.plan.level(measure.in_totals);
+        let aggregate = match measure.reads {
+            Reads::Nothing => return String::new(),
+            Reads::Merge(at) => level.merges[at].aggregate,
+            Reads::Comparison(at) => level.comparisons[at].aggregates[0],
+        };
+        let (kind, nature) = (&level.scan.aggregates[aggregate].kind, measure.request.nature());
+        let in_sample = match kind {
+            _ if measure.counts_other_values => {
+                "a lower bound: the actors not read may have other values"
+            }
+            AggregateKind::Min(_) => "an upper bound: the actors not read may have less",
+            AggregateKind::Max(_) => "a lower bound: the actors not read may have more",
+            AggregateKind::Quantiles(_) => "unknown: that of a sample of the actors, with no bound",
+            _ if nature == Nature::Mean => "an estimate: that of a sample of the actors",
+            _ => "an estimate: scaled up from a sample of the actors",
+        };
+        if settings.hash_codes < HASH_CODES {
+            return in_sample.into();
+        }
+        let in_full = match kind {
+            AggregateKind::Quantiles(_) => "an estimate: values are counted in bins of 1%".into(),
+            AggregateKind::UniqueActors(Sampling { limit: Some(limit), .. })
+            | AggregateKind::UniqueValues(_, Sampling { limit: Some(limit), .. }) => {
+                if self.plan.table_rows <= u64::from(*limit) {
+                    format!("exact: the table has no more rows than the limit of {limit}")
+                } else {
+                    format!(
+                        "may be sampled: exact until a shard has over {limit} values in a group"
+                    )
+                }
+            }
+            AggregateKind::UniqueActors(_) => {
+                "exact: shards share no actor, and count them all".into()
+            }
+            AggregateKind::UniqueValues(..)
+                if Slices::of(level, self.plan.table_rows).sliced.is_empty() =>
+            {
+                "exact: every hash is merged".into()
+            }
+            AggregateKind::UniqueValues(..) => {
+                "exact: every hash is merged, a slice at a time".into()
+            }
+            _ => "exact: every row is read".to_owned(),
+        };
+        if settings.fast && !fast::samples_to_try(self.plan).is_empty() {
+            format!("may be sampled: if fast mode stops early, {in_sample}. Otherwise {in_full}")
+        } else {
+            in_full
+        }
+    }
+}
+
+fn frame_name(frame: &Frame) -> String {
+    let reach = match frame.reach {
+        Reach::Own => None,
+        Reach::Rolling(span) => Some(format!("rolling {span}")),
+        Reach::Cumulative => Some("cumulative".into()),
+    };
+    let earlier = frame.offset.iter().chain(&frame.before).map(|span| format!("{span} earlier"));
+    let parts = Vec::from_iter(reach.into_iter().chain(earlier));
+    if parts.is_empty() { "current".into() } else { parts.join(", ") }
+}

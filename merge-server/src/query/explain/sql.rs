@@ -1,0 +1,196 @@
+//! Bound expressions as text for people: SQL as the planner understood it, with names written out.
+
+use quadrat_core::expr::{Comparison, Expr, Function, Node, Operator};
+use quadrat_core::time::{Bucket, Interval, Zone, format_date};
+use quadrat_core::{Schema, Value};
+use quadrat_sketch::SetOperation;
+
+use crate::query::aggregates::Arguments;
+use crate::query::parse::excerpt;
+use crate::query::plan::{Asked, Reach, Request};
+
+/// A longer `IN` list ends with how many more it has.
+const SHOWN_VALUES: usize = 5;
+
+#[derive(Clone, Copy)]
+pub struct Writer<'a> {
+    pub schema: &'a Schema,
+    pub zone: &'a Zone,
+}
+
+impl Writer<'_> {
+    /// `None` for a measure that only the planner asked for.
+    pub fn measure(self, request: &Request) -> Option<String> {
+        let mut text = match &request.asked {
+            Asked::Coverage => return None,
+            Asked::Aggregate(definition, Arguments { argument, conditions, share }) => {
+                let is_star = definition.name == "count"
+                    && !definition.distinct
+                    && argument.node == Node::Literal(Value::Boolean(true));
+                let argument = if is_star { "*".into() } else { self.expr(argument) };
+                let distinct = if definition.distinct { "DISTINCT " } else { "" };
+                let share = share.map(|share| format!(", {share}")).unwrap_or_default();
+                format!(
+                    "{}({distinct}{argument}{share}){}",
+                    definition.name,
+                    self.filter(conditions)
+                )
+            }
+            Asked::Sets { sides: [first, second], before: None, .. } => {
+                let [a, b] = [first, second].map(|side| self.conjunction(&side.conditions));
+                format!("overlap({}, {a}, {b})", self.expr(&first.argument))
+            }
+            Asked::Sets { operation, sides: [side, _], before: Some(span) } => {
+                let name = match operation {
+                    SetOperation::Both => "retained",
+                    SetOperation::OnlyFirst => "entered",
+                    SetOperation::OnlySecond => "exited",
+                };
+                let (value, filter) = (self.expr(&side.argument), self.filter(&side.conditions));
+                format!("{name}({value}, '{span}'){filter}")
+            }
+        };
+        text = match request.frame.reach {
+            Reach::Own => text,
+            Reach::Rolling(span) => format!("rolling({text}, '{span}')"),
+            Reach::Cumulative => format!("cumulative({text})"),
+        };
+        if let Some(span) = request.frame.offset {
+            text = format!("time_offset({text}, '{span}')");
+        }
+        Some(if request.is_total { format!("total({text})") } else { text })
+    }
+
+    fn filter(self, conditions: &[Expr]) -> String {
+        if conditions.is_empty() {
+            return String::new();
+        }
+        format!(" FILTER (WHERE {})", self.conjunction(conditions))
+    }
+
+    fn conjunction(self, conditions: &[Expr]) -> String {
+        match conditions {
+            [] => "TRUE".into(),
+            [only] => self.expr(only),
+            _ => self.chain(conditions, "AND"),
+        }
+    }
+
+    pub fn expr(self, expr: &Expr) -> String {
+        let (function, arguments) = match &expr.node {
+            Node::Column(position) => return self.schema.columns[*position].name.clone(),
+            Node::Literal(value) => return self.value(value),
+            Node::Call(function, arguments) => (function, arguments),
+        };
+        let list = || Vec::from_iter(arguments.iter().map(|one| self.expr(one))).join(", ");
+        let first = || self.operand(&arguments[0]);
+        match function {
+            Function::Compare(comparison) => self.chain(arguments, comparing(*comparison)),
+            Function::Arithmetic(operator) => self.chain(arguments, computing(*operator)),
+            Function::And => self.chain(arguments, "AND"),
+            Function::Or => self.chain(arguments, "OR"),
+            Function::Concat => self.chain(arguments, "||"),
+            Function::Like { ignore_case: false, .. } => self.chain(arguments, "LIKE"),
+            Function::Like { ignore_case: true, .. } => self.chain(arguments, "ILIKE"),
+            Function::Not => format!("NOT {}", first()),
+            Function::Negate => format!("-{}", first()),
+            Function::IsNull => format!("{} IS NULL", first()),
+            Function::Cast => format!("{}::{}", first(), expr.data_type),
+            Function::AddInterval(span) => format!("{} + INTERVAL '{span}'", first()),
+            Function::In(values) => {
+                let mut shown =
+                    Vec::from_iter(values.iter().take(SHOWN_VALUES).map(|v| self.value(v)));
+                let more = values.len() - shown.len();
+                shown.extend((more > 0).then(|| format!("and {more} more")));
+                format!("{} IN ({})", first(), shown.join(", "))
+            }
+            Function::Case => {
+                let (branches, otherwise) = arguments.as_chunks();
+                let branch = |[when, then]: &[Expr; 2]| {
+                    format!("WHEN {} THEN {} ", self.expr(when), self.expr(then))
+                };
+                let branches: String = branches.iter().map(branch).collect();
+                format!("CASE {branches}ELSE {} END", self.expr(&otherwise[0]))
+            }
+            Function::Extract(field) => format!("extract({} FROM {})", field.name(), list()),
+            Function::Bucket(bucket) => format!("time_bucket('{}', {})", width(*bucket), list()),
+            Function::Tuple => format!("({})", list()),
+            Function::Abs => format!("abs({})", list()),
+            Function::Floor => format!("floor({})", list()),
+            Function::Ceil => format!("ceil({})", list()),
+            Function::Round => format!("round({})", list()),
+            Function::Coalesce => format!("coalesce({})", list()),
+            Function::Lower => format!("lower({})", list()),
+            Function::Upper => format!("upper({})", list()),
+            Function::HashCode => format!("hash_code({})", list()),
+        }
+    }
+
+    fn chain(self, operands: &[Expr], operator: &str) -> String {
+        let operands = operands.iter().map(|operand| self.operand(operand));
+        Vec::from_iter(operands).join(&format!(" {operator} "))
+    }
+
+    /// In parentheses, if it is written with an operator.
+    fn operand(self, expr: &Expr) -> String {
+        use Function::*;
+        match &expr.node {
+            Node::Call(
+                Compare(_)
+                | Arithmetic(_)
+                | And
+                | Or
+                | Concat
+                | Like { .. }
+                | Not
+                | Negate
+                | IsNull
+                | AddInterval(_)
+                | In(_),
+                _,
+            ) => format!("({})", self.expr(expr)),
+            _ => self.expr(expr),
+        }
+    }
+
+    pub fn value(self, value: &Value) -> String {
+        match value {
+            Value::Null => "NULL".into(),
+            Value::Boolean(truth) => truth.to_string().to_uppercase(),
+            Value::Integer(number) => number.to_string(),
+            Value::Float(number) => format!("{number:?}"),
+            Value::Text(text) => format!("'{}'", excerpt(text).replace('\'', "''")),
+            Value::Date(day) => format!("'{}'", format_date(*day)),
+            Value::Timestamp(time) => format!("'{}'", self.zone.format(*time)),
+        }
+    }
+}
+
+fn comparing(comparison: Comparison) -> &'static str {
+    match comparison {
+        Comparison::Equal => "=",
+        Comparison::NotEqual => "<>",
+        Comparison::Less => "<",
+        Comparison::LessOrEqual => "<=",
+        Comparison::Greater => ">",
+        Comparison::GreaterOrEqual => ">=",
+    }
+}
+
+fn computing(operator: Operator) -> &'static str {
+    match operator {
+        Operator::Add => "+",
+        Operator::Subtract => "-",
+        Operator::Multiply => "*",
+        Operator::Divide => "/",
+        Operator::Remainder => "%",
+    }
+}
+
+fn width(bucket: Bucket) -> Interval {
+    match bucket {
+        Bucket::Micros(micros) => Interval { micros, ..Interval::default() },
+        Bucket::Days { count, .. } => Interval { days: count as i32, ..Interval::default() },
+        Bucket::Months(count) => Interval { months: count as i32, ..Interval::default() },
+    }
+}

@@ -1,0 +1,111 @@
+//! Named expressions. A table keeps them as SQL, and each use binds that text where it stands, so
+//! a name means just what writing its expression there would.
+
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
+
+use quadrat_core::{Result, invalid, same_name};
+
+use super::bind::{Binder, Place};
+use super::check_depth;
+use super::operand::Operand;
+use crate::query::parse::{self, Syntax, excerpt};
+
+const MAX_NAME_BYTES: usize = 128;
+/// Of names that each use the next.
+const MAX_NESTING: usize = 32;
+
+pub struct Definitions<'a> {
+    texts: &'a BTreeMap<String, String>,
+    parsed: HashMap<&'a str, Rc<Syntax>>,
+    /// The names being written out, outermost first.
+    open: Vec<&'a str>,
+}
+
+impl<'a> Definitions<'a> {
+    pub fn new(texts: &'a BTreeMap<String, String>) -> Self {
+        Self { texts, parsed: HashMap::new(), open: Vec::new() }
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.texts.keys().map(String::as_str)
+    }
+
+    pub fn is_expanding(&self) -> bool {
+        !self.open.is_empty()
+    }
+
+    fn syntax(&mut self, name: &'a str) -> Result<Rc<Syntax>> {
+        if let Some(syntax) = self.parsed.get(name) {
+            return Ok(syntax.clone());
+        }
+        let (syntax, parameters) = parse::expression(&self.texts[name])?;
+        if parameters > 0 {
+            return Err(invalid!(
+                "a definition can't use a parameter; write the value in its place"
+            ));
+        }
+        Ok(self.parsed.entry(name).or_insert(Rc::new(syntax)).clone())
+    }
+}
+
+impl<'a> Binder<'a> {
+    /// The name as it was defined.
+    pub fn find_definition(&self, parts: &[String]) -> Option<&'a str> {
+        let [name] = self.after_table(parts).unwrap_or(parts) else { return None };
+        let exact = self.definitions.texts.get_key_value(name).map(|(name, _)| name.as_str());
+        exact.or_else(|| self.definitions.names().find(|defined| same_name(defined, name)))
+    }
+
+    pub fn expand(&mut self, name: &'a str, place: Place) -> Result<Operand> {
+        let open = &mut self.definitions.open;
+        if let Some(first) = open.iter().position(|other| *other == name) {
+            let cycle = open[first..].join("` uses `");
+            return Err(invalid!("`{cycle}` uses `{name}`, which is a cycle"));
+        } else if open.len() == MAX_NESTING {
+            return Err(invalid!("named expressions are nested more than {MAX_NESTING} deep"));
+        }
+        open.push(name);
+        let syntax = self.definitions.syntax(name);
+        let bound = syntax.and_then(|syntax| self.bind(&syntax, Place { aliases: false, ..place }));
+        self.definitions.open.pop();
+        // Only the outermost name is one that the caller wrote.
+        if self.definitions.is_expanding() { bound } else { bound.map_err(within(name)) }
+    }
+
+    /// Refuses the table's definitions unless every one of them could be used in a query.
+    pub fn check_definitions(&mut self) -> Result<()> {
+        for name in self.definitions.names() {
+            self.check_name(name).map_err(within(name))?;
+            let operand = self.expand(name, Place::of_groups("a definition", false))?;
+            operand.settled().and_then(|expr| check_depth(&expr)).map_err(within(name))?;
+            self.requests.clear();
+            self.rankings.clear();
+            self.ranking_requests.clear();
+        }
+        Ok(())
+    }
+
+    fn check_name(&self, name: &str) -> Result<()> {
+        let is_word = name.len() <= MAX_NAME_BYTES
+            && parse::expression(name)
+                .is_ok_and(|(read, _)| read == Syntax::Name(vec![name.into()]));
+        let mut others = self.definitions.names().filter(|other| *other != name);
+        if !is_word {
+            Err(invalid!(
+                "a name is one word of up to {MAX_NAME_BYTES} bytes (letters, digits and `_`) that \
+                 doesn't start with a digit or mean something else in SQL"
+            ))
+        } else if self.schema.position(name).is_some() {
+            Err(invalid!("`{}` has a column of that name; choose another", self.statement.table))
+        } else if let Some(other) = others.find(|other| same_name(other, name)) {
+            Err(invalid!("`{other}` is the same name, since letter case doesn't count"))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+fn within(name: &str) -> impl FnOnce(quadrat_core::Error) -> quadrat_core::Error {
+    move |error| error.context(format_args!("the definition of `{}`", excerpt(name)))
+}

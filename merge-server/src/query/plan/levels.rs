@@ -1,0 +1,148 @@
+//! Levels: what the shards compute for the measures, and where each measure is read afterwards.
+//!
+//! A level is one scan. The main one groups by all the keys. `total` drops some of them, and a
+//! sample of actors travels as a size that can't be regrouped, so its measures get a second level.
+
+use quadrat_core::expr::Expr;
+use quadrat_core::scan::{Aggregate, Scan};
+use quadrat_sketch::SetOperation;
+
+use super::frames::Frame;
+use super::measures::{Asked, Request};
+use super::position_or_push;
+use crate::query::aggregates::{Context, Definition, sets};
+
+pub struct Level {
+    pub scan: Scan,
+    pub merges: Vec<Merge>,
+    pub comparisons: Vec<Comparison>,
+}
+
+/// One reading of one of the scan's aggregates: `SUM(x)` and `AVG(x)` are two of the same.
+#[derive(PartialEq)]
+pub struct Merge {
+    pub definition: &'static Definition,
+    pub aggregate: usize,
+    pub share: Option<f64>,
+}
+
+/// A set operation. Each side is one of the scan's aggregates, in one of the plan's frames.
+#[derive(PartialEq)]
+pub struct Comparison {
+    pub operation: SetOperation,
+    pub aggregates: [usize; 2],
+    pub frames: [usize; 2],
+    pub of_actors: bool,
+}
+
+/// The level of the measures inside `total`.
+pub struct Totals {
+    pub level: Level,
+    /// The positions of its keys among the main scan's.
+    pub keys: Vec<usize>,
+}
+
+pub struct Measure {
+    pub request: Request,
+    /// Positions in the plan's frames. It is NULL if either period is before the first event.
+    pub frames: [usize; 2],
+    /// Whether it is read at the level of the totals.
+    pub in_totals: bool,
+    pub reads: Reads,
+    /// The merges whose counts an estimate can't exceed.
+    pub ceilings: Vec<usize>,
+    /// Whether it is a unique count or a set operation of anything but the actor.
+    pub counts_other_values: bool,
+}
+
+/// A position in the lists of a measure's level.
+#[derive(Clone, Copy)]
+pub enum Reads {
+    /// The measure is TRUE.
+    Nothing,
+    Merge(usize),
+    Comparison(usize),
+}
+
+impl Level {
+    pub fn new(scan: Scan) -> Self {
+        Self { scan, merges: Vec::new(), comparisons: Vec::new() }
+    }
+
+    fn add(&mut self, asked: &Asked, frames: [usize; 2], context: &Context) -> Reads {
+        let mut scanned = |aggregate| position_or_push(&mut self.scan.aggregates, aggregate);
+        match asked {
+            Asked::Coverage => Reads::Nothing,
+            Asked::Aggregate(definition, arguments) => {
+                let aggregate = scanned((definition.plan)(arguments, context));
+                let merge = Merge { definition, aggregate, share: arguments.share };
+                Reads::Merge(position_or_push(&mut self.merges, merge))
+            }
+            Asked::Sets { operation, sides, .. } => {
+                let comparison = Comparison {
+                    operation: *operation,
+                    aggregates: sides.each_ref().map(|side| scanned(sets::plan(side, context))),
+                    frames,
+                    of_actors: context.is_actor(&sides[0].argument),
+                };
+                Reads::Comparison(position_or_push(&mut self.comparisons, comparison))
+            }
+        }
+    }
+}
+
+/// The distinct frames of `requests`. Without any, rows still have their own period.
+pub fn frames_of(requests: &[Request]) -> Vec<Frame> {
+    let mut frames = Vec::from_iter(requests.is_empty().then_some(Frame::OWN));
+    for frame in requests.iter().flat_map(Request::frames) {
+        position_or_push(&mut frames, frame);
+    }
+    frames
+}
+
+/// Gives each request's aggregates to its level.
+pub fn place_measures(
+    requests: Vec<Request>,
+    frames: &mut Vec<Frame>,
+    main: &mut Level,
+    mut totals: Option<&mut Level>,
+    context: &Context,
+) -> Vec<Measure> {
+    let mut measures = Vec::new();
+    for request in requests {
+        let frames = request.frames().map(|frame| position_or_push(frames, frame));
+        let in_totals = request.is_total && totals.is_some();
+        let level = totals.as_deref_mut().filter(|_| in_totals).unwrap_or(&mut *main);
+        let reads = level.add(&request.asked, frames, context);
+        let counts_other_values = request.counted().is_some_and(|value| !context.is_actor(value));
+        let ceilings = Vec::new();
+        measures.push(Measure { request, frames, in_totals, reads, ceilings, counts_other_values });
+    }
+    for position in 0..measures.len() {
+        let level = totals.as_deref().filter(|_| measures[position].in_totals).unwrap_or(main);
+        measures[position].ceilings = ceilings(&measures[position], &measures, level);
+    }
+    measures
+}
+
+fn ceilings(measure: &Measure, all: &[Measure], level: &Level) -> Vec<usize> {
+    let Asked::Aggregate(definition, arguments) = &measure.request.asked else { return Vec::new() };
+    let bounds = (definition.ceilings)(arguments);
+    let ceiling = |other: &Measure| {
+        let Reads::Merge(merge) = other.reads else { return None };
+        if (other.frames, other.in_totals) != (measure.frames, measure.in_totals) {
+            return None;
+        }
+        let aggregate = &level.scan.aggregates[level.merges[merge].aggregate];
+        bounds.iter().any(|bound| is_same(bound, aggregate)).then_some(merge)
+    };
+    all.iter().filter_map(ceiling).collect()
+}
+
+/// Whether two aggregates differ in the order of their conditions at most.
+fn is_same(left: &Aggregate, right: &Aggregate) -> bool {
+    let within = |some: &[Expr], all: &[Expr]| some.iter().all(|condition| all.contains(condition));
+    left.kind == right.kind
+        && within(&left.conditions, &right.conditions)
+        && within(&right.conditions, &left.conditions)
+}

@@ -1,0 +1,150 @@
+//! What a result's rows are, and their order.
+//!
+//! To the shards they are always groups. `SELECT DISTINCT` groups by its outputs. So does a listing
+//! of rows, which then repeats each group as often as it occurs.
+
+use std::borrow::Cow;
+
+use quadrat_core::expr::{Expr, Node};
+use quadrat_core::scan::{KeyOrder, Listing};
+use quadrat_core::{DataType, Result, Schema, Value, invalid};
+
+use super::bind::{Binder, Place};
+use super::{SELECT, position_or_push};
+use crate::query::finish::MAX_RESULT_ROWS;
+use crate::query::parse::{Label, Output, Statement, Syntax};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    Groups,
+    /// Groups, without those whose outputs equal an earlier one's.
+    DistinctGroups,
+    /// Rows of the table.
+    Listing,
+}
+
+pub struct SortKey {
+    pub expr: Expr,
+    pub descending: bool,
+    pub nulls_first: bool,
+}
+
+/// The statement with the table's columns in place of `*`.
+pub fn with_all_columns<'a>(
+    statement: &'a Statement,
+    schema: &Schema,
+) -> Result<Cow<'a, Statement>> {
+    let is_star = |output: &&Output| output.syntax == Syntax::AllColumns;
+    match statement.outputs.iter().filter(is_star).count() {
+        0 => return Ok(Cow::Borrowed(statement)),
+        1 => {}
+        _ => return Err(invalid!("SELECT takes `*` once")),
+    }
+    let columns = schema.columns.iter().map(|column| Output {
+        syntax: Syntax::Name(vec![column.name.clone()]),
+        label: Label::Text(column.name.clone()),
+    });
+    let mut statement = statement.clone();
+    let star = statement.outputs.iter().take_while(|output| !is_star(output)).count();
+    statement.outputs.splice(star..=star, columns);
+    Ok(Cow::Owned(statement))
+}
+
+impl Binder<'_> {
+    /// The shape and the keys. Everything but GROUP BY is bound by now.
+    pub fn shape(&mut self, outputs: &[Expr], order: &[SortKey]) -> Result<(Shape, Vec<Expr>)> {
+        let statement = self.statement;
+        if statement.distinct && order.iter().any(|key| !outputs.contains(&key.expr)) {
+            return Err(invalid!("with SELECT DISTINCT, ORDER BY can only use what SELECT lists"));
+        }
+        let mut keys = self.keys()?;
+        if !keys.is_empty() || !self.requests.is_empty() {
+            let may_repeat = statement.distinct && keys.iter().any(|key| !outputs.contains(key));
+            return Ok((if may_repeat { Shape::DistinctGroups } else { Shape::Groups }, keys));
+        } else if statement.having.is_some() {
+            return Err(invalid!(
+                "HAVING needs an aggregate or a GROUP BY; to test rows, use WHERE"
+            ));
+        }
+        for expr in outputs.iter().chain(order.iter().map(|key| &key.expr)) {
+            position_or_push(&mut keys, expr.clone());
+        }
+        if statement.distinct {
+            Ok((Shape::Groups, keys))
+        } else if !self.rankings.is_empty() || self.settings.fill_gaps {
+            let taker = if self.settings.fill_gaps { "fill_gaps" } else { "top_values" };
+            Err(invalid!("{taker} needs a GROUP BY"))
+        } else {
+            Ok((Shape::Listing, keys))
+        }
+    }
+
+    /// The terms of ORDER BY. A bare name there is an alias before it is a column.
+    pub fn asked_order(&mut self) -> Result<Vec<SortKey>> {
+        let mut order = Vec::new();
+        for term in &self.statement.order_by {
+            let output = match &term.syntax {
+                Syntax::Name(parts) if parts.len() == 1 => self.find_alias(&parts[0])?,
+                other => self.by_position(other, "ORDER BY")?,
+            };
+            let expr = match output {
+                Some(output) => self.expr(output, SELECT)?,
+                None => self.expr(&term.syntax, Place::of_groups("ORDER BY", true))?,
+            };
+            order.push(SortKey {
+                expr,
+                descending: term.descending,
+                nulls_first: term.nulls_first,
+            });
+        }
+        Ok(order)
+    }
+
+    /// The order asked for, and then the keys, so that no two rows tie.
+    pub fn whole_order(&self, asked: Vec<SortKey>, keys: &[Expr]) -> Vec<SortKey> {
+        let ascending =
+            |expr: &Expr| SortKey { expr: expr.clone(), descending: false, nulls_first: false };
+        let terms = asked.into_iter().chain(keys.iter().map(ascending));
+        let with_others_last = |term: SortKey| {
+            let others = self.ranking_of(&term.expr).map(|ranking| ascending(&ranking.keys[0]));
+            others.into_iter().chain([term])
+        };
+        terms.flat_map(with_others_last).collect()
+    }
+
+    /// As in PostgreSQL, NULL is the same as leaving the clause out.
+    pub fn row_count(
+        &mut self,
+        syntax: Option<&Syntax>,
+        clause: &'static str,
+    ) -> Result<Option<usize>> {
+        let Some(syntax) = syntax else { return Ok(None) };
+        let count = self.bind(syntax, Place::of_rows(clause))?;
+        match self.types.require(count, DataType::Integer, clause)?.node {
+            Node::Literal(Value::Null) => Ok(None),
+            Node::Literal(Value::Integer(count @ 0..)) => {
+                Ok(Some(usize::try_from(count).unwrap_or(usize::MAX)))
+            }
+            _ => Err(invalid!("{clause} takes a constant integer, 0 or more")),
+        }
+    }
+}
+
+/// Asks each shard for the rows up to the end of the limit. `order` is in terms of the keys.
+pub fn listing(order: &[SortKey], offset: usize, limit: Option<usize>) -> Result<Listing> {
+    let rows =
+        limit.map(|limit| limit.saturating_add(offset)).filter(|rows| *rows <= MAX_RESULT_ROWS);
+    let rows = rows.ok_or_else(|| {
+        invalid!(
+            "listing rows needs a LIMIT, which with OFFSET is at most {MAX_RESULT_ROWS}; to count \
+             them, use an aggregate such as COUNT(*)"
+        )
+    })?;
+    let order =
+        order.iter().filter_map(|&SortKey { ref expr, descending, nulls_first }| match expr.node {
+            Node::Column(key) => Some(KeyOrder { key, descending, nulls_first }),
+            // A constant orders nothing.
+            _ => None,
+        });
+    Ok(Listing { order: order.collect(), rows: rows as u64 })
+}
