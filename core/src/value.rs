@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::str::FromStr;
 
+use quadrat_sketch::statistics::Kind;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, invalid};
@@ -41,6 +42,15 @@ impl DataType {
 
     pub fn is_time(self) -> bool {
         matches!(self, Self::Date | Self::Timestamp)
+    }
+
+    /// How statistics read values of this type.
+    pub fn kind(self) -> Kind {
+        match self {
+            Self::Float => Kind::Float,
+            Self::Text => Kind::Text,
+            Self::Integer | Self::Boolean | Self::Date | Self::Timestamp => Kind::Integer,
+        }
     }
 
     /// The one Arrow type in which values of this type travel and are stored.

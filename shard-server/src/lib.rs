@@ -6,6 +6,7 @@ mod catalog;
 mod index;
 mod scan;
 mod service;
+mod statistics;
 mod write;
 
 use std::path::PathBuf;

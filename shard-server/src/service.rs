@@ -10,13 +10,15 @@ use quadrat_core::{Error, Result, invalid};
 use quadrat_proto::internal::scan_response::Part;
 use quadrat_proto::internal::shard_service_server::ShardService;
 use quadrat_proto::internal::{
-    DescribeRequest, DescribeResponse, Identity, ScanRequest, ScanResponse, WriteRequest,
-    WriteResponse,
+    DescribeRequest, DescribeResponse, Identity, ScanRequest, ScanResponse, StatisticsRequest,
+    StatisticsResponse, TableVersion, WriteRequest, WriteResponse,
 };
 use quadrat_proto::{decode_scan, to_status};
+use quadrat_store::Table;
 use tonic::{Request, Response, Status, Streaming};
 
-use crate::{ShardServer, scan, write};
+use crate::index::Segment;
+use crate::{ShardServer, scan, statistics, write};
 
 #[tonic::async_trait]
 impl ShardService for ShardServer {
@@ -45,6 +47,13 @@ impl ShardService for ShardServer {
         Ok(Response::new(futures::stream::iter(parts).map(send).boxed()))
     }
 
+    async fn statistics(
+        &self,
+        request: Request<StatisticsRequest>,
+    ) -> Result<Response<StatisticsResponse>, Status> {
+        self.summarise(request.into_inner()).await.map(Response::new).map_err(to_status)
+    }
+
     async fn write(
         &self,
         request: Request<Streaming<WriteRequest>>,
@@ -67,10 +76,31 @@ impl ShardServer {
 
     async fn answer(&self, request: ScanRequest, memory: Arc<Reservation>) -> Result<Vec<Part>> {
         self.check_identity(request.identity.as_ref())?;
-        let deadline = Instant::now()
-            .checked_add(Duration::from_millis(request.timeout_ms))
-            .ok_or_else(|| invalid!("the timeout is too long"))?;
-        let wanted = request.table.unwrap_or_default();
+        let deadline = deadline_after(request.timeout_ms)?;
+        let (table, segments) = self.share_of(request.table.unwrap_or_default(), deadline).await?;
+        self.resources
+            .run(deadline, move |job| {
+                scan::run(&decode_scan(&request.scan)?, &table.schema, &segments, job, &memory)
+            })
+            .await
+    }
+
+    async fn summarise(&self, request: StatisticsRequest) -> Result<StatisticsResponse> {
+        self.check_identity(request.identity.as_ref())?;
+        let deadline = deadline_after(request.timeout_ms)?;
+        let (table, segments) = self.share_of(request.table.unwrap_or_default(), deadline).await?;
+        let column = request.column as usize;
+        self.resources
+            .run(deadline, move |job| statistics::of(&table, column, &segments, job))
+            .await
+    }
+
+    /// The table at the version wanted, and this server's segments of it.
+    async fn share_of(
+        &self,
+        wanted: TableVersion,
+        deadline: Instant,
+    ) -> Result<(Arc<Table>, Vec<Arc<Segment>>)> {
         let table = self.store.at(&wanted.name, wanted.version).await?;
         if table.uuid.to_string() != wanted.uuid {
             return Err(Error::Unavailable(format!(
@@ -81,10 +111,11 @@ impl ShardServer {
         let indexing = tokio::time::timeout_at(deadline.into(), self.catalog.segments(&table));
         let still_indexing = |_| Error::Timeout(format!("it is still indexing `{}`", table.name));
         let segments = indexing.await.map_err(still_indexing)??;
-        self.resources
-            .run(deadline, move |job| {
-                scan::run(&decode_scan(&request.scan)?, &table.schema, &segments, job, &memory)
-            })
-            .await
+        Ok((table, segments))
     }
+}
+
+fn deadline_after(timeout_ms: u64) -> Result<Instant> {
+    let deadline = Instant::now().checked_add(Duration::from_millis(timeout_ms));
+    deadline.ok_or_else(|| invalid!("the timeout is too long"))
 }

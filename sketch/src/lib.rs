@@ -9,6 +9,7 @@ mod population;
 mod quantiles;
 mod sample;
 mod sets;
+pub mod statistics;
 #[cfg(test)]
 mod tests;
 mod theta;

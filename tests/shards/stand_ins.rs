@@ -12,7 +12,8 @@ use quadrat_proto::internal::scan_response::Part;
 use quadrat_proto::internal::shard_service_client::ShardServiceClient;
 use quadrat_proto::internal::shard_service_server::{ShardService, ShardServiceServer};
 use quadrat_proto::internal::{
-    DescribeRequest, DescribeResponse, ScanRequest, ScanResponse, WriteRequest, WriteResponse,
+    DescribeRequest, DescribeResponse, ScanRequest, ScanResponse, StatisticsRequest,
+    StatisticsResponse, WriteRequest, WriteResponse,
 };
 use tokio::runtime::Runtime;
 use tonic::transport::Channel;
@@ -124,6 +125,13 @@ impl ShardService for Calls {
             parts.retain(|part| !matches!(part, Ok(ScanResponse { part: Some(Part::Summary(_)) })));
         }
         Ok(Response::new(stream::iter(parts).boxed()))
+    }
+
+    async fn statistics(
+        &self,
+        request: Request<StatisticsRequest>,
+    ) -> Result<Response<StatisticsResponse>, Status> {
+        self.target().statistics(request.into_inner()).await
     }
 
     async fn write(

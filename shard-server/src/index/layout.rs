@@ -11,14 +11,14 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
 
 /// Seeds the checksum, so that a segment of another version reads as damaged and is rebuilt.
-pub const VERSION: u64 = 2;
+pub const VERSION: u64 = 3;
 const ALIGNMENT: usize = 64;
 const CHUNK_ITEMS: usize = 1 << 14;
 
 /// The bytes of one array.
 pub type Extent = Range<usize>;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Layout {
     pub rows: usize,
     /// The hashes that the rows without an actor are sorted by.
@@ -27,20 +27,22 @@ pub struct Layout {
     pub columns: Vec<ColumnLayout>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct ColumnLayout {
     pub name: String,
     pub data_type: DataType,
     pub encoding: Encoding,
+    /// Its `Summary`, as bytes.
+    pub statistics: Extent,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Encoding {
     Dictionary(DictionaryLayout),
     Plain(PlainLayout),
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct DictionaryLayout {
     /// One, two or four bytes a row.
     pub codes: Extent,
@@ -52,7 +54,7 @@ pub struct DictionaryLayout {
     pub collisions: usize,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct PlainLayout {
     pub words: Extent,
     /// A byte a row; empty if no row is NULL.
@@ -60,7 +62,7 @@ pub struct PlainLayout {
     pub cells: Option<CellsLayout>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct CellsLayout {
     pub codes: Extent,
     pub occupied: Extent,
@@ -116,6 +118,10 @@ impl<'a> Writer<'a> {
             }
             self.put(bytemuck::cast_slice(&chunk))?;
         }
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
     }
 
     /// Not synced: after a crash, the checksum tells a torn segment from a whole one.

@@ -9,6 +9,7 @@ mod column;
 mod layout;
 mod order;
 mod segment;
+pub(crate) mod statistics;
 
 pub(crate) use build::{Placement, Source, build};
 pub(crate) use column::{Cells, Codes, Column, Dictionary, Plain, Rows, with_codes};

@@ -20,10 +20,13 @@ pub struct Segment {
 impl Segment {
     /// Maps a segment that this process has just written.
     pub fn map(file: &File) -> io::Result<Self> {
-        // SAFETY: segments appear by rename and go by unlink; nothing writes to one in place.
-        #[allow(unsafe_code)]
-        let bytes = unsafe { Mmap::map(file)? };
+        let bytes = mapped(file)?;
         Ok(Self { layout: Layout::read(&bytes)?, bytes })
+    }
+
+    /// Maps the arrays that a build has written so far.
+    pub(super) fn unfinished(file: &File, layout: Layout) -> io::Result<Self> {
+        Ok(Self { bytes: mapped(file)?, layout })
     }
 
     /// Maps a segment that was found in the cache, and checks every byte of it.
@@ -69,6 +72,12 @@ impl Segment {
         })
     }
 
+    /// `None` if the column is NULL in every row.
+    pub(super) fn statistics(&self, name: &str) -> Option<&[u8]> {
+        let column = self.layout.columns.iter().find(|column| same_name(&column.name, name))?;
+        Some(self.array(&column.statistics))
+    }
+
     pub fn order(&self, actor: &str) -> Order<'_> {
         let actors = match self.column(actor) {
             Some(Column::Dictionary(actors)) => Some(actors),
@@ -87,5 +96,13 @@ impl Segment {
 
     fn array<T: Pod>(&self, extent: &Extent) -> &[T] {
         bytemuck::cast_slice(&self.bytes[extent.clone()])
+    }
+}
+
+fn mapped(file: &File) -> io::Result<Mmap> {
+    // SAFETY: segments appear by rename and go by unlink, and a build only ever appends.
+    #[allow(unsafe_code)]
+    unsafe {
+        Mmap::map(file)
     }
 }

@@ -14,6 +14,7 @@ use self::dictionary::Interned;
 pub use self::source::Source;
 use self::source::Words;
 use super::layout::{ColumnLayout, Encoding, Layout, Writer};
+use super::statistics;
 
 /// The columns that decide a row's slot.
 #[derive(Clone)]
@@ -53,9 +54,16 @@ pub fn build(
             Some(actors) => actors.write(&order, &mut writer)?,
             None => encode(&source, position, &order, &mut writer)?,
         };
-        columns.extend(encoding.map(|encoding| ColumnLayout { name, data_type, encoding }));
+        columns.extend(encoding.map(|encoding| ColumnLayout {
+            name,
+            data_type,
+            encoding,
+            statistics: 0..0,
+        }));
     }
-    Ok(writer.finish(&Layout { rows: order.len(), actorless, columns })?)
+    let mut layout = Layout { rows: order.len(), actorless, columns };
+    statistics::append(&mut layout, &mut writer, output)?;
+    Ok(writer.finish(&layout)?)
 }
 
 /// Writes a column's rows in `order`. `None` if they are all NULL.

@@ -1,0 +1,75 @@
+//! A segment's statistics: a summary of each column, made from the arrays just written.
+//!
+//! A dictionary's summary needs only the rows of each code, so nothing is hashed or read from
+//! Parquet a second time.
+
+use std::fs::File;
+use std::io;
+use std::time::Instant;
+
+use quadrat_core::{DataType, Error, Result};
+use quadrat_sketch::statistics::{Summary, Values};
+
+use super::column::{Column, Dictionary, with_codes};
+use super::layout::{Layout, Writer};
+use super::segment::Segment;
+
+/// Up to so many codes, counts are kept in several lanes.
+const FEW_CODES: usize = 1 << 10;
+const LANES: usize = 4;
+
+/// Adds each column's summary to `file`, which `writer` is writing.
+pub(super) fn append(layout: &mut Layout, writer: &mut Writer, file: &File) -> io::Result<()> {
+    let started = Instant::now();
+    writer.flush()?;
+    for column in &mut layout.columns {
+        // Mapped afresh, so that memory still holds one column at a time.
+        let alone = Layout { rows: layout.rows, actorless: 0..0, columns: vec![column.clone()] };
+        let summary = Segment::unfinished(file, alone)?.column(&column.name).map(summarise);
+        column.statistics = writer.array(summary.iter().flat_map(Summary::to_bytes))?;
+    }
+    tracing::debug!("statistics of {} rows took {} ms", layout.rows, started.elapsed().as_millis());
+    Ok(())
+}
+
+/// `None` if the column is NULL in every row.
+pub fn summary(segment: &Segment, column: &str) -> Result<Option<Summary>> {
+    let unreadable = || Error::Internal(format!("the statistics of `{column}` can't be read"));
+    let bytes = segment.statistics(column);
+    bytes.map(|bytes| Summary::from_bytes(bytes).ok_or_else(unreadable)).transpose()
+}
+
+fn summarise(column: Column) -> Summary {
+    match column {
+        Column::Plain(plain) => Summary::of_rows(plain.data_type.kind(), plain.words, plain.nulls),
+        Column::Dictionary(dictionary) => {
+            let values = match dictionary.data_type {
+                DataType::Text => Values::Texts(dictionary.words, dictionary.text),
+                other => Values::Words(other.kind(), dictionary.words),
+            };
+            Summary::of_dictionary(values, dictionary.hashes, &rows_of_values(&dictionary))
+        }
+    }
+}
+
+fn rows_of_values(dictionary: &Dictionary) -> Vec<u32> {
+    let code_count = dictionary.code_count() as usize;
+    let mut rows = with_codes!(dictionary.codes, |codes| match code_count <= FEW_CODES {
+        true => count::<_, LANES>(codes, code_count),
+        false => count::<_, 1>(codes, code_count),
+    });
+    rows.truncate(dictionary.hashes.len());
+    rows
+}
+
+/// Neighbouring rows count in different lanes, so that a run of one code doesn't wait on itself.
+fn count<T: Copy + Into<u32>, const N: usize>(codes: &[T], code_count: usize) -> Vec<u32> {
+    let mut lanes = vec![[0_u32; N]; code_count];
+    let (whole, rest) = codes.as_chunks::<N>();
+    let mut add = |codes: &[T]| {
+        codes.iter().enumerate().for_each(|(lane, code)| lanes[(*code).into() as usize][lane] += 1);
+    };
+    whole.iter().for_each(|codes| add(codes));
+    add(rest);
+    lanes.into_iter().map(|lanes| lanes.iter().sum()).collect()
+}

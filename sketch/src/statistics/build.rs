@@ -1,0 +1,180 @@
+//! Summarises a segment's column. A large column is never sorted: only the values that may be
+//! listed are, and a draw from the others.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use foldhash::HashMap;
+
+use super::counts::Counts;
+use super::key::{Key, Kind, WHOLE_TEXT_BYTES, text_key};
+use super::merge::{Entry, Size};
+use super::rest::{HISTOGRAM_DRAWS, RestBuilder};
+use super::row_sample::scattered;
+use super::summary::{EXTREMES, Lengths, Summary};
+
+/// How many of a dictionary's commonest values are kept by name.
+const COMMON_VALUES: usize = 1 << 14;
+/// How many at each end are, to give the histogram's tails more detail than a draw would.
+const TAIL_VALUES: usize = 1024;
+/// Up to so many rows without a dictionary are simply sorted and counted.
+const SORTED_ROWS: usize = 1 << 16;
+
+/// A dictionary's values.
+#[derive(Clone, Copy)]
+pub enum Values<'a> {
+    /// Integers, or the bits of canonical floats.
+    Words(Kind, &'a [i64]),
+    /// The offset at which each text ends, and the texts.
+    Texts(&'a [i64], &'a [u8]),
+}
+
+impl Summary {
+    /// From distinct values in the order of their hashes, and the rows of each.
+    pub fn of_dictionary(values: Values, hashes: &[u64], rows: &[u32]) -> Self {
+        match values {
+            Values::Words(kind, words) => {
+                let ordinal = |at: usize| kind.ordinal(words[at]);
+                let key = |at| ordinal(at).to_be_bytes().into();
+                let (named, rest) = split_dictionary(hashes, rows, ordinal, key);
+                Self::of_named(kind, Lengths::default(), &named, rest)
+            }
+            Values::Texts(ends, bytes) => {
+                let text = |at: usize| {
+                    let start = at.checked_sub(1).map_or(0, |before| ends[before]);
+                    &bytes[start as usize..ends[at] as usize]
+                };
+                let mut lengths = Lengths::default();
+                for (at, rows) in rows.iter().enumerate() {
+                    lengths.total += text(at).len() as u64 * u64::from(*rows);
+                    lengths.longest = lengths.longest.max(text(at).len() as u64);
+                }
+                // The order of the keys, without making them.
+                let order = |at: usize| match text(at) {
+                    long if long.len() > WHOLE_TEXT_BYTES => {
+                        (&long[..WHOLE_TEXT_BYTES], Some(hashes[at]))
+                    }
+                    whole => (whole, None),
+                };
+                let (named, rest) = split_dictionary(hashes, rows, order, |at| text_key(text(at)));
+                Self::of_named(Kind::Text, lengths, &named, rest)
+            }
+        }
+    }
+
+    /// From a word for each row, as in [`Values::Words`]. `nulls` is empty, or a flag for each row.
+    pub fn of_rows(kind: Kind, words: &[i64], nulls: &[u8]) -> Self {
+        let ordinal = |row: usize| match nulls.get(row) {
+            None | Some(0) => Some(kind.ordinal(words[row])),
+            Some(_) => None,
+        };
+        let all = (0..words.len()).filter_map(ordinal);
+        let present = words.len() - nulls.iter().filter(|null| **null != 0).count();
+        let (mut named, mut rest) = (Counts::default(), RestBuilder::new());
+        let mut outer: Vec<_> = if present <= SORTED_ROWS {
+            all.collect()
+        } else {
+            let drawn =
+                scattered(words.len(), words.len() * HISTOGRAM_DRAWS / present).filter_map(ordinal);
+            split_rows(kind, all, drawn.collect(), &mut named, &mut rest)
+        };
+        outer.sort_unstable();
+        for run in outer.chunk_by(u64::eq) {
+            named.push(&run[0].to_be_bytes(), run.len() as u64);
+        }
+        Self::of_named(kind, Lengths::default(), &named, rest)
+    }
+
+    fn of_named(kind: Kind, lengths: Lengths, named: &Counts, rest: RestBuilder) -> Self {
+        let mut entries: Vec<_> =
+            named.iter().map(|(key, rows)| Entry { key, rows, missed: 0 }).collect();
+        entries.sort_by_key(|entry| entry.key);
+        Self::assemble(kind, lengths, entries, rest, Size::PART)
+    }
+}
+
+/// The common and the outer values by name, in no order, and the others sketched.
+fn split_dictionary<T: Ord>(
+    hashes: &[u64],
+    rows: &[u32],
+    order: impl Fn(usize) -> T,
+    key: impl Fn(usize) -> Key,
+) -> (Counts, RestBuilder) {
+    let mut is_named = vec![true; rows.len()];
+    let mut rest = RestBuilder::new();
+    if rows.len() > 2 * COMMON_VALUES {
+        let cutoff = *rows.to_vec().select_nth_unstable(rows.len() - COMMON_VALUES).1;
+        is_named.iter_mut().zip(rows).for_each(|(named, rows)| *named = *rows > cutoff);
+        let (low, high) = (least(rows.len(), &order), least(rows.len(), |at| Reverse(order(at))));
+        low.into_iter().chain(high).for_each(|at| is_named[at] = true);
+        rest.most_rows = cutoff.into();
+
+        let others = || (0..rows.len()).filter(|at| !is_named[*at]);
+        others().for_each(|at| rest.count(hashes[at], rows[at].into()));
+        // Hash order is a random order, so the value at every so many rows makes a fair draw.
+        let (step, mut left, mut passed) = (rest.total() / HISTOGRAM_DRAWS as u64, rest.total(), 0);
+        for at in others() {
+            passed += u64::from(rows[at]);
+            if passed >= step.min(left) {
+                rest.place(&key(at), passed);
+                (left, passed) = (left - passed, 0);
+            }
+        }
+    }
+    let named = (0..rows.len()).filter(|at| is_named[*at] && rows[*at] > 0);
+    (named.map(|at| (key(at), rows[at].into())).collect(), rest)
+}
+
+/// Which [`TAIL_VALUES`] of `count` items come first in `order`.
+fn least<T: Ord>(count: usize, order: impl Fn(usize) -> T) -> Vec<usize> {
+    let mut kept: BinaryHeap<_> = (0..TAIL_VALUES).map(|at| (order(at), at)).collect();
+    for at in TAIL_VALUES..count {
+        let item = order(at);
+        if let Some(mut last) = kept.peek_mut()
+            && item < last.0
+        {
+            *last = (item, at);
+        }
+    }
+    kept.into_iter().map(|(_, at)| at).collect()
+}
+
+/// Counts the values that were drawn twice into `named`, gives back the rows at either end, and
+/// sketches the others.
+fn split_rows(
+    kind: Kind,
+    ordinals: impl Iterator<Item = u64>,
+    mut drawn: Vec<u64>,
+    named: &mut Counts,
+    rest: &mut RestBuilder,
+) -> Vec<u64> {
+    drawn.sort_unstable();
+    let runs: Vec<_> = drawn.chunk_by(u64::eq).collect();
+    if runs.len() <= 2 * EXTREMES {
+        return ordinals.collect();
+    }
+    let inner = runs[EXTREMES][0]..=runs[runs.len() - 1 - EXTREMES][0];
+    let mut common: HashMap<_, _> = runs.iter().filter_map(|run| Some((*run.get(1)?, 0))).collect();
+    let mut outer = Vec::new();
+    for ordinal in ordinals {
+        if let Some(rows) = common.get_mut(&ordinal) {
+            *rows += 1;
+        } else if inner.contains(&ordinal) {
+            rest.count(kind.hash(&ordinal.to_be_bytes()), 1);
+        } else {
+            outer.push(ordinal);
+        }
+    }
+    common.iter().for_each(|(ordinal, rows)| named.push(&ordinal.to_be_bytes(), *rows));
+    rest.most_rows = rest.count_min.most_rows();
+
+    drawn.retain(|ordinal| inner.contains(ordinal) && !common.contains_key(ordinal));
+    if drawn.is_empty() {
+        drawn.push(*inner.start());
+    }
+    let (total, points) = (rest.total(), drawn.len() as u64);
+    for (at, ordinal) in (0..).zip(&drawn) {
+        rest.place(&ordinal.to_be_bytes(), total * (at + 1) / points - total * at / points);
+    }
+    outer
+}

@@ -1,0 +1,143 @@
+//! Merging summaries, and cutting one to size.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+
+use super::count_min::saturated;
+use super::key::Kind;
+use super::rest::RestBuilder;
+use super::summary::{EXTREMES, Lengths, Summary};
+
+/// How many summaries are merged at once. It bounds the memory that merging takes.
+const WAYS: usize = 32;
+
+/// How many bytes the pieces of a summary may take.
+#[derive(Clone, Copy)]
+pub struct Size {
+    /// For a list of every value, which needs no rest.
+    complete_bytes: usize,
+    list_bytes: usize,
+    histogram_bytes: usize,
+}
+
+impl Size {
+    /// For a segment or a shard. It is roomy, so that little is lost before the last merge.
+    pub const PART: Self =
+        Self { complete_bytes: 1 << 20, list_bytes: 1 << 19, histogram_bytes: 1 << 17 };
+    /// For a table: with the count-min sketch and the distinct sample, under 256,000 bytes.
+    pub const WHOLE: Self =
+        Self { complete_bytes: 255_000, list_bytes: 112_000, histogram_bytes: 28_000 };
+}
+
+/// Whether a value may be in more than one of the summaries that are merged.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Overlap {
+    Possible,
+    None,
+}
+
+pub(super) struct Entry<'a> {
+    pub key: &'a [u8],
+    pub rows: u64,
+    pub missed: u64,
+}
+
+impl Summary {
+    /// The summary of all the parts' rows. Parts of integers may be merged as floats.
+    pub fn merge(kind: Kind, parts: &[&Self], overlap: Overlap, size: Size) -> Self {
+        if parts.len() > WAYS {
+            let merge = |parts| Self::merge(kind, parts, overlap, Size::PART);
+            let fewer: Vec<_> =
+                parts.chunks(parts.len().div_ceil(WAYS).max(WAYS)).map(merge).collect();
+            return Self::merge(kind, &Vec::from_iter(&fewer), overlap, size);
+        }
+        let parts: Vec<_> = parts.iter().map(|part| part.as_kind(kind)).collect();
+        let (mut lengths, mut rest) = (Lengths::default(), RestBuilder::new());
+        // Each listed value, and the rows that its part would have let it miss if unlisted.
+        let mut listed = Vec::new();
+        for part in &parts {
+            lengths.total += part.lengths.total;
+            lengths.longest = lengths.longest.max(part.lengths.longest);
+            part.rest.iter().for_each(|theirs| rest.add(theirs));
+            let most_rows = part.most_unlisted_rows();
+            rest.most_rows = match overlap {
+                Overlap::Possible => rest.most_rows + most_rows,
+                Overlap::None => rest.most_rows.max(most_rows),
+            };
+            let entry =
+                |(at, (key, rows))| (Entry { key, rows, missed: part.missed(at) }, most_rows);
+            listed.extend(part.list.iter().enumerate().map(entry));
+        }
+        listed.sort_by_key(|(entry, _)| entry.key);
+        let entries = listed.chunk_by(|a, b| a.0.key == b.0.key).map(|same| {
+            let sum = |of: fn(&(Entry, u64)) -> u64| same.iter().map(of).sum::<u64>();
+            let elsewhere = match overlap {
+                Overlap::Possible => rest.most_rows.saturating_sub(sum(|it| it.1)),
+                Overlap::None => 0,
+            };
+            let (rows, missed) = (sum(|it| it.0.rows), sum(|it| it.0.missed) + elsewhere);
+            Entry { key: same[0].0.key, rows, missed }
+        });
+        Self::assemble(kind, lengths, entries.collect(), rest, size)
+    }
+
+    /// Lists as many of the ascending `entries` as fit, and moves the others to the rest. The
+    /// entries must include the extremes of all the rows.
+    pub(super) fn assemble(
+        kind: Kind,
+        lengths: Lengths,
+        mut entries: Vec<Entry>,
+        mut rest: RestBuilder,
+        size: Size,
+    ) -> Self {
+        let inner = EXTREMES..entries.len().saturating_sub(EXTREMES).max(EXTREMES);
+        let bytes = |entry: &Entry| entry.key.len() + if kind == Kind::Text { 12 } else { 8 };
+        if rest.total() > 0 || entries.iter().map(bytes).sum::<usize>() > size.complete_bytes {
+            let priority =
+                |at, entry: &Entry| if inner.contains(&at) { entry.rows } else { u64::MAX };
+            let claim =
+                |(at, entry)| (Reverse(priority(at, entry)), bytes(entry) + size_of::<u32>());
+            let mut claims: Vec<_> = entries.iter().enumerate().map(claim).collect();
+            claims.sort_unstable();
+            let mut taken_bytes = 0;
+            let first_refused = claims.into_iter().find(|(_, bytes)| {
+                taken_bytes += bytes;
+                taken_bytes > size.list_bytes
+            });
+            // Values that tie go together, so that the list doesn't depend on their order.
+            let cutoff = first_refused.map_or(0, |(Reverse(rows), _)| rows);
+            let mut places = 0..;
+            entries.retain_mut(|entry| {
+                if !places.next().is_some_and(|at| inner.contains(&at)) {
+                    // Every part that has one of the extremes lists it.
+                    entry.missed = 0;
+                } else if entry.rows <= cutoff {
+                    rest.count(kind.hash(entry.key), entry.rows);
+                    rest.place(entry.key, entry.rows);
+                    rest.most_rows = rest.most_rows.max(entry.rows + entry.missed);
+                    return false;
+                }
+                true
+            });
+        }
+        let rest = rest.finish(size.histogram_bytes);
+        let missed = match rest {
+            Some(_) => entries.iter().map(|entry| saturated(entry.missed)).collect(),
+            None => Vec::new(),
+        };
+        let list = entries.iter().map(|entry| (entry.key, entry.rows)).collect();
+        Self { lengths, list, missed, rest, ..Self::empty(kind) }
+    }
+
+    /// Widening changes no hash, so it changes only the keys.
+    pub(super) fn as_kind(&self, kind: Kind) -> Cow<'_, Self> {
+        if (self.kind, kind) != (Kind::Integer, Kind::Float) {
+            return Cow::Borrowed(self);
+        }
+        let mut widened = Self { kind, list: self.list.widened(), ..self.clone() };
+        if let Some(rest) = &mut widened.rest {
+            rest.histogram = rest.histogram.widened();
+        }
+        Cow::Owned(widened)
+    }
+}
