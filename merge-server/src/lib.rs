@@ -6,7 +6,10 @@
 pub mod api;
 pub mod cluster;
 pub mod query;
+pub mod statistics;
 pub mod tables;
+
+use std::sync::Arc;
 
 use quadrat_core::resources::Resources;
 use quadrat_store::Store;
@@ -16,7 +19,8 @@ use crate::cluster::Cluster;
 /// What every request works with.
 pub struct Backend {
     pub store: Store,
-    pub cluster: Cluster,
+    pub cluster: Arc<Cluster>,
     pub resources: Resources,
     pub limits: query::Limits,
+    pub statistics: Arc<statistics::Cache>,
 }

@@ -66,8 +66,10 @@ impl Servers {
         limits: &QueryLimitArgs,
         listeners: Listeners,
     ) -> Result<watch::Receiver<bool>> {
-        let cluster = Cluster::new(store.clone(), shard_servers)?;
-        let backend = Backend { store, cluster, resources, limits: limits.unique_limits() };
+        let cluster = Cluster::new(store.clone(), shard_servers)?.into();
+        let statistics = Default::default();
+        let backend =
+            Backend { store, cluster, resources, limits: limits.unique_limits(), statistics };
         let api = Api::new(backend, limits.admission());
         let ready = api.readiness();
         self.merge.serve(

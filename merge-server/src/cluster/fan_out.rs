@@ -1,17 +1,17 @@
-//! One scan on every shard at once. Dropping a call resets its stream, which stops the shard's
+//! One call on every shard at once. Dropping a call resets its stream, which stops the shard's
 //! work: so the first failure, the deadline or a caller that leaves cancels all the rest.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
-use futures::StreamExt;
 use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
 use prost::Message;
 use quadrat_core::resources::Reservation;
 use quadrat_core::{Error, Result};
 use quadrat_proto::from_status;
-use quadrat_proto::internal::ScanRequest;
 use quadrat_proto::internal::scan_response::Part;
+use quadrat_proto::internal::{ScanRequest, StatisticsRequest, StatisticsResponse};
 use tokio::time::timeout_at;
 use tonic::{Code, Status};
 
@@ -31,22 +31,40 @@ pub async fn fan_out(
         charged_bytes.fetch_add(bytes, Relaxed);
         Ok(())
     };
-    let outcome = gather(shards, request, deadline, &charge).await;
+    let outcome =
+        gather(shards, deadline, |at| read_reply(&shards[at], request, deadline, &charge)).await;
     outcome.inspect_err(|_| reservation.shrink(charged_bytes.load(Relaxed)))
+}
+
+pub async fn statistics(
+    shards: &[ShardHandle],
+    request: &StatisticsRequest,
+    deadline: Instant,
+) -> Result<Vec<StatisticsResponse>> {
+    let call = |at: usize| async move {
+        let (shard, timeout_ms) = (&shards[at], millis_until(deadline));
+        let identity = Some(shard.identity.clone());
+        let request = StatisticsRequest { identity, timeout_ms, ..request.clone() };
+        let reply = shard.client.clone().statistics(request).await;
+        Ok(reply.map_err(|status| blame(shard, status))?.into_inner())
+    };
+    gather(shards, deadline, call).await
+}
+
+fn millis_until(deadline: Instant) -> u64 {
+    deadline.saturating_duration_since(Instant::now()).as_millis() as u64 + 1
 }
 
 type Charge<'a> = &'a (dyn Fn(usize) -> Result<()> + Sync);
 
-async fn gather(
+async fn gather<T, F: Future<Output = Result<T>>>(
     shards: &[ShardHandle],
-    request: &ScanRequest,
     deadline: Instant,
-    charge: Charge<'_>,
-) -> Result<Vec<ShardReply>> {
+    call: impl Fn(usize) -> F,
+) -> Result<Vec<T>> {
     let mut replies: Vec<_> = shards.iter().map(|_| None).collect();
-    let mut calls: FuturesUnordered<_> = (0..shards.len())
-        .map(|at| async move { (at, read_reply(&shards[at], request, deadline, charge).await) })
-        .collect();
+    let mut calls: FuturesUnordered<_> =
+        (0..shards.len()).map(|at| call(at).map(move |reply| (at, reply))).collect();
     loop {
         match timeout_at(deadline.into(), calls.next()).await {
             Ok(None) => return Ok(replies.into_iter().flatten().collect()),
@@ -70,7 +88,7 @@ async fn read_reply(
 ) -> Result<ShardReply> {
     let request = ScanRequest {
         identity: Some(shard.identity.clone()),
-        timeout_ms: deadline.saturating_duration_since(Instant::now()).as_millis() as u64 + 1,
+        timeout_ms: millis_until(deadline),
         ..request.clone()
     };
     let failed = |status| blame(shard, status);

@@ -20,7 +20,9 @@ use quadrat_core::resources::Reservation;
 use quadrat_core::scan::Scan;
 use quadrat_core::{Error, Result};
 use quadrat_proto::internal::shard_service_client::ShardServiceClient;
-use quadrat_proto::internal::{Identity, Page, ScanRequest, TableVersion};
+use quadrat_proto::internal::{
+    Identity, Page, ScanRequest, StatisticsRequest, StatisticsResponse, TableVersion,
+};
 use quadrat_proto::{encode_scan, v1};
 use quadrat_store::{Store, Table};
 use tokio::time::timeout_at;
@@ -73,32 +75,48 @@ impl Cluster {
         deadline: Instant,
         reservation: &Reservation,
     ) -> Result<Vec<ShardReply>> {
-        let request = ScanRequest {
-            table: Some(TableVersion {
-                name: table.name.clone(),
-                uuid: table.uuid.to_string(),
-                version: table.version,
-            }),
-            scan: encode_scan(scan)?,
-            ..ScanRequest::default()
+        let (table, scan) = (Some(version_of(table)), encode_scan(scan)?);
+        let request = &ScanRequest { table, scan, ..ScanRequest::default() };
+        let call = |shards: Arc<[_]>| async move {
+            fan_out(&shards, request, deadline, reservation).await
         };
-        let ask = async |shards: Arc<[ShardHandle]>| {
-            let outcome = fan_out(&shards, &request, deadline, reservation).await;
-            if let Err(Error::Unavailable(_) | Error::Conflict(_) | Error::Timeout(_)) = outcome {
+        self.on_layout(deadline, call).await
+    }
+
+    /// Every shard's statistics of the column at a position, in shard order.
+    pub async fn statistics(
+        &self,
+        table: &Table,
+        column: usize,
+        deadline: Instant,
+    ) -> Result<Vec<StatisticsResponse>> {
+        let (table, column) = (Some(version_of(table)), column as u32);
+        let request = &StatisticsRequest { table, column, ..StatisticsRequest::default() };
+        let call =
+            |shards: Arc<[_]>| async move { fan_out::statistics(&shards, request, deadline).await };
+        self.on_layout(deadline, call).await
+    }
+
+    /// Makes a call on the remembered layout, or failing that on a fresh one.
+    async fn on_layout<T, F: Future<Output = Result<T>>>(
+        &self,
+        deadline: Instant,
+        call: impl Fn(Arc<[ShardHandle]>) -> F,
+    ) -> Result<T> {
+        let forget_on = |error: &Error| {
+            if let Error::Unavailable(_) | Error::Conflict(_) | Error::Timeout(_) = error {
                 *self.layout.lock() = None;
             }
-            outcome
         };
-
         let remembered = self.layout.lock().clone();
         if let Some(shards) = remembered {
-            match ask(shards).await {
+            match call(shards).await.inspect_err(forget_on) {
                 // The servers may have changed since they last said who they are.
                 Err(Error::Unavailable(_) | Error::Conflict(_)) => {}
                 outcome => return outcome,
             }
         }
-        ask(self.discover(deadline).await?).await
+        call(self.discover(deadline).await?).await.inspect_err(forget_on)
     }
 
     /// One server for each shard, in shard order. It asks afresh: a load can't be sent twice.
@@ -155,4 +173,8 @@ impl Cluster {
         *self.layout.lock() = ready.then(|| shards.clone());
         Ok(shards)
     }
+}
+
+fn version_of(table: &Table) -> TableVersion {
+    TableVersion { name: table.name.clone(), uuid: table.uuid.to_string(), version: table.version }
 }

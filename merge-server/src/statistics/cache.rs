@@ -1,0 +1,172 @@
+//! Fetches the shards' statistics of a column, merges them, and keeps the result until the table
+//! changes.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::Instant;
+
+use parking_lot::Mutex;
+use quadrat_core::resources::Resources;
+use quadrat_core::{Error, Result};
+use quadrat_proto::internal::StatisticsResponse;
+use quadrat_sketch::statistics::{Overlap, RowSample, SAMPLE_ROWS, Size, Summary};
+use quadrat_store::Table;
+use tokio::sync::Semaphore;
+use uuid::Uuid;
+
+use super::{ColumnStatistics, Statistics, deadline_within};
+use crate::Backend;
+use crate::cluster::Cluster;
+
+/// Past this, the columns that have gone unused the longest are dropped.
+const MAX_BYTES: usize = 256 << 20;
+/// Statistics are recent until the table's rows have changed by this share.
+const MAX_DRIFT: f64 = 0.2;
+/// How much of the sample is read for an estimate that every query may pay for.
+const QUICK_SAMPLE_ROWS: usize = 256;
+
+pub struct Cache {
+    /// By table and position, with when each was last used.
+    columns: Mutex<HashMap<(Uuid, usize), (Arc<ColumnStatistics>, Instant)>>,
+    /// One fetch runs in the background at a time.
+    background: Arc<Semaphore>,
+}
+
+/// The statistics of the columns at some positions, at exactly this version of the table.
+pub async fn current(
+    backend: &Backend,
+    table: &Arc<Table>,
+    positions: &[usize],
+    deadline: Instant,
+) -> Result<Statistics> {
+    let Backend { statistics: cache, cluster, resources, .. } = backend;
+    let mut columns = BTreeMap::new();
+    let mut fresh_shards = None;
+    // A fetch may show that the cached columns were sampled by another number of shards.
+    for _ in 0..2 {
+        for &position in positions {
+            let fits = |it: &Arc<ColumnStatistics>| {
+                it.version == table.version && fresh_shards.is_none_or(|shards| it.shards == shards)
+            };
+            let known = columns.remove(&position).or_else(|| cache.get(table, position));
+            let column = match known.filter(fits) {
+                Some(column) => column,
+                None => {
+                    let column = cache.fetch(cluster, resources, table, position, deadline).await?;
+                    fresh_shards = Some(column.shards);
+                    column
+                }
+            };
+            columns.insert(position, column);
+        }
+    }
+    Ok(Statistics {
+        rows: table.rows(),
+        actor: table.schema.actor,
+        columns,
+        sample_rows: SAMPLE_ROWS,
+    })
+}
+
+/// Statistics for choices that can't change an answer. They may be of an earlier version, and
+/// their estimates are rough and quick. This never waits: on a miss it fetches for the next caller.
+pub fn recent(backend: &Backend, table: &Arc<Table>, positions: &[usize]) -> Option<Statistics> {
+    let (mut columns, mut missing) = (BTreeMap::new(), BTreeSet::new());
+    for &position in positions {
+        let is_recent = |it: &Arc<ColumnStatistics>| {
+            it.data_type == table.schema.columns[position].data_type
+                && it.rows.abs_diff(table.rows()) as f64 <= MAX_DRIFT * it.rows as f64
+        };
+        match backend.statistics.get(table, position).filter(is_recent) {
+            Some(column) => _ = columns.insert(position, column),
+            None => _ = missing.insert(position),
+        }
+    }
+    if missing.is_empty() {
+        let (rows, actor) = (table.rows(), table.schema.actor);
+        return Some(Statistics { rows, actor, columns, sample_rows: QUICK_SAMPLE_ROWS });
+    }
+    let turn = backend.statistics.background.clone().try_acquire_owned().ok()?;
+    let (cache, cluster) = (backend.statistics.clone(), backend.cluster.clone());
+    let (resources, table) = (backend.resources.clone(), table.clone());
+    tokio::spawn(async move {
+        let (_turn, deadline) = (turn, deadline_within(None));
+        for position in missing {
+            if let Err(error) = cache.fetch(&cluster, &resources, &table, position, deadline).await
+            {
+                return tracing::debug!("can't fetch the statistics of `{}`: {error}", table.name);
+            }
+        }
+    });
+    None
+}
+
+impl Default for Cache {
+    fn default() -> Self {
+        Self { columns: Mutex::default(), background: Arc::new(Semaphore::new(1)) }
+    }
+}
+
+impl Cache {
+    fn get(&self, table: &Table, position: usize) -> Option<Arc<ColumnStatistics>> {
+        let mut columns = self.columns.lock();
+        let (column, used) = columns.get_mut(&(table.uuid, position))?;
+        *used = Instant::now();
+        Some(column.clone())
+    }
+
+    async fn fetch(
+        &self,
+        cluster: &Cluster,
+        resources: &Resources,
+        table: &Arc<Table>,
+        position: usize,
+        deadline: Instant,
+    ) -> Result<Arc<ColumnStatistics>> {
+        let replies = cluster.statistics(table, position, deadline).await?;
+        let merging = resources.run(deadline, {
+            let table = table.clone();
+            move |_| merge(&table, position, &replies)
+        });
+        let column = Arc::new(merging.await?);
+
+        let mut columns = self.columns.lock();
+        columns.insert((table.uuid, position), (column.clone(), Instant::now()));
+        let size = |it: &ColumnStatistics| it.summary.size_bytes() + it.sample.size_bytes();
+        let mut bytes: usize = columns.values().map(|(it, _)| size(it)).sum();
+        while bytes > MAX_BYTES
+            && let Some((&oldest, _)) = columns.iter().min_by_key(|(_, (_, used))| *used)
+        {
+            bytes -= columns.remove(&oldest).map_or(0, |(it, _)| size(&it));
+        }
+        Ok(column)
+    }
+}
+
+fn merge(
+    table: &Table,
+    position: usize,
+    replies: &[StatisticsResponse],
+) -> Result<ColumnStatistics> {
+    let read = |(shard, reply): (usize, &StatisticsResponse)| {
+        let both = Summary::from_bytes(&reply.summary).zip(RowSample::from_bytes(&reply.sample));
+        both.ok_or_else(|| Error::Internal(format!("shard {shard} sent malformed statistics")))
+    };
+    let (summaries, samples): (Vec<_>, Vec<_>) =
+        replies.iter().enumerate().map(read).collect::<Result<_>>()?;
+    let data_type = table.schema.columns[position].data_type;
+    let overlap = if position == table.schema.actor { Overlap::None } else { Overlap::Possible };
+    Ok(ColumnStatistics {
+        version: table.version,
+        shards: replies.len(),
+        data_type,
+        rows: table.rows(),
+        summary: Summary::merge(
+            data_type.kind(),
+            &Vec::from_iter(&summaries),
+            overlap,
+            Size::WHOLE,
+        ),
+        sample: RowSample::of(samples.iter().flat_map(RowSample::iter)),
+    })
+}

@@ -1,0 +1,91 @@
+//! Column statistics on the merge server, and the estimates made from them.
+//!
+//! [`cache`] fetches and merges the shards' statistics, a column at a time. [`predicate`] turns a
+//! condition into sets of values, which `quadrat_sketch::statistics` can weigh. [`correlated`] and
+//! [`groups`] add what a sample of rows shows of several columns together. [`report`](mod@report) and
+//! [`estimate`] are the public calls.
+
+mod cache;
+mod correlated;
+mod groups;
+mod keys;
+mod predicate;
+mod sample;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use quadrat_core::expr::Expr;
+use quadrat_core::time::Zone;
+use quadrat_core::DataType;
+use quadrat_sketch::statistics::{HeavyHitter, RowSample, Summary};
+
+pub use self::cache::{Cache, current, recent};
+use self::predicate::Predicate;
+
+/// For a call that sets no deadline, and for a fetch in the background.
+const TIMEOUT: Duration = Duration::from_secs(30);
+
+/// What is kept of one column at one version.
+struct ColumnStatistics {
+    version: u64,
+    /// Samples are of the same rows only where the same number of shards drew them.
+    shards: usize,
+    data_type: DataType,
+    /// The table's, with the NULLs.
+    rows: u64,
+    summary: Summary,
+    sample: RowSample,
+}
+
+impl ColumnStatistics {
+    fn nulls(&self) -> u64 {
+        self.rows.saturating_sub(self.summary.rows())
+    }
+
+    fn share_of(&self, rows: f64) -> f64 {
+        (rows / self.rows.max(1) as f64).clamp(0.0, 1.0)
+    }
+}
+
+/// The statistics of some of a table's columns. Expressions may read only those columns.
+pub struct Statistics {
+    rows: u64,
+    actor: usize,
+    /// By position in the schema.
+    columns: BTreeMap<usize, Arc<ColumnStatistics>>,
+    /// The most rows of the sample that one estimate reads.
+    sample_rows: usize,
+}
+
+impl Statistics {
+    /// The share of the rows for which `condition` is true.
+    pub fn selectivity(&self, condition: &Expr, zone: &Zone) -> f64 {
+        correlated::share(self, &Predicate::of([condition]), zone)
+    }
+
+    /// How many rows meet every one of `conditions`.
+    pub fn rows(&self, conditions: &[Expr], zone: &Zone) -> f64 {
+        correlated::share(self, &Predicate::of(conditions), zone) * self.rows as f64
+    }
+
+    /// How many groups those rows make.
+    pub fn groups(&self, keys: &[Expr], conditions: &[Expr], zone: &Zone) -> f64 {
+        groups::count(self, keys, &Predicate::of(conditions), zone)
+    }
+
+    /// How many values the column at a position has. NULL is not one.
+    pub fn distinct(&self, column: usize) -> f64 {
+        self.columns[&column].summary.distinct().value as f64
+    }
+
+    /// The `most` actors with the most rows, those first.
+    pub fn heavy_actors(&self, most: usize) -> Vec<HeavyHitter> {
+        self.columns[&self.actor].summary.heavy_hitters(most)
+    }
+}
+
+fn deadline_within(caller_deadline: Option<Instant>) -> Instant {
+    caller_deadline.into_iter().fold(Instant::now() + TIMEOUT, Instant::min)
+}

@@ -1,0 +1,76 @@
+//! The part of a table's sample of rows that one estimate reads.
+
+use quadrat_core::Value;
+use quadrat_core::expr::{Expr, Function, Node, State, Vector, evaluate};
+use quadrat_core::time::Zone;
+
+use super::predicate::Predicate;
+use super::{Statistics, keys};
+
+/// An estimate with more terms than this reads fewer rows, so that its work is bounded.
+const FULL_TERMS: usize = 64;
+/// So much of a text counts as one term.
+const TERM_BYTES: usize = 64;
+const BLOCK_ROWS: usize = 2048;
+
+pub struct Sample<'a> {
+    pub statistics: &'a Statistics,
+    pub zone: &'a Zone,
+    /// Places in the columns' samples, evenly spread.
+    pub rows: Vec<usize>,
+}
+
+impl<'a> Sample<'a> {
+    /// As many rows as `predicate` and `others` can afford.
+    pub fn new(
+        statistics: &'a Statistics,
+        predicate: &Predicate,
+        others: &[Expr],
+        zone: &'a Zone,
+    ) -> Self {
+        let terms = predicate_terms(predicate) + others.iter().map(terms).sum::<usize>();
+        let held = statistics.columns.values().map(|it| it.sample.len()).min().unwrap_or(0);
+        let count = held.min(statistics.sample_rows / terms.div_ceil(FULL_TERMS).max(1));
+        Self { statistics, zone, rows: (0..count).map(|at| at * held / count).collect() }
+    }
+
+    pub fn is_whole_table(&self) -> bool {
+        self.rows.len() as u64 == self.statistics.rows
+    }
+
+    /// The values of `expr` on the rows, a block at a time.
+    pub fn evaluate(&self, expr: &Expr) -> impl Iterator<Item = Vector> {
+        self.rows.chunks(BLOCK_ROWS).map(|rows| {
+            let input = |position| {
+                let column = &self.statistics.columns[&position];
+                keys::vector(rows.iter().map(|row| column.sample.get(*row)), column.data_type)
+            };
+            evaluate(expr, &input, rows.len(), self.zone)
+        })
+    }
+}
+
+/// Whether each of some booleans is `truth`. One that is NULL or has failed is neither.
+pub fn giving(values: &Vector, truth: bool) -> Vec<bool> {
+    let each = values.states.iter().zip(values.integers());
+    each.map(|(state, value)| *state == State::Valid && (*value != 0) == truth).collect()
+}
+
+fn predicate_terms(predicate: &Predicate) -> usize {
+    match predicate {
+        Predicate::Always(_) | Predicate::Values(..) => 1,
+        Predicate::All(parts) | Predicate::Any(parts) => parts.iter().map(predicate_terms).sum(),
+        Predicate::Opaque(expr, _) => terms(expr),
+    }
+}
+
+fn terms(expr: &Expr) -> usize {
+    match &expr.node {
+        Node::Literal(Value::Text(text)) => 1 + text.len() / TERM_BYTES,
+        Node::Literal(_) | Node::Column(_) => 1,
+        Node::Call(Function::In(list), arguments) => {
+            list.len().div_ceil(FULL_TERMS) + arguments.iter().map(terms).sum::<usize>()
+        }
+        Node::Call(_, arguments) => 1 + arguments.iter().map(terms).sum::<usize>(),
+    }
+}
