@@ -98,15 +98,17 @@ fn join(sample: &Sample, a: Kept, b: Kept, is_all: bool) -> Kept {
     let in_both: Vec<_> = pairs().map(|(a, b)| a & b).collect();
     let (trials, successes) = (count(&narrow.hits), count(&in_both));
 
-    // Where one column settles another, people ask for values that go together.
     let Statistics { columns, rows, sample_rows, .. } = sample.statistics;
     let tie = match narrow.equality.zip(wide.equality) {
-        Some((a, b)) if trials < FEW_HITS && *sample_rows == SAMPLE_ROWS => {
+        Some((a, b)) if successes < FEW_HITS && *sample_rows == SAMPLE_ROWS => {
             columns[&a].sample.determines(&columns[&b].sample)
         }
         _ => 0.0,
     };
-    let rate = rate(successes, trials, tie + (1.0 - tie) * wide.share);
+    // Where one column settles another, two values go together always or never. Without a sign
+    // of which, it is the first: people ask for what they have seen.
+    let always = if trials == 0.0 { 1.0 } else { successes / trials };
+    let rate = rate(successes, trials, tie * always + (1.0 - tie) * wide.share);
     let rows = (*rows).max(1) as f64;
     let both = (successes + (narrow.share * rows - trials).max(0.0) * rate) / rows;
     let both = both.max(narrow.share + wide.share - 1.0).min(narrow.share);

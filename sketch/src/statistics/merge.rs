@@ -24,9 +24,9 @@ impl Size {
     /// For a segment or a shard. It is roomy, so that little is lost before the last merge.
     pub const PART: Self =
         Self { complete_bytes: 1 << 20, list_bytes: 1 << 19, histogram_bytes: 1 << 17 };
-    /// For a table: with the count-min sketch and the distinct sample, under 256,000 bytes.
+    /// For a table: with the rest's sketches, which have fixed sizes, under 256,000 bytes.
     pub const WHOLE: Self =
-        Self { complete_bytes: 255_000, list_bytes: 112_000, histogram_bytes: 28_000 };
+        Self { complete_bytes: 255_000, list_bytes: 80_000, histogram_bytes: 28_000 };
 }
 
 /// Whether a value may be in more than one of the summaries that are merged.

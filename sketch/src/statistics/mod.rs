@@ -1,7 +1,7 @@
 //! Column statistics, and estimates of how many rows a condition or a join keeps.
 //!
 //! A [`Summary`] puts each row in one of two places. Its *list* counts the commonest and the
-//! outermost values one by one. Its *rest* sketches all other rows three ways. Merging adds the
+//! outermost values one by one. Its *rest* sketches all other rows four ways. Merging adds the
 //! lists, adds the rests, and moves what no longer fits from the list to the rest, so no row is
 //! ever lost or counted twice. What each [`Method`] reads is derived from those two parts.
 
@@ -14,6 +14,7 @@ mod join;
 mod key;
 mod merge;
 mod method;
+mod presence;
 mod rest;
 mod row_sample;
 mod summary;

@@ -1,8 +1,9 @@
-//! The rows that a summary doesn't list, sketched three ways: by a count-min sketch, by a distinct
-//! sample with exact counts, and by a histogram.
+//! The rows that a summary doesn't list, sketched four ways: by a count-min sketch, a Bloom filter,
+//! a distinct sample with exact counts, and a histogram.
 
 use super::count_min::{CountMin, saturated};
 use super::counts::Counts;
+use super::presence::Presence;
 use crate::HASH_END;
 
 /// How many values the distinct sample keeps.
@@ -13,6 +14,7 @@ pub(super) const HISTOGRAM_DRAWS: usize = 1 << 14;
 #[derive(Clone, Debug)]
 pub(super) struct Rest {
     pub count_min: CountMin,
+    pub presence: Presence,
     /// Every hash below the threshold, ascending, and its rows.
     pub hashes: Vec<u64>,
     pub rows: Vec<u32>,
@@ -40,13 +42,14 @@ impl Rest {
 
     pub fn size_bytes(&self) -> usize {
         let sample = size_of_val(&*self.hashes) + size_of_val(&*self.rows);
-        CountMin::BYTES + sample + self.histogram.size_bytes()
+        CountMin::BYTES + Presence::BYTES + sample + self.histogram.size_bytes()
     }
 }
 
 /// Takes rows in any order. Each is to be both counted and, perhaps by proxy, placed.
 pub(super) struct RestBuilder {
     pub count_min: CountMin,
+    presence: Presence,
     sample: Vec<(u64, u64)>,
     threshold: u64,
     points: Counts,
@@ -57,6 +60,7 @@ impl RestBuilder {
     pub fn new() -> Self {
         Self {
             count_min: CountMin::default(),
+            presence: Presence::default(),
             sample: Vec::new(),
             threshold: HASH_END,
             points: Counts::default(),
@@ -71,6 +75,7 @@ impl RestBuilder {
     #[inline]
     pub fn count(&mut self, hash: u64, rows: u64) {
         self.count_min.add(hash, rows);
+        self.presence.add(hash);
         self.sample(hash, rows);
     }
 
@@ -84,6 +89,7 @@ impl RestBuilder {
     /// Adds all of `other` but its `most_rows`, which depends on whether values overlap.
     pub fn add(&mut self, other: &Rest) {
         self.count_min.merge(&other.count_min);
+        self.presence.merge(&other.presence);
         self.threshold = self.threshold.min(other.threshold);
         other
             .hashes
@@ -108,6 +114,7 @@ impl RestBuilder {
             histogram: Counts::from_iter(points).thinned(histogram_bytes),
             most_rows: self.most_rows.min(self.count_min.most_rows()),
             count_min: self.count_min,
+            presence: self.presence,
         })
     }
 

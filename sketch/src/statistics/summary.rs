@@ -125,6 +125,7 @@ impl Summary {
         let hash = self.kind.hash(key);
         match rest.sampled(hash) {
             Some(rows) => (listed + rows, listed + rows),
+            None if !rest.presence.may_hold(hash) => (listed, listed),
             None => (listed, listed + missed.min(rest.count_min.estimate(hash))),
         }
     }

@@ -250,3 +250,14 @@ fn cut_bytes_are_refused() {
         (0..bytes.len()).step_by(997).all(|length| Summary::from_bytes(&bytes[..length]).is_none())
     );
 }
+
+#[test]
+fn most_absent_values_are_known_to_be_absent() {
+    let rows: Vec<_> = (0..300_000).map(|row| row % 30_000 * 2).collect();
+    let summary = merged(Kind::Integer, rows.chunks(100_000).map(of_integers));
+    let rows_of = |value| summary.rows_equal(&integer_key(value));
+    assert!((0..30_000).all(|n| (rows_of(2 * n) - 10.0).abs() < 2.0));
+    // Two bits each for 30,000 values fill a fifth of the filter, which so passes 4.2%.
+    let passed = (0..30_000).filter(|n| rows_of(2 * n + 1) > 0.0).count();
+    assert!(passed < 1500, "{passed}");
+}

@@ -3,6 +3,7 @@
 use super::count_min::CountMin;
 use super::counts::Counts;
 use super::key::{Keys, Kind};
+use super::presence::Presence;
 use super::rest::Rest;
 use super::row_sample::RowSample;
 use super::summary::{EXTREMES, Lengths, Summary};
@@ -18,6 +19,7 @@ impl Summary {
         if let Some(rest) = &self.rest {
             out.array(&[rest.total(), rest.threshold, rest.most_rows], u64::to_le_bytes);
             out.array(&*rest.count_min.cells, u32::to_le_bytes);
+            out.array(&*rest.presence.0, u64::to_le_bytes);
             out.array(&rest.hashes, u64::to_le_bytes);
             out.array(&rest.rows, u32::to_le_bytes);
             out.counts(&rest.histogram);
@@ -41,6 +43,7 @@ impl Summary {
         let [rows, threshold, most_rows] = input.array(u64::from_le_bytes)?.try_into().ok()?;
         let rest = Rest {
             count_min: CountMin { cells: input.array(u32::from_le_bytes)?.try_into().ok()?, rows },
+            presence: Presence(input.array(u64::from_le_bytes)?.try_into().ok()?),
             hashes: input.array(u64::from_le_bytes)?,
             rows: input.array(u32::from_le_bytes)?,
             histogram: input.counts()?,
