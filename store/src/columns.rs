@@ -25,6 +25,8 @@ pub struct Columns {
     states: Vec<State>,
     /// By folded name.
     positions: HashMap<String, usize>,
+    /// The folded names of the table's named expressions.
+    defined: HashSet<String>,
 }
 
 #[derive(Clone)]
@@ -42,12 +44,14 @@ impl Columns {
             time: time.map(str::to_owned),
             states: Vec::new(),
             positions: HashMap::new(),
+            defined: HashSet::new(),
         }
     }
 
     pub(crate) fn of(table: &Table) -> Self {
         let Schema { columns, actor, time } = &table.schema;
         let mut all = Self::new(&columns[*actor].name, time.map(|time| &*columns[time].name));
+        all.defined.extend(table.definitions.keys().map(|name| fold(name)));
         for column in columns {
             all.positions.insert(fold(&column.name), all.states.len());
             all.states.push(State {
@@ -165,6 +169,13 @@ impl Columns {
         }
         if folded == LOAD_TAG_COLUMN {
             return Err(invalid!("the column name `{name}` is reserved; rename the column"));
+        }
+        if self.defined.contains(&folded) {
+            return Err(Error::Conflict(format!(
+                "column {} has the name of a named expression; rename the column, or undefine \
+                 the expression",
+                shown(name)
+            )));
         }
         if self.states.len() == MAX_COLUMNS {
             return Err(invalid!(

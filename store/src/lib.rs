@@ -6,6 +6,7 @@
 //! Internal to Quadrat: not published, and its API may change in any release.
 
 mod columns;
+mod definitions;
 mod digest;
 mod format;
 mod load;
@@ -19,6 +20,7 @@ mod unreported;
 mod writer;
 
 pub use columns::{Columns, LOAD_TAG_COLUMN};
+pub use definitions::Redefinition;
 pub use digest::Digest;
 pub use format::{DataFile, FileColumn, FileLoad, Load};
 pub use load::{Draft, Loaded};

@@ -1,6 +1,7 @@
 //! What the store's tests share.
 
 mod commits;
+mod definitions;
 mod faulty;
 mod files;
 mod fixture;
