@@ -14,3 +14,4 @@ mod real_data;
 mod reference;
 mod shards;
 mod sql;
+mod statistics;

@@ -10,7 +10,7 @@ pub mod serve;
 mod status;
 
 pub use channel::endpoint;
-pub use pages::{pages, parameters};
+pub use pages::{pages, parameters, to_value};
 pub use scan::{decode_scan, encode_scan};
 pub use status::{code_name, from_status, root_cause, to_status};
 

@@ -48,7 +48,7 @@ pub fn pages(result: QueryResult) -> Result<impl Iterator<Item = v1::QueryRespon
     }))
 }
 
-fn to_value(cell: Cell, zone: &Zone) -> v1::Value {
+pub fn to_value(cell: Cell, zone: &Zone) -> v1::Value {
     use v1::accuracy::Kind::{Estimate, LowerBound, Unknown, UpperBound};
     let inexact =
         |kind: v1::accuracy::Kind, low, high| v1::Accuracy { kind: kind.into(), low, high };

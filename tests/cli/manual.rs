@@ -1,4 +1,4 @@
-//! Runs the examples in the README and the pages on the command line, load tests and the APIs.
+//! Runs the examples in the README, and in the manual's pages on commands and APIs.
 
 use std::path::Path;
 use std::process::Command;
@@ -11,6 +11,7 @@ const CLI: &str = include_str!("../../docs/cli.md");
 const README: &str = include_str!("../../README.md");
 const LOADTEST: &str = include_str!("../../docs/loadtest.md");
 const API: &str = include_str!("../../docs/api.md");
+const STATISTICS: &str = include_str!("../../docs/statistics.md");
 
 /// The contents of a page's fenced blocks in one language.
 fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
@@ -68,8 +69,8 @@ fn comparable(text: &str) -> Value {
 #[test]
 fn the_commands_print_what_the_manual_shows() {
     assert_eq!(blocks(README, "csv"), blocks(CLI, "csv")[..1]);
-    for page in [README, CLI, LOADTEST] {
-        let cluster = with_example_file();
+    for page in [README, CLI, LOADTEST, STATISTICS] {
+        let cluster = if page == STATISTICS { with_example_table() } else { with_example_file() };
         for (command, shown) in sessions(page) {
             assert_eq!(shell(&cluster, &command).trim_end(), shown, "{command}");
         }

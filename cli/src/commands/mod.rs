@@ -1,10 +1,13 @@
 //! The commands, one module for each or for a few of a kind.
 
+mod define;
 mod demo;
+mod estimate;
 pub mod load;
 mod loadtest;
 mod query;
 mod serve;
+mod stats;
 mod status;
 mod tables;
 
@@ -31,8 +34,20 @@ pub enum Command {
     Query(query::QueryArgs),
     /// List the tables
     Tables(ClientArgs),
-    /// Show a table's columns
+    /// Show a table's columns and named expressions
     Describe(tables::TableArgs),
+    /// Name a row expression or a measure, for queries to use like a column
+    Define(define::DefineArgs),
+    /// Remove a named expression
+    Undefine(define::UndefineArgs),
+    /// Estimate a table's rows from a range of its hash codes
+    EstimateRows(estimate::RowsArgs),
+    /// Show the statistics of a table's columns
+    Stats(stats::StatsArgs),
+    /// Predict the rows that a condition keeps, from statistics alone
+    Estimate(estimate::PredicateArgs),
+    /// Predict the rows of an equi-join, from statistics alone
+    EstimateJoin(estimate::JoinArgs),
     /// Drop a table
     Drop(tables::TableArgs),
     /// Show every shard server; fails unless the cluster is ready
@@ -53,6 +68,12 @@ impl Command {
             Self::Query(args) => args.check(given),
             Self::Loadtest(args) => args.client.check(given, false),
             Self::Tables(client) | Self::Status(client) => client.check(given, false),
+            Self::Define(args) => args.client.check(given, false),
+            Self::Undefine(args) => args.client.check(given, false),
+            Self::EstimateRows(args) => args.client.check(given, false),
+            Self::Stats(args) => args.client.check(given, false),
+            Self::Estimate(args) => args.client.check(given, false),
+            Self::EstimateJoin(args) => args.client.check(given, false),
             Self::Describe(args) | Self::Drop(args) => args.client.check(given, false),
         }
     }
@@ -67,6 +88,12 @@ impl Command {
             Self::Query(args) => query::run(args, process).await,
             Self::Tables(client) => tables::list(client).await,
             Self::Describe(args) => tables::describe(args).await,
+            Self::Define(args) => define::define(args).await,
+            Self::Undefine(args) => define::undefine(args).await,
+            Self::EstimateRows(args) => estimate::rows(args).await,
+            Self::Stats(args) => stats::run(args).await,
+            Self::Estimate(args) => estimate::predicate(args).await,
+            Self::EstimateJoin(args) => estimate::join(args).await,
             Self::Drop(args) => tables::drop(args).await,
             Self::Status(client) => status::run(client).await,
             Self::Loadtest(args) => loadtest::run(args).await,

@@ -7,7 +7,7 @@ use quadrat_proto::{from_status, json};
 use serde_json::{Value as Json, json};
 
 use crate::client::ClientArgs;
-use crate::output::{Format, counted, or_null, print, print_report};
+use crate::output::{Format, counted, or_null, print, print_outcome, print_report};
 
 #[derive(Args)]
 pub struct TableArgs {
@@ -28,7 +28,8 @@ pub async fn list(client: ClientArgs) -> Result<()> {
 pub async fn describe(TableArgs { table, client }: TableArgs) -> Result<()> {
     let connection = client.connect_existing().await?;
     let reply = connection.tables().describe_table(DescribeTableRequest { table }).await;
-    let table = reply.map_err(from_status)?.into_inner().table.unwrap_or_default();
+    let described = reply.map_err(from_status)?.into_inner();
+    let table = described.table.unwrap_or_default();
     if client.format == Format::Table {
         let span = match table.first_time.is_empty() {
             true => String::new(),
@@ -45,19 +46,25 @@ pub async fn describe(TableArgs { table, client }: TableArgs) -> Result<()> {
         json!({"column": column.name, "type": column.type_name(), "note": note})
     });
     let columns: Vec<_> = columns.collect();
-    print_report(client.format, &to_json(&table), &["column", "type", "note"], &columns)
+    let definitions = described.definitions.into_iter();
+    let definitions: Vec<_> =
+        definitions.map(|it| json!({"name": it.name, "expression": it.expression})).collect();
+    let mut report = to_json(&table);
+    report["definitions"] = json!(definitions);
+    print_report(client.format, &report, &["column", "type", "note"], &columns)?;
+    if client.format == Format::Table && !definitions.is_empty() {
+        print_report(client.format, &report, &["name", "expression"], &definitions)?;
+    }
+    Ok(())
 }
 
 pub async fn drop(TableArgs { table, client }: TableArgs) -> Result<()> {
     let connection = client.connect_existing().await?;
     let reply = connection.tables().drop_table(DropTableRequest { table: table.clone() }).await;
     let dropped = reply.map_err(from_status)?.into_inner();
-    if client.format == Format::Table {
-        return print(&format!("dropped `{table}` and its {}\n", counted(dropped.rows, "row")));
-    }
+    let sentence = format!("dropped `{table}` and its {}", counted(dropped.rows, "row"));
     let report = json!({"table": table, "rows": dropped.rows, "version": dropped.version});
-    let fields = ["table", "rows", "version"];
-    print_report(client.format, &report, &fields, std::slice::from_ref(&report))
+    print_outcome(client.format, &sentence, &report)
 }
 
 fn to_json(table: &Table) -> Json {

@@ -13,7 +13,7 @@ use quadrat_proto::json;
 use quadrat_proto::v1::{Column, QueryResponse, Row, Value, value::Kind};
 use serde_json::Value as Json;
 
-pub use self::table::{counted, footer};
+pub use self::table::{counted, footer, grouped};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
 pub enum Format {
@@ -103,6 +103,15 @@ pub fn print_report(
     let columns = fields.iter().map(column).collect();
     let rows = records.iter().map(row).collect();
     print_result(QueryResponse { columns, rows, summary: None }, format, false)
+}
+
+/// Prints a sentence for people. The other formats get `report`, whose fields make one row.
+pub fn print_outcome(format: Format, sentence: &str, report: &Json) -> Result<()> {
+    if format == Format::Table {
+        return print(&(escape(sentence, &[]) + "\n"));
+    }
+    let fields = report.as_object().into_iter().flatten().map(|(field, _)| field.as_str());
+    print_report(format, report, &fields.collect::<Vec<_>>(), std::slice::from_ref(report))
 }
 
 /// gRPC's empty text is JSON's null.

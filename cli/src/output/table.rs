@@ -95,7 +95,7 @@ fn margin(value: &Value) -> String {
     }
 }
 
-fn grouped(number: i128) -> String {
+pub fn grouped(number: i128) -> String {
     let mut text = number.unsigned_abs().to_string();
     for at in (1..text.len().saturating_sub(2)).rev().step_by(3) {
         text.insert(at, ',');

@@ -5,16 +5,19 @@ use std::time::{Duration, Instant};
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 use quadrat_proto::v1::query_service_server::QueryService;
-use quadrat_proto::v1::{CountUniqueRequest, CountUniqueResponse, QueryRequest, QueryResponse};
+use quadrat_proto::v1::{
+    self, CountUniqueRequest, CountUniqueResponse, QueryRequest, QueryResponse,
+};
 use quadrat_proto::{parameters, to_status};
 use tonic::{Request, Response, Status};
 
 use super::{Answer, Api};
-use crate::query;
+use crate::{query, statistics};
 
 /// A query gives up this long before its caller would, at most, so that the reason arrives.
 const MAX_DEADLINE_MARGIN: Duration = Duration::from_millis(100);
 
+type Reply<T> = Result<Response<T>, Status>;
 type Pages<T> = BoxStream<'static, Result<T, Status>>;
 
 #[tonic::async_trait]
@@ -58,6 +61,47 @@ impl QueryService for Api {
         Ok(respond(answer.await.map_err(to_status)?, |QueryResponse { columns, rows, summary }| {
             CountUniqueResponse { columns, rows, summary }
         }))
+    }
+
+    async fn estimate_rows(
+        &self,
+        request: Request<v1::EstimateRowsRequest>,
+    ) -> Reply<v1::EstimateRowsResponse> {
+        let (deadline, request) = (deadline(&request), request.into_inner());
+        let counting =
+            query::estimate_rows(&self.backend, &request.table, request.percent, deadline);
+        let query::RowEstimate { estimate, low, high, hash_codes, rows_scanned, version } =
+            self.in_turn(deadline, counting).await.map_err(to_status)?;
+        let reply =
+            v1::EstimateRowsResponse { estimate, low, high, hash_codes, rows_scanned, version };
+        Ok(Response::new(reply))
+    }
+
+    async fn get_statistics(
+        &self,
+        request: Request<v1::GetStatisticsRequest>,
+    ) -> Reply<v1::GetStatisticsResponse> {
+        let deadline = deadline(&request);
+        let work = statistics::report(&self.backend, request.into_inner(), deadline);
+        self.in_turn(deadline, work).await.map(Response::new).map_err(to_status)
+    }
+
+    async fn estimate_predicate(
+        &self,
+        request: Request<v1::EstimatePredicateRequest>,
+    ) -> Reply<v1::EstimatePredicateResponse> {
+        let deadline = deadline(&request);
+        let work = statistics::estimate_predicate(&self.backend, request.into_inner(), deadline);
+        self.in_turn(deadline, work).await.map(Response::new).map_err(to_status)
+    }
+
+    async fn estimate_join(
+        &self,
+        request: Request<v1::EstimateJoinRequest>,
+    ) -> Reply<v1::EstimateJoinResponse> {
+        let deadline = deadline(&request);
+        let work = statistics::estimate_join(&self.backend, request.into_inner(), deadline);
+        self.in_turn(deadline, work).await.map(Response::new).map_err(to_status)
     }
 }
 

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use axum::Router;
 use axum::body::Bytes;
 use axum::extract::rejection::BytesRejection;
-use axum::extract::{DefaultBodyLimit, RawQuery, State};
-use axum::http::{StatusCode, header};
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::{StatusCode, Uri, header};
 use axum::response::IntoResponse;
 use axum::routing::post;
 use quadrat_core::resources::Reservation;
@@ -15,6 +15,7 @@ use quadrat_core::{Result, Value, invalid};
 use quadrat_proto::serve::HttpError;
 use quadrat_proto::{MAX_QUERY_REQUEST_BYTES, json, parameters};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use super::{Answer, Api};
@@ -40,13 +41,10 @@ struct QueryBody {
 
 async fn run_query(
     State(api): State<Api>,
-    RawQuery(options): RawQuery,
+    uri: Uri,
     body: Result<Bytes, BytesRejection>,
 ) -> Result<impl IntoResponse, HttpError> {
-    if let Some(options) = options.filter(|options| !options.is_empty()) {
-        return Err(invalid!("`/v1/query` takes nothing in its URL; remove `?{options}`").into());
-    }
-    let (sql, params) = parse(&body.map_err(unreadable)?)?;
+    let (sql, params) = parse(read_body(&uri, body, r#"{"sql": "...", "params": [...]}"#)?)?;
     let Answer { pages, memory } =
         api.answer(None, query::run(&api.backend, &sql, &params, None)).await?;
 
@@ -76,16 +74,28 @@ impl AsRef<[u8]> for Charged {
     }
 }
 
-fn parse(body: &[u8]) -> Result<(String, Vec<Value>)> {
-    let malformed = |cause: &dyn Display| {
-        invalid!(r#"can't read the body: {cause}; send {{"sql": "...", "params": [...]}}"#)
-    };
+/// Reads a request that is all in its body: a JSON object like `example`.
+pub(super) fn read_body<T: DeserializeOwned>(
+    uri: &Uri,
+    body: Result<Bytes, BytesRejection>,
+    example: &str,
+) -> Result<T, HttpError> {
+    if let Some(options) = uri.query().filter(|options| !options.is_empty()) {
+        return Err(
+            invalid!("`{}` takes nothing in its URL; remove `?{options}`", uri.path()).into()
+        );
+    }
+    let body = body.map_err(unreadable)?;
+    let malformed =
+        |cause: &dyn Display| invalid!("can't read the body: {cause}; send {example}").into();
     // serde would take an array for the fields in order.
     if !body.trim_ascii_start().starts_with(b"{") {
         return Err(malformed(&"it is not a JSON object"));
     }
-    let QueryBody { sql, params } =
-        serde_json::from_slice(body).map_err(|error| malformed(&error))?;
+    serde_json::from_slice(&body).map_err(|error| malformed(&error))
+}
+
+fn parse(QueryBody { sql, params }: QueryBody) -> Result<(String, Vec<Value>)> {
     let params = params.iter().flatten().zip(1..).map(|(raw, n)| {
         json::parameter(raw.get()).map_err(|error| error.context(format!("parameter ${n}")))
     });

@@ -4,6 +4,7 @@
 mod admission;
 mod grpc;
 mod http;
+mod http_statistics;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -55,7 +56,7 @@ impl Api {
     }
 
     pub fn http_routes(&self) -> axum::Router {
-        http::routes().with_state(self.clone())
+        http::routes().merge(http_statistics::routes()).with_state(self.clone())
     }
 
     /// Turns true once the store is reached and every slot has a ready server. It stays true when
@@ -81,14 +82,22 @@ impl Api {
         receiver
     }
 
-    /// Runs `query` when its turn comes.
+    /// Runs `work` when its turn comes.
+    async fn in_turn<T>(
+        &self,
+        deadline: Option<Instant>,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let _turn = self.admission.enter(deadline).await?;
+        work.await.inspect_err(|error| tracing::debug!("a query failed: {error}"))
+    }
+
     async fn answer(
         &self,
         deadline: Option<Instant>,
         query: impl Future<Output = Result<QueryResult>>,
     ) -> Result<Answer> {
-        let _turn = self.admission.enter(deadline).await?;
-        let result = query.await.inspect_err(|error| tracing::debug!("a query failed: {error}"))?;
+        let result = self.in_turn(deadline, query).await?;
         let memory = self.backend.resources.reserve();
         memory.grow(size_bytes(&result))?;
         Ok(Answer { pages: Box::new(pages(result)?), memory })

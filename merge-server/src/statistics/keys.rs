@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use quadrat_core::expr::{Data, State, Vector};
+use quadrat_core::result::{Accuracy, Cell};
 use quadrat_core::{DataType, Value};
 use quadrat_sketch::statistics::{
     Key, after, float_key, float_of, integer_key, integer_of, text_key, text_of,
@@ -30,6 +31,19 @@ pub fn equal_to(value: &Value, data_type: DataType) -> Option<Range<Key>> {
     };
     let end = after(&key);
     Some(key..end)
+}
+
+/// Text that was cut is a lower bound of the whole.
+pub fn cell(key: &[u8], data_type: DataType) -> Cell {
+    let (value, is_whole) = match data_type {
+        DataType::Text => {
+            let (text, is_whole) = text_of(key);
+            (Value::Text(text.into()), is_whole)
+        }
+        DataType::Float => (Value::Float(float_of(key)), true),
+        other => (Value::from_i64(other, integer_of(key)), true),
+    };
+    Cell { value, accuracy: if is_whole { Accuracy::Exact } else { Accuracy::LowerBound } }
 }
 
 /// `None` stands for NULL.

@@ -7,22 +7,30 @@
 
 mod cache;
 mod correlated;
+mod estimate;
 mod groups;
 mod keys;
 mod predicate;
+mod report;
 mod sample;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use quadrat_core::expr::Expr;
+use quadrat_core::input::shown;
 use quadrat_core::time::Zone;
-use quadrat_core::DataType;
+use quadrat_core::{DataType, Error, Result, did_you_mean, invalid};
 use quadrat_sketch::statistics::{HeavyHitter, RowSample, Summary};
+use quadrat_store::Table;
 
 pub use self::cache::{Cache, current, recent};
+pub use self::estimate::{estimate_join, estimate_predicate};
 use self::predicate::Predicate;
+pub use self::report::report;
 
 /// For a call that sets no deadline, and for a fetch in the background.
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -86,6 +94,23 @@ impl Statistics {
     }
 }
 
+fn position_in(table: &Table, name: &str) -> Result<usize> {
+    table.schema.position(name).ok_or_else(|| {
+        let hint = did_you_mean(name, table.schema.columns.iter().map(|column| &*column.name));
+        invalid!("no column {} in `{}`{hint}", shown(name), table.name)
+    })
+}
+
 fn deadline_within(caller_deadline: Option<Instant>) -> Instant {
     caller_deadline.into_iter().fold(Instant::now() + TIMEOUT, Instant::min)
+}
+
+/// The store may be slow, and has no deadline of its own.
+async fn table_named(
+    backend: &crate::Backend,
+    name: &str,
+    deadline: Instant,
+) -> Result<Arc<Table>> {
+    let late = |_| Error::Timeout("the call ran out of time while reading the store".into());
+    tokio::time::timeout_at(deadline.into(), backend.store.table(name)).await.map_err(late)?
 }

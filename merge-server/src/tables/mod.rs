@@ -1,8 +1,9 @@
-//! `TableService`: loading, listing, describing and dropping tables.
+//! `TableService`: loading, listing, describing and dropping tables, and naming expressions.
 //!
 //! A load reads top to bottom as [`load`] (the client's steps), [`spool`] (input that must be seen
 //! whole first), [`route`] (rows to shards) and [`writes`] (the calls to the shards).
 
+mod define;
 mod load;
 mod route;
 mod spool;
@@ -15,7 +16,7 @@ use quadrat_core::time::{Zone, format_date};
 use quadrat_core::{Column, DataType, Error, Result, invalid};
 use quadrat_proto::v1::table_service_server::TableService;
 use quadrat_proto::{from_status, to_status, v1};
-use quadrat_store::Table;
+use quadrat_store::{Redefinition, Table};
 use tokio::sync::Semaphore;
 use tonic::{Request, Response, Status, Streaming};
 
@@ -96,7 +97,38 @@ impl TableService for Tables {
         request: Request<v1::DescribeTableRequest>,
     ) -> Reply<v1::DescribeTableResponse> {
         let table = self.backend.store.table(&request.get_ref().table).await;
-        reply(table.map(|table| v1::DescribeTableResponse { table: Some(describe(&table)) }))
+        reply(table.map(|table| {
+            let definitions = table.definitions.clone().into_iter();
+            let definitions =
+                definitions.map(|(name, expression)| v1::Definition { name, expression });
+            v1::DescribeTableResponse {
+                table: Some(describe(&table)),
+                definitions: definitions.collect(),
+            }
+        }))
+    }
+
+    async fn define_expression(
+        &self,
+        request: Request<v1::DefineExpressionRequest>,
+    ) -> Reply<v1::DefineExpressionResponse> {
+        let v1::DefineExpressionRequest { table, name, expression } = request.into_inner();
+        let change = |table| Redefinition::define(table, &name, &expression);
+        let defined = define::redefine(&self.backend, &table, change).await;
+        reply(defined.map(|(version, earlier)| v1::DefineExpressionResponse {
+            version,
+            replaced: earlier.is_some(),
+        }))
+    }
+
+    async fn undefine_expression(
+        &self,
+        request: Request<v1::UndefineExpressionRequest>,
+    ) -> Reply<v1::UndefineExpressionResponse> {
+        let v1::UndefineExpressionRequest { table, name } = request.into_inner();
+        let change = |table| Redefinition::undefine(table, &name);
+        let removed = define::redefine(&self.backend, &table, change).await;
+        reply(removed.map(|(version, _)| v1::UndefineExpressionResponse { version }))
     }
 
     async fn drop_table(

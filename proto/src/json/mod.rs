@@ -1,8 +1,11 @@
 //! Results and parameters as JSON: the one spelling that HTTP and the command line share.
 
+mod statistics;
+
 use quadrat_core::{Result, invalid};
 use serde_json::{Value as Json, json};
 
+pub use self::statistics::{join_estimate, predicate_estimate, statistics};
 use crate::v1::{self, accuracy, value::Kind};
 
 /// Past this, a reader that holds numbers as doubles would round an integer.
