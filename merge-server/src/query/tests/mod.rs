@@ -1,6 +1,7 @@
 //! The steps around the fan-out, with hand-made pages in place of shards.
 
 mod accuracy;
+mod definitions;
 mod merging;
 mod periods;
 mod planning;
@@ -53,12 +54,16 @@ fn on_pool<T: Send + 'static>(
     runtime.block_on(resources.run(deadline, move |job| work(job, &memory)))
 }
 
-/// Plans against a table with events from the start of 2024 to noon on its last day.
 fn plan_statement(statement: &Statement, parameters: &[Value]) -> Result<Plan> {
+    plan_defined(statement, parameters, &BTreeMap::new())
+}
+
+/// Plans against a table with events from the start of 2024 to noon on its last day.
+fn plan_defined(statement: &Statement, parameters: &[Value], definitions: &BTreeMap<String, String>) -> Result<Plan> {
     let settings = Settings::of(statement, parameters, Limits::default())?;
     let events = Some(at("2024-01-01")..=at("2024-12-31 12:00"));
     let source =
-        &Source { schema: &schema(), definitions: &BTreeMap::new(), rows: TABLE_ROWS, events };
+        &Source { schema: &schema(), definitions, rows: TABLE_ROWS, events };
     let (settings, now) = (&settings, at("2024-06-15 10:30"));
     plan::plan(Question { statement, parameters, settings, source, now, winners: &[] })
 }

@@ -1,5 +1,9 @@
 //! What `docs/sql.md` says, on a running cluster.
 
+mod forms;
+mod sampling;
+mod slices;
+
 use serde_json::{Value, json};
 
 use crate::harness::{Cluster, Server};
@@ -15,7 +19,7 @@ fn post(server: &Server, sql: &str, params: Value) -> Value {
 #[test]
 fn every_example_runs_on_the_demo_table() {
     let demo = Server::start(&["demo", "--rows", "20000", "--shards", "2"]);
-    let blocks = include_str!("../docs/sql.md").split("```sql\n").skip(1);
+    let blocks = include_str!("../../docs/sql.md").split("```sql\n").skip(1);
     let examples: Vec<_> = blocks.map(|block| block.split_once("```").unwrap().0).collect();
     assert!(!examples.is_empty());
     for sql in examples {
