@@ -5,6 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
 use crate::{Error, Result};
 
 /// Room for the deepest expression, in a build without optimisation.
@@ -19,6 +21,8 @@ struct Shared {
     jobs: AtomicUsize,
     budget_bytes: usize,
     reserved_bytes: AtomicUsize,
+    /// The MiB of the budget that no running query expects to use.
+    unclaimed: Arc<Semaphore>,
 }
 
 impl Resources {
@@ -35,6 +39,7 @@ impl Resources {
             jobs: AtomicUsize::new(0),
             budget_bytes,
             reserved_bytes: AtomicUsize::new(0),
+            unclaimed: Arc::new(Semaphore::new(whole_mib(budget_bytes) as usize)),
         })))
     }
 
@@ -45,6 +50,16 @@ impl Resources {
     /// An empty reservation, which gives back all that it took when it is dropped.
     pub fn reserve(&self) -> Reservation {
         Reservation { shared: self.0.clone(), bytes: AtomicUsize::new(0) }
+    }
+
+    /// Waits until the budget has room for `expected_bytes` beside what other queries expect, or
+    /// for more than the budget until none expects any. It reserves nothing, since the guess may be
+    /// wrong. Less than 1 MiB never waits.
+    pub async fn admit(&self, expected_bytes: usize) -> Option<OwnedSemaphorePermit> {
+        match whole_mib(expected_bytes.min(self.0.budget_bytes)) {
+            0 => None,
+            mib => self.0.unclaimed.clone().acquire_many_owned(mib).await.ok(),
+        }
     }
 
     /// Runs `work` on the CPU pool. Dropping the future makes its [`Job::check`] fail.
@@ -68,6 +83,10 @@ impl Resources {
         let panicked = |_| Error::Internal("the query met a fault; the server's log has it".into());
         receiver.await.map_err(panicked)?
     }
+}
+
+fn whole_mib(bytes: usize) -> u32 {
+    u32::try_from(bytes >> 20).unwrap_or(u32::MAX)
 }
 
 struct SetOnDrop(Arc<AtomicBool>);
@@ -161,6 +180,20 @@ mod tests {
         let fault = resources.run::<()>(never, |_| panic!("on purpose"));
         assert!(matches!(fault.await, Err(Error::Internal(_))));
         assert_eq!(resources.run(never, |_| Ok(7)).await, Ok(7));
+    }
+
+    #[tokio::test]
+    async fn a_query_waits_for_the_memory_that_it_expects_and_a_small_one_passes_it() {
+        let resources = Resources::new(1, 10 << 20).unwrap();
+        let at_once =
+            async |bytes| tokio::time::timeout(Duration::ZERO, resources.admit(bytes)).await.ok();
+        let first = at_once(6 << 20).await.unwrap();
+        assert!(at_once(5 << 20).await.is_none());
+        assert!(at_once(4 << 20).await.is_some());
+        drop(first);
+        let _more_than_all = at_once(usize::MAX).await.unwrap();
+        assert!(at_once(1 << 20).await.is_none());
+        assert!(at_once(1000).await.is_some());
     }
 
     #[test]

@@ -16,6 +16,9 @@ pub struct Scan {
     pub zone: Zone,
     /// A row is read if every one of these is true.
     pub conditions: Vec<Expr>,
+    /// For some columns, about what share of the rows the conditions on that column alone keep.
+    /// It only orders the work.
+    pub kept_shares: Vec<(usize, f32)>,
     /// Half-open spans of the time column, in its own unit (days or microseconds). They may
     /// overlap. When present, a row counts once in each period that holds it and nowhere else,
     /// and a group's key starts with the period's position in this list, as an integer.

@@ -1,5 +1,6 @@
 //! What `docs/sql.md` says, on a running cluster.
 
+mod forecasts;
 mod forms;
 mod sampling;
 mod slices;

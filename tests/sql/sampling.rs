@@ -62,7 +62,8 @@ fn fast_mode_stops_at_the_first_sample_that_is_precise_enough() {
         ("MAX(digit) FROM t", 0.3, 1.0),
         ("DISTINCT kind FROM t", 0.3, 1.0),
     ] {
-        let fast = cluster.query(&format!("SELECT {select} SETTINGS mode = 'fast', max_error = {max_error}"));
+        let fast = cluster
+            .query(&format!("SELECT {select} SETTINGS mode = 'fast', max_error = {max_error}"));
         let same = cluster.query(&format!("SELECT {select} SETTINGS sample = {sample}"));
         assert_eq!(fast["stats"]["sample"], sample, "{select}");
         for part in ["rows", "accuracy", "warnings"] {

@@ -43,8 +43,13 @@ fn exact_counts_and_set_operations_add_up_over_slices_of_the_hashes() {
         expected.push(json!(["full", so_far.len(), retained, ROWS_PER_DAY]));
     }
     assert_eq!(result["rows"], json!(expected));
-    let marks = result["accuracy"].as_array().unwrap().iter().flat_map(|row| row.as_array().unwrap());
+    let marks =
+        result["accuracy"].as_array().unwrap().iter().flat_map(|row| row.as_array().unwrap());
     assert!(marks.into_iter().all(Value::is_null));
     // Each day's set so far is a group of its own.
-    assert!(8 * result["stats"]["hashes_received"].as_u64().unwrap() > 20 << 20, "{}", result["stats"]);
+    assert!(
+        8 * result["stats"]["hashes_received"].as_u64().unwrap() > 20 << 20,
+        "{}",
+        result["stats"]
+    );
 }

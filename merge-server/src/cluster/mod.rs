@@ -66,6 +66,11 @@ impl Cluster {
         Ok(Self { store, servers: servers.collect::<Result<_>>()?, layout: Mutex::default() })
     }
 
+    /// There are no more shards than this.
+    pub fn server_count(&self) -> usize {
+        self.servers.len()
+    }
+
     /// Every shard's reply, in shard order, or an error that names the shard that gave none.
     /// The pages' bytes are charged to `reservation`.
     pub async fn scan(

@@ -15,12 +15,16 @@ use quadrat_sketch::Population;
 use quadrat_store::Table;
 
 use super::finish::{Finished, finish};
+use super::forecast::{Forecaster, columns_of};
 use super::merge::{Groups, Scope, Slices, merge};
 use super::parse::Statement;
 use super::plan::{self, Plan, Question, Settings, Source};
 use super::until;
 use crate::Backend;
+use crate::statistics::{self, Statistics};
 
+/// On a smaller table, no order of filters saves what a forecast costs.
+const MIN_FORECAST_ROWS: u64 = 100_000;
 const RANKING_WARNING: &str = "top_values ranked estimates, so values near the cut may be wrongly kept or put among the others; SETTINGS exact = true avoids that";
 
 /// A statement, and all that fixes its meaning.
@@ -100,7 +104,45 @@ impl<'a> Execution<'a> {
         Ok(Population::new(hash_codes))
     }
 
+    /// Orders the plan's filters, and says how much memory it is likely to take. No query waits for
+    /// statistics to do so: until they are here, it runs as it was written.
+    async fn prepare(&self, mut plan: Plan) -> Result<(Plan, usize)> {
+        let (table, scan) = (&self.query.table, &plan.main.scan);
+        let has_use = scan.conditions.len() > 1 || !plan.key_types.is_empty();
+        let statistics = (has_use && table.rows() >= MIN_FORECAST_ROWS)
+            .then(|| statistics::recent(self.backend, table, &columns_of(&plan, &table.schema)));
+        let Some(statistics) = statistics.flatten() else { return Ok((plan, 0)) };
+        self.with_forecaster(statistics, |forecaster| {
+            forecaster.order_filters(&mut plan);
+            let bytes = forecaster.forecast(&plan).memory_bytes;
+            (plan, bytes as usize)
+        })
+        .await
+    }
+
+    /// The statistics of this very version, for the plan's columns and the actor.
+    pub async fn current_statistics(&self, plan: &Plan) -> Result<Statistics> {
+        let table = &self.query.table;
+        let columns = [columns_of(plan, &table.schema), vec![table.schema.actor]].concat();
+        statistics::current(self.backend, table, &columns, self.deadline).await
+    }
+
+    pub async fn with_forecaster<T: Send + 'static>(
+        &self,
+        statistics: Statistics,
+        work: impl FnOnce(&Forecaster) -> T + Send + 'static,
+    ) -> Result<T> {
+        let (table, shards) = (self.query.table.clone(), self.backend.cluster.server_count());
+        let work = move |_: &Job| {
+            Ok(work(&Forecaster { statistics: &statistics, schema: &table.schema, shards }))
+        };
+        self.on_pool("being planned", work).await
+    }
+
     async fn run(&mut self, plan: Plan, population: Population) -> Result<Finished> {
+        let (plan, expected_bytes) = self.prepare(plan).await?;
+        let admitting = async { Ok(self.backend.resources.admit(expected_bytes).await) };
+        let _claim = until(self.deadline, "waiting for other queries' memory", admitting).await?;
         let run = Arc::new(Run { plan, population, memory: self.backend.resources.reserve() });
         let main = self.level(&run, false).await?;
         let totals = match run.plan.totals {
@@ -162,7 +204,7 @@ impl<'a> Execution<'a> {
         Ok(Received { shards, hashes, memory })
     }
 
-    pub async fn on_pool<T: Send + 'static>(
+    async fn on_pool<T: Send + 'static>(
         &self,
         step: &str,
         work: impl FnOnce(&Job) -> Result<T> + Send + 'static,

@@ -1,19 +1,29 @@
 //! Fast mode: ever larger population samples, until one is precise enough.
 
 use quadrat_core::Result;
-use quadrat_sketch::HASH_CODES;
+use quadrat_sketch::{FEWEST_ACTORS, HASH_CODES, limit_for};
 
 use super::aggregates::Nature;
 use super::execute::Execution;
 use super::finish::Finished;
+use super::forecast::Forecaster;
 use super::plan::{Measure, Plan, Shape};
 
 const SAMPLES: [u32; 2] = [HASH_CODES / 256, HASH_CODES / 16];
+/// Statistics are trusted to be right within this factor.
+const MARGIN: f64 = 2.0;
 
 impl Execution<'_> {
     /// `whole` is the plan that reads every actor.
     pub async fn answer_fast(&mut self, whole: Plan) -> Result<Finished> {
-        for hash_codes in samples_to_try(&whole) {
+        if obstacle(&whole).is_some() {
+            return self.answer(whole).await;
+        }
+        let (statistics, max_error) =
+            (self.current_statistics(&whole).await?, self.query.settings.max_error);
+        let choosing = move |it: &Forecaster| (samples_to_try(&whole, max_error, it), whole);
+        let (samples, whole) = self.with_forecaster(statistics, choosing).await?;
+        for hash_codes in samples {
             let plan = self.plan(hash_codes, Vec::new()).await?;
             let finished = self.answer(plan).await?;
             if finished.is_precise {
@@ -24,14 +34,27 @@ impl Execution<'_> {
     }
 }
 
-/// In hash codes.
-pub fn samples_to_try(whole: &Plan) -> Vec<u32> {
-    if obstacle(whole).is_some() { Vec::new() } else { SAMPLES.into() }
+/// In hash codes: the samples that may hold enough actors.
+pub fn samples_to_try(whole: &Plan, max_error: f64, forecaster: &Forecaster) -> Vec<u32> {
+    if obstacle(whole).is_some() {
+        return Vec::new();
+    }
+    // A total is most precise when all actors add the same, and it is then a count of actors. A
+    // mean of like values is precise from the start.
+    let has_total = has(whole, Nature::Count) || has(whole, Nature::Sum);
+    let needed = if has_total { limit_for(max_error) } else { FEWEST_ACTORS };
+    let actors_per_code = forecaster.actors(whole) / f64::from(HASH_CODES);
+    let may_do = |codes: &u32| MARGIN * actors_per_code * f64::from(*codes) >= needed as f64;
+    SAMPLES.into_iter().filter(may_do).collect()
+}
+
+fn has(plan: &Plan, nature: Nature) -> bool {
+    plan.measures.iter().any(|measure| measure.request.nature() == nature)
 }
 
 /// Why no sample can answer a plan, if none can.
 pub fn obstacle(plan: &Plan) -> Option<&'static str> {
-    let has = |nature| plan.measures.iter().any(|measure| measure.request.nature() == nature);
+    let has = |nature| has(plan, nature);
     let counts_values = |measure: &Measure| measure.counts_other_values;
     if plan.shape == Shape::Listing {
         Some("it lists rows")

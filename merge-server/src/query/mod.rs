@@ -9,6 +9,7 @@ mod execute;
 mod explain;
 mod fast;
 mod finish;
+mod forecast;
 mod fragments;
 mod merge;
 mod parse;

@@ -57,6 +57,22 @@ impl<'a> Filter<'a> {
         Ok(filter)
     }
 
+    /// Puts the tests of codes in the order of their cost for each row that they drop.
+    pub fn order_by(&mut self, kept_shares: &[(usize, f32)]) {
+        const TABLE_COST: f32 = 3.0;
+        let rank = |condition: &Condition| {
+            let (cost, coded) = match condition {
+                Condition::Codes { coded, .. } => (1.0, coded),
+                Condition::Table { coded, .. } => (TABLE_COST, coded),
+                _ => return None,
+            };
+            let (_, kept) = kept_shares.iter().find(|(column, _)| *column == coded.column)?;
+            Some(cost / (1.0 - kept))
+        };
+        let rank = |condition: &Condition| rank(condition).unwrap_or(f32::INFINITY);
+        self.sure.sort_by(|left, right| rank(left).total_cmp(&rank(right)));
+    }
+
     pub fn is_always(&self) -> bool {
         !self.is_never && self.sure.is_empty() && self.fallible.is_empty()
     }

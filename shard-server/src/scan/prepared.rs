@@ -45,6 +45,7 @@ impl<'a> Prepared<'a> {
         if filter.is_never {
             return Ok(None);
         }
+        filter.order_by(&query.scan.kept_shares);
         let order = segment.order(&query.schema.columns[query.schema.actor].name);
         let mut spans = order.spans(&(0..query.sampled_below()));
         if let Some(codes) = filter.take_range(query.schema.actor) {

@@ -12,6 +12,7 @@ use quadrat_sketch::HASH_CODES;
 use super::aggregates::Nature;
 use super::execute::{Execution, Query};
 use super::fast;
+use super::forecast::{Forecast, Forecaster};
 use super::merge::Slices;
 use super::plan::{Frame, Measure, Plan, Reach, Reads, Source, Timeline};
 use sql::Writer;
@@ -23,14 +24,23 @@ pub fn columns() -> Vec<Column> {
 }
 
 impl Execution<'_> {
-    pub async fn explain(&self, plan: Plan) -> Result<Vec<Vec<Cell>>> {
-        let query = self.query.clone();
-        self.on_pool("being explained", move |_| {
-            let writer = Writer { schema: &query.table.schema, zone: &query.settings.zone };
-            let mut explanation =
-                Explanation { query: &query, plan: &plan, writer, rows: Vec::new() };
+    pub async fn explain(&self, mut plan: Plan) -> Result<Vec<Vec<Cell>>> {
+        let (query, statistics) = (self.query.clone(), self.current_statistics(&plan).await?);
+        self.with_forecaster(statistics, move |forecaster| {
+            forecaster.order_filters(&mut plan);
+            let Query { settings, table, .. } = &*query;
+            let samples =
+                settings.fast.then(|| fast::samples_to_try(&plan, settings.max_error, forecaster));
+            let mut explanation = Explanation {
+                query: &query,
+                plan: &plan,
+                forecaster,
+                fast_samples: samples.as_deref().unwrap_or_default(),
+                writer: Writer { schema: &table.schema, zone: &settings.zone },
+                rows: Vec::new(),
+            };
             explanation.write();
-            Ok(explanation.rows)
+            explanation.rows
         })
         .await
     }
@@ -39,6 +49,8 @@ impl Execution<'_> {
 struct Explanation<'a> {
     query: &'a Query,
     plan: &'a Plan,
+    forecaster: &'a Forecaster<'a>,
+    fast_samples: &'a [u32],
     writer: Writer<'a>,
     rows: Vec<Vec<Cell>>,
 }
@@ -60,8 +72,17 @@ impl Explanation<'_> {
         self.actors();
         self.periods();
         for condition in &plan.main.scan.conditions {
-            self.add("filter", writer.expr(condition), "");
+            let percent = 100.0 * self.forecaster.statistics.selectivity(condition, writer.zone);
+            self.add(
+                "filter",
+                writer.expr(condition),
+                format!("keeps about {percent:.2}% of the rows"),
+            );
         }
+        let Forecast { rows, groups, memory_bytes } = self.forecaster.forecast(plan);
+        self.add("estimate", "rows", format!("{rows:.0}"));
+        self.add("estimate", "groups", format!("{groups:.0}"));
+        self.add("estimate", "memory", format!("{:.1} MiB", memory_bytes / f64::from(1 << 20)));
         for ranking in &plan.rankings {
             let by = ranking.measures.iter().filter_map(|measure| writer.measure(&measure.request));
             let (by, count) = (Vec::from_iter(by).join(", "), ranking.limit.unwrap_or(0));
@@ -86,8 +107,11 @@ impl Explanation<'_> {
             }
             _ if !settings.fast => "all".into(),
             Some(obstacle) => format!("all, even in fast mode: {obstacle}"),
+            None if self.fast_samples.is_empty() => {
+                "all, even in fast mode: a sample would have too few of them".into()
+            }
             None => {
-                let samples = fast::samples_to_try(self.plan).into_iter();
+                let samples = self.fast_samples.iter();
                 let samples: String =
                     samples.map(|codes| format!("1/{}, then ", HASH_CODES / codes)).collect();
                 format!("{samples}all, until within {}", settings.max_error)
@@ -170,7 +194,7 @@ impl Explanation<'_> {
             }
             _ => "exact: every row is read".to_owned(),
         };
-        if settings.fast && !fast::samples_to_try(self.plan).is_empty() {
+        if !self.fast_samples.is_empty() {
             format!("may be sampled: if fast mode stops early, {in_sample}. Otherwise {in_full}")
         } else {
             in_full

@@ -18,7 +18,7 @@ use super::aggregates::{Merged, Reading, sets};
 use super::plan::{Comparison, Level, Merge, Plan};
 pub use keys::KEY_OVERHEAD_BYTES;
 pub use layout::Layout;
-pub use slices::Slices;
+pub use slices::{SLICE_HASHES, Slices};
 
 /// One level of a plan, and the actors that it reads.
 #[derive(Clone, Copy)]

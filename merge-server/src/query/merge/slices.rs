@@ -18,7 +18,7 @@ use crate::query::aggregates::{sets, unions};
 use crate::query::plan::Level;
 
 /// The hashes in one slice, from all shards. They take 8 bytes as they come, and 8 to be read.
-const SLICE_HASHES: f64 = 1_500_000.0;
+pub const SLICE_HASHES: f64 = 1_500_000.0;
 
 /// The slices of one level.
 pub struct Slices {
@@ -42,7 +42,7 @@ impl Slices {
             )
         };
         let uses = (0..aggregates.len()).filter(keeps_all).count();
-        let uses = uses * level.scan.periods.as_deref().map_or(1, deepest_overlap);
+        let uses = uses * level.deepest_overlap();
         let most_hashes = table_rows as f64 * uses as f64;
         let (sliced, others) =
             (0..aggregates.len()).partition(|at| most_hashes > SLICE_HASHES && keeps_all(at));
@@ -63,17 +63,6 @@ impl Slices {
         self.start = slice.end;
         self.received += hashes_received;
     }
-}
-
-/// The most periods that hold one time.
-fn deepest_overlap(periods: &[Range<i64>]) -> usize {
-    let mut ends: Vec<_> = periods.iter().flat_map(|p| [(p.start, 1), (p.end, -1)]).collect();
-    ends.sort_unstable();
-    let depths = ends.iter().scan(0_isize, |depth, (_, step)| {
-        *depth += step;
-        Some(*depth)
-    });
-    depths.max().unwrap_or(0) as usize
 }
 
 impl Groups {

@@ -69,6 +69,18 @@ impl Level {
         Self { scan, merges: Vec::new(), comparisons: Vec::new() }
     }
 
+    /// The most groups that one row can count in.
+    pub fn deepest_overlap(&self) -> usize {
+        let Some(periods) = &self.scan.periods else { return 1 };
+        let mut ends: Vec<_> = periods.iter().flat_map(|p| [(p.start, 1), (p.end, -1)]).collect();
+        ends.sort_unstable();
+        let depths = ends.iter().scan(0_isize, |depth, (_, step)| {
+            *depth += step;
+            Some(*depth)
+        });
+        depths.max().unwrap_or(0) as usize
+    }
+
     fn add(&mut self, asked: &Asked, frames: [usize; 2], context: &Context) -> Reads {
         let mut scanned = |aggregate| position_or_push(&mut self.scan.aggregates, aggregate);
         match asked {

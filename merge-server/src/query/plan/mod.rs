@@ -128,6 +128,7 @@ pub fn plan(question: Question) -> Result<Plan> {
     let mut main = Level::new(Scan {
         zone: settings.zone.clone(),
         conditions,
+        kept_shares: Vec::new(),
         periods: None,
         keys,
         aggregates: Vec::new(),
@@ -217,8 +218,7 @@ fn plan_ranking(of: Question, statement: &Statement, has_periods: bool) -> Resul
         let test = |function, operand| Expr::call(function, vec![operand], DataType::Boolean);
         let time = Expr::column(time.position, time.column.data_type);
         let has_time = test(Function::Not, test(Function::IsNull, time));
-        let totals = ranking.totals.as_mut().map(|totals| &mut totals.level);
-        for level in totals.into_iter().chain([&mut ranking.main]) {
+        for level in ranking.levels_mut() {
             level.scan.conditions.push(has_time.clone());
         }
     }
@@ -226,6 +226,14 @@ fn plan_ranking(of: Question, statement: &Statement, has_periods: bool) -> Resul
 }
 
 impl Plan {
+    pub fn levels(&self) -> impl Iterator<Item = &Level> {
+        self.totals.iter().map(|totals| &totals.level).chain([&self.main])
+    }
+
+    pub fn levels_mut(&mut self) -> impl Iterator<Item = &mut Level> {
+        self.totals.iter_mut().map(|totals| &mut totals.level).chain([&mut self.main])
+    }
+
     /// The main level, or that of the totals.
     pub fn level(&self, of_totals: bool) -> &Level {
         self.totals.as_ref().filter(|_| of_totals).map_or(&self.main, |totals| &totals.level)

@@ -19,7 +19,8 @@ fn a_name_means_what_its_text_would() {
         ("week", "date_trunc('week', ts)"),
     ]);
     check(definitions.clone()).unwrap();
-    let plan = |sql: &str| plan_defined(&parse::statement(sql).unwrap(), &[], &definitions).unwrap();
+    let plan =
+        |sql: &str| plan_defined(&parse::statement(sql).unwrap(), &[], &definitions).unwrap();
     let short = plan("SELECT t.WEEK, growth FROM t WHERE NOT paid AND item > 2 GROUP BY week");
     let payers = "count(DISTINCT user_id) FILTER (WHERE amount > 0 OR item = 1)";
     let long = plan(&format!(

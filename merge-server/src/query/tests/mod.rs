@@ -59,11 +59,14 @@ fn plan_statement(statement: &Statement, parameters: &[Value]) -> Result<Plan> {
 }
 
 /// Plans against a table with events from the start of 2024 to noon on its last day.
-fn plan_defined(statement: &Statement, parameters: &[Value], definitions: &BTreeMap<String, String>) -> Result<Plan> {
+fn plan_defined(
+    statement: &Statement,
+    parameters: &[Value],
+    definitions: &BTreeMap<String, String>,
+) -> Result<Plan> {
     let settings = Settings::of(statement, parameters, Limits::default())?;
     let events = Some(at("2024-01-01")..=at("2024-12-31 12:00"));
-    let source =
-        &Source { schema: &schema(), definitions, rows: TABLE_ROWS, events };
+    let source = &Source { schema: &schema(), definitions, rows: TABLE_ROWS, events };
     let (settings, now) = (&settings, at("2024-06-15 10:30"));
     plan::plan(Question { statement, parameters, settings, source, now, winners: &[] })
 }

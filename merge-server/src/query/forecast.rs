@@ -1,0 +1,184 @@
+//! What the table's statistics say of a plan before it runs: its rows, its groups and its memory.
+//!
+//! A forecast orders filters, holds a query until there is room for it, and spares fast mode a
+//! hopeless sample. So a wrong one costs time, and never changes an unsampled answer.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use quadrat_core::expr::{Comparison, Expr, Function};
+use quadrat_core::result::Cell;
+use quadrat_core::scan::{AggregateKind, Scan};
+use quadrat_core::{DataType, Schema, Value};
+use quadrat_sketch::{HASH_CODES, Moments};
+
+use super::merge::{KEY_OVERHEAD_BYTES, SLICE_HASHES};
+use super::plan::{Level, Plan};
+use crate::statistics::Statistics;
+
+/// A key's value, in a page or in the list of groups. Text is taken to be short.
+const KEY_BYTES: f64 = 24.0;
+/// One aggregate's entry in a page, or its merged state.
+const STATE_BYTES: f64 = 24.0;
+/// A sketch of quantiles has a bin for each value, up to about this many.
+const QUANTILE_BINS: f64 = 1000.0;
+const BIN_BYTES: f64 = 64.0;
+
+pub struct Forecaster<'a> {
+    pub statistics: &'a Statistics,
+    pub schema: &'a Schema,
+    pub shards: usize,
+}
+
+/// Of the rows that a plan reads, so of a sample if it reads one.
+pub struct Forecast {
+    /// Those that pass the filters.
+    pub rows: f64,
+    /// The result's rows, before HAVING and LIMIT.
+    pub groups: f64,
+    /// On the merge server.
+    pub memory_bytes: f64,
+}
+
+/// The columns whose statistics a forecast of `plan` needs.
+pub fn columns_of(plan: &Plan, schema: &Schema) -> Vec<usize> {
+    let mut columns = BTreeSet::from_iter(schema.time.filter(|_| plan.calendar.is_some()));
+    for Level { scan, .. } in plan.levels() {
+        let hashed = scan.aggregates.iter().filter_map(|aggregate| match &aggregate.kind {
+            AggregateKind::UniqueValues(value, _) => Some(value),
+            _ => None,
+        });
+        columns
+            .extend(scan.conditions.iter().chain(&scan.keys).chain(hashed).flat_map(Expr::columns));
+    }
+    columns.into_iter().collect()
+}
+
+impl Forecaster<'_> {
+    /// Puts the conditions that keep the fewest rows first, and tells the shards how many they keep.
+    pub fn order_filters(&self, plan: &mut Plan) {
+        let scan = &plan.main.scan;
+        if scan.conditions.len() < 2 {
+            return;
+        }
+        let share = |condition: &Expr| self.statistics.selectivity(condition, &scan.zone);
+        // Conditions on one column go together, since the two ends of a range are one test.
+        let mut by_columns = BTreeMap::<_, Vec<_>>::new();
+        for condition in &scan.conditions {
+            by_columns.entry(condition.columns()).or_default().push(condition.clone());
+        }
+        let weigh = |(columns, conditions): (Vec<usize>, Vec<Expr>)| {
+            let share = share(&Expr::call(Function::And, conditions.clone(), DataType::Boolean));
+            (columns, share, conditions)
+        };
+        let mut tests = Vec::from_iter(by_columns.into_iter().map(weigh));
+        // A test of several columns runs on each row's values, which takes far longer than codes.
+        tests.sort_by(|a, b| (a.0.len() > 1).cmp(&(b.0.len() > 1)).then(a.1.total_cmp(&b.1)));
+
+        let single = tests.iter().filter(|(columns, ..)| columns.len() == 1);
+        let kept = Vec::from_iter(single.map(|(columns, share, _)| (columns[0], *share as f32)));
+        let conditions = Vec::from_iter(tests.into_iter().flat_map(|(.., conditions)| conditions));
+        for Level { scan, .. } in plan.levels_mut() {
+            (scan.conditions, scan.kept_shares) = (conditions.clone(), kept.clone());
+        }
+    }
+
+    pub fn forecast(&self, plan: &Plan) -> Forecast {
+        let scan = &plan.main.scan;
+        let conditions = self.conditions(scan);
+        let share = f64::from(scan.hash_codes) / f64::from(HASH_CODES);
+        let rows = self.statistics.rows(&conditions, &scan.zone) * share;
+        let combinations = |scan: &Scan| {
+            let all = self.statistics.groups(&scan.keys, &conditions, &scan.zone);
+            if scan.keys.is_empty() { 1.0 } else { all.min(rows) }
+        };
+        let of_main = combinations(scan);
+        let groups = match &plan.calendar {
+            None => of_main,
+            Some(calendar) if calendar.fills_gaps || calendar.key.is_none() => {
+                of_main * calendar.buckets.len() as f64
+            }
+            Some(calendar) => {
+                let sightings = rows * (plan.frames.len() * plan.main.deepest_overlap()) as f64;
+                (of_main * calendar.buckets.len() as f64).min(sightings)
+            }
+        };
+        let totals = plan.totals.iter().map(|it| (&it.level, combinations(&it.level.scan)));
+        let levels = totals.chain([(&plan.main, of_main)]);
+        let merged: f64 = levels.map(|(level, keys)| self.bytes_of(level, rows, keys)).sum();
+        let returned = plan.limit.map_or(groups, |limit| groups.min(limit as f64));
+        let row_bytes = size_of::<Vec<Cell>>() + plan.outputs.len() * size_of::<Cell>();
+        Forecast { rows, groups, memory_bytes: merged + returned * row_bytes as f64 }
+    }
+
+    /// How many actors have a row that passes the filters, at the most.
+    pub fn actors(&self, plan: &Plan) -> f64 {
+        let scan = &plan.main.scan;
+        let rows = self.statistics.rows(&self.conditions(scan), &scan.zone);
+        // A sample draws each row without an actor by itself.
+        let actor =
+            Expr::column(self.schema.actor, self.schema.columns[self.schema.actor].data_type);
+        let is_null = Expr::call(Function::IsNull, vec![actor], DataType::Boolean);
+        let unowned = self.statistics.rows(&[is_null], &scan.zone);
+        rows.min(self.statistics.distinct(self.schema.actor) + unowned)
+    }
+
+    /// The scan's conditions, and the span of its periods as two more.
+    fn conditions(&self, scan: &Scan) -> Vec<Expr> {
+        let mut conditions = scan.conditions.clone();
+        if let Some((periods, time)) = scan.periods.as_ref().zip(self.schema.time) {
+            let data_type = self.schema.columns[time].data_type;
+            let start = periods.iter().map(|period| period.start).min();
+            let end = periods.iter().map(|period| period.end).max();
+            for (comparison, end) in [(Comparison::GreaterOrEqual, start), (Comparison::Less, end)]
+            {
+                let end = Expr::literal(Value::from_i64(data_type, end.unwrap_or(0)), data_type);
+                let operands = vec![Expr::column(time, data_type), end];
+                conditions.push(Expr::call(
+                    Function::Compare(comparison),
+                    operands,
+                    DataType::Boolean,
+                ));
+            }
+        }
+        conditions
+    }
+
+    /// What the shards send for a level whose keys have so many `combinations`, and its merged form.
+    fn bytes_of(&self, level: &Level, rows: f64, combinations: f64) -> f64 {
+        let scan = &level.scan;
+        let sightings = rows * level.deepest_overlap() as f64;
+        let groups =
+            (combinations * scan.periods.as_ref().map_or(1, Vec::len) as f64).min(sightings);
+        let listed =
+            scan.listing.as_ref().map_or(groups, |listing| groups.min(listing.rows as f64));
+        // A group is on every shard, unless it has too few rows for that.
+        let entries = (listed * self.shards as f64).min(sightings);
+
+        let keys = scan.keys.len() + usize::from(scan.periods.is_some());
+        let moments = if scan.hash_codes < HASH_CODES { size_of::<Moments>() } else { 0 };
+        let entry_bytes =
+            KEY_BYTES * keys as f64 + (STATE_BYTES + moments as f64) * scan.aggregates.len() as f64;
+        let (mut sampled, mut sliced) = (0.0, 0.0);
+        for aggregate in &scan.aggregates {
+            match &aggregate.kind {
+                AggregateKind::UniqueValues(value, sampling) => {
+                    let distinct =
+                        value.columns().into_iter().map(|at| self.statistics.distinct(at));
+                    let each =
+                        distinct.product::<f64>().min(sampling.limit.map_or(f64::MAX, f64::from));
+                    let bytes = 8.0 * (entries * each).min(sightings);
+                    *if sampling.limit.is_some() { &mut sampled } else { &mut sliced } += bytes;
+                }
+                AggregateKind::Quantiles(_) => {
+                    sampled += BIN_BYTES * (entries * QUANTILE_BINS).min(sightings);
+                }
+                _ => {}
+            }
+        }
+        let slice = 2.0 * f64::min(sliced, 8.0 * SLICE_HASHES);
+        entries * entry_bytes
+            + groups.min(entries) * (entry_bytes + KEY_OVERHEAD_BYTES as f64)
+            + sampled
+            + slice
+    }
+}
