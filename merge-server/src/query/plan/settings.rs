@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use quadrat_core::time::{Interval, WeekStart, Zone};
 use quadrat_core::{Result, Value, did_you_mean, invalid};
-use quadrat_sketch::{HASH_CODES, limit_for};
+use quadrat_sketch::{HASH_CODES, halving_limit_for, limit_for};
 
 use crate::query::parse::{Statement, Syntax, excerpt};
 
@@ -116,8 +116,8 @@ impl Settings {
             }
         }
         if given.contains(&"max_error") && !self.exact {
-            // Halving may leave a sample half full.
-            let limit = limit_for(self.max_error).saturating_mul(1 + u64::from(self.halving));
+            let limit_for = if self.halving { halving_limit_for } else { limit_for };
+            let limit = limit_for(self.max_error);
             let most = limits.max_unique_limit;
             if limit > most.into() {
                 return Err(invalid!(
