@@ -18,16 +18,19 @@ use super::{ColumnStatistics, Statistics, deadline_within};
 use crate::Backend;
 use crate::cluster::Cluster;
 
-/// Past this, the columns that have gone unused the longest are dropped.
+/// Past this, the columns that have gone unused the longest are dropped. No call may need more.
 const MAX_BYTES: usize = 256 << 20;
 /// Statistics are recent until the table's rows have changed by this share.
 const MAX_DRIFT: f64 = 0.2;
 /// How much of the sample is read for an estimate that every query may pay for.
 const QUICK_SAMPLE_ROWS: usize = 256;
 
+/// A column, and when it was last used.
+type Entry = (Arc<ColumnStatistics>, Instant);
+
 pub struct Cache {
-    /// By table and position, with when each was last used.
-    columns: Mutex<HashMap<(Uuid, usize), (Arc<ColumnStatistics>, Instant)>>,
+    /// By table and position.
+    columns: Mutex<HashMap<(Uuid, usize), Entry>>,
     /// One fetch runs in the background at a time.
     background: Arc<Semaphore>,
 }
@@ -44,7 +47,8 @@ pub async fn current(
     let mut fresh_shards = None;
     // A fetch may show that the cached columns were sampled by another number of shards.
     for _ in 0..2 {
-        for &position in positions {
+        let mut bytes = 0;
+        for &position in BTreeSet::from_iter(positions) {
             let fits = |it: &Arc<ColumnStatistics>| {
                 it.version == table.version && fresh_shards.is_none_or(|shards| it.shards == shards)
             };
@@ -57,6 +61,13 @@ pub async fn current(
                     column
                 }
             };
+            bytes += column.size_bytes();
+            if bytes > MAX_BYTES {
+                return Err(Error::Exhausted(format!(
+                    "the statistics of these columns take over {} MiB; name fewer columns",
+                    MAX_BYTES >> 20
+                )));
+            }
             columns.insert(position, column);
         }
     }
@@ -132,12 +143,11 @@ impl Cache {
 
         let mut columns = self.columns.lock();
         columns.insert((table.uuid, position), (column.clone(), Instant::now()));
-        let size = |it: &ColumnStatistics| it.summary.size_bytes() + it.sample.size_bytes();
-        let mut bytes: usize = columns.values().map(|(it, _)| size(it)).sum();
+        let mut bytes: usize = columns.values().map(|(it, _)| it.size_bytes()).sum();
         while bytes > MAX_BYTES
             && let Some((&oldest, _)) = columns.iter().min_by_key(|(_, (_, used))| *used)
         {
-            bytes -= columns.remove(&oldest).map_or(0, |(it, _)| size(&it));
+            bytes -= columns.remove(&oldest).map_or(0, |(it, _)| it.size_bytes());
         }
         Ok(column)
     }

@@ -52,6 +52,10 @@ impl ColumnStatistics {
         self.rows.saturating_sub(self.summary.rows())
     }
 
+    fn size_bytes(&self) -> usize {
+        self.summary.size_bytes() + self.sample.size_bytes()
+    }
+
     fn share_of(&self, rows: f64) -> f64 {
         (rows / self.rows.max(1) as f64).clamp(0.0, 1.0)
     }
