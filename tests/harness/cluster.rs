@@ -47,6 +47,13 @@ impl Cluster {
         Self { merge, shards, folder }
     }
 
+    /// Puts a new merge server before the shard servers of [`Self::separate`].
+    pub fn replace_merge_server(&mut self, flags: &[&str]) {
+        let addresses: Vec<_> = self.shards.iter().map(|shard| shard.grpc).collect();
+        self.merge = Server::merge(&self.path("store"), &addresses, flags);
+        self.merge.wait_ready();
+    }
+
     /// A path in the cluster's folder, which holds `store` and `cache`.
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)

@@ -54,6 +54,14 @@ impl Server {
         Self::start(&[&args, flags].concat())
     }
 
+    /// The most memory that the process has held. Needs Linux.
+    pub fn peak_resident_bytes(&self) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.child.id()));
+        let status = status.unwrap();
+        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+        1024 * peak.trim_end_matches("kB").trim().parse::<u64>().unwrap()
+    }
+
     /// What `--server` takes.
     pub fn url(&self) -> String {
         format!("http://{}", self.grpc)

@@ -4,7 +4,7 @@ use std::thread;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Cluster, Server};
+use crate::harness::Cluster;
 
 const ROWS: usize = 120_000;
 
@@ -45,6 +45,7 @@ fn statistics_order_filters_and_foresee_rows_groups_and_hopeless_samples() {
         ("WHERE flag = 1", 1200.0, 1.0),
         ("WHERE half = 0 GROUP BY digit", 60_000.0, 5.0),
         ("GROUP BY digit, half", 120_000.0, 10.0),
+        ("GROUP BY top_values(digit, 3)", 120_000.0, 4.0),
         ("GROUP BY who", 120_000.0, 60_000.0),
         ("SETTINGS sample = 0.25", 30_000.0, 1.0),
     ] {
@@ -75,9 +76,7 @@ fn statistics_order_filters_and_foresee_rows_groups_and_hopeless_samples() {
 #[test]
 fn queries_that_would_not_fit_in_memory_together_take_turns() {
     let mut cluster = table();
-    let shards = Vec::from_iter(cluster.shards.iter().map(|shard| shard.grpc));
-    cluster.merge = Server::merge(&cluster.path("store"), &shards, &["--memory-budget", "16MiB"]);
-    cluster.merge.wait_ready();
+    cluster.replace_merge_server(&["--memory-budget", "16MiB"]);
     let sql = "SELECT id, SUM(digit) FROM t GROUP BY id ORDER BY id DESC LIMIT 1 SETTINGS timeout = '2 minutes'";
     cluster.query(&format!("EXPLAIN {sql}"));
     thread::scope(|scope| {

@@ -1,10 +1,11 @@
 //! Exact counts that send more hashes than the merge server could hold at once.
 
 use std::collections::HashSet;
+use std::fmt::Write;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Cluster, Server};
+use crate::harness::Cluster;
 
 const DAYS: usize = 120;
 const ROWS_PER_DAY: usize = 500;
@@ -27,9 +28,7 @@ fn exact_counts_and_set_operations_add_up_over_slices_of_the_hashes() {
     // No slice has a hash for this group.
     csv += &format!("{},1,empty,\n", first + jiff::Span::new().days(DAYS as i64 - 1));
     cluster.load("t", "t.csv", csv, &["--actor", "who", "--time", "day"]);
-    let shards = Vec::from_iter(cluster.shards.iter().map(|shard| shard.grpc));
-    cluster.merge = Server::merge(&cluster.path("store"), &shards, &["--memory-budget", "20MiB"]);
-    cluster.merge.wait_ready();
+    cluster.replace_merge_server(&["--memory-budget", "20MiB"]);
 
     let result = cluster.query(
         "SELECT kind, cumulative(COUNT(DISTINCT value)), retained(value, '7 days'), COUNT(*)
@@ -52,4 +51,31 @@ fn exact_counts_and_set_operations_add_up_over_slices_of_the_hashes() {
         "{}",
         result["stats"]
     );
+}
+
+#[test]
+#[ignore = "loads 40 million rows; run it with --release, on Linux"]
+fn tens_of_millions_of_values_add_under_64_mb_to_the_merge_server() {
+    const LOAD_ROWS: u64 = 20_000_000;
+    let mut cluster = Cluster::separate(4);
+    for rows in [LOAD_ROWS, 2 * LOAD_ROWS] {
+        let mut csv = String::from("who,number,word\n");
+        (rows - LOAD_ROWS..rows).for_each(|id| writeln!(csv, "{},{id},w{id}", id / 10).unwrap());
+        cluster.load("t", "t.csv", csv, &["--actor", "who"]);
+        for column in ["number", "word"] {
+            cluster.replace_merge_server(&[]);
+            cluster.query("SELECT COUNT(*) FROM t");
+            let before = cluster.merge.peak_resident_bytes();
+            let result = cluster.query(&format!(
+                "SELECT COUNT(DISTINCT {column}) FROM t SETTINGS exact = true, timeout = '10 minutes'"
+            ));
+            let added_mb = (cluster.merge.peak_resident_bytes() - before) / 1_000_000;
+            println!("{rows} {column}s: {added_mb} MB more, {} ms", result["stats"]["elapsed_ms"]);
+            assert_eq!(
+                (&result["rows"], &result["accuracy"]),
+                (&json!([[rows]]), &json!([[null]]))
+            );
+            assert!(added_mb < 64);
+        }
+    }
 }

@@ -50,6 +50,7 @@ pub fn columns_of(plan: &Plan, schema: &Schema) -> Vec<usize> {
         columns
             .extend(scan.conditions.iter().chain(&scan.keys).chain(hashed).flat_map(Expr::columns));
     }
+    columns.extend(plan.rankings.iter().flat_map(|ranking| columns_of(ranking, schema)));
     columns.into_iter().collect()
 }
 
@@ -91,7 +92,11 @@ impl Forecaster<'_> {
             let all = self.statistics.groups(&scan.keys, &conditions, &scan.zone);
             if scan.keys.is_empty() { 1.0 } else { all.min(rows) }
         };
-        let of_main = combinations(scan);
+        // Until it has run, a ranking's key is the same in every row.
+        let ranked = plan.rankings.iter().map(|ranking| {
+            self.forecast(ranking).groups.clamp(1.0, ranking.limit.unwrap_or(0) as f64 + 1.0)
+        });
+        let of_main = combinations(scan) * ranked.product::<f64>();
         let groups = match &plan.calendar {
             None => of_main,
             Some(calendar) if calendar.fills_gaps || calendar.key.is_none() => {
