@@ -8,10 +8,10 @@ use std::time::Instant;
 
 use quadrat_core::resources::{Job, Reservation};
 use quadrat_core::result::Stats;
-use quadrat_core::scan::Scan;
+use quadrat_core::scan::{AggregateKind, Scan};
 use quadrat_core::{Result, Value};
 use quadrat_proto::internal::Page;
-use quadrat_sketch::Population;
+use quadrat_sketch::{HASH_CODES, Population};
 use quadrat_store::Table;
 
 use super::finish::{Finished, finish};
@@ -84,7 +84,7 @@ impl<'a> Execution<'a> {
 
     /// The rows of a plan whose rankings have yet to run.
     pub async fn answer(&mut self, mut plan: Plan) -> Result<Finished> {
-        let population = self.population(plan.main.scan.hash_codes).await?;
+        let population = self.population(&plan).await?;
         self.stats.sample = population.share();
         let (mut winners, mut ranked_estimates) = (Vec::new(), false);
         for ranking in std::mem::take(&mut plan.rankings) {
@@ -100,8 +100,19 @@ impl<'a> Execution<'a> {
         Ok(finished)
     }
 
-    async fn population(&self, hash_codes: u32) -> Result<Population> {
-        Ok(Population::new(hash_codes))
+    /// The intervals of sampled counts and sums need the table's heavy actors.
+    async fn population(&self, plan: &Plan) -> Result<Population> {
+        let population = Population::new(plan.main.scan.hash_codes);
+        let mut aggregates =
+            [false, true].into_iter().flat_map(|of_totals| &plan.level(of_totals).scan.aggregates);
+        let has_total =
+            aggregates.any(|it| matches!(it.kind, AggregateKind::Count | AggregateKind::Sum(_)));
+        if population.hash_codes() == HASH_CODES || !has_total {
+            return Ok(population);
+        }
+        let heavy =
+            statistics::heavy_actors(self.backend, &self.query.table, self.deadline).await?;
+        Ok(population.knowing(&heavy))
     }
 
     /// Orders the plan's filters, and says how much memory it is likely to take. No query waits for

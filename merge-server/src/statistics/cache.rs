@@ -2,7 +2,7 @@
 //! changes.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use parking_lot::Mutex;
@@ -71,12 +71,7 @@ pub async fn current(
             columns.insert(position, column);
         }
     }
-    Ok(Statistics {
-        rows: table.rows(),
-        actor: table.schema.actor,
-        columns,
-        sample_rows: SAMPLE_ROWS,
-    })
+    Ok(Statistics { rows: table.rows(), columns, sample_rows: SAMPLE_ROWS })
 }
 
 /// Statistics for choices that can't change an answer. They may be of an earlier version, and
@@ -94,8 +89,7 @@ pub fn recent(backend: &Backend, table: &Arc<Table>, positions: &[usize]) -> Opt
         }
     }
     if missing.is_empty() {
-        let (rows, actor) = (table.rows(), table.schema.actor);
-        return Some(Statistics { rows, actor, columns, sample_rows: QUICK_SAMPLE_ROWS });
+        return Some(Statistics { rows: table.rows(), columns, sample_rows: QUICK_SAMPLE_ROWS });
     }
     let turn = backend.statistics.background.clone().try_acquire_owned().ok()?;
     let (cache, cluster) = (backend.statistics.clone(), backend.cluster.clone());
@@ -178,5 +172,6 @@ fn merge(
             Size::WHOLE,
         ),
         sample: RowSample::of(samples.iter().flat_map(RowSample::iter)),
+        heavy_actors: OnceLock::new(),
     })
 }

@@ -9,6 +9,7 @@ mod cache;
 mod correlated;
 mod estimate;
 mod groups;
+mod heavy_actors;
 mod keys;
 mod predicate;
 mod report;
@@ -17,18 +18,20 @@ mod sample;
 mod tests;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use quadrat_core::expr::Expr;
 use quadrat_core::input::shown;
 use quadrat_core::time::Zone;
 use quadrat_core::{DataType, Error, Result, did_you_mean, invalid};
-use quadrat_sketch::statistics::{HeavyHitter, RowSample, Summary};
+use quadrat_sketch::HeavyActors;
+use quadrat_sketch::statistics::{RowSample, Summary};
 use quadrat_store::Table;
 
 pub use self::cache::{Cache, current, recent};
 pub use self::estimate::{estimate_join, estimate_predicate};
+pub use self::heavy_actors::heavy_actors;
 use self::predicate::Predicate;
 pub use self::report::report;
 
@@ -45,6 +48,8 @@ struct ColumnStatistics {
     rows: u64,
     summary: Summary,
     sample: RowSample,
+    /// Only of the actor, once a population sample has asked.
+    heavy_actors: OnceLock<Arc<HeavyActors>>,
 }
 
 impl ColumnStatistics {
@@ -64,7 +69,6 @@ impl ColumnStatistics {
 /// The statistics of some of a table's columns. Expressions may read only those columns.
 pub struct Statistics {
     rows: u64,
-    actor: usize,
     /// By position in the schema.
     columns: BTreeMap<usize, Arc<ColumnStatistics>>,
     /// The most rows of the sample that one estimate reads.
@@ -90,11 +94,6 @@ impl Statistics {
     /// How many values the column at a position has. NULL is not one.
     pub fn distinct(&self, column: usize) -> f64 {
         self.columns[&column].summary.distinct().value as f64
-    }
-
-    /// The `most` actors with the most rows, those first.
-    pub fn heavy_actors(&self, most: usize) -> Vec<HeavyHitter> {
-        self.columns[&self.actor].summary.heavy_hitters(most)
     }
 }
 

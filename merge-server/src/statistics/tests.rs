@@ -29,15 +29,11 @@ fn statistics(sample_rows: usize) -> Statistics {
             rows: ROWS as u64,
             summary: Summary::of_rows(Kind::Integer, &words, &[]),
             sample: RowSample::of(keys.iter().map(|key| Some(&**key))),
+            heavy_actors: Default::default(),
         };
         (position, Arc::new(column))
     };
-    Statistics {
-        rows: ROWS as u64,
-        actor: 0,
-        columns: BTreeMap::from_iter((0..4).map(column)),
-        sample_rows,
-    }
+    Statistics { rows: ROWS as u64, columns: BTreeMap::from_iter((0..4).map(column)), sample_rows }
 }
 
 #[test]
