@@ -26,8 +26,8 @@ pub const CLOCK_CHANGES: [(&str, &str); 13] = [
     ("Africa/Monrovia", "1972-01-07T00:44:30Z"),
 ];
 
-pub const KINDS: [&str; 11] =
-    ["view", "click", "View", "", "50%", "a_b", "it's", "été", "ÉTÉ", "a", "ab"];
+pub const KINDS: [&str; 12] =
+    ["view", "click", "All others", "View", "", "50%", "a_b", "it's", "été", "ÉTÉ", "a", "ab"];
 const FLOATS: [f64; 11] =
     [0.0, -0.0, 0.5, 1.5, 2.5, -2.5, 3.0, 8.5, f64::NAN, f64::INFINITY, f64::NEG_INFINITY];
 const EXTREMES: [i64; 6] = [i64::MIN, i64::MAX, 1 << 53, (1 << 53) + 1, -1, 0];

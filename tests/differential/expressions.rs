@@ -47,7 +47,7 @@ pub struct Expressions<'a> {
     pub random: &'a Random,
     pub dataset: &'a Dataset,
     pub calendar: &'a Calendar,
-    /// False beside an offset, which allows no other use of the time column in keys and conditions.
+    /// False where periods matter, since they allow no other use of the time column in keys and conditions.
     pub may_read_time: bool,
 }
 
@@ -126,7 +126,9 @@ impl Expressions<'_> {
         let first = self.of(result, depth);
         let other = || match result {
             Type::Integer if self.random.one_in(2) => integer(self.random.range(-1..4)),
-            Type::Float if self.random.one_in(2) => self.of(Type::Integer, depth),
+            Type::Float if self.random.one_in(2) => {
+                Function::Widen.of([self.of(Type::Integer, depth)])
+            }
             Type::Text if self.random.one_in(2) => text(self.random.pick(&KINDS)),
             _ => self.of(result, depth),
         };
@@ -250,7 +252,7 @@ impl Expressions<'_> {
     }
 
     /// Compares `tested` with values that it takes, so that equality is met.
-    fn against_literals(self, tested: Expr) -> Expr {
+    pub fn against_literals(self, tested: Expr) -> Expr {
         let (random, rows) = (self.random, &self.dataset.table.rows);
         let value = || tested.evaluate(&rows[random.range(0..rows.len())], self.calendar);
         let mut values = [value(), value(), value()];

@@ -6,14 +6,19 @@
 mod dataset;
 mod expressions;
 mod loading;
+mod measures;
+mod names;
 mod queries;
 mod random;
 
 use std::ops::Range;
 
+use serde_json::Value as Json;
+
 use crate::harness::Cluster;
-use crate::reference::{answer, differences};
+use crate::reference::{Cell, Query, Table, answer, compares_overlapping_periods, differences};
 use dataset::{Dataset, Shape};
+use names::Names;
 use random::Random;
 
 fn seeds(usual: Range<u64>) -> Range<u64> {
@@ -25,51 +30,134 @@ fn seeds(usual: Range<u64>) -> Range<u64> {
     first.parse().unwrap()..end.parse().unwrap()
 }
 
-/// Loads the same rows twice, in different orders and numbers of loads, and asks each query of both.
-fn compare(seed: u64, shards: usize, rows: usize, queries: usize) {
+/// A query, and the same with some of its parts named.
+struct Case {
+    query: Query,
+    spelled: Query,
+    expected: Vec<Vec<Cell>>,
+}
+
+impl Case {
+    fn difference(
+        &self,
+        table: &Table,
+        shards: usize,
+        outcome: Result<Json, Json>,
+    ) -> Option<String> {
+        match (outcome, compares_overlapping_periods(table, &self.query)) {
+            (Err(error), true) if error["message"].as_str().unwrap().contains("overlap") => None,
+            (Err(error), _) => Some(error.to_string()),
+            (Ok(_), true) => Some("its periods overlap, and it was not refused".into()),
+            // Fast mode answers as the sample that it ended at would.
+            (Ok(result), _) if self.query.fast && result["stats"]["sample"] != 1.0 => {
+                let sampled =
+                    Query { sample: result["stats"]["sample"].as_f64(), ..self.query.clone() };
+                differences(&answer(table, shards, &sampled), &result)
+            }
+            (Ok(result), _) => differences(&self.expected, &result),
+        }
+    }
+}
+
+/// Loads the same rows twice, in different orders and numbers of loads, and asks each query of
+/// both: of the second after a restart without SIMD. Gives the SQL of the queries that had rows.
+fn compare(seed: u64, shards: usize, rows: usize, queries: usize) -> Vec<String> {
     let random = Random::new(seed);
     let dataset = Dataset::generate(&random, Shape::of_seed(seed), rows);
-    let cluster = Cluster::up_with(shards, &["--threads", "4"]);
-    let mut shuffled: Vec<_> = dataset.table.rows.iter().collect();
-    loading::load(&cluster, "in_order", &dataset.table, &shuffled, random.range(3..6));
+    let table = &dataset.table;
+    let mut cluster = Cluster::up_with(shards, &["--threads", "4"]);
+    let mut shuffled: Vec<_> = table.rows.iter().collect();
+    loading::load(&cluster, "in_order", table, &shuffled, random.range(3..6));
     random.shuffle(&mut shuffled);
-    loading::load(&cluster, "shuffled", &dataset.table, &shuffled, 1);
+    loading::load(&cluster, "shuffled", table, &shuffled, 1);
 
-    let mut failures = Vec::new();
-    let (mut with_rows, mut with_estimates) = (0, 0);
-    for _ in 0..queries {
+    let mut names = Names::new(&random);
+    let case = |_| {
         let query = queries::generate(&random, &dataset);
-        let expected = answer(&dataset.table, shards, &query);
-        with_rows += usize::from(!expected.is_empty());
-        with_estimates += usize::from(expected.iter().flatten().any(|cell| !cell.exact));
-        let failure = |table| {
-            let sql = query.sql(table);
-            let difference = match cluster.try_query(&sql) {
-                Ok(result) => differences(&expected, &result)?,
-                Err(error) => error.to_string(),
-            };
-            Some(format!("{sql}\n  {difference}"))
+        let spelled = if random.one_in(8) { names.rewrite(&query) } else { query.clone() };
+        let is_refused = compares_overlapping_periods(table, &query);
+        let expected = if is_refused { Vec::new() } else { answer(table, shards, &query) };
+        Case { query, spelled, expected }
+    };
+    let cases: Vec<Case> = (0..queries).map(case).collect();
+
+    let failures_of = |cluster: &Cluster, sql_of: fn(&Case) -> String| -> Vec<String> {
+        let failure = |case: &Case| {
+            let difference = case.difference(table, shards, cluster.try_query(&sql_of(case)))?;
+            Some(format!("{}\n  {difference}", sql_of(case)))
         };
-        failures.extend(["in_order", "shuffled"].into_iter().find_map(failure));
+        cases.iter().filter_map(failure).collect()
+    };
+    let mut failures = failures_of(&cluster, |case| case.query.sql("in_order"));
+    if failures.is_empty() {
+        for (name, sql) in &names.definitions {
+            cluster.run(&["define", "shuffled", name, sql]).success();
+        }
+        cluster.merge.restart_after("export QUADRAT_SIMD=off");
+        failures = failures_of(&cluster, |case| case.spelled.sql("shuffled"));
     }
+    let with_rows: Vec<_> = cases.iter().filter(|case| !case.expected.is_empty()).collect();
+    let estimated = cases.iter().filter(|case| !case.expected.iter().flatten().all(Cell::is_exact));
     println!(
-        "seed {seed}: {queries} queries, {with_rows} with rows, {with_estimates} with estimates"
+        "seed {seed}: {queries} queries, {} with rows, {} with estimates",
+        with_rows.len(),
+        estimated.count()
     );
     assert!(failures.is_empty(), "seed {seed}, {shards} shards:\n\n{}", failures.join("\n\n"));
+    with_rows.iter().map(|case| case.spelled.sql("shuffled")).collect()
 }
 
 #[test]
 fn small_tables_on_one_to_eight_shards() {
-    for seed in seeds(0..8) {
-        compare(seed, 1 + seed as usize % 8, 400, 40);
+    let compare = |seed| compare(seed, 1 + seed as usize % 8, 400, 120);
+    let asked: Vec<String> = seeds(0..8).flat_map(compare).collect();
+    if seeds(0..8) == (0..8) {
+        check_coverage(&asked);
     }
+}
+
+/// Guards the generator: every form has been asked beside every circumstance that it allows.
+fn check_coverage(asked: &[String]) {
+    let measured = [
+        "rolling(",
+        "cumulative(",
+        "retained(",
+        "entered(",
+        "exited(",
+        "overlap(",
+        "total(",
+        "top_values(",
+        "quantile(",
+        "theta_sketch(",
+        "DISTINCT (",
+        "hash_code(who)",
+        "named_",
+        "fill_gaps",
+        "sample =",
+        "'fast'",
+        "max_error",
+        "exact =",
+    ];
+    let anywhere = [" WHERE ", "time_zone", "ORDER BY", "LIMIT"];
+    let pairs = |forms: &[&'static str], others: &[&'static str]| -> Vec<[&str; 2]> {
+        forms.iter().flat_map(|form| others.iter().map(|other| [*form, *other])).collect()
+    };
+    let mut wanted = [
+        pairs(&measured, &anywhere),
+        pairs(&measured, &["GROUP BY", "FILTER", "time_offset("]),
+        pairs(&measured[..measured.len() - 2], &["unique_limit = 2", "halving"]),
+        pairs(&["SELECT *", "SELECT DISTINCT"], &anywhere),
+    ]
+    .concat();
+    wanted.retain(|pair| !asked.iter().any(|sql| pair.iter().all(|part| sql.contains(part))));
+    assert!(wanted.is_empty(), "never asked together: {wanted:?}");
 }
 
 /// Enough rows in a segment for two-byte codes, plain columns and early stops.
 #[test]
 fn medium_tables() {
     for seed in seeds(8..11) {
-        compare(seed, 1 + seed as usize % 3, 12_000, 20);
+        compare(seed, 1 + seed as usize % 3, 12_000, 30);
     }
 }
 

@@ -1,88 +1,125 @@
-//! Random queries, weighted toward count uniques at limits small enough to sample.
+//! Random queries, at limits small enough to sample.
 
 use super::dataset::{CLOCK_CHANGES, Dataset};
 use super::expressions::{COMPARISONS, Expressions};
+use super::measures::{Measures, count_of_its_rows};
 use super::random::Random;
 use crate::reference::{
-    Aggregate, Calendar, Comparison, DAY, Expr, Function, Grouping, HOUR, Measure, Order, Output,
-    Query, Span, Type, Value, Width,
+    Calendar, Comparison, DAY, Expr, Function, Grouping, HOUR, Measure, Order, Query, TopValues,
+    Type, Value, Width, Window,
 };
 
 /// Keeps the number of short periods in a range within what the reference can walk.
 const MOST_SHORT_PERIODS: i64 = 60;
-/// On a larger table, a key with a group for most rows is asked for less often.
+/// On a larger table, a key with a group for most rows is asked for less often, and a window is
+/// asked of few periods.
 const SMALL_TABLE_ROWS: usize = 1000;
 
 pub fn generate(random: &Random, dataset: &Dataset) -> Query {
-    let zones = [
-        None,
-        Some(dataset.zone),
-        Some(dataset.zone),
-        Some(dataset.zone),
-        Some(random.pick(&CLOCK_CHANGES).0),
-    ];
+    let mut query = settings(random, dataset);
+    let calendar = Calendar::new(query.time_zone.unwrap_or("UTC"), query.weeks_start_on_sunday);
+    let has_time = dataset.table.time.is_some();
+    let may_move = has_time && random.one_in(2);
+    let may_total = random.one_in(3);
+    let has_bucket = random.one_in(if may_move { 4 } else { 2 }) != may_move;
+    query.fill_gaps = has_time && has_bucket && random.one_in(4);
+
+    let may_read_time = !(may_move || may_total || query.fill_gaps);
+    let measures = Measures {
+        random,
+        expressions: Expressions { random, dataset, calendar: &calendar, may_read_time },
+        time: dataset.table.columns[1].1,
+        may_move,
+        may_total,
+        has_bucket,
+        is_sampled: query.sample.is_some() || query.fast,
+    };
+    let generator = Generator { measures, is_small: dataset.table.rows.len() <= SMALL_TABLE_ROWS };
+    generator.choose_rows_and_keys(&mut query);
+    let sortable = if may_read_time && random.one_in(3) {
+        generator.choose_no_measures(&mut query)
+    } else {
+        generator.choose_top_values(&mut query);
+        generator.choose_outputs(&mut query)
+    };
+    generator.choose_order(&mut query, &sortable);
+    query
+}
+
+fn settings(random: &Random, dataset: &Dataset) -> Query {
+    let (usual, other) = (Some(dataset.zone), Some(random.pick(&CLOCK_CHANGES).0));
     let mut query = Query {
-        time_zone: random.pick(&zones),
+        time_zone: random.pick(&[None, usual, usual, usual, other]),
         weeks_start_on_sunday: random.one_in(3),
         grouping: random.pick(&[Grouping::Alias, Grouping::Position, Grouping::Expression]),
         exact: random.one_in(10),
         ..Query::default()
     };
-    if !query.exact {
-        query.unique_limit = (!random.one_in(8)).then(|| random.pick(&[1, 2, 3, 8, 20, 100, 1000]));
-        query.halving = random.one_in(3);
+    if query.exact {
+        return query;
     }
-
-    let calendar = Calendar::new(query.time_zone.unwrap_or("UTC"), query.weeks_start_on_sunday);
-    let has_offset = dataset.table.time.is_some() && random.one_in(3);
-    let expressions =
-        Expressions { random, dataset, calendar: &calendar, may_read_time: !has_offset };
-    let generator = Generator { random, expressions, time: dataset.table.columns[1].1, has_offset };
-    generator.choose_rows_and_keys(&mut query);
-    generator.choose_outputs(&mut query);
-    generator.choose_order(&mut query);
+    query.halving = random.one_in(3);
+    match random.range(0..10) {
+        0 => {}
+        1 => query.max_error = Some(random.pick(&[0.5, 0.3, 0.1])),
+        _ => query.unique_limit = Some(random.pick(&[1, 2, 3, 8, 20, 100, 1000])),
+    }
+    match random.range(0..12) {
+        0..3 => query.sample = Some(random.pick(&[0.000_001, 0.01, 0.1, 0.3, 0.5, 0.9, 0.9, 1.0])),
+        3 => query.fast = true,
+        _ => {}
+    }
     query
 }
 
 struct Generator<'a> {
-    random: &'a Random,
-    expressions: Expressions<'a>,
-    time: Type,
-    has_offset: bool,
+    measures: Measures<'a>,
+    is_small: bool,
 }
 
 impl Generator<'_> {
-    fn condition(&self, one_in: u32) -> Option<Expr> {
-        self.random
-            .one_in(one_in)
-            .then(|| self.expressions.of(Type::Boolean, self.random.range(0..4)))
-    }
-
     fn choose_rows_and_keys(&self, query: &mut Query) {
-        let Self { random, expressions, .. } = *self;
-        query.filter = self.condition(2);
-        let is_small = expressions.dataset.table.rows.len() <= SMALL_TABLE_ROWS;
-        for _ in 0..random.pick(&[0, 0, 1, 1, 1, 2, 3]) {
-            let key = if random.one_in(if is_small { 2 } else { 5 }) {
+        let Measures { random, expressions, may_move, .. } = self.measures;
+        query.filter = self.measures.condition(2);
+        if random.one_in(8) {
+            let codes =
+                expressions.against_literals(Function::HashCode.of([expressions.column(&["who"])]));
+            query.filter = query
+                .filter
+                .take()
+                .into_iter()
+                .chain([codes])
+                .reduce(|a, b| Function::And.of([a, b]));
+        }
+        // Filling gaps multiplies the groups by the buckets.
+        let may_have_many = !query.fill_gaps && (self.is_small || !may_move);
+        for _ in 0..random.pick(&[0, 0, 1, 1, 1, 2, 3]).min(if query.fill_gaps { 2 } else { 3 }) {
+            let key = if may_have_many && random.one_in(if self.is_small { 3 } else { 5 }) {
                 expressions.of_any_type(random.range(0..3))
+            } else if query.fill_gaps {
+                expressions.column(&["kind", "flag", "late"])
             } else {
-                expressions.column(&["kind", "kind", "small", "x", "flag", "late", "born"])
+                expressions.column(&["kind", "kind", "small", "x", "flag", "flag", "late", "born"])
             };
             if !query.keys.contains(&key) {
                 query.keys.push(key);
             }
         }
 
-        let bucket = random.one_in(if self.has_offset { 4 } else { 2 }) != self.has_offset;
-        let bucket = bucket.then(|| expressions.bucket(self.time));
+        let bucket = self.measures.has_bucket.then(|| expressions.bucket(self.measures.time));
         if let Some(bucket) = bucket {
             let key = Function::Bucket(bucket).of([expressions.column(&["ts"])]);
             query.keys.insert(random.range(0..=query.keys.len()), key);
         }
+        let most_periods = if may_move && !self.is_small { 6 } else { MOST_SHORT_PERIODS };
         query.range = match bucket.map(|bucket| bucket.width) {
-            Some(Width::Micros(width)) if self.has_offset || !is_small => {
-                self.range(random.range(4 * HOUR..2 * DAY).min(MOST_SHORT_PERIODS * width))
+            Some(Width::Micros(width)) if may_move || query.fill_gaps || !self.is_small => {
+                self.range(random.range(4 * HOUR..2 * DAY).min(most_periods * width))
             }
+            Some(Width::Days(days)) if may_move && !self.is_small => {
+                self.range(most_periods * days * DAY)
+            }
+            None if may_move && random.one_in(2) => self.range(random.pick(&[20 * HOUR, 6 * DAY])),
             _ if random.one_in(3) => Vec::new(),
             _ => {
                 let mut range = self.range(random.pick(&[5 * HOUR, 3 * DAY, 31 * DAY, 70 * DAY]));
@@ -94,8 +131,8 @@ impl Generator<'_> {
 
     /// Conditions that keep about `length` microseconds of the time column.
     fn range(&self, length: i64) -> Vec<Expr> {
-        let Self { random, expressions, .. } = *self;
-        let literal = |at: i64| match self.time {
+        let Measures { random, expressions, time, .. } = self.measures;
+        let literal = |at: i64| match time {
             Type::Date => Expr::Literal(Value::Date(at.div_euclid(DAY))),
             _ => expressions.literal(Value::Timestamp(at)),
         };
@@ -113,96 +150,86 @@ impl Generator<'_> {
         ]
     }
 
-    fn offset(&self) -> Option<Span> {
-        (self.has_offset && self.random.one_in(2)).then(|| self.expressions.span(self.time))
-    }
-
-    fn count(&self) -> Measure {
-        let Self { random, expressions, .. } = *self;
-        let (aggregate, argument) = match random.range(0..8) {
-            0 => (Aggregate::Count, None),
-            1 => (Aggregate::Count, Some(expressions.of_any_type(1))),
-            2..5 => (Aggregate::CountUnique, Some(expressions.column(&["who"]))),
-            5 => (
-                Aggregate::CountUnique,
-                Some(expressions.column(&["page", "page", "seq", "price", "widened", "ts"])),
-            ),
-            _ => (Aggregate::CountUnique, Some(expressions.of_any_type(2))),
-        };
-        Measure { aggregate, argument, filter: self.condition(5), offset: self.offset() }
-    }
-
-    fn output(&self) -> Output {
-        let Self { random, expressions, .. } = *self;
-        let (aggregate, argument) = match random.range(0..10) {
-            0 => {
-                return Output::Arithmetic(
-                    self.count(),
-                    random.pick(&['+', '-', '*', '/']),
-                    self.count(),
-                );
-            }
-            1 | 2 => (random.pick(&[Aggregate::Sum, Aggregate::Avg]), expressions.number(2)),
-            3 | 4 => (random.pick(&[Aggregate::Min, Aggregate::Max]), expressions.ordered(1)),
-            _ => return Output::Measure(self.count()),
-        };
-        Output::Measure(Measure {
-            aggregate,
-            argument: Some(argument),
-            filter: self.condition(5),
-            offset: self.offset(),
-        })
-    }
-
-    fn choose_outputs(&self, query: &mut Query) {
-        let random = self.random;
-        if !self.has_offset && !query.keys.is_empty() && random.one_in(20) {
-            return;
+    /// Groups alone, or a listing. Gives the columns that can be sorted by.
+    fn choose_no_measures(&self, query: &mut Query) -> Vec<usize> {
+        let Measures { random, expressions, .. } = self.measures;
+        query.grouping = random.pick(&[
+            query.grouping,
+            Grouping::Distinct,
+            Grouping::Distinct,
+            Grouping::Rows,
+            Grouping::Star,
+            Grouping::Star,
+        ]);
+        if query.keys.is_empty() || query.grouping == Grouping::Star {
+            let columns = expressions.dataset.table.columns.iter().enumerate();
+            query.keys =
+                columns.map(|(position, (name, _))| Expr::Column(position, name)).collect();
+            query.grouping = Grouping::Star;
         }
-        // Only count uniques can stop early, so they often come alone.
-        if random.one_in(3) {
-            let unique = Measure::count_unique(self.expressions.column(&["who", "who", "page"]));
-            query.outputs.push(Output::Measure(unique));
+        if matches!(query.grouping, Grouping::Rows | Grouping::Star) {
+            query.page = Some((random.pick(&[1, 10, 500]), 0));
+        }
+        (0..query.keys.len()).collect()
+    }
+
+    fn choose_top_values(&self, query: &mut Query) {
+        let Measures { random, expressions, .. } = self.measures;
+        for _ in 0..random.pick(&[0, 0, 0, 0, 0, 0, 0, 1, 1, 2]) {
+            let key = match random.range(0..4) {
+                0 => expressions.of(random.pick(&[Type::Text, Type::Integer]), 1),
+                _ => expressions.column(&["kind", "kind", "page", "small", "flag", "born", "who"]),
+            };
+            if !query.keys.contains(&key) {
+                let count = random.pick(&[1, 2, 5, 12]);
+                query.top.push(TopValues {
+                    key: query.keys.len(),
+                    count,
+                    by: self.measures.ranking(),
+                });
+                query.keys.push(key);
+            }
+        }
+    }
+
+    /// Gives the columns that can be sorted by.
+    fn choose_outputs(&self, query: &mut Query) -> Vec<usize> {
+        let measures @ Measures { random, expressions, .. } = self.measures;
+        let mut outputs: Vec<_> = if random.one_in(5) {
+            // Only count uniques can stop early, so they often come alone.
+            let of = expressions.column(&["who", "who", "page"]);
+            vec![(Measure::count_unique(of), !measures.is_sampled)]
         } else {
-            query.outputs.extend((0..random.range(1..5)).map(|_| self.output()));
-        }
-        if let Some(Output::Measure(last)) = query.outputs.last().cloned() {
-            if self.has_offset && !query.has_offset() {
-                let offset = Some(self.expressions.span(self.time));
-                query.outputs.push(Output::Measure(Measure { offset, ..last }));
-            } else if random.one_in(5) {
-                // A count that caps it.
-                let argument = last.argument.clone().filter(|_| random.one_in(2));
-                query.outputs.push(Output::Measure(Measure {
-                    aggregate: Aggregate::Count,
-                    argument,
-                    ..last
-                }));
-            }
+            (0..random.range(1..5)).map(|_| measures.any()).collect()
+        };
+        let (last, is_fixed) = outputs[outputs.len() - 1].clone();
+        if measures.may_move && !last.to_string().contains("time_offset") && random.one_in(3) {
+            outputs.push((last.over(Window::Offset(expressions.span(measures.time))), is_fixed));
+        } else if random.one_in(5) {
+            outputs.push((count_of_its_rows(&last, random), true));
         }
         query.having = random
             .one_in(6)
-            .then(|| (self.count(), random.pick(&COMPARISONS), random.range(0..12)));
+            .then(|| (measures.count(), random.pick(&COMPARISONS), random.range(0..12)));
+
+        let are_fixed: Vec<bool>;
+        (query.outputs, are_fixed) = outputs.into_iter().unzip();
+        let keys = query.keys.len();
+        (0..keys + are_fixed.len())
+            .filter(|&column| column < keys || are_fixed[column - keys])
+            .collect()
     }
 
-    fn choose_order(&self, query: &mut Query) {
-        let random = self.random;
-        // The last digits of a float sum are free, so nothing is sorted by a sum.
-        let is_sum = |column: usize| {
-            let output = column.checked_sub(query.keys.len()).map(|output| &query.outputs[output]);
-            matches!(
-                output,
-                Some(Output::Measure(Measure { aggregate: Aggregate::Sum | Aggregate::Avg, .. }))
-            )
-        };
-        let columns = (0..random.range(0..3))
-            .map(|_| random.range(0..query.keys.len() + query.outputs.len()));
-        let order = columns.filter(|&column| !is_sum(column)).map(|column| Order {
-            column,
+    fn choose_order(&self, query: &mut Query, sortable: &[usize]) {
+        let random = self.measures.random;
+        let order = |_| Order {
+            column: random.pick(sortable),
             descending: random.one_in(2),
             nulls_first: random.pick(&[None, None, Some(true), Some(false)]),
-        });
-        query.order = order.collect();
-        query.page = random.one_in(4).then(|| (random.range(0..20), random.pick(&[0, 0, 0, 3])));
+        };
+        query.order = (0..random.range(0..3).min(sortable.len())).map(order).collect();
+        if random.one_in(4) {
+            query.page = Some((random.range(0..20), random.pick(&[0, 0, 0, 3])));
+        }
     }
 }

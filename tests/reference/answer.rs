@@ -1,33 +1,25 @@
-//! Filters, groups, measures and sorts.
+//! Filters, groups and sorts.
 
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::expr::arithmetic;
+use super::measure::Scope;
+use super::measuring::{Group, Groups, Reads};
 use super::periods::{Period, Periods};
-use super::unique::{count_unique, shard_of};
+use super::unique::placement;
 use super::{
-    Aggregate, Calendar, Expr, Function, Measure, Order, Output, Query, Row, Table, Value,
+    Calendar, Cell, Expr, Function, Grouping, Kind, Measure, Order, Query, Row, Table, TopValues,
+    Type, Value, Window,
 };
-
-#[derive(Clone, Debug)]
-pub struct Cell {
-    pub value: Value,
-    pub exact: bool,
-}
-
-fn exact(value: Value) -> Cell {
-    Cell { value, exact: true }
-}
 
 /// The rows that a cluster of `shards` shards should give.
 pub fn answer(table: &Table, shards: usize, query: &Query) -> Vec<Vec<Cell>> {
-    let calendar = Calendar::new(query.time_zone.unwrap_or("UTC"), query.weeks_start_on_sunday);
-    let context = Context { table, shards, query, calendar };
-    let groups =
-        if query.has_offset() { context.groups_by_period() } else { context.plain_groups() };
-    let mut rows: Vec<Vec<Cell>> =
-        groups.iter().filter_map(|group| context.result_row(group)).collect();
+    let leaders = query.top.iter().map(|top| leaders(table, shards, query, top)).collect();
+    let context = Context { table, shards, query, calendar: calendar(query), leaders };
+    let mut rows = match query.grouping {
+        Grouping::Rows | Grouping::Star => context.listed_rows(),
+        _ => context.grouped_rows(),
+    };
     // Both sorts are stable, so ties stay in the order of their keys.
     rows.sort_by_cached_key(|row| {
         row[..query.keys.len()].iter().map(|cell| cell.value.clone()).collect::<Vec<_>>()
@@ -41,178 +33,198 @@ pub fn answer(table: &Table, shards: usize, query: &Query) -> Vec<Vec<Cell>> {
     rows.into_iter().skip(offset).take(limit).collect()
 }
 
+/// Whether it compares the values of two periods that overlap, and so has no answer.
+pub fn compares_overlapping_periods(table: &Table, query: &Query) -> bool {
+    let calendar = calendar(query);
+    query.leaves().into_iter().any(|(leaf, scope)| {
+        let Measure::Change(_, _, span) = leaf else { return false };
+        let periods = Periods::new(table, query, &calendar);
+        let earlier = scope.earlier(*span);
+        periods.current().iter().any(|(_, own)| {
+            periods.follow(own, &earlier.moves).end > periods.follow(own, &scope.moves).start
+        })
+    })
+}
+
+fn calendar(query: &Query) -> Calendar {
+    Calendar::new(query.time_zone.unwrap_or("UTC"), query.weeks_start_on_sunday)
+}
+
+/// The values that `top_values` keeps apart.
+fn leaders(table: &Table, shards: usize, query: &Query, top: &TopValues) -> BTreeSet<Value> {
+    let mut range = query.range.clone();
+    if let Some(time) = table.time.filter(|_| query.has_periods()) {
+        range.push(
+            Function::IsNull { negated: true }.of([Expr::Column(time, table.columns[time].0)]),
+        );
+    }
+    let ranking = Query {
+        range,
+        keys: vec![query.keys[top.key].clone()],
+        top: Vec::new(),
+        outputs: vec![top.by.clone().unwrap_or(Measure::of(Kind::Count, None))],
+        having: None,
+        order: vec![Order { column: 1, descending: true, nulls_first: Some(false) }],
+        page: Some((top.count, 0)),
+        fill_gaps: false,
+        ..query.clone()
+    };
+    answer(table, shards, &ranking).into_iter().map(|row| row[0].value.clone()).collect()
+}
+
 fn compare(left: &Value, right: &Value, order: &Order) -> Ordering {
-    let has_null = left.is_null() || right.is_null();
-    let reversed =
-        if has_null { order.nulls_first.unwrap_or(order.descending) } else { order.descending };
+    let reversed = match (left, right) {
+        (Value::AllOthers, _) | (_, Value::AllOthers) => false,
+        (Value::Null, _) | (_, Value::Null) => order.nulls_first.unwrap_or(order.descending),
+        _ => order.descending,
+    };
     if reversed { right.cmp(left) } else { left.cmp(right) }
 }
 
-struct Context<'a> {
-    table: &'a Table,
-    shards: usize,
-    query: &'a Query,
-    calendar: Calendar,
+pub struct Context<'a> {
+    pub table: &'a Table,
+    pub shards: usize,
+    pub query: &'a Query,
+    pub calendar: Calendar,
+    /// For each of the query's `top`.
+    leaders: Vec<BTreeSet<Value>>,
 }
 
-/// One row of the result: its key, and the rows that it reads under each offset of the query.
-/// `None` stands for a period before the table's first event.
-struct Group<'a> {
-    key: Vec<Value>,
-    rows: Vec<(Option<super::Span>, Option<Vec<&'a Row>>)>,
-}
+/// By the value of the bucket, which is `None` if no key is one.
+type Buckets<'a> = BTreeMap<Option<Value>, Reads<'a>>;
 
 impl<'a> Context<'a> {
-    fn passes<'e>(&self, row: &Row, conditions: impl IntoIterator<Item = &'e Expr>) -> bool {
+    pub fn passes<'e>(&self, row: &Row, conditions: impl IntoIterator<Item = &'e Expr>) -> bool {
         conditions.into_iter().all(|condition| condition.evaluate(row, &self.calendar).is_true())
     }
 
+    /// The rows of the population sample that pass the filter and `range`.
+    fn rows(&self, range: &[Expr]) -> Vec<&'a Row> {
+        let query = self.query;
+        let is_read =
+            |row| !query.is_sampled() || placement(self.table, row).0 >> 48 < query.hash_codes();
+        let rows = self.table.rows.iter().filter(|row| is_read(row));
+        rows.filter(|row| self.passes(row, range.iter().chain(&query.filter))).collect()
+    }
+
     fn key(&self, row: &Row) -> Vec<Value> {
-        self.query.keys.iter().map(|key| key.evaluate(row, &self.calendar)).collect()
+        let mut key: Vec<_> =
+            self.query.keys.iter().map(|key| key.evaluate(row, &self.calendar)).collect();
+        for (top, leaders) in self.query.top.iter().zip(&self.leaders) {
+            key[top.key] = match &key[top.key] {
+                value if !leaders.contains(value) => Value::AllOthers,
+                text @ Value::Text(_) => text.clone(),
+                value => {
+                    Function::Cast(Type::Text).apply(std::slice::from_ref(value), &self.calendar)
+                }
+            };
+        }
+        key
     }
 
-    /// Without keys there is one group, even of no rows.
-    fn group(
-        &self,
-        rows: impl IntoIterator<Item = &'a Row>,
-        key: impl Fn(&Row) -> Vec<Value>,
-    ) -> BTreeMap<Vec<Value>, Vec<&'a Row>> {
-        let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    /// A row's bucket, and its other keys.
+    fn split_key(&self, row: &Row) -> (Option<Value>, Vec<Value>) {
+        let mut key = self.key(row);
+        (self.query.bucket(self.table).map(|(position, _)| key.remove(position)), key)
+    }
+
+    fn listed_rows(&self) -> Vec<Vec<Cell>> {
+        let cells = |row| self.key(row).into_iter().map(Cell::exact).collect();
+        self.rows(&self.query.range).into_iter().map(cells).collect()
+    }
+
+    fn plain_buckets(&self) -> Buckets<'a> {
+        let mut buckets = BTreeMap::<_, Groups>::new();
         if self.query.keys.is_empty() {
-            groups.insert(Vec::new(), Vec::new());
+            buckets.insert(None, Groups::new());
         }
-        for row in rows {
-            groups.entry(key(row)).or_default().push(row);
+        for row in self.rows(&self.query.range) {
+            let (bucket, key) = self.split_key(row);
+            buckets.entry(bucket).or_default().entry(key).or_default().push(row);
         }
-        groups
+        let reads = |groups| Reads::of(vec![(Vec::new(), Some(groups))]);
+        buckets.into_iter().map(|(bucket, groups)| (bucket, reads(groups))).collect()
     }
 
-    fn plain_groups(&self) -> Vec<Group<'a>> {
-        let Query { range, filter, .. } = self.query;
-        let rows =
-            self.table.rows.iter().filter(|row| self.passes(row, range.iter().chain(filter)));
-        let groups = self.group(rows, |row| self.key(row));
-        groups
-            .into_iter()
-            .map(|(key, rows)| Group { key, rows: vec![(None, Some(rows))] })
-            .collect()
-    }
-
-    fn groups_by_period(&self) -> Vec<Group<'a>> {
+    fn buckets_of_periods(&self) -> Buckets<'a> {
         let periods = Periods::new(self.table, self.query, &self.calendar);
         let time = self.table.time.unwrap();
-        let mut events: Vec<&Row> =
-            self.table.rows.iter().filter(|row| self.passes(row, &self.query.filter)).collect();
+        let mut events = self.rows(&[]);
         events.sort_by(|left, right| left[time].cmp(&right[time]));
-        let events_in = |period: &Period| {
+        let groups_in = |period: &Period| {
             let from_start = &events[events.partition_point(|row| row[time] < period.start)..];
-            from_start.iter().copied().take_while(|row| row[time] < period.end).collect::<Vec<_>>()
+            let mut groups = Groups::new();
+            for &row in from_start.iter().take_while(|row| row[time] < period.end) {
+                groups.entry(self.split_key(row).1).or_default().push(row);
+            }
+            groups
         };
-
-        let mut groups = Vec::new();
-        for (bucket, period) in periods.current() {
-            // An event of an earlier period is counted under this period's bucket.
-            let key = |row: &Row| {
-                let mut key = self.key(row);
-                if let Some((position, start)) = &bucket {
-                    key[*position] = start.clone();
+        let reads = |own: &Period| {
+            let mut reads = Vec::new();
+            for moves in self.query.moves() {
+                if reads.iter().all(|(earlier, _)| *earlier != moves) {
+                    let period = periods.follow(own, &moves);
+                    let is_known = matches!(moves[..], [] | [Window::Cumulative])
+                        || periods.reaches_the_table(&period);
+                    reads.push((moves, is_known.then(|| groups_in(&period))));
                 }
-                key
-            };
-            let mut by_offset = Vec::new();
-            for measure in self.query.measures() {
-                let read = measure
-                    .offset
-                    .map_or(Some(period.clone()), |span| periods.moved_back(&period, span));
-                by_offset.push((
-                    measure.offset,
-                    read.is_some(),
-                    self.group(read.iter().flat_map(events_in), key),
-                ));
             }
-            let keys: BTreeSet<&Vec<Value>> =
-                by_offset.iter().flat_map(|(.., groups)| groups.keys()).collect();
-            for key in keys {
-                let rows = by_offset.iter().map(|(offset, is_known, groups)| {
-                    (*offset, is_known.then(|| groups.get(key).cloned().unwrap_or_default()))
-                });
-                groups.push(Group { key: key.clone(), rows: rows.collect() });
-            }
+            Reads::of(reads)
+        };
+        periods.current().into_iter().map(|(bucket, own)| (bucket, reads(&own))).collect()
+    }
+
+    fn grouped_rows(&self) -> Vec<Vec<Cell>> {
+        let query = self.query;
+        let buckets = match query.has_periods() {
+            true => self.buckets_of_periods(),
+            false => self.plain_buckets(),
+        };
+        let keys_in = |reads: &Reads| -> BTreeSet<Vec<Value>> {
+            reads
+                .periods
+                .iter()
+                .flat_map(|(_, groups)| groups)
+                .flat_map(Groups::keys)
+                .cloned()
+                .collect()
+        };
+        // These have a row in every bucket, even without events.
+        let always: BTreeSet<_> = match (query.keys.len(), query.fill_gaps) {
+            (0, _) | (1, true) => [Vec::new()].into(),
+            (_, true) => buckets.values().flat_map(keys_in).collect(),
+            _ => BTreeSet::new(),
+        };
+        let mut rows = Vec::new();
+        for (bucket, reads) in &buckets {
+            let keys = &keys_in(reads) | &always;
+            rows.extend(
+                keys.iter().filter_map(|key| {
+                    self.result_row(bucket, &Group { context: self, reads, key })
+                }),
+            );
         }
-        groups
+        rows
     }
 
     /// `None` if HAVING drops it.
-    fn result_row(&self, group: &Group) -> Option<Vec<Cell>> {
-        if let Some((measure, comparison, bound)) = &self.query.having {
-            let sides = [self.measure(measure, group).value, Value::Integer(*bound)];
+    fn result_row(&self, bucket: &Option<Value>, group: &Group) -> Option<Vec<Cell>> {
+        let measure = |measure| group.measure(measure, &Scope::default());
+        if let Some((tested, comparison, bound)) = &self.query.having {
+            let sides = [measure(tested).value, Value::Integer(*bound)];
             if !Function::Compare(*comparison).apply(&sides, &self.calendar).is_true() {
                 return None;
             }
         }
-        let outputs = self.query.outputs.iter().map(|output| match output {
-            Output::Measure(measure) => self.measure(measure, group),
-            Output::Arithmetic(left, operator, right) => {
-                let (left, right) = (self.measure(left, group), self.measure(right, group));
-                Cell {
-                    value: arithmetic(*operator, &left.value, &right.value),
-                    exact: left.exact && right.exact,
-                }
-            }
-        });
-        Some(group.key.iter().cloned().map(exact).chain(outputs).collect())
-    }
-
-    fn measure(&self, measure: &Measure, group: &Group) -> Cell {
-        let Some(rows) =
-            &group.rows.iter().find(|(offset, _)| *offset == measure.offset).unwrap().1
-        else {
-            return exact(Value::Null);
-        };
-        let argument = |row: &Row| match &measure.argument {
-            Some(argument) => argument.evaluate(row, &self.calendar),
-            None => Value::Integer(1),
-        };
-        let rows = rows.iter().filter(|row| self.passes(row, &measure.filter));
-        let (rows, values): (Vec<&Row>, Vec<Value>) =
-            rows.map(|row| (*row, argument(row))).filter(|(_, value)| !value.is_null()).unzip();
-
-        let count = Value::Integer(values.len() as i64);
-        let sum = || {
-            values
-                .iter()
-                .cloned()
-                .reduce(|sum, value| arithmetic('+', &sum, &value))
-                .unwrap_or(Value::Null)
-        };
-        exact(match measure.aggregate {
-            Aggregate::Count => count,
-            Aggregate::Sum => sum(),
-            Aggregate::Avg => arithmetic('/', &sum(), &count),
-            Aggregate::Min => values.into_iter().min().unwrap_or(Value::Null),
-            Aggregate::Max => values.into_iter().max().unwrap_or(Value::Null),
-            Aggregate::CountUnique => {
-                let mut shards = vec![Vec::new(); self.shards];
-                for (row, value) in rows.into_iter().zip(values) {
-                    shards[shard_of(self.table, row, self.shards)].push(value);
-                }
-                let is_actor = matches!(measure.argument, Some(Expr::Column(position, _)) if position == self.table.actor);
-                let Cell { value, exact } = count_unique(&shards, is_actor, self.query);
-                return Cell { value: value.min(self.cap(measure, group)), exact };
-            }
-        })
-    }
-
-    /// The least of the table's rows, and of the query's counts of the rows that `unique` reads.
-    fn cap(&self, unique: &Measure, group: &Group) -> Value {
-        let counts_the_same_rows = |count: &&Measure| {
-            count.aggregate == Aggregate::Count
-                && (count.argument.is_none() || count.argument == unique.argument)
-                && (&count.filter, count.offset) == (&unique.filter, unique.offset)
-        };
-        let counts = self.query.measures().into_iter().filter(counts_the_same_rows);
-        counts
-            .map(|count| self.measure(count, group).value)
-            .fold(Value::Integer(self.table.rows.len() as i64), Value::min)
+        let mut key = group.key.to_vec();
+        if let Some(((position, _), bucket)) = self.query.bucket(self.table).zip(bucket.clone()) {
+            key.insert(position, bucket);
+        }
+        Some(
+            key.into_iter()
+                .map(Cell::exact)
+                .chain(self.query.outputs.iter().map(measure))
+                .collect(),
+        )
     }
 }

@@ -137,12 +137,10 @@ impl Calendar {
                 timestamps(self.run_start(at, width), self.run_end(at, width))
             }
             (&Value::Timestamp(at), _) => {
-                let mut dates = self.dates_around(self.wall(at).div_euclid(DAY), width);
-                // A clock set back across midnight doesn't reopen the bucket that had ended.
-                if self.first_instant(dates.1) <= at {
-                    dates = self.dates_around(dates.1, width);
-                }
-                timestamps(self.first_instant(dates.0), self.first_instant(dates.1))
+                let dates = self.dates_around(self.wall(at).div_euclid(DAY), width);
+                // A clock set back across midnight reopens the bucket, until midnight comes again.
+                let end = Some(self.first_instant(dates.1)).filter(|end| *end > at);
+                timestamps(self.first_instant(dates.0), end.unwrap_or(self.resolve(dates.1 * DAY)))
             }
             _ => panic!("{time:?} is no time"),
         }

@@ -13,6 +13,8 @@ pub enum Expr {
     /// A timestamp literal without an offset: a reading of the wall clock.
     WallClock(i64),
     Call(Function, Vec<Expr>),
+    /// Only for SQL: the reference is given what the name stands for.
+    Name(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,6 +55,8 @@ pub enum Function {
     NullIf,
     IsDistinctFrom,
     Cast(Type),
+    /// The cast that SQL implies for an integer among floats. It is not written.
+    Widen,
     Concatenate,
     Lower,
     Upper,
@@ -61,6 +65,7 @@ pub enum Function {
     Ceil,
     Abs,
     HashCode,
+    Tuple,
     Extract(&'static str),
     Bucket(Bucket),
     /// Adds the interval, times 1 or -1.
@@ -108,6 +113,10 @@ impl Function {
             }
             (Self::NullIf, [value, other]) if value == other => Null,
             (Self::NullIf, [value, _]) => value.clone(),
+            (Self::Tuple, _) => {
+                let parts = arguments.iter().map(|part| (!part.is_null()).then(|| digest(part)));
+                Text(format!("{:?}", Vec::from_iter(parts)))
+            }
 
             // Every other function gives NULL for a NULL.
             _ if arguments.iter().any(Value::is_null) => Null,
@@ -145,14 +154,14 @@ impl Function {
             (Self::Cast(Type::Integer), [Float(float)]) => Integer(float.round_ties_even() as i64),
             (Self::Cast(Type::Integer), [Text(digits)]) => Integer(digits.parse().unwrap()),
             (Self::Cast(Type::Integer), [value]) => Integer(value.whole().unwrap()),
-            (Self::Cast(Type::Float), [number]) => Float(number.number()),
+            (Self::Cast(Type::Float) | Self::Widen, [number]) => Float(number.number()),
             (Self::Cast(Type::Boolean), [Integer(integer)]) => Boolean(*integer != 0),
             (Self::Cast(Type::Text), [Date(days)]) => Text(civil_date(*days).to_string()),
             (Self::Cast(Type::Text), [value @ (Integer(_) | Boolean(_))]) => {
                 Text(value.to_string())
             }
             (Self::Cast(Type::Date), [Timestamp(at)]) => Date(calendar.wall(*at).div_euclid(DAY)),
-            (Self::Cast(Type::Timestamp), [Date(days)]) => Timestamp(calendar.resolve(days * DAY)),
+            (Self::Cast(Type::Timestamp), [Date(days)]) => Timestamp(calendar.first_instant(*days)),
             (Self::Extract("epoch"), [Timestamp(at)]) => Float(*at as f64 / 1e6),
             (Self::Extract(field), [Timestamp(at)]) => extract(field, calendar.wall(*at)),
             (Self::Extract(field), [Date(days)]) => extract(field, days * DAY),
@@ -168,6 +177,7 @@ impl Expr {
         match self {
             Self::Column(position, _) => row[*position].clone(),
             Self::Literal(value) => value.clone(),
+            Self::Name(name) => panic!("{name} is not written out"),
             Self::WallClock(wall) => Value::Timestamp(calendar.resolve(*wall)),
             Self::Call(function, arguments) => {
                 let values: Vec<Value> =
@@ -244,6 +254,7 @@ impl fmt::Display for Expr {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let (function, arguments) = match self {
             Self::Column(_, name) => return f.write_str(name),
+            Self::Name(name) => return f.write_str(name),
             Self::Literal(value) => return value.fmt(f),
             Self::WallClock(wall) => {
                 return write!(f, "'{}'", civil(*wall).to_string().replace('T', " "));
@@ -291,6 +302,8 @@ impl fmt::Display for Expr {
             Function::Ceil => call("ceil"),
             Function::IsDistinctFrom => infix("IS DISTINCT FROM"),
             Function::Abs => call("abs"),
+            Function::Widen => first.clone(),
+            Function::Tuple => call(""),
             Function::HashCode => call("hash_code"),
             Function::Extract(field) => format!("extract({field} FROM {first})"),
             Function::Bucket(Bucket { function, argument, .. }) => {

@@ -5,16 +5,22 @@
 
 mod answer;
 mod calendar;
+mod cell;
 mod comparison;
 mod expr;
+mod measure;
+mod measuring;
 mod periods;
 mod query;
 mod unique;
 mod value;
 
-pub use answer::{Cell, answer};
+pub use answer::{answer, compares_overlapping_periods};
 pub use calendar::{Bucket, Calendar, DAY, HOUR, MINUTE, SECOND, Span, Width};
+pub use cell::Cell;
 pub use comparison::differences;
 pub use expr::{Comparison, Expr, Function};
-pub use query::{Aggregate, Grouping, Measure, Order, Output, Query};
+pub use measure::{Aggregate, Change, Kind, Measure, Window};
+pub use query::{Grouping, Order, Query, TopValues};
+pub use unique::digest;
 pub use value::{Row, Table, Type, Value};

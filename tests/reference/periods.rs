@@ -1,6 +1,8 @@
-//! The range of a query with offsets, its periods, and where an offset moves them.
+//! The range of a query, its periods, and where offsets and windows move them.
 
-use super::{Calendar, Comparison, DAY, Expr, Function, HOUR, Query, Span, Table, Value, Width};
+use super::{
+    Calendar, Comparison, DAY, Expr, Function, HOUR, Query, Span, Table, Value, Width, Window,
+};
 
 /// Dates or timestamps, from `start` up to but without `end`.
 #[derive(Clone)]
@@ -13,8 +15,8 @@ pub struct Periods<'a> {
     calendar: &'a Calendar,
     first_event: Value,
     range: Period,
-    /// Which key is the bucket of the time column, and its width.
-    bucket: Option<(usize, Width)>,
+    /// Of the bucket, if a key is one.
+    width: Option<Width>,
 }
 
 /// Adds days to a date, or microseconds to a timestamp.
@@ -54,18 +56,13 @@ impl<'a> Periods<'a> {
             end: ends.into_iter().min().unwrap_or(plus(times().max().unwrap(), 1)),
         };
 
-        let bucket = query.keys.iter().enumerate().find_map(|(position, key)| match key {
-            Expr::Call(Function::Bucket(bucket), of) if matches!(of[0], Expr::Column(column, _) if column == time) => {
-                Some((position, bucket.width))
-            }
-            _ => None,
-        });
-        Self { calendar, first_event, range, bucket }
+        let width = query.bucket(table).map(|(_, width)| width);
+        Self { calendar, first_event, range, width }
     }
 
-    /// Each period, with the position and the value of its bucket's key if there is one.
-    pub fn current(&self) -> Vec<(Option<(usize, Value)>, Period)> {
-        let Some((position, width)) = self.bucket else {
+    /// Each period, with the value of its bucket's key if there is one.
+    pub fn current(&self) -> Vec<(Option<Value>, Period)> {
+        let Some(width) = self.width else {
             return vec![(None, self.range.clone())];
         };
         let mut periods = Vec::new();
@@ -73,31 +70,66 @@ impl<'a> Periods<'a> {
         while start < self.range.end {
             let (bucket, next) = self.calendar.bucket(&start, width);
             let end = next.clone().min(self.range.end.clone());
-            periods.push((Some((position, bucket)), Period { start, end }));
+            periods.push((Some(bucket), Period { start, end }));
             start = next;
         }
         periods
     }
 
-    /// `None` if that is wholly before the table's first event.
-    pub fn moved_back(&self, period: &Period, span: Span) -> Option<Period> {
+    /// Whether it ends after the table's first event.
+    pub fn reaches_the_table(&self, period: &Period) -> bool {
+        period.end > self.first_event
+    }
+
+    /// Where some moves lead from a row's `own` period. An offset moves both ends of a window.
+    pub fn follow(&self, own: &Period, moves: &[Window]) -> Period {
+        let (mut period, mut range_start) = (own.clone(), self.range.start.clone());
+        for (position, &window) in moves.iter().enumerate() {
+            match window {
+                Window::Offset(span)
+                    if position > 0 && !matches!(moves[position - 1], Window::Offset(_)) =>
+                {
+                    let [start, end] =
+                        [&period.start, &period.end].map(|time| self.step_back(time, span));
+                    period = Period { start, end };
+                }
+                Window::Offset(span) => {
+                    period = self.moved_back(&period, span);
+                    range_start = self.step_back(&range_start, span);
+                }
+                Window::Rolling(span) => period.start = self.step_back(&period.end, span),
+                Window::Cumulative => period.start = range_start.clone(),
+                Window::Total => {}
+            }
+        }
+        period
+    }
+
+    /// With buckets of days, a calendar step takes the start of a day to the start of a day.
+    fn steps_by_days(&self, span: Span) -> bool {
+        !matches!((span, self.width), (Span::Hours(_), _) | (_, None | Some(Width::Micros(_))))
+    }
+
+    fn date_begun_at(&self, at: i64, span: Span) -> Option<i64> {
+        let date = self.calendar.wall(at).div_euclid(DAY);
+        (self.steps_by_days(span) && self.calendar.first_instant(date) == at).then_some(date)
+    }
+
+    fn step_back(&self, time: &Value, span: Span) -> Value {
         let calendar = self.calendar;
-        let width = self.bucket.map(|(_, width)| width);
-        // With buckets of days, a calendar step takes the start of a day to the start of a day.
-        let by_days =
-            !matches!((span, width), (Span::Hours(_), _) | (_, None | Some(Width::Micros(_))));
-        let date_begun_at = |at: i64| {
-            let date = calendar.wall(at).div_euclid(DAY);
-            (by_days && calendar.first_instant(date) == at).then_some(date)
-        };
-        let wall = |at: i64| date_begun_at(at).map_or(calendar.wall(at), |date| date * DAY);
-        let step = |time: &Value| {
-            let begun = if let Value::Timestamp(at) = *time { date_begun_at(at) } else { None };
-            let Some(date) = begun else { return calendar.step(time, span, -1) };
-            let date = calendar.step(&Value::Date(date), span, -1).whole().unwrap();
-            Value::Timestamp(calendar.first_instant(date))
-        };
-        let start = step(&period.start);
+        let begun =
+            if let Value::Timestamp(at) = *time { self.date_begun_at(at, span) } else { None };
+        let Some(date) = begun else { return calendar.step(time, span, -1) };
+        let date = calendar.step(&Value::Date(date), span, -1).whole().unwrap();
+        Value::Timestamp(calendar.first_instant(date))
+    }
+
+    fn moved_back(&self, period: &Period, span: Span) -> Period {
+        let Self { calendar, width, .. } = *self;
+        let by_days = self.steps_by_days(span);
+        let wall =
+            |at: i64| self.date_begun_at(at, span).map_or(calendar.wall(at), |date| date * DAY);
+        let start = self.step_back(&period.start, span);
         let [from, until, moved] =
             [&period.start, &period.end, &start].map(|time| time.whole().unwrap());
         let on_the_wall_clock = || wall(until) - wall(from);
@@ -118,8 +150,8 @@ impl<'a> Periods<'a> {
                     end => calendar.resolve(end),
                 })
             }
-            _ => step(&period.end),
+            _ => self.step_back(&period.end, span),
         };
-        (end > self.first_event).then_some(Period { start, end })
+        Period { start, end }
     }
 }

@@ -26,6 +26,8 @@ pub enum Value {
     Date(i64),
     /// Microseconds since 1970.
     Timestamp(i64),
+    /// The key of the values that `top_values` leaves out.
+    AllOthers,
 }
 
 pub type Row = Vec<Value>;
@@ -64,10 +66,13 @@ impl Value {
     }
 }
 
-/// NULL is last. NaN equals itself and follows every other number, and -0.0 equals 0.0.
+/// NULL is last, but for `All others`. NaN equals itself and follows every other number, and -0.0 equals 0.0.
 impl Ord for Value {
     fn cmp(&self, other: &Self) -> Ordering {
         match (self, other) {
+            (Self::AllOthers, Self::AllOthers) => Ordering::Equal,
+            (Self::AllOthers, _) => Ordering::Greater,
+            (_, Self::AllOthers) => Ordering::Less,
             (Self::Null, _) | (_, Self::Null) => self.is_null().cmp(&other.is_null()),
             (Self::Text(left), Self::Text(right)) => left.as_bytes().cmp(right.as_bytes()),
             (Self::Float(_), _) | (_, Self::Float(_)) => {
@@ -98,6 +103,7 @@ impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Null => write!(f, "NULL"),
+            Self::AllOthers => write!(f, "All others"),
             Self::Integer(integer) => write!(f, "{integer}"),
             Self::Float(float) if float.is_finite() => write!(f, "{float:?}"),
             Self::Float(float) => {
