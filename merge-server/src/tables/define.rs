@@ -23,7 +23,12 @@ pub async fn redefine(
         // On the CPU pool, whose stacks have room for the deepest expression.
         let checking = backend.resources.run(Instant::now() + CHECK_TIMEOUT, |_| {
             let Table { name, schema, .. } = &*change.table;
-            query::check_definitions(name, schema, &change.definitions).map(|()| change)
+            match query::check_definitions(name, schema, &change.definitions) {
+                Err(error) if change.definitions.len() < change.table.definitions.len() => {
+                    Err(error.context("removing that name would break another"))
+                }
+                outcome => outcome.map(|()| change),
+            }
         });
         let change = checking.await?;
         if let Some(version) = backend.store.redefine(&change).await? {

@@ -325,7 +325,7 @@ impl<'a> Binder<'a> {
                 let known = self.schema.columns.iter().map(|column| column.name.as_str());
                 let known = known.chain(self.definitions.names());
                 let mut hint = did_you_mean(parts.last().unwrap_or(&name), known);
-                if hint.is_empty() {
+                if hint.is_empty() && !self.definitions.is_expanding() {
                     hint = "; if it is a value, put it in single quotes".into();
                 }
                 Err(invalid!("no column `{shown}` in `{}`{hint}", self.statement.table))
