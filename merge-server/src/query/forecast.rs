@@ -180,7 +180,7 @@ impl Forecaster<'_> {
                 _ => {}
             }
         }
-        let slice = 2.0 * f64::min(sliced, 8.0 * SLICE_HASHES);
+        let slice = f64::min(sliced, 8.0 * SLICE_HASHES);
         entries * entry_bytes
             + groups.min(entries) * (entry_bytes + KEY_OVERHEAD_BYTES as f64)
             + sampled

@@ -13,6 +13,10 @@ use crate::query::merge::{Part, Partials};
 const MIN_SPREAD_HASHES: usize = 200_000;
 /// About a millisecond of work.
 const HASHES_PER_CHECK: usize = 200_000;
+/// About as many as fit the cache.
+const HASHES_PER_RANGE: usize = 1 << 16;
+
+pub const ALL_HASHES: Range<u64> = 0..HASH_END;
 
 /// Each group of a page, with its sample.
 pub fn samples<'a>(part: &'a Part) -> Result<impl Iterator<Item = (usize, Sample)> + 'a> {
@@ -85,6 +89,38 @@ impl Drop for Runs<'_> {
     }
 }
 
+/// Cuts all hashes into ranges that each hold few of those in `sets`. Counts add up over ranges, so
+/// a large set is never copied whole.
+pub fn ranges(sets: &[&[Option<Run>]]) -> impl Iterator<Item = Range<u64>> + use<> {
+    let runs = || sets.iter().copied().flatten().flatten();
+    let count = runs().map(|run| run.hashes.len()).sum::<usize>() / HASHES_PER_RANGE + 1;
+    let (mut least, mut width) = (0, 0);
+    if count > 1 {
+        let ends =
+            || runs().flat_map(|run| run.hashes.first().into_iter().chain(run.hashes.last()));
+        let ends = || ends().map(|bytes| u64::from_le_bytes(*bytes));
+        least = ends().min().unwrap_or(0);
+        width = (ends().max().unwrap_or(0) - least) / count as u64;
+    }
+    let edge = move |at: usize| match at {
+        0 => 0,
+        _ if at == count => HASH_END,
+        _ => least + width * at as u64,
+    };
+    (0..count).map(move |at| edge(at)..edge(at + 1))
+}
+
+impl<'a> Run<'a> {
+    fn within(&self, range: &Range<u64>) -> &'a [[u8; 8]] {
+        let below = |end: u64| match end {
+            0 => 0,
+            HASH_END => self.hashes.len(),
+            _ => self.hashes.partition_point(|bytes| u64::from_le_bytes(*bytes) < end),
+        };
+        self.hashes.get(below(range.start)..below(range.end)).unwrap_or(self.hashes)
+    }
+}
+
 /// Has `fill` write all of `results`, a piece at a time. It gets each piece's first position.
 pub fn fill_in_pieces<T: Send>(
     results: &mut [T],
@@ -102,7 +138,7 @@ pub fn fill_in_pieces<T: Send>(
     pieces.try_for_each(|(number, results)| fill(number * piece, results))
 }
 
-/// One group's hashes at a time. A page's bytes are not aligned, so they are read into here, where
+/// One range of one group's hashes at a time. A page's bytes are not aligned, so they are read into here, where
 /// they stay in the cache for what follows.
 pub struct Scratch<'a> {
     hashes: Vec<u64>,
@@ -119,8 +155,8 @@ impl<'a> Scratch<'a> {
         Self { hashes: Vec::new(), shards: Vec::new(), unchecked: 0, job, memory }
     }
 
-    pub fn read(&mut self, runs: &[Option<Run>]) -> Result<()> {
-        let length = runs.iter().flatten().map(|run| run.hashes.len()).sum();
+    pub fn read(&mut self, runs: &[Option<Run>], range: &Range<u64>) -> Result<()> {
+        let length = runs.iter().flatten().map(|run| run.within(range).len()).sum();
         self.unchecked += length + runs.len() + 1;
         if self.unchecked >= HASHES_PER_CHECK {
             self.unchecked = 0;
@@ -132,11 +168,11 @@ impl<'a> Scratch<'a> {
         }
         self.shards.clear();
         let mut end = 0;
-        for Run { hashes, threshold, part } in runs.iter().flatten() {
-            let mut start = end;
+        for run @ Run { threshold, part, .. } in runs.iter().flatten() {
+            let (hashes, mut start) = (run.within(range), end);
             end += hashes.len();
             let places = self.hashes[start..end].iter_mut();
-            places.zip(*hashes).for_each(|(hash, bytes)| *hash = u64::from_le_bytes(*bytes));
+            places.zip(hashes).for_each(|(hash, bytes)| *hash = u64::from_le_bytes(*bytes));
             match self.shards.last_mut() {
                 // A long sample goes on from page to page.
                 Some((shard, span, least)) if *shard == part.shard => {

@@ -5,9 +5,9 @@
 
 use quadrat_core::Result;
 use quadrat_core::scan::{Aggregate, AggregateKind};
-use quadrat_sketch::{Estimate, Sample, union_hashes};
+use quadrat_sketch::{Estimate, HASH_END, Sample, union_hashes};
 
-use super::hashes::{Runs, Scratch, fill_in_pieces};
+use super::hashes::{Runs, Scratch, fill_in_pieces, ranges};
 use super::scaling::threshold_of;
 use super::{Arguments, Context};
 use crate::query::merge::{Layout, Partials};
@@ -32,40 +32,45 @@ pub fn compare(
 ) -> Result<Vec<Estimate>> {
     let runs = [Runs::of(&sides[0])?, Runs::of(&sides[1])?];
     let Partials { job, memory, population, shards, .. } = sides[0];
-    let sampled_below = threshold_of(population);
-    let count = |first: &Scratch, second: &Scratch| {
-        if !comparison.of_actors {
-            let [first, second] = [first, second].map(|side| side.with_samples(union_hashes));
-            let left = comparison.operation.apply((&first.0, first.1), (&second.0, second.1));
-            return Estimate::of_parts([left]);
+    let operation = comparison.operation;
+    let left_of = |[first, second]: &[Scratch; 2], part: usize| {
+        if comparison.of_actors {
+            return operation.apply(first.of_shard(part), second.of_shard(part));
         }
-        // The shards that dropped nothing share a threshold, and so make one sample.
-        let (mut cut, mut whole) = (Vec::new(), None);
-        for shard in 0..shards {
-            let left = comparison.operation.apply(first.of_shard(shard), second.of_shard(shard));
-            if left.is_complete() {
-                *whole.get_or_insert(0) += left.size;
-            } else {
-                cut.push(left);
-            }
-        }
-        let whole = whole.map(|size| Sample { size, threshold: sampled_below });
-        Estimate::of_parts(cut.into_iter().chain(whole))
+        let [first, second] = [first, second].map(|side| side.with_samples(union_hashes));
+        operation.apply((&first.0, first.1), (&second.0, second.1))
     };
+    let part_count = if comparison.of_actors { shards } else { 1 };
 
     memory.grow(layout.count() as usize * size_of::<Estimate>())?;
     let mut counts = vec![NONE; layout.count() as usize];
     let hash_count = runs[0].hash_count + runs[1].hash_count;
     fill_in_pieces(&mut counts, hash_count, job, |start, counts| {
         let mut scratch = sides.each_ref().map(Scratch::new);
+        let mut parts = Vec::new();
         for (row, estimate) in (start as u32..).zip(counts) {
-            for side in 0..2 {
-                let group = layout.group(row, comparison.frames[side]);
-                scratch[side].read(runs[side].of_group(group))?;
+            let sets =
+                [0, 1].map(|side| runs[side].of_group(layout.group(row, comparison.frames[side])));
+            parts.clear();
+            parts.resize(part_count, Sample { size: 0, threshold: HASH_END });
+            for range in ranges(&sets) {
+                scratch.iter_mut().zip(sets).try_for_each(|(side, set)| side.read(set, &range))?;
+                for (number, part) in parts.iter_mut().enumerate() {
+                    let more = left_of(&scratch, number);
+                    *part = Sample { size: part.size + more.size, ..more };
+                }
             }
-            *estimate = count(&scratch[0], &scratch[1]);
+            *estimate = scaled(&parts, threshold_of(population));
         }
         Ok(())
     })?;
     Ok(counts)
+}
+
+/// The parts that dropped nothing share the population's threshold, and so make one sample.
+fn scaled(parts: &[Sample], sampled_below: u64) -> Estimate {
+    let whole = parts.iter().filter(|part| part.is_complete()).map(|part| part.size);
+    let whole =
+        whole.reduce(u64::saturating_add).map(|size| Sample { size, threshold: sampled_below });
+    Estimate::of_parts(parts.iter().copied().filter(|part| !part.is_complete()).chain(whole))
 }

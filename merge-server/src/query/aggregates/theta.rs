@@ -6,7 +6,7 @@ use quadrat_core::scan::{Aggregate, AggregateKind};
 use quadrat_core::{DataType, Result, Value};
 use quadrat_sketch::{theta_sketch, union_hashes};
 
-use super::hashes::{Runs, Scratch};
+use super::hashes::{ALL_HASHES, Runs, Scratch};
 use super::{Arguments, Definition, Merged, Nature, Reading, Takes};
 use crate::query::merge::Partials;
 
@@ -34,7 +34,7 @@ fn merge(partials: &Partials) -> Result<Box<dyn Merged>> {
     let mut scratch = Scratch::new(partials);
     let mut sketches = partials.states(Vec::new())?;
     for (group, sketch) in sketches.iter_mut().enumerate() {
-        scratch.read(runs.of_group(group))?;
+        scratch.read(runs.of_group(group), &ALL_HASHES)?;
         let (hashes, threshold) = scratch.with_samples(union_hashes);
         *sketch = theta_sketch(&hashes, threshold);
         partials.memory.grow(sketch.capacity())?;

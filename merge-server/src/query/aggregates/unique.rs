@@ -7,7 +7,7 @@ use quadrat_core::scan::{Aggregate, AggregateKind, Sampling};
 use quadrat_core::{DataType, Error, Result};
 use quadrat_sketch::{Estimate, HASH_END, Sample, union};
 
-use super::hashes::{Runs, Scratch, fill_in_pieces, samples};
+use super::hashes::{Runs, Scratch, fill_in_pieces, ranges, samples};
 use super::scaling::threshold_of;
 use super::{Arguments, Context, Definition, Merged, Nature, Reading, Takes, count};
 use crate::query::merge::Partials;
@@ -120,8 +120,12 @@ pub fn unions(partials: &Partials) -> Result<Vec<Sample>> {
     fill_in_pieces(&mut unions, runs.hash_count, partials.job, |first, unions| {
         let mut scratch = Scratch::new(partials);
         for (group, sample) in (first..).zip(unions) {
-            scratch.read(runs.of_group(group))?;
-            *sample = scratch.with_samples(union);
+            let runs = runs.of_group(group);
+            for range in ranges(&[runs]) {
+                scratch.read(runs, &range)?;
+                let more = scratch.with_samples(union);
+                *sample = Sample { size: sample.size + more.size, ..more };
+            }
         }
         Ok(())
     })?;

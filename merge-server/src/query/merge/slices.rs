@@ -17,7 +17,7 @@ use super::{Groups, Replies, Scope, State, malformed, pages_of};
 use crate::query::aggregates::{sets, unions};
 use crate::query::plan::Level;
 
-/// The hashes in one slice, from all shards. They take 8 bytes as they come, and 8 to be read.
+/// The hashes in one slice, from all shards. Each takes 8 bytes, and twice that again in buffers.
 pub const SLICE_HASHES: f64 = 1_500_000.0;
 
 /// The slices of one level.

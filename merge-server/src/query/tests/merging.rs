@@ -54,6 +54,29 @@ fn a_group_may_go_on_over_many_pages() {
 }
 
 #[test]
+fn large_sets_are_compared_whichever_shards_and_pages_hold_them() {
+    let none = || hashes(&[], 0);
+    let pages = |values, is_first: bool| {
+        let page = |chunk| {
+            let some = hashes(chunk, 0);
+            page(NO_KEY, if is_first { [some, none()] } else { [none(), some] })
+        };
+        Vec::from_iter(sorted_hashes(values).chunks(20_000).map(page))
+    };
+    let shards = vec![
+        pages(1..=150_000, true),
+        [pages(140_001..=160_000, true), pages(1..=7, false)].concat(),
+        pages(100_001..=250_000, false),
+    ];
+    for (value, expected) in [("item", 60_007), ("user_id", 0)] {
+        let sql =
+            format!("SELECT overlap({value}, amount > 1, amount < 1) FROM t SETTINGS exact = true");
+        let finished = try_answer(&sql, shards.clone(), 1 << 30).unwrap();
+        assert_eq!(values(&finished), [[Value::Integer(expected)]], "{value}");
+    }
+}
+
+#[test]
 fn a_group_that_leads_on_no_shard_can_lead_overall() {
     let shard = |leader| page([[text(leader)], [text("steady")]], [counts([10, 9])]);
     let finished = answer(
