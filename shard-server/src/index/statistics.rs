@@ -26,7 +26,8 @@ pub(super) fn append(layout: &mut Layout, writer: &mut Writer, file: &File) -> i
         // Mapped afresh, so that memory still holds one column at a time.
         let alone = Layout { rows: layout.rows, actorless: 0..0, columns: vec![column.clone()] };
         let summary = Segment::unfinished(file, alone)?.column(&column.name).map(summarise);
-        column.statistics = writer.array(summary.iter().flat_map(Summary::to_bytes))?;
+        let bytes = summary.as_ref().map(Summary::to_bytes).unwrap_or_default();
+        column.statistics = writer.array(bytes.into_iter())?;
     }
     tracing::debug!("statistics of {} rows took {} ms", layout.rows, started.elapsed().as_millis());
     Ok(())

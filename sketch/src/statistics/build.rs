@@ -7,9 +7,9 @@ use std::collections::BinaryHeap;
 use foldhash::HashMap;
 
 use super::counts::Counts;
-use super::key::{Key, Kind, WHOLE_TEXT_BYTES, text_key};
+use super::key::{Key, Kind, WHOLE_TEXT_BYTES, compare, text_key};
 use super::merge::{Entry, Size};
-use super::rest::{HISTOGRAM_DRAWS, RestBuilder};
+use super::rest::RestBuilder;
 use super::row_sample::scattered;
 use super::summary::{EXTREMES, Lengths, Summary};
 
@@ -17,8 +17,15 @@ use super::summary::{EXTREMES, Lengths, Summary};
 const COMMON_VALUES: usize = 1 << 14;
 /// How many at each end are, to give the histogram's tails more detail than a draw would.
 const TAIL_VALUES: usize = 1024;
-/// Up to so many rows without a dictionary are simply sorted and counted.
-const SORTED_ROWS: usize = 1 << 16;
+/// Up to so many rows without a dictionary are simply sorted and counted. The index keeps more
+/// that way only if they have too many values for a table's list.
+const SORTED_ROWS: usize = 1 << 15;
+
+/// How many of its rows a segment's histogram is drawn from. Fewer would cost accuracy, and more
+/// would show in the time of a load.
+fn draws_from(rows: u64) -> u64 {
+    (rows / 16).clamp(1 << 12, 1 << 14)
+}
 
 /// A dictionary's values.
 #[derive(Clone, Copy)]
@@ -74,8 +81,9 @@ impl Summary {
         let mut outer: Vec<_> = if present <= SORTED_ROWS {
             all.collect()
         } else {
-            let drawn =
-                scattered(words.len(), words.len() * HISTOGRAM_DRAWS / present).filter_map(ordinal);
+            let draws = draws_from(present as u64) as usize;
+            rest.rows_per_draw = present.div_ceil(draws) as u64;
+            let drawn = scattered(words.len(), words.len() * draws / present).filter_map(ordinal);
             split_rows(kind, all, drawn.collect(), &mut named, &mut rest)
         };
         outer.sort_unstable();
@@ -88,7 +96,7 @@ impl Summary {
     fn of_named(kind: Kind, lengths: Lengths, named: &Counts, rest: RestBuilder) -> Self {
         let mut entries: Vec<_> =
             named.iter().map(|(key, rows)| Entry { key, rows, missed: 0 }).collect();
-        entries.sort_by_key(|entry| entry.key);
+        entries.sort_unstable_by(|a, b| compare(a.key, b.key));
         Self::assemble(kind, lengths, entries, rest, Size::PART)
     }
 }
@@ -112,10 +120,11 @@ fn split_dictionary<T: Ord>(
         let others = || (0..rows.len()).filter(|at| !is_named[*at]);
         others().for_each(|at| rest.count(hashes[at], rows[at].into()));
         // Hash order is a random order, so the value at every so many rows makes a fair draw.
-        let (step, mut left, mut passed) = (rest.total() / HISTOGRAM_DRAWS as u64, rest.total(), 0);
+        rest.rows_per_draw = rest.total() / draws_from(rest.total());
+        let (mut left, mut passed) = (rest.total(), 0);
         for at in others() {
             passed += u64::from(rows[at]);
-            if passed >= step.min(left) {
+            if passed >= rest.rows_per_draw.min(left) {
                 rest.place(&key(at), passed);
                 (left, passed) = (left - passed, 0);
             }

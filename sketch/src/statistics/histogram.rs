@@ -1,7 +1,6 @@
 //! An equi-height histogram of a whole column, or of all but its commonest values.
 
 use super::key::{Key, Keys, Kind, after};
-use super::rest::HISTOGRAM_DRAWS;
 use super::summary::Summary;
 use crate::estimate::Z;
 
@@ -99,9 +98,8 @@ impl Summary {
             let [listed, sketched, width] = std::array::from_fn(|at| through[at] - before[at]);
             let margin = self.rest.as_ref().map(|rest| {
                 let total = rest.total() as f64;
-                let drawn =
-                    Z * (sketched * (total - sketched) / HISTOGRAM_DRAWS as f64).max(0.0).sqrt();
-                drawn + 2.0 * total / rest.histogram.len() as f64
+                let variance = sketched * (1.0 - sketched / total) * rest.rows_per_draw as f64;
+                Z * variance.max(0.0).sqrt() + 2.0 * total / rest.histogram.len() as f64
             });
             let rows = listed + sketched;
             buckets.push(Bucket { last: last.into(), rows, margin, density: rows / width });

@@ -1,5 +1,7 @@
 //! Values as *keys*: bytes that sort as the values do, so that one code path serves every type.
 
+use std::cmp::Ordering;
+
 use crate::Hashed;
 
 pub type Key = Vec<u8>;
@@ -51,6 +53,15 @@ pub fn float_of(key: &[u8]) -> f64 {
 pub fn text_of(key: &[u8]) -> (&str, bool) {
     let start = key[..key.len().min(WHOLE_TEXT_BYTES)].utf8_chunks().next();
     (start.map_or("", |chunk| chunk.valid()), key.len() <= WHOLE_TEXT_BYTES)
+}
+
+/// The order of bytes, which for numbers takes no call to `memcmp`.
+#[inline]
+pub(super) fn compare(left: &[u8], right: &[u8]) -> Ordering {
+    match (left.try_into(), right.try_into()) {
+        (Ok(left), Ok(right)) => u64::from_be_bytes(left).cmp(&u64::from_be_bytes(right)),
+        _ => left.cmp(right),
+    }
 }
 
 #[inline]

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 
 use super::count_min::saturated;
-use super::key::Kind;
+use super::key::{Kind, compare};
 use super::rest::RestBuilder;
 use super::summary::{EXTREMES, Lengths, Summary};
 
@@ -68,8 +68,8 @@ impl Summary {
                 |(at, (key, rows))| (Entry { key, rows, missed: part.missed(at) }, most_rows);
             listed.extend(part.list.iter().enumerate().map(entry));
         }
-        listed.sort_by_key(|(entry, _)| entry.key);
-        let entries = listed.chunk_by(|a, b| a.0.key == b.0.key).map(|same| {
+        listed.sort_by(|a, b| compare(a.0.key, b.0.key));
+        let entries = listed.chunk_by(|a, b| compare(a.0.key, b.0.key).is_eq()).map(|same| {
             let sum = |of: fn(&(Entry, u64)) -> u64| same.iter().map(of).sum::<u64>();
             let elsewhere = match overlap {
                 Overlap::Possible => rest.most_rows.saturating_sub(sum(|it| it.1)),

@@ -3,13 +3,12 @@
 
 use super::count_min::{CountMin, saturated};
 use super::counts::Counts;
+use super::key::compare;
 use super::presence::Presence;
 use crate::HASH_END;
 
 /// How many values the distinct sample keeps.
 pub(super) const SAMPLED_VALUES: usize = 4096;
-/// How many rows a segment's histogram is drawn from.
-pub(super) const HISTOGRAM_DRAWS: usize = 1 << 14;
 
 #[derive(Clone, Debug)]
 pub(super) struct Rest {
@@ -20,6 +19,8 @@ pub(super) struct Rest {
     pub rows: Vec<u32>,
     pub threshold: u64,
     pub histogram: Counts,
+    /// The most rows that one draw for the histogram stood for, or 0 if every row was placed.
+    pub rows_per_draw: u64,
     /// No value that the list lacks has more rows than this.
     pub most_rows: u64,
 }
@@ -53,6 +54,7 @@ pub(super) struct RestBuilder {
     sample: Vec<(u64, u64)>,
     threshold: u64,
     points: Counts,
+    pub rows_per_draw: u64,
     pub most_rows: u64,
 }
 
@@ -64,6 +66,7 @@ impl RestBuilder {
             sample: Vec::new(),
             threshold: HASH_END,
             points: Counts::default(),
+            rows_per_draw: 0,
             most_rows: 0,
         }
     }
@@ -90,6 +93,7 @@ impl RestBuilder {
     pub fn add(&mut self, other: &Rest) {
         self.count_min.merge(&other.count_min);
         self.presence.merge(&other.presence);
+        self.rows_per_draw = self.rows_per_draw.max(other.rows_per_draw);
         self.threshold = self.threshold.min(other.threshold);
         other
             .hashes
@@ -106,12 +110,13 @@ impl RestBuilder {
         }
         self.cut();
         let mut points: Vec<_> = self.points.iter().collect();
-        points.sort();
+        points.sort_by(|a, b| compare(a.0, b.0));
         Some(Rest {
             hashes: self.sample.iter().map(|(hash, _)| *hash).collect(),
             rows: self.sample.iter().map(|(_, rows)| saturated(*rows)).collect(),
             threshold: self.threshold,
             histogram: Counts::from_iter(points).thinned(histogram_bytes),
+            rows_per_draw: self.rows_per_draw,
             most_rows: self.most_rows.min(self.count_min.most_rows()),
             count_min: self.count_min,
             presence: self.presence,

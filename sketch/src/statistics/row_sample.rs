@@ -1,7 +1,7 @@
 //! One column of a sample of a table's rows. Columns sample the same rows, so together they show
 //! which conditions go with which.
 
-use super::key::Keys;
+use super::key::{Keys, compare};
 use super::value_set::ValueSet;
 use crate::Hashed;
 
@@ -33,7 +33,10 @@ impl RowSample {
     /// Of the first [`SAMPLE_ROWS`] of `rows`, in which `None` is NULL.
     pub fn of<'a>(rows: impl IntoIterator<Item = Option<&'a [u8]>>) -> Self {
         let mut rows: Vec<_> = rows.into_iter().take(SAMPLE_ROWS).zip(0..).collect();
-        rows.sort_unstable_by_key(|(key, _)| (key.is_none(), *key));
+        rows.sort_unstable_by(|(a, _), (b, _)| match a.zip(*b) {
+            Some((a, b)) => compare(a, b),
+            None => a.is_none().cmp(&b.is_none()),
+        });
         let (mut values, mut codes) = (Keys::default(), vec![0; rows.len()]);
         for (code, same) in (0..).zip(rows.chunk_by(|a, b| a.0 == b.0)) {
             same[0].0.inspect(|key| values.push(key));

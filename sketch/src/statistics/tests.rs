@@ -101,7 +101,7 @@ fn count_min_never_underestimates_and_merges_to_the_sketch_of_the_whole() {
 #[test]
 fn merged_summaries_keep_their_promises() {
     let mut random = StdRng::seed_from_u64(1);
-    let (mut intervals, mut missed_intervals) = (0, 0);
+    let (mut intervals, mut missed_intervals, mut buckets, mut missed_buckets) = (0, 0, 0, 0);
     for (case, (truth, summary, parts)) in cases().enumerate() {
         let rows: u64 = truth.values().sum();
         assert_eq!(summary.rows(), rows);
@@ -131,6 +131,17 @@ fn merged_summaries_keep_their_promises() {
         missed_intervals +=
             u32::from(!(distinct.low..=distinct.high).contains(&(truth.len() as u64)));
 
+        let mut start = i64::MIN;
+        for bucket in summary.histogram(16) {
+            let end = integer_of(&bucket.last) + 1;
+            let expected: u64 = truth.range(start..end).map(|(_, rows)| rows).sum();
+            let error = (bucket.rows - expected as f64).abs();
+            assert!(bucket.margin.is_some() || error == 0.0, "case {case}");
+            buckets += u32::from(bucket.margin.is_some());
+            missed_buckets += u32::from(bucket.margin.is_some_and(|margin| error > margin));
+            start = end;
+        }
+
         for _ in 0..50 {
             let low = random.random_range(-5_000_000..5_000_000);
             let end = random.random_range(low..5_000_001);
@@ -140,6 +151,7 @@ fn merged_summaries_keep_their_promises() {
         }
     }
     assert!(intervals >= 10 && missed_intervals <= 3, "{missed_intervals} of {intervals}");
+    assert!(buckets >= 100 && missed_buckets <= buckets / 20, "{missed_buckets} of {buckets}");
 }
 
 #[test]

@@ -17,7 +17,10 @@ impl Summary {
         out.counts(&self.list);
         out.array(&self.missed, u32::to_le_bytes);
         if let Some(rest) = &self.rest {
-            out.array(&[rest.total(), rest.threshold, rest.most_rows], u64::to_le_bytes);
+            out.array(
+                &[rest.total(), rest.threshold, rest.most_rows, rest.rows_per_draw],
+                u64::to_le_bytes,
+            );
             out.array(&*rest.count_min.cells, u32::to_le_bytes);
             out.array(&*rest.presence.0, u64::to_le_bytes);
             out.array(&rest.hashes, u64::to_le_bytes);
@@ -40,7 +43,8 @@ impl Summary {
         if input.0.is_empty() {
             return summary.missed.is_empty().then_some(summary);
         }
-        let [rows, threshold, most_rows] = input.array(u64::from_le_bytes)?.try_into().ok()?;
+        let [rows, threshold, most_rows, rows_per_draw] =
+            input.array(u64::from_le_bytes)?.try_into().ok()?;
         let rest = Rest {
             count_min: CountMin { cells: input.array(u32::from_le_bytes)?.try_into().ok()?, rows },
             presence: Presence(input.array(u64::from_le_bytes)?.try_into().ok()?),
@@ -49,6 +53,7 @@ impl Summary {
             histogram: input.counts()?,
             threshold,
             most_rows,
+            rows_per_draw,
         };
         let is_sound = rest.hashes.len() == rest.rows.len()
             && rest.histogram.total() == rows
@@ -82,7 +87,10 @@ struct Writer(Vec<u8>);
 impl Writer {
     fn array<T: Copy, const N: usize>(&mut self, items: &[T], bytes: impl Fn(T) -> [u8; N]) {
         self.0.extend((items.len() as u32).to_le_bytes());
-        self.0.extend(items.iter().flat_map(|item| bytes(*item)));
+        let start = self.0.len();
+        self.0.resize(start + N * items.len(), 0);
+        let places = self.0[start..].as_chunks_mut().0.iter_mut();
+        places.zip(items).for_each(|(place, item)| *place = bytes(*item));
     }
 
     fn keys(&mut self, keys: &Keys) {
