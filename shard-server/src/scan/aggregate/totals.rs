@@ -1,13 +1,18 @@
 //! The pass for aggregates that need every row: counts, sums, extremes and quantiles.
 
 use std::any::Any;
+use std::ops::Range;
 
+use parking_lot::Mutex;
 use quadrat_core::Result;
 use quadrat_core::expr::{Expr, State, Vector};
 use quadrat_sketch::HASH_END;
 
 use super::count::Count;
-use super::{Outputs, Task, moments, tasks_of};
+use super::moments::ActorTotals;
+use super::slices::Slices;
+use super::{Outputs, Task, tasks_of};
+use crate::index::Rows;
 use crate::scan::computed::Computed;
 use crate::scan::filter::Filter;
 use crate::scan::pages::{Lists, Output};
@@ -53,14 +58,25 @@ impl<'a> Total<'a> {
 }
 
 /// A total, prepared for one segment.
-pub struct Input<'a> {
-    pub filter: Filter<'a>,
-    pub value: Option<Computed<'a>>,
+struct Input<'a> {
+    filter: Filter<'a>,
+    value: Option<Computed<'a>>,
 }
 
-struct Charged<'a> {
+/// One worker's states of one total.
+struct States<'a> {
     accumulator: Box<dyn Accumulator>,
+    /// Present if a population sample scales the total.
+    actors: Option<ActorTotals<'a>>,
     charge: Charge<'a>,
+}
+
+struct Pass<'s, 'a> {
+    query: &'a Query<'a>,
+    segments: &'s [Prepared<'a>],
+    totals: &'s [Total<'a>],
+    /// For each segment, one for each total.
+    inputs: Vec<Vec<Input<'a>>>,
 }
 
 pub fn run<'a>(
@@ -76,82 +92,141 @@ pub fn run<'a>(
         };
         totals.iter().map(prepare).collect::<Result<Vec<_>>>()
     })?;
-
-    // Where a segment's size is the whole answer, its rows aren't read.
-    let (mut tasks, mut sizes): (Vec<Task>, _) = (Vec::new(), Vec::new());
-    for (position, (segment, inputs)) in segments.iter().zip(&inputs).enumerate() {
-        let only_counts =
-            inputs.iter().all(|input| input.value.is_none() && input.filter.is_always());
-        match segment.sole_group()? {
-            Some(group) if only_counts => sizes.push((group, segment.view.segment.rows())),
-            _ => tasks.extend(tasks_of((position, segment))),
-        }
-    }
-
-    let start = || {
-        let one = |total: &Total| Charged {
-            accumulator: (total.start)(),
-            charge: Charge::new(query.memory),
-        };
-        totals.iter().map(one).collect::<Vec<_>>()
-    };
-    let step = |states: &mut Vec<Charged>, (position, span): &Task| {
-        let visit = |block: Block| {
-            let group_count = query.group_count();
-            let mut each = states.iter_mut().zip(&inputs[*position]);
-            each.try_for_each(|(state, input)| {
-                block.filtered(&input.filter, |block| state.update(block, input, group_count))
-            })
-        };
-        segments[*position].for_each_block(span.clone(), |all| all, visit)
-    };
-    let mut workers = workers::fold(query.job, &tasks, start, step)?;
+    let pass = Pass { query, segments, totals, inputs };
+    let (mut workers, rows_scanned) =
+        if pass.is_sampled() { pass.read_by_actors(spread)? } else { pass.read_by_rows()? };
 
     let mut merged = workers.pop().unwrap_or_default();
     for worker in workers {
-        for (state, other) in merged.iter_mut().zip(worker) {
-            state.accumulator.merge(other.accumulator);
-        }
+        merged.iter_mut().zip(worker).try_for_each(|(states, other)| states.merge(other))?;
     }
     let mut outputs: Outputs = Vec::new();
-    for (place, mut state) in merged.into_iter().enumerate() {
-        if let Some(count) = (state.accumulator.as_mut() as &mut dyn Any).downcast_mut::<Count>() {
-            sizes.iter().for_each(|(group, rows)| count.add(*group, *rows as u64));
-        }
+    for mut states in merged {
         if let Some(spread) = spread {
-            state.accumulator.spread(spread)?;
-            state.charge.cover(state.accumulator.memory_bytes())?;
+            states.accumulator.spread(spread)?;
+            states.charge.cover(states.accumulator.memory_bytes())?;
         }
-        state.accumulator.check()?;
-        outputs.push(if state.accumulator.scales() && query.sampled_below() < HASH_END {
-            let inputs: Vec<_> = inputs.iter().map(|inputs| &inputs[place]).collect();
-            Box::new(moments::run(query, segments, &inputs, Box::new(state), spread)?)
-        } else {
-            Box::new(state)
-        });
+        states.accumulator.check()?;
+        outputs.push(Box::new(states));
     }
-    let rows_scanned = tasks.iter().map(|(_, span)| span.len() as u64).sum();
-    Ok((outputs, rows_scanned))
+    Ok((outputs, rows_scanned as u64))
 }
 
-impl Charged<'_> {
-    fn update(&mut self, block: &Block, input: &Input, group_count: usize) -> Result<()> {
+impl<'a> Pass<'_, 'a> {
+    fn is_sampled(&self) -> bool {
+        self.query.sampled_below() < HASH_END
+    }
+
+    /// Each worker's states, and how many rows were read.
+    fn read_by_rows(&self) -> Result<(Vec<Vec<States<'a>>>, usize)> {
+        // Where a segment's size is the whole answer, its rows aren't read.
+        let (mut tasks, mut sizes): (Vec<Task>, _) = (Vec::new(), Vec::new());
+        for (position, (segment, inputs)) in self.segments.iter().zip(&self.inputs).enumerate() {
+            let only_counts =
+                inputs.iter().all(|input| input.value.is_none() && input.filter.is_always());
+            match segment.sole_group()? {
+                Some(group) if only_counts => sizes.push((group, segment.view.segment.rows())),
+                _ => tasks.extend(tasks_of((position, segment))),
+            }
+        }
+        let step = |all: &mut Vec<States>, task: &Task| self.read(all, task.clone());
+        let mut workers = workers::fold(self.query.job, &tasks, || self.start(), step)?;
+        for states in &mut workers[0] {
+            let accumulator = states.accumulator.as_mut() as &mut dyn Any;
+            if let Some(count) = accumulator.downcast_mut::<Count>() {
+                sizes.iter().for_each(|(group, rows)| count.add(*group, *rows as u64));
+            }
+        }
+        Ok((workers, tasks.iter().map(|(_, span)| span.len()).sum()))
+    }
+
+    /// The same, but by slices of the hashes, so that one worker sees all of an actor's rows.
+    fn read_by_actors(&self, spread: &mut Option<Spread>) -> Result<(Vec<Vec<States<'a>>>, usize)> {
+        let mut rest = Slices::new(0..self.query.sampled_below());
+        let rounds = std::iter::from_fn(|| rest.next_round(self.query.job, self.segments.iter()));
+        let slices: Vec<_> = rounds.flatten().collect();
+        let spread = spread.as_mut().map(Mutex::new);
+        let step = |all: &mut Vec<States>, hashes: &Range<u64>| {
+            for (position, segment) in self.segments.iter().enumerate() {
+                for span in segment.spans_of(hashes) {
+                    self.read(all, (position, span))?;
+                }
+            }
+            let mut spread = spread.as_ref().map(Mutex::lock);
+            for actors in all.iter_mut().filter_map(|states| states.actors.as_mut()) {
+                actors.close_actors(spread.as_mut().map(|spread| &mut ***spread))?;
+            }
+            Ok(())
+        };
+        let workers = workers::fold(self.query.job, &slices, || self.start(), step)?;
+        let spans = self.segments.iter().flat_map(|segment| &segment.spans);
+        Ok((workers, spans.map(Range::len).sum()))
+    }
+
+    fn start(&self) -> Vec<States<'a>> {
+        let start = |total: &Total| {
+            let accumulator = (total.start)();
+            let is_scaled = self.is_sampled() && accumulator.scales();
+            let actors = is_scaled.then(|| ActorTotals::new(self.query));
+            States { accumulator, actors, charge: Charge::new(self.query.memory) }
+        };
+        self.totals.iter().map(start).collect()
+    }
+
+    fn read(&self, all: &mut [States], (position, span): Task) -> Result<()> {
+        let segment = &self.segments[position];
+        let visit = |block: Block| {
+            let mut each = all.iter_mut().zip(&self.inputs[position]);
+            each.try_for_each(|(states, input)| {
+                block.filtered(&input.filter, |block| states.update(block, input, segment))
+            })
+        };
+        segment.for_each_block(span, |all| all, visit)
+    }
+}
+
+impl States<'_> {
+    fn update(&mut self, block: &Block, input: &Input, segment: &Prepared) -> Result<()> {
         match input.value.as_ref().map(|value| value.evaluate(block.rows())).transpose()? {
             Some(values) if values.has_nulls() => {
                 let is_valid = |place: &u32| values.states[*place as usize] == State::Valid;
                 let places: Vec<u32> = (0..values.len() as u32).filter(is_valid).collect();
                 let groups: Vec<u32> =
                     places.iter().map(|place| block.groups[*place as usize]).collect();
-                self.accumulator.update(&groups, Some(&values.take(&places)), group_count);
+                let rows = places.iter().map(|place| block.rows().get(*place as usize));
+                let rows: Vec<u32> = if self.actors.is_some() { rows.collect() } else { vec![] };
+                self.add(Rows::Picked(&rows), &groups, Some(&values.take(&places)), segment)
             }
-            values => self.accumulator.update(&block.groups, values.as_ref(), group_count),
+            values => self.add(block.rows(), &block.groups, values.as_ref(), segment),
+        }
+    }
+
+    /// `rows` matters only in a population sample.
+    fn add(
+        &mut self,
+        rows: Rows,
+        groups: &[u32],
+        values: Option<&Vector>,
+        segment: &Prepared,
+    ) -> Result<()> {
+        self.accumulator.update(groups, values, segment.view.query.group_count());
+        if let Some(actors) = &mut self.actors {
+            actors.add(&segment.order.hashes(rows), groups, values)?;
         }
         self.charge.cover(self.accumulator.memory_bytes())
     }
+
+    fn merge(&mut self, other: Self) -> Result<()> {
+        self.accumulator.merge(other.accumulator);
+        self.actors.as_mut().zip(other.actors).map_or(Ok(()), |(ours, theirs)| ours.merge(theirs))
+    }
 }
 
-impl Output for Charged<'_> {
+impl Output for States<'_> {
     fn write(&self, group: usize, piece: usize, out: &mut Lists) {
         self.accumulator.write(group, piece, out);
+        if let Some(actors) = &self.actors {
+            actors.write(group, piece, out);
+        }
     }
 }
