@@ -31,9 +31,10 @@ impl Segment {
 
     /// Maps a segment that was found in the cache, and checks every byte of it.
     pub fn verify(path: &Path) -> io::Result<Self> {
-        let segment = Self::map(&File::open(path)?)?;
-        layout::verify(&segment.bytes)?;
-        Ok(segment)
+        let file = File::open(path)?;
+        layout::verify(&Self::map(&file)?.bytes)?;
+        // Afresh, so that only the pages that queries read count towards the server's size.
+        Self::map(&file)
     }
 
     pub fn rows(&self) -> usize {
