@@ -107,6 +107,26 @@ fn a_scan_stops_early_unless_a_rare_group_or_a_failing_row_may_be_left() {
 }
 
 #[test]
+fn rolling_windows_stop_early_though_a_sliver_between_their_ends_is_empty() {
+    let cluster = Cluster::up(1);
+    // The last window ends at 23:59:58.5, so it starts in a second that has only an earlier row.
+    let row = |n: u32| {
+        let (day, second) = (n / 10_000 + 1, n % 10_000 + 76_399);
+        let (hour, minute) = (second / 3600, second / 60 % 60);
+        let fraction = if day == 5 { 5 } else { 1 };
+        format!("{n},2026-01-0{day}T{hour}:{minute:02}:{:02}.{fraction}Z", second % 60)
+    };
+    cluster.load("t", "t.csv", csv("id,ts", (0..50_000).map(row)), &["--actor=id", "--time=ts"]);
+    let sql = "SELECT rolling(COUNT(DISTINCT id), '2 days') FROM t GROUP BY date_trunc('day', ts)";
+    let sampled = cluster.query(&format!("{sql} SETTINGS unique_limit = 50"));
+    assert!(sampled["stats"]["rows_scanned"].as_u64().unwrap() < 25_000);
+    assert_eq!(
+        cluster.rows(&format!("{sql} SETTINGS exact = true")),
+        json!([[10_000], [20_000], [20_000], [20_000], [20_000]])
+    );
+}
+
+#[test]
 fn a_float_sum_that_overflows_is_an_error_but_infinity_is_a_value() {
     let cluster = Cluster::up(1);
     cluster.load("t", "t.csv", "id,x\n1,1e308\n1,1e308\n2,Infinity\n", &["--actor=id"]);

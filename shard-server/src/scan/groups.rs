@@ -143,6 +143,15 @@ impl<'a> Grouping<'a> {
         let group = self.seating.as_ref()?.seats[seat as usize].load(Relaxed);
         (group != NO_GROUP).then_some(group)
     }
+
+    /// A seat's piece of time, and a group of any piece that has the same keys.
+    pub fn piece_and_alike(&self, seat: u32) -> Option<(u32, u32)> {
+        let pieces = self.view.query.piece_numbers as u32;
+        let per_piece = self.seating.as_ref()?.seats.len() as u32 / pieces;
+        let others = (0..pieces).map(|piece| piece * per_piece + seat % per_piece);
+        let alike = [seat].into_iter().chain(others).find_map(|seat| self.occupant(seat))?;
+        Some((seat / per_piece, alike))
+    }
 }
 
 impl<'a> Seating<'a> {

@@ -79,12 +79,22 @@ impl<'a> Prepared<'a> {
     /// Every group that rows of the segment could be in, once a row has been seen for each. Until
     /// then, or if a row might fail, no row may be skipped.
     pub fn all_groups(&self) -> Option<impl Iterator<Item = Option<u32>>> {
+        Some(self.possible_seats()?.iter().map(|seat| self.grouping.occupant(*seat)))
+    }
+
+    /// The same as pieces of time, each with a group that has its keys. That group may be another
+    /// piece's, since periods that overlap can leave a sliver between their ends that holds no row.
+    pub fn all_pieces(&self) -> Option<Vec<(u32, u32)>> {
+        self.possible_seats()?.iter().map(|seat| self.grouping.piece_and_alike(*seat)).collect()
+    }
+
+    fn possible_seats(&self) -> Option<&[u32]> {
         let seats = self.possible_seats.get_or_init(|| {
             let pieces = self.finder.as_ref().map_or(vec![0], |finder| finder.possible.clone());
             let sure = !self.filter.may_fail() && !self.grouping.may_fail();
             sure.then(|| self.grouping.possible_seats(&self.filter, pieces)).flatten()
         });
-        Some(seats.as_ref()?.iter().map(|seat| self.grouping.occupant(*seat)))
+        seats.as_deref()
     }
 
     /// Visits the rows of `span` that pass both `narrow` and the scan's conditions, in order. No

@@ -19,6 +19,8 @@ type Window = (Range<u32>, u32);
 pub struct Spread<'a> {
     query: &'a Query<'a>,
     chains: Vec<Vec<Window>>,
+    /// By chain and piece: the windows that hold it.
+    holders: Vec<Vec<Range<usize>>>,
     /// The keys without their piece.
     others: KeySet,
     /// By the group of a piece: its number in `others`, and the piece.
@@ -41,13 +43,51 @@ impl<'a> Spread<'a> {
                 None => chains.push(vec![window]),
             }
         }
+        let holders_in = |chain: &Vec<Window>| {
+            let holders = |piece: u32| {
+                chain.partition_point(|(pieces, _)| pieces.end <= piece)
+                    ..chain.partition_point(|(pieces, _)| pieces.start <= piece)
+            };
+            (0..pieces.numbers() as u32).map(holders).collect()
+        };
+        let holders = chains.iter().map(holders_in).collect();
         let (others, places, numbers) = Default::default();
-        Some(Self { query, chains, others, places, numbers, charge: Charge::new(query.memory) })
+        let charge = Charge::new(query.memory);
+        Some(Self { query, chains, holders, others, places, numbers, charge })
     }
 
     /// How many groups of periods have a number so far.
     pub fn group_count(&self) -> usize {
         self.numbers.len()
+    }
+
+    /// Emits, once each, the groups of periods that hold any of these groups of pieces.
+    pub fn holding(&mut self, groups: &mut [u32], mut emit: impl FnMut(u32)) -> Result<()> {
+        self.place(groups.iter().copied())?;
+        let Self { chains, holders, places, numbers, .. } = self;
+        groups.sort_unstable_by_key(|group| places[*group as usize]);
+        let places = groups.iter().map(|group| places[*group as usize]);
+        all_periods(chains, holders, places, |period| {
+            let next = numbers.len() as u32;
+            emit(*numbers.entry(period).or_insert(next));
+            true
+        });
+        self.charge()
+    }
+
+    /// Whether all the groups of periods that hold these pieces exist and pass `test`. Each piece
+    /// comes with a group, of any piece, that has the same keys.
+    pub fn all_holding(
+        &mut self,
+        pieces: &[(u32, u32)],
+        test: impl Fn(u32) -> bool,
+    ) -> Result<bool> {
+        self.place(pieces.iter().map(|(_, alike)| *alike))?;
+        let place = |(piece, alike): &(u32, u32)| (self.places[*alike as usize].0, *piece);
+        let mut places: Vec<_> = pieces.iter().map(place).collect();
+        places.sort_unstable();
+        let passes = |period| self.numbers.get(&period).is_some_and(|group| test(*group));
+        Ok(all_periods(&self.chains, &self.holders, places.iter().copied(), passes))
     }
 
     /// Merges the states of some groups of pieces, and emits the result for each group of a period
@@ -58,9 +98,7 @@ impl<'a> Spread<'a> {
         merge: impl Fn(&mut S, &S),
         mut emit: impl FnMut(u32, S) -> Result<()>,
     ) -> Result<()> {
-        if states.iter().any(|(group, _)| *group as usize >= self.places.len()) {
-            self.place_new_groups()?;
-        }
+        self.place(states.iter().map(|(group, _)| *group))?;
         let Self { chains, places, numbers, .. } = self;
         let place = |state: &(u32, S)| places[state.0 as usize];
         states.sort_unstable_by_key(place);
@@ -75,8 +113,7 @@ impl<'a> Spread<'a> {
                 slide(chain, states.len(), piece, state, &merge, &mut emit)?;
             }
         }
-        let bytes = self.others.memory_bytes() + 8 * self.places.capacity();
-        self.charge.cover(bytes + 16 * self.numbers.capacity())
+        self.charge()
     }
 
     /// The state of every group of a period, from that of every group of a piece.
@@ -117,6 +154,16 @@ impl<'a> Spread<'a> {
         Ok(keys)
     }
 
+    fn charge(&mut self) -> Result<()> {
+        let bytes = self.others.memory_bytes() + 8 * self.places.capacity();
+        self.charge.cover(bytes + 16 * self.numbers.capacity())
+    }
+
+    fn place(&mut self, mut groups: impl Iterator<Item = u32>) -> Result<()> {
+        let any_new = groups.any(|group| group as usize >= self.places.len());
+        if any_new { self.place_new_groups() } else { Ok(()) }
+    }
+
     #[cold]
     fn place_new_groups(&mut self) -> Result<()> {
         let groups = self.query.groups.read();
@@ -127,6 +174,25 @@ impl<'a> Spread<'a> {
         }
         Ok(())
     }
+}
+
+/// Whether `test` passes for each other key and period that holds any of `places`, which ascend.
+/// It sees each of them at most once.
+fn all_periods(
+    chains: &[Vec<Window>],
+    holders: &[Vec<Range<usize>>],
+    places: impl Iterator<Item = (u32, u32)> + Clone,
+    mut test: impl FnMut((u32, u32)) -> bool,
+) -> bool {
+    chains.iter().zip(holders).all(|(chain, holders)| {
+        let (mut last_other, mut seen) = (0, 0);
+        places.clone().all(|(other, piece)| {
+            let windows = &holders[piece as usize];
+            let from = if other == last_other { windows.start.max(seen) } else { windows.start };
+            (last_other, seen) = (other, windows.end);
+            chain[from..windows.end].iter().all(|(_, period)| test((other, *period)))
+        })
+    })
 }
 
 /// Emits the merge of the states in each window that has any. The states ascend by piece.

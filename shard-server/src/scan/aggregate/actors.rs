@@ -93,19 +93,15 @@ impl<'s, 'a> Source<'s, 'a> {
             return Ok(false);
         }
         let is_full = |group: u32| counters.iter().all(|counter| counter.is_full(group));
-        let Some(mut groups) = self.segment.all_groups() else { return Ok(false) };
-        let Some(spread) = spread else { return Ok(groups.all(|g| g.is_some_and(is_full))) };
-        let pieces: Option<Vec<_>> = groups.map(|group| Some((group?, ()))).collect();
-        let mut all_full = pieces.is_some();
-        spread.some(
-            &mut pieces.unwrap_or_default(),
-            |(), ()| {},
-            |group, ()| {
-                all_full &= is_full(group);
-                Ok(())
-            },
-        )?;
-        Ok(all_full)
+        match spread {
+            Some(spread) => {
+                self.segment.all_pieces().map_or(Ok(false), |all| spread.all_holding(&all, is_full))
+            }
+            None => {
+                let groups = self.segment.all_groups();
+                Ok(groups.is_some_and(|mut all| all.all(|group| group.is_some_and(is_full))))
+            }
+        }
     }
 
     fn read_rows_without_actors(&self) -> Result<usize> {

@@ -58,15 +58,8 @@ impl<'a> Counter<'a> {
         for of_actor in sightings.chunk_by(|left, right| left.0 == right.0) {
             pieces.clear();
             periods.clear();
-            pieces.extend(of_actor.iter().map(|(_, group)| (*group, ())));
-            spread.some(
-                &mut pieces,
-                |(), ()| {},
-                |group, ()| {
-                    periods.push((of_actor[0].0, group));
-                    Ok(())
-                },
-            )?;
+            pieces.extend(of_actor.iter().map(|(_, group)| *group));
+            spread.holding(&mut pieces, |group| periods.push((of_actor[0].0, group)))?;
             self.count(&periods, spread.group_count())?;
         }
         Ok(())
