@@ -48,6 +48,13 @@ impl Case {
             (Err(error), true) if error["message"].as_str().unwrap().contains("overlap") => None,
             (Err(error), _) => Some(error.to_string()),
             (Ok(_), true) => Some("its periods overlap, and it was not refused".into()),
+            (Ok(result), _)
+                if result["stats"]["sample"] != 1.0
+                    && !self.query.keys.is_empty()
+                    && !result["warnings"].to_string().contains("may be missing") =>
+            {
+                Some("it may have lost groups, and gave no warning".into())
+            }
             // Fast mode answers as the sample that it ended at would.
             (Ok(result), _) if self.query.fast && result["stats"]["sample"] != 1.0 => {
                 let sampled =

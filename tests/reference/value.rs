@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 use std::fmt;
+use std::mem::discriminant;
 
 use super::calendar::{civil_date, instant};
 
@@ -92,7 +93,11 @@ impl PartialOrd for Value {
 
 impl PartialEq for Value {
     fn eq(&self, other: &Self) -> bool {
-        self.cmp(other).is_eq()
+        // The literals of two expressions may be of any types.
+        let is_number = |value: &Self| matches!(value, Self::Integer(_) | Self::Float(_));
+        let are_alike =
+            discriminant(self) == discriminant(other) || (is_number(self) && is_number(other));
+        are_alike && self.cmp(other).is_eq()
     }
 }
 
