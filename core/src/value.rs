@@ -118,6 +118,11 @@ impl Value {
         }
     }
 
+    /// What it holds apart from itself.
+    pub fn text_bytes(&self) -> usize {
+        if let Self::Text(text) = self { text.len() } else { 0 }
+    }
+
     pub fn is_null(&self) -> bool {
         matches!(self, Self::Null)
     }

@@ -50,6 +50,25 @@ fn measures_cover_the_periods_that_the_page_gives_them() {
 }
 
 #[test]
+fn buckets_that_a_condition_on_time_only_empties_come_with_a_warning() {
+    let cluster = visits();
+    let ask = |condition: &str| {
+        let sql = format!(
+            "SELECT COUNT(*) FROM visits WHERE {condition} GROUP BY day SETTINGS fill_gaps = true"
+        );
+        cluster.query(&sql)
+    };
+    let narrowed = ask("day = '2026-03-02'");
+    assert_eq!((&narrowed["rows"], &narrowed["warnings"]), (&json!([[3]]), &json!([])));
+    let emptied = ask("extract(day FROM day) = 2");
+    assert_eq!(emptied["rows"], json!([[0], [3], [0], [0]]));
+    assert!(emptied["warnings"][0].as_str().unwrap().contains("not buckets"), "{emptied}");
+
+    let overlapping = cluster.try_query("SELECT retained(who, '3 days') FROM visits").unwrap_err();
+    assert!(overlapping.to_string().contains("from 2026-03-01 until 2026-03-05"), "{overlapping}");
+}
+
+#[test]
 fn totals_rankings_and_listings_mean_what_the_page_says() {
     let cluster = visits();
     for (sql, expected) in [

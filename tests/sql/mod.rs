@@ -4,6 +4,7 @@ mod forecasts;
 mod forms;
 mod sampling;
 mod slices;
+mod windows;
 
 use serde_json::{Value, json};
 

@@ -25,7 +25,7 @@ use crate::statistics::{self, Statistics};
 
 /// On a smaller table, no order of filters saves what a forecast costs.
 const MIN_FORECAST_ROWS: u64 = 100_000;
-const RANKING_WARNING: &str = "top_values ranked estimates, so values near the cut may be wrongly kept or put among the others; SETTINGS exact = true avoids that";
+const RANKING_WARNING: &str = "top_values ranked estimates, so values near the cut may be wrongly kept or put among the others; SETTINGS exact = true avoids that for counts";
 
 /// A statement, and all that fixes its meaning.
 pub struct Query {

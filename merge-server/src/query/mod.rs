@@ -1,6 +1,6 @@
 //! A query, from top to bottom: parse, plan, fan out, merge, finish.
 //!
-//! Every step but the fan-out runs on the CPU pool, and one deadline covers them all.
+//! One deadline covers them all. Planning, merging and finishing run on the CPU pool.
 
 mod aggregates;
 mod count_unique;
@@ -29,7 +29,7 @@ use execute::{Execution, Query};
 pub use fragments::{bind_predicate, check_definitions};
 use parse::Statement;
 pub use plan::Limits;
-use plan::{DEFAULT_TIMEOUT, Settings};
+use plan::Settings;
 
 /// Answers one `SELECT`. It fails at its own `timeout` or at `caller_deadline`, whichever is first.
 pub async fn run(
@@ -58,14 +58,13 @@ async fn answer(
     params: Vec<Value>,
     caller_deadline: Option<Instant>,
 ) -> Result<QueryResult> {
-    let Backend { store, resources, limits, .. } = backend;
+    let Backend { store, limits, .. } = backend;
     let (started, now) = (Instant::now(), jiff::Timestamp::now().as_microsecond());
     let after = |timeout| caller_deadline.into_iter().fold(started + timeout, Instant::min);
 
-    // The query's own timeout is in its text, so the default stands in until that is read.
-    let deadline = after(DEFAULT_TIMEOUT);
-    let statement =
-        until(deadline, "waiting to be parsed", resources.run(deadline, |_| parse())).await?;
+    // The query's timeout is in its text, so parsing must not wait for a busy pool.
+    let parsed = tokio::task::spawn_blocking(parse).await;
+    let statement = parsed.map_err(|fault| Error::Internal(fault.to_string()))??;
     let settings = Settings::of(&statement, &params, *limits)?;
     let deadline = after(settings.timeout);
 

@@ -11,7 +11,7 @@ use super::aggregate::{Count, Task, tasks_of};
 use super::computed::Computed;
 use super::prepared::Prepared;
 use super::select::Selection;
-use super::{BLOCK_ROWS, Charge, Query, text_bytes, workers};
+use super::{BLOCK_ROWS, Charge, Query, workers};
 use crate::index::Rows;
 
 /// The keys of the rows that are listed, how often each occurs, and how many rows were read.
@@ -134,7 +134,7 @@ impl First<'_> {
 fn bytes_of(values: &[Value]) -> usize {
     2 * size_of::<(Vec<Value>, u64)>()
         + size_of_val(values)
-        + values.iter().map(text_bytes).sum::<usize>()
+        + values.iter().map(Value::text_bytes).sum::<usize>()
 }
 
 /// Where each of `values` comes, against `other`.

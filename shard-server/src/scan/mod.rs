@@ -22,7 +22,7 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 use quadrat_core::resources::{Job, Reservation};
 use quadrat_core::scan::Scan;
-use quadrat_core::{Result, Schema, Value};
+use quadrat_core::{Result, Schema};
 use quadrat_proto::internal::scan_response::Part;
 use quadrat_sketch::{HASH_CODES, HASH_END};
 
@@ -65,7 +65,8 @@ pub(crate) fn run(
         let (keys, counts, rows_scanned) = listing::run(&query, &prepared, listing)?;
         return pages::write(&query, &keys, &[Box::new(counts)], rows_scanned);
     }
-    let mut spread = query.pieces.as_ref().and_then(|pieces| Spread::new(&query, pieces));
+    let mut spread =
+        query.pieces.as_ref().map_or(Ok(None), |pieces| Spread::new(&query, pieces))?;
     let (outputs, rows_scanned) = aggregate::run(&query, &prepared, &mut spread)?;
     drop(prepared);
 
@@ -91,11 +92,6 @@ impl Query<'_> {
 
 fn first_hash_of(hash_code: u32) -> u64 {
     u64::from(hash_code) * (HASH_END / u64::from(HASH_CODES))
-}
-
-/// What a value holds apart from itself.
-fn text_bytes(value: &Value) -> usize {
-    if let Value::Text(text) = value { text.len() } else { 0 }
 }
 
 /// One structure's share of a query's memory, given back when it is dropped.

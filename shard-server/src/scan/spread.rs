@@ -8,10 +8,13 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 use quadrat_core::key::{KeySet, decode, encode_integer};
+use quadrat_core::resources::Job;
 use quadrat_core::{DataType, Result};
 
 use super::periods::Pieces;
 use super::{Charge, Query};
+
+const LOOKUPS_PER_CHECK: u32 = 1 << 12;
 
 /// A period's pieces, and its position in the scan's list.
 type Window = (Range<u32>, u32);
@@ -25,15 +28,37 @@ pub struct Spread<'a> {
     others: KeySet,
     /// By the group of a piece: its number in `others`, and the piece.
     places: Vec<(u32, u32)>,
-    /// The group of a period, by the number in `others` and the period.
-    numbers: HashMap<(u32, u32), u32>,
+    numbers: Numbers<'a>,
     charge: Charge<'a>,
+    _holders_charge: Charge<'a>,
+}
+
+/// The group of a period, by the number in `others` and the period.
+struct Numbers<'a> {
+    groups: HashMap<(u32, u32), u32>,
+    lookups: u32,
+    job: &'a Job,
+    charge: Charge<'a>,
+}
+
+impl Numbers<'_> {
+    /// One actor may be in every window, so this is where time and memory are watched.
+    #[inline]
+    fn of(&mut self, period: (u32, u32)) -> Result<u32> {
+        self.lookups = self.lookups.wrapping_add(1);
+        if self.lookups.is_multiple_of(LOOKUPS_PER_CHECK) {
+            self.job.check()?;
+            self.charge.cover(16 * self.groups.capacity())?;
+        }
+        let next = self.groups.len() as u32;
+        Ok(*self.groups.entry(period).or_insert(next))
+    }
 }
 
 impl<'a> Spread<'a> {
     /// `None` if no periods overlap, since the pieces are then the periods.
-    pub fn new(query: &'a Query<'a>, pieces: &Pieces) -> Option<Self> {
-        let mut windows = pieces.windows()?.to_vec();
+    pub fn new(query: &'a Query<'a>, pieces: &Pieces) -> Result<Option<Self>> {
+        let Some(mut windows) = pieces.windows().map(<[_]>::to_vec) else { return Ok(None) };
         windows.sort_by_key(|(pieces, _)| (pieces.start, pieces.end));
         let mut chains: Vec<Vec<Window>> = Vec::new();
         for window in windows {
@@ -48,17 +73,21 @@ impl<'a> Spread<'a> {
                 chain.partition_point(|(pieces, _)| pieces.end <= piece)
                     ..chain.partition_point(|(pieces, _)| pieces.start <= piece)
             };
-            (0..pieces.numbers() as u32).map(holders).collect()
+            query.job.check()?;
+            Ok((0..pieces.numbers() as u32).map(holders).collect())
         };
-        let holders = chains.iter().map(holders_in).collect();
-        let (others, places, numbers) = Default::default();
-        let charge = Charge::new(query.memory);
-        Some(Self { query, chains, holders, others, places, numbers, charge })
+        let [charge, mut _holders_charge] = [(); 2].map(|()| Charge::new(query.memory));
+        _holders_charge.add(chains.len() * pieces.numbers() * size_of::<Range<usize>>())?;
+        let holders = chains.iter().map(holders_in).collect::<Result<_>>()?;
+        let (others, places, groups) = Default::default();
+        let numbers =
+            Numbers { groups, lookups: 0, job: query.job, charge: Charge::new(query.memory) };
+        Ok(Some(Self { query, chains, holders, others, places, numbers, charge, _holders_charge }))
     }
 
     /// How many groups of periods have a number so far.
     pub fn group_count(&self) -> usize {
-        self.numbers.len()
+        self.numbers.groups.len()
     }
 
     /// Emits, once each, the groups of periods that hold any of these groups of pieces.
@@ -67,12 +96,7 @@ impl<'a> Spread<'a> {
         let Self { chains, holders, places, numbers, .. } = self;
         groups.sort_unstable_by_key(|group| places[*group as usize]);
         let places = groups.iter().map(|group| places[*group as usize]);
-        all_periods(chains, holders, places, |period| {
-            let next = numbers.len() as u32;
-            emit(*numbers.entry(period).or_insert(next));
-            true
-        });
-        self.charge()
+        each_period(chains, holders, places, |period| numbers.of(period).map(&mut emit))
     }
 
     /// Whether all the groups of periods that hold these pieces exist and pass `test`. Each piece
@@ -86,8 +110,10 @@ impl<'a> Spread<'a> {
         let place = |(piece, alike): &(u32, u32)| (self.places[*alike as usize].0, *piece);
         let mut places: Vec<_> = pieces.iter().map(place).collect();
         places.sort_unstable();
-        let passes = |period| self.numbers.get(&period).is_some_and(|group| test(*group));
-        Ok(all_periods(&self.chains, &self.holders, places.iter().copied(), passes))
+        let passes = |period| {
+            self.numbers.groups.get(&period).filter(|group| test(**group)).map(drop).ok_or(())
+        };
+        Ok(each_period(&self.chains, &self.holders, places.iter().copied(), passes).is_ok())
     }
 
     /// Merges the states of some groups of pieces, and emits the result for each group of a period
@@ -104,16 +130,13 @@ impl<'a> Spread<'a> {
         states.sort_unstable_by_key(place);
         for states in states.chunk_by(|left, right| place(left).0 == place(right).0) {
             let other = place(&states[0]).0;
-            let mut emit = |period: u32, state: S| {
-                let next = numbers.len() as u32;
-                emit(*numbers.entry((other, period)).or_insert(next), state)
-            };
+            let mut emit = |period: u32, state: S| emit(numbers.of((other, period))?, state);
             let (piece, state) = (|at: usize| place(&states[at]).1, |at: usize| &states[at].1);
             for chain in &*chains {
                 slide(chain, states.len(), piece, state, &merge, &mut emit)?;
             }
         }
-        self.charge()
+        Ok(())
     }
 
     /// The state of every group of a period, from that of every group of a piece.
@@ -141,7 +164,7 @@ impl<'a> Spread<'a> {
     /// The keys of the groups of periods, by number.
     pub fn into_keys(mut self) -> Result<KeySet> {
         self.all(|_| (), |(), ()| {}, |()| 0)?;
-        let mut groups: Vec<_> = self.numbers.iter().collect();
+        let mut groups: Vec<_> = self.numbers.groups.iter().collect();
         groups.sort_unstable_by_key(|(_, number)| **number);
         let (mut keys, mut key) = (KeySet::default(), Vec::new());
         for ((other, period), _) in groups {
@@ -152,11 +175,6 @@ impl<'a> Spread<'a> {
             self.charge.cover(keys.memory_bytes())?;
         }
         Ok(keys)
-    }
-
-    fn charge(&mut self) -> Result<()> {
-        let bytes = self.others.memory_bytes() + 8 * self.places.capacity();
-        self.charge.cover(bytes + 16 * self.numbers.capacity())
     }
 
     fn place(&mut self, mut groups: impl Iterator<Item = u32>) -> Result<()> {
@@ -172,25 +190,24 @@ impl<'a> Spread<'a> {
             let piece = decode(DataType::Integer, &mut key)?.as_i64().unwrap_or(0);
             self.places.push((self.others.intern(key), piece as u32));
         }
-        Ok(())
+        self.charge.cover(self.others.memory_bytes() + 8 * self.places.capacity())
     }
 }
 
-/// Whether `test` passes for each other key and period that holds any of `places`, which ascend.
-/// It sees each of them at most once.
-fn all_periods(
+/// Visits, once each, the other keys and periods that hold any of `places`, which ascend.
+fn each_period<E>(
     chains: &[Vec<Window>],
     holders: &[Vec<Range<usize>>],
     places: impl Iterator<Item = (u32, u32)> + Clone,
-    mut test: impl FnMut((u32, u32)) -> bool,
-) -> bool {
-    chains.iter().zip(holders).all(|(chain, holders)| {
+    mut visit: impl FnMut((u32, u32)) -> Result<(), E>,
+) -> Result<(), E> {
+    chains.iter().zip(holders).try_for_each(|(chain, holders)| {
         let (mut last_other, mut seen) = (0, 0);
-        places.clone().all(|(other, piece)| {
+        places.clone().try_for_each(|(other, piece)| {
             let windows = &holders[piece as usize];
             let from = if other == last_other { windows.start.max(seen) } else { windows.start };
             (last_other, seen) = (other, windows.end);
-            chain[from..windows.end].iter().all(|(_, period)| test((other, *period)))
+            chain[from..windows.end].iter().try_for_each(|(_, period)| visit((other, *period)))
         })
     })
 }

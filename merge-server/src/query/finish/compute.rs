@@ -5,8 +5,8 @@ use quadrat_core::resources::Reservation;
 use quadrat_core::result::{Accuracy, Cell};
 use quadrat_core::{DataType, Result};
 
+use super::accuracy;
 use super::rows::{Rows, exact};
-use super::{accuracy, text_bytes};
 
 /// The columns that one expression reads.
 pub struct Inputs {
@@ -33,9 +33,9 @@ impl Inputs {
                 arguments.iter().map(|argument| self.text_bytes(argument, rows)).sum()
             }
             _ if expr.data_type != DataType::Text => 0,
-            Node::Literal(value) => rows * text_bytes(value),
+            Node::Literal(value) => rows * value.text_bytes(),
             Node::Column(position) => {
-                self.column(*position).iter().map(|cell| text_bytes(&cell.value)).sum()
+                self.column(*position).iter().map(|cell| cell.value.text_bytes()).sum()
             }
         }
     }

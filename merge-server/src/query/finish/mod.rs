@@ -22,11 +22,12 @@ use rows::Rows;
 pub const MAX_RESULT_ROWS: usize = 2_000_000;
 const BLOCK_ROWS: usize = 1024;
 
-const HAVING_WARNING: &str = "HAVING tested estimates, so groups near its bounds may be wrongly kept or dropped; SETTINGS exact = true avoids that";
+const HAVING_WARNING: &str = "HAVING tested estimates, so groups near its bounds may be wrongly kept or dropped; SETTINGS exact = true avoids that for counts";
 const LIMIT_WARNING: &str = "ORDER BY ranked estimates, so groups near the cut of LIMIT or OFFSET may be wrongly kept or \
-     dropped; SETTINGS exact = true avoids that";
-const DISTINCT_WARNING: &str = "SELECT DISTINCT compared estimates, so rows may be wrongly kept or dropped; SETTINGS exact = true avoids that";
+     dropped; SETTINGS exact = true avoids that for counts";
+const DISTINCT_WARNING: &str = "SELECT DISTINCT compared estimates, so rows may be wrongly kept or dropped; SETTINGS exact = true avoids that for counts";
 const COVERAGE_WARNING: &str = "an earlier period or a window starts before the table's first event, so its measures cover only part of it";
+const RANGE_WARNING: &str = "some conditions on the time column remove events but not buckets; to narrow the range, compare the column itself with constants";
 const GROUPS_WARNING: &str = "only a sample of the actors was read, so groups may be missing";
 const ROWS_WARNING: &str = "only a sample of the actors was read, so rows may be missing";
 
@@ -90,6 +91,7 @@ pub fn finish(
         (finisher.told_estimates_apart, DISTINCT_WARNING),
         (cut_on_estimates, LIMIT_WARNING),
         (chosen.iter().any(|row| finisher.rows.is_partly_covered(*row)), COVERAGE_WARNING),
+        (plan.calendar.as_ref().is_some_and(|calendar| calendar.outruns_filter), RANGE_WARNING),
     ];
     let warnings =
         warnings.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text.into());
@@ -127,7 +129,7 @@ impl Finisher<'_> {
                 self.job.check()?;
                 let computed = compute(output, &self.rows, block, self.memory)?;
                 self.told_estimates_apart |= computed.read_estimates;
-                self.memory.grow(computed.cells.iter().map(|c| 9 + text_bytes(&c.value)).sum())?;
+                self.memory.grow(computed.cells.iter().map(|c| 9 + c.value.text_bytes()).sum())?;
                 keys.iter_mut().zip(computed.cells).for_each(|(key, c)| key::encode(&c.value, key));
             }
             self.memory.grow(KEY_OVERHEAD_BYTES * block.len())?;
@@ -184,17 +186,10 @@ impl Finisher<'_> {
             for output in outputs {
                 self.job.check()?;
                 let cells = compute(output, &self.rows, block, self.memory)?.cells;
-                self.memory.grow(cells.iter().map(|cell| text_bytes(&cell.value)).sum())?;
+                self.memory.grow(cells.iter().map(|cell| cell.value.text_bytes()).sum())?;
                 result.iter_mut().zip(cells).for_each(|(row, cell)| row.push(cell));
             }
         }
         Ok(result)
-    }
-}
-
-fn text_bytes(value: &Value) -> usize {
-    match value {
-        Value::Text(text) => text.len(),
-        _ => 0,
     }
 }

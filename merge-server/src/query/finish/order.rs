@@ -8,7 +8,7 @@ use std::cmp::Ordering;
 use quadrat_core::{Result, Value};
 
 use super::compute::compute;
-use super::{BLOCK_ROWS, Finisher, text_bytes};
+use super::{BLOCK_ROWS, Finisher};
 use crate::query::plan::SortKey;
 
 /// A row, and its value of the sort key at hand.
@@ -102,7 +102,7 @@ impl Finisher<'_> {
     /// Charges for entries in a list that may double, and says how much.
     fn charge(&self, entries: &[Entry]) -> Result<usize> {
         let bytes = 2 * size_of_val(entries)
-            + entries.iter().map(|entry| text_bytes(&entry.0)).sum::<usize>();
+            + entries.iter().map(|entry| entry.0.text_bytes()).sum::<usize>();
         self.memory.grow(bytes).map(|()| bytes)
     }
 }

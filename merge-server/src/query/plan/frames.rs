@@ -153,9 +153,10 @@ impl Timeline<'_> {
             };
             let earlier = earlier.ok_or_else(too_early)?;
             if earlier.end > current.start {
+                let (start, end) = (self.format(current.start), self.format(current.end));
                 return Err(invalid!(
-                    "retained, entered and exited compare periods that don't overlap, and a row's period \
-                     is longer than '{by}'; use a longer span, or a shorter bucket or range"
+                    "retained, entered and exited compare periods that don't overlap, and the one from {start} \
+                     until {end} is longer than '{by}'; use a longer span, or a shorter bucket or range"
                 ));
             }
             Ok(earlier)

@@ -33,7 +33,7 @@ pub use levels::{Comparison, Level, Measure, Merge, Reads, Totals};
 use levels::{frames_of, place_measures};
 pub use measures::{Asked, Request};
 pub use periods::{Calendar, Coverage, Timeline};
-pub use settings::{DEFAULT_TIMEOUT, Limits, Settings, hash_codes_for};
+pub use settings::{Limits, Settings, hash_codes_for};
 pub use shape::{Shape, SortKey};
 
 /// What planning needs to know of a table.

@@ -9,7 +9,7 @@ use std::ops::{Range, RangeInclusive};
 
 use quadrat_core::expr::{Comparison, Expr, Function, Node};
 use quadrat_core::scan::Scan;
-use quadrat_core::time::{Bucket, DAY_MICROS, WeekStart, Zone};
+use quadrat_core::time::{Bucket, DAY_MICROS, WeekStart, Zone, format_date};
 use quadrat_core::{Column, DataType, Result, Value, invalid};
 
 use super::Source;
@@ -25,6 +25,8 @@ pub struct Calendar {
     pub key: Option<usize>,
     /// Whether a group that has a row in one bucket has one in all.
     pub fills_gaps: bool,
+    /// Whether WHERE has conditions on time that the range, and so the buckets, know nothing of.
+    pub outruns_filter: bool,
     pub buckets: Vec<Entry>,
 }
 
@@ -78,9 +80,8 @@ impl<'a> Timeline<'a> {
         let taker = frames.iter().find_map(|frame| frame.function()).unwrap_or("fill_gaps");
         let range = self.take_range(&mut scan.conditions);
         let name = &self.column.name;
-        if let Some(taker) = frames.iter().find_map(|frame| frame.looks_back())
-            && scan.conditions.iter().any(|condition| self.is_used_by(condition))
-        {
+        let outruns_filter = scan.conditions.iter().any(|condition| self.is_used_by(condition));
+        if outruns_filter && let Some(taker) = frames.iter().find_map(|frame| frame.looks_back()) {
             return Err(invalid!(
                 "with {taker}, WHERE can only compare the time column `{name}` itself with constants \
                  (<, <=, =, >=, > or BETWEEN), joined by AND"
@@ -123,7 +124,7 @@ impl<'a> Timeline<'a> {
             buckets.push(Entry { key: Value::Null, periods });
         }
         scan.periods = Some(periods.list);
-        Ok(Calendar { key: bucket.map(|(key, ..)| key), fills_gaps, buckets })
+        Ok(Calendar { key: bucket.map(|(key, ..)| key), fills_gaps, outruns_filter, buckets })
     }
 
     /// The range, whose comparisons it takes out of `conditions`.
@@ -198,6 +199,10 @@ impl<'a> Timeline<'a> {
 
     fn is_used_by(&self, expr: &Expr) -> bool {
         expr.columns().contains(&self.position)
+    }
+
+    pub fn format(&self, time: i64) -> String {
+        if self.has_dates() { format_date(time as i32) } else { self.zone.format(time) }
     }
 
     pub fn has_dates(&self) -> bool {

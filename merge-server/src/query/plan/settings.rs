@@ -8,7 +8,7 @@ use quadrat_sketch::{HASH_CODES, halving_limit_for, limit_for};
 
 use crate::query::parse::{Statement, Syntax, excerpt};
 
-pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_TIMEOUT: Duration = Duration::from_secs(3600);
 const DEFAULT_MAX_ERROR: f64 = 0.02;
 const NAMES: [&str; 10] = [

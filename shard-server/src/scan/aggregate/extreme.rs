@@ -9,7 +9,6 @@ use quadrat_core::{Result, Value, key};
 use super::totals::Accumulator;
 use crate::scan::pages::{Lists, Output};
 use crate::scan::spread::Spread;
-use crate::scan::text_bytes;
 
 pub struct Extreme {
     /// How a value compares with the best so far, if it is better.
@@ -39,7 +38,7 @@ impl Extreme {
     }
 
     fn set(&mut self, group: usize, value: Value) {
-        self.text_bytes = self.text_bytes + text_bytes(&value) - text_bytes(&self.best[group]);
+        self.text_bytes = self.text_bytes + value.text_bytes() - self.best[group].text_bytes();
         self.best[group] = value;
     }
 
@@ -89,9 +88,9 @@ impl Accumulator for Extreme {
             }
         };
         let of = |group: usize| self.best.get(group).filter(|best| !best.is_null()).cloned();
-        let best = spread.all(of, merge, |best| best.as_ref().map_or(0, text_bytes))?;
+        let best = spread.all(of, merge, |best| best.as_ref().map_or(0, Value::text_bytes))?;
         self.best = best.into_iter().map(|best| best.unwrap_or(Value::Null)).collect();
-        self.text_bytes = self.best.iter().map(text_bytes).sum();
+        self.text_bytes = self.best.iter().map(Value::text_bytes).sum();
         Ok(())
     }
 
