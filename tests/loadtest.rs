@@ -52,6 +52,8 @@ fn an_open_loop_keeps_its_schedule_and_the_limits_set_the_exit_status() {
     assert!(
         loadtest(&cluster, "60", &["--queries", &wrong]).0.failure().contains("no column `di`")
     );
+    let missing = loadtest(&cluster, "60", &["--ingest=nope", &file]).0;
+    assert!(missing.failure().contains("no table `nope`"));
     assert_eq!(loadtest(&cluster, "1", &["--rate=5", "--concurrency=2"]).0.code, Some(2));
 }
 
@@ -72,6 +74,18 @@ fn an_open_loop_goes_on_sending_through_a_stall_and_counts_the_wait() {
     });
     assert_eq!(report["answered"], 60, "{report}");
     assert!(report["p95_ms"].as_f64().unwrap() > 500.0, "{report}");
+}
+
+/// Warming up with each statement would take 50 timeouts, and reach the wrong one at the end.
+#[test]
+fn a_stalled_cluster_ends_the_warm_up() {
+    let cluster = Cluster::separate(1);
+    small_table(&cluster);
+    let mix = "SELECT COUNT(*) FROM t;".repeat(49) + "SELECT COUNT(di) FROM t";
+    let mix = cluster.write("long.sql", mix);
+    cluster.shards[0].freeze();
+    let (_, report) = loadtest(&cluster, "0.1", &["--queries", &mix, "--rate=1", "--timeout=0.2s"]);
+    assert_eq!(report["errors_by_code"], json!({"deadline_exceeded": 1}));
 }
 
 #[test]

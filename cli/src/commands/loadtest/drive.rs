@@ -41,8 +41,13 @@ impl Driver {
     /// Runs the first statements once, uncounted, so that wrong SQL isn't measured as load.
     pub async fn warm_up(&self) -> Result<()> {
         for sql in self.mix.iter().take(MAX_REPORTED_QUERIES) {
-            if let Err(error @ (Error::Invalid(_) | Error::NotFound(_))) = self.ask(sql).await {
-                return Err(error.context(format!("the mix's `{}`", shortened(sql))));
+            match self.ask(sql).await {
+                Err(error @ (Error::Invalid(_) | Error::NotFound(_))) => {
+                    return Err(error.context(format!("the mix's `{}`", shortened(sql))));
+                }
+                // The cluster is stalled or overloaded, which is for the test itself to report.
+                Err(Error::Timeout(_) | Error::Unavailable(_)) => break,
+                _ => {}
             }
         }
         Ok(())

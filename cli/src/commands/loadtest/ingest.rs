@@ -6,6 +6,8 @@ use std::time::Duration;
 use clap::{Args, value_parser};
 use indicatif::ProgressBar;
 use quadrat_core::Result;
+use quadrat_proto::from_status;
+use quadrat_proto::v1::DescribeTableRequest;
 use tokio::time::{Instant, sleep_until};
 
 use super::report::Record;
@@ -43,10 +45,15 @@ impl IngestArgs {
     /// Loads once, uncounted, so that a wrong file or table stops the test before it starts.
     pub async fn warm_up(&self, connection: &Connection, timeout: Duration) -> Result<()> {
         let Some(table) = &self.ingest else { return Ok(()) };
-        within(timeout, self.load(connection, table))
-            .await
-            .map(drop)
-            .map_err(|e| e.context("--ingest"))
+        let first = async {
+            // Only generated rows say which column is the actor, and so can make a table.
+            if self.ingest_file.is_some() {
+                let request = DescribeTableRequest { table: table.clone() };
+                connection.tables().describe_table(request).await.map_err(from_status)?;
+            }
+            self.load(connection, table).await.map(drop)
+        };
+        within(timeout, first).await.map_err(|error| error.context("--ingest"))
     }
 
     /// One load at a time: a slow one delays the next.
