@@ -34,7 +34,7 @@ impl Hashed {
     /// Hashes an integer, a boolean (0 or 1), a date (days) or a timestamp (microseconds).
     #[inline]
     pub fn integer(value: i64) -> Self {
-        Self::bytes(&value.to_le_bytes())
+        Self::word(value as u64)
     }
 
     /// A whole float hashes as its integer, so widening a column changes no hash.
@@ -44,10 +44,27 @@ impl Hashed {
         if fits && value as i64 as f64 == value {
             Self::integer(value as i64)
         } else if value.is_nan() {
-            Self::bytes(&CANONICAL_NAN.to_le_bytes())
+            Self::word(CANONICAL_NAN)
         } else {
-            Self::bytes(&value.to_le_bytes())
+            Self::word(value.to_bits())
         }
+    }
+
+    /// [`Self::bytes`] of one little-endian word, written out so that it inlines. A number without a
+    /// dictionary is hashed in every row, and for an exact count once for each slice.
+    #[inline]
+    fn word(word: u64) -> Self {
+        let mix = |h: u64| {
+            let h = (h ^ h >> 33).wrapping_mul(0xff51_afd7_ed55_8ccd);
+            let h = (h ^ h >> 33).wrapping_mul(0xc4ce_b9fe_1a85_ec53);
+            h ^ h >> 33
+        };
+        let tail = word.wrapping_mul(0x87c3_7b91_1142_53d5).rotate_left(31);
+        let start = u64::from(SEED) ^ size_of::<u64>() as u64;
+        let h1 = (start ^ tail.wrapping_mul(0x4cf5_ad43_2745_937f)).wrapping_add(start);
+        let (h1, h2) = (mix(h1), mix(start.wrapping_add(h1)));
+        let h1 = h1.wrapping_add(h2);
+        Self { hash: h1 >> 1, slot: h2.wrapping_add(h1) as u16 }
     }
 
     /// The top 16 bits of the hash.

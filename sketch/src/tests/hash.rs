@@ -31,6 +31,14 @@ fn text_and_integers_hash_as_in_datasketches() {
 }
 
 #[test]
+fn an_integer_has_the_hash_and_the_slot_of_its_bytes() {
+    let scattered = (0..10_000_i64).map(|step| step.wrapping_mul(0x5851_f42d_4c95_7f2d));
+    for value in scattered.chain(-1000..1000).chain([i64::MIN, i64::MAX]) {
+        assert_eq!(Hashed::integer(value), Hashed::bytes(&value.to_le_bytes()), "{value}");
+    }
+}
+
+#[test]
 fn equal_numbers_have_one_hash() {
     assert_eq!(Hashed::float(42.0), Hashed::integer(42));
     assert_eq!(Hashed::float(-0.0), Hashed::integer(0));
