@@ -17,4 +17,5 @@ mod sampling;
 mod shards;
 mod sql;
 mod statistics;
+mod streams;
 mod theta;

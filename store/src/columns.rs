@@ -110,7 +110,7 @@ impl Columns {
     }
 
     /// Refuses another choice of actor or time column. `None` accepts the table's.
-    pub(crate) fn check_keys(&self, actor: Option<&str>, time: Option<&str>) -> Result<()> {
+    pub fn check_keys(&self, actor: Option<&str>, time: Option<&str>) -> Result<()> {
         for (role, asked, fixed) in
             [("actor", actor, Some(self.actor())), ("time column", time, self.time())]
         {

@@ -63,7 +63,7 @@ impl Store {
             (None, None) => {
                 return Err(invalid!(
                     "there is no table `{name}` yet, and its first load must name its actor: the \
-                     column that says who did each event (--actor)"
+                     column that says who did each event (--actor, or `?actor=` over HTTP)"
                 ));
             }
         };

@@ -10,6 +10,7 @@ use crate::harness::{Cluster, Output};
 const CLI: &str = include_str!("../../docs/cli.md");
 const README: &str = include_str!("../../README.md");
 const LOADTEST: &str = include_str!("../../docs/loadtest.md");
+const STREAMS: &str = include_str!("../../docs/streams.md");
 const API: &str = include_str!("../../docs/api.md");
 const STATISTICS: &str = include_str!("../../docs/statistics.md");
 
@@ -51,7 +52,8 @@ fn with_example_table() -> Cluster {
 fn shell(cluster: &Cluster, command: &str) -> String {
     let binaries = Path::new(env!("CARGO_BIN_EXE_quadrat")).parent().unwrap();
     let mut shell = Command::new("sh");
-    shell.args(["-c", &command.replace("127.0.0.1:7420", &cluster.merge.grpc.to_string())]);
+    let command = command.replace("127.0.0.1:7420", &cluster.merge.grpc.to_string());
+    shell.args(["-c", &command.replace("127.0.0.1:7421", &cluster.merge.http.to_string())]);
     shell.env_clear().env("QUADRAT_SERVER", cluster.merge.url());
     shell.env("PATH", format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap()));
     Output::of(shell.current_dir(cluster.path(""))).success()
@@ -98,6 +100,15 @@ fn http_answers_as_the_manual_shows() {
             comparable(&cluster.merge.request(method, path, &[], body).body),
             comparable(shown)
         );
+    }
+}
+
+#[test]
+#[ignore = "needs curl"]
+fn curl_streams_as_the_manual_shows() {
+    let cluster = Cluster::up(4);
+    for (command, shown) in sessions(STREAMS) {
+        assert_eq!(shell(&cluster, &command).trim_end(), shown, "{command}");
     }
 }
 

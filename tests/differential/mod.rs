@@ -11,24 +11,13 @@ mod names;
 mod queries;
 mod random;
 
-use std::ops::Range;
-
 use serde_json::Value as Json;
 
-use crate::harness::Cluster;
+use crate::harness::{Cluster, seeds};
 use crate::reference::{Cell, Query, Table, answer, compares_overlapping_periods, differences};
 use dataset::{Dataset, Shape};
 use names::Names;
 use random::Random;
-
-fn seeds(usual: Range<u64>) -> Range<u64> {
-    let Ok(seeds) = std::env::var("QUADRAT_TEST_SEEDS") else {
-        return usual;
-    };
-    let (first, end) =
-        seeds.split_once("..").expect("QUADRAT_TEST_SEEDS is a range, such as 0..100");
-    first.parse().unwrap()..end.parse().unwrap()
-}
 
 /// A query, and the same with some of its parts named.
 struct Case {

@@ -5,15 +5,26 @@ mod command;
 mod http;
 mod server;
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 pub use cluster::Cluster;
 pub use command::{Output, quadrat, run};
-pub use http::Response;
+pub use http::{Response, request};
 pub use server::Server;
 
 /// How long anything may take. Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// The seeds that a random test runs with.
+pub fn seeds(usual: Range<u64>) -> Range<u64> {
+    let Ok(seeds) = std::env::var("QUADRAT_TEST_SEEDS") else {
+        return usual;
+    };
+    let (first, end) =
+        seeds.split_once("..").expect("QUADRAT_TEST_SEEDS is a range, such as 0..100");
+    first.parse().unwrap()..end.parse().unwrap()
+}
 
 /// Polls until `attempt` gives something.
 #[track_caller]

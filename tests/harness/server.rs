@@ -80,13 +80,13 @@ impl Server {
         headers: &[(&str, &str)],
         body: &str,
     ) -> Response {
-        http::request(self.http, method, path, headers, body).unwrap()
+        http::request(self.http, method, path, headers, body.as_bytes()).unwrap()
     }
 
     #[track_caller]
     pub fn wait_ready(&self) {
         wait_for(&format!("{:?} to be ready", self.args), || {
-            let response = http::request(self.http, "GET", "/readyz", &[], "").ok()?;
+            let response = http::request(self.http, "GET", "/readyz", &[], b"").ok()?;
             (response.status == 200).then_some(())
         });
     }

@@ -131,7 +131,7 @@ async fn a_full_disk_fails_the_load_and_the_servers_keep_serving() {
     let message = cluster.run(&["load", "events", &file]).failure();
     assert!(message.contains("can't write") && message.contains("too large"), "{message}");
     let spooled =
-        [start("events"), source("", ""), lines(&"{\"user\":1}\n".repeat(60_000)), COMMIT];
+        [start("events"), source("", ""), lines(&"{\"user\":1}\n".repeat(200_000)), COMMIT];
     assert_refused(load(&cluster, spooled).await, Code::ResourceExhausted, "temporary folder");
     cluster.load("events", "more.csv", "user\n3\n", &[]);
     assert_eq!(count(&cluster, "events"), Some(3));

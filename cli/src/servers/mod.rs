@@ -70,7 +70,7 @@ impl Servers {
         let statistics = Default::default();
         let backend =
             Backend { store, cluster, resources, limits: limits.unique_limits(), statistics };
-        let api = Api::new(backend, limits.admission());
+        let api = Api::new(backend, limits.admission(), limits.max_loads);
         let ready = api.readiness();
         self.merge.serve(
             listeners,

@@ -5,6 +5,7 @@ use quadrat_core::Result;
 use quadrat_core::resources::Resources;
 use quadrat_merge_server::api::Admission;
 use quadrat_merge_server::query::Limits;
+use quadrat_merge_server::tables::MAX_LOADS;
 
 const MAX_THREADS: i64 = 4096;
 const MAX_QUERIES: i64 = 1 << 20;
@@ -49,6 +50,10 @@ pub struct QueryLimitArgs {
     #[arg(long, env = "QUADRAT_MAX_QUEUED", value_name = "N", default_value_t = 128)]
     #[arg(value_parser = value_parser!(u32).range(0..=MAX_QUERIES))]
     max_queued: u32,
+    /// How many loads and batches of events may be in progress; the rest are refused
+    #[arg(long, env = "QUADRAT_MAX_LOADS", value_name = "N", default_value_t = MAX_LOADS)]
+    #[arg(value_parser = value_parser!(u32).range(1..=i64::from(MAX_LOADS)))]
+    pub max_loads: u32,
 }
 
 impl QueryLimitArgs {

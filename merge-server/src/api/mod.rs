@@ -4,7 +4,9 @@
 mod admission;
 mod grpc;
 mod http;
+mod http_events;
 mod http_statistics;
+mod upload;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -30,6 +32,7 @@ const READINESS_INTERVAL: Duration = Duration::from_millis(100);
 pub struct Api {
     backend: Arc<Backend>,
     admission: Arc<Admission>,
+    tables: Arc<Tables>,
 }
 
 /// A result on its way out. It counts against the memory budget until it is dropped, and not as
@@ -43,20 +46,25 @@ impl Api {
     pub const SERVICE_NAMES: [&str; 2] =
         [query_service_server::SERVICE_NAME, table_service_server::SERVICE_NAME];
 
-    pub fn new(backend: Backend, admission: Admission) -> Self {
-        Self { backend: Arc::new(backend), admission: Arc::new(admission) }
+    pub fn new(backend: Backend, admission: Admission, max_loads: u32) -> Self {
+        let backend = Arc::new(backend);
+        let tables = Arc::new(Tables::new(backend.clone(), max_loads));
+        Self { backend, admission: Arc::new(admission), tables }
     }
 
     pub fn grpc_routes(&self) -> Result<Routes> {
         let queries = QueryServiceServer::new(self.clone())
             .max_decoding_message_size(MAX_QUERY_REQUEST_BYTES);
-        let tables = TableServiceServer::new(Tables::new(self.backend.clone()))
+        let tables = TableServiceServer::from_arc(self.tables.clone())
             .max_decoding_message_size(MAX_MESSAGE_BYTES);
         with_reflection(Routes::new(queries).add_service(tables))
     }
 
     pub fn http_routes(&self) -> axum::Router {
-        http::routes().merge(http_statistics::routes()).with_state(self.clone())
+        http::routes()
+            .merge(http_events::routes())
+            .merge(http_statistics::routes())
+            .with_state(self.clone())
     }
 
     /// Turns true once the store is reached and every slot has a ready server. It stays true when

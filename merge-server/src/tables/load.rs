@@ -94,6 +94,14 @@ pub fn check_source(source: &LoadSource) -> Result<()> {
     Ok(())
 }
 
+/// Names the source in an error.
+pub fn blame(load: &Load, error: Error) -> Error {
+    match &*load.name {
+        "" => error,
+        name => error.context(name.replace(char::is_control, " ")),
+    }
+}
+
 struct Loading<'a> {
     backend: &'a Backend,
     draft: Draft,
@@ -213,17 +221,15 @@ impl Loading<'_> {
             columns: self.draft.columns.clone(),
             layout: std::mem::take(&mut self.layout),
             shards: writes.shards(),
+            load_tag: load.tag,
             sender,
         };
         let reading = blocking(move || read(&mut router).map(|()| (router.columns, router.layout)));
         while let Some(batch) = routed.recv().await {
             load.rows += batch.rows;
-            writes.send(batch, load.tag).await?;
+            writes.send(batch).await?;
         }
-        (self.draft.columns, self.layout) = reading.await.map_err(|error| match &*load.name {
-            "" => error,
-            name => error.context(name.replace(char::is_control, " ")),
-        })?;
+        (self.draft.columns, self.layout) = reading.await.map_err(|error| blame(load, error))?;
         Ok(())
     }
 

@@ -1,17 +1,20 @@
 //! `TableService`: loading, listing, describing and dropping tables, and naming expressions.
 //!
 //! A load reads top to bottom as [`load`] (the client's steps), [`spool`] (input that must be seen
-//! whole first), [`route`] (rows to shards) and [`writes`] (the calls to the shards).
+//! whole first), [`route`] (rows to shards) and [`writes`] (the calls to the shards). A small
+//! one is a [`batch`], and goes through [`share`] in place of the first two.
 
+mod batch;
 mod define;
 mod load;
 mod route;
+mod share;
 mod spool;
 mod writes;
 
 use std::sync::Arc;
 
-use futures::StreamExt;
+use futures::{Stream, StreamExt, stream};
 use quadrat_core::time::{Zone, format_date};
 use quadrat_core::{Column, DataType, Error, Result, invalid};
 use quadrat_proto::v1::table_service_server::TableService;
@@ -20,22 +23,48 @@ use quadrat_store::{Redefinition, Table};
 use tokio::sync::Semaphore;
 use tonic::{Request, Response, Status, Streaming};
 
+use self::batch::Batch;
+use self::share::Sharing;
 use crate::Backend;
 
 /// Each load may hold one of tokio's 512 blocking threads while it waits for a shard, and shards
 /// in the same process need the rest.
-const MAX_RUNNING_LOADS: usize = 256;
+pub const MAX_LOADS: u32 = 256;
 
 type Reply<T> = Result<Response<T>, Status>;
 
 pub struct Tables {
     backend: Arc<Backend>,
-    running_loads: Semaphore,
+    max_loads: u32,
+    running_loads: Arc<Semaphore>,
+    sharing: Sharing,
 }
 
 impl Tables {
-    pub fn new(backend: Arc<Backend>) -> Self {
-        Self { backend, running_loads: Semaphore::new(MAX_RUNNING_LOADS) }
+    pub fn new(backend: Arc<Backend>, max_loads: u32) -> Self {
+        let running_loads = Arc::new(Semaphore::new(max_loads as usize));
+        Self { sharing: Sharing::new(backend.clone()), backend, max_loads, running_loads }
+    }
+
+    pub async fn run_load(
+        &self,
+        requests: impl Stream<Item = Result<v1::LoadRequest>> + Unpin,
+    ) -> Result<v1::LoadResponse> {
+        let running =
+            self.running_loads.clone().try_acquire_owned().map(Arc::new).map_err(|_| {
+                Error::Exhausted(format!(
+                    "the server is busy, with {} loads running (--max-loads); try again shortly",
+                    self.max_loads
+                ))
+            })?;
+        let mut requests = requests.fuse();
+        let gathered = batch::gather(&mut requests).await?;
+        if let Some(batch) = Batch::of(&gathered)
+            && let Some(response) = self.sharing.load(batch, running.clone()).await?
+        {
+            return Ok(response);
+        }
+        load::run(&self.backend, stream::iter(gathered).map(Ok).chain(requests)).await
     }
 
     async fn find(&self, request: v1::FindLoadsRequest) -> Result<v1::FindLoadsResponse> {
@@ -69,13 +98,8 @@ impl Tables {
 #[tonic::async_trait]
 impl TableService for Tables {
     async fn load(&self, request: Request<Streaming<v1::LoadRequest>>) -> Reply<v1::LoadResponse> {
-        let Ok(_running) = self.running_loads.try_acquire() else {
-            return reply(Err(Error::Exhausted(format!(
-                "this server is already running {MAX_RUNNING_LOADS} loads; try again shortly"
-            ))));
-        };
         let requests = request.into_inner().map(|request| request.map_err(from_status));
-        reply(load::run(&self.backend, requests).await)
+        reply(self.run_load(requests).await)
     }
 
     async fn find_loads(

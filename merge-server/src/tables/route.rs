@@ -31,6 +31,7 @@ pub struct Layout(BTreeSet<usize>);
 pub struct Routed {
     pub shard: usize,
     pub rows: u64,
+    pub load_tag: u64,
     pub arrow_ipc: Bytes,
 }
 
@@ -39,6 +40,8 @@ pub struct Router {
     pub columns: Columns,
     pub layout: Layout,
     pub shards: usize,
+    /// Of the load whose rows are being routed.
+    pub load_tag: u64,
     pub sender: mpsc::Sender<Routed>,
 }
 
@@ -46,9 +49,14 @@ impl Router {
     /// Takes any Arrow batch. One without rows still declares its columns.
     pub fn route(&mut self, batch: &RecordBatch) -> Result<()> {
         let batch = input::normalize(batch, &self.columns.filled())?;
-        let positions = self.columns.admit(&batch)?;
+        self.route_typed(&batch)
+    }
+
+    /// Takes a batch in Quadrat's types.
+    pub fn route_typed(&mut self, batch: &RecordBatch) -> Result<()> {
+        let positions = self.columns.admit(batch)?;
         self.layout.0.extend(&positions);
-        self.route_piece(&batch, &positions)
+        self.route_piece(batch, &positions)
     }
 
     fn route_piece(&self, batch: &RecordBatch, positions: &[usize]) -> Result<()> {
@@ -105,7 +113,8 @@ impl Router {
                 MAX_ROW_BYTES >> 20
             ));
         }
-        let routed = Routed { shard, rows: batch.num_rows() as u64, arrow_ipc };
+        let routed =
+            Routed { shard, rows: batch.num_rows() as u64, load_tag: self.load_tag, arrow_ipc };
         let cancelled = |_| Error::Cancelled("the load was cancelled".into());
         self.sender.blocking_send(routed).map_err(cancelled)
     }

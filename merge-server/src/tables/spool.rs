@@ -22,7 +22,7 @@ pub enum Encoding {
 
 impl Encoding {
     /// The names are part of the store's format.
-    fn digest(self) -> Digest {
+    pub fn digest(self) -> Digest {
         Digest::new(match self {
             Self::ArrowIpc => "arrow_ipc",
             Self::JsonLines => "json_lines",

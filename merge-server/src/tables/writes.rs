@@ -49,10 +49,10 @@ impl Writes {
     }
 
     /// Waits while that shard is behind.
-    pub async fn send(&mut self, routed: Routed, load_tag: u64) -> Result<()> {
+    pub async fn send(&mut self, routed: Routed) -> Result<()> {
         let (shard, call) = &mut self.shards[routed.shard];
         let call = call.get_or_insert_with(|| Call::open(shard, self.start.clone()));
-        let batch = WriteBatch { arrow_ipc: routed.arrow_ipc, load_tag };
+        let batch = WriteBatch { arrow_ipc: routed.arrow_ipc, load_tag: routed.load_tag };
         call.send(Step::Batch(batch)).await.map_err(|error| blame(shard, error))
     }
 

@@ -75,13 +75,18 @@ pub(super) async fn check(
     let mut response = if request.method() == Method::OPTIONS {
         let allowed = [
             (header::ACCESS_CONTROL_ALLOW_METHODS, "GET, POST"),
-            (header::ACCESS_CONTROL_ALLOW_HEADERS, "content-type"),
+            (
+                header::ACCESS_CONTROL_ALLOW_HEADERS,
+                "content-type, content-encoding, idempotency-key",
+            ),
         ];
         (StatusCode::NO_CONTENT, allowed).into_response()
     } else {
         next.run(request).await
     };
     response.headers_mut().insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin);
+    let exposed = HeaderValue::from_static("retry-after");
+    response.headers_mut().insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, exposed);
     response.headers_mut().append(header::VARY, HeaderValue::from_static("origin"));
     response
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axum::http::{Method, StatusCode, Uri};
+use axum::http::{Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::serve::ListenerExt;
@@ -15,6 +15,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::guard::{self, Guard};
 use crate::status::{code_name, http_status};
+
+const RETRY_AFTER_SECONDS: &str = "1";
 
 /// An error as a response.
 pub struct HttpError(pub StatusCode, pub Error);
@@ -29,7 +31,9 @@ impl IntoResponse for HttpError {
     fn into_response(self) -> Response {
         let Self(status, error) = self;
         let body = json!({"error": {"code": code_name(&error), "message": error.to_string()}});
-        (status, Json(body)).into_response()
+        let is_busy = status == StatusCode::TOO_MANY_REQUESTS;
+        let retry_after = is_busy.then_some([(header::RETRY_AFTER, RETRY_AFTER_SECONDS)]);
+        (status, retry_after, Json(body)).into_response()
     }
 }
 

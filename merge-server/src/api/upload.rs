@@ -1,0 +1,143 @@
+//! A request's body, decompressed a little at a time, and held to its limit before and after.
+
+use std::io::Write;
+use std::time::Duration;
+
+use axum::body::{Body, BodyDataStream};
+use axum::http::{HeaderMap, StatusCode, header};
+use bytes::{Buf, Bytes};
+use flate2::write::MultiGzDecoder;
+use futures::{Stream, StreamExt, stream};
+use quadrat_core::input::shown;
+use quadrat_core::{Error, Result, invalid};
+use quadrat_proto::serve::HttpError;
+use tokio::time::timeout;
+
+const MAX_BODY_BYTES: u64 = 64 << 20;
+const MAX_SILENCE: Duration = Duration::from_secs(30);
+/// How long the rest of a refused body is read and thrown away.
+const MAX_DISCARDING: Duration = Duration::from_secs(10);
+/// Little enough to decompress on one of tokio's threads.
+const PART_BYTES: usize = 256 << 10;
+/// No JSON begins with it.
+const GZIP_FIRST_BYTE: u8 = 0x1f;
+
+pub struct Upload {
+    body: BodyDataStream,
+    gzip: Option<Box<MultiGzDecoder<Vec<u8>>>>,
+    /// Received, and not yet decompressed.
+    pending: Bytes,
+    sent_bytes: u64,
+    plain_bytes: u64,
+    /// For a failure that HTTP has a status of its own for.
+    status: Option<StatusCode>,
+}
+
+impl Upload {
+    pub fn new(body: Body) -> Self {
+        let (body, pending) = (body.into_data_stream(), Bytes::new());
+        Self { body, gzip: None, pending, sent_bytes: 0, plain_bytes: 0, status: None }
+    }
+
+    /// Refuses what the headers already rule out.
+    pub fn check(&mut self, headers: &HeaderMap) -> Result<()> {
+        for encoding in headers.get_all(header::CONTENT_ENCODING) {
+            // The content says which of these it is.
+            let encoding = String::from_utf8_lossy(encoding.as_bytes()).to_ascii_lowercase();
+            if !["gzip", "x-gzip", "identity", ""].contains(&&*encoding) {
+                self.status = Some(StatusCode::UNSUPPORTED_MEDIA_TYPE);
+                return Err(invalid!(
+                    "can't read a body in the encoding {}; send it plain, or as gzip",
+                    shown(&encoding)
+                ));
+            }
+        }
+        let length = headers.get(header::CONTENT_LENGTH);
+        let length = length.and_then(|length| length.to_str().ok()?.parse().ok());
+        self.check_size(length.unwrap_or(0), "")
+    }
+
+    pub fn parts(&mut self) -> impl Stream<Item = Result<Bytes>> {
+        stream::try_unfold(self, |upload| async move {
+            Ok(upload.next_part().await?.map(|part| (part, upload)))
+        })
+    }
+
+    /// The response to a failed request. Most clients read none until they have sent all their
+    /// body, and would see only a broken connection if the server stopped taking it.
+    pub fn refuse(self, error: Error) -> HttpError {
+        let Self { mut body, status, .. } = self;
+        let discard = async move { while let Some(Ok(_)) = body.next().await {} };
+        tokio::spawn(timeout(MAX_DISCARDING, discard));
+        match status {
+            Some(status) => HttpError(status, error),
+            None => error.into(),
+        }
+    }
+
+    async fn next_part(&mut self) -> Result<Option<Bytes>> {
+        loop {
+            let has_more = !self.pending.is_empty() || self.receive().await?;
+            let part = match &mut self.gzip {
+                None => std::mem::take(&mut self.pending),
+                Some(gzip) => inflate(gzip, &mut self.pending).map_err(|error| {
+                    invalid!("the body's gzip is damaged or cut short: {error}")
+                })?,
+            };
+            self.plain_bytes += part.len() as u64;
+            self.check_size(self.plain_bytes, " once decompressed")?;
+            if !part.is_empty() || !has_more {
+                return Ok(Some(part).filter(|part| !part.is_empty()));
+            }
+        }
+    }
+
+    /// Fills `pending`, unless the body has ended.
+    async fn receive(&mut self) -> Result<bool> {
+        while self.pending.is_empty() {
+            self.pending = match timeout(MAX_SILENCE, self.body.next()).await {
+                Ok(None) => return Ok(false),
+                Ok(Some(Ok(bytes))) => bytes,
+                Ok(Some(Err(error))) => return Err(invalid!("can't read the body: {error}")),
+                Err(_) => {
+                    self.status = Some(StatusCode::REQUEST_TIMEOUT);
+                    return Err(Error::Timeout(format!(
+                        "the body stopped coming for {} s, so nothing was loaded",
+                        MAX_SILENCE.as_secs()
+                    )));
+                }
+            };
+        }
+        if self.sent_bytes == 0 && self.pending[0] == GZIP_FIRST_BYTE {
+            self.gzip = Some(Box::new(MultiGzDecoder::new(Vec::new())));
+        }
+        self.sent_bytes += self.pending.len() as u64;
+        self.check_size(self.sent_bytes, "").map(|()| true)
+    }
+
+    fn check_size(&mut self, bytes: u64, when: &str) -> Result<()> {
+        if bytes <= MAX_BODY_BYTES {
+            return Ok(());
+        }
+        self.status = Some(StatusCode::PAYLOAD_TOO_LARGE);
+        Err(invalid!(
+            "the body is over the limit of {} MiB{when}; send fewer rows in each request, or use \
+             `quadrat load`",
+            MAX_BODY_BYTES >> 20
+        ))
+    }
+}
+
+/// Takes enough of `input` for one part. No input means that the data has ended.
+fn inflate(gzip: &mut MultiGzDecoder<Vec<u8>>, input: &mut Bytes) -> std::io::Result<Bytes> {
+    if input.is_empty() {
+        gzip.try_finish()?;
+    }
+    while !input.is_empty() && gzip.get_ref().len() < PART_BYTES {
+        match gzip.write(input)? {
+            0 => return Err(std::io::ErrorKind::InvalidData.into()),
+            taken => input.advance(taken),
+        }
+    }
+    Ok(std::mem::take(gzip.get_mut()).into())
+}
