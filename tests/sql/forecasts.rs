@@ -48,9 +48,14 @@ fn statistics_order_filters_and_foresee_rows_groups_and_hopeless_samples() {
         ("GROUP BY top_values(digit, 3)", 120_000.0, 4.0),
         ("GROUP BY who", 120_000.0, 60_000.0),
         ("SETTINGS sample = 0.25", 30_000.0, 1.0),
+        ("WHERE who IN (5, 6) GROUP BY who", 4.0, 2.0),
+        ("WHERE who < 6000 GROUP BY who", 12_000.0, 6000.0),
+        ("GROUP BY who SETTINGS sample = 0.25", 30_000.0, 15_000.0),
+        ("GROUP BY digit SETTINGS sample = 0.25", 30_000.0, 10.0),
     ] {
         let found = explained(&cluster, &format!("SELECT COUNT(*) FROM t {clauses}"), "estimate");
-        for ((_, estimate), truth) in found.iter().zip([rows, groups]) {
+        for (subject, truth) in [("rows", rows), ("groups", groups)] {
+            let (_, estimate) = found.iter().find(|row| row.0 == subject).expect(subject);
             let ratio = estimate.parse::<f64>().unwrap() / truth;
             assert!((0.8..1.25).contains(&ratio), "{clauses}: {found:?}");
         }

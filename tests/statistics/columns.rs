@@ -1,10 +1,11 @@
 //! `quadrat stats`.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-use quadrat_proto::v1::GetStatisticsRequest;
 use quadrat_proto::v1::query_service_client::QueryServiceClient;
 use quadrat_proto::v1::value::Kind;
+use quadrat_proto::v1::{EstimateJoinRequest, EstimatePredicateRequest, GetStatisticsRequest};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::json;
@@ -136,6 +137,29 @@ fn a_column_too_large_to_list_stays_within_its_bounds_and_its_budget() {
     assert_eq!(truth.range(start..).count(), 0);
 }
 
+#[test]
+fn top_values_come_with_a_bound_on_the_others() {
+    let cluster = Cluster::up(1);
+    // `v` has 20,000 values of five rows, between 2,000 of one. No `id` is there twice.
+    let values = (0..100_000).map(|row| row % 20_000).chain(-1000..0).chain(20_000..21_000);
+    let rows: String = values.enumerate().map(|(id, v)| format!("{},{v},{id}\n", id % 3)).collect();
+    cluster.load("t", "t.csv", format!("a,v,id\n{rows}"), &["--actor", "a"]);
+    let found = stats(&cluster, &["t", "a", "v", "id"]);
+    let top = |at: usize| found[at]["top_values"].as_array().unwrap();
+    assert_eq!([0, 1, 2].map(|at| top(at).len()), [3, 255, 0]);
+    assert!(top(1).iter().all(|it| it["rows"] == 5), "{:?}", top(1));
+    assert_eq!([0, 1].map(|at| found[at]["most_unlisted_rows"].as_u64()), [Some(0), Some(5)]);
+
+    let drawn = cluster.run(&["stats", "t", "a", "v", "id"]).success();
+    assert_eq!(drawn.matches("no other value").count(), 1, "{drawn}");
+    assert!(drawn.contains("no other value has more than 5 rows\n"), "{drawn}");
+    assert!(drawn.contains("id has no known top values: none has more than "), "{drawn}");
+
+    let notes = |args: &[&str]| cluster.run(&[args, &["--format", "csv"]].concat()).stderr;
+    assert!(notes(&["stats", "t", "a"]).contains("CSV leaves out top values"));
+    assert!(!notes(&["stats", "t"]).contains("CSV leaves out top values"));
+}
+
 #[tokio::test]
 async fn grpc_and_http_give_what_the_command_prints() {
     let cluster = Cluster::up(2);
@@ -163,4 +187,39 @@ fn a_missing_shard_is_an_error_and_never_smaller_statistics() {
     drop(cluster.shards.pop());
     let error = cluster.run(&["stats", "t"]).failure();
     assert!(error.contains("shard 1"), "{error}");
+}
+
+#[tokio::test]
+async fn a_late_call_names_the_shard_and_no_setting_that_it_lacks() {
+    fn hurried<T>(message: T) -> tonic::Request<T> {
+        let mut request = tonic::Request::new(message);
+        request.set_timeout(Duration::from_secs(2));
+        request
+    }
+    let cluster = Cluster::separate(2);
+    cluster.load("t", "t.csv", "a,b\n1,1\n2,1\n3,1\n4,1\n", &["--actor", "a"]);
+    stats(&cluster, &["t", "a"]);
+    cluster.shards[1].freeze();
+    let client = QueryServiceClient::new(cluster.channel().await);
+    let [mut first, mut second, mut third] = [client.clone(), client.clone(), client];
+    let (table, column, method) = (|| "t".to_owned(), || "t.b".to_owned(), String::new);
+    let (report, predicate, join) = tokio::join!(
+        first.get_statistics(hurried(GetStatisticsRequest { table: table(), columns: vec![] })),
+        second.estimate_predicate(hurried(EstimatePredicateRequest {
+            table: table(),
+            predicate: "b = 1".into(),
+            method: method(),
+        })),
+        third.estimate_join(hurried(EstimateJoinRequest {
+            left: column(),
+            right: column(),
+            method: method(),
+        })),
+    );
+    cluster.shards[1].thaw();
+    for status in [report.unwrap_err(), predicate.unwrap_err(), join.unwrap_err()] {
+        let message = status.message();
+        assert_eq!(status.code(), tonic::Code::DeadlineExceeded, "{message}");
+        assert!(message.contains("shard 1") && !message.contains("`timeout`"), "{message}");
+    }
 }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
+use serde_json::json;
 
 use super::{METHODS, estimate, estimate_join};
 use crate::harness::Cluster;
@@ -78,6 +79,50 @@ fn predicates_mean_what_they_mean_in_where() {
     {
         assert_eq!(estimate(&cluster, "e", predicate, "auto"), truth(predicate), "{predicate}");
     }
+}
+
+#[test]
+fn text_that_was_cut_is_judged_only_where_its_start_is_enough() {
+    let cluster = Cluster::up(2);
+    let start = format!("https://{}/", "x".repeat(125));
+    // Every `url` is long, and one `page` in a hundred is.
+    let row = |n: usize| {
+        let file = format!("{}.{}", n % 10, ["html", "png"][n % 2]);
+        format!("{n},{start}{file},{}{file}\n", if n % 100 == 1 { &*start } else { "/" })
+    };
+    let rows = format!("a,url,page\n{}", String::from_iter((0..1000).map(row)));
+    cluster.load("t", "t.csv", rows, &["--actor", "a"]);
+    for (predicate, methods, truth) in [
+        ("url LIKE '%.png'".to_owned(), &["auto"][..], 500),
+        (format!("lower(url) = '{start}3.png'"), &["auto"], 100),
+        ("CASE WHEN url LIKE '%.png' THEN 1 ELSE 0 END = 0".into(), &["auto"], 500),
+        (format!("url LIKE '{start}3%'"), &METHODS, 100),
+        (format!("url NOT LIKE '{start}3%'"), &METHODS, 900),
+        (format!("url < '{start}3'"), &METHODS, 300),
+    ] {
+        for &method in methods {
+            let error = cluster.run(&["estimate", "t", &predicate, "--method", method]).failure();
+            let expected = format!("`{method}` can't judge this predicate: statistics hold only");
+            assert!(error.contains(&expected) && error.contains("0 to 1000 rows"), "{error}");
+        }
+        let sql = format!("SELECT COUNT(*) FROM t WHERE {predicate}");
+        assert_eq!(cluster.rows(&sql)[0][0], truth);
+        assert_eq!(cluster.rows(&format!("{sql} SETTINGS mode = 'fast'"))[0][0], truth);
+        cluster.query(&format!("EXPLAIN {sql}"));
+    }
+    for (predicate, truth, margin) in [
+        (format!("url = '{start}3.png'"), 100.0, 0.0),
+        (format!("url LIKE '{}%'", &start[..120]), 1000.0, 0.0),
+        (format!("url NOT LIKE 'ftp{start}%'"), 1000.0, 0.0),
+        (format!("url > 'ftp{start}'"), 1000.0, 0.0),
+        ("a < 900 OR url LIKE '%.png'".into(), 950.0, 50.0),
+        ("page LIKE '%.png'".into(), 500.0, 10.0),
+    ] {
+        let rows = estimate(&cluster, "t", &predicate, "auto");
+        assert!((rows - truth).abs() <= margin, "{predicate}: {rows}");
+    }
+    let plan = cluster.rows("EXPLAIN SELECT COUNT(*) FROM t WHERE a < 500 GROUP BY url");
+    assert!(plan.as_array().unwrap().contains(&json!(["estimate", "groups", "10"])), "{plan}");
 }
 
 #[derive(Clone, Copy)]

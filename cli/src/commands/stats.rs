@@ -4,12 +4,12 @@ use clap::Args;
 use quadrat_core::Result;
 use quadrat_proto::v1::value::Kind;
 use quadrat_proto::v1::{
-    Column, ColumnStatistics, GetStatisticsRequest, QueryResponse, Row, Value,
+    Column, ColumnStatistics, GetStatisticsRequest, QueryResponse, Row, TopValue, Value,
 };
 use quadrat_proto::{from_status, json};
 
 use crate::client::ClientArgs;
-use crate::output::{Format, print, print_result};
+use crate::output::{Format, counted, note, print, print_result};
 
 const SHOWN_VALUES: usize = 10;
 /// In a table for people, longer text is cut.
@@ -49,8 +49,11 @@ pub async fn run(StatsArgs { table, columns, client }: StatsArgs) -> Result<()> 
         "size_bytes",
     ];
     show(format, fields, reply.columns.iter().map(|column| basics(column, format)))?;
+    let mut detailed = reply.columns.iter().filter(|column| !column.histogram.is_empty());
     if format == Format::Table {
-        reply.columns.iter().filter(|column| !column.histogram.is_empty()).try_for_each(details)?;
+        detailed.try_for_each(details)?;
+    } else if detailed.next().is_some() {
+        note("note: CSV leaves out top values and histograms; --format json gives them");
     }
     Ok(())
 }
@@ -87,11 +90,31 @@ fn details(column: &ColumnStatistics) -> Result<()> {
     let top = top.map(|it| {
         [shortened(&it.value, Format::Table), given(&it.rows), bar(rows(&it.rows) / most_rows)]
     });
-    show(Format::Table, [&format!("top values of {name}"), "rows", ""], top)?;
+    if !column.top_values.is_empty() {
+        show(Format::Table, [&format!("top values of {name}"), "rows", ""], top)?;
+    }
+    print(&other_values(column, name))?;
     let buckets = column.histogram.iter();
     let buckets =
         buckets.map(|it| [shortened(&it.last, Format::Table), given(&it.rows), bar(it.density)]);
     show(Format::Table, [&format!("{name} up to"), "rows", "density"], buckets)
+}
+
+/// A line on the values that aren't shown, if there are any.
+fn other_values(column: &ColumnStatistics, name: &str) -> String {
+    let most_rows = |top: &TopValue| match given(&top.rows) {
+        Value { accuracy: Some(accuracy), .. } => accuracy.high() as u64,
+        Value { kind: Some(Kind::Integer(rows)), .. } => rows as u64,
+        _ => 0,
+    };
+    let unshown = column.top_values.iter().skip(SHOWN_VALUES).map(most_rows);
+    match unshown.fold(column.most_unlisted_rows(), u64::max) {
+        0 => String::new(),
+        rows if column.top_values.is_empty() => {
+            format!("{name} has no known top values: none has more than {}\n", counted(rows, "row"))
+        }
+        rows => format!("no other value has more than {}\n", counted(rows, "row")),
+    }
 }
 
 fn show<const N: usize>(

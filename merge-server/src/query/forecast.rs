@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use quadrat_core::expr::{Comparison, Expr, Function};
+use quadrat_core::expr::{Comparison, Expr, Function, Node};
 use quadrat_core::result::Cell;
 use quadrat_core::scan::{AggregateKind, Scan};
 use quadrat_core::{DataType, Schema, Value};
@@ -90,7 +90,10 @@ impl Forecaster<'_> {
         let rows = self.statistics.rows(&conditions, &scan.zone) * share;
         let combinations = |scan: &Scan| {
             let all = self.statistics.groups(&scan.keys, &conditions, &scan.zone);
-            if scan.keys.is_empty() { 1.0 } else { all.min(rows) }
+            // A sample keeps its share of the actors, and so of the groups that have one each.
+            let is_actor = |key: &Expr| key.node == Node::Column(self.schema.actor);
+            let sampled = if scan.keys.iter().any(is_actor) { all * share } else { all };
+            if scan.keys.is_empty() { 1.0 } else { sampled.min(rows) }
         };
         // Until it has run, a ranking's key is the same in every row.
         let ranked = plan.rankings.iter().map(|ranking| {

@@ -1,11 +1,11 @@
 //! `auto` on a whole predicate. Each column's summary says how many rows its own condition keeps,
 //! which it knows far better than a sample could. The sample of rows says how they overlap.
 
-use quadrat_core::expr::{Expr, evaluate};
+use quadrat_core::expr::{Expr, Vector, evaluate};
 use quadrat_core::time::Zone;
 use quadrat_sketch::statistics::{SAMPLE_ROWS, ValueSet};
 
-use super::predicate::Predicate;
+use super::predicate::{Doubt, Predicate};
 use super::sample::{Sample, giving};
 use super::{Statistics, keys};
 
@@ -46,10 +46,14 @@ pub fn kept(sample: &Sample, predicate: &Predicate) -> Kept {
             let hits = column.sample.matches(set, sample.rows.iter().copied());
             (share_in(sample.statistics, *position, set), hits, set.is_point().then_some(*position))
         }
-        Predicate::Opaque(expr, truth) => {
-            let hits: Vec<_> = sample.evaluate(expr).flat_map(|it| giving(&it, *truth)).collect();
-            let sampled = || count(&hits).max(SLACK_ROWS) / hits.len().max(1) as f64;
-            (share_of_listed(sample, expr, *truth).unwrap_or_else(sampled), hits, None)
+        Predicate::Opaque(expr, truth, doubt) => {
+            let if_failed = *doubt == Doubt::Kept && sample.statistics.reads_cut_text(expr);
+            let judge = |values: Vector| giving(&values, *truth, if_failed);
+            let hits: Vec<_> = sample.evaluate(expr).flat_map(judge).collect();
+            // The expressions share one floor, or an OR of many would add up rows that none has.
+            let floor = SLACK_ROWS / sample.expressions as f64;
+            let sampled = || count(&hits).max(floor) / hits.len().max(1) as f64;
+            (share_of_listed(sample, expr, judge).unwrap_or_else(sampled), hits, None)
         }
         Predicate::All(parts) | Predicate::Any(parts) => {
             let is_all = matches!(predicate, Predicate::All(_));
@@ -79,14 +83,18 @@ fn share_in(statistics: &Statistics, position: usize, set: &ValueSet) -> f64 {
 }
 
 /// Tries an expression on every value of its one column, if they are all known and few enough.
-fn share_of_listed(sample: &Sample, expr: &Expr, truth: bool) -> Option<f64> {
+fn share_of_listed(
+    sample: &Sample,
+    expr: &Expr,
+    judge: impl Fn(Vector) -> Vec<bool>,
+) -> Option<f64> {
     let [position] = *expr.columns() else { return None };
     let column = &sample.statistics.columns[&position];
     let listed = column.summary.frequencies().filter(|all| all.len() <= sample.rows.len())?;
     let all: Vec<_> =
         listed.map(|(key, rows)| (Some(key), rows)).chain([(None, column.nulls())]).collect();
     let input = |_| keys::vector(all.iter().map(|(key, _)| *key), column.data_type);
-    let hits = giving(&evaluate(expr, &input, all.len(), sample.zone), truth);
+    let hits = judge(evaluate(expr, &input, all.len(), sample.zone));
     let rows: u64 = all.iter().zip(hits).filter(|(_, hit)| *hit).map(|((_, rows), _)| rows).sum();
     Some(column.share_of(rows as f64))
 }

@@ -8,14 +8,35 @@ use quadrat_core::input::shown;
 use quadrat_core::time::Zone;
 use quadrat_core::{Result, invalid};
 use quadrat_proto::v1;
-use quadrat_sketch::statistics::{Judge, Method};
+use quadrat_sketch::statistics::{Judge, Method, WHOLE_TEXT_BYTES};
 use quadrat_store::Table;
 
-use super::predicate::Predicate;
-use super::{Statistics, correlated, current, deadline_within, position_in, table_named};
+use super::predicate::{Doubt, Predicate};
+use super::{
+    Statistics, correlated, current, deadline_within, position_in, table_named, with_own_advice,
+};
 use crate::{Backend, query};
 
+/// An estimate is refused if cut text leaves it open by more than this factor.
+const MOST_DOUBT: f64 = 1.5;
+
 pub async fn estimate_predicate(
+    backend: &Backend,
+    request: v1::EstimatePredicateRequest,
+    caller_deadline: Option<Instant>,
+) -> Result<v1::EstimatePredicateResponse> {
+    of_predicate(backend, request, caller_deadline).await.map_err(with_own_advice)
+}
+
+pub async fn estimate_join(
+    backend: &Backend,
+    request: v1::EstimateJoinRequest,
+    caller_deadline: Option<Instant>,
+) -> Result<v1::EstimateJoinResponse> {
+    of_join(backend, request, caller_deadline).await.map_err(with_own_advice)
+}
+
+async fn of_predicate(
     backend: &Backend,
     request: v1::EstimatePredicateRequest,
     caller_deadline: Option<Instant>,
@@ -29,22 +50,35 @@ pub async fn estimate_predicate(
     let condition = binding.await?;
     let statistics = current(backend, &table, &condition.columns(), deadline).await?;
     let estimating = backend.resources.run(deadline, move |_| {
-        let predicate = Predicate::of([&condition]);
         let columns = statistics.columns.iter();
         let judges = columns.map(|(at, it)| (*at, Judge::new(&it.summary, method))).collect();
-        let share = match method {
-            Method::Auto => correlated::share(&statistics, &predicate, &Zone::utc()),
-            _ => as_if_independent(&statistics, &judges, &predicate).ok_or_else(|| {
-                invalid!(
-                    "`{}` can't judge this predicate: it takes only bare columns tested against \
-                     constants with =, <>, <, <=, >, >=, BETWEEN, IN, IS NULL or a LIKE prefix; \
-                     use `auto`",
-                    method.name()
-                )
-            })?,
+        let rows = |doubt| -> Result<f64> {
+            let predicate = Predicate::of([&condition], doubt);
+            let share = match method {
+                Method::Auto => correlated::share(&statistics, &predicate, &Zone::utc()),
+                _ => as_if_independent(&statistics, &judges, &predicate).ok_or_else(|| {
+                    invalid!(
+                        "`{}` can't judge this predicate: it takes only bare columns tested against \
+                         constants with =, <>, <, <=, >, >=, BETWEEN, IN, IS NULL or a LIKE prefix; \
+                         use `auto`",
+                        method.name()
+                    )
+                })?,
+            };
+            Ok(share * table.rows() as f64)
         };
+        let most = rows(Doubt::Kept)?;
+        let least = if statistics.reads_cut_text(&condition) { rows(Doubt::Dropped)? } else { most };
+        if most > MOST_DOUBT * least.max(1.0) {
+            return Err(invalid!(
+                "`{}` can't judge this predicate: statistics hold only the first {WHOLE_TEXT_BYTES} \
+                 bytes of a text, so it may keep from about {least:.0} to {most:.0} rows; \
+                 count them with a query",
+                method.name()
+            ));
+        }
         Ok(v1::EstimatePredicateResponse {
-            rows: (share * table.rows() as f64).round() as u64,
+            rows: least.midpoint(most).round() as u64,
             method: method.name().into(),
             statistics_bytes: judges.values().map(|judge| judge.size_bytes() as u64).sum(),
             version: table.version,
@@ -76,7 +110,7 @@ fn as_if_independent(
     }
 }
 
-pub async fn estimate_join(
+async fn of_join(
     backend: &Backend,
     request: v1::EstimateJoinRequest,
     caller_deadline: Option<Instant>,

@@ -6,7 +6,7 @@ use quadrat_core::expr::{Data, State, Vector};
 use quadrat_core::result::{Accuracy, Cell};
 use quadrat_core::{DataType, Value};
 use quadrat_sketch::statistics::{
-    Key, after, float_key, float_of, integer_key, integer_of, text_key, text_of,
+    Key, WHOLE_TEXT_BYTES, after, float_key, float_of, integer_key, integer_of, text_key, text_of,
 };
 
 /// The keys of a column of `data_type` that equal `value`: one, or none at the place where it
@@ -46,14 +46,22 @@ pub fn cell(key: &[u8], data_type: DataType) -> Cell {
     Cell { value, accuracy: if is_whole { Accuracy::Exact } else { Accuracy::LowerBound } }
 }
 
-/// `None` stands for NULL.
+/// `None` stands for NULL. Text that was cut is a failed row, so that an expression fails just
+/// where it needs that text.
 pub fn vector<'a>(keys: impl Iterator<Item = Option<&'a [u8]>>, data_type: DataType) -> Vector {
     let mut states = Vec::new();
-    let keys = keys.inspect(|key| states.push(key.map_or(State::Null, |_| State::Valid)));
+    let keys = keys.inspect(|key| {
+        states.push(match key {
+            None => State::Null,
+            Some(key) if key.len() > WHOLE_TEXT_BYTES => State::Failed,
+            Some(_) => State::Valid,
+        });
+    });
     let data = match data_type {
         DataType::Text => Data::Texts(keys.map(|key| key.map_or("", |it| text_of(it).0)).collect()),
         DataType::Float => Data::Floats(keys.map(|key| key.map_or(0.0, float_of)).collect()),
         _ => Data::Integers(keys.map(|key| key.map_or(0, integer_of)).collect()),
     };
-    Vector::new(data_type, data, states)
+    let failure = states.contains(&State::Failed).then(|| "the text was cut".into());
+    Vector { data_type, data, states, failure }
 }

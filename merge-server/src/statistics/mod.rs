@@ -32,10 +32,10 @@ use quadrat_store::Table;
 pub use self::cache::{Cache, current, recent};
 pub use self::estimate::{estimate_join, estimate_predicate};
 pub use self::heavy_actors::heavy_actors;
-use self::predicate::Predicate;
+use self::predicate::{Doubt, Predicate};
 pub use self::report::report;
 
-/// For a call that sets no deadline, and for a fetch in the background.
+/// For an estimate, for each column of a report, and for a fetch in the background.
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// What is kept of one column at one version.
@@ -67,6 +67,9 @@ impl ColumnStatistics {
 }
 
 /// The statistics of some of a table's columns. Expressions may read only those columns.
+///
+/// A row whose text was cut too short to judge counts as kept, so that a query is planned for the
+/// most that it may meet.
 pub struct Statistics {
     rows: u64,
     /// By position in the schema.
@@ -78,22 +81,26 @@ pub struct Statistics {
 impl Statistics {
     /// The share of the rows for which `condition` is true.
     pub fn selectivity(&self, condition: &Expr, zone: &Zone) -> f64 {
-        correlated::share(self, &Predicate::of([condition]), zone)
+        correlated::share(self, &Predicate::of([condition], Doubt::Kept), zone)
     }
 
     /// How many rows meet every one of `conditions`.
     pub fn rows(&self, conditions: &[Expr], zone: &Zone) -> f64 {
-        correlated::share(self, &Predicate::of(conditions), zone) * self.rows as f64
+        correlated::share(self, &Predicate::of(conditions, Doubt::Kept), zone) * self.rows as f64
     }
 
     /// How many groups those rows make.
     pub fn groups(&self, keys: &[Expr], conditions: &[Expr], zone: &Zone) -> f64 {
-        groups::count(self, keys, &Predicate::of(conditions), zone)
+        groups::count(self, keys, &Predicate::of(conditions, Doubt::Kept), zone)
     }
 
     /// How many values the column at a position has. NULL is not one.
     pub fn distinct(&self, column: usize) -> f64 {
         self.columns[&column].summary.distinct().value as f64
+    }
+
+    fn reads_cut_text(&self, expr: &Expr) -> bool {
+        expr.columns().iter().any(|column| self.columns[column].summary.has_cut_text())
     }
 }
 
@@ -106,6 +113,14 @@ fn position_in(table: &Table, name: &str) -> Result<usize> {
 
 fn deadline_within(caller_deadline: Option<Instant>) -> Instant {
     caller_deadline.into_iter().fold(Instant::now() + TIMEOUT, Instant::min)
+}
+
+/// Keeps the cause of a timeout but not its advice, which is for queries: only they have a `timeout`.
+fn with_own_advice(error: Error) -> Error {
+    let Error::Timeout(message) = error else { return error };
+    let cause = message.split_once("; ").map_or(&*message, |(cause, _)| cause);
+    let cause = cause.replacen("the query", "the call", 1);
+    Error::Timeout(format!("{cause}; try again, or check `quadrat status`"))
 }
 
 /// The store may be slow, and has no deadline of its own.

@@ -11,6 +11,13 @@ use quadrat_sketch::statistics::{Key, ValueSet, integer_key, text_key};
 
 use super::keys;
 
+/// What becomes of a row that can't be judged because its text was cut. The truth lies between the two.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Doubt {
+    Kept,
+    Dropped,
+}
+
 pub enum Predicate<'a> {
     Always(bool),
     /// The column at a position has a value in the set.
@@ -20,17 +27,60 @@ pub enum Predicate<'a> {
     /// At least two.
     Any(Vec<Self>),
     /// An expression that can only be tried on values, and the result that is wanted of it.
-    Opaque(&'a Expr, bool),
+    Opaque(&'a Expr, bool, Doubt),
 }
 
 impl<'a> Predicate<'a> {
     /// Every one of `conditions` is true.
-    pub fn of(conditions: impl IntoIterator<Item = &'a Expr>) -> Self {
-        Self::joined(true, conditions.into_iter().map(|it| Self::giving(it, true)).collect())
+    pub fn of(conditions: impl IntoIterator<Item = &'a Expr>, doubt: Doubt) -> Self {
+        Self::joined(true, conditions.into_iter().map(|it| Self::giving(it, true, doubt)).collect())
+    }
+
+    /// A set that a column's value is in wherever this holds, if there is one.
+    pub fn allowed(&self, column: usize) -> Option<ValueSet> {
+        let allowed = |part: &Self| part.allowed(column);
+        match self {
+            Self::Values(at, set) if *at == column => Some(set.clone()),
+            Self::All(parts) => {
+                let sets: Vec<_> = parts.iter().filter_map(allowed).collect();
+                (!sets.is_empty()).then(|| ValueSet::intersection(sets))
+            }
+            Self::Any(parts) => {
+                parts.iter().map(allowed).collect::<Option<_>>().map(ValueSet::union)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether it may ask more of a column than to be in the [allowed](Self::allowed) set.
+    pub fn asks_more_of(&self, column: usize) -> bool {
+        match self {
+            Self::Values(..) => false,
+            Self::All(parts) => parts.iter().any(|part| part.asks_more_of(column)),
+            other => other.reads(column),
+        }
+    }
+
+    fn reads(&self, column: usize) -> bool {
+        match self {
+            Self::Always(_) => false,
+            Self::Values(at, _) => *at == column,
+            Self::All(parts) | Self::Any(parts) => parts.iter().any(|part| part.reads(column)),
+            Self::Opaque(expr, ..) => expr.columns().contains(&column),
+        }
+    }
+
+    /// How many opaque expressions it has.
+    pub fn expressions(&self) -> usize {
+        match self {
+            Self::Always(_) | Self::Values(..) => 0,
+            Self::All(parts) | Self::Any(parts) => parts.iter().map(Self::expressions).sum(),
+            Self::Opaque(..) => 1,
+        }
     }
 
     /// `expr` is `truth`, rather than its opposite or NULL.
-    fn giving(expr: &'a Expr, truth: bool) -> Self {
+    fn giving(expr: &'a Expr, truth: bool, doubt: Doubt) -> Self {
         let (function, arguments) = match &expr.node {
             Node::Literal(value) => return Self::Always(*value == Value::Boolean(truth)),
             Node::Column(at) => {
@@ -39,17 +89,18 @@ impl<'a> Predicate<'a> {
             Node::Call(function, arguments) => (function, &**arguments),
         };
         let values = match (function, arguments) {
-            (Function::Not, [inner]) => return Self::giving(inner, !truth),
+            (Function::Not, [inner]) => return Self::giving(inner, !truth, doubt),
             (Function::And | Function::Or, _) => {
-                let parts = arguments.iter().map(|part| Self::giving(part, truth));
+                let parts = arguments.iter().map(|part| Self::giving(part, truth, doubt));
                 return Self::joined((*function == Function::And) == truth, parts.collect());
             }
             (_, [Expr { node: Node::Column(at), data_type }, others @ ..]) => {
-                values_giving(truth, function, *data_type, others).map(|set| Self::Values(*at, set))
+                values_giving(truth, doubt, function, *data_type, others)
+                    .map(|set| Self::Values(*at, set))
             }
             _ => None,
         };
-        values.unwrap_or(Self::Opaque(expr, truth))
+        values.unwrap_or(Self::Opaque(expr, truth, doubt))
     }
 
     fn joined(is_all: bool, mut pending: Vec<Self>) -> Self {
@@ -76,6 +127,7 @@ impl<'a> Predicate<'a> {
 /// The values of a column for which a call on it and on `others` gives `truth`.
 fn values_giving(
     truth: bool,
+    doubt: Doubt,
     function: &Function,
     data_type: DataType,
     others: &[Expr],
@@ -84,8 +136,8 @@ fn values_giving(
         [Expr { node: Node::Literal(value), .. }] => Some(value),
         _ => None,
     };
-    let set = match (function, constant) {
-        (Function::IsNull, _) => ValueSet::null(),
+    let (set, doubtful) = match (function, constant) {
+        (Function::IsNull, _) => (ValueSet::null(), None),
         (Function::Compare(_) | Function::Like { .. }, Some(Value::Null)) => {
             return Some(ValueSet::default());
         }
@@ -94,15 +146,27 @@ fn values_giving(
         }
         (Function::In(list), _) => {
             let each = list.iter().filter_map(|it| compared(Comparison::Equal, it, data_type));
-            ValueSet::union(each.collect())
+            (ValueSet::union(each.collect()), None)
         }
-        (Function::Compare(how), Some(value)) => compared(*how, value, data_type)?,
+        (Function::Compare(how), Some(value)) => {
+            let doubtful = match (how, value) {
+                (Comparison::Equal | Comparison::NotEqual, _) => None,
+                (_, Value::Text(text)) => ValueSet::cut_like(text),
+                _ => None,
+            };
+            (compared(*how, value, data_type)?, doubtful)
+        }
         (Function::Like { ignore_case: false, escape }, Some(Value::Text(pattern))) => {
             like(pattern, *escape)?
         }
         _ => return None,
     };
-    Some(if truth { set } else { set.others() })
+    let set = if truth { set } else { set.others() };
+    Some(match (doubtful, doubt) {
+        (None, _) => set,
+        (Some(doubtful), Doubt::Kept) => ValueSet::union(vec![set, doubtful]),
+        (Some(doubtful), Doubt::Dropped) => ValueSet::intersection(vec![set, doubtful.others()]),
+    })
 }
 
 fn compared(how: Comparison, value: &Value, data_type: DataType) -> Option<ValueSet> {
@@ -117,16 +181,19 @@ fn compared(how: Comparison, value: &Value, data_type: DataType) -> Option<Value
     })
 }
 
-/// `None` unless the pattern is plain text, or a prefix.
-fn like(pattern: &str, escape: Option<char>) -> Option<ValueSet> {
+/// The values that match, and those that may. `None` unless the pattern is plain text, or a prefix.
+fn like(pattern: &str, escape: Option<char>) -> Option<(ValueSet, Option<ValueSet>)> {
     let (mut text, mut rest) = (String::new(), pattern.chars());
     while let Some(character) = rest.next() {
         match character {
             _ if Some(character) == escape => text.push(rest.next()?),
-            '%' => return rest.all(|it| it == '%').then(|| ValueSet::starting_with(&text)),
+            '%' => {
+                let matching = ValueSet::starting_with(&text).unwrap_or_default();
+                return rest.all(|it| it == '%').then(|| (matching, ValueSet::cut_like(&text)));
+            }
             '_' => return None,
             _ => text.push(character),
         }
     }
-    Some(ValueSet::point(text_key(text.as_bytes())))
+    Some((ValueSet::point(text_key(text.as_bytes())), None))
 }

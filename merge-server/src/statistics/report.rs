@@ -1,18 +1,25 @@
 //! `GetStatistics`.
 
+use std::sync::Arc;
 use std::time::Instant;
 
+use futures::{StreamExt, TryStreamExt, stream};
 use quadrat_core::result::{Accuracy, Cell};
 use quadrat_core::time::Zone;
 use quadrat_core::{Column, DataType, Result, Value, invalid};
 use quadrat_proto::{to_value, v1};
 use quadrat_sketch::statistics::{Bucket, HeavyHitter};
+use quadrat_store::Table;
 
-use super::{ColumnStatistics, current, deadline_within, keys, position_in, table_named};
+use super::{
+    ColumnStatistics, current, deadline_within, keys, position_in, table_named, with_own_advice,
+};
 use crate::Backend;
 
 /// So that a stock client can read the reply.
 const MAX_NAMED_COLUMNS: usize = 64;
+/// Few, so that a wide table's statistics need not all be in memory.
+const COLUMNS_AT_ONCE: usize = 4;
 const TOP_VALUES: usize = 255;
 const BUCKETS: usize = 16;
 
@@ -26,8 +33,8 @@ pub async fn report(
             "name at most {MAX_NAMED_COLUMNS} columns at a time, or none for all"
         ));
     }
-    let deadline = deadline_within(caller_deadline);
-    let table = table_named(backend, &request.table, deadline).await?;
+    let table = table_named(backend, &request.table, deadline_within(caller_deadline)).await;
+    let table = table.map_err(with_own_advice)?;
     let in_detail = !request.columns.is_empty();
     let positions: Vec<_> = match in_detail {
         true => {
@@ -35,16 +42,27 @@ pub async fn report(
         }
         false => (0..table.schema.columns.len()).collect(),
     };
-    let mut columns = Vec::new();
-    // One at a time, so that a wide table's statistics need not all be in memory.
-    for position in positions {
-        let statistics = current(backend, &table, &[position], deadline).await?;
-        let column = table.schema.columns[position].clone();
-        let describe =
-            move |_: &_| Ok(describe(&column, &statistics.columns[&position], in_detail));
-        columns.push(backend.resources.run(deadline, describe).await?);
-    }
+    let each = positions
+        .into_iter()
+        .map(|position| column_report(backend, &table, position, in_detail, caller_deadline));
+    let columns = stream::iter(each).buffered(COLUMNS_AT_ONCE).try_collect().await;
+    let columns = columns.map_err(with_own_advice)?;
     Ok(v1::GetStatisticsResponse { columns, version: table.version })
+}
+
+/// Each column has its own time, so that no table is too wide to report on.
+async fn column_report(
+    backend: &Backend,
+    table: &Arc<Table>,
+    position: usize,
+    in_detail: bool,
+    caller_deadline: Option<Instant>,
+) -> Result<v1::ColumnStatistics> {
+    let deadline = deadline_within(caller_deadline);
+    let statistics = current(backend, table, &[position], deadline).await?;
+    let column = table.schema.columns[position].clone();
+    let describe = move |_: &_| Ok(describe(&column, &statistics.columns[&position], in_detail));
+    backend.resources.run(deadline, describe).await
 }
 
 fn describe(column: &Column, known: &ColumnStatistics, in_detail: bool) -> v1::ColumnStatistics {
@@ -80,8 +98,8 @@ fn describe(column: &Column, known: &ColumnStatistics, in_detail: bool) -> v1::C
     let (min, max) = summary.ends().map_or((null(), null()), |(min, max)| (value(min), value(max)));
     let distinct = summary.distinct();
     let interval = (!distinct.exact).then_some((distinct.low as f64, distinct.high as f64));
-    let (top_values, histogram) = match in_detail {
-        true => (summary.heavy_hitters(TOP_VALUES), summary.histogram(BUCKETS)),
+    let ((top_values, most_unlisted_rows), histogram) = match in_detail {
+        true => (summary.top_values(TOP_VALUES), summary.histogram(BUCKETS)),
         false => Default::default(),
     };
     v1::ColumnStatistics {
@@ -97,6 +115,7 @@ fn describe(column: &Column, known: &ColumnStatistics, in_detail: bool) -> v1::C
         statistics_bytes: summary.size_bytes() as u64,
         sample_bytes: known.sample.size_bytes() as u64,
         top_values: top_values.into_iter().map(top_value).collect(),
+        most_unlisted_rows: in_detail.then_some(most_unlisted_rows),
         histogram: histogram.into_iter().map(bucket).collect(),
     }
 }

@@ -18,6 +18,8 @@ pub struct Sample<'a> {
     pub zone: &'a Zone,
     /// Places in the columns' samples, evenly spread.
     pub rows: Vec<usize>,
+    /// How many opaque expressions the predicate has.
+    pub expressions: usize,
 }
 
 impl<'a> Sample<'a> {
@@ -31,7 +33,8 @@ impl<'a> Sample<'a> {
         let terms = predicate_terms(predicate) + others.iter().map(terms).sum::<usize>();
         let held = statistics.columns.values().map(|it| it.sample.len()).min().unwrap_or(0);
         let count = held.min(statistics.sample_rows / terms.div_ceil(FULL_TERMS).max(1));
-        Self { statistics, zone, rows: (0..count).map(|at| at * held / count).collect() }
+        let rows = (0..count).map(|at| at * held / count).collect();
+        Self { statistics, zone, rows, expressions: predicate.expressions() }
     }
 
     pub fn is_whole_table(&self) -> bool {
@@ -50,17 +53,21 @@ impl<'a> Sample<'a> {
     }
 }
 
-/// Whether each of some booleans is `truth`. One that is NULL or has failed is neither.
-pub fn giving(values: &Vector, truth: bool) -> Vec<bool> {
-    let each = values.states.iter().zip(values.integers());
-    each.map(|(state, value)| *state == State::Valid && (*value != 0) == truth).collect()
+/// Whether each of some booleans is `truth`. One that is NULL is not.
+pub fn giving(values: &Vector, truth: bool, if_failed: bool) -> Vec<bool> {
+    let gives = |(state, value): (&State, &i64)| match state {
+        State::Valid => (*value != 0) == truth,
+        State::Null => false,
+        State::Failed => if_failed,
+    };
+    values.states.iter().zip(values.integers()).map(gives).collect()
 }
 
 fn predicate_terms(predicate: &Predicate) -> usize {
     match predicate {
         Predicate::Always(_) | Predicate::Values(..) => 1,
         Predicate::All(parts) | Predicate::Any(parts) => parts.iter().map(predicate_terms).sum(),
-        Predicate::Opaque(expr, _) => terms(expr),
+        Predicate::Opaque(expr, ..) => terms(expr),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Estimates of groups, against groups counted in a set.
+//! Estimates of groups and rows, against those counted one by one.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -47,8 +47,9 @@ fn groups_follow_keys_that_go_together_and_conditions() {
     let below =
         |column, end| call(Function::Compare(Comparison::Less), column, end, DataType::Boolean);
     let hour = call(Function::Arithmetic(Operator::Remainder), &time, 24, DataType::Integer);
+    let first = call(Function::Compare(Comparison::Equal), &user, 0, DataType::Boolean);
     type Group = fn([i64; 4]) -> Option<(i64, i64)>;
-    let cases: [(&[&Expr], Vec<Expr>, Group); 8] = [
+    let cases: [(&[&Expr], Vec<Expr>, Group); 12] = [
         (&[&user], vec![], |it| Some((it[0], 0))),
         (&[&country, &platform], vec![], |it| Some((it[1], it[2]))),
         (&[&user, &country], vec![], |it| Some((it[0], it[1]))),
@@ -57,6 +58,12 @@ fn groups_follow_keys_that_go_together_and_conditions() {
         (&[&country], vec![below(&country, 3)], |it| (it[1] < 3).then_some((it[1], 0))),
         (&[&user], vec![below(&platform, 1)], |it| (it[2] < 1).then_some((it[0], 0))),
         (&[&time], vec![below(&country, 4)], |it| (it[1] < 4).then_some((it[3], 0))),
+        (&[&user], vec![first], |it| (it[0] == 0).then_some((0, 0))),
+        (&[&user], vec![below(&user, 100)], |it| (it[0] < 100).then_some((it[0], 0))),
+        (&[&user], vec![below(&user, 9000)], |it| (it[0] < 9000).then_some((it[0], 0))),
+        (&[&user, &platform], vec![below(&user, 100), below(&platform, 2)], |it| {
+            (it[0] < 100 && it[2] < 2).then_some((it[0], it[2]))
+        }),
     ];
     for (sample_rows, most_error) in [(SAMPLE_ROWS, 1.5), (256, 4.0)] {
         let statistics = statistics(sample_rows);
@@ -69,5 +76,26 @@ fn groups_follow_keys_that_go_together_and_conditions() {
                 "{case}: {groups}, not {truth}"
             );
         }
+    }
+}
+
+#[test]
+fn expressions_that_no_sampled_row_meets_add_up_to_less_than_one_sampled_row() {
+    let statistics = statistics(SAMPLE_ROWS);
+    let number = |number| Expr::literal(Value::Integer(number), DataType::Integer);
+    let negated =
+        Expr::call(Function::Negate, vec![Expr::column(3, DataType::Integer)], DataType::Integer);
+    let never = |n| {
+        Expr::call(
+            Function::Compare(Comparison::Equal),
+            vec![negated.clone(), number(n)],
+            DataType::Boolean,
+        )
+    };
+    // The sample shrinks as terms are added: to a half at 32 of these, and to a 13th at 200.
+    for (terms, sampled_rows) in [(1, 30_000), (32, 15_000), (200, 2300)] {
+        let any = Expr::call(Function::Or, (1..=terms).map(never).collect(), DataType::Boolean);
+        let rows = statistics.rows(&[any], &Zone::utc());
+        assert!(rows > 0.0 && rows < (ROWS / sampled_rows) as f64, "{terms}: {rows}");
     }
 }

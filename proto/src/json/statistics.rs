@@ -23,6 +23,7 @@ fn column_statistics(it: &v1::ColumnStatistics) -> Json {
     let top =
         |it: &v1::TopValue| with_values(json!({}), [("value", &it.value), ("rows", &it.rows)]);
     object["top_values"] = it.top_values.iter().map(top).collect();
+    object["most_unlisted_rows"] = it.most_unlisted_rows.into();
     let bucket = |it: &v1::HistogramBucket| {
         let mut bucket = with_values(json!({}), [("last", &it.last), ("rows", &it.rows)]);
         bucket["density"] = it.density.into();

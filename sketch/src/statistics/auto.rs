@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 
-use super::key::{Kind, after};
+use super::key::{Kind, after, integer_of};
 use super::rest::Rest;
 use super::row_sample::RowSample;
 use super::summary::Summary;
@@ -114,6 +114,28 @@ impl Summary {
             }
         }
         rows.clamp(0.0, self.rows() as f64)
+    }
+
+    /// How many distinct values are in `set`. NULL is not one.
+    pub fn values_in(&self, set: &ValueSet) -> f64 {
+        let Some((low, high)) = self.ends() else { return 0.0 };
+        let unlisted = self.distinct().value.saturating_sub(self.list.len() as u64) as f64;
+        let per_row = unlisted / self.rest_below(None).max(1.0);
+        let below = |edge: Option<&[u8]>| {
+            let listed = edge.map_or(self.list.len(), |edge| self.list.keys.count_below(edge));
+            listed as f64 + per_row * self.rest_below(edge)
+        };
+        let pieces = set.pieces();
+        let values = pieces.rows(|key| self.rows_equal(key).min(1.0), below);
+        if self.kind != Kind::Integer {
+            return values;
+        }
+        // Where integers are crowded, each has more rows than usual, and so there are fewer.
+        let width = |(start, end): &(&[u8], Option<&[u8]>)| {
+            let end = end.map_or(high, |end| end.min(high));
+            integer_of(end).abs_diff(integer_of((*start).max(low))) as f64 + 1.0
+        };
+        values.min(pieces.points.len() as f64 + pieces.spans.iter().map(width).sum::<f64>())
     }
 
     /// The estimate that is off by the least factor.

@@ -8,13 +8,15 @@ use foldhash::HashMap;
 
 use super::counts::Counts;
 use super::key::{Key, Kind, WHOLE_TEXT_BYTES, compare, text_key};
-use super::merge::{Entry, Size};
+use super::merge::{Entry, Size, tie_rank};
 use super::rest::RestBuilder;
 use super::row_sample::scattered;
 use super::summary::{EXTREMES, Lengths, Summary};
 
 /// How many of a dictionary's commonest values are kept by name.
-const COMMON_VALUES: usize = 1 << 14;
+const NAMED_VALUES: usize = 1 << 14;
+/// About so many are even if they all tie, which is enough to report as top values.
+const FEWEST_NAMED_VALUES: usize = 512;
 /// How many at each end are, to give the histogram's tails more detail than a draw would.
 const TAIL_VALUES: usize = 1024;
 /// Up to so many rows without a dictionary are simply sorted and counted. The index keeps more
@@ -110,9 +112,12 @@ fn split_dictionary<T: Ord>(
 ) -> (Counts, RestBuilder) {
     let mut is_named = vec![true; rows.len()];
     let mut rest = RestBuilder::new();
-    if rows.len() > 2 * COMMON_VALUES {
-        let cutoff = *rows.to_vec().select_nth_unstable(rows.len() - COMMON_VALUES).1;
+    if rows.len() > 2 * NAMED_VALUES {
+        let cutoff = *rows.to_vec().select_nth_unstable(rows.len() - NAMED_VALUES).1;
         is_named.iter_mut().zip(rows).for_each(|(named, rows)| *named = *rows > cutoff);
+        if cutoff > 1 {
+            name_some_tied(&mut is_named, hashes, rows, cutoff);
+        }
         let (low, high) = (least(rows.len(), &order), least(rows.len(), |at| Reverse(order(at))));
         low.into_iter().chain(high).for_each(|at| is_named[at] = true);
         rest.most_rows = cutoff.into();
@@ -132,6 +137,16 @@ fn split_dictionary<T: Ord>(
     }
     let named = (0..rows.len()).filter(|at| is_named[*at] && rows[*at] > 0);
     (named.map(|at| (key(at), rows[at].into())).collect(), rest)
+}
+
+/// Makes up [`FEWEST_NAMED_VALUES`] from the values that have just `cutoff` rows.
+fn name_some_tied(is_named: &mut [bool], hashes: &[u64], rows: &[u32], cutoff: u32) {
+    let named = is_named.iter().filter(|named| **named).count();
+    if named < FEWEST_NAMED_VALUES {
+        let tied = || (0..rows.len()).filter(|at| rows[*at] == cutoff);
+        let bar = u64::MAX / tied().count() as u64 * (FEWEST_NAMED_VALUES - named) as u64;
+        tied().for_each(|at| is_named[at] = tie_rank(hashes[at]) < bar);
+    }
 }
 
 /// Which [`TAIL_VALUES`] of `count` items come first in `order`.

@@ -7,7 +7,7 @@ use crate::Hashed;
 pub type Key = Vec<u8>;
 
 /// Longer text is cut here, and its hash is appended to tell it from others that start alike.
-pub(super) const WHOLE_TEXT_BYTES: usize = 120;
+pub const WHOLE_TEXT_BYTES: usize = 120;
 const SIGN: u64 = 1 << 63;
 
 /// How a column's keys are to be read. Booleans, dates and timestamps are integers.

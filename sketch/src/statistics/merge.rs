@@ -36,6 +36,56 @@ pub enum Overlap {
     None,
 }
 
+impl Overlap {
+    /// A bound for two parts together, from one for each.
+    fn combine(self, left: u64, right: u64) -> u64 {
+        match self {
+            Self::Possible => left + right,
+            Self::None => left.max(right),
+        }
+    }
+}
+
+/// Of values with equal rows, those of least rank are listed, so that all parts list the same ones.
+/// It isn't the hash itself, or the list would take the values that the distinct sample needs.
+pub(super) fn tie_rank(hash: u64) -> u64 {
+    hash.wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+/// Where a list ends. Values with more rows are in it, and some with just so many.
+#[derive(Default)]
+struct Cutoff {
+    rows: u64,
+    /// About as many of those as fit have a [`tie_rank`] below this.
+    bar: u64,
+    room_bytes: usize,
+}
+
+impl Cutoff {
+    /// From the rows and the bytes of each value.
+    fn of(mut claims: Vec<(Reverse<u64>, usize)>, size: Size) -> Self {
+        claims.sort_unstable();
+        let mut room_bytes = size.list_bytes;
+        for tied in claims.chunk_by(|a, b| a.0 == b.0) {
+            let (Reverse(rows), bytes) = (tied[0].0, tied.iter().map(|it| it.1).sum::<usize>());
+            if bytes > room_bytes {
+                // Values of one row are no commoner than the extremes, so none is worth the room.
+                let bar = if rows > 1 { u64::MAX / bytes as u64 * room_bytes as u64 } else { 0 };
+                return Self { rows, bar, room_bytes };
+            }
+            room_bytes -= bytes;
+        }
+        Self::default()
+    }
+
+    /// Gives room to a value that ties, if it is one of those that get any.
+    fn admits(&mut self, hash: u64, bytes: usize) -> bool {
+        let admits = tie_rank(hash) < self.bar && bytes <= self.room_bytes;
+        self.room_bytes -= if admits { bytes } else { 0 };
+        admits
+    }
+}
+
 pub(super) struct Entry<'a> {
     pub key: &'a [u8],
     pub rows: u64,
@@ -60,10 +110,9 @@ impl Summary {
             lengths.longest = lengths.longest.max(part.lengths.longest);
             part.rest.iter().for_each(|theirs| rest.add(theirs));
             let most_rows = part.most_unlisted_rows();
-            rest.most_rows = match overlap {
-                Overlap::Possible => rest.most_rows + most_rows,
-                Overlap::None => rest.most_rows.max(most_rows),
-            };
+            rest.most_rows = overlap.combine(rest.most_rows, most_rows);
+            let rows_per_draw = part.rest.as_ref().map_or(0, |theirs| theirs.rows_per_draw);
+            rest.rows_per_draw = overlap.combine(rest.rows_per_draw, rows_per_draw);
             let entry =
                 |(at, (key, rows))| (Entry { key, rows, missed: part.missed(at) }, most_rows);
             listed.extend(part.list.iter().enumerate().map(entry));
@@ -93,26 +142,22 @@ impl Summary {
         let inner = EXTREMES..entries.len().saturating_sub(EXTREMES).max(EXTREMES);
         let bytes = |entry: &Entry| entry.key.len() + if kind == Kind::Text { 12 } else { 8 };
         if rest.total() > 0 || entries.iter().map(bytes).sum::<usize>() > size.complete_bytes {
+            let claim_bytes = |entry: &Entry| bytes(entry) + size_of::<u32>();
             let priority =
                 |at, entry: &Entry| if inner.contains(&at) { entry.rows } else { u64::MAX };
-            let claim =
-                |(at, entry)| (Reverse(priority(at, entry)), bytes(entry) + size_of::<u32>());
-            let mut claims: Vec<_> = entries.iter().enumerate().map(claim).collect();
-            claims.sort_unstable();
-            let mut taken_bytes = 0;
-            let first_refused = claims.into_iter().find(|(_, bytes)| {
-                taken_bytes += bytes;
-                taken_bytes > size.list_bytes
-            });
-            // Values that tie go together, so that the list doesn't depend on their order.
-            let cutoff = first_refused.map_or(0, |(Reverse(rows), _)| rows);
+            let claim = |(at, entry)| (Reverse(priority(at, entry)), claim_bytes(entry));
+            let mut cutoff = Cutoff::of(entries.iter().enumerate().map(claim).collect(), size);
             let mut places = 0..;
             entries.retain_mut(|entry| {
                 if !places.next().is_some_and(|at| inner.contains(&at)) {
                     // Every part that has one of the extremes lists it.
                     entry.missed = 0;
-                } else if entry.rows <= cutoff {
-                    rest.count(kind.hash(entry.key), entry.rows);
+                } else if entry.rows <= cutoff.rows {
+                    let hash = kind.hash(entry.key);
+                    if entry.rows == cutoff.rows && cutoff.admits(hash, claim_bytes(entry)) {
+                        return true;
+                    }
+                    rest.count(hash, entry.rows);
                     rest.place(entry.key, entry.rows);
                     rest.most_rows = rest.most_rows.max(entry.rows + entry.missed);
                     return false;

@@ -26,7 +26,10 @@ mod wire;
 pub use build::Values;
 pub use count_min::CountMin;
 pub use histogram::Bucket;
-pub use key::{Key, Kind, after, float_key, float_of, integer_key, integer_of, text_key, text_of};
+pub use key::{
+    Key, Kind, WHOLE_TEXT_BYTES, after, float_key, float_of, integer_key, integer_of, text_key,
+    text_of,
+};
 pub use merge::{Overlap, Size};
 pub use method::{Judge, Method};
 pub use row_sample::{RowSample, SAMPLE_ROWS, scattered};

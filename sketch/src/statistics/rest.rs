@@ -19,7 +19,8 @@ pub(super) struct Rest {
     pub rows: Vec<u32>,
     pub threshold: u64,
     pub histogram: Counts,
-    /// The most rows that one draw for the histogram stood for, or 0 if every row was placed.
+    /// The rows that one draw for the histogram stands for, or 0 if every row was placed. Parts
+    /// with the same values draw the same ones and err alike, so their draws count as one.
     pub rows_per_draw: u64,
     /// No value that the list lacks has more rows than this.
     pub most_rows: u64,
@@ -89,11 +90,10 @@ impl RestBuilder {
         }
     }
 
-    /// Adds all of `other` but its `most_rows`, which depends on whether values overlap.
+    /// Adds all of `other` but `most_rows` and `rows_per_draw`, which depend on overlap.
     pub fn add(&mut self, other: &Rest) {
         self.count_min.merge(&other.count_min);
         self.presence.merge(&other.presence);
-        self.rows_per_draw = self.rows_per_draw.max(other.rows_per_draw);
         self.threshold = self.threshold.min(other.threshold);
         other
             .hashes

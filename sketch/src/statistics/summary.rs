@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use super::auto::Unlisted;
 use super::count_min::CountMin;
 use super::counts::Counts;
-use super::key::{Key, Kind, float_of};
+use super::key::{Key, Kind, WHOLE_TEXT_BYTES, float_of};
 use super::rest::Rest;
 use crate::{Estimate, HASH_END, Sample};
 
@@ -47,10 +47,6 @@ impl Summary {
         Self { kind, lengths, list, missed: Vec::new(), rest: None, unlisted }
     }
 
-    pub fn kind(&self) -> Kind {
-        self.kind
-    }
-
     pub fn rows(&self) -> u64 {
         self.list.total() + self.rest.as_ref().map_or(0, Rest::total)
     }
@@ -58,6 +54,11 @@ impl Summary {
     /// The bytes of all the text, and of the longest.
     pub fn text_bytes(&self) -> (u64, u64) {
         (self.lengths.total, self.lengths.longest)
+    }
+
+    /// Whether some key is only the start of its text.
+    pub fn has_cut_text(&self) -> bool {
+        self.lengths.longest > WHOLE_TEXT_BYTES as u64
     }
 
     /// The least and the greatest value.
@@ -90,6 +91,15 @@ impl Summary {
         let mut hitters: Vec<_> = self.commonest(most).into_iter().map(hitter).collect();
         hitters.sort_by_key(|hitter| Reverse(hitter.rows));
         hitters
+    }
+
+    /// Up to `most` heavy hitters, and the most rows that any other value can have. One with under
+    /// half the rows that an unlisted value may have is left out: it may be among the rarest.
+    pub fn top_values(&self, most: usize) -> (Vec<HeavyHitter>, u64) {
+        let (mut top, unlisted) = (self.heavy_hitters(self.list.len()), self.most_unlisted_rows());
+        let count = top.partition_point(|hitter| 2 * hitter.rows >= unlisted).min(most);
+        let others = top.drain(count..).map(|hitter| hitter.most_rows).fold(unlisted, u64::max);
+        (top, others)
     }
 
     /// No value that isn't listed has more rows than this.

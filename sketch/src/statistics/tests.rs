@@ -155,6 +155,57 @@ fn merged_summaries_keep_their_promises() {
 }
 
 #[test]
+fn buckets_hold_their_rows_when_every_part_has_the_same_values() {
+    const PARTS: usize = 25;
+    let (mut buckets, mut missed) = (0, 0);
+    for seed in 0..12 {
+        let rows = column(&mut StdRng::seed_from_u64(seed), 40_000, 9e6, 1.0);
+        let part = match seed % 2 {
+            0 => of_integers(&rows),
+            _ => Summary::of_rows(Kind::Integer, &rows, &[]),
+        };
+        let summary =
+            Summary::merge(Kind::Integer, &[&part; PARTS], Overlap::Possible, Size::WHOLE);
+        let mut start = i64::MIN;
+        for bucket in summary.histogram(16) {
+            let end = integer_of(&bucket.last) + 1;
+            let truth = PARTS * rows.iter().filter(|row| (start..end).contains(row)).count();
+            let margin = bucket.margin.unwrap();
+            assert!(margin < 0.2 * bucket.rows, "seed {seed}: {bucket:?}");
+            missed += u32::from((bucket.rows - truth as f64).abs() > margin);
+            (buckets, start) = (buckets + 1, end);
+        }
+    }
+    assert!(missed <= buckets / 20, "{missed} of {buckets}");
+}
+
+#[test]
+fn top_values_are_common_ones_even_when_those_all_tie() {
+    // The first tie is too large for a table's list, and the second for a segment's.
+    for (tied, parts) in [(20_000, 1), (40_000, 1), (40_000, 2)] {
+        let common = (0..6 * tied).map(|row| row % tied);
+        let rows = Vec::from_iter((-2000..0).chain(common).chain(tied..tied + 2000));
+        let summary = merged(Kind::Integer, rows.chunks(rows.len() / parts).map(of_integers));
+        let (truth, (top, others)) = (counted(&rows), summary.top_values(255));
+        assert_eq!((top.len(), others), (255, 6), "{tied} in {parts}");
+        assert!(top.iter().all(|it| truth[&integer_of(&it.key)] == 6), "{tied} in {parts}");
+        let distinct = summary.distinct().value as f64 / truth.len() as f64;
+        assert!((0.95..1.05).contains(&distinct), "{tied} in {parts}: {distinct}");
+    }
+}
+
+#[test]
+fn a_value_that_unlisted_ones_may_far_outnumber_is_no_top_value() {
+    // A draw from these rows meets few of the values of ten rows twice.
+    let tens = (0..200).map(|row| 50_000 + row % 20);
+    let rows = Vec::from_iter((0..100_000).chain(tens).chain([7; 500]));
+    let summary = merged(Kind::Integer, [Summary::of_rows(Kind::Integer, &rows, &[])].into_iter());
+    let (top, others) = summary.top_values(255);
+    assert_eq!(Vec::from_iter(top.iter().map(|it| (integer_of(&it.key), it.rows))), [(7, 501)]);
+    assert!((11..100).contains(&others), "{others}");
+}
+
+#[test]
 fn long_text_is_told_apart_and_stays_in_the_budget() {
     let text = |n: i64| format!("{}{n}", "é".repeat(200));
     let rows: Vec<_> =
@@ -238,6 +289,8 @@ fn joins_are_close_and_the_inner_product_has_no_bias() {
 fn sets_combine_as_their_members_do() {
     let mut random = StdRng::seed_from_u64(3);
     let summary = of_integers(&Vec::from_iter(0..12));
+    let keys = Vec::from_iter((0..12).map(integer_key));
+    let sample = RowSample::of(keys.iter().map(|key| Some(&**key)));
     for _ in 0..2000 {
         let mut draw = || {
             let (low, end) = (random.random_range(0..12), random.random_range(0..13));
@@ -250,7 +303,11 @@ fn sets_combine_as_their_members_do() {
         let [a, b, c] = [draw(), draw(), draw()];
         let set = ValueSet::intersection(vec![ValueSet::union(vec![a.0, b.0]), c.0]);
         let members = (a.1 | b.1) & c.1;
-        assert!((0..12).all(|n| set.contains(Some(&integer_key(n))) == (members >> n & 1 == 1)));
+        assert_eq!(
+            sample.matches(&set, 0..12),
+            Vec::from_iter((0..12).map(|n| members >> n & 1 == 1))
+        );
+        assert_eq!(summary.values_in(&set), f64::from(members.count_ones()));
         assert_eq!(summary.rows_in(&set, None), f64::from(members.count_ones()));
     }
 }

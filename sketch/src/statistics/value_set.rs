@@ -38,13 +38,18 @@ impl ValueSet {
         Self::span(key, Some(end))
     }
 
-    /// The texts that start with `prefix`, as far as keys can tell.
-    pub fn starting_with(prefix: &str) -> Self {
-        let start = prefix.as_bytes()[..prefix.len().min(WHOLE_TEXT_BYTES)].to_vec();
-        let mut end = start.clone();
-        // No byte of UTF-8 is 255.
-        let bounded = end.last_mut().map(|last| *last += 1);
-        Self::span(start, bounded.map(|()| end))
+    /// The texts that start with `prefix`. `None` if keys are too short to tell.
+    pub fn starting_with(prefix: &str) -> Option<Self> {
+        let prefix = prefix.as_bytes();
+        (prefix.len() <= WHOLE_TEXT_BYTES).then(|| Self::span(prefix.into(), past(prefix)))
+    }
+
+    /// The texts that are cut to the same bytes as `text`, whose keys don't say whether they sort
+    /// before it or start with it. `None` if `text` isn't cut.
+    pub fn cut_like(text: &str) -> Option<Self> {
+        let start =
+            (text.len() > WHOLE_TEXT_BYTES).then(|| &text.as_bytes()[..WHOLE_TEXT_BYTES])?;
+        Some(Self::span(after(start), past(start)))
     }
 
     /// Every other value, but not NULL.
@@ -86,12 +91,6 @@ impl ValueSet {
         !self.has_null && matches!(&*self.edges, [key, next] if is_next(key, next))
     }
 
-    /// `None` stands for NULL.
-    #[inline]
-    pub fn contains(&self, key: Option<&[u8]>) -> bool {
-        key.map_or(self.has_null, |key| self.edges.partition_point(|edge| **edge <= *key) % 2 == 1)
-    }
-
     pub(super) fn pieces(&self) -> Pieces<'_> {
         let mut pieces = Pieces::default();
         for pair in self.edges.chunks(2) {
@@ -106,6 +105,11 @@ impl ValueSet {
         }
         pieces
     }
+}
+
+/// The least key after all that start with `prefix`. No byte of UTF-8 is 255.
+fn past(prefix: &[u8]) -> Option<Key> {
+    prefix.split_last().map(|(last, before)| [before, &[last + 1]].concat())
 }
 
 fn is_next(key: &[u8], next: &[u8]) -> bool {
