@@ -12,6 +12,7 @@ const CANONICAL_NAN: u64 = 0x7ff8_0000_0000_0000;
 pub const HASH_END: u64 = 1 << 63;
 /// How many hash codes there are.
 pub const HASH_CODES: u32 = 1 << 16;
+const HASHES_PER_CODE: u64 = HASH_END / HASH_CODES as u64;
 /// How many slots there are, and so the most shards that a cluster can have.
 pub const SLOTS: u32 = 1 << 16;
 
@@ -69,8 +70,19 @@ impl Hashed {
 
     /// The top 16 bits of the hash.
     pub fn code(self) -> u16 {
-        (self.hash >> 47) as u16
+        hash_code_of(self.hash) as u16
     }
+}
+
+#[inline]
+pub(crate) fn hash_code_of(hash: u64) -> u32 {
+    (hash / HASHES_PER_CODE) as u32
+}
+
+/// The threshold below which lie the hashes of all lesser codes.
+#[inline]
+pub fn first_hash_of(hash_code: u32) -> u64 {
+    u64::from(hash_code.min(HASH_CODES)) * HASHES_PER_CODE
 }
 
 /// Which of `shards` shards holds `slot`.

@@ -8,7 +8,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use crate::HASH_CODES;
+use crate::hash::{HASH_CODES, first_hash_of, hash_code_of};
 
 /// The actors with the most rows in a table.
 #[derive(Clone, Debug)]
@@ -31,7 +31,7 @@ impl HeavyActors {
         let mut heaviest = heaviest.to_vec();
         heaviest.sort_unstable_by_key(|&(_, rows)| Reverse(rows));
         let listed: Vec<_> =
-            heaviest.iter().map(|&(hash, rows)| ((hash >> 47) as u32, rows as f64)).collect();
+            heaviest.iter().map(|&(hash, rows)| (hash_code_of(hash), rows as f64)).collect();
         let running_rows = listed.iter().scan(0.0, |sum, (_, rows)| {
             *sum += rows;
             Some(*sum)
@@ -97,6 +97,11 @@ impl Population {
 
     pub fn hash_codes(&self) -> u32 {
         self.hash_codes
+    }
+
+    /// No actor with a hash from here on is read.
+    pub fn threshold(&self) -> u64 {
+        first_hash_of(self.hash_codes)
     }
 
     /// The chance that an actor is read.

@@ -4,12 +4,11 @@ use clap::Args;
 use quadrat_core::Result;
 use quadrat_proto::v1::{EstimateJoinRequest, EstimatePredicateRequest, EstimateRowsRequest};
 use quadrat_proto::{from_status, json};
+use quadrat_sketch::HASH_CODES;
 use serde_json::json;
 
 use crate::client::ClientArgs;
 use crate::output::{counted, grouped, print_outcome};
-
-const HASH_CODES: u32 = 1 << 16;
 
 #[derive(Args)]
 pub struct RowsArgs {

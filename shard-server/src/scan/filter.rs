@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use quadrat_core::expr::{Comparison, Expr, Function, Node, State, Vector};
 use quadrat_core::{Result, Value};
-use quadrat_sketch::HASH_CODES;
+use quadrat_sketch::first_hash_of;
 
+use super::Charge;
 use super::computed::{Coded, Computed, Entries, Input, View};
 use super::select::Selection;
-use super::{Charge, first_hash_of};
 use crate::index::{Cells, Column, Dictionary, Plain};
 
 /// Conditions that must all be true.
@@ -172,7 +172,7 @@ impl<'a> Filter<'a> {
         let (Some(dictionary), Some(coded)) = (view.dictionary(column), view.coded(column)) else {
             return false;
         };
-        let cutoff = |code: f64| dictionary.cutoff(first_hash_of((code as u32).min(HASH_CODES)));
+        let cutoff = |code: f64| dictionary.cutoff(first_hash_of(code as u32));
         let (from, after) = (cutoff(number.ceil()), cutoff(number.floor() + 1.0));
         let range = match how {
             Comparison::Equal => from..after,

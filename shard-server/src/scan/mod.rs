@@ -24,7 +24,7 @@ use quadrat_core::resources::{Job, Reservation};
 use quadrat_core::scan::Scan;
 use quadrat_core::{Result, Schema};
 use quadrat_proto::internal::scan_response::Part;
-use quadrat_sketch::{HASH_CODES, HASH_END};
+use quadrat_sketch::first_hash_of;
 
 use self::groups::Groups;
 use self::periods::Pieces;
@@ -86,12 +86,8 @@ impl Query<'_> {
 
     /// The population sample is of the rows with a hash below this.
     fn sampled_below(&self) -> u64 {
-        first_hash_of(self.scan.hash_codes.min(HASH_CODES))
+        first_hash_of(self.scan.hash_codes)
     }
-}
-
-fn first_hash_of(hash_code: u32) -> u64 {
-    u64::from(hash_code) * (HASH_END / u64::from(HASH_CODES))
 }
 
 /// One structure's share of a query's memory, given back when it is dropped.

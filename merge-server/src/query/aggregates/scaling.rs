@@ -2,7 +2,7 @@
 
 use quadrat_core::Result;
 use quadrat_core::result::Accuracy;
-use quadrat_sketch::{HASH_CODES, HASH_END, Moments, Population};
+use quadrat_sketch::{HASH_CODES, Moments, Population};
 
 use crate::query::merge::Partials;
 
@@ -65,9 +65,4 @@ pub fn in_integers(accuracy: Accuracy, least: f64) -> Accuracy {
         }
         other => other,
     }
-}
-
-/// No actor with a hash from here on was read.
-pub fn threshold_of(population: &Population) -> u64 {
-    u64::from(population.hash_codes()) * (HASH_END / u64::from(HASH_CODES))
 }

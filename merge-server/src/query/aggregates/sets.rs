@@ -8,7 +8,6 @@ use quadrat_core::scan::{Aggregate, AggregateKind};
 use quadrat_sketch::{Estimate, HASH_END, Sample, union_hashes};
 
 use super::hashes::{Runs, Scratch, fill_in_pieces, ranges};
-use super::scaling::threshold_of;
 use super::{Arguments, Context};
 use crate::query::merge::{Layout, Partials};
 use crate::query::plan::Comparison;
@@ -60,7 +59,7 @@ pub fn compare(
                     *part = Sample { size: part.size + more.size, ..more };
                 }
             }
-            *estimate = scaled(&parts, threshold_of(population));
+            *estimate = scaled(&parts, population.threshold());
         }
         Ok(())
     })?;

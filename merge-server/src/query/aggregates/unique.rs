@@ -8,7 +8,6 @@ use quadrat_core::{DataType, Error, Result};
 use quadrat_sketch::{Estimate, HASH_END, Sample, union};
 
 use super::hashes::{Runs, Scratch, fill_in_pieces, ranges, samples};
-use super::scaling::threshold_of;
 use super::{Arguments, Context, Definition, Merged, Nature, Reading, Takes, count};
 use crate::query::merge::Partials;
 
@@ -79,7 +78,7 @@ impl Actors {
         })?;
         // In an order that owes nothing to the shards'.
         cut.sort_unstable_by_key(|(group, sample)| (*group, sample.threshold, sample.size));
-        let (shards, sampled_below) = (partials.shards, threshold_of(partials.population));
+        let (shards, sampled_below) = (partials.shards, partials.population.threshold());
         Ok(Self { complete, cut, is_cut, limit, shards, sampled_below })
     }
 }
