@@ -31,6 +31,10 @@ fn holds(interval: &Json, truth: f64) -> bool {
     (number(&interval["low"])..=number(&interval["high"])).contains(&truth)
 }
 
+fn refusal(cluster: &Cluster, sql: &str) -> String {
+    cluster.try_query(sql).expect_err(sql)["message"].to_string()
+}
+
 fn estimate_rows(cluster: &Cluster, flags: &[&str]) -> Json {
     cluster.run(&[&["estimate-rows", "t", "--format", "json"], flags].concat()).json()
 }
@@ -56,7 +60,8 @@ fn only_counts_and_sums_are_scaled_whatever_pattern_the_ids_have() {
         let kinds: Vec<_> = (0..6).map(|column| &result["accuracy"][0][column]["kind"]).collect();
         assert_eq!(
             json!(kinds),
-            json!(["estimate", "estimate", "estimate", "estimate", "lower_bound", "lower_bound"])
+            // No sample can tell a constant from a value with rare exceptions.
+            json!(["estimate", "estimate", "estimate", "unknown", "lower_bound", "lower_bound"])
         );
         assert!(
             (19_000.0..21_000.0).contains(&number(&result["stats"]["rows_scanned"])),
@@ -190,6 +195,132 @@ fn an_interval_reaches_unread_rows_without_an_actor() {
         let result = cluster.query(&format!("SELECT COUNT(*) FROM {table} SETTINGS sample = 0.1"));
         assert!(number(&result["rows"][0][0]) < 63_000.0, "{result}");
         assert!(holds(&result["accuracy"][0][0], 100_000.0), "{result}");
+    }
+}
+
+#[test]
+fn what_hash_code_picks_is_counted_exactly_or_refused() {
+    let cluster = Cluster::up(2);
+    load(&cluster, "who,copy,name,odd", (0..60_000).map(|n| format!("{n},{n},n{n},{}", n % 2)));
+    let count = |picks: &dyn Fn(i64) -> bool| (0..60_000).filter(|n| picks(*n)).count();
+    let low = count(&|n| hash_code(n) < 32_768);
+    let low_odd = count(&|n| hash_code(n) < 32_768 && n % 2 == 1);
+    let names = count(&|n| digest(&Value::Text(format!("n{n}"))).0 >> 48 < 20_000);
+    let is_low = "hash_code(who) < 32768";
+    for (select, truth) in [
+        (format!("COUNT(DISTINCT who) FROM t WHERE {is_low} AND odd = 1 GROUP BY odd"), low_odd),
+        (format!("COUNT(DISTINCT who) FROM t GROUP BY {is_low} LIMIT 1"), 60_000 - low),
+        (format!("COUNT(DISTINCT copy) FILTER (WHERE {is_low}) FROM t"), low),
+        (format!("COUNT(DISTINCT who::float) FROM t WHERE {is_low}"), low),
+        (format!("COUNT(DISTINCT CASE WHEN {is_low} THEN who END) FROM t"), low),
+        (format!("overlap(who, odd = 1, {is_low}) FROM t"), low_odd),
+        (format!("COUNT(*) FROM t WHERE {is_low}"), low),
+        (format!("SUM(CASE WHEN {is_low} THEN 1 END) FROM t"), low),
+        ("COUNT(*) FROM t WHERE hash_code(copy) < 32768".into(), low),
+        ("COUNT(DISTINCT lower(name)) FROM t WHERE hash_code(name) < 20000".into(), names),
+    ] {
+        for settings in ["", "SETTINGS mode = 'fast', max_error = 0.2"] {
+            let result = cluster.query(&format!("SELECT {select} {settings}"));
+            let found = (&result["rows"][0][0], &result["accuracy"][0][0]);
+            assert_eq!(found, (&json!(truth), &Json::Null), "{select} {settings}");
+        }
+        let error = refusal(&cluster, &format!("SELECT {select} SETTINGS sample = 0.1"));
+        assert!(error.contains("`sample` can't go with this hash_code"), "{error}");
+    }
+    let error = refusal(&cluster, &format!("SELECT theta_sketch(who) FROM t WHERE {is_low}"));
+    assert!(error.contains("theta_sketch can't go with this hash_code"), "{error}");
+
+    // Text and integers share no hashes, so these are still sampled.
+    for (select, truth) in [
+        (format!("COUNT(DISTINCT name) FROM t WHERE {is_low}"), low),
+        ("COUNT(*) FROM t WHERE hash_code(name) < 20000 SETTINGS sample = 0.5".into(), names),
+    ] {
+        let result = cluster.query(&format!("SELECT {select}"));
+        assert!(holds(&result["accuracy"][0][0], truth as f64), "{result}");
+    }
+    let sql =
+        format!("EXPLAIN SELECT COUNT(DISTINCT who) FROM t WHERE {is_low} SETTINGS mode = 'fast'");
+    let explained = cluster.rows(&sql).to_string();
+    for words in ["even in fast mode: hash_code may pick", "exact: hash_code may pick"] {
+        assert!(explained.contains(words), "{explained}");
+    }
+}
+
+#[test]
+fn an_actors_own_numbers_are_never_scaled() {
+    let cluster = Cluster::up(2);
+    load(&cluster, "who,amount", (0..3000).map(|row| format!("{},5", row / 3)));
+    for select in [
+        "COUNT(*) FROM t GROUP BY who",
+        "SUM(amount) FROM t GROUP BY amount, who",
+        "COUNT(*) FROM t GROUP BY top_values(who, 2, MAX(amount))",
+    ] {
+        let error = refusal(&cluster, &format!("SELECT {select} SETTINGS sample = 0.1"));
+        assert!(error.contains("by the actor `who`"), "{error}");
+        let fast =
+            cluster.rows(&format!("SELECT {select} SETTINGS mode = 'fast', max_error = 0.9"));
+        assert_eq!(fast[0][0], if select.starts_with("SUM") { 15 } else { 3 });
+    }
+    let unscaled = "SELECT MAX(amount), AVG(amount) FROM t GROUP BY who SETTINGS sample = 0.1";
+    assert_eq!(cluster.rows(unscaled)[0], json!([5, 5.0]));
+}
+
+#[test]
+fn a_rare_event_has_no_interval_and_fast_mode_reads_on() {
+    let cluster = Cluster::up(2);
+    // None of the hundred buyers is in a 256th, and a handful are in a 16th.
+    let buyers: Vec<_> = (0..).filter(|who| hash_code(*who) >= 256).take(100).collect();
+    let line = |who| format!("{who},{}", if buyers.contains(&who) { 50 } else { 0 });
+    load(&cluster, "who,amount", (0..100_000).map(line));
+    for (measure, truth) in
+        [("SUM(amount)", 5000.0), ("AVG(amount)", 0.05), ("AVG(amount + 7)", 7.05)]
+    {
+        for sample in [1.0 / 256.0, 1.0 / 16.0] {
+            let result =
+                cluster.query(&format!("SELECT {measure} FROM t SETTINGS sample = {sample}"));
+            assert_eq!(result["accuracy"][0][0]["kind"], "unknown", "{result}");
+        }
+        let fast = format!("SELECT {measure} FROM t SETTINGS mode = 'fast', max_error = 0.2");
+        assert_eq!(number(&cluster.rows(&fast)[0][0]), truth);
+    }
+}
+
+#[test]
+fn a_mean_is_not_trusted_while_a_robot_or_the_rows_without_an_actor_are_unread() {
+    let cluster = Cluster::up(2);
+    let robot = (-100..0).find(|&actor| hash_code(actor) >= 32_768).unwrap();
+    for unread in [robot.to_string(), String::new()] {
+        let people = (0..80_000).map(|who| format!("{who},{}", 100 + who % 10));
+        load(
+            &cluster,
+            "who,ms",
+            people.chain(std::iter::repeat_n(format!("{unread},1000"), 20_000)),
+        );
+        let sampled = cluster.query("SELECT AVG(ms) FROM t SETTINGS sample = 0.1");
+        assert_eq!(sampled["accuracy"][0][0]["kind"], "unknown", "{sampled}");
+        assert_eq!(cluster.rows("SELECT AVG(ms) FROM t SETTINGS mode = 'fast'"), json!([[283.6]]));
+    }
+    load(&cluster, "who,ms", (0..80_000).map(|who| format!("{who},{}", 100 + who % 10)));
+    let fast = cluster.query("SELECT AVG(ms) FROM t SETTINGS mode = 'fast'");
+    assert!(holds(&fast["accuracy"][0][0], 104.5) && fast["stats"]["sample"] != 1.0, "{fast}");
+}
+
+#[test]
+fn each_days_interval_reaches_its_own_rows_without_an_actor() {
+    let cluster = Cluster::up(2);
+    let line = |row: i32| {
+        let who = if row % 2 == 0 { String::new() } else { row.to_string() };
+        format!("{who},2026-01-0{},3\n", 1 + row % 7)
+    };
+    let csv = format!("who,day,amount\n{}", (0..70_000).map(line).collect::<String>());
+    cluster.load("t", "t.csv", &csv, &["--actor", "who", "--time", "day"]);
+    for sample in [0.1, 0.5, 0.8] {
+        let sql =
+            format!("SELECT COUNT(*), SUM(amount) FROM t GROUP BY day SETTINGS sample = {sample}");
+        let result = cluster.query(&sql);
+        for day in (0..7).map(|day| &result["accuracy"][day]) {
+            assert!(holds(&day[0], 10_000.0) && holds(&day[1], 30_000.0), "{result}");
+        }
     }
 }
 

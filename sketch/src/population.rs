@@ -4,11 +4,19 @@
 //! a hash says whether each was read. They don't say which groups those rows fall in, so a group is
 //! taken to have its part of them. Reading those actors would settle that, but on a heavy tail they
 //! hold ten times the rows of a 1% sample.
+//!
+//! Rows without an actor are drawn in *lumps*, one for each time. A lump acts as an actor, except
+//! that a key such as the date gives it whole to one group, which no other group's luck makes up for.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use crate::FEWEST_ACTORS;
+use crate::estimate::Z;
 use crate::hash::{HASH_CODES, first_hash_of, hash_code_of};
+
+/// An actor with this many times the rows of those in a sample, such as a robot, is not like them.
+const UNLIKE: f64 = 10.0;
 
 /// The actors with the most rows in a table.
 #[derive(Clone, Debug)]
@@ -20,6 +28,31 @@ pub struct HeavyActors {
     listed: Vec<(u32, f64)>,
     /// The rows of the heaviest one, of the heaviest two, and so on.
     running_rows: Arc<[f64]>,
+    lumps: Lumps,
+}
+
+/// The rows without an actor.
+#[derive(Clone, Debug, Default)]
+struct Lumps {
+    rows: f64,
+    /// The rows of the lump that such a row is in, on average.
+    size: f64,
+    listed: Vec<(u32, f64)>,
+}
+
+/// The hash code and the rows of each, heaviest first.
+fn by_weight(all: &[(u64, u64)]) -> Vec<(u32, f64)> {
+    let mut all = all.to_vec();
+    all.sort_unstable_by_key(|&(_, rows)| Reverse(rows));
+    all.into_iter().map(|(hash, rows)| (hash_code_of(hash), rows as f64)).collect()
+}
+
+/// The first number, the first two added up, and so on.
+fn running(all: impl Iterator<Item = f64>) -> impl Iterator<Item = f64> {
+    all.scan(0.0, |sum, more| {
+        *sum += more;
+        Some(*sum)
+    })
 }
 
 impl HeavyActors {
@@ -28,20 +61,23 @@ impl HeavyActors {
 
     /// From the hash and the rows of the `heaviest`, and the sum of the `squares` of every actor's rows.
     pub fn new(table_rows: u64, heaviest: &[(u64, u64)], squares: f64) -> Self {
-        let mut heaviest = heaviest.to_vec();
-        heaviest.sort_unstable_by_key(|&(_, rows)| Reverse(rows));
-        let listed: Vec<_> =
-            heaviest.iter().map(|&(hash, rows)| (hash_code_of(hash), rows as f64)).collect();
-        let running_rows = listed.iter().scan(0.0, |sum, (_, rows)| {
-            *sum += rows;
-            Some(*sum)
-        });
+        let listed = by_weight(heaviest);
+        let running_rows = running(listed.iter().map(|&(_, rows)| rows)).collect();
         Self {
             table_rows: table_rows as f64,
             squares,
-            running_rows: running_rows.collect(),
+            running_rows,
             listed,
+            lumps: Lumps::default(),
         }
+    }
+
+    /// Says that `rows` rows have no actor, which of the heaviest are their `lumps`, and the sum of
+    /// the `squares` of every lump's rows.
+    #[must_use]
+    pub fn with_lumps(self, rows: u64, lumps: &[(u64, u64)], squares: f64) -> Self {
+        let size = squares / rows.max(1) as f64;
+        Self { lumps: Lumps { rows: rows as f64, size, listed: by_weight(lumps) }, ..self }
     }
 }
 
@@ -62,12 +98,27 @@ struct Known {
     shortfall: f64,
     /// The sum of squared rows, over the actors that are common enough for a sample to stand for.
     usual_squares: f64,
+    /// The rows of the heaviest actors that the sample both holds and was likely to hold.
+    usual_rows: f64,
+    /// For each that was not read, heaviest first: its rows, and the rows of all up to it.
+    unread: Arc<[(f64, f64)]>,
+    lumps: UnreadLumps,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct UnreadLumps {
+    rows: f64,
+    heaviest: f64,
+    /// Of all lumps, read or not: their size, and their rows for each row that has an actor.
+    size: f64,
+    ratio: f64,
 }
 
 /// The rows that a group's scaled count may lack, because heavy actors were not read.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Unread {
-    /// Its part of what this very sample is known to lack. Negative if it has too much.
+    /// Its part of what this very sample is known to lack, or else the lumps that it may lack.
+    /// Negative if it has too much.
     pub shortfall: f64,
     /// The rows of its actors that are so heavy that a sample is expected to hold only one.
     pub too_rare: f64,
@@ -85,12 +136,28 @@ impl Population {
             if code < self.hash_codes { rows - rows / share } else { rows }
         };
         let rare = heavy.listed.iter().take((1.0 / share) as usize);
+        let is_read = |(code, _): &&(u32, f64)| *code < self.hash_codes;
+        let rows_of = |&(_, rows): &(u32, f64)| rows;
+        let likely = heavy.listed.get(((1.0 / share) as usize).max(FEWEST_ACTORS as usize));
+        let [likely, held] =
+            [likely, heavy.listed.iter().find(is_read)].map(|it| it.map_or(0.0, rows_of));
+        let unread = heavy.listed.iter().filter(|it| !is_read(it)).map(rows_of);
+        let Lumps { rows, size, ref listed } = heavy.lumps;
+        let lumps = UnreadLumps {
+            rows: (rows - listed.iter().filter(is_read).map(rows_of).sum::<f64>()).max(0.0),
+            heaviest: listed.iter().find(|it| !is_read(it)).map_or(0.0, rows_of),
+            size,
+            ratio: rows / (heavy.table_rows - rows).max(1.0),
+        };
         let known = heavy.listed.last().map(|&(_, lightest_rows)| Known {
             table_rows: heavy.table_rows,
             running_rows: heavy.running_rows.clone(),
             lightest_rows,
             shortfall: heavy.listed.iter().map(lacks).sum(),
             usual_squares: heavy.squares - rare.map(|(_, rows)| rows * rows).sum::<f64>(),
+            usual_rows: likely.min(held),
+            unread: unread.clone().zip(running(unread)).collect(),
+            lumps,
         });
         Self { known, ..self }
     }
@@ -122,6 +189,35 @@ impl Population {
         let listed = known.running_rows.len().min(rare_actors as usize);
         let unlisted_rows = (rare_actors - listed as f64) * known.lightest_rows;
         let too_rare = part * (known.running_rows[listed - 1] + unlisted_rows);
-        Some(Unread { shortfall: part * known.shortfall, too_rare })
+        let (shortfall, in_lumps) =
+            (part * known.shortfall, known.lumps.lacking(rows, squares, share));
+        let shortfall = if in_lumps > 0.0 { shortfall.max(in_lumps) } else { shortfall };
+        Some(Unread { shortfall, too_rare })
+    }
+
+    /// The share of its rows that such a group may lack, of actors unlike its own. `busiest` is the
+    /// most rows that one of those has.
+    pub(crate) fn unlike_share(&self, rows: f64, squares: f64, busiest: f64) -> f64 {
+        let (Some(known), share) = (&self.known, self.share()) else { return 0.0 };
+        let usual = known.usual_rows.max(busiest);
+        let unlike = &known.unread[..known.unread.partition_point(|it| it.0 > UNLIKE * usual)];
+        let of_actors = unlike.last().map_or(0.0, |&(_, running)| running) / known.table_rows;
+        // With the spread of enough lumps, the group has read its own or is too large to mind them.
+        if squares >= FEWEST_ACTORS as f64 * known.lumps.size.powi(2) {
+            return of_actors;
+        }
+        of_actors.max(known.lumps.lacking(rows, squares, share) * share / rows)
+    }
+}
+
+impl UnreadLumps {
+    /// The rows that a group may lack if its rows without an actor come as whole lumps: all that
+    /// it is likely to have, unless they are so many lumps that some would have been read.
+    fn lacking(&self, rows: f64, squares: f64, share: f64) -> f64 {
+        let own = (self.ratio * (rows + Z * squares.sqrt()) / share).max(self.heaviest);
+        // The group's own spread already allows for lumps as large as its actors.
+        let excess = (self.size - squares / rows.max(1.0)).max(0.0);
+        let bad_luck = Z * (own * excess * (1.0 - share) / share).sqrt() + self.heaviest;
+        own.min(bad_luck).min(self.rows)
     }
 }

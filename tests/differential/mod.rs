@@ -14,7 +14,7 @@ mod random;
 use serde_json::Value as Json;
 
 use crate::harness::{Cluster, seeds};
-use crate::reference::{Cell, Query, Table, answer, compares_overlapping_periods, differences};
+use crate::reference::{Cell, Query, Table, answer, differences, refusals};
 use dataset::{Dataset, Shape};
 use names::Names;
 use random::Random;
@@ -33,10 +33,13 @@ impl Case {
         shards: usize,
         outcome: Result<Json, Json>,
     ) -> Option<String> {
-        match (outcome, compares_overlapping_periods(table, &self.query)) {
-            (Err(error), true) if error["message"].as_str().unwrap().contains("overlap") => None,
+        let due = refusals(table, &self.query);
+        let is_due =
+            |error: &Json| due.iter().any(|it| error["message"].as_str().unwrap().contains(it));
+        match (outcome, !due.is_empty()) {
+            (Err(error), true) if is_due(&error) => None,
             (Err(error), _) => Some(error.to_string()),
-            (Ok(_), true) => Some("its periods overlap, and it was not refused".into()),
+            (Ok(_), true) => Some(format!("it was not refused with any of {due:?}")),
             (Ok(result), _)
                 if result["stats"]["sample"] != 1.0
                     && !self.query.keys.is_empty()
@@ -48,7 +51,8 @@ impl Case {
             (Ok(result), _) if self.query.fast && result["stats"]["sample"] != 1.0 => {
                 let sampled =
                     Query { sample: result["stats"]["sample"].as_f64(), ..self.query.clone() };
-                differences(&answer(table, shards, &sampled), &result)
+                let refusal = refusals(table, &sampled).pop().map(|it| format!("it sampled: {it}"));
+                refusal.or_else(|| differences(&answer(table, shards, &sampled), &result))
             }
             (Ok(result), _) => differences(&self.expected, &result),
         }
@@ -71,7 +75,7 @@ fn compare(seed: u64, shards: usize, rows: usize, queries: usize) -> Vec<String>
     let case = |_| {
         let query = queries::generate(&random, &dataset);
         let spelled = if random.one_in(8) { names.rewrite(&query) } else { query.clone() };
-        let is_refused = compares_overlapping_periods(table, &query);
+        let is_refused = !refusals(table, &query).is_empty();
         let expected = if is_refused { Vec::new() } else { answer(table, shards, &query) };
         Case { query, spelled, expected }
     };

@@ -1,11 +1,13 @@
 //! Filters, groups and sorts.
 
+use std::cell::OnceCell;
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::measure::Scope;
 use super::measuring::{Group, Groups, Reads};
 use super::periods::{Period, Periods};
+use super::refusal::refusal;
 use super::unique::placement;
 use super::{
     Calendar, Cell, Expr, Function, Grouping, Kind, Measure, Order, Query, Row, Table, TopValues,
@@ -15,7 +17,14 @@ use super::{
 /// The rows that a cluster of `shards` shards should give.
 pub fn answer(table: &Table, shards: usize, query: &Query) -> Vec<Vec<Cell>> {
     let leaders = query.top.iter().map(|top| leaders(table, shards, query, top)).collect();
-    let context = Context { table, shards, query, calendar: calendar(query), leaders };
+    let context = Context {
+        table,
+        shards,
+        query,
+        calendar: calendar(query),
+        leaders,
+        heaviest: OnceCell::new(),
+    };
     let mut rows = match query.grouping {
         Grouping::Rows | Grouping::Star => context.listed_rows(),
         _ => context.grouped_rows(),
@@ -33,8 +42,17 @@ pub fn answer(table: &Table, shards: usize, query: &Query) -> Vec<Vec<Cell>> {
     rows.into_iter().skip(offset).take(limit).collect()
 }
 
-/// Whether it compares the values of two periods that overlap, and so has no answer.
-pub fn compares_overlapping_periods(table: &Table, query: &Query) -> bool {
+/// If the query has no answer, words of each error that it may be refused with.
+pub fn refusals(table: &Table, query: &Query) -> Vec<&'static str> {
+    let leaves = query.leaves().into_iter();
+    let own = leaves.filter_map(|(leaf, scope)| refusal(table, query, leaf, &scope));
+    let ranked = query.top.iter().flat_map(|top| refusals(table, &ranking(table, query, top)));
+    own.chain(ranked)
+        .chain(compares_overlapping_periods(table, query).then_some("overlap"))
+        .collect()
+}
+
+fn compares_overlapping_periods(table: &Table, query: &Query) -> bool {
     let calendar = calendar(query);
     query.leaves().into_iter().any(|(leaf, scope)| {
         let Measure::Change(_, _, span) = leaf else { return false };
@@ -52,13 +70,18 @@ fn calendar(query: &Query) -> Calendar {
 
 /// The values that `top_values` keeps apart.
 fn leaders(table: &Table, shards: usize, query: &Query, top: &TopValues) -> BTreeSet<Value> {
+    let rows = answer(table, shards, &ranking(table, query, top));
+    rows.into_iter().map(|row| row[0].value.clone()).collect()
+}
+
+fn ranking(table: &Table, query: &Query, top: &TopValues) -> Query {
     let mut range = query.range.clone();
     if let Some(time) = table.time.filter(|_| query.has_periods()) {
         range.push(
             Function::IsNull { negated: true }.of([Expr::Column(time, table.columns[time].0)]),
         );
     }
-    let ranking = Query {
+    Query {
         range,
         keys: vec![query.keys[top.key].clone()],
         top: Vec::new(),
@@ -68,8 +91,7 @@ fn leaders(table: &Table, shards: usize, query: &Query, top: &TopValues) -> BTre
         page: Some((top.count, 0)),
         fill_gaps: false,
         ..query.clone()
-    };
-    answer(table, shards, &ranking).into_iter().map(|row| row[0].value.clone()).collect()
+    }
 }
 
 fn compare(left: &Value, right: &Value, order: &Order) -> Ordering {
@@ -88,6 +110,7 @@ pub struct Context<'a> {
     pub calendar: Calendar,
     /// For each of the query's `top`.
     leaders: Vec<BTreeSet<Value>>,
+    heaviest: OnceCell<[f64; 2]>,
 }
 
 /// By the value of the bucket, which is `None` if no key is one.
@@ -96,6 +119,25 @@ type Buckets<'a> = BTreeMap<Option<Value>, Reads<'a>>;
 impl<'a> Context<'a> {
     pub fn passes<'e>(&self, row: &Row, conditions: impl IntoIterator<Item = &'e Expr>) -> bool {
         conditions.into_iter().all(|condition| condition.evaluate(row, &self.calendar).is_true())
+    }
+
+    /// Whether statistics may know of unread rows that are unlike those of a group with so many
+    /// `actors`, of which the `busiest` has so many rows. No rule fixes what they know.
+    pub fn may_hide_a_mean(&self, actors: usize, busiest: usize) -> bool {
+        let Table { rows, actor, time, .. } = self.table;
+        let [of_an_actor, of_a_lump] = *self.heaviest.get_or_init(|| {
+            let most_alike = |values: Vec<Option<&Value>>| {
+                let mut counts = BTreeMap::<_, usize>::new();
+                values.into_iter().for_each(|value| *counts.entry(value).or_default() += 1);
+                counts.into_values().max().unwrap_or(0) as f64
+            };
+            let actors = rows.iter().map(|row| &row[*actor]).filter(|it| !it.is_null());
+            let actors: Vec<_> = actors.map(Some).collect();
+            let without_actor = 1.0 - actors.len() as f64 / rows.len() as f64;
+            let times = rows.iter().map(|row| time.map(|time| &row[time])).collect();
+            [most_alike(actors), without_actor * most_alike(times)]
+        });
+        of_an_actor > 10.0 * busiest as f64 || 30.0 * of_a_lump.powi(2) > actors as f64 - 1.0
     }
 
     /// The rows of the population sample that pass the filter and `range`.

@@ -1,17 +1,18 @@
 //! The value of a measure for one group.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::answer::Context;
 use super::cell::{Cell, Fit, Mark};
 use super::expr::arithmetic;
 use super::measure::Scope;
 use super::query::HASH_CODES;
+use super::refusal::picks_values;
 use super::unique::{Placed, Uniques, placement, shard_of};
 use super::{Aggregate, Change, Expr, Function, Kind, Measure, Row, Value, Window};
 
-/// A population sample with fewer actors in a group gives it no interval.
+/// A population sample gives a group no interval if fewer actors move its result.
 const FEWEST_ACTORS: usize = 30;
 
 /// Rows, by their keys other than the bucket.
@@ -71,14 +72,19 @@ impl<'a> Group<'a> {
                 };
                 Some(Cell::marked(arithmetic(*operator, &left.value, &right.value), mark))
             }
-            Measure::Aggregate(aggregate) => self.aggregate(aggregate, scope),
+            Measure::Aggregate(aggregate) => self.aggregate(measure, aggregate, scope),
             Measure::Change(change, of, span) => {
                 let earlier = scope.earlier(*span);
-                self.compare(*change, of, [self.rows(scope, None), self.rows(&earlier, None)])
+                self.compare(
+                    measure,
+                    *change,
+                    of,
+                    [self.rows(scope, None), self.rows(&earlier, None)],
+                )
             }
             Measure::Overlap(of, [first, second]) => {
                 let sets = [first, second].map(|condition| self.rows(scope, Some(condition)));
-                self.compare(Change::Retained, of, sets)
+                self.compare(measure, Change::Retained, of, sets)
             }
             Measure::Name(name) => panic!("{name} is not written out"),
         };
@@ -112,19 +118,25 @@ impl<'a> Group<'a> {
         placed
     }
 
-    fn uniques(&self, of: Option<&Expr>) -> Uniques<'_> {
+    fn uniques(&self, leaf: &Measure, of: Option<&Expr>) -> Uniques<'_> {
         let Context { table, query, .. } = self.context;
         let is_actor = matches!(of, Some(Expr::Column(position, _)) if *position == table.actor);
-        Uniques { query, is_actor }
+        Uniques { query, is_actor, is_picked: picks_values(table, query, leaf) }
     }
 
-    fn compare(&self, change: Change, of: &Expr, sets: [Option<Vec<&'a Row>>; 2]) -> Option<Cell> {
+    fn compare(
+        &self,
+        leaf: &Measure,
+        change: Change,
+        of: &Expr,
+        sets: [Option<Vec<&'a Row>>; 2],
+    ) -> Option<Cell> {
         let [current, earlier] = sets.map(|rows| Some(self.place(self.values(rows?, Some(of)))));
-        let cell = self.uniques(Some(of)).compare(change, &current?, &earlier?);
+        let cell = self.uniques(leaf, Some(of)).compare(change, &current?, &earlier?);
         Some(at_most(cell, self.context.table.rows.len() as i64))
     }
 
-    fn aggregate(&self, aggregate: &Aggregate, scope: &Scope) -> Option<Cell> {
+    fn aggregate(&self, leaf: &Measure, aggregate: &Aggregate, scope: &Scope) -> Option<Cell> {
         let (query, argument) = (self.context.query, aggregate.argument.as_ref());
         let (rows, mut values) =
             self.values(self.rows(scope, aggregate.filter.as_ref())?, argument);
@@ -133,13 +145,10 @@ impl<'a> Group<'a> {
         let sum = || sum().unwrap_or(Value::Null);
         let if_sampled = |mark| if query.is_sampled() { mark } else { Mark::Exact };
         let of_actors = |value: Value| {
-            let actors = || rows.iter().map(|row| placement(self.context.table, row));
             let is_finite = value.is_null() || value.number().is_finite();
             let mark = match query.is_sampled() {
                 false => Mark::Exact,
-                true if is_finite && BTreeSet::from_iter(actors()).len() >= FEWEST_ACTORS => {
-                    Mark::Estimate
-                }
+                true if is_finite => self.sampled_mark(aggregate.kind, &rows, &values),
                 true => Mark::Unknown,
             };
             Cell::marked(value, mark)
@@ -162,13 +171,41 @@ impl<'a> Group<'a> {
                     .map_or(Cell::exact(Value::Null), |value| near(value.number()));
                 if query.is_sampled() { Cell { mark: Mark::Unknown, ..cell } } else { cell }
             }
-            Kind::ThetaSketch => self.uniques(argument).theta_sketch(&self.place((rows, values))),
+            Kind::ThetaSketch => {
+                self.uniques(leaf, argument).theta_sketch(&self.place((rows, values)))
+            }
             Kind::CountUnique => {
                 let is_tuple = matches!(argument, Some(Expr::Call(Function::Tuple, _)));
-                let cell = self.uniques(argument).count(&self.place((rows, values)), is_tuple);
+                let cell =
+                    self.uniques(leaf, argument).count(&self.place((rows, values)), is_tuple);
                 at_most(cell, self.cap(aggregate, scope))
             }
         })
+    }
+
+    /// Of a count, sum or mean in a population sample.
+    fn sampled_mark(&self, kind: Kind, rows: &[&Row], values: &[Value]) -> Mark {
+        let mut actors = BTreeMap::<_, (usize, f64)>::new();
+        for (row, value) in rows.iter().zip(values) {
+            let (count, sum) = actors.entry(placement(self.context.table, row)).or_default();
+            *count += 1;
+            *sum += if kind == Kind::Count { 1.0 } else { value.number() };
+        }
+        let means = || actors.values().map(|(count, sum)| sum / *count as f64);
+        let mut common = vec![0.0];
+        if kind == Kind::Avg {
+            common.extend(means().reduce(f64::min).into_iter().chain(means().reduce(f64::max)));
+        }
+        let off =
+            |common: f64| means().filter(|it| (it - common).abs() > 1e-12 * common.abs()).count();
+        let busiest = actors.values().map(|(count, _)| *count).max().unwrap_or(0);
+        if common.into_iter().any(|common| off(common) < FEWEST_ACTORS) {
+            Mark::Unknown
+        } else if kind == Kind::Avg && self.context.may_hide_a_mean(actors.len(), busiest) {
+            Mark::Inexact
+        } else {
+            Mark::Estimate
+        }
     }
 
     /// The least of the table's rows, and of the query's counts of the rows that `unique` reads.

@@ -12,10 +12,11 @@ mod measure;
 mod measuring;
 mod periods;
 mod query;
+mod refusal;
 mod unique;
 mod value;
 
-pub use answer::{answer, compares_overlapping_periods};
+pub use answer::{answer, refusals};
 pub use calendar::{Bucket, Calendar, DAY, HOUR, MINUTE, SECOND, Span, Width};
 pub use cell::Cell;
 pub use comparison::differences;

@@ -52,11 +52,13 @@ impl Sample {
 pub struct Uniques<'a> {
     pub query: &'a Query,
     pub is_actor: bool,
+    /// Whether `hash_code` may pick its values.
+    pub is_picked: bool,
 }
 
 impl Uniques<'_> {
     fn limit(&self) -> usize {
-        if self.query.exact { usize::MAX } else { self.sketch_limit() }
+        if self.query.exact || self.is_picked { usize::MAX } else { self.sketch_limit() }
     }
 
     fn sketch_limit(&self) -> usize {

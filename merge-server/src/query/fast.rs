@@ -58,6 +58,8 @@ pub fn obstacle(plan: &Plan) -> Option<&'static str> {
     let counts_values = |measure: &Measure| measure.counts_other_values;
     if plan.shape == Shape::Listing {
         Some("it lists rows")
+    } else if let Some(obstacle) = plan.obstacle {
+        Some(obstacle.cause())
     } else if has(Nature::Sketch) {
         Some("a theta sketch must be of all the rows")
     } else if plan.measures.iter().any(counts_values) {

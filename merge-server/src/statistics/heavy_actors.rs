@@ -39,19 +39,22 @@ fn list(actor: &ColumnStatistics, time: Option<&ColumnStatistics>) -> HeavyActor
         let hitters = column.summary.heavy_hitters(HeavyActors::LISTED);
         hitters.into_iter().map(|hitter| (hitter.hash, hitter.rows))
     };
-    let mut heaviest: Vec<_> = commonest(actor).collect();
-    let mut squares = actor.summary.join_rows(&actor.summary, Method::Auto);
+    let squares =
+        |column: &ColumnStatistics| column.summary.join_rows(&column.summary, Method::Auto);
 
     // Rows without an actor are sampled by their time, or by 0 without one, so each time acts as
     // an actor. They are taken to be spread over time as all rows are.
     let share = actor.share_of(actor.nulls() as f64);
     let timeless = (Hashed::integer(0).hash, time.map_or(actor.rows, ColumnStatistics::nulls));
-    for (hash, rows) in time.into_iter().flat_map(commonest).chain([timeless]) {
-        let rows = (rows as f64 * share).round();
-        if rows > 0.0 {
-            heaviest.push((hash, rows as u64));
-            squares += rows * rows;
-        }
-    }
-    HeavyActors::new(actor.rows, &heaviest, squares)
+    let times = time.into_iter().flat_map(commonest).chain([timeless]);
+    let lumps = times.map(|(hash, rows)| (hash, (rows as f64 * share).round() as u64));
+    let lumps: Vec<_> = lumps.filter(|(_, rows)| *rows > 0).collect();
+    let of_lumps = share * share * (time.map_or(0.0, squares) + (timeless.1 as f64).powi(2));
+
+    let heaviest: Vec<_> = commonest(actor).chain(lumps.iter().copied()).collect();
+    HeavyActors::new(actor.rows, &heaviest, squares(actor) + of_lumps).with_lumps(
+        actor.nulls(),
+        &lumps,
+        of_lumps,
+    )
 }

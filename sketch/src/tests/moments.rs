@@ -70,3 +70,40 @@ fn an_unread_actor_with_half_the_rows_stretches_the_interval_over_them() {
     let read = of(vec![(1.0, 1.0); 2000].into_iter().chain([(32e3, 32e3)]));
     assert!(read.total_interval(&population(0)).unwrap().0 >= 480_000.0);
 }
+
+#[test]
+fn only_actors_that_move_the_result_count_toward_an_interval() {
+    let with = |common: f64, others: u64| {
+        let alike = (1..2000).map(|n| f64::from(n % 7 + 1));
+        let alike = alike.map(|rows| (rows, (0..rows as u32).map(|_| common).sum()));
+        of(alike.chain((0..others).map(|n| (1.0, 50.0 + n as f64))))
+    };
+    for others in [0, 1, FEWEST_ACTORS - 1, FEWEST_ACTORS] {
+        let is_enough = others == FEWEST_ACTORS;
+        assert_eq!(with(0.0, others).total_interval(&a_sixteenth()).is_some(), is_enough);
+        for common in [0.0, 7.0, 0.1, -0.3, 1000.0] {
+            let reach = with(common, others).mean_interval(&a_sixteenth());
+            assert_eq!(reach.is_some(), is_enough, "{others} off {common}");
+        }
+    }
+}
+
+#[test]
+fn a_mean_has_no_interval_while_a_robot_is_unread() {
+    let moments = of((0..2000).map(|n| (1.0, f64::from(100 + n % 10))));
+    for (robot, has_interval) in [(8000, false), (400, false), (100, true)] {
+        let squares = 32e3 + (robot * robot) as f64;
+        let heavy = HeavyActors::new(32_000 + robot, &[(HASH_END - 1, robot)], squares);
+        assert_eq!(moments.mean_interval(&a_sixteenth().knowing(&heavy)).is_some(), has_interval);
+    }
+}
+
+#[test]
+fn a_mean_that_a_robot_was_read_into_reaches_back_to_the_truth() {
+    for robot in [1000.0, 8000.0, 32_000.0] {
+        let read = of((0..2000).map(|n| (1.0, f64::from(n % 11))).chain([(robot, 100.0 * robot)]));
+        let mean = |people: f64| (5.0 * people + 100.0 * robot) / (people + robot);
+        let below = read.mean_interval(&a_sixteenth()).unwrap().0;
+        assert!(mean(2000.0) - below <= mean(32_000.0), "{robot}: {below}");
+    }
+}

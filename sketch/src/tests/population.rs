@@ -90,7 +90,10 @@ fn measure(rows: impl Fn(&mut StdRng) -> Vec<u64>, samples: &[f64]) -> BTreeMap<
                     blind.clone().knowing(&HeavyActors::new(table_rows, &heaviest, squares));
                 let mut record = |name: String, truth, estimate, reach: Option<_>| {
                     let trials = all.entry(format!("{sample} | {name}")).or_default();
-                    trials.add(truth, estimate, reach.unwrap());
+                    match reach {
+                        None if name.starts_with("mean") => trials.unknown += 1,
+                        _ => trials.add(truth, estimate, reach.unwrap()),
+                    }
                 };
                 for (group, name) in GROUPS.into_iter().enumerate() {
                     let (mut counts, mut sums, mut seen) =
@@ -141,7 +144,9 @@ fn check(all: &BTreeMap<String, Trials>, least: impl Fn(&str) -> f64) {
 
 #[test]
 fn intervals_hold_on_totals_skewed_like_the_benchmarks() {
-    check(&measure(skewed_rows, &[0.01, 0.1]), |_| 0.92);
+    let all = measure(skewed_rows, &[0.01, 0.1]);
+    check(&all, |_| 0.92);
+    assert!(all.values().all(|trials| trials.unknown == 0));
 }
 
 #[test]
@@ -196,4 +201,68 @@ fn intervals_of_sums_hold_on_pareto_amounts() {
     }
     assert!(trials[0].report("0.01 | Pareto amounts", 0.90));
     assert!(trials[1].report("0.01 | negative Pareto amounts", 0.90));
+}
+
+/// Half the rows have no actor, and each date has its own amount for them.
+#[test]
+fn intervals_hold_for_days_and_months_whose_rows_without_an_actor_come_in_lumps() {
+    const DAILY: u64 = 500;
+    const DAYS: i64 = 360;
+    for (days_in_group, sample) in [(1, 0.1), (1, 0.5), (1, 0.9), (30, 0.01), (30, 0.1), (30, 0.5)]
+    {
+        let (codes, mut held) = (hash_codes(sample), [0, 0]);
+        for trial in 0..TRIALS {
+            let id = |number: i64| Hashed::integer(fresh_ids(trial) + number);
+            let is_read = |number: &i64| u32::from(id(*number).code()) < codes;
+            let lumps: Vec<_> = (0..DAYS).map(|day| (id(day).hash, DAILY)).collect();
+            let (rows, daily) = (DAYS as u64 * DAILY, DAILY as f64);
+            let squares = rows as f64 * daily;
+            let heavy = HeavyActors::new(2 * rows, &lumps, squares + rows as f64);
+            let population =
+                Population::new(codes).knowing(&heavy.with_lumps(rows, &lumps, squares));
+
+            let actors = (DAYS..).take(days_in_group * DAILY as usize).filter(is_read);
+            let actors = actors.map(|actor| (1.0, (actor % 10) as f64));
+            let lumps = (0..days_in_group as i64).filter(is_read).map(|_| (daily, 100.0 * daily));
+            let (mut counts, mut sums, mut seen) =
+                (Moments::default(), Moments::default(), (0.0, 0.0));
+            for (count, sum) in actors.chain(lumps) {
+                counts.add(count, count);
+                sums.add(count, sum);
+                seen = (seen.0 + count, seen.1 + sum);
+            }
+            let holds = |truth: f64, estimate: f64, (below, above): (f64, f64)| {
+                (estimate - below..=estimate + above).contains(&truth)
+            };
+            let (truth, estimate) =
+                (2.0 * daily * days_in_group as f64, seen.0 / population.share());
+            let count = counts.total_interval(&population);
+            held[0] += u64::from(count.is_some_and(|reach| holds(truth, estimate, reach)));
+            let mean = sums.mean_interval(&population);
+            held[1] += u64::from(mean.is_none_or(|reach| holds(52.25, seen.1 / seen.0, reach)));
+        }
+        println!("| lumps | {days_in_group} days at {sample} | count and mean held in {held:?} |");
+        assert!(held.iter().all(|held| 100 * held >= 92 * TRIALS));
+    }
+}
+
+#[test]
+fn intervals_of_rare_events_hold_or_are_not_given() {
+    let population = Population::new(hash_codes(0.01));
+    for events in [100, 1000, 4000, 10_000] {
+        let (mut given, mut held) = (0, 0);
+        for trial in 0..TRIALS {
+            let is_read =
+                |id: &i64| u32::from(Hashed::integer(*id).code()) < population.hash_codes();
+            let read = (fresh_ids(trial)..).take(events).filter(is_read).count();
+            let mut moments = Moments::default();
+            (0..2000).for_each(|actor| moments.add(1.0, f64::from(actor < read)));
+            if let Some((below, above)) = moments.total_interval(&population) {
+                let error = events as f64 - read as f64 / population.share();
+                (given, held) = (given + 1, held + u64::from((-below..=above).contains(&error)));
+            }
+        }
+        println!("| {events} rare events | {given} intervals | {held} held |");
+        assert!(100 * held >= 92 * given && (events < 4000 || given > 900));
+    }
 }

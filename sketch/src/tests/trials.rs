@@ -16,6 +16,8 @@ pub struct Trials {
     errors: Vec<f64>,
     half_widths: Vec<f64>,
     held: usize,
+    /// The trials that gave no interval, which are in no other figure.
+    pub unknown: usize,
 }
 
 /// Of their sizes.
@@ -49,13 +51,15 @@ impl Trials {
     pub fn report(&self, name: &str, least: f64) -> bool {
         let coverage = self.held as f64 / self.errors.len() as f64;
         let (error, half_width) = (percentile(&self.errors, 95), percentile(&self.half_widths, 50));
-        let passes =
-            self.errors.len() as u64 >= TRIALS && coverage >= least && half_width <= 1.5 * error;
+        let passes = (self.errors.len() + self.unknown) as u64 >= TRIALS
+            && coverage >= least
+            && half_width <= 1.5 * error;
         println!(
-            "| {name} | held {:.1}% | 95th-percentile error {:.2}% | median half-width {:.2} times that |{}",
+            "| {name} | held {:.1}% | 95th-percentile error {:.2}% | median half-width {:.2} times that | no interval in {} |{}",
             100.0 * coverage,
             100.0 * error,
             half_width / error,
+            self.unknown,
             if passes { "" } else { " FAILS" },
         );
         passes

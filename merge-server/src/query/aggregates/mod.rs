@@ -102,6 +102,8 @@ pub struct Context<'a> {
     /// The position of the actor column.
     pub actor: usize,
     pub settings: &'a Settings,
+    /// Whether a count must keep every hash.
+    pub exact: bool,
     /// Whether the query has no GROUP BY, no offset and no set operation.
     pub is_one_total: bool,
 }

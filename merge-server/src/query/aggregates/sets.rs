@@ -16,7 +16,7 @@ pub const NONE: Estimate = Estimate { value: 0, low: 0, high: 0, exact: true };
 
 /// What the shards send for one side.
 pub fn plan(Arguments { argument, conditions, .. }: &Arguments, context: &Context) -> Aggregate {
-    let sampling = context.sampling(argument, context.settings.exact);
+    let sampling = context.sampling(argument, context.exact);
     Aggregate {
         kind: AggregateKind::UniqueValues(argument.clone(), sampling),
         conditions: conditions.clone(),

@@ -23,7 +23,7 @@ pub static COUNT_DISTINCT: Definition = Definition {
 };
 
 fn plan(Arguments { argument, conditions, .. }: &Arguments, context: &Context) -> Aggregate {
-    let exact = context.settings.exact;
+    let exact = context.exact;
     let kind = if context.is_actor(argument) {
         AggregateKind::UniqueActors(context.sampling(argument, exact || context.is_one_total))
     } else {

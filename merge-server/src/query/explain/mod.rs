@@ -170,6 +170,9 @@ impl Explanation<'_> {
             return in_sample.into();
         }
         let in_full = match kind {
+            _ if measure.counts_picked_values => {
+                "exact: hash_code may pick these values by their hashes, so all are kept".into()
+            }
             AggregateKind::Quantiles(_) => "an estimate: values are counted in bins of 1%".into(),
             AggregateKind::UniqueActors(Sampling { limit: Some(limit), .. })
             | AggregateKind::UniqueValues(_, Sampling { limit: Some(limit), .. }) => {

@@ -4,12 +4,13 @@
 //! sample of actors travels as a size that can't be regrouped, so its measures get a second level.
 
 use quadrat_core::expr::Expr;
-use quadrat_core::scan::{Aggregate, Scan};
+use quadrat_core::scan::{Aggregate, AggregateKind, Scan};
 use quadrat_sketch::SetOperation;
 
 use super::frames::Frame;
 use super::measures::{Asked, Request};
 use super::position_or_push;
+use super::sampling::HashCodes;
 use crate::query::aggregates::{Context, Definition, sets};
 
 pub struct Level {
@@ -53,6 +54,8 @@ pub struct Measure {
     pub ceilings: Vec<usize>,
     /// Whether it is a unique count or a set operation of anything but the actor.
     pub counts_other_values: bool,
+    /// Whether `hash_code` may pick the values that it counts, so that it keeps them all.
+    pub counts_picked_values: bool,
 }
 
 /// A position in the lists of a measure's level.
@@ -67,6 +70,16 @@ pub enum Reads {
 impl Level {
     pub fn new(scan: Scan) -> Self {
         Self { scan, merges: Vec::new(), comparisons: Vec::new() }
+    }
+
+    /// Whether the shards cut some sample to a limit.
+    pub fn has_limit(&self) -> bool {
+        self.scan.aggregates.iter().any(|aggregate| match &aggregate.kind {
+            AggregateKind::UniqueActors(sampling) | AggregateKind::UniqueValues(_, sampling) => {
+                sampling.limit.is_some()
+            }
+            _ => false,
+        })
     }
 
     /// The most groups that one row can count in.
@@ -124,11 +137,23 @@ pub fn place_measures(
     for request in requests {
         let frames = request.frames().map(|frame| position_or_push(frames, frame));
         let in_totals = request.is_total && totals.is_some();
+        let counts_picked_values = request
+            .counted()
+            .is_some_and(|value| HashCodes::of(&request, &main.scan).may_pick(value));
+        let context = &Context { exact: context.exact || counts_picked_values, ..*context };
         let level = totals.as_deref_mut().filter(|_| in_totals).unwrap_or(&mut *main);
         let reads = level.add(&request.asked, frames, context);
         let counts_other_values = request.counted().is_some_and(|value| !context.is_actor(value));
         let ceilings = Vec::new();
-        measures.push(Measure { request, frames, in_totals, reads, ceilings, counts_other_values });
+        measures.push(Measure {
+            request,
+            frames,
+            in_totals,
+            reads,
+            ceilings,
+            counts_other_values,
+            counts_picked_values,
+        });
     }
     for position in 0..measures.len() {
         let level = totals.as_deref().filter(|_| measures[position].in_totals).unwrap_or(main);

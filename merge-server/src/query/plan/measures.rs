@@ -38,6 +38,16 @@ pub enum Asked {
     },
 }
 
+impl Asked {
+    pub fn arguments(&self) -> &[Arguments] {
+        match self {
+            Self::Coverage => &[],
+            Self::Aggregate(_, arguments) => std::slice::from_ref(arguments),
+            Self::Sets { sides, .. } => sides,
+        }
+    }
+}
+
 impl Request {
     pub fn nature(&self) -> Nature {
         match self.asked {
@@ -143,12 +153,7 @@ impl Binder<'_> {
 
     /// The column that stands for a measure.
     pub fn request(&mut self, asked: Asked, data_type: DataType, place: Place) -> Result<Expr> {
-        let all = match &asked {
-            Asked::Coverage => &[][..],
-            Asked::Aggregate(_, arguments) => std::slice::from_ref(arguments),
-            Asked::Sets { sides, .. } => sides,
-        };
-        for Arguments { argument, conditions, .. } in all {
+        for Arguments { argument, conditions, .. } in asked.arguments() {
             conditions.iter().chain([argument]).try_for_each(check_depth)?;
         }
         let request = Request { asked, frame: place.frame, is_total: place.is_total, data_type };

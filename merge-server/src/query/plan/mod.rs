@@ -10,6 +10,7 @@ mod levels;
 mod measures;
 mod operand;
 mod periods;
+mod sampling;
 mod sets;
 mod settings;
 mod shape;
@@ -20,7 +21,7 @@ use std::ops::RangeInclusive;
 
 use quadrat_core::expr::{Expr, Function, MAX_DEPTH, Node};
 use quadrat_core::scan::{Aggregate, AggregateKind, Scan};
-use quadrat_core::{Column, DataType, Result, Schema, Value};
+use quadrat_core::{Column, DataType, Result, Schema, Value, invalid};
 use quadrat_sketch::{HASH_CODES, HASH_END};
 use quadrat_store::Table;
 
@@ -33,6 +34,7 @@ pub use levels::{Comparison, Level, Measure, Merge, Reads, Totals};
 use levels::{frames_of, place_measures};
 pub use measures::{Asked, Request};
 pub use periods::{Calendar, Coverage, Timeline};
+pub use sampling::Obstacle;
 pub use settings::{Limits, Settings, hash_codes_for};
 pub use shape::{Shape, SortKey};
 
@@ -80,6 +82,8 @@ pub struct Plan {
     pub rankings: Vec<Plan>,
     /// No estimate of unique values exceeds this.
     pub table_rows: u64,
+    /// What keeps its measures from a population sample, other than their own kinds.
+    pub obstacle: Option<Obstacle>,
     /// For a sample that fast mode tries: the error that it settles for.
     pub goal: Option<f64>,
     pub having: Option<Expr>,
@@ -154,6 +158,7 @@ pub fn plan(question: Question) -> Result<Plan> {
         rankings.map(|ranking| plan_ranking(question, &ranking.statement, calendar.is_some()));
     let rankings = rankings.collect::<Result<_>>()?;
 
+    let obstacle = binder.obstacle(&main.scan)?;
     let requests = binder.requests;
     let has_total = requests.iter().any(|request| request.is_total);
     let mut totals = has_total.then(|| totals_of(&main.scan, timeline.as_ref())).flatten();
@@ -161,10 +166,16 @@ pub fn plan(question: Question) -> Result<Plan> {
     let context = Context {
         actor: source.schema.actor,
         settings,
+        exact: settings.exact,
         is_one_total: key_types.is_empty() && calendar.is_none() && !has_sets,
     };
     let second = totals.as_mut().map(|totals| &mut totals.level);
     let measures = place_measures(requests, &mut frames, &mut main, second, &context);
+    if let Some(refusal) = &settings.unmet_limit
+        && (main.has_limit() || totals.as_ref().is_some_and(|totals| totals.level.has_limit()))
+    {
+        return Err(invalid!("{refusal}"));
+    }
     Ok(Plan {
         shape,
         main,
@@ -175,6 +186,7 @@ pub fn plan(question: Question) -> Result<Plan> {
         calendar,
         rankings,
         table_rows: source.rows,
+        obstacle,
         goal: (settings.fast && settings.hash_codes < HASH_CODES).then_some(settings.max_error),
         having,
         order,

@@ -45,6 +45,8 @@ impl Default for Limits {
 pub struct Settings {
     pub unique_limit: u32,
     pub actor_unique_limit: u32,
+    /// The refusal for a query that uses those limits, if `max_error` takes more than they may be.
+    pub unmet_limit: Option<String>,
     pub halving: bool,
     pub exact: bool,
     /// The actors with a hash code below this are read.
@@ -69,6 +71,7 @@ impl Settings {
         let mut settings = Self {
             unique_limit: limits.unique_limit,
             actor_unique_limit: limits.actor_unique_limit,
+            unmet_limit: None,
             halving: false,
             exact: false,
             hash_codes: HASH_CODES,
@@ -119,13 +122,19 @@ impl Settings {
             let limit_for = if self.halving { halving_limit_for } else { limit_for };
             let limit = limit_for(self.max_error);
             let most = limits.max_unique_limit;
-            if limit > most.into() {
-                return Err(invalid!(
-                    "that `max_error` takes a limit of {limit}, and the most is {most} (the server's \
-                     --max-unique-limit); raise `max_error`, or set exact = true"
-                ));
-            }
-            (self.unique_limit, self.actor_unique_limit) = (limit as u32, limit as u32);
+            let instead = match (self.fast, given.contains(&"sample")) {
+                (true, _) => " in place of mode = 'fast'",
+                (_, true) => " in place of `sample`",
+                _ => "",
+            };
+            self.unmet_limit = (limit > most.into()).then(|| {
+                format!(
+                    "that `max_error` takes a unique limit of {limit}, and the most is {most} (the \
+                     server's --max-unique-limit); raise `max_error`, or set exact = true{instead}"
+                )
+            });
+            let limit = limit.min(most.into()) as u32;
+            (self.unique_limit, self.actor_unique_limit) = (limit, limit);
         }
         Ok(())
     }

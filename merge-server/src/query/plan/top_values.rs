@@ -28,6 +28,12 @@ pub struct Ranking {
     pub keys: [Expr; 2],
 }
 
+impl Ranking {
+    pub fn value(&self) -> &Expr {
+        &self.bound.0
+    }
+}
+
 impl Binder<'_> {
     pub fn top_values(
         &mut self,

@@ -164,7 +164,6 @@ fn wrong_settings_are_refused() {
         ("mode = 'quick'", "complete or fast"),
         ("max_error = 0.01, unique_limit = 10", "each sets the limit"),
         ("max_error = 0", "between 0 and 1"),
-        ("max_error = 1e-300", "--max-unique-limit"),
         ("exact = true, EXACT = false", "twice"),
         ("exact = 2", "false or true"),
         ("sampler = halving", "single quotes"),
@@ -176,6 +175,24 @@ fn wrong_settings_are_refused() {
         ("timeout = '2 hours'", "up to an hour"),
     ] {
         assert_refused(&format!("SELECT count(*) FROM t SETTINGS {settings}"), expected);
+    }
+}
+
+#[test]
+fn max_error_is_held_to_the_unique_limit_only_where_that_is_used() {
+    for (settings, advice) in [
+        ("max_error = 1e-300", "--max-unique-limit); raise `max_error`, or set exact = true"),
+        ("max_error = 0.001, mode = 'fast'", "exact = true in place of mode = 'fast'"),
+        ("max_error = 0.001, sample = 0.1", "exact = true in place of `sample`"),
+    ] {
+        planned(&format!("SELECT count(*), count(DISTINCT user_id) FROM t SETTINGS {settings}"));
+        for select in [
+            "count(DISTINCT item) FROM t",
+            "total(count(DISTINCT user_id)) FROM t GROUP BY item",
+            "count(*) FROM t GROUP BY top_values(item, 3, count(DISTINCT user_id))",
+        ] {
+            assert_refused(&format!("SELECT {select} SETTINGS {settings}"), advice);
+        }
     }
 }
 
