@@ -194,17 +194,28 @@ fn a_wrong_flag_is_explained() {
     assert_eq!(load(&cluster, &["t", &empty]).json()["rows"], 0);
 }
 
-/// The page's first three blocks are a file, a command and its output.
+/// The page's blocks are two files, each followed by commands and what they print or leave.
 #[test]
-fn the_manual_s_example_works() {
+fn the_manual_s_examples_work() {
     let page = include_str!("../docs/loading.md");
     let mut blocks =
         page.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap().1);
-    let [file, command, printed] = [(); 3].map(|()| blocks.next().unwrap());
     let cluster = Cluster::up(2);
+    let run = |command: &str| {
+        let args = Vec::from_iter(command.split_whitespace().skip(1));
+        Output::of(cluster.command(&args).current_dir(cluster.path(""))).success()
+    };
+    let [file, command, printed] = [(); 3].map(|()| blocks.next().unwrap());
     cluster.write("orders.csv", file);
-    let args = Vec::from_iter(command.split_whitespace().skip(1));
-    assert_eq!(Output::of(cluster.command(&args).current_dir(cluster.path(""))).success(), printed);
+    assert_eq!(run(command), printed);
     let sql = "SELECT MIN(customer), SUM(amount), MIN(placed) FROM orders";
     assert_eq!(cluster.rows(sql), json!([["0042", 1246.75, "2026-01-17T08:30:00+00:00"]]));
+
+    let [command, printed] = [(); 2].map(|()| blocks.next().unwrap());
+    assert_eq!(run(command), printed);
+
+    let [file, command, kept] = [(); 3].map(|()| blocks.next().unwrap());
+    cluster.write("more.csv", file);
+    run(command);
+    assert_eq!(std::fs::read_to_string(cluster.path("bad.csv")).unwrap(), kept);
 }

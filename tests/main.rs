@@ -5,6 +5,7 @@ mod calendar;
 mod cli;
 mod counting;
 mod differential;
+mod files;
 mod harness;
 mod index;
 mod loading;

@@ -40,15 +40,16 @@ FROM dice
 """
 
 
-def parquet_file(folder: Path, table: str, rows: int) -> Path:
-    """Generates the table, unless an earlier run left it in `folder`."""
-    path = folder / f"{table}.parquet"
+def table_file(folder: Path, table: str, rows: int, suffix: str = ".parquet") -> Path:
+    """Generates the table as Parquet or CSV, unless an earlier run left it in `folder`."""
+    path = folder / f"{table}{suffix}"
     if not path.exists():
         partial = path.with_suffix(".partial")
         with duckdb.connect() as db:
             db.execute("CREATE MACRO uniform(n, die) AS (hash(hash(n * 16 + die)) >> 11) / 2 ** 53")
             events = EVENTS.format(rows=rows, heavy_share=HEAVY_USER_SHARE[table])
-            db.sql(events).write_parquet(str(partial))
+            write = db.sql(events).write_csv if suffix == ".csv" else db.sql(events).write_parquet
+            write(str(partial))
         partial.rename(path)
     return path
 

@@ -51,13 +51,13 @@ def in_own_process(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T
         return pool.submit(work, *args, **kwargs).result()
 
 
-def load(installation: Installation, table: str, parquet: Path) -> Load:
+def load(installation: Installation, table: str, file: Path) -> Load:
     if installation.folder.exists():
         shutil.rmtree(installation.folder)
     installation.folder.mkdir(parents=True)
     with closing(installation.open()) as engine:
         start = time.perf_counter()
-        engine.load(table, parquet)
+        engine.load(table, file)
         seconds = time.perf_counter() - start
         peak_memory_bytes = engine.peak_memory_bytes()
         disk_bytes = engine.settle(table)

@@ -57,7 +57,7 @@ class Installation:
 class Engine(Protocol):
     def version(self) -> str: ...
 
-    def load(self, table: str, parquet: Path) -> None:
+    def load(self, table: str, file: Path) -> None:
         """Returns once the table answers queries at full speed."""
 
     def settle(self, table: str) -> int:

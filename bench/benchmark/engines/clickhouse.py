@@ -29,8 +29,8 @@ class Engine:
     def version(self) -> str:
         return f"ClickHouse {self.rows('SELECT version()')[0][0]}"
 
-    def load(self, table: str, parquet: Path) -> None:
-        path = str(parquet).replace("\\", "\\\\").replace("'", "\\'")
+    def load(self, table: str, file: Path) -> None:
+        path = str(file).replace("\\", "\\\\").replace("'", "\\'")
         self.session.query(f"CREATE TABLE {table} {LAYOUT}")
         self.session.query(f"INSERT INTO {table} SELECT * FROM file('{path}', Parquet)")
 

@@ -19,8 +19,9 @@ class Engine:
     def version(self) -> str:
         return f"DuckDB {duckdb.__version__}"
 
-    def load(self, table: str, parquet: Path) -> None:
-        self.db.read_parquet(str(parquet)).create(table)
+    def load(self, table: str, file: Path) -> None:
+        read = self.db.read_csv if file.suffix == ".csv" else self.db.read_parquet
+        read(str(file)).create(table)
 
     def settle(self, table: str) -> int:
         self.db.execute("CHECKPOINT")

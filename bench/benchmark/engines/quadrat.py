@@ -67,8 +67,8 @@ class Engine:
         printed = subprocess.check_output([self.binary, "--version"], text=True)
         return f"Quadrat {printed.split()[-1]} ({SHARDS} shards)"
 
-    def load(self, table: str, parquet: Path) -> None:
-        load = ["load", table, str(parquet), "--actor", "user_id", "--time", "ts"]
+    def load(self, table: str, file: Path) -> None:
+        load = ["load", table, str(file), "--actor", "user_id", "--time", "ts"]
         loader = subprocess.Popen(
             [self.binary, *load, "--server", f"http://{self.address}"],
             stdout=subprocess.DEVNULL,

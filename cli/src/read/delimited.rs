@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use quadrat_core::input::{Cell, Lines, Names, Rows, shown};
+use quadrat_core::input::{Cell, Lines, Names, Place, Rows, shown};
 use quadrat_core::{Error, Result, invalid};
 
 use super::layout::Layout;
@@ -16,6 +16,7 @@ pub fn read(lines: Lines<impl Read>, layout: &Layout, rows: &mut impl Rows) -> R
     let header = loop {
         match records.next_record()? {
             Some(record) if record.line < layout.header_line => has_title = true,
+            Some(Record { flaw: Some(flaw), .. }) => return Err(flaw),
             Some(record) => break Header::new(&record, rows)?,
             None => return Ok(notes),
         }
@@ -28,17 +29,25 @@ pub fn read(lines: Lines<impl Read>, layout: &Layout, rows: &mut impl Rows) -> R
     }
 
     let (mut repeated_line, mut totals_line) = (None, None);
-    while let Some(record) = records.next_record()? {
-        header.check_width(&record, layout.separator)?;
+    while let Some(mut record) = records.next_record()? {
+        let flaw = record.flaw.take();
+        if let Some(flaw) = flaw.or_else(|| header.check_width(&record, layout.separator).err()) {
+            rows.bad_row(flaw, record.written)?;
+            continue;
+        }
         if header.is_repeated_by(&record) {
             repeated_line.get_or_insert(record.line);
             continue;
         }
-        totals_line = is_like_totals(&record).then_some(record.line);
         for (column, text) in record.fields().enumerate().filter(|(_, text)| !text.is_empty()) {
-            rows.cell(column, Cell::Bare(text), record.line)?;
+            rows.cell(column, Cell::Bare(text), Place::Line(record.line))?;
+        }
+        if let Err(cause) = rows.check_row() {
+            rows.bad_row(cause, record.written)?;
+            continue;
         }
         rows.end_row()?;
+        totals_line = is_like_totals(&record).then_some(record.line);
     }
     notes.extend(
         repeated_line.map(|line| format!("line {line} repeats the header; such lines are skipped")),

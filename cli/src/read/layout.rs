@@ -11,7 +11,7 @@ use quadrat_core::{Result, same_name};
 use super::records::{ALIGNED, Records};
 
 /// How far into a file the header may be.
-pub const SAMPLE_LINES: u64 = 200;
+const SAMPLE_LINES: u64 = 200;
 const SAMPLE_BYTES: usize = 1 << 20;
 /// The earlier wins a tie.
 const SEPARATORS: [u8; 5] = [b',', b'\t', b';', b'|', ALIGNED];
@@ -19,11 +19,14 @@ const SEPARATORS: [u8; 5] = [b',', b'\t', b';', b'|', ALIGNED];
 pub struct Layout {
     pub separator: u8,
     pub header_line: u64,
+    /// As written, without its line end.
+    pub header: String,
 }
 
 /// What matters about a sampled row.
 struct Row {
     line: u64,
+    written: String,
     width: usize,
     filled: usize,
     names_actor: bool,
@@ -53,16 +56,17 @@ impl Layout {
         }
         let fits = SEPARATORS.into_iter().rev().filter_map(|separator| {
             let rows = rows(&sample, separator, actor);
-            let (header_line, fit) = header(&rows, separator)?;
-            Some((fit, Self { separator, header_line }))
+            let (row, fit) = header(&rows, separator)?;
+            Some((fit, Self { separator, header_line: row.line, header: row.written.clone() }))
         });
         let best = fits.max_by(|left, right| left.0.cmp(&right.0));
         // If no separator gives a row, reading will say what is wrong with the first.
-        Ok(best.map_or(Self { separator: b',', header_line: 1 }, |(_, layout)| layout))
+        let fallback = Self { separator: b',', header_line: 1, header: String::new() };
+        Ok(best.map_or(fallback, |(_, layout)| layout))
     }
 }
 
-/// The sample's rows, up to the first that this separator can't split.
+/// The sample's rows that this separator can split, and any that names the actor.
 fn rows(sample: &str, separator: u8, actor: Option<&str>) -> Vec<Row> {
     let mut records = Records::new(Lines::new(sample.as_bytes()), separator);
     let mut rows: Vec<Row> = Vec::new();
@@ -74,14 +78,15 @@ fn rows(sample: &str, separator: u8, actor: Option<&str>) -> Vec<Row> {
         let is_data = width > 1 && rows.iter().any(|row| (row.width, row.filled) == (width, width));
         let names_actor = !is_data && record.fields().any(is_actor);
         let is_comment = record.fields().next().is_some_and(|first| first.starts_with('#'));
-        if names_actor || !is_comment {
-            rows.push(Row { line, width, filled, names_actor });
+        if names_actor || !is_comment && record.flaw.is_none() {
+            let written = record.written.trim_end_matches(['\r', '\n']).to_owned();
+            rows.push(Row { line, written, width, filled, names_actor });
         }
     }
     rows
 }
 
-fn header(rows: &[Row], separator: u8) -> Option<(u64, Fit)> {
+fn header(rows: &[Row], separator: u8) -> Option<(&Row, Fit)> {
     let count = |width: usize| rows.iter().filter(|row| row.width == width).count();
     let usual_width = rows.iter().map(|row| row.width).max_by_key(|&width| count(width))?;
     let fullest = rows.iter().filter(|row| row.width == usual_width).map(|row| row.filled).max()?;
@@ -99,5 +104,5 @@ fn header(rows: &[Row], separator: u8) -> Option<(u64, Fit)> {
         agreeing_rows: agreeing.count(),
         width: header.width,
     };
-    Some((header.line, fit))
+    Some((header, fit))
 }

@@ -1,7 +1,6 @@
 //! Parquet files, a batch at a time.
 
-use std::fmt::Display;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::fs::File;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -16,52 +15,32 @@ use parquet::arrow::arrow_reader::{
     ParquetRecordBatchReaderBuilder,
 };
 use parquet::basic::Type as Physical;
-use quadrat_core::input::{BATCH_BYTES, BATCH_ROWS, Converter, Options, Types, shown};
-use quadrat_core::{Column, Error, Result, invalid, same_name};
+use quadrat_core::input::{BATCH_BYTES, BATCH_ROWS, Options, shown};
+use quadrat_core::{Column, Result, invalid, same_name};
 
-use super::{Settings, Source};
+use super::Source;
+use super::columnar::{Batches, Piece, guarded};
 
-/// The types of the first batch. Only a time column that is stored as text or as numbers needs it.
-pub fn types(source: &Source, options: &Options) -> Result<Types> {
+const FORMAT: &str = "Parquet";
+
+/// Leaves the check for cut values to a reading that `is_whole`.
+pub fn batches(source: &Source, options: &Options, is_whole: bool) -> Result<Batches> {
     let file = ParquetFile::open(source)?;
-    let alone = Types::default();
-    let mut converter = Converter::new(options, &alone);
-    let first = next_batch(&mut file.reader(&file.metadata, ProjectionMask::all())?)?;
-    let first = first.unwrap_or_else(|| file.empty_batch());
-    converter.convert(&first.slice(0, rows_within_limit(&first, 0)))?;
-    Ok(converter.types())
-}
-
-pub fn read(
-    source: &Source,
-    settings: &Settings,
-    types: &Types,
-    mut sink: impl FnMut(RecordBatch) -> Result<()>,
-) -> Result<()> {
-    let file = ParquetFile::open(source)?;
-    file.check_nothing_is_cut(&settings.options)?;
-    let mut converter = Converter::new(&settings.options, types);
+    if is_whole {
+        file.check_nothing_is_cut(options)?;
+    }
     let mut reader = file.reader(&file.metadata, ProjectionMask::all())?;
     let listed_rows = file.metadata.metadata().file_metadata().num_rows();
-    let (start, mut rows) = (settings.progress.position(), 0);
-    while let Some(batch) = next_batch(&mut reader)? {
-        let mut done = 0;
-        while done < batch.num_rows() {
-            let count = rows_within_limit(&batch, done);
-            sink(converter.convert(&batch.slice(done, count))?)?;
-            done += count;
-        }
-        rows += done as i64;
-        let share = rows as f64 / listed_rows.max(rows) as f64;
-        settings.progress.set_position(start + (share * source.bytes() as f64) as u64);
-    }
-    if rows != listed_rows {
-        return Err(damaged(format_args!("it lists {listed_rows} rows, and holds {rows}")));
-    }
-    if rows == 0 {
-        sink(converter.convert(&file.empty_batch())?)?;
-    }
-    Ok(())
+    let mut rows = 0;
+    let next = move || {
+        let Some(batch) = next_batch(&mut reader)? else {
+            let miscount = format!("it lists {listed_rows} rows, and holds {rows}");
+            return guarded(FORMAT, || (rows == listed_rows).then_some(None).ok_or(miscount));
+        };
+        rows += batch.num_rows() as i64;
+        Ok(Some(Piece { batch, share_read: rows as f64 / listed_rows.max(rows) as f64 }))
+    };
+    Ok(Batches { schema: file.metadata.schema().clone(), next: Box::new(next), size: string_bytes })
 }
 
 /// Two of Parquet's types are wider than any that the crate reads them into: the 96-bit times of
@@ -74,31 +53,27 @@ enum Part {
     Rest,
 }
 
-struct ParquetFile<'a> {
-    source: &'a Source,
+struct ParquetFile {
+    file: File,
     metadata: ArrowReaderMetadata,
     rest: ArrowReaderMetadata,
 }
 
-impl<'a> ParquetFile<'a> {
-    fn open(source: &'a Source) -> Result<Self> {
-        let file = source.file()?;
+impl ParquetFile {
+    fn open(source: &Source) -> Result<Self> {
+        let file = source.seekable()?;
         // Parquet's own types say all that we need, whoever wrote the file.
         let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-        let plain = guarded(|| ArrowReaderMetadata::load(&file, options.clone()))?;
+        let plain = guarded(FORMAT, || ArrowReaderMetadata::load(&file, options.clone()))?;
         let metadata_for = |part| {
             let leaves = plain.parquet_schema().columns().iter();
             let mut is_int96 = leaves.map(|leaf| leaf.physical_type() == Physical::INT96);
             let fields = plain.schema().fields().iter().map(|f| adapted(f, part, &mut is_int96));
             let options =
                 options.clone().with_schema(Arc::new(Schema::new(Vec::from_iter(fields))));
-            guarded(|| ArrowReaderMetadata::try_new(plain.metadata().clone(), options))
+            guarded(FORMAT, || ArrowReaderMetadata::try_new(plain.metadata().clone(), options))
         };
-        Ok(Self { source, metadata: metadata_for(Part::Loaded)?, rest: metadata_for(Part::Rest)? })
-    }
-
-    fn empty_batch(&self) -> RecordBatch {
-        RecordBatch::new_empty(self.metadata.schema().clone())
+        Ok(Self { file, metadata: metadata_for(Part::Loaded)?, rest: metadata_for(Part::Rest)? })
     }
 
     fn reader(
@@ -112,12 +87,12 @@ impl<'a> ParquetFile<'a> {
         let decoded_bytes = metadata.parquet_schema().num_columns() * size_of::<i64>();
         let row_bytes = usize::try_from(stored_bytes.unwrap_or(0)).unwrap_or(0).max(decoded_bytes);
         let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(
-            self.source.file()?,
+            self.file.try_clone()?,
             metadata.clone(),
         )
         .with_projection(columns)
         .with_batch_size((BATCH_BYTES / row_bytes.max(1)).clamp(1, BATCH_ROWS));
-        guarded(|| builder.build())
+        guarded(FORMAT, || builder.build())
     }
 
     /// Refuses values that have more to them than [`Part::Loaded`].
@@ -204,35 +179,19 @@ fn adapted(field: &FieldRef, part: Part, is_int96: &mut dyn Iterator<Item = bool
     Arc::new(field.as_ref().clone().with_data_type(data_type))
 }
 
-/// How many rows from `start` have about [`BATCH_BYTES`] of strings between them.
-fn rows_within_limit(batch: &RecordBatch, start: usize) -> usize {
-    fn string_bytes(array: &dyn Array) -> usize {
+/// The rest of a batch's size is bounded when it is read.
+fn string_bytes(batch: &RecordBatch) -> usize {
+    fn of(array: &dyn Array) -> usize {
         match array.data_type() {
             Arrow::Utf8View => array.as_string_view().lengths().map(|bytes| bytes as usize).sum(),
             Arrow::BinaryView => array.as_binary_view().lengths().map(|bytes| bytes as usize).sum(),
-            Arrow::Struct(_) => array.as_struct().columns().iter().map(|c| string_bytes(c)).sum(),
+            Arrow::Struct(_) => array.as_struct().columns().iter().map(|c| of(c)).sum(),
             _ => 0,
         }
     }
-    let bytes =
-        |rows| batch.columns().iter().map(|c| string_bytes(&c.slice(start, rows))).sum::<usize>();
-    let mut rows = batch.num_rows() - start;
-    while rows > 1 && bytes(rows) > 2 * BATCH_BYTES {
-        rows /= 2;
-    }
-    rows
+    batch.columns().iter().map(|column| of(column)).sum()
 }
 
 fn next_batch(reader: &mut ParquetRecordBatchReader) -> Result<Option<RecordBatch>> {
-    guarded(|| reader.next().transpose())
-}
-
-/// The crate's decoders panic on some damaged pages.
-fn guarded<T, E: Display>(decode: impl FnOnce() -> Result<T, E>) -> Result<T> {
-    let outcome = catch_unwind(AssertUnwindSafe(decode));
-    outcome.map_err(|_| damaged("a page can't be decoded"))?.map_err(damaged)
-}
-
-fn damaged(cause: impl Display) -> Error {
-    invalid!("it can't be read as Parquet ({cause}); if it is damaged or cut short, write it again")
+    guarded(FORMAT, || reader.next().transpose())
 }

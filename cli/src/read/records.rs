@@ -6,7 +6,7 @@
 use std::io::Read;
 use std::ops::Range;
 
-use quadrat_core::input::{Lines, MAX_COLUMNS, MAX_LINE_BYTES, MAX_VALUE_BYTES};
+use quadrat_core::input::{Lines, MAX_COLUMNS, MAX_LINE_BYTES, MAX_VALUE_BYTES, is_reject_note};
 use quadrat_core::{Error, Result, invalid};
 
 /// A space stands for any run of spaces and tabs, as in aligned columns.
@@ -15,13 +15,20 @@ pub const ALIGNED: u8 = b' ';
 pub struct Records<R> {
     lines: Lines<R>,
     separator: u8,
+    /// The record as written, then those of its fields that had to be rewritten.
     text: String,
     fields: Vec<Range<usize>>,
+    /// The fields that have doubled quotes.
+    escaped: Vec<usize>,
 }
 
 pub struct Record<'a> {
     /// Where it starts.
     pub line: u64,
+    /// With its line end.
+    pub written: &'a str,
+    /// Why the line can't be split, where that does no harm to the lines after it.
+    pub flaw: Option<Error>,
     text: &'a str,
     fields: &'a [Range<usize>],
 }
@@ -40,7 +47,7 @@ impl<'a> Record<'a> {
 
 impl<R: Read> Records<R> {
     pub fn new(lines: Lines<R>, separator: u8) -> Self {
-        Self { lines, separator, text: String::new(), fields: Vec::new() }
+        Self { lines, separator, text: String::new(), fields: Vec::new(), escaped: Vec::new() }
     }
 
     /// The next record that has anything in it.
@@ -48,97 +55,145 @@ impl<R: Read> Records<R> {
     pub fn next_record(&mut self) -> Result<Option<Record<'_>>> {
         loop {
             let Some((line, text)) = self.lines.next_line()? else { return Ok(None) };
+            if is_reject_note(text) {
+                continue;
+            }
+            let line_bytes = text.len();
             self.text.clear();
             self.text.push_str(text);
             self.fields.clear();
-            self.split(line)?;
-            if self.fields.iter().any(|field| !field.is_empty()) {
-                return Ok(Some(Record { line, text: &self.text, fields: &self.fields }));
+            let flaw = if self.split_unquoted() { None } else { self.split(line)? };
+            let written_bytes = self.text.len();
+            match flaw {
+                // There is no telling which of the lines were meant to be within quotes.
+                Some(flaw) if written_bytes > line_bytes => return Err(flaw),
+                None if self.fields.iter().all(Range::is_empty) => continue,
+                _ => {}
             }
+            while let Some(field) = self.escaped.pop() {
+                let unescaped = self.text[self.fields[field].clone()].replace("\"\"", "\"");
+                self.fields[field] = self.text.len()..self.text.len() + unescaped.len();
+                self.text.push_str(&unescaped);
+            }
+            let (text, fields) = (&self.text, &self.fields);
+            return Ok(Some(Record { line, written: &text[..written_bytes], flaw, text, fields }));
         }
     }
 
+    /// Splits the usual line eight bytes at a time. Returns false for one that needs [`Self::split`].
     #[inline]
-    fn split(&mut self, line: u64) -> Result<()> {
+    fn split_unquoted(&mut self) -> bool {
+        const LOW_BITS: u64 = u64::from_ne_bytes([0x7f; 8]);
+        let (separator, bytes) = (self.separator, self.text.as_bytes());
+        if separator == ALIGNED || memchr::memchr(b'"', bytes).is_some() {
+            return false;
+        }
+        let mut start = 0;
+        let mut end_field = |fields: &mut Vec<_>, end: usize| {
+            fields.push(unpadded(bytes, start..end));
+            start = end + 1;
+        };
+        let (words, rest) = bytes.as_chunks();
+        let mut last = [0; 8];
+        last.iter_mut().zip(rest).for_each(|(to, from)| *to = *from);
+        for (index, word) in words.iter().chain([&last]).enumerate() {
+            let differences = u64::from_le_bytes(*word) ^ u64::from_ne_bytes([separator; 8]);
+            // The high bit of each byte that is the separator.
+            let mut found = !(((differences & LOW_BITS) + LOW_BITS) | differences | LOW_BITS);
+            while found != 0 {
+                end_field(&mut self.fields, index * 8 + found.trailing_zeros() as usize / 8);
+                found &= found - 1;
+            }
+            if self.fields.len() > MAX_COLUMNS {
+                self.fields.clear();
+                return false;
+            }
+        }
+        let ending = bytes.iter().rev().take_while(|byte| matches!(byte, b'\n' | b'\r')).count();
+        end_field(&mut self.fields, bytes.len() - ending);
+        true
+    }
+
+    /// Returns the record's flaw, if it has one.
+    fn split(&mut self, line: u64) -> Result<Option<Error>> {
         let separator = self.separator;
         let also_separator = if separator == ALIGNED { b'\t' } else { separator };
         let is_padding = |byte: u8| byte == b' ' || byte == b'\t' && separator != b'\t';
         let is_end = |byte: u8| matches!(byte, b'\n' | b'\r');
+        let ends_field = |byte: u8| byte == separator || byte == also_separator || is_end(byte);
         let mut at = 0;
         loop {
             let bytes = self.text.as_bytes();
             at = skip(bytes, at, is_padding);
-            let field = match bytes.get(at) {
-                Some(b'"') => {
-                    let (field, after) = self.quoted(at + 1, line)?;
-                    let bytes = self.text.as_bytes();
-                    at = skip(bytes, after, |byte| separator != ALIGNED && is_padding(byte));
-                    let ends_field =
-                        |&byte: &u8| byte == separator || byte == also_separator || is_end(byte);
-                    if !bytes.get(at).is_none_or(ends_field) {
-                        return Err(stray_quote(line, self.fields.len() + 1));
-                    }
-                    field
-                }
-                next if separator == ALIGNED && next.is_none_or(|&byte| is_end(byte)) => {
-                    return Ok(());
-                }
-                _ => {
-                    let start = at;
-                    at = skip(bytes, at, |byte| {
-                        byte != separator && byte != also_separator && !is_end(byte)
-                    });
-                    let mut end = at;
-                    while end > start && is_padding(bytes[end - 1]) {
-                        end -= 1;
-                    }
-                    start..end
-                }
-            };
-            if self.fields.len() > MAX_COLUMNS {
-                return Err(invalid!(
-                    "line {line} has more than the limit of {MAX_COLUMNS} columns"
-                ));
+            if separator == ALIGNED && bytes.get(at).is_none_or(|&byte| is_end(byte)) {
+                return Ok(None);
             }
-            self.fields.push(field);
+            if self.fields.len() > MAX_COLUMNS {
+                return Ok(Some(invalid!(
+                    "line {line} has more than the limit of {MAX_COLUMNS} columns"
+                )));
+            }
+            let start = at;
+            if bytes.get(at) == Some(&b'"') {
+                let end = self.closing_quote(start + 1, line)?;
+                self.fields.push(start + 1..end);
+                let bytes = self.text.as_bytes();
+                at = skip(bytes, end + 1, |byte| separator != ALIGNED && is_padding(byte));
+                if !bytes.get(at).copied().is_none_or(ends_field) {
+                    return Ok(Some(stray_quote(line, self.fields.len())));
+                }
+            } else {
+                at = skip(bytes, at, |byte| !ends_field(byte));
+                self.fields.push(unpadded(bytes, start..at));
+            }
             if self.text.as_bytes().get(at).is_none_or(|&byte| is_end(byte)) {
-                return Ok(());
+                return Ok(None);
             }
             at += 1;
         }
     }
 
-    /// Reads a quoted field from `start`, over as many lines as it has. Returns where its text now
-    /// is, with doubled quotes made single, and the position after its closing quote.
-    fn quoted(&mut self, start: usize, line: u64) -> Result<(Range<usize>, usize)> {
-        let column = self.fields.len() + 1;
-        let (mut at, mut has_doubled) = (start, false);
+    /// Finds the end of the quoted field whose text is from `start`, over as many lines as it has.
+    fn closing_quote(&mut self, start: usize, line: u64) -> Result<usize> {
+        let (field, mut at) = (self.fields.len(), start);
         loop {
             let bytes = self.text.as_bytes();
             at = skip(bytes, at, |byte| byte != b'"');
             match bytes[at..] {
-                [b'"', b'"', ..] => (at, has_doubled) = (at + 2, true),
-                [b'"', ..] => break,
+                [b'"', b'"', ..] => {
+                    if self.escaped.last() != Some(&field) {
+                        self.escaped.push(field);
+                    }
+                    at += 2;
+                }
+                [b'"', ..] => return Ok(at),
                 // Every byte of a value may be a doubled quote.
                 _ if at - start > 2 * MAX_VALUE_BYTES || at > MAX_LINE_BYTES => {
-                    return Err(unclosed(line, column, "within the limits on a value and a row"));
+                    return Err(unclosed(
+                        line,
+                        field + 1,
+                        "within the limits on a value and a row",
+                    ));
                 }
                 _ => match self.lines.next_line()? {
                     Some((_, more)) => self.text.push_str(more),
-                    None => return Err(unclosed(line, column, "before the file ends")),
+                    None => return Err(unclosed(line, field + 1, "before the file ends")),
                 },
             }
         }
-        if !has_doubled {
-            return Ok((start..at, at + 1));
-        }
-        // Padded to its old length, so that the rest of the line needn't move.
-        let mut unquoted = self.text[start..at].replace("\"\"", "\"");
-        let end = start + unquoted.len();
-        unquoted.extend(std::iter::repeat_n(' ', at - end));
-        self.text.replace_range(start..at, &unquoted);
-        Ok((start..end, at + 1))
     }
+}
+
+#[inline]
+fn unpadded(bytes: &[u8], mut field: Range<usize>) -> Range<usize> {
+    let is_padding = |at: usize| matches!(bytes[at], b' ' | b'\t');
+    while !field.is_empty() && is_padding(field.start) {
+        field.start += 1;
+    }
+    while !field.is_empty() && is_padding(field.end - 1) {
+        field.end -= 1;
+    }
+    field
 }
 
 #[inline]

@@ -12,25 +12,7 @@ use indicatif::ProgressBar;
 use quadrat_core::input::Lines;
 use quadrat_core::{Error, Result, invalid};
 
-use super::layout::SAMPLE_LINES;
-
 const READ_BYTES: usize = 128 << 10;
-const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
-const PARQUET_MAGIC: &[u8] = b"PAR1";
-/// Formats that users may bring, which would otherwise fail as text with a puzzling message.
-const UNSUPPORTED: [(&[u8], &str); 5] = [
-    (b"PK\x03\x04", "a zip archive or a workbook"),
-    (b"\x28\xb5\x2f\xfd", "compressed with zstd"),
-    (b"\xfd7zX", "compressed with xz"),
-    (b"ARROW1\0", "an Arrow file"),
-    (b"\xd0\xcf\x11\xe0", "a workbook"),
-];
-
-pub enum Format {
-    Delimited,
-    JsonLines,
-    Parquet,
-}
 
 pub struct Source {
     name: String,
@@ -52,7 +34,7 @@ impl Source {
         let is_stdin = path == Path::new("-");
         let name = match is_stdin {
             true => "standard input".to_owned(),
-            false => path.display().to_string().replace(char::is_control, "?"),
+            false => printable(path),
         };
         let open = || {
             let origin = match is_stdin {
@@ -90,57 +72,49 @@ impl Source {
     }
 
     /// The bytes from the start. Passes over one source must not overlap.
-    pub fn file(&self) -> Result<File> {
+    fn file(&self) -> Result<File> {
         self.origin.open()
     }
 
-    /// The format goes by content, since pipes have no name and names lie.
-    pub fn format(&self, encoding: Option<&'static Encoding>) -> Result<Format> {
-        let magic = head(&mut self.file()?)?;
-        // A header may begin with these letters too, but then text follows them.
-        if magic.strip_prefix(PARQUET_MAGIC).is_some_and(|rest| rest.iter().any(is_binary)) {
-            return Ok(Format::Parquet);
-        }
-        if let Some((_, what)) = UNSUPPORTED.iter().find(|(start, _)| magic.starts_with(start)) {
-            return Err(invalid!(
-                "it is {what}; give CSV or JSON Lines (plain or gzipped), or Parquet"
-            ));
-        }
-        let mut lines = self.lines(encoding, &ProgressBar::hidden())?;
-        let mut has_text = false;
-        while let Some((number, line)) = lines.next_line()? {
-            if line.contains('\0') {
-                return Err(invalid!(
-                    "it starts with NUL bytes, so it is not text in this encoding; if it is \
-                     UTF-16, give --encoding utf-16le"
-                ));
-            }
-            let line = line.trim_ascii();
-            let in_array = line.strip_prefix('[').map(str::trim_ascii);
-            if in_array == Some("") || in_array.unwrap_or(line).starts_with('{') {
-                return Ok(Format::JsonLines);
-            }
-            // A comment says nothing about the format below it.
-            has_text |= !line.is_empty();
-            if !(line.is_empty() || number < SAMPLE_LINES && line.starts_with(['#', '/', '`'])) {
-                break;
-            }
-        }
-        // An empty file is valid JSON Lines, whereas CSV needs a header.
-        Ok(if has_text { Format::Delimited } else { Format::JsonLines })
+    /// The bytes, decompressed.
+    pub fn unpacked(&self, progress: &ProgressBar) -> Result<Box<dyn Read>> {
+        let packing = self.packing()?;
+        let file = BufReader::with_capacity(READ_BYTES, progress.wrap_read(self.file()?));
+        Ok(match packing {
+            None => Box::new(file),
+            Some(Packing::Gzip) => Box::new(Unpacking(MultiGzDecoder::new(file))),
+            Some(Packing::Zstd) => Box::new(Unpacking(zstd::Decoder::with_buffer(file)?)),
+        })
     }
 
-    /// The text, decompressed and decoded.
-    pub fn lines(
+    /// The same, for the formats that are read from their end.
+    pub fn seekable(&self) -> Result<File> {
+        match self.packing()? {
+            None => self.file(),
+            Some(_) => {
+                let hidden = ProgressBar::hidden();
+                spool(self.unpacked(&hidden)?, &hidden)?.open()
+            }
+        }
+    }
+
+    fn packing(&self) -> Result<Option<Packing>> {
+        Ok(match head(&mut self.file()?, 4)?[..] {
+            [0x1f, 0x8b, ..] => Some(Packing::Gzip),
+            // `pzstd` begins with a frame of the kind that readers skip.
+            [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => Some(Packing::Zstd),
+            _ => None,
+        })
+    }
+
+    /// The bytes, decompressed and decoded, and whether there was anything to decode.
+    pub fn text(
         &self,
         encoding: Option<&'static Encoding>,
         progress: &ProgressBar,
-    ) -> Result<Lines<impl Read + use<>>> {
-        let is_gzip = head(&mut self.file()?)?.starts_with(GZIP_MAGIC);
-        let file = BufReader::with_capacity(READ_BYTES, progress.wrap_read(self.file()?));
-        let mut bytes: Box<dyn Read> =
-            if is_gzip { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
-        let start = head(&mut bytes).map_err(|error| invalid!("the data is damaged: {error}"))?;
+    ) -> Result<(impl Read + use<>, bool)> {
+        let mut bytes = self.unpacked(progress)?;
+        let start = head(&mut bytes, 4)?;
         // UTF-8 passes through untouched, for `Lines` to check.
         let encoding = Encoding::for_bom(&start).map(|(marked, _)| marked).or(encoding);
         let encoding = encoding.filter(|encoding| *encoding != UTF_8);
@@ -148,7 +122,16 @@ impl Source {
             .encoding(encoding)
             .utf8_passthru(true)
             .build(io::Cursor::new(start).chain(bytes));
-        Ok(if encoding.is_some() { Lines::of_transcoded(text) } else { Lines::new(text) })
+        Ok((text, encoding.is_some()))
+    }
+
+    pub fn lines(
+        &self,
+        encoding: Option<&'static Encoding>,
+        progress: &ProgressBar,
+    ) -> Result<Lines<impl Read + use<>>> {
+        let (text, is_transcoded) = self.text(encoding, progress)?;
+        Ok(if is_transcoded { Lines::of_transcoded(text) } else { Lines::new(text) })
     }
 
     /// The digest catches any lasting change, and the time of the last write one that was undone.
@@ -178,9 +161,7 @@ impl Origin {
     fn at(path: &Path, progress: &ProgressBar) -> Result<Self> {
         let file = open(path)?;
         let metadata = file.metadata()?;
-        if metadata.is_dir() {
-            Err(invalid!("it is a folder; name the files in it"))
-        } else if metadata.is_file() {
+        if metadata.is_file() {
             Ok(Self::Path { path: path.to_owned(), modified: metadata.modified().ok() })
         } else {
             spool(file, progress)
@@ -198,6 +179,10 @@ impl Origin {
     }
 }
 
+pub fn printable(path: &Path) -> String {
+    path.display().to_string().replace(char::is_control, "?")
+}
+
 fn open(path: &Path) -> Result<File> {
     File::open(path).map_err(|error| match error.kind() {
         ErrorKind::NotFound => invalid!("no such file"),
@@ -213,21 +198,41 @@ fn spool(pipe: impl Read, progress: &ProgressBar) -> Result<Origin> {
         io::Result::Ok(Origin::Spool(file))
     };
     copy().map_err(|error| {
-        let folder = std::env::temp_dir();
-        Error::from(error)
-            .context(format_args!("can't copy it to {} (see TMPDIR)", folder.display()))
+        error.downcast().unwrap_or_else(|error| {
+            let folder = std::env::temp_dir();
+            Error::from(error)
+                .context(format_args!("can't copy it to {} (see TMPDIR)", folder.display()))
+        })
     })
 }
 
-/// Enough bytes to tell formats apart.
-fn head(bytes: &mut impl Read) -> io::Result<Vec<u8>> {
+pub fn head(bytes: &mut impl Read, count: u64) -> Result<Vec<u8>> {
     let mut head = Vec::new();
-    bytes.take(8).read_to_end(&mut head)?;
+    bytes.take(count).read_to_end(&mut head).map_err(read_error)?;
     Ok(head)
 }
 
-fn is_binary(byte: &u8) -> bool {
-    byte.is_ascii_control() && !byte.is_ascii_whitespace()
+fn read_error(error: io::Error) -> Error {
+    error.downcast().unwrap_or_else(Error::from)
+}
+
+enum Packing {
+    Gzip,
+    Zstd,
+}
+
+/// Puts a decompressor's complaints in our words.
+struct Unpacking<R>(R);
+
+impl<R: Read> Read for Unpacking<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).map_err(|error| match error.raw_os_error() {
+            Some(_) => error,
+            None => io::Error::other(invalid!(
+                "it can't be decompressed ({error}); if it is damaged or cut short, write it again"
+            )),
+        })
+    }
 }
 
 fn changed() -> Error {

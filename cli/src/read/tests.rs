@@ -4,6 +4,8 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type, TimestampMicrosecondType};
 use arrow_array::{ArrayRef, IntervalYearMonthArray, RecordBatch, StringArray};
+use arrow_ipc::CompressionType;
+use arrow_ipc::writer::{FileWriter, IpcWriteOptions, StreamWriter};
 use flate2::write::GzEncoder;
 use indicatif::ProgressBar;
 use parquet::arrow::ArrowWriter;
@@ -13,7 +15,7 @@ use quadrat_core::Result;
 use quadrat_core::input::{BATCH_BYTES, Options};
 use tempfile::NamedTempFile;
 
-use super::{Input, Settings, Source};
+use super::{Input, Rejects, Settings, Source};
 
 const CLEAN: &str = "id,name,amount\n1,Zoé,1.5\n2,\"a, \"\"b\"\"\",20\n";
 
@@ -32,7 +34,7 @@ fn saved(bytes: impl AsRef<[u8]>) -> (NamedTempFile, Source) {
 fn batches(source: &Source, settings: &Settings) -> Result<Vec<RecordBatch>> {
     let input = Input::survey(source, settings)?;
     let mut batches = Vec::new();
-    input.read(&input.types, |batch| {
+    input.read(&input.types, &mut Rejects::default(), |batch| {
         batches.push(batch);
         Ok(())
     })?;
@@ -55,6 +57,25 @@ fn gzip(text: &str) -> Vec<u8> {
 
 fn parquet_of(batch: &RecordBatch) -> Vec<u8> {
     let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), None).unwrap();
+    writer.write(batch).unwrap();
+    writer.into_inner().unwrap()
+}
+
+fn zstd(bytes: impl AsRef<[u8]>) -> Vec<u8> {
+    zstd::encode_all(bytes.as_ref(), 1).unwrap()
+}
+
+fn arrow_file_of(batch: &RecordBatch, compression: Option<CompressionType>) -> Vec<u8> {
+    let options = IpcWriteOptions::default().try_with_compression(compression).unwrap();
+    let mut writer =
+        FileWriter::try_new_with_options(Vec::new(), batch.schema_ref(), options).unwrap();
+    writer.write(batch).unwrap();
+    writer.into_inner().unwrap()
+}
+
+fn arrow_stream_of(batch: &RecordBatch) -> Vec<u8> {
+    let mut writer = StreamWriter::try_new(Vec::new(), batch.schema_ref()).unwrap();
+    writer.write(&batch.slice(0, 0)).unwrap();
     writer.write(batch).unwrap();
     writer.into_inner().unwrap()
 }
@@ -82,12 +103,23 @@ fn every_way_of_saving_gives_the_clean_rows() {
         " id , name , amount \n 1, Zoé , 1.5\n\"2\", \"a, \"\"b\"\"\" , \"20\"\n".into(),
         " id  name  amount\n  1  Zoé      1.5 \n  2  \"a, \"\"b\"\"\" 20\n".into(),
         json.into(),
+        format!("[{}]", json.replace('\n', ",")),
+        format!("\u{feff}\r\n[\r\n  {}\r\n]\r\n", json.replace('\n', ",\r\n  ")),
+        json.replace('{', "{\n  ").replace(",\"", ",\n  \"").replace('}', "\n}"),
     ];
     let as_bytes = [
         [gzip(top), gzip(bottom)].concat(),
         gzip(json),
         format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
         parquet_of(&clean[0]),
+        [zstd(top), zstd(bottom)].concat(),
+        [&b"\x50\x2a\x4d\x18\x01\0\0\0x"[..], &zstd(json)].concat(),
+        zstd(parquet_of(&clean[0])),
+        arrow_file_of(&clean[0], None),
+        arrow_file_of(&clean[0], Some(CompressionType::LZ4_FRAME)),
+        arrow_file_of(&clean[0], Some(CompressionType::ZSTD)),
+        arrow_stream_of(&clean[0]),
+        zstd(arrow_stream_of(&clean[0])),
     ];
     for bytes in as_text.map(String::into_bytes).into_iter().chain(as_bytes) {
         assert_eq!(read(&bytes).as_ref(), Ok(&clean), "{}", String::from_utf8_lossy(&bytes));
@@ -113,7 +145,10 @@ fn quotes_keep_what_is_in_them() {
 #[test]
 fn a_bad_file_is_refused_with_its_cause() {
     let zipped = gzip(CLEAN);
-    let parquet = parquet_of(&read(CLEAN).unwrap()[0]);
+    let clean = &read(CLEAN).unwrap()[0];
+    let (parquet, packed) = (parquet_of(clean), zstd(CLEAN));
+    let (arrow, stream) = (arrow_file_of(clean, None), arrow_stream_of(clean));
+    let wide = format!("id{}\n", ",v".repeat(3000));
     let swallowed = format!("id,v\n1,\"a\n{}", "2,b\n".repeat(600_000));
     for (bytes, cause) in [
         (&b"id,v\n1,\"a\nb\"\n2\n"[..], "line 4: the header names 2 columns"),
@@ -129,7 +164,16 @@ fn a_bad_file_is_refused_with_its_cause() {
         (b"\xff\xfei\0d\0\n\0\x00\xd8", "line 2: the bytes are not valid"),
         (&zipped[..zipped.len() - 3], "cut short"),
         (&parquet[..parquet.len() - 3], "cut short"),
-        (b"[\n{\"id\":1}\n]", "not one JSON object"),
+        (&packed[..packed.len() - 3], "cut short"),
+        (&arrow[..arrow.len() - 3], "cut short"),
+        (&stream[..stream.len() - 20], "cut short"),
+        (&stream.repeat(2), "more follows the end"),
+        (wide.as_bytes(), "limit of 2000 columns"),
+        (b"[\n{\"id\":1},\n", "line 3: the array is not closed"),
+        (b"[{\"id\":1},\r\n{\"id\":", "line 2, item 2: `{\"id\":` is not closed"),
+        (b"[{\"id\":1},7]", "line 1, item 2: `7` is not a JSON object"),
+        (b"[{\"id\":\"a},\n{\"id\":\"b\"}]", "line 1: a string is not closed"),
+        (b"[{\n\"id\":1,\n\"v\":tru}]", "line 1, item 1: invalid JSON at `}`"),
         (b"// events\n{\"id\":1}\n", "line 1: `// events` is not one JSON object"),
         (b"PK\x03\x04", "workbook"),
     ] {
@@ -163,6 +207,36 @@ fn a_parquet_dictionary_is_spelled_out_in_small_batches() {
     let batches = read(parquet_of(&RecordBatch::try_from_iter([("id", values)]).unwrap())).unwrap();
     assert_eq!(batches.iter().map(RecordBatch::num_rows).sum::<usize>(), 2000);
     assert!(batches.iter().all(|batch| batch.num_rows() * 10_000 <= 2 * BATCH_BYTES));
+}
+
+#[test]
+fn a_large_arrow_batch_is_sent_in_small_ones() {
+    let ids: ArrayRef = Arc::new(arrow_array::Int64Array::from_iter_values(0..150_000));
+    let whole = RecordBatch::try_from_iter([("id", ids)]).unwrap();
+    let batches = read(arrow_file_of(&whole, None)).unwrap();
+    assert_eq!(Vec::from_iter(batches.iter().map(RecordBatch::num_rows)), [65_536, 65_536, 18_928]);
+    assert_eq!(batches[2].column(0).as_primitive::<Int64Type>().value(0), 131_072);
+}
+
+#[test]
+fn an_array_on_one_line_may_be_longer_than_a_line() {
+    let item = format!(r#"{{"id":"]}}\"\\{}","v":[ 1, {{"a ": "\" ]"}} ]}}"#, "x".repeat(100_000));
+    let batches = read(format!("[{}]", vec![item; 170].join(","))).unwrap();
+    assert_eq!(batches.iter().map(RecordBatch::num_rows).sum::<usize>(), 170);
+    assert!(texts(&batches[1], 0)[0].unwrap().starts_with("]}\"\\xx"));
+    assert_eq!(texts(&batches[1], 1)[0], Some(r#"[1,{"a ":"\" ]"}]"#));
+    assert_eq!(read(" [ ]\n"), Ok(Vec::new()));
+}
+
+#[test]
+fn a_separator_is_found_at_any_offset() {
+    for width in 1..20 {
+        // U+00AC ends in a comma's byte with the high bit set, and `-` is one more than a comma.
+        let id = "x".repeat(width);
+        let batch = &read(format!("id,a,b,c\n{id},-¬,, z\n")).unwrap()[0];
+        let row = [0, 1, 2, 3].map(|column| texts(batch, column)[0]);
+        assert_eq!(row, [Some(&*id), Some("-¬"), None, Some("z")]);
+    }
 }
 
 #[test]

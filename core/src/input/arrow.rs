@@ -3,17 +3,19 @@
 //! A column is cast directly where that provably changes no value. Otherwise its values are
 //! written as text and read like a file's cells, so that both obey one set of rules.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{
     Date32Type, Decimal128Type, Float64Type, Int64Type, TimestampMicrosecondType,
 };
-use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, RecordBatch, new_null_array};
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, BooleanArray, RecordBatch, new_null_array};
 use arrow_cast::{CastOptions, cast, cast_with_options};
 use arrow_schema::{DataType as Arrow, Field, TimeUnit};
+use arrow_select::filter::filter_record_batch;
 
-use super::arrow_text::{texts, unreadable};
+use super::arrow_text::{json_rows, texts, unreadable};
 use super::batch::{ColumnBuilder, batch_of};
 use super::column::ColumnSurvey;
 use super::moment::Spelling;
@@ -23,7 +25,7 @@ use super::reading::{Flaw, Misfit, Place, Reading};
 use super::survey::{placeholder_type, value_too_long};
 use super::{Cell, MAX_NESTING, MAX_VALUE_BYTES, Names, Options, Types, shown};
 use crate::time::{DATES, DAY_MICROS, TIMESTAMPS};
-use crate::{DataType, Result, invalid};
+use crate::{DataType, Error, Result, invalid};
 
 /// Converts the batches of one input, in order. They share one schema.
 pub struct Converter<'a> {
@@ -56,6 +58,15 @@ impl<'a> Converter<'a> {
     }
 
     pub fn convert(&mut self, batch: &RecordBatch) -> Result<RecordBatch> {
+        self.sift(batch, |cause, _| Err(cause))
+    }
+
+    /// Converts the good rows. Under [`Options::has_rejects`], the others go to `reject`, as JSON.
+    pub fn sift(
+        &mut self,
+        batch: &RecordBatch,
+        mut reject: impl FnMut(Error, &str) -> Result<()>,
+    ) -> Result<RecordBatch> {
         let mut leaves = Vec::new();
         for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
             flatten(field.name().clone(), array, 1, &mut leaves)?;
@@ -68,11 +79,47 @@ impl<'a> Converter<'a> {
                 self.columns.push(ColumnState { name, guide, found: None, reading: None });
             }
         }
-        for (column, (name, array)) in self.columns.iter_mut().zip(&mut leaves) {
-            *array = column.convert(array, self.shared.of(name), self.rows_before, self.options)?;
+        let Self { rows_before, options, .. } = *self;
+        let mut faults = Faults { rows_before, is_fatal: !options.has_rejects, by_row: [].into() };
+        let mut columns = Vec::new();
+        for (column, (name, array)) in self.columns.iter_mut().zip(&leaves) {
+            let converted = column.convert(array, self.shared.of(name), &mut faults, options)?;
+            columns.push((name.clone(), converted));
         }
         self.rows_before += batch.num_rows() as u64;
-        batch_of(leaves, batch.num_rows())
+        let converted = batch_of(columns, batch.num_rows())?;
+        if faults.by_row.is_empty() {
+            return Ok(converted);
+        }
+        let is_good = (0..batch.num_rows()).map(|row| !faults.by_row.contains_key(&row));
+        let is_good = BooleanArray::new(is_good.collect(), None);
+        let as_json = json_rows(&leaves)?;
+        for (row, cause) in faults.by_row {
+            reject(cause, &as_json(row)?)?;
+        }
+        filter_record_batch(&converted, &is_good)
+            .map_err(|error| Error::Internal(format!("can't leave out rejected rows: {error}")))
+    }
+}
+
+/// The bad rows of one batch.
+struct Faults {
+    rows_before: u64,
+    is_fatal: bool,
+    by_row: BTreeMap<usize, Error>,
+}
+
+impl Faults {
+    fn place(&self, row: usize) -> Place {
+        Place::Row(self.rows_before + row as u64 + 1)
+    }
+
+    fn add(&mut self, row: usize, cause: Error) -> Result<()> {
+        if self.is_fatal {
+            return Err(cause);
+        }
+        self.by_row.entry(row).or_insert(cause);
+        Ok(())
     }
 }
 
@@ -91,8 +138,7 @@ fn flatten(
     match array.data_type() {
         Arrow::Struct(fields) => {
             let parent = array.as_struct();
-            let absent =
-                parent.nulls().map(|nulls| arrow_array::BooleanArray::new(!nulls.inner(), None));
+            let absent = parent.nulls().map(|nulls| BooleanArray::new(!nulls.inner(), None));
             for (field, child) in fields.iter().zip(parent.columns()) {
                 let first = leaves.len();
                 flatten(format!("{name}.{}", field.name()), child, depth + 1, leaves)?;
@@ -155,7 +201,7 @@ impl ColumnState {
         &mut self,
         array: &ArrayRef,
         shared: Option<DataType>,
-        rows_before: u64,
+        faults: &mut Faults,
         options: &Options,
     ) -> Result<ArrayRef> {
         let guide = self.guide;
@@ -167,19 +213,19 @@ impl ColumnState {
             let data_type = wanted.unwrap_or(placeholder_type(guide.is_time));
             return Ok(new_null_array(&data_type.to_arrow(), array.len()));
         }
-        let place = |row: usize| Place::Row(rows_before + row as u64 + 1);
         let widened = (guide.may_widen() && natural == DataType::Float).then_some(DataType::Float);
         let direct =
             [wanted, widened].into_iter().flatten().find_map(|to| exactly(array, to, options));
         let converted = match direct {
             Some(converted) => converted,
-            None => self.through_text(array, wanted, place, options)?,
+            None => self.through_text(array, wanted, faults, options)?,
         };
         self.found = DataType::from_arrow(converted.data_type());
-        if let Some(strings) = converted.as_string_opt::<i32>()
-            && let Some(row) = strings.offsets().lengths().position(|bytes| bytes > MAX_VALUE_BYTES)
-        {
-            return Err(value_too_long(place(row), &self.name));
+        if let Some(strings) = converted.as_string_opt::<i32>() {
+            let lengths = strings.offsets().lengths().enumerate();
+            for (row, _) in lengths.filter(|(_, bytes)| *bytes > MAX_VALUE_BYTES) {
+                faults.add(row, value_too_long(faults.place(row), &self.name))?;
+            }
         }
         Ok(converted)
     }
@@ -188,7 +234,7 @@ impl ColumnState {
         &mut self,
         array: &ArrayRef,
         wanted: Option<DataType>,
-        place: impl Fn(usize) -> Place,
+        faults: &mut Faults,
         options: &Options,
     ) -> Result<ArrayRef> {
         let texts = texts(&self.name, array)?;
@@ -210,7 +256,10 @@ impl ColumnState {
             _ => {
                 let mut survey = ColumnSurvey::new(&self.name, guide, options, false);
                 for (row, text) in cells().filter(|(_, text)| !options.is_null(text)) {
-                    survey.see(Cell::Bare(text), place(row), options);
+                    let place = faults.place(row);
+                    if faults.is_fatal || survey.judge(text, place, options).is_ok() {
+                        survey.see(Cell::Bare(text), place, options);
+                    }
                 }
                 let found = survey.data_type()?.unwrap_or(placeholder_type(guide.is_time));
                 let is_widened = wanted == Some(DataType::Float) && found.is_number();
@@ -227,11 +276,12 @@ impl ColumnState {
                 && text.parse::<i64>().is_ok()
                 && !options.is_null(text)
             {
-                let (flaw, place, value) = (Flaw::OutOfRange, place(row), shown(text));
+                let (flaw, place, value) = (Flaw::OutOfRange, faults.place(row), shown(text));
                 let misfit = Misfit { reading, flaw, place, value, follows_others: true };
-                return Err(misfit.error(&self.name, guide));
+                faults.add(row, misfit.error(&self.name, guide))?;
+            } else if let Err(cause) = builder.push(row, text, faults.place(row), options) {
+                faults.add(row, cause)?;
             }
-            builder.push(row, text, place(row), options)?;
         }
         Ok(builder.finish(array.len()))
     }

@@ -36,6 +36,24 @@ pub(super) fn texts(name: &str, array: &ArrayRef) -> Result<StringArray> {
     spell_out(array).map_err(|error| unreadable(name, error))
 }
 
+/// Gives any row of these columns as a JSON object.
+pub(super) fn json_rows(
+    columns: &[(String, ArrayRef)],
+) -> Result<impl Fn(usize) -> Result<String>> {
+    let mut members = Vec::new();
+    for (name, array) in columns {
+        members.push((name, json_writer(array, 1).map_err(|error| unreadable(name, error))?));
+    }
+    Ok(move |row| {
+        let mut text = String::new();
+        for (name, write) in &members {
+            text += &format!("{}{}:", if text.is_empty() { '{' } else { ',' }, quoted(name));
+            write(row, &mut text).map_err(|error| unreadable(name, error))?;
+        }
+        Ok(text + "}")
+    })
+}
+
 fn spell_out(array: &ArrayRef) -> Result<StringArray, ArrowError> {
     if let Some(views) = array.as_string_view_opt() {
         let bytes = views.lengths().map(|length| length as usize).sum();

@@ -11,11 +11,12 @@ use arrow_array::{
 use arrow_buffer::NullBufferBuilder;
 use arrow_schema::{Field, Schema};
 
+use super::moment::Spelling;
 use super::number::Notation;
 use super::options::Guide;
-use super::reading::{Misfit, Place, Reading, is_null_word};
-use super::survey::placeholder_type;
-use super::{BATCH_BYTES, BATCH_ROWS, Cell, Options, Rows, shown};
+use super::reading::{Flaw, Misfit, Place, Reading, is_null_word};
+use super::survey::{placeholder_type, value_too_long};
+use super::{BATCH_BYTES, BATCH_ROWS, Cell, Judge, MAX_VALUE_BYTES, Options, Rows, shown};
 use crate::{DataType, Error, Result, invalid};
 
 enum Values {
@@ -29,6 +30,8 @@ pub(super) struct ColumnBuilder {
     name: String,
     guide: Guide,
     values: Values,
+    /// Some value of the input fits the reading.
+    pub has_precedent: bool,
     scratch: String,
 }
 
@@ -45,7 +48,8 @@ impl ColumnBuilder {
     }
 
     pub fn of_nulls(name: &str, guide: Guide) -> Self {
-        Self { name: name.to_owned(), guide, values: Values::Nulls, scratch: String::new() }
+        let (name, scratch) = (name.to_owned(), String::new());
+        Self { name, guide, values: Values::Nulls, has_precedent: true, scratch }
     }
 
     pub fn notation(&self) -> Option<Notation> {
@@ -73,14 +77,36 @@ impl ColumnBuilder {
                     }
                     Err(_) if is_null_word(text) => {}
                     Err(flaw) => {
-                        let (reading, value) = (*reading, shown(text));
-                        let misfit = Misfit { reading, flaw, place, value, follows_others: true };
-                        return Err(misfit.error(&self.name, self.guide));
+                        let reading = *reading;
+                        return Err(self.misfit(reading, flaw, text, place));
                     }
                 }
             }
         }
         Ok(())
+    }
+
+    /// Fails where `push` would, and adds nothing.
+    fn judge(&mut self, text: &str, place: Place, options: &Options) -> Result<()> {
+        if options.is_null(text) || is_null_word(text) {
+            return Ok(());
+        }
+        let reading = match self.values {
+            Values::Text(_) => return Ok(()),
+            Values::Parsed { reading, .. } => reading,
+            Values::Nulls if !self.guide.is_time => return Err(changed()),
+            // Every time in the input was rejected.
+            Values::Nulls if options.time_format.is_some() => Reading::Timestamp(Spelling::Given),
+            Values::Nulls => Reading::Timestamp(Spelling::Unmistakable),
+        };
+        let parsed = reading.parse(text, self.guide.basis, options, &mut self.scratch);
+        parsed.map(drop).map_err(|flaw| self.misfit(reading, flaw, text, place))
+    }
+
+    fn misfit(&self, reading: Reading, flaw: Flaw, text: &str, place: Place) -> Error {
+        let misfit =
+            Misfit { reading, flaw, place, value: shown(text), follows_others: self.has_precedent };
+        misfit.error(&self.name, self.guide)
     }
 
     #[inline]
@@ -182,9 +208,9 @@ impl<S: FnMut(RecordBatch) -> Result<()>> Rows for Batcher<'_, S> {
     }
 
     #[inline]
-    fn cell(&mut self, column: usize, cell: Cell<'_>, line: u64) -> Result<()> {
+    fn cell(&mut self, column: usize, cell: Cell<'_>, place: Place) -> Result<()> {
         self.bytes += cell.text().len();
-        self.columns[column].push(self.rows, cell.text(), Place::Line(line), self.options)
+        self.columns[column].push(self.rows, cell.text(), place, self.options)
     }
 
     #[inline]
@@ -194,6 +220,28 @@ impl<S: FnMut(RecordBatch) -> Result<()>> Rows for Batcher<'_, S> {
         self.bytes += self.columns.len() * size_of::<i64>();
         if self.rows == BATCH_ROWS || self.bytes >= BATCH_BYTES {
             self.flush()?;
+        }
+        Ok(())
+    }
+}
+
+impl<S: FnMut(RecordBatch) -> Result<()>> Judge for Batcher<'_, S> {
+    fn judge(&mut self, cells: &[(usize, Cell<'_>)], place: Place) -> Result<()> {
+        if let Some((column, _)) = cells.iter().find(|(_, c)| c.text().len() > MAX_VALUE_BYTES) {
+            return Err(value_too_long(place, &self.columns[*column].name));
+        }
+        // The survey saw none of a bad row, so its other cells may not fit either. They come last.
+        let turn = |column: &ColumnBuilder| match column.values {
+            _ if !column.guide.is_strict() => 2,
+            Values::Nulls => 1,
+            _ => 0,
+        };
+        for now in 0..3 {
+            for &(column, cell) in cells {
+                if turn(&self.columns[column]) == now {
+                    self.columns[column].judge(cell.text(), place, self.options)?;
+                }
+            }
         }
         Ok(())
     }

@@ -25,6 +25,10 @@ pub(super) struct ColumnSurvey {
     first: Option<(Place, String)>,
     /// The first value with a point, comma or space in it, while their meaning is open.
     first_marked: Option<(Place, String)>,
+    /// A reading that fits a rejected value, and contradicts the one that fits the others.
+    dissent: Option<Reading>,
+    /// The first number like `1.234`, whose meaning hangs on the decimal mark.
+    first_two_faced: Option<(Place, String)>,
     values: u64,
     sampled_numbers: u64,
     has_fraction: bool,
@@ -46,6 +50,8 @@ impl ColumnSurvey {
             takes_short: [false; 2],
             first: None,
             first_marked: None,
+            dissent: None,
+            first_two_faced: None,
             values: 0,
             sampled_numbers: 0,
             has_fraction: false,
@@ -68,6 +74,27 @@ impl ColumnSurvey {
             }
         }
         self.eliminate(cell, place, options);
+    }
+
+    /// Refuses a value that would leave a strict column with no reading. It is then not to be seen.
+    pub fn judge(&mut self, text: &str, place: Place, options: &Options) -> Result<()> {
+        if !self.guide.is_strict() || is_null_word(text) {
+            return Ok(());
+        }
+        let Self { fitting, misfits, scratch, guide, .. } = self;
+        let mut flaw_in =
+            |reading: Reading| reading.parse(text, guide.basis, options, scratch).err();
+        let mut last = None;
+        for &reading in fitting.iter() {
+            let Some(flaw) = flaw_in(reading) else { return Ok(()) };
+            last = Some((reading, flaw));
+        }
+        let Some((reading, flaw)) = last else { return Ok(()) };
+        let mut struck = misfits.iter().map(|misfit| misfit.reading);
+        let dissent = struck.find(|&other| other.contradicts(reading) && flaw_in(other).is_none());
+        self.dissent = self.dissent.or(dissent);
+        let misfit = Misfit { reading, flaw, place, value: shown(text), follows_others: true };
+        Err(misfit.error(&self.name, self.guide))
     }
 
     fn eliminate(&mut self, cell: Cell<'_>, place: Place, options: &Options) {
@@ -98,10 +125,10 @@ impl ColumnSurvey {
             };
             let Err(flaw) = parsed else { return true };
             let misfit = || Misfit { reading, flaw, place, value: shown(text), follows_others };
-            if flaw == Flaw::Rounded {
-                rounded.get_or_insert_with(misfit);
-            } else {
+            if flaw != Flaw::Rounded {
                 misfits.push(misfit());
+            } else if !options.has_rejects {
+                rounded.get_or_insert_with(misfit);
             }
             flaw == Flaw::Rounded
         });
@@ -118,6 +145,9 @@ impl ColumnSurvey {
             self.has_fraction = true;
             self.has_comma |= text.contains([',', '\u{a0}', '\u{202f}']);
             self.first_marked.get_or_insert_with(|| (place, shown(text)));
+            if matches!(text.as_bytes(), [.., b'.' | b',', _, _, _]) && text.len() <= 8 {
+                self.first_two_faced.get_or_insert_with(|| (place, shown(text)));
+            }
         }
     }
 
@@ -165,6 +195,24 @@ impl ColumnSurvey {
         let reading = found.ok_or_else(|| self.last_misfit(is_wanted))?;
         if let Some(rival) = self.rival(reading) {
             return Err(self.ambiguity(rival));
+        }
+        // Setting aside the values of one kind would be a guess at those that could be either.
+        match (self.dissent, &self.first_two_faced) {
+            (Some(dissent), _) if dissent.spelling().is_some() => {
+                return Err(invalid!(
+                    "column {} has dates with the day first and with the month first; say which \
+                     are right, as in --time-format %d/%m/%Y or --time-format '%m/%d/%Y %H:%M'",
+                    shown(&self.name)
+                ));
+            }
+            (Some(_), Some((place, value))) => {
+                return Err(invalid!(
+                    "{}: {value} may have decimals or thousands, since the column has both \
+                     decimal marks; give --decimal-mark point or --decimal-mark comma",
+                    place.in_column(&self.name)
+                ));
+            }
+            _ => {}
         }
         match &self.rounded {
             Some(misfit) if data_type == DataType::Float => {

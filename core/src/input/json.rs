@@ -1,7 +1,7 @@
-//! JSON Lines: one object a line, with nested keys joined by dots.
+//! JSON: an object for each row, with nested keys joined by dots.
 //!
 //! Values are taken as raw text, so that no number is rounded before its column's type is known.
-//! An array stays the text that it was written as.
+//! An array within a row stays text.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -11,40 +11,43 @@ use serde::Deserialize;
 use serde::de::{self, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{Cell, Lines, MAX_NESTING, Names, Rows, shown};
+use super::items::Items;
+use super::{Cell, Lines, MAX_COLUMNS, MAX_NESTING, Names, Place, Rows, is_reject_note, shown};
 use crate::{Error, Result, invalid};
 
+/// Reads JSON Lines.
 pub fn read(mut lines: Lines<impl Read>, rows: &mut impl Rows) -> Result<()> {
-    let mut walk = Walk {
-        rows,
-        names: Names::default(),
-        last_lines: Vec::new(),
-        expected: 0,
-        path: String::new(),
-        depth: 0,
-        line: 0,
-        failure: None,
-    };
+    let mut walk = Walk::new(rows);
     while let Some((line, text)) = lines.next_line()? {
         let text = text.trim_ascii();
-        if text.is_empty() {
-            continue;
+        if !text.is_empty() && !is_reject_note(text) {
+            walk.row(text, Place::Line(line))?;
         }
-        if !text.starts_with('{') {
-            let way_out = match text.starts_with('[') {
-                true => "`jq -c '.[]'` turns an array into such lines",
-                false => "mend or remove it",
-            };
-            let text = shown(text);
-            return Err(invalid!(
-                "line {line}: {text} is not one JSON object on a line; {way_out}"
-            ));
-        }
-        (walk.line, walk.expected) = (line, 0);
-        walk.object(text)?;
-        walk.rows.end_row()?;
     }
     Ok(())
+}
+
+/// Reads an array of objects, or objects that each take several lines.
+pub fn read_items(text: Lines<impl Read>, rows: &mut impl Rows) -> Result<()> {
+    let (mut items, mut walk) = (Items::new(text), Walk::new(rows));
+    while let Some((place, text)) = items.next_item()? {
+        walk.row(text, place)?;
+    }
+    Ok(())
+}
+
+/// The same JSON without the white space between its tokens.
+fn compact(json: &str) -> Cow<'_, str> {
+    if !json.bytes().any(|byte| byte.is_ascii_whitespace()) {
+        return json.into();
+    }
+    let (mut in_string, mut is_escaped) = (false, false);
+    let is_kept = |&character: &char| {
+        in_string ^= character == '"' && !is_escaped;
+        is_escaped = in_string && character == '\\' && !is_escaped;
+        in_string || !character.is_ascii_whitespace()
+    };
+    json.chars().filter(is_kept).collect()
 }
 
 /// A string that is borrowed unless it has escapes.
@@ -54,18 +57,56 @@ struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 struct Walk<'a, R> {
     rows: &'a mut R,
     names: Names,
-    /// For each column, the last line that had it.
-    last_lines: Vec<u64>,
+    /// For each column, the last row that had it.
+    last_places: Vec<Option<Place>>,
     /// The column that comes next if this row has its keys in the usual order.
     expected: usize,
     path: String,
     depth: usize,
-    line: u64,
+    place: Place,
+    /// The columns went wrong, so no further row can be read.
+    is_lost: bool,
     /// Carries our own error past serde, which has a type of its own for them.
     failure: Option<Error>,
 }
 
-impl<R: Rows> Walk<'_, R> {
+impl<'a, R: Rows> Walk<'a, R> {
+    fn new(rows: &'a mut R) -> Self {
+        Self {
+            rows,
+            names: Names::default(),
+            last_places: Vec::new(),
+            expected: 0,
+            path: String::new(),
+            depth: 0,
+            place: Place::Line(0),
+            is_lost: false,
+            failure: None,
+        }
+    }
+
+    fn row(&mut self, text: &str, place: Place) -> Result<()> {
+        (self.place, self.expected, self.depth) = (place, 0, 0);
+        self.path.clear();
+        let is_line = matches!(place, Place::Line(_));
+        let walked = if text.starts_with('{') {
+            self.object(text).and_then(|()| self.rows.check_row())
+        } else {
+            let way_out = match is_line && text.starts_with('[') {
+                true => "`jq -c '.[]'` turns an array into such lines",
+                false => "mend or remove it",
+            };
+            let wanted = if is_line { "one JSON object on a line" } else { "a JSON object" };
+            Err(invalid!("{place}: {} is not {wanted}; {way_out}", shown(text)))
+        };
+        match walked {
+            Ok(()) => self.rows.end_row(),
+            Err(cause) if self.is_lost => Err(cause),
+            Err(cause) if is_line => self.rows.bad_row(cause, text),
+            Err(cause) => self.rows.bad_row(cause, &text.replace(['\r', '\n'], " ")),
+        }
+    }
+
     fn object(&mut self, text: &str) -> Result<()> {
         let mut parser = serde_json::Deserializer::from_str(text);
         let parsed = parser.deserialize_map(&mut *self).and_then(|()| parser.end());
@@ -75,25 +116,29 @@ impl<R: Rows> Walk<'_, R> {
     fn malformed(&self, text: &str, error: &serde_json::Error) -> Error {
         let message = error.to_string();
         let cause = message.split(" at line ").next().unwrap_or_default();
-        let rest = text.get(error.column().saturating_sub(1)..).filter(|_| !error.is_eof());
+        let line = text.split('\n').nth(error.line().saturating_sub(1)).unwrap_or_default();
+        let rest = line.get(error.column().saturating_sub(1)..).filter(|_| !error.is_eof());
         let near = rest.map(|rest| format!(" at {}", shown(rest))).unwrap_or_default();
         // Python writes these bare by default.
         let way_out = match rest
             .is_some_and(|rest| rest.starts_with("NaN") || rest.starts_with("Infinity"))
         {
             true => "put quotes around NaN and Infinity",
-            false => "each line must be one whole object",
+            false => "each row must be one whole object",
         };
-        invalid!("line {}: invalid JSON{near}: {cause}; {way_out}", self.line)
+        invalid!("{}: invalid JSON{near}: {cause}; {way_out}", self.place)
     }
 
     fn value(&mut self, raw: &str) -> Result<()> {
         let inner = raw.get(1..raw.len() - 1).unwrap_or_default();
-        let unescaped: Text<'_>;
+        let (unescaped, array): (Text<'_>, Cow<'_, str>);
         let cell = match raw.as_bytes()[0] {
             b'{' if !inner.trim_ascii().is_empty() => return self.nested(raw),
             b'{' | b'n' => None,
-            b'[' => Some(Cell::String(raw)),
+            b'[' => {
+                array = compact(raw);
+                Some(Cell::String(&array))
+            }
             b'"' if !inner.contains('\\') => Some(Cell::String(inner)),
             b'"' => {
                 unescaped =
@@ -102,17 +147,16 @@ impl<R: Rows> Walk<'_, R> {
             }
             _ => Some(Cell::Bare(raw)),
         };
-        let line = self.line;
-        let column = self.column().map_err(|error| error.context(format_args!("line {line}")))?;
-        cell.map_or(Ok(()), |cell| self.rows.cell(column, cell, line))
+        let column = self.column().map_err(|error| error.context(self.place))?;
+        cell.map_or(Ok(()), |cell| self.rows.cell(column, cell, self.place))
     }
 
     fn nested(&mut self, raw: &str) -> Result<()> {
         if self.depth + 1 == MAX_NESTING {
             return Err(invalid!(
-                "line {}: {} is nested deeper than the limit of {MAX_NESTING} objects; write it \
+                "{}: {} is nested deeper than the limit of {MAX_NESTING} objects; write it \
                  as a string",
-                self.line,
+                self.place,
                 shown(&self.path)
             ));
         }
@@ -132,13 +176,14 @@ impl<R: Rows> Walk<'_, R> {
         let column = match known {
             Some(column) => column,
             None => {
-                let column = self.names.add(&self.path)?;
-                self.rows.column(&self.path)?;
-                self.last_lines.push(0);
+                let is_full = self.last_places.len() == MAX_COLUMNS;
+                let column = self.names.add(&self.path).inspect_err(|_| self.is_lost = is_full)?;
+                self.rows.column(&self.path).inspect_err(|_| self.is_lost = true)?;
+                self.last_places.push(None);
                 column
             }
         };
-        if std::mem::replace(&mut self.last_lines[column], self.line) == self.line {
+        if self.last_places[column].replace(self.place) == Some(self.place) {
             return Err(invalid!(
                 "column {} has two values in one row (nested keys are joined by dots, and names \
                  match in any letter case); rename one key",

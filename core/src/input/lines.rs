@@ -38,18 +38,37 @@ impl<R: Read> Lines<R> {
             return Ok(None);
         }
         self.number += 1;
+        let number = self.number;
+        let text = self.take(length, number)?;
+        Ok(Some((number, if number == 1 { text.trim_start_matches('\u{feff}') } else { text })))
+    }
+
+    /// The bytes that are read but not yet taken.
+    pub(super) fn pending(&self) -> &[u8] {
+        &self.buffer[self.start..self.end]
+    }
+
+    /// Adds to the pending bytes, unless the text has ended.
+    pub(super) fn read_more(&mut self) -> Result<bool> {
+        let before = self.end - self.start;
+        while !self.exhausted && self.end - self.start == before {
+            self.fill()?;
+        }
+        Ok(!self.exhausted)
+    }
+
+    /// Hands out pending bytes, which are on `line`.
+    #[inline]
+    pub(super) fn take(&mut self, length: usize, line: u64) -> Result<&str> {
         let bytes = &self.buffer[self.start..self.start + length];
         self.start += length;
         match str::from_utf8(bytes) {
             Ok(text) if !(self.transcoded && text.contains(char::REPLACEMENT_CHARACTER)) => {
-                let is_first = self.number == 1;
-                let text = if is_first { text.trim_start_matches('\u{feff}') } else { text };
-                Ok(Some((self.number, text)))
+                Ok(text)
             }
             _ => Err(invalid!(
-                "line {}: the bytes are not valid {}; name the right encoding, as in \
+                "line {line}: the bytes are not valid {}; name the right encoding, as in \
                  --encoding windows-1252",
-                self.number,
                 if self.transcoded { "in this encoding" } else { "UTF-8" }
             )),
         }

@@ -6,12 +6,14 @@
 //! value can change, and otherwise sends their text down the same path.
 //!
 //! A value that its column can't hold exactly is an error. Naming the type in [`Options::types`]
-//! is the one way to consent to rounding.
+//! is the one way to consent to rounding. Under [`Options::has_rejects`], such a row is set aside
+//! instead: see [`Sieve`].
 
 mod arrow;
 mod arrow_text;
 mod batch;
 mod column;
+mod items;
 pub mod json;
 mod lines;
 mod moment;
@@ -19,6 +21,7 @@ mod names;
 mod number;
 mod options;
 mod reading;
+mod sieve;
 mod survey;
 #[cfg(test)]
 mod tests;
@@ -33,9 +36,11 @@ pub use lines::Lines;
 pub use moment::TimeFormat;
 pub use names::Names;
 pub use options::{DecimalMark, Options};
+pub use reading::Place;
+pub use sieve::{Judge, REJECT_MARK, Sieve, is_reject_note};
 pub use survey::{Survey, Types};
 
-use crate::{Column, Result};
+use crate::{Column, Error, Result};
 
 /// The longest line of text, and the longest CSV row with its quoted line ends.
 pub const MAX_LINE_BYTES: usize = 16 << 20;
@@ -69,8 +74,16 @@ impl<'a> Cell<'a> {
 pub trait Rows {
     /// Announces the next column; they are numbered from 0. Both passes announce the same ones.
     fn column(&mut self, name: &str) -> Result<()>;
-    fn cell(&mut self, column: usize, cell: Cell<'_>, line: u64) -> Result<()>;
+    fn cell(&mut self, column: usize, cell: Cell<'_>, place: Place) -> Result<()>;
+    /// Says whether the row's cells will do. Either `end_row` or `bad_row` follows.
+    fn check_row(&mut self) -> Result<()> {
+        Ok(())
+    }
     fn end_row(&mut self) -> Result<()>;
+    /// Ends a row that can't be loaded, although those after it can. `text` is the row as written.
+    fn bad_row(&mut self, cause: Error, _text: &str) -> Result<()> {
+        Err(cause)
+    }
 }
 
 /// Any Arrow batch in the six types. `existing` are the table's columns that hold values.

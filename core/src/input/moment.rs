@@ -149,24 +149,33 @@ impl Moment {
         if !fits {
             return Err(Flaw::TimeOfDay);
         }
-        let days = i32::try_from(self.nanos.div_euclid(DAY_NANOS)).ok();
+        let days = i32::try_from(self.micros()?.div_euclid(DAY_MICROS)).ok();
         days.filter(|days| DATES.contains(days)).ok_or(Flaw::OutOfRange)
     }
 
     #[inline]
     pub fn timestamp(&self, basis: Basis, options: &Options) -> Result<i64, Flaw> {
-        let micros = self.nanos.div_euclid(1000);
-        if basis != Basis::Named && (self.truncated || micros * 1000 != self.nanos) {
+        let micros = self.micros()?;
+        if basis != Basis::Named && (self.truncated || i128::from(micros) * 1000 != self.nanos) {
             return Err(Flaw::Nanoseconds);
         }
         let in_range = |micros: &i64| TIMESTAMPS.contains(micros);
-        let local = i64::try_from(micros).ok().filter(in_range);
+        let local = Some(micros).filter(in_range);
         let instant = local.map(|local| match (self.offset_seconds, &options.zone) {
             (Some(offset), _) => local - i64::from(offset) * 1_000_000,
             (None, Some(zone)) => zone.instant(local),
             (None, None) => local,
         });
         instant.filter(in_range).ok_or(Flaw::OutOfRange)
+    }
+
+    #[inline]
+    fn micros(&self) -> Result<i64, Flaw> {
+        // Division is much faster in 64 bits, which reach to the year 2262.
+        match i64::try_from(self.nanos) {
+            Ok(nanos) => Ok(nanos.div_euclid(1000)),
+            Err(_) => self.nanos.div_euclid(1000).try_into().map_err(|_| Flaw::OutOfRange),
+        }
     }
 
     fn on(date: Date) -> Self {
@@ -245,6 +254,10 @@ impl Cursor<'_> {
         self.skip(b" ");
         if !self.0.is_empty() {
             moment.offset_seconds = Some(self.offset()?);
+            // Java and JavaScript name the zone after its offset, as in `+02:00[Europe/Paris]`.
+            if matches!(self.0, [b'[', .., b']']) {
+                self.0 = &[];
+            }
         }
         self.0.is_empty().then_some(moment)
     }
@@ -256,7 +269,7 @@ impl Cursor<'_> {
             // Without a time these are mere digits.
             return day.filter(|_| matches!(self.0, [b'T' | b' ', ..]));
         };
-        let month = self.number(1, 2)?;
+        let month = self.number(1, 2).or_else(|| self.name(&MONTHS))?;
         self.any_of(&[separator])?;
         date(year, month, self.number(1, 2)?)
     }
@@ -315,7 +328,11 @@ impl Cursor<'_> {
             }
         }
         self.skip(b" ");
-        if let Some(half) = self.attempt(|cursor| cursor.name(&["am", "pm"])) {
+        // Browsers and phones write a narrow no-break space here.
+        self.0 = self.0.strip_prefix("\u{202f}".as_bytes()).unwrap_or(self.0);
+        if self.0.len() >= 2
+            && let Some(half) = self.attempt(|cursor| cursor.name(&["am", "pm"]))
+        {
             hour = (1..=12).contains(&hour).then_some(hour % 12 + (half - 1) * 12)?;
         }
         let moment = day.at(hour, minute, second.unwrap_or(0))?;

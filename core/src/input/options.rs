@@ -20,6 +20,8 @@ pub struct Options {
     /// The zone of times that have no offset; UTC without one.
     pub zone: Option<Zone>,
     pub decimal_mark: Option<DecimalMark>,
+    /// Bad rows are set aside, and have no say in the types.
+    pub has_rejects: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,6 +69,11 @@ pub(super) struct Guide {
 }
 
 impl Guide {
+    /// Whether a value may be wrong for the column, which otherwise turns to text to hold it.
+    pub fn is_strict(self) -> bool {
+        self.is_time || self.data_type.is_some_and(|data_type| data_type != DataType::Text)
+    }
+
     /// Whether a column of integers may turn into one of floats.
     pub fn may_widen(self) -> bool {
         self.data_type == Some(DataType::Integer) && self.basis == Basis::Existing && !self.is_actor

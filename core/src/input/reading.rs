@@ -1,5 +1,7 @@
 //! The ways to read a column of text, and why a value may not fit one.
 
+use std::fmt;
+
 use super::moment::{EpochUnit, Moment, Spelling};
 use super::number::{self, Notation};
 use super::options::{Basis, DecimalMark, Guide, Options};
@@ -79,6 +81,19 @@ impl Reading {
         }
     }
 
+    /// Whether both readings take some of the same values, and give them different meanings.
+    pub fn contradicts(self, other: Self) -> bool {
+        let is_comma = |reading: Self| Some(reading.notation()? == Notation::Comma);
+        let is_day_first = |reading: Self| match reading.spelling()? {
+            Spelling::DayFirst => Some(true),
+            Spelling::MonthFirst => Some(false),
+            _ => None,
+        };
+        let differ = |pair: Option<(bool, bool)>| pair.is_some_and(|(left, right)| left != right);
+        differ(is_comma(self).zip(is_comma(other)))
+            || differ(is_day_first(self).zip(is_day_first(other)))
+    }
+
     /// The value in 64 bits: a float's own, or the number that stands for any other type.
     #[inline]
     pub fn parse(
@@ -122,16 +137,28 @@ pub(super) fn is_null_word(text: &str) -> bool {
 
 /// Where a value stands in its input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Place {
+pub enum Place {
     Line(u64),
+    /// In a JSON array, which may be all on one line.
+    Item {
+        line: u64,
+        item: u64,
+    },
     Row(u64),
 }
 
 impl Place {
-    pub fn in_column(self, name: &str) -> String {
+    pub(super) fn in_column(self, name: &str) -> String {
+        format!("{self}, column {}", shown(name))
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Line(line) => format!("line {line}, column {}", shown(name)),
-            Self::Row(row) => format!("row {row}, column {}", shown(name)),
+            Self::Line(line) => write!(f, "line {line}"),
+            Self::Item { line, item } => write!(f, "line {line}, item {item}"),
+            Self::Row(row) => write!(f, "row {row}"),
         }
     }
 }

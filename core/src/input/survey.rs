@@ -7,7 +7,7 @@ use super::column::ColumnSurvey;
 use super::names::folded;
 use super::number::Notation;
 use super::reading::{Place, Reading};
-use super::{Cell, MAX_VALUE_BYTES, Options, Rows};
+use super::{Cell, Judge, MAX_VALUE_BYTES, Options, Rows};
 use crate::{DataType, Error, Result, invalid};
 
 /// The columns of one or more inputs, each with the type that holds its values in all of them.
@@ -37,7 +37,7 @@ impl Types {
         }
     }
 
-    pub(super) fn add(&mut self, name: &str, data_type: Option<DataType>) {
+    pub fn add(&mut self, name: &str, data_type: Option<DataType>) {
         let position = *self.by_folded_name.entry(folded(name)).or_insert_with(|| {
             self.columns.push((name.to_owned(), None));
             self.columns.len() - 1
@@ -107,10 +107,12 @@ impl<'a> Survey<'a> {
     {
         let builder = |column: &ColumnSurvey| {
             let (name, guide) = (&column.name, column.guide);
-            Ok(match types.of(name) {
+            let mut builder = match types.of(name) {
                 Some(data_type) => ColumnBuilder::new(name, guide, column.reading(data_type)?),
                 None => ColumnBuilder::of_nulls(name, guide),
-            })
+            };
+            builder.has_precedent = column.has_values();
+            Ok(builder)
         };
         let builders = self.columns.iter().map(builder).collect::<Result<Vec<_>>>()?;
         let is_in = |builder: &ColumnBuilder, notation| builder.notation() == Some(notation);
@@ -133,18 +135,33 @@ impl Rows for Survey<'_> {
     }
 
     #[inline]
-    fn cell(&mut self, column: usize, cell: Cell<'_>, line: u64) -> Result<()> {
+    fn cell(&mut self, column: usize, cell: Cell<'_>, place: Place) -> Result<()> {
         let column = &mut self.columns[column];
         if cell.text().len() > MAX_VALUE_BYTES {
-            return Err(value_too_long(Place::Line(line), &column.name));
+            return Err(value_too_long(place, &column.name));
         }
         if !self.options.is_null(cell.text()) {
-            column.see(cell, Place::Line(line), self.options);
+            column.see(cell, place, self.options);
         }
         Ok(())
     }
 
     fn end_row(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl Judge for Survey<'_> {
+    fn judge(&mut self, cells: &[(usize, Cell<'_>)], place: Place) -> Result<()> {
+        for &(column, cell) in cells {
+            let (column, text) = (&mut self.columns[column], cell.text());
+            if text.len() > MAX_VALUE_BYTES {
+                return Err(value_too_long(place, &column.name));
+            }
+            if !self.options.is_null(text) {
+                column.judge(text, place, self.options)?;
+            }
+        }
         Ok(())
     }
 }

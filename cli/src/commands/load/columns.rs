@@ -50,8 +50,7 @@ pub fn check(
     if table.is_none() && types.names().next().is_none() {
         return Err(invalid!("the input is empty, so there are no columns to make a table of"));
     }
-    let actor = options.actor.as_ref().ok_or_else(|| no_actor(types))?;
-    for (role, name) in [("actor", Some(actor)), ("time", options.time.as_ref())] {
+    for (role, name) in [("actor", &options.actor), ("time", &options.time)] {
         let Some(name) = name else { continue };
         let is_new = table.is_none() && !types.contains(name);
         let lacks =
@@ -82,7 +81,7 @@ fn no_column(name: &str, purpose: &str, types: &Types) -> Error {
     invalid!("no column {} for {purpose}{hint}", shown(name))
 }
 
-fn no_actor(types: &Types) -> Error {
+pub fn no_actor(types: &Types) -> Error {
     let of_type = |is_wanted: fn(DataType) -> bool| {
         types.names().filter(move |name| types.of(name).is_some_and(is_wanted))
     };

@@ -63,7 +63,7 @@ mod tests {
              --time-zone Europe/Paris --encoding latin1 --decimal-mark comma",
         );
         assert_eq!(bare.to_string(), BARE);
-        assert_eq!(digest("--actor id --time v --load-id x"), bare);
+        assert_eq!(digest("--actor id --time v --load-id x --rejects r"), bare);
         assert_eq!(with_options.to_string(), WITH_OPTIONS);
         assert_eq!(of_files([bare]), bare);
         assert_eq!(of_files([bare, with_options]).to_string(), BOTH);

@@ -5,6 +5,7 @@
 
 mod columns;
 mod digest;
+mod dry_run;
 mod options;
 mod send;
 
@@ -21,16 +22,21 @@ use serde_json::json;
 
 use crate::client::{ClientArgs, Connection};
 use crate::output::{Format, counted, note, print, print_report};
-use crate::read::{Settings, Source};
+use crate::read::{Settings, Source, files_in};
 pub use options::ReadOptions;
+use send::Rejected;
 
 #[derive(Args)]
 pub struct LoadArgs {
     /// The table. The first load makes it
     table: String,
-    /// CSV or JSON Lines, plain or gzipped, or Parquet. `-` is standard input
+    /// CSV, JSON, Parquet or Arrow, plain or under gzip or zstd, or a folder of them. `-` is
+    /// standard input
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
+    /// Read the files, show their columns, types and first rows, and load nothing
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten, next_help_heading = "Reading files")]
     options: ReadOptions,
     #[command(flatten, next_help_heading = None)]
@@ -45,6 +51,19 @@ pub struct Outcome {
     pub load_ids: Vec<String>,
     /// The names of the files that were skipped.
     pub skipped: Vec<String>,
+    pub rejected: Rejected,
+}
+
+/// A command's files, set against what the table holds.
+struct Plan {
+    load: send::Load,
+    /// Each file's load id and name.
+    names: Vec<(String, String)>,
+    load_ids: Vec<String>,
+    /// The load ids that the table has.
+    held: HashSet<String>,
+    /// The names of the files that repeat an earlier one.
+    repeats: Vec<String>,
 }
 
 /// Files that share a load id, and so are loaded or skipped together.
@@ -53,9 +72,12 @@ struct Unit {
     sources: Vec<Source>,
 }
 
-pub async fn run(LoadArgs { table, files, client, options }: LoadArgs) -> Result<()> {
+pub async fn run(LoadArgs { table, files, dry_run, client, options }: LoadArgs) -> Result<()> {
+    if dry_run {
+        return dry_run::run(&client, &table, &files, &options).await;
+    }
     let connection = client.connect().await?;
-    let Outcome { rows, version, already_loaded, load_ids, skipped } =
+    let Outcome { rows, version, already_loaded, load_ids, skipped, rejected } =
         load_files(&connection, &table, &files, &options, progress_bar()).await?;
     if client.format == Format::Table {
         return print(&match already_loaded {
@@ -68,12 +90,12 @@ pub async fn run(LoadArgs { table, files, client, options }: LoadArgs) -> Result
     let report = json!({
         "table": table,
         "rows": rows,
-        // A bad row fails the whole load.
-        "rejected": 0,
+        "rejected": rejected.rows,
         "already_loaded": already_loaded,
         "version": version,
         "load_ids": load_ids,
         "skipped_files": skipped,
+        "reject_files": rejected.files,
     });
     let fields = ["table", "rows", "rejected", "already_loaded", "version"];
     print_report(client.format, &report, &fields, std::slice::from_ref(&report))
@@ -86,9 +108,35 @@ pub async fn load_files(
     flags: &ReadOptions,
     progress: ProgressBar,
 ) -> Result<Outcome> {
+    let Plan { load, names, load_ids, mut held, repeats: mut skipped } =
+        plan(Some(connection), table, paths, flags, &progress).await?;
+    let (response, rejected) = if load.fresh.is_empty() {
+        let version = load.table.map_or(0, |table| table.version);
+        let response = v1::LoadResponse { already_loaded: true, version, ..Default::default() };
+        (response, Rejected::default())
+    } else {
+        load.send(connection).await?
+    };
+    progress.finish_and_clear();
+
+    // Another client may have loaded some of them meanwhile.
+    held.extend(response.skipped_load_ids);
+    skipped.extend(note_held(names, &held));
+    let v1::LoadResponse { rows, version, already_loaded, .. } = response;
+    Ok(Outcome { rows, version, already_loaded, load_ids, skipped, rejected })
+}
+
+/// Without a connection, the table counts as new.
+async fn plan(
+    connection: Option<&Connection>,
+    table: &str,
+    paths: &[PathBuf],
+    flags: &ReadOptions,
+    progress: &ProgressBar,
+) -> Result<Plan> {
     let mut options = flags.for_reading();
     options.check()?;
-    let (units, mut skipped) = on_own_thread({
+    let (units, repeats) = on_own_thread({
         let (paths, flags, progress) = (paths.to_vec(), flags.clone(), progress.clone());
         move || identify(&paths, &flags, &progress)
     })
@@ -97,7 +145,10 @@ pub async fn load_files(
     let sources: Vec<_> = units.iter().map(|unit| unit.id.clone()).collect();
     let load_ids = sources.iter().map(|source| source.load_id.clone()).collect();
     let request = v1::FindLoadsRequest { table: table.to_owned(), sources };
-    let found = connection.tables().find_loads(request).await.map_err(from_status)?.into_inner();
+    let found = match connection {
+        Some(to) => to.tables().find_loads(request).await.map_err(from_status)?.into_inner(),
+        None => v1::FindLoadsResponse::default(),
+    };
     if let Some(table) = &found.table {
         columns::adopt(&mut options, table)?;
         options.check()?;
@@ -107,29 +158,26 @@ pub async fn load_files(
             unit.sources.iter().map(|s| (unit.id.load_id.clone(), s.name().to_owned()))
         })
         .collect();
-    let mut held: HashSet<_> = found.load_ids.into_iter().collect();
+    let held: HashSet<_> = found.load_ids.into_iter().collect();
     let fresh: Vec<_> = units.into_iter().filter(|unit| !held.contains(&unit.id.load_id)).collect();
-
-    let response = if fresh.is_empty() {
-        let version = found.table.map_or(0, |table| table.version);
-        v1::LoadResponse { already_loaded: true, version, ..Default::default() }
-    } else {
-        let settings = Settings { options, encoding: flags.encoding, progress: progress.clone() };
-        let is_whole = held.is_empty();
-        let load =
-            send::Load { name: table.to_owned(), table: found.table, fresh, is_whole, settings };
-        load.send(connection).await?
+    let load = send::Load {
+        name: table.to_owned(),
+        table: found.table,
+        fresh,
+        is_whole: held.is_empty(),
+        settings: Settings { options, encoding: flags.encoding, progress: progress.clone() },
+        reject_files: flags.rejects.clone(),
     };
-    progress.finish_and_clear();
+    Ok(Plan { load, names, load_ids, held, repeats })
+}
 
-    // Another client may have loaded some of them meanwhile.
-    held.extend(response.skipped_load_ids);
-    for (load_id, name) in names.into_iter().filter(|(load_id, _)| held.contains(load_id)) {
+/// Tells of the files that the table already has, and returns their names.
+fn note_held(names: Vec<(String, String)>, held: &HashSet<String>) -> Vec<String> {
+    let tell = |(load_id, name): (String, String)| {
         note(format!("{name}: already loaded, as {}; skipped", shown(&load_id)));
-        skipped.push(name);
-    }
-    let v1::LoadResponse { rows, version, already_loaded, .. } = response;
-    Ok(Outcome { rows, version, already_loaded, load_ids, skipped })
+        name
+    };
+    names.into_iter().filter(|(load_id, _)| held.contains(load_id)).map(tell).collect()
 }
 
 /// Gives the files their load ids. Also returns the names of those that repeat an earlier one.
@@ -143,8 +191,8 @@ fn identify(
     }
     let meanings = flags.meanings();
     let (mut files, mut repeats, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
-    for path in paths {
-        let source = Source::open(path, progress)?;
+    for path in files_in(paths, |remark| progress.suspend(|| note(format!("note: {remark}"))))? {
+        let source = Source::open(&path, progress)?;
         let digest = digest::of_file(source.content(), &meanings);
         if seen.insert(digest) {
             files.push((digest, source));

@@ -3,10 +3,13 @@
 use std::collections::BTreeSet;
 
 use clap::Args;
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use encoding_rs::Encoding;
 use quadrat_core::input::{DecimalMark, Options, TimeFormat, shown};
 use quadrat_core::time::Zone;
 use quadrat_core::{Column, Result, invalid};
+
+use crate::read::RejectFiles;
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct ReadOptions {
@@ -39,6 +42,9 @@ pub struct ReadOptions {
     /// Names this load, so that it is loaded only once [default: a digest of each file]
     #[arg(long, value_name = "ID", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub load_id: Option<String>,
+    /// Keeps bad rows in this file, with their lines and causes, and loads the rest
+    #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().map(RejectFiles::at))]
+    pub rejects: Option<RejectFiles>,
 }
 
 impl ReadOptions {
@@ -53,6 +59,7 @@ impl ReadOptions {
             time_format: self.time_format.clone(),
             zone: self.time_zone.clone(),
             decimal_mark: self.decimal_mark,
+            has_rejects: self.rejects.is_some(),
         }
     }
 
@@ -64,6 +71,7 @@ impl ReadOptions {
             actor: _,
             time: _,
             load_id: _,
+            rejects: _,
             nulls,
             types,
             time_format,

@@ -9,8 +9,8 @@ use tokio_stream::wrappers::ReceiverStream;
 
 use super::{Unit, columns, on_own_thread};
 use crate::client::Connection;
-use crate::output::note;
-use crate::read::{Input, Settings, Source};
+use crate::output::{counted, note};
+use crate::read::{Input, RejectFiles, Rejects, Settings, Source};
 
 /// How far reading may run ahead of sending.
 const QUEUED_MESSAGES: usize = 4;
@@ -23,17 +23,28 @@ pub(super) struct Load {
     /// No file of the command was left out.
     pub is_whole: bool,
     pub settings: Settings,
+    pub reject_files: Option<RejectFiles>,
+}
+
+/// The rows that `--rejects` kept out of a load.
+#[derive(Default)]
+pub struct Rejected {
+    pub rows: u64,
+    /// The names of the files that hold them.
+    pub files: Vec<String>,
 }
 
 impl Load {
     /// Loads nothing if the future is dropped before all is sent: it alone asks for the commit.
-    pub async fn send(self, connection: &Connection) -> Result<v1::LoadResponse> {
+    pub async fn send(self, connection: &Connection) -> Result<(v1::LoadResponse, Rejected)> {
         let (steps, mut queued) = mpsc::channel(QUEUED_MESSAGES);
         let read = async move {
             let rows = steps.clone();
-            on_own_thread(move || self.read(&rows)).await?;
+            let rejected = on_own_thread(move || self.read(&rows)).await?;
             let commit = request(Step::Commit(v1::LoadCommit {}));
-            steps.send(commit).await.map_err(|_| hung_up())
+            // If the call has ended, it says why.
+            _ = steps.send(commit).await;
+            Ok(rejected)
         };
         let call = async move {
             // A survey may be long, so the call begins only with the first message.
@@ -43,31 +54,26 @@ impl Load {
                 ReceiverStream::new(queued),
             );
             let response = connection.tables().load(requests).await.map_err(from_status)?;
-            Ok(response.into_inner())
+            Result::<_>::Ok(response.into_inner())
         };
         tokio::pin!(read, call);
         // Either side's failure makes the other fail too. The first is the cause.
         tokio::select! {
             biased;
             outcome = &mut read => match outcome {
-                Ok(()) | Err(Error::Cancelled(_)) => call.await,
+                Ok(rejected) => Ok((call.await?, rejected)),
+                Err(Error::Cancelled(_)) => Ok((call.await?, Rejected::default())),
                 Err(error) => Err(error),
             },
-            response = &mut call => response,
+            response = &mut call => Ok((response?, Rejected::default())),
         }
     }
 
-    fn read(&self, steps: &mpsc::Sender<v1::LoadRequest>) -> Result<()> {
+    /// Finds the files' types, and says what the user may not expect of them.
+    pub fn survey(&self) -> Result<(Vec<Input<'_>>, Types)> {
         let Settings { options, progress, .. } = &self.settings;
-        let sources = || self.fresh.iter().flat_map(|unit| &unit.sources);
-        let begin = |pass: &'static str| {
-            progress.reset();
-            progress.set_length(sources().map(Source::bytes).sum());
-            progress.set_message(pass);
-        };
-
-        begin("finding types");
-        let inputs = sources().map(|source| Input::survey(source, &self.settings));
+        self.begin("finding types");
+        let inputs = self.sources().map(|source| Input::survey(source, &self.settings));
         let inputs = inputs.collect::<Result<Vec<_>>>()?;
         let mut types = Types::default();
         inputs.iter().for_each(|input| types.merge(&input.types));
@@ -75,22 +81,59 @@ impl Load {
         for remark in inputs.iter().flat_map(|input| input.notes(&types)) {
             progress.suspend(|| note(format!("note: {remark}")));
         }
+        Ok((inputs, types))
+    }
 
-        begin("loading");
+    /// Starts the progress bar on a pass over the files.
+    pub fn begin(&self, pass: &'static str) {
+        let progress = &self.settings.progress;
+        progress.reset();
+        progress.set_length(self.sources().map(Source::bytes).sum());
+        progress.set_message(pass);
+    }
+
+    fn sources(&self) -> impl Iterator<Item = &Source> {
+        self.fresh.iter().flat_map(|unit| &unit.sources)
+    }
+
+    fn read(&self, steps: &mpsc::Sender<v1::LoadRequest>) -> Result<Rejected> {
+        let options = &self.settings.options;
+        self.reject_files.iter().try_for_each(RejectFiles::check)?;
+        let (inputs, types) = self.survey()?;
+        if options.actor.is_none() {
+            return Err(columns::no_actor(&types));
+        }
+
+        self.begin("loading");
         let send = |step| steps.blocking_send(request(step)).map_err(|_| hung_up());
         send(Step::Start(v1::LoadStart {
             table: self.name.clone(),
             actor: options.actor.clone().unwrap_or_default(),
             time: options.time.clone().unwrap_or_default(),
         }))?;
-        let mut inputs = inputs.iter();
+        let (mut inputs, mut rejects) = (inputs.iter(), Rejects::default());
         for unit in &self.fresh {
             send(Step::Source(unit.id.clone()))?;
             for input in inputs.by_ref().take(unit.sources.len()) {
-                input.read(&types, |batch| send(Step::ArrowIpc(ipc::encode(&batch)?.into())))?;
+                input.read(&types, &mut rejects, |batch| {
+                    send(Step::ArrowIpc(ipc::encode(&batch)?.into()))
+                })?;
             }
         }
-        Ok(())
+        self.keep(rejects)
+    }
+
+    /// Comes before the commit, after which the files count as loaded and are not read again.
+    fn keep(&self, mut rejects: Rejects) -> Result<Rejected> {
+        let (Some(files), Some(cause)) = (&self.reject_files, rejects.first_cause.take()) else {
+            return Ok(Rejected::default());
+        };
+        let files = files.save(&mut rejects, self.settings.encoding.is_some())?;
+        let (rows, names) = (counted(rejects.rows, "row"), files.join(", "));
+        let warning =
+            format!("warning: {rows} rejected, and kept in {names}; the first is {cause}");
+        self.settings.progress.suspend(|| note(warning));
+        Ok(Rejected { rows: rejects.rows, files })
     }
 }
 

@@ -1,4 +1,4 @@
-use super::super::{Cell, DecimalMark, Options, Rows, Survey};
+use super::super::{Cell, DecimalMark, Options, Place, Rows, Survey};
 use super::{as_time, assert_refused, existing, named, printed};
 use crate::time::Zone;
 use crate::{DataType, Result};
@@ -8,7 +8,7 @@ fn read(cells: &str, options: &Options) -> Result<String> {
     fn feed(cells: &str, rows: &mut impl Rows) -> Result<()> {
         rows.column("v")?;
         for (line, text) in (1..).zip(cells.split('|')) {
-            rows.cell(0, Cell::Bare(text), line)?;
+            rows.cell(0, Cell::Bare(text), Place::Line(line))?;
             rows.end_row()?;
         }
         Ok(())
@@ -141,7 +141,9 @@ fn one_instant_in_many_spellings() {
         "2024-06-01 14:00:00+02",
         "2024-06-01T17:30:00+05:30",
         "2024-06-01T07:00:00,0 -0500",
+        "2024-06-01T14:00+02:00[Europe/Paris]",
         "2024/6/1 12:00 PM",
+        "2024-Jun-01 12:00\u{202f}PM",
         "20240601T120000Z",
         "20240601120000",
         "202406011200",

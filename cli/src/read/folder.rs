@@ -1,0 +1,65 @@
+//! A folder stands for the files in it, at any depth.
+
+use std::path::{Path, PathBuf};
+
+use quadrat_core::{Result, invalid};
+use walkdir::WalkDir;
+
+use super::source::printable;
+
+/// `paths`, with each folder's files in its place, by name. `note` hears what is passed over.
+pub fn files_in(paths: &[PathBuf], mut note: impl FnMut(String)) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for path in paths {
+        if path.as_os_str() == "-" || !path.is_dir() {
+            files.push(path.clone());
+        } else {
+            let found = walk(path, &mut note).map_err(|error| error.context(printable(path)))?;
+            files.extend(found);
+        }
+    }
+    Ok(files)
+}
+
+fn walk(folder: &Path, note: &mut impl FnMut(String)) -> Result<Vec<PathBuf>> {
+    let (mut files, mut skipped, mut partition) = (Vec::new(), Vec::new(), None);
+    let mut entries =
+        WalkDir::new(folder).min_depth(1).follow_links(true).sort_by_file_name().into_iter();
+    while let Some(entry) = entries.next() {
+        let entry = entry.map_err(|error| invalid!("can't list it: {error}"))?;
+        let (name, kind) = (entry.file_name().to_string_lossy(), entry.file_type());
+        // Spark and its kin keep their markers and unfinished files under such names.
+        if name.starts_with(['.', '_']) || !(kind.is_file() || kind.is_dir()) {
+            if kind.is_dir() {
+                entries.skip_current_dir();
+            }
+            skipped.push(entry.into_path());
+        } else if kind.is_file() {
+            files.push(entry.into_path());
+        } else if name.contains('=') {
+            partition.get_or_insert(entry.into_path());
+        }
+    }
+    if let [first, others @ ..] = &skipped[..] {
+        let more = match others.len() {
+            0 => String::new(),
+            count => format!(" and {count} more"),
+        };
+        note(format!(
+            "{}{more}: skipped; in a folder, only plain files whose names don't begin with `.` or \
+             `_` are read",
+            printable(first)
+        ));
+    }
+    if let Some(partition) = partition {
+        note(format!(
+            "{}: a folder's name is not read as a column; to keep such values, write them into \
+             the files",
+            printable(&partition)
+        ));
+    }
+    if files.is_empty() {
+        return Err(invalid!("the folder has no files to load"));
+    }
+    Ok(files)
+}

@@ -1,0 +1,101 @@
+//! `quadrat load` on folders, with `--dry-run`, and on files that other programs wrote.
+
+mod rejects;
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::harness::{Cluster, Output, run};
+
+fn load(cluster: &Cluster, args: &[&str]) -> Output {
+    let mut command = cluster.command(&[&["load", "--format", "json"], args].concat());
+    Output::of(command.current_dir(cluster.path("")))
+}
+
+#[track_caller]
+fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "no {part:?} in {text:?}");
+    }
+}
+
+#[test]
+fn a_folder_stands_for_its_files() {
+    let cluster = Cluster::up(2);
+    for folder in ["in/day=1", "in/_temporary", "bare"] {
+        fs::create_dir_all(cluster.path(folder)).unwrap();
+    }
+    cluster.write("in/a.csv", "id\n1\n");
+    cluster.write("in/day=1/b", "[{\"id\":20}]");
+    for unread in ["in/.a.csv.crc", "in/_SUCCESS", "in/_temporary/c.csv"] {
+        cluster.write(unread, "id\n300\n");
+    }
+    let first = load(&cluster, &["t", "in", "--actor=id"]);
+    assert_has(&first.stderr, &["in/.a.csv.crc and 2 more: skipped", "in/day=1: a folder's name"]);
+    assert_eq!(first.json()["version"], 1);
+
+    cluster.write("in/c.csv", "id\n4000\n");
+    let second = load(&cluster, &["t", "in"]).json();
+    assert_eq!(second["skipped_files"], json!(["in/a.csv", "in/day=1/b"]));
+    assert_eq!(cluster.rows("SELECT SUM(id) FROM t"), json!([[4021]]));
+    assert_has(&load(&cluster, &["t", "bare"]).failure(), &["bare: the folder has no files"]);
+}
+
+#[test]
+fn a_dry_run_shows_the_rows_and_loads_none() {
+    let cluster = Cluster::up(1);
+    let file = cluster.write("a.csv", format!("user,v\n{}007,0.5\n", "1,2\n".repeat(20)));
+    let report = load(&cluster, &["t", &file, "--dry-run"]);
+    assert_has(&report.stderr, &["likely columns: `user`"]);
+    let report = report.json();
+    let columns = json!([{"name": "user", "type": "text"}, {"name": "v", "type": "float"}]);
+    assert_eq!((&report["rows"], &report["columns"]), (&json!(21), &columns));
+    assert_eq!(report["first_rows"], json!(vec![json!(["1", 2.0]); 10]));
+    assert_eq!(cluster.try_query("SELECT COUNT(*) FROM t").unwrap_err()["code"], "not_found");
+
+    let absent = cluster.path("absent");
+    run(&["load", "t", &file, "--dry-run", "--data", absent.to_str().unwrap()]).success();
+    assert!(!absent.exists());
+
+    // The table's types guide it, as they would the load.
+    cluster.load("t", "b.csv", "user,v\n1,2\n", &["--actor=user"]);
+    assert_has(&load(&cluster, &["t", &file, "--dry-run"]).failure(), &["line 22, column `user`"]);
+    let sifted = load(&cluster, &["t", &file, "--dry-run", "--rejects=bad.csv"]).json();
+    assert_eq!((&sifted["rows"], &sifted["rejected"]), (&json!(20), &json!(1)));
+    assert!(!cluster.path("bad.csv").exists());
+    assert_eq!(load(&cluster, &["t", "b.csv", "--dry-run"]).json()["already_loaded"], true);
+    assert_eq!(cluster.rows("SELECT COUNT(*) FROM t"), json!([[1]]));
+}
+
+#[test]
+#[ignore = "needs Python with duckdb and pyarrow"]
+fn what_duckdb_and_pyarrow_write_gives_the_same_rows() {
+    let cluster = Cluster::up(2);
+    let mut writer = Command::new("python3");
+    writer.args(["-c", include_str!("write.py")]).current_dir(cluster.path(""));
+    let names = Output::of(&mut writer).success();
+    assert!(names.lines().count() > 10, "{names}");
+    let expected: Value = json!([
+        [
+            1,
+            "2024-06-01T12:00:00+00:00",
+            "2024-06-01",
+            "Zoé, \"Z\"",
+            12.25,
+            4_000_000_000_u64,
+            true,
+            "n",
+            "[1,2]"
+        ],
+        [2, "1969-12-31T23:59:59+00:00", "1969-12-31", null, -0.5, 0, false, null, "[]"],
+    ]);
+    for (number, name) in names.lines().enumerate() {
+        let table = format!("t{number}");
+        load(&cluster, &[&table, name, "--actor=id", "--time=ts"]).success();
+        let columns = r#"id, ts, day, name, price, big, paid, "geo.zone", tags"#;
+        let rows = cluster.rows(&format!("SELECT {columns} FROM {table} ORDER BY id LIMIT 9"));
+        assert_eq!(rows, expected, "{name}");
+    }
+}
