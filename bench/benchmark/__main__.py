@@ -61,7 +61,7 @@ def progress(message: str) -> None:
 def run_table(options: argparse.Namespace, folder: Path, table: str, results: Results) -> None:
     queries = [QUERIES[name] for name in options.queries if QUERIES[name].table == table]
     progress(f"{table}: the data and the exact answers")
-    parquet = measure.in_own_process(data.table_file, folder, table, options.rows)
+    parquet = measure.in_own_process(data.parquet_file, folder, table, options.rows)
     truths = [measure.in_own_process(data.exact_answer, parquet, query) for query in queries]
     for engine in options.engines:
         installation = Installation(engine, folder / f"{engine}-{table}", options.binary)

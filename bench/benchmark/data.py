@@ -40,7 +40,11 @@ FROM dice
 """
 
 
-def table_file(folder: Path, table: str, rows: int, suffix: str = ".parquet") -> Path:
+def parquet_file(folder: Path, table: str, rows: int) -> Path:
+    return table_file(folder, table, rows, ".parquet")
+
+
+def table_file(folder: Path, table: str, rows: int, suffix: str) -> Path:
     """Generates the table as Parquet or CSV, unless an earlier run left it in `folder`."""
     path = folder / f"{table}{suffix}"
     if not path.exists():
