@@ -20,3 +20,4 @@ mod sql;
 mod statistics;
 mod streams;
 mod theta;
+mod upkeep;

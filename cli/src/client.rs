@@ -80,7 +80,8 @@ impl ClientArgs {
 
     /// Runs a cluster on `folder`, for as long as the connection lives.
     pub async fn connect_on(&self, folder: &Path) -> Result<Connection> {
-        let cluster = LocalCluster::start(folder, &self.local, Listeners::private().await?).await?;
+        let cluster =
+            LocalCluster::start(folder, &self.local, None, Listeners::private().await?).await?;
         Connection::to_local(cluster).await
     }
 }

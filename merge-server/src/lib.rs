@@ -8,6 +8,7 @@ pub mod cluster;
 pub mod query;
 pub mod statistics;
 pub mod tables;
+mod upkeep;
 
 use std::sync::Arc;
 

@@ -11,21 +11,22 @@ use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use dashmap::DashMap;
+use futures::future::OptionFuture;
 use futures::{StreamExt, TryStreamExt};
+use parking_lot::Mutex;
 use quadrat_core::{Error, Result};
-use quadrat_store::{DataFile, Store, Table};
+use quadrat_store::{DataFile, GRACE, Store, Table};
 use tempfile::NamedTempFile;
 use tokio::sync::{OnceCell, Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
+use crate::cache::{self, segment_name};
 use crate::index::{self, Placement, Segment};
 
 /// How often to look for commits that other servers wrote. A query doesn't wait for this.
 const FOLLOW_EVERY: Duration = Duration::from_secs(2);
 const RETRY_AFTER: Duration = Duration::from_secs(60);
-/// How long a file that no commit lists may still belong to a load in progress.
-const STRAY_AFTER: Duration = Duration::from_secs(3600);
 /// A build can take several hundred MB, so the bound is on the process, not the server.
 const MAX_BUILDS: usize = 4;
 
@@ -41,8 +42,17 @@ pub(crate) struct Owner {
     pub placement: Placement,
 }
 
+impl Owner {
+    fn of(table: &Table) -> Self {
+        let name_at = |position: usize| table.schema.columns[position].name.clone();
+        let (actor, time) = (name_at(table.schema.actor), table.schema.time.map(name_at));
+        Self { name: table.name.clone(), uuid: table.uuid, placement: Placement { actor, time } }
+    }
+}
+
 pub(crate) struct Catalog {
     store: Store,
+    cache: PathBuf,
     folder: PathBuf,
     slots: Range<u32>,
     /// By the segment's file name.
@@ -52,16 +62,31 @@ pub(crate) struct Catalog {
 
 struct Entry {
     segment: OnceCell<Arc<Segment>>,
-    created: Instant,
+    /// In lower case.
+    table_name: String,
+    /// Until then it waits for its commit, however long that takes.
     committed: AtomicBool,
+    /// When it was last part of a version that is, or may be, read.
+    wanted: Mutex<Instant>,
+}
+
+impl Entry {
+    fn want(&self) {
+        *self.wanted.lock() = Instant::now();
+        self.committed.store(true, Relaxed);
+    }
 }
 
 impl Catalog {
-    pub async fn open(store: Store, cache: &Path, slots: Range<u32>) -> Result<Arc<Self>> {
-        let folder = cache.join(format!("slots-{}-{}", slots.start, slots.end));
-        let (entries, stopped) = (DashMap::new(), CancellationToken::new());
-        let catalog = Self { store, folder, slots, entries, stopped };
-        tokio::fs::create_dir_all(&catalog.folder).await.map_err(|e| catalog.unwritable(e))?;
+    pub async fn open(
+        store: Store,
+        cache: PathBuf,
+        slots: Range<u32>,
+        stopped: CancellationToken,
+    ) -> Result<Arc<Self>> {
+        let folder = cache::folder(&cache, &slots);
+        let catalog = Self { store, cache, folder, slots, entries: DashMap::new(), stopped };
+        catalog.scratch()?;
         Ok(Arc::new(catalog))
     }
 
@@ -69,59 +94,100 @@ impl Catalog {
         self.slots.clone()
     }
 
-    pub fn stop(&self) {
-        self.stopped.cancel();
-    }
-
-    /// The size of the segments that commits list.
+    /// The size of the segments of each table's latest version that this server has seen.
     pub fn rows_and_bytes(&self) -> (u64, u64) {
-        let committed = self.entries.iter().filter(|entry| entry.committed.load(Relaxed));
-        committed
-            .filter_map(|entry| entry.segment.get().map(|s| (s.rows() as u64, s.bytes() as u64)))
-            .fold((0, 0), |all, one| (all.0 + one.0, all.1 + one.1))
+        let mut all = (0, 0);
+        for table in self.store.tables_last_seen() {
+            for segment in self.files_of(&table).filter_map(|file| self.indexed(&table, file)) {
+                all = (all.0 + segment.rows() as u64, all.1 + segment.bytes() as u64);
+            }
+        }
+        all
     }
 
     /// This server's share of a table.
     pub async fn segments(self: &Arc<Self>, table: &Table) -> Result<Vec<Arc<Segment>>> {
-        let name_at = |position: usize| table.schema.columns[position].name.clone();
-        let (actor, time) = (name_at(table.schema.actor), table.schema.time.map(name_at));
-        let placement = Placement { actor, time };
-        let owner = Owner { name: table.name.clone(), uuid: table.uuid, placement };
+        let owner = Owner::of(table);
         let mut each = Vec::new();
         for file in self.files_of(table) {
-            self.entry(&segment_name(table.uuid, file)).committed.store(true, Relaxed);
-            each.push(self.segment(&owner, file));
+            let entry = self.entry(&owner, file);
+            entry.want();
+            each.push(self.fill(entry, &owner, file, Some(&BUILDS)));
         }
         futures::stream::iter(each).buffered(MAX_BUILDS).try_collect().await
     }
 
+    /// Indexes a file of a load.
     pub async fn segment(
         self: &Arc<Self>,
         owner: &Owner,
         file: &Arc<DataFile>,
     ) -> Result<Arc<Segment>> {
-        let name = segment_name(owner.uuid, file);
-        let entry = self.entry(&name);
+        self.fill(self.entry(owner, file), owner, file, Some(&BUILDS)).await
+    }
+
+    /// Indexes files that are to replace others, so that no query waits once they have. They are
+    /// deleted from the store if that fails. The caller bounds how many run, since a load must not
+    /// queue behind them.
+    pub async fn index_ahead(self: &Arc<Self>, table: &Table, files: &[DataFile]) -> Result<()> {
+        let owner = Owner::of(table);
+        for file in files.iter().cloned().map(Arc::new) {
+            if let Err(error) = self.fill(self.entry(&owner, &file), &owner, &file, None).await {
+                self.store.discard(&table.name, files).await;
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
+    /// A file's segment, if it is at hand.
+    pub fn indexed(&self, table: &Table, file: &DataFile) -> Option<Arc<Segment>> {
+        self.entries.get(&segment_name(table.uuid, file))?.segment.get().cloned()
+    }
+
+    /// Notes that these files have had their commit, so their segments stay only while wanted.
+    pub fn want<'a>(&self, table: &Table, files: impl IntoIterator<Item = &'a DataFile>) {
+        for file in files {
+            if let Some(entry) = self.entries.get(&segment_name(table.uuid, file)) {
+                entry.want();
+            }
+        }
+    }
+
+    async fn fill(
+        self: &Arc<Self>,
+        entry: Arc<Entry>,
+        owner: &Owner,
+        file: &Arc<DataFile>,
+        turns: Option<&'static Semaphore>,
+    ) -> Result<Arc<Segment>> {
         if let Some(segment) = entry.segment.get() {
             return Ok(segment.clone());
         }
         // In a task of its own, so that a query that gives up doesn't waste the build.
         let (catalog, owner, file) = (self.clone(), owner.clone(), file.clone());
         let build = async move {
-            let path = catalog.folder.join(name);
-            let open = || catalog.open_or_build(owner, &file, path);
+            let open = || async {
+                let _turn = OptionFuture::from(turns.map(Semaphore::acquire)).await;
+                catalog.open_or_build(owner, &file).await
+            };
             entry.segment.get_or_try_init(open).await.cloned()
         };
         tokio::spawn(build).await.map_err(crashed)?
     }
 
-    fn entry(&self, name: &str) -> Arc<Entry> {
-        if let Some(entry) = self.entries.get(name) {
+    fn entry(&self, owner: &Owner, file: &DataFile) -> Arc<Entry> {
+        let name = segment_name(owner.uuid, file);
+        if let Some(entry) = self.entries.get(&name) {
             return entry.clone();
         }
-        let (segment, committed) = (OnceCell::new(), AtomicBool::new(false));
-        let new = Entry { segment, created: Instant::now(), committed };
-        self.entries.entry(name.to_owned()).or_insert(Arc::new(new)).clone()
+        let new = Entry {
+            segment: OnceCell::new(),
+            table_name: owner.name.to_ascii_lowercase(),
+            committed: AtomicBool::new(false),
+            wanted: Mutex::new(Instant::now()),
+        };
+        self.entries.entry(name).or_insert(Arc::new(new)).clone()
     }
 
     fn files_of<'a>(&'a self, table: &'a Table) -> impl Iterator<Item = &'a Arc<DataFile>> {
@@ -129,13 +195,9 @@ impl Catalog {
         table.files.iter().filter(move |file| file.slots.start < end && start < file.slots.end)
     }
 
-    async fn open_or_build(
-        &self,
-        owner: Owner,
-        file: &DataFile,
-        path: PathBuf,
-    ) -> Result<Arc<Segment>> {
-        let _permit = BUILDS.acquire().await.map_err(crashed)?;
+    async fn open_or_build(&self, owner: Owner, file: &DataFile) -> Result<Arc<Segment>> {
+        let name = segment_name(owner.uuid, file);
+        let path = self.folder.join(&name);
         let cached = path.clone();
         match tokio::task::spawn_blocking(move || Segment::verify(&cached))
             .await
@@ -145,7 +207,7 @@ impl Catalog {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => {}
             Err(error) => tracing::warn!("rebuilding {}: {error}", path.display()),
         }
-        let (parquet, output) = (self.temporary_file()?, self.temporary_file()?);
+        let (parquet, output) = (self.temporary_file(&name)?, self.temporary_file(&name)?);
         self.store.download(&owner.name, file, parquet.path()).await?;
         let all_ours = self.slots.start <= file.slots.start && file.slots.end <= self.slots.end;
         let (only_slots, stopped) = ((!all_ours).then(|| self.slots()), self.stopped.clone());
@@ -159,10 +221,16 @@ impl Catalog {
         built.map_err(|error| error.context(context))
     }
 
-    fn temporary_file(&self) -> Result<NamedTempFile> {
+    /// A folder for temporary files.
+    pub fn scratch(&self) -> Result<&Path> {
         // The cache may be deleted at any time.
-        std::fs::create_dir_all(&self.folder)
-            .and_then(|()| NamedTempFile::new_in(&self.folder))
+        std::fs::create_dir_all(&self.folder).map_err(|error| self.unwritable(error))?;
+        Ok(&self.folder)
+    }
+
+    /// It is named after its segment, so that it goes with it if a crash leaves it behind.
+    fn temporary_file(&self, segment_name: &str) -> Result<NamedTempFile> {
+        NamedTempFile::with_prefix_in(segment_name, self.scratch()?)
             .map_err(|error| self.unwritable(error))
     }
 
@@ -187,55 +255,74 @@ impl Catalog {
 
     /// A table that can't be indexed doesn't hold up the others: its own queries give the cause.
     async fn catch_up(self: &Arc<Self>, failed_at: &mut HashMap<String, Instant>) -> Result<()> {
-        // Noted first, so that a commit during this round can't be taken for a removal.
-        let committed = self.entries.iter().filter(|entry| entry.committed.load(Relaxed));
-        let committed: HashSet<String> = committed.map(|entry| entry.key().clone()).collect();
-        let mut live = HashSet::new();
+        let (began, mut unreadable) = (Instant::now(), HashSet::new());
         failed_at.retain(|_, at| at.elapsed() < RETRY_AFTER);
-        for name in self.store.table_names().await? {
-            if !failed_at.contains_key(&name)
-                && let Err(error) = self.catch_up_on(&name, &mut live).await
-            {
+        for name in self.store.folder_names().await? {
+            let latest = self.want_versions_in_use(&name).await;
+            if latest.is_err() {
+                unreadable.insert(name.clone());
+            }
+            if failed_at.contains_key(&name) {
+                continue;
+            }
+            let indexed = match latest {
+                Ok(Some(table)) => {
+                    let _lease = self.store.lease(&table);
+                    self.segments(&table).await.map(drop)
+                }
+                other => other.map(drop),
+            };
+            if let Err(error) = indexed {
                 tracing::warn!("can't index `{name}`: {error}");
                 failed_at.insert(name, Instant::now());
             }
         }
-        if failed_at.is_empty() {
-            let catalog = self.clone();
-            let free = move || catalog.free_all_but(&live, &committed);
-            tokio::task::spawn_blocking(free).await.map_err(crashed)?;
-        }
-        Ok(())
+        let is_unwanted = move |entry: &Entry| {
+            entry.committed.load(Relaxed)
+                && *entry.wanted.lock() + GRACE < began
+                && !unreadable.contains(&entry.table_name)
+        };
+        let catalog = self.clone();
+        tokio::task::spawn_blocking(move || catalog.free(is_unwanted)).await.map_err(crashed)
     }
 
-    async fn catch_up_on(self: &Arc<Self>, name: &str, live: &mut HashSet<String>) -> Result<()> {
-        if let Some(table) = self.store.latest(name).await? {
-            live.extend(self.files_of(&table).map(|file| segment_name(table.uuid, file)));
-            self.segments(&table).await?;
+    /// Gives the latest version.
+    async fn want_versions_in_use(&self, name: &str) -> Result<Option<Arc<Table>>> {
+        let latest = self.store.latest(name).await?;
+        let want = |table: &Table| self.want(table, self.files_of(table).map(|file| &**file));
+        latest.as_deref().into_iter().for_each(want);
+        for version in self.store.versions_being_read(name).await? {
+            want(&*self.store.at(name, version).await?);
         }
-        Ok(())
+        Ok(latest)
     }
 
-    /// A running query keeps its segments mapped, so none is pulled from under it.
-    fn free_all_but(&self, live: &HashSet<String>, once_live: &HashSet<String>) {
-        self.entries.retain(|name, entry| {
-            live.contains(name)
-                || (!once_live.contains(name) && entry.created.elapsed() < STRAY_AFTER)
-        });
-        for file in std::fs::read_dir(&self.folder).into_iter().flatten().flatten() {
-            let name = file.file_name().to_string_lossy().into_owned();
-            let age = || file.metadata().ok()?.modified().ok()?.elapsed().ok();
-            if !self.entries.contains_key(&name)
-                && (once_live.contains(&name) || age().is_some_and(|age| age > STRAY_AFTER))
-            {
-                _ = std::fs::remove_file(file.path());
+    /// A running scan keeps its segments mapped, so none is pulled from under it.
+    fn free(&self, is_unwanted: impl Fn(&Entry) -> bool) {
+        let unwanted = self.entries.iter().filter(|entry| is_unwanted(entry));
+        for name in Vec::from_iter(unwanted.map(|entry| entry.key().clone())) {
+            if self.entries.remove_if(&name, |_, entry| is_unwanted(entry)).is_some() {
+                _ = std::fs::remove_file(self.folder.join(name));
             }
         }
     }
-}
 
-fn segment_name(table: Uuid, file: &DataFile) -> String {
-    format!("{table}-{}.segment", file.name)
+    /// Frees whatever was built from files that the store no longer has.
+    pub async fn sweep(self: &Arc<Self>) -> Result<()> {
+        // Noted before the store is listed: a file is there before anything is built from it.
+        let names = Vec::from_iter(self.entries.iter().map(|entry| entry.key().clone()));
+        let cache = self.cache.clone();
+        let cached = tokio::task::spawn_blocking(move || cache::files(&cache));
+        let cached = cached.await.map_err(crashed)??;
+        let (stored, catalog) = (self.store.file_names().await?, self.clone());
+        let free = move || {
+            for name in names.iter().filter(|name| cache::is_orphan(name, &stored)) {
+                catalog.entries.remove(name);
+            }
+            cache::delete_orphans(cached, &stored)
+        };
+        tokio::task::spawn_blocking(free).await.map_err(crashed)?
+    }
 }
 
 fn crashed(cause: impl std::fmt::Display) -> Error {

@@ -2,7 +2,9 @@
 //!
 //! Internal to Quadrat: not published, and its API may change in any release.
 
+mod cache;
 mod catalog;
+mod compaction;
 mod index;
 mod scan;
 mod service;
@@ -11,6 +13,7 @@ mod write;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use quadrat_core::resources::Resources;
 use quadrat_core::{Result, invalid};
@@ -20,8 +23,12 @@ use quadrat_proto::internal::shard_service_server::ShardServiceServer;
 use quadrat_sketch::{SLOTS, slots_of};
 use quadrat_store::Store;
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
 use crate::catalog::Catalog;
+use crate::compaction::Compactor;
+
+const SWEEP_EVERY: Duration = Duration::from_secs(30);
 
 pub struct Config {
     pub store: Store,
@@ -30,6 +37,8 @@ pub struct Config {
     pub shard: u32,
     pub shards: u32,
     pub resources: Resources,
+    /// Whether to compact in the background.
+    pub compacts: bool,
 }
 
 #[derive(Clone)]
@@ -37,25 +46,34 @@ pub struct ShardServer {
     identity: Identity,
     store: Store,
     catalog: Arc<Catalog>,
+    compactor: Arc<Compactor>,
     resources: Resources,
     ready: watch::Receiver<bool>,
+    stopped: CancellationToken,
 }
 
 impl ShardServer {
     /// Starts to index the store in the background.
     pub async fn open(config: Config) -> Result<Self> {
-        let Config { store, cache, shard, shards, resources } = config;
+        let Config { store, cache, shard, shards, resources, compacts } = config;
         if !(1..=SLOTS).contains(&shards) {
             return Err(invalid!("--shards must be from 1 to {SLOTS}, not {shards}"));
         }
         if shard >= shards {
             return Err(invalid!("--shard counts from 0, so it must be below --shards ({shards})"));
         }
-        let catalog = Catalog::open(store.clone(), &cache, slots_of(shard, shards)).await?;
+        let (slots, stopped) = (slots_of(shard, shards), CancellationToken::new());
+        let catalog = Catalog::open(store.clone(), cache, slots, stopped.clone()).await?;
+        let compactor = Compactor::new(store.clone(), catalog.clone());
         let (set_ready, ready) = watch::channel(false);
         tokio::spawn(catalog.clone().follow(set_ready));
+        tokio::spawn(stopped.clone().run_until_cancelled_owned(keep_swept(catalog.clone())));
+        if compacts {
+            let compacting = compactor.clone().run(ready.clone());
+            tokio::spawn(stopped.clone().run_until_cancelled_owned(compacting));
+        }
         let identity = Identity { store_id: store.id().to_owned(), shard, shards };
-        Ok(Self { identity, store, catalog, resources, ready })
+        Ok(Self { identity, store, catalog, compactor, resources, ready, stopped })
     }
 
     pub fn service(&self) -> ShardServiceServer<Self> {
@@ -70,6 +88,15 @@ impl ShardServer {
 
     /// Ends the work in the background, indexing included.
     pub fn stop(&self) {
-        self.catalog.stop();
+        self.stopped.cancel();
+    }
+}
+
+async fn keep_swept(catalog: Arc<Catalog>) {
+    loop {
+        if let Err(error) = catalog.sweep().await {
+            tracing::warn!("can't clean up the cache: {error}");
+        }
+        tokio::time::sleep(SWEEP_EVERY).await;
     }
 }

@@ -10,13 +10,15 @@ use quadrat_core::{Error, Result, invalid};
 use quadrat_proto::internal::scan_response::Part;
 use quadrat_proto::internal::shard_service_server::ShardService;
 use quadrat_proto::internal::{
-    DescribeRequest, DescribeResponse, Identity, ScanRequest, ScanResponse, StatisticsRequest,
-    StatisticsResponse, TableVersion, WriteRequest, WriteResponse,
+    CompactRequest, CompactResponse, DescribeRequest, DescribeResponse, Identity, RewriteRequest,
+    RewriteResponse, ScanRequest, ScanResponse, StatisticsRequest, StatisticsResponse,
+    SweepRequest, SweepResponse, TableVersion, WriteRequest, WriteResponse,
 };
 use quadrat_proto::{decode_scan, to_status};
 use quadrat_store::Table;
 use tonic::{Request, Response, Status, Streaming};
 
+use crate::compaction::turn_to_rewrite;
 use crate::index::Segment;
 use crate::{ShardServer, scan, statistics, write};
 
@@ -60,6 +62,28 @@ impl ShardService for ShardServer {
     ) -> Result<Response<WriteResponse>, Status> {
         write::write(self, request.into_inner()).await.map(Response::new).map_err(to_status)
     }
+
+    async fn rewrite(
+        &self,
+        request: Request<RewriteRequest>,
+    ) -> Result<Response<RewriteResponse>, Status> {
+        self.filter_file(request.into_inner()).await.map(Response::new).map_err(to_status)
+    }
+
+    async fn compact(
+        &self,
+        request: Request<CompactRequest>,
+    ) -> Result<Response<CompactResponse>, Status> {
+        let CompactRequest { identity, table } = request.into_inner();
+        self.check_identity(identity.as_ref()).map_err(to_status)?;
+        self.compactor.compact_fully(&table).await.map_err(to_status)?;
+        Ok(Response::new(CompactResponse {}))
+    }
+
+    async fn sweep(&self, _: Request<SweepRequest>) -> Result<Response<SweepResponse>, Status> {
+        self.catalog.sweep().await.map_err(to_status)?;
+        Ok(Response::new(SweepResponse {}))
+    }
 }
 
 impl ShardServer {
@@ -95,12 +119,23 @@ impl ShardServer {
             .await
     }
 
-    /// The table at the version wanted, and this server's segments of it.
-    async fn share_of(
-        &self,
-        wanted: TableVersion,
-        deadline: Instant,
-    ) -> Result<(Arc<Table>, Vec<Arc<Segment>>)> {
+    async fn filter_file(&self, request: RewriteRequest) -> Result<RewriteResponse> {
+        self.check_identity(request.identity.as_ref())?;
+        let table = self.table_at(request.table.unwrap_or_default()).await?;
+        let file = table.files.iter().find(|file| file.name == request.file);
+        let file = file.ok_or_else(|| invalid!("`{}` has no such file", table.name))?;
+        let garbled = |error: serde_json::Error| Error::Internal(error.to_string());
+        let filter = serde_json::from_str(&request.filter).map_err(garbled)?;
+        let _turn = turn_to_rewrite(file.rows).await;
+        let scratch = self.catalog.scratch()?;
+        let replacement = self.store.filter_file(&table, file, &filter, scratch).await?;
+        if let Some(files) = &replacement {
+            self.catalog.index_ahead(&table, files).await?;
+        }
+        Ok(RewriteResponse { replacement: serde_json::to_string(&replacement).map_err(garbled)? })
+    }
+
+    async fn table_at(&self, wanted: TableVersion) -> Result<Arc<Table>> {
         let table = self.store.at(&wanted.name, wanted.version).await?;
         if table.uuid.to_string() != wanted.uuid {
             return Err(Error::Unavailable(format!(
@@ -108,6 +143,16 @@ impl ShardServer {
                 wanted.name, wanted.version
             )));
         }
+        Ok(table)
+    }
+
+    /// The table at the version wanted, and this server's segments of it.
+    async fn share_of(
+        &self,
+        wanted: TableVersion,
+        deadline: Instant,
+    ) -> Result<(Arc<Table>, Vec<Arc<Segment>>)> {
+        let table = self.table_at(wanted).await?;
         let indexing = tokio::time::timeout_at(deadline.into(), self.catalog.segments(&table));
         let still_indexing = |_| Error::Timeout(format!("it is still indexing `{}`", table.name));
         let segments = indexing.await.map_err(still_indexing)??;

@@ -63,6 +63,13 @@ impl Columns {
         all
     }
 
+    /// The same columns once every row has gone.
+    pub(crate) fn forget_values(&mut self) {
+        for state in &mut self.states {
+            (state.has_values, state.exceeds_float) = (false, false);
+        }
+    }
+
     pub fn actor(&self) -> &str {
         &self.actor
     }

@@ -5,13 +5,22 @@
 //!
 //! Internal to Quadrat: not published, and its API may change in any release.
 
+mod clean_up;
 mod columns;
+mod compaction;
 mod definitions;
 mod digest;
+mod export;
+mod filter;
 mod format;
+mod lease;
 mod load;
+mod loads;
 mod log;
 mod objects;
+mod reader;
+mod removal;
+mod rewrite;
 mod store;
 mod table;
 #[cfg(test)]
@@ -19,12 +28,19 @@ mod tests;
 mod unreported;
 mod writer;
 
+pub use clean_up::{Cleaned, Waiting};
 pub use columns::{Columns, LOAD_TAG_COLUMN};
+pub use compaction::{Eagerness, rows_by_tag};
 pub use definitions::Redefinition;
 pub use digest::Digest;
+pub use export::{Export, ExportPart};
+pub use filter::{Condition, Filter};
 pub use format::{DataFile, FileColumn, FileLoad, Load};
+pub use lease::{GRACE, Lease};
 pub use load::{Draft, Loaded};
+pub use loads::Loads;
+pub use removal::{Removal, Removed, Replacement};
 pub use store::Store;
 pub use table::Table;
 pub use unreported::Unreported;
-pub use writer::{FileWriter, NewFile};
+pub use writer::{FULL_TEXT_BYTES, FileWriter, NewFile};

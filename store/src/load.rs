@@ -3,7 +3,6 @@
 //! Much can happen in between, so the commit checks again all that the load relied on: the table
 //! is the same one, its load ids are still free, and its columns still fit.
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -14,9 +13,8 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use crate::format::Change;
 use crate::log::now_micros;
-use crate::objects::Folder;
 use crate::table::Snapshot;
-use crate::{Columns, DataFile, Load, NewFile, Store, Table};
+use crate::{Columns, DataFile, Lease, Load, NewFile, Store, Table, rows_by_tag};
 
 /// A load that has not committed. Its maker fills in `loads` and `files`.
 pub struct Draft {
@@ -26,6 +24,8 @@ pub struct Draft {
     /// The table when the load began, if it existed.
     pub table: Option<Arc<Table>>,
     pub columns: Columns,
+    replaces: bool,
+    _lease: Lease,
     pub loads: Vec<Load>,
     pub files: Vec<DataFile>,
 }
@@ -75,6 +75,8 @@ impl Store {
             start_version: snapshot.version,
             table: snapshot.table.clone(),
             columns,
+            replaces: false,
+            _lease: self.lease_for_writing(name, snapshot.version),
             loads: Vec::new(),
             files: Vec::new(),
         })
@@ -92,10 +94,7 @@ impl Store {
         };
         let committed = self.log(&draft.table_name)?.commit(prepare).await;
         if !is_new {
-            let folder = Folder::of(&draft.table_name)?;
-            for file in &draft.files {
-                self.objects.discard(&folder.data_file(&file.name)).await;
-            }
+            self.discard(&draft.table_name, &draft.files).await;
         }
         Ok(Loaded { version: committed?.version, is_new })
     }
@@ -110,6 +109,21 @@ impl Store {
 }
 
 impl Draft {
+    /// Makes the commit remove every row and load that the table has by then. So no load id is
+    /// taken, and any column may take another type.
+    pub fn replace_all(&mut self) {
+        self.replaces = true;
+        self.columns.forget_values();
+    }
+
+    /// Whether this load can be skipped, since the table held it when the draft began.
+    pub fn finds_held(&self, id: &str, digest: &str) -> Result<bool> {
+        match &self.table {
+            Some(table) if !self.replaces => table.holds(id, digest),
+            _ => Ok(false),
+        }
+    }
+
     /// A file of this load, for the rows in `slots`.
     pub fn new_file(&self, slots: Range<u32>) -> NewFile {
         NewFile {
@@ -123,10 +137,7 @@ impl Draft {
 
     /// The files must hold each load's rows, no more and no fewer.
     fn check_rows(&self) -> Result<()> {
-        let mut stored = HashMap::<u64, u64>::new();
-        for part in self.files.iter().flat_map(|file| &file.loads) {
-            *stored.entry(part.tag).or_default() += part.rows;
-        }
+        let stored = rows_by_tag(&self.files);
         let sent_rows: u64 = self.loads.iter().map(|load| load.rows).sum();
         let stored_rows: u64 = self.files.iter().map(|file| file.rows).sum();
         let is_whole = |load: &Load| stored.get(&load.tag).copied().unwrap_or(0) == load.rows;
@@ -148,6 +159,7 @@ impl Draft {
             )));
         }
         if let Some(table) = &snapshot.table
+            && !self.replaces
             && self.is_held_by(table)?
         {
             return Ok(Vec::new());
@@ -164,6 +176,14 @@ impl Draft {
             None => Columns::new(actor, time),
         };
         columns.check_keys(Some(actor), time)?;
+        let mut changes = Vec::new();
+        if let Some(table) = snapshot.table.as_ref().filter(|_| self.replaces) {
+            columns.forget_values();
+            changes.extend([
+                Change::RemoveFiles(table.files.iter().map(|file| file.name.clone()).collect()),
+                Change::FreeLoads(table.loads.iter().map(|load| load.id.clone()).collect()),
+            ]);
+        }
         if time.is_none() && columns.time().is_some() {
             // The files have no time ranges, and their rows without an actor are misplaced.
             return Err(Error::Unavailable(format!(
@@ -180,7 +200,6 @@ impl Draft {
         }
         let schema = columns.schema()?;
 
-        let mut changes = Vec::new();
         match &snapshot.table {
             None => changes.push(Change::CreateTable {
                 name: name.clone(),

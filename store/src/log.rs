@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use bytes::Bytes;
+use futures::stream::BoxStream;
 use futures::{StreamExt, stream};
 use object_store::path::Path;
 use parking_lot::Mutex;
@@ -21,7 +22,12 @@ use crate::table::Snapshot;
 pub const CHECKPOINT_EVERY: u64 = 100;
 /// The one before the latest serves queries that began just before it.
 const KEPT_CHECKPOINTS: usize = 2;
-const CACHED_SNAPSHOTS: usize = 16;
+/// A checkpoint lists every load, so a table gets them less often for each so many.
+const LOADS_PER_CHECKPOINT: usize = 10_000;
+const CACHED_SNAPSHOTS: usize = 64;
+/// Of the snapshots before so many latest, one is kept for each [`CHECKPOINT_EVERY`] versions: a
+/// long query under a stream asks for its version again after thousands of commits.
+const RECENT_SNAPSHOTS: usize = 32;
 const CONCURRENT_READS: usize = 16;
 /// How often a commit may lose its version to another server's.
 const MAX_LOSSES: usize = 1000;
@@ -79,9 +85,20 @@ impl Log {
         }
         let base = match self.cached(version) {
             Some(base) if version - base.version <= CHECKPOINT_EVERY => base,
-            _ => self.checkpoint(version).await?,
+            cached => {
+                let stored = self.checkpoint(version).await?;
+                cached.filter(|cached| cached.version > stored.version).unwrap_or(stored)
+            }
         };
         self.replay(base, version).await.map(Some)
+    }
+
+    /// The entries from `version` down to the first.
+    pub fn back_from(&self, version: u64) -> BoxStream<'_, Result<Commit>> {
+        let read = move |version| async move {
+            self.read(version).await?.ok_or_else(|| self.missing(version))
+        };
+        stream::iter((1..=version).rev().map(read)).buffered(CONCURRENT_READS).boxed()
     }
 
     /// Commits the changes that `prepare` makes for the latest snapshot, and gives the snapshot
@@ -100,7 +117,7 @@ impl Log {
             }
             if let Some(next) = self.try_commit(&base, changes).await? {
                 drop(committing);
-                if next.version % CHECKPOINT_EVERY == 0
+                if next.version % checkpoint_interval(&next) == 0
                     && let Err(error) = self.write_checkpoint(next.clone()).await
                 {
                     tracing::warn!(%error, "a checkpoint was not written");
@@ -225,7 +242,7 @@ impl Log {
     }
 
     /// The latest cached snapshot up to `version`.
-    fn cached(&self, version: u64) -> Option<Arc<Snapshot>> {
+    pub fn cached(&self, version: u64) -> Option<Arc<Snapshot>> {
         let snapshots = self.snapshots.lock();
         let (_, snapshot) = snapshots.range(..=version).next_back()?;
         Some(snapshot.clone())
@@ -238,7 +255,12 @@ impl Log {
             snapshots.insert(snapshot.version, snapshot.clone());
         }
         if snapshots.len() > CACHED_SNAPSHOTS {
-            snapshots.pop_first();
+            let older: Vec<_> = snapshots.keys().copied().rev().skip(RECENT_SNAPSHOTS).collect();
+            let is_close = |pair: &&[u64]| pair[0] / CHECKPOINT_EVERY == pair[1] / CHECKPOINT_EVERY;
+            match older.windows(2).find(is_close) {
+                Some(pair) => _ = snapshots.remove(&pair[0]),
+                None => _ = snapshots.pop_first(),
+            }
         }
         snapshot
     }
@@ -262,7 +284,16 @@ impl Log {
     }
 }
 
+fn checkpoint_interval(snapshot: &Snapshot) -> u64 {
+    let loads = snapshot.table.as_ref().map_or(0, |table| table.loads.count());
+    CHECKPOINT_EVERY * loads.div_ceil(LOADS_PER_CHECKPOINT).next_power_of_two() as u64
+}
+
 pub fn now_micros() -> i64 {
     let elapsed = SystemTime::now().duration_since(UNIX_EPOCH);
     elapsed.unwrap_or_default().as_micros() as i64
+}
+
+pub fn micros_ago(age: Duration) -> i64 {
+    now_micros().saturating_sub(age.as_micros().try_into().unwrap_or(i64::MAX))
 }

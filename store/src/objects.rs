@@ -45,14 +45,28 @@ impl Folder {
         self.0.clone().join("checkpoints")
     }
 
+    pub fn leases(&self) -> Path {
+        self.0.clone().join("leases")
+    }
+
+    pub fn data(&self) -> Path {
+        self.0.clone().join("data")
+    }
+
     pub fn data_file(&self, name: &str) -> Path {
-        self.0.clone().join("data").join(name)
+        self.data().join(name)
     }
 }
 
 /// A log entry or a checkpoint. The padding makes names sort as their versions do.
 pub fn numbered(folder: Path, version: u64) -> Path {
     folder.join(format!("{version:020}.json"))
+}
+
+/// The version at which a data file's writer began, or `None` for a name that no writer gives.
+pub fn start_version(file_name: &str) -> Option<u64> {
+    let (digits, _) = file_name.split_once('-')?;
+    digits.parse().ok().filter(|_| digits.len() == 20)
 }
 
 #[derive(Clone)]
@@ -105,9 +119,17 @@ impl Objects {
         }
     }
 
+    /// Deletes an object, if it exists.
+    pub async fn delete(&self, path: &Path) -> Result<()> {
+        match self.inner.delete(path).await {
+            Ok(()) | Err(object_store::Error::NotFound { .. }) => Ok(()),
+            Err(error) => Err(self.failed("delete", path, error)),
+        }
+    }
+
     /// Deletes an object that nothing needs. If that fails, only space is lost.
     pub async fn discard(&self, path: &Path) {
-        if let Err(error) = self.found(path, self.inner.delete(path).await) {
+        if let Err(error) = self.delete(path).await {
             tracing::warn!(%error, "an unused file stays in the store");
         }
     }

@@ -7,7 +7,7 @@ use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt};
 use quadrat_core::{Error, Result, did_you_mean, invalid};
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncWrite, AsyncWriteExt};
 use uuid::Uuid;
 use xxhash_rust::xxh3::Xxh3Default;
 
@@ -15,6 +15,7 @@ use crate::format::{Change, Identity, damaged, hex, seal, unseal};
 use crate::log::Log;
 use crate::objects::{Folder, IDENTITY, Objects, TABLES};
 use crate::table::Snapshot;
+use crate::writer::Tags;
 use crate::{DataFile, FileWriter, NewFile, Table};
 
 const DOWNLOAD_PART_BYTES: u64 = 4 << 20;
@@ -23,6 +24,8 @@ const DOWNLOAD_PART_BYTES: u64 = 4 << 20;
 #[derive(Clone)]
 pub struct Store {
     pub(crate) objects: Objects,
+    /// Where it is, if it is a folder.
+    pub(crate) local_folder: Option<Arc<std::path::Path>>,
     id: Arc<str>,
     logs: Arc<DashMap<Folder, Arc<Log>>>,
 }
@@ -44,7 +47,8 @@ impl Store {
         made.map_err(|error| unusable(error.into()))?;
         let folder = LocalFileSystem::new_with_prefix(url)
             .map_err(|error| unusable(Error::Unavailable(error.to_string())))?;
-        Self::on(Arc::new(folder.with_fsync(true)), url).await
+        let store = Self::on(Arc::new(folder.with_fsync(true)), url).await?;
+        Ok(Self { local_folder: Some(std::path::Path::new(url).into()), ..store })
     }
 
     pub(crate) async fn on(inner: Arc<dyn ObjectStore>, url: &str) -> Result<Self> {
@@ -62,7 +66,7 @@ impl Store {
             }
         };
         let Identity { id } = unseal(&bytes, &objects.place(&path))?;
-        Ok(Self { objects, id: id.to_string().into(), logs: Arc::default() })
+        Ok(Self { objects, local_folder: None, id: id.to_string().into(), logs: Arc::default() })
     }
 
     /// Tells this store from any other.
@@ -73,26 +77,34 @@ impl Store {
     /// The tables, in order of name. One whose log is unreadable is among them: opening it gives
     /// the error, and the others stay usable.
     pub async fn table_names(&self) -> Result<Vec<String>> {
-        let root = Path::from(TABLES);
-        let listed = self.objects.inner.list_with_delimiter(Some(&root)).await;
-        let listed = listed.map_err(|error| self.objects.failed("list", &root, error))?;
         let mut names = Vec::new();
-        for folder in &listed.common_prefixes {
-            let name = folder.filename().unwrap_or_default();
-            match self.latest(name).await {
+        for name in self.folder_names().await? {
+            match self.latest(&name).await {
                 Ok(table) => names.extend(table.map(|table| table.name.clone())),
-                // No table could have made that folder.
-                Err(Error::Invalid(_)) => {}
-                Err(_) => names.push(name.to_owned()),
+                Err(_) => names.push(name),
             }
         }
         names.sort_by_cached_key(|name| name.to_ascii_lowercase());
         Ok(names)
     }
 
+    /// Every name that has had a table or a load, dropped or not.
+    pub async fn folder_names(&self) -> Result<Vec<String>> {
+        let root = Path::from(TABLES);
+        let listed = self.objects.inner.list_with_delimiter(Some(&root)).await;
+        let listed = listed.map_err(|error| self.objects.failed("list", &root, error))?;
+        let names = listed.common_prefixes.iter().filter_map(|folder| folder.filename());
+        Ok(names.filter(|name| Folder::of(name).is_ok()).map(str::to_owned).collect())
+    }
+
     /// The table with every commit acknowledged so far, by any server, if it exists.
     pub async fn latest(&self, name: &str) -> Result<Option<Arc<Table>>> {
         Ok(self.snapshot(name).await?.table.clone())
+    }
+
+    /// Each table as it was last read, without a look at the store.
+    pub fn tables_last_seen(&self) -> Vec<Arc<Table>> {
+        self.logs.iter().filter_map(|log| log.cached(u64::MAX)?.table.clone()).collect()
     }
 
     /// As [`Self::latest`], but a missing table is an error.
@@ -114,8 +126,8 @@ impl Store {
         })
     }
 
-    /// Drops a table, and gives it as it last was: the next version dropped it. Its files stay,
-    /// for the queries that are reading them.
+    /// Drops a table, and gives it as it last was: the next version dropped it. Its files wait
+    /// for a clean-up, since queries may be reading them.
     pub async fn drop_table(&self, name: &str) -> Result<Arc<Table>> {
         let mut dropped = self.table(name).await?;
         let prepare = |snapshot: &Snapshot| {
@@ -133,7 +145,7 @@ impl Store {
         file: NewFile,
         schema: arrow_schema::SchemaRef,
     ) -> Result<FileWriter> {
-        FileWriter::new(self.objects.clone(), file, &schema)
+        FileWriter::new(self.objects.clone(), file, &schema, Tags::Few)
     }
 
     /// Copies a table's file to `to`, checking its size and checksum.
@@ -143,30 +155,49 @@ impl Store {
         file: &DataFile,
         to: &std::path::Path,
     ) -> Result<()> {
+        let mut copy = tokio::fs::File::create(to).await.map_err(|error| unwritable(to, error))?;
+        self.copy(table_name, file, &mut copy, to).await
+    }
+
+    /// `place` names `to` in errors.
+    pub(crate) async fn copy(
+        &self,
+        table_name: &str,
+        file: &DataFile,
+        to: &mut (impl AsyncWrite + Unpin),
+        place: &std::path::Path,
+    ) -> Result<()> {
         let path = Folder::of(table_name)?.data_file(&file.name);
-        let place = self.objects.place(&path);
-        let size = self.objects.size(&path).await?;
-        let size = size.ok_or_else(|| damaged(&place, "it is missing"))?;
-        if size != file.bytes {
-            return Err(damaged(&place, format!("it has {size} bytes, not {}", file.bytes)));
-        }
-        let unwritable = |error: std::io::Error| {
-            Error::from(error).context(format_args!("can't write `{}`", to.display()))
+        let damaged = |cause: &str| damaged(&self.objects.place(&path), cause);
+        let copied = async {
+            let size = self.objects.size(&path).await?.ok_or_else(|| damaged("it is missing"))?;
+            if size != file.bytes {
+                return Err(damaged(&format!("it has {size} bytes, not {}", file.bytes)));
+            }
+            let mut checksum = Box::new(Xxh3Default::new());
+            for start in (0..size).step_by(DOWNLOAD_PART_BYTES as usize) {
+                let range = start..size.min(start + DOWNLOAD_PART_BYTES);
+                let part = self.objects.inner.get_range(&path, range).await;
+                let part = part.map_err(|error| self.objects.failed("read", &path, error))?;
+                checksum.update(&part);
+                to.write_all(&part).await.map_err(|error| unwritable(place, error))?;
+            }
+            to.flush().await.map_err(|error| unwritable(place, error))?;
+            if hex(checksum.digest()) != file.checksum {
+                return Err(damaged("it fails its checksum"));
+            }
+            Ok(())
         };
-        let mut copy = tokio::fs::File::create(to).await.map_err(unwritable)?;
-        let mut checksum = Box::new(Xxh3Default::new());
-        for start in (0..size).step_by(DOWNLOAD_PART_BYTES as usize) {
-            let range = start..size.min(start + DOWNLOAD_PART_BYTES);
-            let part = self.objects.inner.get_range(&path, range).await;
-            let part = part.map_err(|error| self.objects.failed("read", &path, error))?;
-            checksum.update(&part);
-            copy.write_all(&part).await.map_err(unwritable)?;
+        let Err(error) = copied.await else { return Ok(()) };
+        let lists_it = |table: Arc<Table>| table.files.iter().any(|it| it.name == file.name);
+        if self.objects.size(&path).await?.is_none()
+            && !self.latest(table_name).await?.is_some_and(lists_it)
+        {
+            return Err(Error::Unavailable(format!(
+                "a clean-up of `{table_name}` deleted a file that it no longer has; try again"
+            )));
         }
-        copy.flush().await.map_err(unwritable)?;
-        if hex(checksum.digest()) != file.checksum {
-            return Err(damaged(&place, "it fails its checksum"));
-        }
-        Ok(())
+        Err(error)
     }
 
     pub(crate) async fn snapshot(&self, name: &str) -> Result<Arc<Snapshot>> {
@@ -186,4 +217,8 @@ impl Store {
         let new = || Arc::new(Log::new(self.objects.clone(), folder.clone()));
         Ok(self.logs.entry(folder.clone()).or_insert_with(new).clone())
     }
+}
+
+fn unwritable(place: &std::path::Path, error: std::io::Error) -> Error {
+    Error::from(error).context(format_args!("can't write `{}`", place.display()))
 }

@@ -8,8 +8,9 @@ use quadrat_core::input::shown;
 use quadrat_core::{Column, DataType, Error, Result, Schema};
 use uuid::Uuid;
 
+use crate::Loads;
 use crate::columns::fold;
-use crate::format::{Change, Checkpoint, Commit, DataFile, Load};
+use crate::format::{Change, Checkpoint, Commit, DataFile};
 
 /// A table at one version.
 #[derive(Clone, Debug, PartialEq)]
@@ -22,8 +23,7 @@ pub struct Table {
     pub schema: Schema,
     /// In the order in which they were added.
     pub files: Vec<Arc<DataFile>>,
-    /// By load id.
-    pub loads: HashMap<Arc<str>, Arc<Load>>,
+    pub loads: Loads,
     /// Named expressions, as SQL.
     pub definitions: BTreeMap<String, String>,
     /// How long rows are kept, as an interval.
@@ -70,7 +70,7 @@ impl Table {
             version: 0,
             schema,
             files: Vec::new(),
-            loads: HashMap::new(),
+            loads: Loads::default(),
             definitions: BTreeMap::new(),
             expiry: None,
             totals: Totals::default(),
@@ -176,7 +176,7 @@ impl Snapshot {
                     uuid: table.uuid,
                     schema: table.schema.clone(),
                 },
-                Change::AddLoads(table.loads.values().cloned().collect()),
+                Change::AddLoads(table.loads.iter().cloned().collect()),
                 Change::AddFiles(table.files.clone()),
                 Change::SetExpiry(table.expiry.clone()),
             ]);
@@ -214,14 +214,13 @@ impl Snapshot {
             Change::AddLoads(loads) => {
                 let held = &mut self.table_mut()?.loads;
                 for load in loads {
-                    let earlier = held.insert(load.id.as_str().into(), load);
-                    ensure(earlier.is_none(), "it repeats a load id")?;
+                    ensure(held.insert(load).is_none(), "it repeats a load id")?;
                 }
             }
             Change::FreeLoads(ids) => {
                 let held = &mut self.table_mut()?.loads;
                 for id in ids {
-                    held.remove(&*id).ok_or("it frees an unknown load id")?;
+                    held.remove(&id).ok_or("it frees an unknown load id")?;
                 }
             }
             Change::AddFiles(files) => self.table_mut()?.add_files(files)?,

@@ -18,6 +18,19 @@ impl Store {
         let folder = Folder::of(table_name)?;
         Ok(Unreported { objects: self.objects.clone(), folder, paths: Vec::new() })
     }
+
+    /// Deletes files that no commit lists, or ever will.
+    pub async fn discard<'a>(
+        &self,
+        table_name: &str,
+        files: impl IntoIterator<Item = &'a DataFile>,
+    ) {
+        let Ok(folder) = Folder::of(table_name) else { return };
+        let paths: Vec<_> = files.into_iter().map(|file| folder.data_file(&file.name)).collect();
+        for path in &paths {
+            self.objects.discard(path).await;
+        }
+    }
 }
 
 impl Unreported {

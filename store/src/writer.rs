@@ -4,6 +4,7 @@
 //! Files are read whole, once, to be indexed. So encodings are chosen for speed, and there are no
 //! page statistics or indexes.
 
+use std::collections::HashMap;
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
@@ -25,23 +26,24 @@ use xxhash_rust::xxh3::Xxh3Default;
 use crate::columns::{type_of, values_in};
 use crate::format::hex;
 use crate::objects::{Folder, Objects, blocking};
+use crate::reader::Tagged;
 use crate::table::spanning;
 use crate::{DataFile, FileColumn, FileLoad, LOAD_TAG_COLUMN};
 
 // A file becomes one segment of the index, which these keep within 32-bit offsets.
-const FULL_ROWS: u64 = 1 << 24;
-const FULL_BYTES: usize = 1 << 30;
-const FULL_TEXT_BYTES: usize = 1 << 30;
+pub const FULL_ROWS: u64 = 1 << 24;
+pub const FULL_BYTES: usize = 1 << 30;
+pub const FULL_TEXT_BYTES: usize = 1 << 30;
 
 // A row group is in memory until it ends.
 const ROW_GROUP_ROWS: usize = 1 << 19;
-const ROW_GROUP_BYTES: usize = 32 << 20;
+pub const ROW_GROUP_BYTES: usize = 32 << 20;
 /// What all columns' open pages may hold, and likewise their dictionaries.
 const ALL_PAGES_BYTES: usize = 16 << 20;
 /// A dictionary that outgrows the CPU's cache costs more time than it saves.
 const PAGE_BYTES: usize = 256 << 10;
 /// Every column has its own compressor, and zstd's are large.
-const MAX_ZSTD_COLUMNS: usize = 128;
+pub const MAX_ZSTD_COLUMNS: usize = 128;
 /// Above the 5 MiB that S3 asks of a part.
 const PART_BYTES: usize = 8 << 20;
 
@@ -57,6 +59,14 @@ pub struct NewFile {
     pub time: Option<String>,
 }
 
+/// How many loads a file may hold. Deltas encode the tags of few faster, and a dictionary those
+/// of many smaller.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tags {
+    Few,
+    Many,
+}
+
 /// A file being written. Nothing is visible in the store before [`Self::finish`].
 pub struct FileWriter {
     objects: Objects,
@@ -67,20 +77,30 @@ pub struct FileWriter {
 }
 
 impl FileWriter {
-    pub(crate) fn new(objects: Objects, file: NewFile, schema: &Schema) -> Result<Self> {
+    pub(crate) fn new(
+        objects: Objects,
+        file: NewFile,
+        schema: &Schema,
+        tags: Tags,
+    ) -> Result<Self> {
         let name = format!("{:020}-{}.parquet", file.start_version, Uuid::new_v4().simple());
         Ok(Self {
             objects,
             path: Folder::of(&file.table_name)?.data_file(&name),
-            encoder: Some(Box::new(Encoder::new(name, file, schema)?)),
+            encoder: Some(Box::new(Encoder::new(name, file, schema, tags)?)),
             upload: None,
         })
     }
 
     /// Adds rows, with the file's columns, that the load tagged `load_tag` brought.
     pub async fn write(&mut self, batch: &RecordBatch, load_tag: u64) -> Result<()> {
-        let (mut encoder, batch) = (self.take_encoder()?, batch.clone());
-        let encode = move || Ok((encoder.write(&batch, load_tag)?, encoder));
+        let tags = Int64Array::from_value(load_tag as i64, batch.num_rows());
+        self.write_tagged(Tagged { rows: batch.clone(), tags }).await
+    }
+
+    pub(crate) async fn write_tagged(&mut self, Tagged { rows, tags }: Tagged) -> Result<()> {
+        let mut encoder = self.take_encoder()?;
+        let encode = move || Ok((encoder.write(&rows, &tags)?, encoder));
         let (part, encoder) = blocking(encode).await?;
         if let Some(part) = part {
             let put = self.put_part(part).await;
@@ -138,12 +158,14 @@ struct Encoder {
     /// For each of the batches' columns.
     values: Vec<Option<FileColumn>>,
     text_bytes: Vec<usize>,
+    /// In `file.loads`, by tag.
+    load_positions: HashMap<u64, usize>,
     checksum: Xxh3Default,
     file: DataFile,
 }
 
 impl Encoder {
-    fn new(name: String, file: NewFile, given: &Schema) -> Result<Self> {
+    fn new(name: String, file: NewFile, given: &Schema, tags: Tags) -> Result<Self> {
         let given = given.fields();
         if given.iter().any(|field| same_name(field.name(), LOAD_TAG_COLUMN)) {
             return Err(invalid!("the column name `{LOAD_TAG_COLUMN}` is reserved"));
@@ -153,7 +175,7 @@ impl Encoder {
         let tag = Field::new(LOAD_TAG_COLUMN, DataType::Integer.to_arrow(), false);
         let fields: Vec<_> = given.iter().map(nullable).chain([tag]).collect();
         let schema = Arc::new(Schema::new(fields));
-        let properties = properties(&schema, file.table_uuid)?;
+        let properties = properties(&schema, file.table_uuid, tags)?;
         let position = |time: String| given.iter().position(|f| same_name(f.name(), &time));
         Ok(Self {
             parquet: ArrowWriter::try_new(Vec::new(), schema.clone(), Some(properties))
@@ -162,6 +184,7 @@ impl Encoder {
             time: file.time.and_then(position),
             values: vec![None; given.len()],
             text_bytes: vec![0; given.len()],
+            load_positions: HashMap::new(),
             checksum: Xxh3Default::new(),
             file: DataFile {
                 name,
@@ -177,7 +200,7 @@ impl Encoder {
     }
 
     /// Gives the next part of the file, once there is enough for one.
-    fn write(&mut self, batch: &RecordBatch, load_tag: u64) -> Result<Option<Vec<u8>>> {
+    fn write(&mut self, batch: &RecordBatch, tags: &Int64Array) -> Result<Option<Vec<u8>>> {
         if batch.num_rows() == 0 {
             return Ok(None);
         }
@@ -186,19 +209,23 @@ impl Encoder {
             return Err(unencodable("a batch has other columns than its file"));
         }
         let mut columns = batch.columns().to_vec();
-        columns.push(Arc::new(Int64Array::from_value(load_tag as i64, batch.num_rows())));
+        columns.push(Arc::new(tags.clone()));
         let tagged = RecordBatch::try_new(self.schema.clone(), columns).map_err(unencodable)?;
         self.parquet.write(&tagged).map_err(unencodable)?;
-        self.note(batch, load_tag)?;
+        self.note(batch, tags)?;
         Ok((self.parquet.inner().len() >= PART_BYTES).then(|| self.take_part()))
     }
 
-    fn note(&mut self, batch: &RecordBatch, tag: u64) -> Result<()> {
+    fn note(&mut self, batch: &RecordBatch, tags: &Int64Array) -> Result<()> {
         let rows = batch.num_rows();
         self.file.rows += rows as u64;
-        match self.file.loads.iter_mut().rfind(|load| load.tag == tag) {
-            Some(load) => load.rows += rows as u64,
-            None => self.file.loads.push(FileLoad { tag, rows: rows as u64 }),
+        for run in tags.values().chunk_by(i64::eq) {
+            let (tag, loads) = (run[0] as u64, &mut self.file.loads);
+            let position = *self.load_positions.entry(tag).or_insert_with(|| {
+                loads.push(FileLoad { tag, rows: 0 });
+                loads.len() - 1
+            });
+            loads[position].rows += run.len() as u64;
         }
         for (position, array) in batch.columns().iter().enumerate() {
             if let Some(values) = values_in(self.schema.field(position), array)? {
@@ -238,7 +265,7 @@ impl Encoder {
     }
 }
 
-fn properties(schema: &Schema, table_uuid: Uuid) -> Result<WriterProperties> {
+fn properties(schema: &Schema, table_uuid: Uuid, tags: Tags) -> Result<WriterProperties> {
     let columns = schema.fields().len();
     let page_bytes = PAGE_BYTES.min(ALL_PAGES_BYTES / columns);
     let compression = if columns <= MAX_ZSTD_COLUMNS {
@@ -261,7 +288,9 @@ fn properties(schema: &Schema, table_uuid: Uuid) -> Result<WriterProperties> {
     for field in schema.fields() {
         let path = ColumnPath::from(field.name().as_str());
         let data_type = type_of(field)?;
-        if data_type == DataType::Timestamp || field.name() == LOAD_TAG_COLUMN {
+        if data_type == DataType::Timestamp
+            || (field.name() == LOAD_TAG_COLUMN && tags == Tags::Few)
+        {
             properties = properties.set_column_dictionary_enabled(path.clone(), false);
         }
         if data_type == DataType::Integer || data_type.is_time() {
@@ -284,6 +313,6 @@ fn time_range(times: &dyn Array) -> Option<RangeInclusive<i64>> {
     (first <= last).then_some(first..=last)
 }
 
-fn unencodable(cause: impl std::fmt::Display) -> Error {
+pub fn unencodable(cause: impl std::fmt::Display) -> Error {
     Error::Internal(format!("can't encode Parquet: {cause}"))
 }

@@ -21,7 +21,7 @@ use crate::harness::{Cluster, wait_for};
 const COMMIT: Step = Step::Commit(LoadCommit {});
 
 fn start(table: &str) -> Step {
-    Step::Start(LoadStart { table: table.into(), actor: "user".into(), time: String::new() })
+    Step::Start(LoadStart { table: table.into(), actor: "user".into(), ..Default::default() })
 }
 
 fn source(load_id: &str, digest: &str) -> Step {

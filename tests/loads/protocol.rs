@@ -14,7 +14,12 @@ use super::*;
 async fn arrow_and_json_lines_share_a_load() {
     let cluster = Cluster::up(3);
     let steps = [
-        Step::Start(LoadStart { table: "Events".into(), actor: "USER".into(), time: "ts".into() }),
+        Step::Start(LoadStart {
+            table: "Events".into(),
+            actor: "USER".into(),
+            time: "ts".into(),
+            replace: false,
+        }),
         source("", ""),
         lines(
             "{\"user\":1,\"ts\":\"2026-01-17T10:00:00Z\",\"v\":42,\"none\":null}\n{\"ts\":\"2026-",

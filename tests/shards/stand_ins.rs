@@ -12,8 +12,9 @@ use quadrat_proto::internal::scan_response::Part;
 use quadrat_proto::internal::shard_service_client::ShardServiceClient;
 use quadrat_proto::internal::shard_service_server::{ShardService, ShardServiceServer};
 use quadrat_proto::internal::{
-    DescribeRequest, DescribeResponse, ScanRequest, ScanResponse, StatisticsRequest,
-    StatisticsResponse, WriteRequest, WriteResponse,
+    CompactRequest, CompactResponse, DescribeRequest, DescribeResponse, RewriteRequest,
+    RewriteResponse, ScanRequest, ScanResponse, StatisticsRequest, StatisticsResponse,
+    SweepRequest, SweepResponse, WriteRequest, WriteResponse,
 };
 use tokio::runtime::Runtime;
 use tonic::transport::Channel;
@@ -139,5 +140,26 @@ impl ShardService for Calls {
         _: Request<Streaming<WriteRequest>>,
     ) -> Result<Response<WriteResponse>, Status> {
         Err(Status::unimplemented("a relay takes no loads"))
+    }
+
+    async fn rewrite(
+        &self,
+        request: Request<RewriteRequest>,
+    ) -> Result<Response<RewriteResponse>, Status> {
+        self.target().rewrite(request.into_inner()).await
+    }
+
+    async fn compact(
+        &self,
+        request: Request<CompactRequest>,
+    ) -> Result<Response<CompactResponse>, Status> {
+        self.target().compact(request.into_inner()).await
+    }
+
+    async fn sweep(
+        &self,
+        request: Request<SweepRequest>,
+    ) -> Result<Response<SweepResponse>, Status> {
+        self.target().sweep(request.into_inner()).await
     }
 }

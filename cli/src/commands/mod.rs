@@ -3,13 +3,16 @@
 mod define;
 mod demo;
 mod estimate;
+mod export;
 pub mod load;
 mod loadtest;
 mod query;
+mod remove;
 mod serve;
 mod stats;
 mod status;
 mod tables;
+mod upkeep;
 
 use clap::{ArgMatches, Subcommand};
 use quadrat_core::Result;
@@ -48,6 +51,20 @@ pub enum Command {
     Estimate(estimate::PredicateArgs),
     /// Predict the rows of an equi-join, from statistics alone
     EstimateJoin(estimate::JoinArgs),
+    /// List a table's loads, oldest first
+    Loads(tables::TableArgs),
+    /// Take loads back: remove their rows, and free their load ids
+    Unload(remove::UnloadArgs),
+    /// Remove every row of some actors
+    Delete(remove::DeleteArgs),
+    /// Remove the rows that are older than a span, now and from now on
+    Expire(remove::ExpireArgs),
+    /// Write a table's rows to Parquet files
+    Export(export::ExportArgs),
+    /// Merge a table's files now, as servers do in the background
+    Compact(tables::TableArgs),
+    /// Erase removed rows from the store and the caches now, as servers do in the background
+    CleanUp(ClientArgs),
     /// Drop a table
     Drop(tables::TableArgs),
     /// Show every shard server; fails unless the cluster is ready
@@ -74,6 +91,12 @@ impl Command {
             Self::Stats(args) => args.client.check(given, false),
             Self::Estimate(args) => args.client.check(given, false),
             Self::EstimateJoin(args) => args.client.check(given, false),
+            Self::Loads(args) | Self::Compact(args) => args.client.check(given, false),
+            Self::Unload(args) => args.client.check(given, false),
+            Self::Delete(args) => args.client.check(given, false),
+            Self::Expire(args) => args.client.check(given, false),
+            Self::Export(args) => args.client.check(given, false),
+            Self::CleanUp(client) => client.check(given, false),
             Self::Describe(args) | Self::Drop(args) => args.client.check(given, false),
         }
     }
@@ -94,6 +117,13 @@ impl Command {
             Self::Stats(args) => stats::run(args).await,
             Self::Estimate(args) => estimate::predicate(args).await,
             Self::EstimateJoin(args) => estimate::join(args).await,
+            Self::Loads(args) => remove::loads(args).await,
+            Self::Unload(args) => remove::unload(args).await,
+            Self::Delete(args) => remove::delete(args).await,
+            Self::Expire(args) => remove::expire(args).await,
+            Self::Export(args) => export::run(args).await,
+            Self::Compact(args) => upkeep::compact(args).await,
+            Self::CleanUp(client) => upkeep::clean_up(client).await,
             Self::Drop(args) => tables::drop(args).await,
             Self::Status(client) => status::run(client).await,
             Self::Loadtest(args) => loadtest::run(args).await,

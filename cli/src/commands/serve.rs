@@ -13,8 +13,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::output::note;
 use crate::servers::{
-    AccessArgs, ListenArgs, LocalArgs, LocalCluster, QueryLimitArgs, ResourceArgs, Servers,
-    socket_address,
+    AccessArgs, CleanUpArgs, ListenArgs, LocalArgs, LocalCluster, QueryLimitArgs, ResourceArgs,
+    Servers, socket_address,
 };
 
 /// A shard holds at least one slot.
@@ -29,6 +29,8 @@ pub struct UpArgs {
     listen: ListenArgs,
     #[command(flatten)]
     local: LocalArgs,
+    #[command(flatten)]
+    clean_up: CleanUpArgs,
 }
 
 impl UpArgs {
@@ -38,7 +40,9 @@ impl UpArgs {
 }
 
 pub async fn up(args: UpArgs, stop: &CancellationToken) -> Result<()> {
-    let cluster = LocalCluster::start(&args.data, &args.local, args.listen.bind().await?).await?;
+    let listeners = args.listen.bind().await?;
+    let cluster =
+        LocalCluster::start(&args.data, &args.local, Some(&args.clean_up), listeners).await?;
     tracing::info!("serving `{}` with {} shards", args.data.display(), args.local.shards);
     if stop.run_until_cancelled(cluster.ready()).await.is_some() {
         note(cluster.addresses());
@@ -92,6 +96,7 @@ pub async fn shard_server(args: ShardServerArgs, stop: &CancellationToken) -> Re
         shard: args.shard,
         shards: args.shards,
         resources: args.resources.resources()?,
+        compacts: true,
     };
     let mut servers = Servers::default();
     servers.start_shard(config, listeners).await?;
@@ -114,6 +119,8 @@ pub struct MergeServerArgs {
     resources: ResourceArgs,
     #[command(flatten)]
     limits: QueryLimitArgs,
+    #[command(flatten)]
+    clean_up: CleanUpArgs,
 }
 
 impl MergeServerArgs {
@@ -131,7 +138,8 @@ pub async fn merge_server(args: MergeServerArgs, stop: &CancellationToken) -> Re
     let addresses = listeners.addresses;
     let (store, resources) = (Store::open(&args.store).await?, args.resources.resources()?);
     let mut servers = Servers::default();
-    servers.start_merge(store, &args.shard_servers, resources, &args.limits, listeners)?;
+    let age = Some(args.clean_up.clean_up_after);
+    servers.start_merge(store, &args.shard_servers, resources, &args.limits, age, listeners)?;
     note(addresses);
     servers.run_until(stop).await
 }

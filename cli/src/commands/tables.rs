@@ -12,7 +12,7 @@ use crate::output::{Format, counted, or_null, print, print_outcome, print_report
 #[derive(Args)]
 pub struct TableArgs {
     /// The table's name
-    table: String,
+    pub table: String,
     #[command(flatten)]
     pub client: ClientArgs,
 }
@@ -36,7 +36,9 @@ pub async fn describe(TableArgs { table, client }: TableArgs) -> Result<()> {
             false => format!(", from {} to {}", table.first_time, table.last_time),
         };
         let rows = counted(table.rows, "row");
-        print(&format!("{}: {rows} at version {}{span}\n", table.name, table.version))?;
+        let kept = or_null(&table.expire_after).map(|span| format!("; rows are kept for {span}"));
+        let kept = kept.unwrap_or_default();
+        print(&format!("{}: {rows} at version {}{span}{kept}\n", table.name, table.version))?;
     }
     let roles = [(&table.actor, "actor"), (&table.time, "time")].into_iter();
     let roles = roles.chain(table.empty_columns.iter().map(|name| (name, "all NULL")));
@@ -79,5 +81,6 @@ fn to_json(table: &Table) -> Json {
         "stored_bytes": table.stored_bytes,
         "columns": table.columns.iter().map(json::column).collect::<Json>(),
         "empty_columns": table.empty_columns,
+        "expire_after": or_null(&table.expire_after),
     })
 }

@@ -9,7 +9,7 @@ use quadrat_store::Store;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::{Addresses, Listeners, QueryLimitArgs, ResourceArgs, Servers};
+use super::{Addresses, CleanUpArgs, Listeners, QueryLimitArgs, ResourceArgs, Servers};
 
 /// Each takes three sockets, and a process often gets no more than 1,024 files.
 const MAX_SHARDS: i64 = 256;
@@ -44,8 +44,13 @@ impl LocalCluster {
         folder.join("store").is_dir()
     }
 
-    /// `listeners` are the merge server's.
-    pub async fn start(folder: &Path, args: &LocalArgs, listeners: Listeners) -> Result<Self> {
+    /// `listeners` are the merge server's. Without `upkeep`, only calls change the store.
+    pub async fn start(
+        folder: &Path,
+        args: &LocalArgs,
+        upkeep: Option<&CleanUpArgs>,
+        listeners: Listeners,
+    ) -> Result<Self> {
         // Absolute, so that no folder's name is taken for a URL.
         let store = std::path::absolute(folder.join("store"))?;
         let not_text = || invalid!("the path `{}` is not UTF-8; rename it", store.display());
@@ -61,6 +66,7 @@ impl LocalCluster {
                 shard,
                 shards: args.shards,
                 resources: resources.clone(),
+                compacts: upkeep.is_some(),
             };
             let listeners = Listeners::private().await?;
             shard_servers.push(listeners.addresses.grpc.to_string());
@@ -72,6 +78,7 @@ impl LocalCluster {
             &shard_servers,
             resources,
             &args.limits,
+            upkeep.map(|args| args.clean_up_after),
             listeners,
         )?);
         Ok(Self { servers, addresses, ready })

@@ -23,7 +23,7 @@ use tonic::service::Routes;
 
 pub use self::listen::{AccessArgs, Addresses, ListenArgs, Listeners, socket_address};
 pub use self::local::{LocalArgs, LocalCluster};
-pub use self::tuning::{QueryLimitArgs, ResourceArgs};
+pub use self::tuning::{CleanUpArgs, QueryLimitArgs, ResourceArgs};
 
 /// How long the calls in progress have to end, once the servers are told to stop.
 pub const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);
@@ -64,6 +64,7 @@ impl Servers {
         shard_servers: &[String],
         resources: Resources,
         limits: &QueryLimitArgs,
+        clean_up_after: Option<Duration>,
         listeners: Listeners,
     ) -> Result<watch::Receiver<bool>> {
         let cluster = Cluster::new(store.clone(), shard_servers)?.into();
@@ -71,6 +72,9 @@ impl Servers {
         let backend =
             Backend { store, cluster, resources, limits: limits.unique_limits(), statistics };
         let api = Api::new(backend, limits.admission(), limits.max_loads);
+        if let Some(age) = clean_up_after {
+            api.start_upkeep(age);
+        }
         let ready = api.readiness();
         self.merge.serve(
             listeners,

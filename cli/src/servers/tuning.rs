@@ -1,11 +1,15 @@
 //! The flags that size a server.
 
+use std::time::Duration;
+
 use clap::{Args, value_parser};
-use quadrat_core::Result;
 use quadrat_core::resources::Resources;
+use quadrat_core::time::{DAY_MICROS, Interval};
+use quadrat_core::{Result, invalid};
 use quadrat_merge_server::api::Admission;
 use quadrat_merge_server::query::Limits;
 use quadrat_merge_server::tables::MAX_LOADS;
+use quadrat_store::GRACE;
 
 const MAX_THREADS: i64 = 4096;
 const MAX_QUERIES: i64 = 1 << 20;
@@ -79,6 +83,22 @@ impl QueryLimitArgs {
     pub fn admission(&self) -> Admission {
         Admission::new(self.max_queries, self.max_queued)
     }
+}
+
+#[derive(Args)]
+pub struct CleanUpArgs {
+    /// How long files stay in the store once nothing needs them, such as 10min or 2d
+    #[arg(long, env = "QUADRAT_CLEAN_UP_AFTER", value_name = "SPAN", default_value = "1min")]
+    #[arg(value_parser = clean_up_age)]
+    pub clean_up_after: Duration,
+}
+
+fn clean_up_age(text: &str) -> Result<Duration> {
+    let Interval { months, days, micros } = text.parse()?;
+    let age = u64::try_from(i64::from(days) * DAY_MICROS + micros).map(Duration::from_micros);
+    age.ok().filter(|age| months == 0 && *age >= GRACE).ok_or_else(|| {
+        invalid!("give at least {} seconds, in weeks or less, such as 10min", GRACE.as_secs())
+    })
 }
 
 fn size_bytes(text: &str) -> Result<usize, &'static str> {

@@ -52,6 +52,11 @@ impl Api {
         Self { backend, admission: Arc::new(admission), tables }
     }
 
+    /// Expires rows in the background, and deletes files that have been unused for `age`.
+    pub fn start_upkeep(&self, age: Duration) {
+        crate::upkeep::start(&self.backend, age);
+    }
+
     pub fn grpc_routes(&self) -> Result<Routes> {
         let queries = QueryServiceServer::new(self.clone())
             .max_decoding_message_size(MAX_QUERY_REQUEST_BYTES);

@@ -111,7 +111,7 @@ async fn read_reply(
 }
 
 /// Names the shard, unless the fault is in the query.
-fn blame(shard: &ShardHandle, status: Status) -> Error {
+pub fn blame(shard: &ShardHandle, status: Status) -> Error {
     match (status.code(), from_status(status)) {
         (Code::InvalidArgument, error) => error,
         (Code::Unimplemented, _) => {

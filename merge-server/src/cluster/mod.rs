@@ -46,6 +46,13 @@ pub struct ShardHandle {
     pub label: String,
 }
 
+impl ShardHandle {
+    /// The error for a call to it that failed.
+    pub(crate) fn blame(&self, status: tonic::Status) -> Error {
+        fan_out::blame(self, status)
+    }
+}
+
 /// One shard's whole answer to a scan.
 pub struct ShardReply {
     pub pages: Vec<Page>,
@@ -129,6 +136,11 @@ impl Cluster {
         Ok(self.discover(Instant::now() + DESCRIBE_TIMEOUT).await?.to_vec())
     }
 
+    /// Has every server, in the layout or not, drop from its cache what the store no longer has.
+    pub async fn sweep(&self) -> Result<()> {
+        join_all(self.servers.iter().map(Server::sweep)).await.into_iter().collect()
+    }
+
     /// What every server says now, and whether that is enough to answer queries.
     pub async fn status(&self) -> v1::GetStatusResponse {
         let deadline = Instant::now() + DESCRIBE_TIMEOUT;
@@ -180,6 +192,6 @@ impl Cluster {
     }
 }
 
-fn version_of(table: &Table) -> TableVersion {
+pub(crate) fn version_of(table: &Table) -> TableVersion {
     TableVersion { name: table.name.clone(), uuid: table.uuid.to_string(), version: table.version }
 }

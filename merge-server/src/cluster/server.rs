@@ -2,8 +2,8 @@
 
 use parking_lot::Mutex;
 use quadrat_core::Result;
-use quadrat_proto::internal::DescribeRequest;
 use quadrat_proto::internal::shard_service_client::ShardServiceClient;
+use quadrat_proto::internal::{DescribeRequest, SweepRequest};
 use quadrat_proto::{MAX_MESSAGE_BYTES, endpoint, from_status};
 use tonic::Code;
 use tonic::transport::Channel;
@@ -55,6 +55,14 @@ impl Server {
             index_bytes: answer.index_bytes,
             ..self.report(if answer.ready { State::Ready } else { State::Indexing })
         }
+    }
+
+    pub async fn sweep(&self) -> Result<()> {
+        let swept = self.client().sweep(SweepRequest {}).await;
+        swept.map(drop).map_err(|status| {
+            let label = self.silence().label();
+            from_status(status).context(format_args!("the cache of {label} was not cleaned up"))
+        })
     }
 
     /// The report of a server that hasn't answered.

@@ -42,6 +42,7 @@ pub async fn estimate_rows(
     let deadline =
         caller_deadline.into_iter().fold(Instant::now() + settings.timeout, Instant::min);
     let table = until(deadline, "reading the store", backend.store.table(table)).await?;
+    let _lease = backend.store.lease(&table);
 
     let count = |call| Output {
         syntax: Syntax::Call(Call { name: "count".into(), ..call }),

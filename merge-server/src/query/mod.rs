@@ -69,6 +69,7 @@ async fn answer(
     let deadline = after(settings.timeout);
 
     let table = until(deadline, "reading the store", store.table(&statement.table)).await?;
+    let _lease = store.lease(&table);
     let Settings { hash_codes, fast, .. } = settings;
     let (explain, time_zone) = (statement.explain, settings.zone.name().into());
     let query = Query { statement, parameters: params, settings, table, now };

@@ -3,14 +3,14 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, OnceLock};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use quadrat_core::resources::Resources;
 use quadrat_core::{Error, Result};
 use quadrat_proto::internal::StatisticsResponse;
 use quadrat_sketch::statistics::{Overlap, RowSample, SAMPLE_ROWS, Size, Summary};
-use quadrat_store::Table;
+use quadrat_store::{Store, Table};
 use tokio::sync::Semaphore;
 use uuid::Uuid;
 
@@ -113,6 +113,19 @@ impl Default for Cache {
 }
 
 impl Cache {
+    /// Drops the columns that are older than `age` and of an earlier version, since they hold
+    /// values of rows that may have been erased.
+    pub async fn forget_outdated(&self, store: &Store, age: Duration) {
+        let names =
+            BTreeSet::from_iter(self.columns.lock().values().map(|(it, _)| it.table_name.clone()));
+        for name in names {
+            let latest = store.latest(&name).await.ok().flatten().map(|table| table.version);
+            self.columns.lock().retain(|_, (it, _)| {
+                it.table_name != name || Some(it.version) == latest || it.fetched.elapsed() < age
+            });
+        }
+    }
+
     fn get(&self, table: &Table, position: usize) -> Option<Arc<ColumnStatistics>> {
         let mut columns = self.columns.lock();
         let (column, used) = columns.get_mut(&(table.uuid, position))?;
@@ -161,6 +174,8 @@ fn merge(
     let data_type = table.schema.columns[position].data_type;
     let overlap = if position == table.schema.actor { Overlap::None } else { Overlap::Possible };
     Ok(ColumnStatistics {
+        table_name: table.name.clone(),
+        fetched: Instant::now(),
         version: table.version,
         shards: replies.len(),
         data_type,

@@ -9,7 +9,7 @@ use quadrat_core::time::Zone;
 use quadrat_core::{Result, invalid};
 use quadrat_proto::v1;
 use quadrat_sketch::statistics::{Judge, Method, WHOLE_TEXT_BYTES};
-use quadrat_store::Table;
+use quadrat_store::{Lease, Table};
 
 use super::predicate::{Doubt, Predicate};
 use super::{
@@ -42,7 +42,7 @@ async fn of_predicate(
     caller_deadline: Option<Instant>,
 ) -> Result<v1::EstimatePredicateResponse> {
     let (method, deadline) = (method_named(&request.method)?, deadline_within(caller_deadline));
-    let table = table_named(backend, &request.table, deadline).await?;
+    let (table, _lease) = table_named(backend, &request.table, deadline).await?;
     let binding = backend.resources.run(deadline, {
         let table = table.clone();
         move |_| query::bind_predicate(&table, &request.predicate)
@@ -116,8 +116,8 @@ async fn of_join(
     caller_deadline: Option<Instant>,
 ) -> Result<v1::EstimateJoinResponse> {
     let (method, deadline) = (method_named(&request.method)?, deadline_within(caller_deadline));
-    let (left, left_at) = column_named(backend, &request.left, deadline).await?;
-    let (right, right_at) = column_named(backend, &request.right, deadline).await?;
+    let (left, left_at, _lease) = column_named(backend, &request.left, deadline).await?;
+    let (right, right_at, _lease) = column_named(backend, &request.right, deadline).await?;
     let columns = (&left.schema.columns[left_at], &right.schema.columns[right_at]);
     let reply = |rows: f64| v1::EstimateJoinResponse {
         rows: rows.round() + 0.0,
@@ -148,12 +148,12 @@ async fn column_named(
     backend: &Backend,
     name: &str,
     deadline: Instant,
-) -> Result<(Arc<Table>, usize)> {
+) -> Result<(Arc<Table>, usize, Lease)> {
     let Some((table, column)) = name.split_once('.') else {
         return Err(invalid!("name each side of a join as TABLE.COLUMN, not as {}", shown(name)));
     };
-    let table = table_named(backend, table, deadline).await?;
-    position_in(&table, column).map(|position| (table, position))
+    let (table, lease) = table_named(backend, table, deadline).await?;
+    position_in(&table, column).map(|position| (table, position, lease))
 }
 
 fn method_named(name: &str) -> Result<Method> {

@@ -27,7 +27,7 @@ use quadrat_core::time::Zone;
 use quadrat_core::{DataType, Error, Result, did_you_mean, invalid};
 use quadrat_sketch::HeavyActors;
 use quadrat_sketch::statistics::{RowSample, Summary};
-use quadrat_store::Table;
+use quadrat_store::{Lease, Table};
 
 pub use self::cache::{Cache, current, recent};
 pub use self::estimate::{estimate_join, estimate_predicate};
@@ -40,6 +40,8 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// What is kept of one column at one version.
 struct ColumnStatistics {
+    table_name: String,
+    fetched: Instant,
     version: u64,
     /// Samples are of the same rows only where the same number of shards drew them.
     shards: usize,
@@ -128,7 +130,9 @@ async fn table_named(
     backend: &crate::Backend,
     name: &str,
     deadline: Instant,
-) -> Result<Arc<Table>> {
+) -> Result<(Arc<Table>, Lease)> {
     let late = |_| Error::Timeout("the call ran out of time while reading the store".into());
-    tokio::time::timeout_at(deadline.into(), backend.store.table(name)).await.map_err(late)?
+    let table = tokio::time::timeout_at(deadline.into(), backend.store.table(name));
+    let table = table.await.map_err(late)??;
+    Ok((table.clone(), backend.store.lease(&table)))
 }

@@ -34,7 +34,7 @@ pub async fn report(
         ));
     }
     let table = table_named(backend, &request.table, deadline_within(caller_deadline)).await;
-    let table = table.map_err(with_own_advice)?;
+    let (table, _lease) = table.map_err(with_own_advice)?;
     let in_detail = !request.columns.is_empty();
     let positions: Vec<_> = match in_detail {
         true => {

@@ -23,6 +23,8 @@ fn statistics(sample_rows: usize) -> Statistics {
         let words: Vec<_> = (0..ROWS).map(|number| row(number)[position]).collect();
         let keys: Vec<_> = scattered(ROWS, SAMPLE_ROWS).map(|at| integer_key(words[at])).collect();
         let column = ColumnStatistics {
+            table_name: String::new(),
+            fetched: std::time::Instant::now(),
             version: 1,
             shards: 1,
             data_type: DataType::Integer,

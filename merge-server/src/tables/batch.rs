@@ -88,7 +88,7 @@ impl Batch {
             data.iter().for_each(|bytes| digest.update(bytes));
             source.digest = digest.finish();
         }
-        let LoadStart { table, actor, time } = start;
+        let LoadStart { table, actor, time, replace: false } = start else { return None };
         let given = |name: &String| Some(name.clone()).filter(|name| !name.is_empty());
         Some(Self {
             table: table.clone(),
@@ -108,7 +108,7 @@ impl Batch {
         match &draft.table {
             Some(table) if table.holds(id, digest)? => {
                 // A commit that seemed to fail may have landed.
-                let is_ours = table.loads.get(&**id).is_some_and(|held| held.tag == *tag);
+                let is_ours = table.loads.get(id).is_some_and(|held| held.tag == *tag);
                 Ok(Some(self.response(table.version, is_ours)))
             }
             _ => Ok(None),

@@ -39,7 +39,10 @@ pub async fn run(
     };
     let [actor, time] =
         [&start.actor, &start.time].map(|name| (!name.is_empty()).then_some(&**name));
-    let draft = backend.store.begin_load(&start.table, actor, time).await?;
+    let mut draft = backend.store.begin_load(&start.table, actor, time).await?;
+    if start.replace {
+        draft.replace_all();
+    }
     let mut loading = Loading {
         backend,
         layout: Layout::default(),
@@ -183,16 +186,15 @@ impl Loading<'_> {
     /// Lists a source in the response and, if it is new, in the draft. Says whether it is.
     fn enlist(&mut self, source: &LoadSource) -> Result<bool> {
         let (id, digest) = (load_id(source).to_owned(), &source.digest);
-        let is_held = match (self.digests.get(&id), &self.draft.table) {
-            (Some(earlier), _) if earlier != digest => {
+        let is_held = match self.digests.get(&id) {
+            Some(earlier) if earlier != digest => {
                 return Err(Error::Conflict(format!(
                     "load id {} is given to two sources with different content; give each its own",
                     shown(&id)
                 )));
             }
-            (Some(_), _) => true,
-            (None, Some(table)) => table.holds(&id, digest)?,
-            (None, None) => false,
+            Some(_) => true,
+            None => self.draft.finds_held(&id, digest)?,
         };
         self.response.load_ids.push(id.clone());
         if is_held {

@@ -6,7 +6,9 @@
 
 mod batch;
 mod define;
+mod export;
 mod load;
+mod remove;
 mod route;
 mod share;
 mod spool;
@@ -24,8 +26,10 @@ use tokio::sync::Semaphore;
 use tonic::{Request, Response, Status, Streaming};
 
 use self::batch::Batch;
+use self::export::{MAX_EXPORTS, Pages};
+pub(crate) use self::remove::remove;
 use self::share::Sharing;
-use crate::Backend;
+use crate::{Backend, upkeep};
 
 /// Each load may hold one of tokio's 512 blocking threads while it waits for a shard, and shards
 /// in the same process need the rest.
@@ -37,13 +41,21 @@ pub struct Tables {
     backend: Arc<Backend>,
     max_loads: u32,
     running_loads: Arc<Semaphore>,
+    running_exports: Arc<Semaphore>,
     sharing: Sharing,
 }
 
 impl Tables {
     pub fn new(backend: Arc<Backend>, max_loads: u32) -> Self {
         let running_loads = Arc::new(Semaphore::new(max_loads as usize));
-        Self { sharing: Sharing::new(backend.clone()), backend, max_loads, running_loads }
+        let running_exports = Arc::new(Semaphore::new(MAX_EXPORTS));
+        Self {
+            running_exports,
+            sharing: Sharing::new(backend.clone()),
+            backend,
+            max_loads,
+            running_loads,
+        }
     }
 
     pub async fn run_load(
@@ -97,6 +109,9 @@ impl Tables {
 
 #[tonic::async_trait]
 impl TableService for Tables {
+    type ListLoadsStream = Pages<v1::ListLoadsResponse>;
+    type ExportTableStream = Pages<v1::ExportTableResponse>;
+
     async fn load(&self, request: Request<Streaming<v1::LoadRequest>>) -> Reply<v1::LoadResponse> {
         let requests = request.into_inner().map(|request| request.map_err(from_status));
         reply(self.run_load(requests).await)
@@ -168,6 +183,54 @@ impl TableService for Tables {
         )
     }
 
+    async fn list_loads(
+        &self,
+        request: Request<v1::ListLoadsRequest>,
+    ) -> Reply<Self::ListLoadsStream> {
+        let listed = async {
+            let table = self.backend.store.table(&request.get_ref().table).await?;
+            blocking(move || Ok(export::loads(&table))).await
+        };
+        reply(listed.await)
+    }
+
+    async fn unload(&self, request: Request<v1::UnloadRequest>) -> Reply<v1::UnloadResponse> {
+        reply(remove::unload(&self.backend, request.into_inner()).await)
+    }
+
+    async fn delete_actors(
+        &self,
+        request: Request<v1::DeleteActorsRequest>,
+    ) -> Reply<v1::DeleteActorsResponse> {
+        reply(remove::delete_actors(&self.backend, request.into_inner()).await)
+    }
+
+    async fn set_expiry(
+        &self,
+        request: Request<v1::SetExpiryRequest>,
+    ) -> Reply<v1::SetExpiryResponse> {
+        reply(remove::set_expiry(&self.backend, request.into_inner()).await)
+    }
+
+    async fn export_table(
+        &self,
+        request: Request<v1::ExportTableRequest>,
+    ) -> Reply<Self::ExportTableStream> {
+        let name = &request.get_ref().table;
+        reply(export::export(&self.backend.store, &self.running_exports, name).await)
+    }
+
+    async fn compact_table(
+        &self,
+        request: Request<v1::CompactTableRequest>,
+    ) -> Reply<v1::CompactTableResponse> {
+        reply(upkeep::compact(&self.backend, &request.get_ref().table).await)
+    }
+
+    async fn clean_up(&self, _: Request<v1::CleanUpRequest>) -> Reply<v1::CleanUpResponse> {
+        reply(upkeep::clean_up(&self.backend).await)
+    }
+
     async fn get_status(&self, _: Request<v1::GetStatusRequest>) -> Reply<v1::GetStatusResponse> {
         reply(Ok(self.backend.cluster.status().await))
     }
@@ -198,6 +261,7 @@ fn describe(table: &Table) -> v1::Table {
         first_time,
         last_time,
         empty_columns: empty.map(|column| column.name.clone()).collect(),
+        expire_after: table.expiry.clone().unwrap_or_default(),
     }
 }
 

@@ -74,9 +74,12 @@ impl Sharing {
         if let Some(response) = batch.find_in(&draft)? {
             return Ok(Some(response));
         }
+        let columns = draft.columns.clone();
+        // Its lease is of no use while the batch waits.
+        drop(draft);
         // Reading is most of the work, so it is done here, while earlier rounds run.
         let reader = self.readers.acquire().await;
-        let read = move || Ok(batch.read_if_small(draft.columns)?.then_some(batch));
+        let read = move || Ok(batch.read_if_small(columns)?.then_some(batch));
         let Some(batch) = blocking(read).await? else { return Ok(None) };
         drop(reader);
 

@@ -132,7 +132,7 @@ async fn racing_servers_commit_each_load_once() {
     assert!(objects.refused_puts.load(SeqCst) > 0, "nobody lost a race");
     assert_eq!(outcomes.into_iter().filter(|o| o.as_ref().unwrap().is_new).count(), 10);
     let table = server(&objects).await.table("events").await.unwrap();
-    assert_eq!((table.version, table.rows(), table.loads.len()), (10, 55, 10));
+    assert_eq!((table.version, table.rows(), table.loads.count()), (10, 55, 10));
     assert_eq!(count(&objects, "data").await, 10);
 }
 

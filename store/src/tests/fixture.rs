@@ -46,7 +46,10 @@ async fn format_1_opens_whole() {
     let first = read(&store, "events", first).await.unwrap();
     assert_eq!(integers(&first, "user"), [Some(1), Some(i64::MAX), None]);
     assert_eq!(integers(&first, "amount"), [Some(4), None, Some(-2)]);
-    assert_eq!(integers(&first, LOAD_TAG_COLUMN), [Some(table.loads["first"].tag as i64); 3]);
+    assert_eq!(
+        integers(&first, LOAD_TAG_COLUMN),
+        [Some(table.loads.get("first").unwrap().tag as i64); 3]
+    );
     assert_eq!(Vec::from_iter(first[0]["page"].as_string::<i32>()), [Some("é"), Some(""), None]);
     assert_eq!(first[0]["ts"].as_primitive::<TimestampMicrosecondType>().value(0), START_MICROS);
     let second = &read(&store, "events", second).await.unwrap()[0];

@@ -5,7 +5,9 @@ mod definitions;
 mod faulty;
 mod files;
 mod fixture;
+mod races;
 mod schemas;
+mod upkeep;
 
 use std::sync::Arc;
 

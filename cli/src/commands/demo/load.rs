@@ -25,7 +25,12 @@ impl Load {
         let generator = tokio::task::spawn_blocking(move || {
             // A send fails only when the call has ended, and the call says why.
             let send = |step| sender.blocking_send(LoadRequest { step: Some(step) }).is_ok();
-            send(Step::Start(LoadStart { table, actor: "user_id".into(), time: "ts".into() }));
+            send(Step::Start(LoadStart {
+                table,
+                actor: "user_id".into(),
+                time: "ts".into(),
+                replace: false,
+            }));
             send(Step::Source(LoadSource {
                 load_id,
                 name: "generated events".into(),

@@ -13,7 +13,7 @@ pub use self::load::Load;
 use crate::client::Connection;
 use crate::output::{Format, counted, footer, note, print, print_result};
 use crate::process::Process;
-use crate::servers::{Addresses, ListenArgs, LocalArgs, LocalCluster};
+use crate::servers::{Addresses, CleanUpArgs, ListenArgs, LocalArgs, LocalCluster};
 
 const MAX_ROWS: u64 = 10_000_000_000;
 
@@ -59,6 +59,8 @@ pub struct DemoArgs {
     listen: ListenArgs,
     #[command(flatten)]
     local: LocalArgs,
+    #[command(flatten)]
+    clean_up: CleanUpArgs,
 }
 
 impl DemoArgs {
@@ -69,8 +71,9 @@ impl DemoArgs {
 
 pub async fn run(args: DemoArgs, process: &Process) -> Result<()> {
     let listeners = args.listen.bind().await?;
+    let folder = process.throw_away_folder()?;
     let cluster =
-        LocalCluster::start(&process.throw_away_folder()?, &args.local, listeners).await?;
+        LocalCluster::start(&folder, &args.local, Some(&args.clean_up), listeners).await?;
     let shown = process.stop.run_until_cancelled(show(&args, &cluster)).await;
     shown.unwrap_or_else(|| Err(Error::Cancelled("interrupted".into())))?;
     if args.exit { Ok(()) } else { cluster.run_until(&process.stop).await }

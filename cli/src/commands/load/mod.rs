@@ -37,6 +37,9 @@ pub struct LoadArgs {
     /// Read the files, show their columns, types and first rows, and load nothing
     #[arg(long)]
     dry_run: bool,
+    /// Swap all of the table's rows for these, in one commit
+    #[arg(long)]
+    replace: bool,
     #[command(flatten, next_help_heading = "Reading files")]
     options: ReadOptions,
     #[command(flatten, next_help_heading = None)]
@@ -72,7 +75,10 @@ struct Unit {
     sources: Vec<Source>,
 }
 
-pub async fn run(LoadArgs { table, files, dry_run, client, options }: LoadArgs) -> Result<()> {
+pub async fn run(
+    LoadArgs { table, files, dry_run, replace, client, options }: LoadArgs,
+) -> Result<()> {
+    let options = ReadOptions { replace, ..options };
     if dry_run {
         return dry_run::run(&client, &table, &files, &options).await;
     }
@@ -144,6 +150,8 @@ async fn plan(
 
     let sources: Vec<_> = units.iter().map(|unit| unit.id.clone()).collect();
     let load_ids = sources.iter().map(|source| source.load_id.clone()).collect();
+    // Rows that are to be replaced neither hold a load id nor fix a type.
+    let sources = if flags.replace { Vec::new() } else { sources };
     let request = v1::FindLoadsRequest { table: table.to_owned(), sources };
     let found = match connection {
         Some(to) => to.tables().find_loads(request).await.map_err(from_status)?.into_inner(),
@@ -151,6 +159,7 @@ async fn plan(
     };
     if let Some(table) = &found.table {
         columns::adopt(&mut options, table)?;
+        options.existing.retain(|_| !flags.replace);
         options.check()?;
     }
     let names: Vec<_> = (units.iter())
@@ -167,6 +176,7 @@ async fn plan(
         is_whole: held.is_empty(),
         settings: Settings { options, encoding: flags.encoding, progress: progress.clone() },
         reject_files: flags.rejects.clone(),
+        replace: flags.replace,
     };
     Ok(Plan { load, names, load_ids, held, repeats })
 }

@@ -45,6 +45,9 @@ pub struct ReadOptions {
     /// Keeps bad rows in this file, with their lines and causes, and loads the rest
     #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().map(RejectFiles::at))]
     pub rejects: Option<RejectFiles>,
+    /// `load --replace`.
+    #[arg(skip)]
+    pub replace: bool,
 }
 
 impl ReadOptions {
@@ -72,6 +75,7 @@ impl ReadOptions {
             time: _,
             load_id: _,
             rejects: _,
+            replace: _,
             nulls,
             types,
             time_format,

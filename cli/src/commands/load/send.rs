@@ -1,7 +1,7 @@
 //! Streams files to the merge server, reading the next batch while the last is on its way.
 
 use quadrat_core::input::Types;
-use quadrat_core::{Error, Result, ipc};
+use quadrat_core::{Error, Result, invalid, ipc};
 use quadrat_proto::v1::load_request::Step;
 use quadrat_proto::{from_status, v1};
 use tokio::sync::mpsc;
@@ -22,6 +22,7 @@ pub(super) struct Load {
     pub fresh: Vec<Unit>,
     /// No file of the command was left out.
     pub is_whole: bool,
+    pub replace: bool,
     pub settings: Settings,
     pub reject_files: Option<RejectFiles>,
 }
@@ -77,6 +78,10 @@ impl Load {
         let inputs = inputs.collect::<Result<Vec<_>>>()?;
         let mut types = Types::default();
         inputs.iter().for_each(|input| types.merge(&input.types));
+        // A pipe whose writer failed looks like this.
+        if self.replace && types.names().next().is_none() {
+            return Err(invalid!("the input is empty, so nothing was replaced"));
+        }
         columns::check(options, &inputs, &types, self.table.as_ref(), self.is_whole)?;
         for remark in inputs.iter().flat_map(|input| input.notes(&types)) {
             progress.suspend(|| note(format!("note: {remark}")));
@@ -110,6 +115,7 @@ impl Load {
             table: self.name.clone(),
             actor: options.actor.clone().unwrap_or_default(),
             time: options.time.clone().unwrap_or_default(),
+            replace: self.replace,
         }))?;
         let (mut inputs, mut rejects) = (inputs.iter(), Rejects::default());
         for unit in &self.fresh {

@@ -1,0 +1,104 @@
+//! Taking rows out. The store decides which files must be rewritten, and commits; the shard that
+//! owns a file's first slot rewrites it, so that the new one is indexed before any query needs it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use quadrat_core::time::Interval;
+use quadrat_core::{Error, Result, Value, invalid};
+use quadrat_proto::internal::RewriteRequest;
+use quadrat_proto::v1;
+use quadrat_sketch::{Hashed, shard_of};
+use quadrat_store::{DataFile, Filter, Removal, Removed, Replacement, Table};
+use tokio::sync::OnceCell;
+
+use crate::Backend;
+use crate::cluster::{ShardHandle, version_of};
+
+const MAX_ACTORS: usize = 100_000;
+
+pub async fn unload(backend: &Backend, request: v1::UnloadRequest) -> Result<v1::UnloadResponse> {
+    if request.load_ids.is_empty() {
+        return Err(invalid!("name at least one load id"));
+    }
+    let table = backend.store.table(&request.table).await?;
+    let Removed { rows, version } =
+        remove(backend, table, Removal::Loads(request.load_ids)).await?;
+    Ok(v1::UnloadResponse { rows, version })
+}
+
+pub async fn delete_actors(
+    backend: &Backend,
+    request: v1::DeleteActorsRequest,
+) -> Result<v1::DeleteActorsResponse> {
+    if !(1..=MAX_ACTORS).contains(&request.actors.len()) {
+        return Err(invalid!("name from 1 to {MAX_ACTORS} actors, not {}", request.actors.len()));
+    }
+    let table = backend.store.table(&request.table).await?;
+    let Removed { rows, version } = remove(backend, table, Removal::Actors(request.actors)).await?;
+    Ok(v1::DeleteActorsResponse { rows, version })
+}
+
+pub async fn set_expiry(
+    backend: &Backend,
+    request: v1::SetExpiryRequest,
+) -> Result<v1::SetExpiryResponse> {
+    let is_never = request.after.eq_ignore_ascii_case("never");
+    let expiry: Option<Interval> = (!is_never).then(|| request.after.parse()).transpose()?;
+    // Elsewhere `m` is minutes, and nobody who meant months should lose a table to it.
+    if request.after.split(|c: char| !c.is_alphabetic()).any(|unit| unit.eq_ignore_ascii_case("m"))
+    {
+        return Err(invalid!("`m` could be minutes or months; write the unit out"));
+    }
+    let table = backend.store.table(&request.table).await?;
+    let Removed { rows, version } = remove(backend, table, Removal::SetExpiry(expiry)).await?;
+    let expire_after = expiry.map(|expiry| expiry.to_string()).unwrap_or_default();
+    Ok(v1::SetExpiryResponse { rows, version, expire_after })
+}
+
+pub async fn remove(backend: &Backend, table: Arc<Table>, removal: Removal) -> Result<Removed> {
+    // Values that don't fit the table are the store's to refuse.
+    let actors = match &removal {
+        Removal::Actors(texts) => table.actors(texts).ok(),
+        _ => None,
+    };
+    let slots = &actors.map(|actors| BTreeSet::from_iter(actors.iter().map(slot_of)));
+    // Found with the first rewrite, so that removing whole files needs no shard.
+    let shards = &OnceCell::new();
+    let rewrite = |table: Arc<Table>, file: Arc<DataFile>, filter: Filter| async move {
+        if slots.as_ref().is_some_and(|slots| slots.range(file.slots.clone()).next().is_none()) {
+            return Ok(None);
+        }
+        let shards = shards.get_or_init(|| backend.cluster.shards()).await.as_ref();
+        let shards = shards.map_err(Error::clone)?;
+        let owner = shard_of(file.slots.start as u16, shards.len() as u32);
+        rewrite_on(&shards[owner as usize], &table, &file, &filter).await
+    };
+    backend.store.remove(table, removal, rewrite).await
+}
+
+async fn rewrite_on(
+    shard: &ShardHandle,
+    table: &Table,
+    file: &DataFile,
+    filter: &Filter,
+) -> Result<Replacement> {
+    let garbled = |error: serde_json::Error| Error::Internal(error.to_string());
+    let request = RewriteRequest {
+        identity: Some(shard.identity.clone()),
+        table: Some(version_of(table)),
+        file: file.name.clone(),
+        filter: serde_json::to_string(filter).map_err(garbled)?,
+    };
+    let reply = shard.client.clone().rewrite(request).await.map_err(|it| shard.blame(it))?;
+    serde_json::from_str(&reply.get_ref().replacement).map_err(garbled)
+}
+
+fn slot_of(actor: &Value) -> u32 {
+    let hashed = match actor {
+        Value::Text(text) => Hashed::bytes(text.as_bytes()),
+        Value::Float(number) => Hashed::float(*number),
+        other => Hashed::integer(other.as_i64().unwrap_or(0)),
+    };
+    hashed.slot.into()
+}

@@ -1,0 +1,191 @@
+//! Merging the files whose first slot is this server's, so that a scan meets few segments.
+//!
+//! Small and large files have a lane each, so that a stream's files don't pile up during a long
+//! merge. Nothing is locked: if another commit takes an input first, the work is thrown away.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use quadrat_core::{DataType, Error, Result};
+use quadrat_store::{DataFile, Eagerness, FULL_TEXT_BYTES, Store, Table};
+use tokio::sync::{Semaphore, SemaphorePermit, watch};
+
+use crate::catalog::Catalog;
+use crate::index::statistics;
+
+const LOOK_EVERY: Duration = Duration::from_millis(500);
+const RETRY_AFTER: Duration = Duration::from_secs(60);
+/// A table is at rest once no load has come for so long.
+const REST_AFTER: Duration = Duration::from_secs(10);
+const SMALL_FILE_ROWS: u64 = 1 << 16;
+const MAX_LOSSES: usize = 20;
+
+/// While loads come, each merge at least doubles a row's file, and mostly does much more.
+const WHILE_LOADING: Eagerness = Eagerness { min_files: 8, min_rows: 0, max_ratio: 1.0 };
+/// At rest, only files of very different sizes stay apart, and a few that are too tiny to matter.
+const AT_REST: Eagerness = Eagerness { min_files: 2, min_rows: 1 << 13, max_ratio: 4.0 };
+
+/// A large rewrite takes a core and several hundred MB, so the process runs one at a time.
+static LARGE_REWRITES: Semaphore = Semaphore::const_new(1);
+
+pub(crate) async fn turn_to_rewrite(rows: u64) -> Option<SemaphorePermit<'static>> {
+    if rows < 8 * SMALL_FILE_ROWS { None } else { LARGE_REWRITES.acquire().await.ok() }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Lane {
+    Small,
+    Large,
+}
+
+pub(crate) struct Compactor {
+    store: Store,
+    catalog: Arc<Catalog>,
+    /// The files found to have no room for more text, which the log doesn't tell.
+    full: Mutex<HashSet<String>>,
+}
+
+/// How many loads a table had, and since when.
+type Activity = (usize, Instant);
+
+impl Compactor {
+    pub fn new(store: Store, catalog: Arc<Catalog>) -> Arc<Self> {
+        Arc::new(Self { store, catalog, full: Mutex::default() })
+    }
+
+    /// Compacts for ever, once the server is ready.
+    pub async fn run(self: Arc<Self>, mut ready: watch::Receiver<bool>) {
+        _ = ready.wait_for(|ready| *ready).await;
+        tokio::join!(self.run_lane(Lane::Small), self.run_lane(Lane::Large));
+    }
+
+    async fn run_lane(&self, lane: Lane) {
+        let mut activity = HashMap::<String, Activity>::new();
+        let mut failed_at = HashMap::<String, Instant>::new();
+        loop {
+            tokio::time::sleep(LOOK_EVERY).await;
+            failed_at.retain(|_, at| at.elapsed() < RETRY_AFTER);
+            // Following the store, and queries, keep these fresh enough to choose by.
+            for table in self.store.tables_last_seen() {
+                let now = (table.loads.count(), Instant::now());
+                let seen = activity.entry(table.name.clone()).or_insert(now);
+                if seen.0 != now.0 {
+                    *seen = now;
+                }
+                let is_at_rest = seen.1.elapsed() >= REST_AFTER;
+                let groups = |table: &Table| match (lane, is_at_rest) {
+                    (Lane::Large, true) => self.groups(table, AT_REST, |_| true),
+                    (Lane::Large, false) => {
+                        self.groups(table, WHILE_LOADING, |rows| rows >= SMALL_FILE_ROWS)
+                    }
+                    (Lane::Small, _) => {
+                        self.groups(table, WHILE_LOADING, |rows| rows < SMALL_FILE_ROWS)
+                    }
+                };
+                if !failed_at.contains_key(&table.name)
+                    && let Err(error) = self.merge_first(&table, groups).await
+                {
+                    tracing::warn!("can't compact `{}`: {error}", table.name);
+                    failed_at.insert(table.name.clone(), Instant::now());
+                }
+            }
+        }
+    }
+
+    /// Merges whatever fits together, of the rows that the table has now.
+    pub async fn compact_fully(&self, name: &str) -> Result<()> {
+        let mut table = self.store.table(name).await?;
+        let tags: HashSet<_> = table.loads.iter().map(|load| load.tag).collect();
+        // Later loads' files are left out, or a stream would keep this going.
+        let is_old = |file: &&Arc<DataFile>| file.loads.iter().any(|it| tags.contains(&it.tag));
+        let groups = |table: &Table| Eagerness::ALL.groups(self.ours(table).iter().filter(is_old));
+        let mut losses = 0;
+        while !groups(&table).is_empty() {
+            losses += usize::from(!self.merge_first(&table, groups).await?);
+            if losses > MAX_LOSSES {
+                return Err(Error::Unavailable(format!(
+                    "other commits replaced files of `{name}` first {MAX_LOSSES} times; try again"
+                )));
+            }
+            table = self.store.table(name).await?;
+        }
+        Ok(())
+    }
+
+    fn ours(&self, table: &Table) -> Vec<Arc<DataFile>> {
+        let (slots, full) = (self.catalog.slots(), self.full.lock());
+        let is_ours =
+            |file: &&Arc<DataFile>| slots.contains(&file.slots.start) && !full.contains(&file.name);
+        table.files.iter().filter(is_ours).cloned().collect()
+    }
+
+    fn groups(
+        &self,
+        table: &Table,
+        eagerness: Eagerness,
+        has_size: impl Fn(u64) -> bool,
+    ) -> Vec<Vec<Arc<DataFile>>> {
+        eagerness.groups(self.ours(table).iter().filter(|file| has_size(file.rows)))
+    }
+
+    /// Merges the first of the `groups`, if there is one. False if another commit got in the way.
+    async fn merge_first(
+        &self,
+        seen: &Table,
+        groups: impl Fn(&Table) -> Vec<Vec<Arc<DataFile>>>,
+    ) -> Result<bool> {
+        let Some(planned) = groups(seen).into_iter().next() else { return Ok(true) };
+        let _turn = turn_to_rewrite(planned.iter().map(|file| file.rows).sum()).await;
+        // The turn may have been long in coming.
+        let Some(table) = self.store.latest(&seen.name).await? else { return Ok(true) };
+        let Some(inputs) = groups(&table).into_iter().next() else { return Ok(true) };
+        let _lease = self.store.lease_for_writing(&table.name, table.version);
+        let merged = self.merge(&table, &inputs).await;
+        let is_live = |input: &Arc<DataFile>, now: &Table| {
+            now.files.iter().any(|file| file.name == input.name)
+        };
+        match merged {
+            // Clean-up may have deleted an input that another commit removed.
+            Err(error) => match self.store.latest(&table.name).await? {
+                Some(now) if inputs.iter().all(|input| is_live(input, &now)) => Err(error),
+                _ => Ok(false),
+            },
+            outcome => outcome,
+        }
+    }
+
+    /// Whether a large file has over half of the text that one column may, by its index.
+    fn is_wordy(&self, table: &Table, file: &DataFile) -> bool {
+        let segment = self.catalog.indexed(table, file).filter(|_| file.rows >= SMALL_FILE_ROWS);
+        let Some(segment) = segment else { return false };
+        let texts = file.columns.iter().filter(|column| column.data_type == DataType::Text);
+        // The segment may have only some of the file's rows.
+        let scale = file.rows as f64 / segment.rows().max(1) as f64;
+        texts
+            .filter_map(|column| statistics::summary(&segment, &column.name).ok()?)
+            .any(|summary| summary.text_bytes().0 as f64 * scale > (FULL_TEXT_BYTES / 2) as f64)
+    }
+
+    async fn merge(&self, table: &Table, inputs: &[Arc<DataFile>]) -> Result<bool> {
+        let Self { store, catalog, .. } = self;
+        let wordy: Vec<_> = inputs.iter().filter(|file| self.is_wordy(table, file)).collect();
+        if !wordy.is_empty() {
+            self.full.lock().extend(wordy.iter().map(|file| file.name.clone()));
+            return Ok(true);
+        }
+        let outputs = store.merge_files(table, inputs, catalog.scratch()?).await?;
+        if outputs.len() >= inputs.len() {
+            self.full.lock().extend(inputs.iter().map(|file| file.name.clone()));
+            store.discard(&table.name, &outputs).await;
+            return Ok(true);
+        }
+        self.full.lock().extend(outputs.iter().rev().skip(1).map(|file| file.name.clone()));
+        catalog.index_ahead(table, &outputs).await?;
+        let committed = store.commit_merged(table, inputs, &outputs).await;
+        catalog.want(table, inputs.iter().map(|file| &**file).chain(&outputs));
+        tracing::debug!("merged {} files of `{}`: {committed:?}", inputs.len(), table.name);
+        committed
+    }
+}

@@ -1,0 +1,242 @@
+//! Deleting the data files that no table needs.
+//!
+//! A file that a commit removed waits for those who may still read it. A *stray*, which no commit
+//! has listed, may belong to a load in progress. So a fence is committed first: from then on no
+//! commit can list it. Leases keep the fence behind every writer that is alive, and one that
+//! stalls past its lease fails instead of losing rows.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
+use std::time::{Duration, UNIX_EPOCH};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use quadrat_core::{Error, Result};
+
+use crate::Store;
+use crate::format::Change;
+use crate::log::micros_ago;
+use crate::objects::{Folder, blocking, start_version};
+use crate::table::Snapshot;
+
+const CONCURRENT_DELETES: usize = 16;
+
+#[derive(Default)]
+pub struct Cleaned {
+    pub files: u64,
+    pub bytes: u64,
+    /// Files that the table doesn't list, but that are too recent or still in use.
+    pub waiting: HashSet<Waiting>,
+}
+
+/// By file name.
+#[derive(PartialEq, Eq, Hash)]
+pub enum Waiting {
+    Removed(String),
+    Stray(String),
+}
+
+struct Stored {
+    name: String,
+    start_version: u64,
+    bytes: u64,
+    modified_micros: i64,
+    /// Where it is, if it is an interrupted write: the object store hides those.
+    interrupted: Option<PathBuf>,
+}
+
+/// The files that a table doesn't list.
+#[derive(Default)]
+struct Survey {
+    due: Vec<Stored>,
+    waiting: HashSet<Waiting>,
+    /// The commit that would make more of them due, now or later.
+    step: Option<Step>,
+}
+
+#[derive(Clone, Copy)]
+enum Step {
+    Fence(u64),
+    /// Moves the log past this version. Until then, a new load would begin at a stray's version,
+    /// and no fence could tell them apart.
+    Pass(u64),
+}
+
+impl Step {
+    fn changes(self, now: &Snapshot) -> Vec<Change> {
+        match self {
+            Self::Fence(fence) if now.fence < fence => vec![Change::Fence(fence)],
+            Self::Pass(version) if now.version == version => vec![Change::Fence(now.fence)],
+            _ => Vec::new(),
+        }
+    }
+}
+
+impl Store {
+    /// Deletes the files, of a table or of a dropped one, that have been unused for `age`. Less
+    /// than [`crate::GRACE`] loses no row, but may fail work in progress.
+    pub async fn clean_up(&self, name: &str, age: Duration) -> Result<Cleaned> {
+        let (folder, cutoff) = (Folder::of(name)?, micros_ago(age));
+        let mut survey = self.survey(name, cutoff).await?;
+        if let Some(step) = survey.step {
+            self.log(name)?.commit(|now| Ok(step.changes(now))).await?;
+            // A stray may have been committed just before the fence.
+            survey = self.survey(name, cutoff).await?;
+        }
+        let cleaned = Cleaned {
+            files: survey.due.len() as u64,
+            bytes: survey.due.iter().map(|file| file.bytes).sum(),
+            waiting: survey.waiting,
+        };
+        let deletes = stream::iter(survey.due).map(|file| self.delete(&folder, file));
+        deletes.buffer_unordered(CONCURRENT_DELETES).boxed().try_collect::<()>().await?;
+        Ok(cleaned)
+    }
+
+    /// The name of every data file that the store has, or that a table lists.
+    pub async fn file_names(&self) -> Result<HashSet<String>> {
+        let mut names = HashSet::new();
+        for name in self.folder_names().await? {
+            let stored = self.stored_files(&Folder::of(&name)?).await?;
+            names.extend(stored.into_iter().map(|file| file.name));
+            if let Ok(Some(table)) = self.latest(&name).await {
+                names.extend(table.files.iter().map(|file| file.name.clone()));
+            }
+        }
+        Ok(names)
+    }
+
+    async fn survey(&self, name: &str, cutoff: i64) -> Result<Survey> {
+        let folder = Folder::of(name)?;
+        let leases = self.leases(&folder).await?;
+        for lapsed in &leases.lapsed {
+            self.objects.discard(lapsed).await;
+        }
+        // Listed before the log is read, so that the log accounts for whatever was committed.
+        let stored = self.stored_files(&folder).await?;
+        let head = self.snapshot(name).await?;
+        let live = head.table.iter().flat_map(|table| &table.files);
+        let live: HashSet<_> = live.map(|file| &file.name).collect();
+        // Their names sort by starting version.
+        let mut unlisted: BTreeMap<_, _> = (stored.into_iter())
+            .filter(|file| !live.contains(&file.name))
+            .map(|file| (file.name.clone(), file))
+            .collect();
+        match unlisted.values().next_back() {
+            None => return Ok(Survey::default()),
+            Some(latest) if latest.start_version > head.version => {
+                tracing::warn!("`{name}` has files that are later than its log, so all stay");
+                let waiting = unlisted.into_keys().map(Waiting::Stray).collect();
+                return Ok(Survey { waiting, ..Survey::default() });
+            }
+            Some(_) => {}
+        }
+
+        // Whoever began before this version has ended, or has a lease.
+        let mut settled_version = 0;
+        let (mut due, mut waiting) = (Vec::new(), HashSet::new());
+        let log = self.log(name)?;
+        let mut commits = log.back_from(head.version);
+        let mut version = head.version;
+        while unlisted.values().next().is_some_and(|oldest| oldest.start_version < version)
+            && let Some(commit) = commits.try_next().await?
+        {
+            if commit.committed_micros <= cutoff {
+                settled_version = settled_version.max(version);
+            }
+            let mut note_removed = |file: Stored| {
+                let listed_within = file.start_version + 1..version;
+                let is_read = leases.reading.iter().any(|read| listed_within.contains(read));
+                if commit.committed_micros <= cutoff && !is_read {
+                    due.push(file);
+                } else {
+                    waiting.insert(Waiting::Removed(file.name));
+                }
+            };
+            for change in &commit.changes {
+                match change {
+                    Change::RemoveFiles(names) => {
+                        let removed = names.iter().filter_map(|name| unlisted.remove(name));
+                        removed.for_each(&mut note_removed);
+                    }
+                    // Nothing that was begun before a drop can commit after it.
+                    Change::DropTable => {
+                        let later = unlisted.split_off(&format!("{version:020}"));
+                        let earlier = std::mem::replace(&mut unlisted, later);
+                        earlier.into_values().for_each(&mut note_removed);
+                    }
+                    _ => {}
+                }
+            }
+            version -= 1;
+        }
+
+        let (fenced, mut strays): (Vec<_>, _) =
+            unlisted.into_values().partition(|stray| stray.start_version < head.fence);
+        due.extend(fenced);
+        // A write keeps its name when it ends, but for the number.
+        let name_of = |stray: &Stored| stray.name.split('#').take(1).collect();
+        waiting.extend(strays.iter().map(name_of).map(Waiting::Stray));
+        strays.retain(|stray| leases.writing.iter().all(|began| stray.start_version < *began));
+        let is_stuck =
+            |it: &&Stored| it.start_version == head.version && it.modified_micros <= cutoff;
+        let step = match strays.iter().rfind(|stray| stray.start_version < settled_version) {
+            Some(stray) => Some(Step::Fence(stray.start_version + 1)),
+            None => strays.iter().find(is_stuck).map(|_| Step::Pass(head.version)),
+        };
+        Ok(Survey { waiting, due, step })
+    }
+
+    /// Leaves out whatever no writer could have named.
+    async fn stored_files(&self, folder: &Folder) -> Result<Vec<Stored>> {
+        let data = folder.data();
+        let mut files = match self.local_folder.clone() {
+            Some(root) => {
+                let data = root.join(data.as_ref());
+                blocking(move || Ok(interrupted_writes(data))).await?
+            }
+            None => Vec::new(),
+        };
+        let listed = self.objects.inner.list(Some(&data)).try_collect::<Vec<_>>().await;
+        let listed = listed.map_err(|error| self.objects.failed("list", &data, error))?;
+        files.extend(listed.into_iter().filter_map(|object| {
+            let name = object.location.filename().filter(|name| name.ends_with(".parquet"))?;
+            (object.location == folder.data_file(name)).then_some(Stored {
+                name: name.to_owned(),
+                start_version: start_version(name)?,
+                bytes: object.size,
+                modified_micros: object.last_modified.timestamp_micros(),
+                interrupted: None,
+            })
+        }));
+        Ok(files)
+    }
+
+    async fn delete(&self, folder: &Folder, file: Stored) -> Result<()> {
+        let Some(path) = file.interrupted else {
+            return self.objects.delete(&folder.data_file(&file.name)).await;
+        };
+        match tokio::fs::remove_file(&path).await {
+            Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
+                Err(Error::from(error).context(format_args!("can't delete `{}`", path.display())))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// A file being written in a local store has `#` and a number after its name.
+fn interrupted_writes(folder: PathBuf) -> Vec<Stored> {
+    let stored = |entry: std::fs::DirEntry| {
+        let name = entry.file_name().into_string().ok().filter(|it| it.contains(".parquet#"))?;
+        let metadata = entry.metadata().ok()?;
+        let modified = metadata.modified().ok()?;
+        Some(Stored {
+            start_version: start_version(&name)?,
+            name,
+            bytes: metadata.len(),
+            modified_micros: modified.duration_since(UNIX_EPOCH).ok()?.as_micros() as i64,
+            interrupted: Some(entry.path()),
+        })
+    };
+    std::fs::read_dir(folder).into_iter().flatten().flatten().filter_map(stored).collect()
+}

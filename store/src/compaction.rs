@@ -1,0 +1,109 @@
+//! Which files are worth merging, and the commit that swaps them for what they became.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use quadrat_core::{Error, Result};
+
+use crate::format::Change;
+use crate::table::Snapshot;
+use crate::writer::{FULL_BYTES, FULL_ROWS};
+use crate::{DataFile, Store, Table};
+
+/// How readily files are merged.
+#[derive(Clone, Copy)]
+pub struct Eagerness {
+    /// The fewest files that are merged, unless they would fill half of one.
+    pub min_files: usize,
+    /// The fewest rows that are worth it.
+    pub min_rows: u64,
+    /// How many rows the largest may have for each row of the others. This bounds how often a row
+    /// is rewritten as its table grows.
+    pub max_ratio: f64,
+}
+
+impl Eagerness {
+    /// Whatever fits in one file.
+    pub const ALL: Self = Self { min_files: 2, min_rows: 0, max_ratio: f64::INFINITY };
+
+    /// Groups of files with the same slots, each of which should become one file.
+    pub fn groups<'a>(
+        self,
+        files: impl IntoIterator<Item = &'a Arc<DataFile>>,
+    ) -> Vec<Vec<Arc<DataFile>>> {
+        let mut by_slots = BTreeMap::<_, Vec<_>>::new();
+        for file in files {
+            by_slots.entry((file.slots.start, file.slots.end)).or_default().push(file.clone());
+        }
+        let mut groups = Vec::new();
+        for mut files in by_slots.into_values() {
+            files.sort_by_key(|file| file.rows);
+            while let Some(count) = self.most_worth_merging(&files) {
+                groups.push(files.drain(..count).collect());
+            }
+        }
+        groups
+    }
+
+    /// How many of the first of `ascending` to merge.
+    fn most_worth_merging(self, ascending: &[Arc<DataFile>]) -> Option<usize> {
+        let (mut rows, mut bytes, mut most) = (0, 0, None);
+        for (count, file) in (1..).zip(ascending) {
+            let is_in_proportion = file.rows as f64 <= self.max_ratio * rows as f64;
+            (rows, bytes) = (rows + file.rows, bytes + file.bytes);
+            if rows > FULL_ROWS || bytes > FULL_BYTES as u64 {
+                break;
+            }
+            let are_enough = count >= self.min_files || (count > 1 && rows >= FULL_ROWS / 2);
+            if are_enough && rows >= self.min_rows && is_in_proportion {
+                most = Some(count);
+            }
+        }
+        most
+    }
+}
+
+impl Store {
+    /// Swaps files of `table` for `outputs`, which hold the same rows. False, with `outputs`
+    /// deleted, if another commit has removed an input or fenced them out.
+    pub async fn commit_merged(
+        &self,
+        table: &Table,
+        inputs: &[Arc<DataFile>],
+        outputs: &[DataFile],
+    ) -> Result<bool> {
+        if rows_by_tag(inputs.iter().map(|file| &**file)) != rows_by_tag(outputs) {
+            self.discard(&table.name, outputs).await;
+            return Err(Error::Internal("merged files have other rows than their inputs".into()));
+        }
+        let names: HashSet<_> = inputs.iter().map(|file| &file.name).collect();
+        // True while an entry that lists the outputs may be in the log.
+        let mut fits = false;
+        let prepare = |snapshot: &Snapshot| {
+            let files = snapshot.table.iter().flat_map(|now| &now.files);
+            fits = snapshot.fence <= table.version
+                && files.filter(|file| names.contains(&file.name)).count() == inputs.len();
+            Ok(match fits {
+                true => vec![
+                    Change::RemoveFiles(inputs.iter().map(|file| file.name.clone()).collect()),
+                    Change::AddFiles(outputs.iter().cloned().map(Arc::new).collect()),
+                ],
+                false => Vec::new(),
+            })
+        };
+        let committed = self.log(&table.name)?.commit(prepare).await;
+        if !fits {
+            self.discard(&table.name, outputs).await;
+        }
+        committed.map(|_| fits)
+    }
+}
+
+/// How many rows each load has in these files.
+pub fn rows_by_tag<'a>(files: impl IntoIterator<Item = &'a DataFile>) -> HashMap<u64, u64> {
+    let mut rows = HashMap::new();
+    for part in files.into_iter().flat_map(|file| &file.loads) {
+        *rows.entry(part.tag).or_default() += part.rows;
+    }
+    rows
+}

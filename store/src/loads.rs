@@ -1,0 +1,53 @@
+//! A table's loads, by id.
+//!
+//! A stream adds loads without end, and every commit copies its table. So the loads are spread
+//! over many small maps, and a copy shares all but those that it changes.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::Load;
+
+const PARTS: usize = 512;
+
+type Part = HashMap<Arc<str>, Arc<Load>>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Loads(Vec<Arc<Part>>);
+
+impl Default for Loads {
+    fn default() -> Self {
+        let empty = Arc::default();
+        Self(vec![empty; PARTS])
+    }
+}
+
+impl Loads {
+    pub fn get(&self, id: &str) -> Option<&Arc<Load>> {
+        self.0[part_of(id)].get(id)
+    }
+
+    /// In no order.
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<Load>> {
+        self.0.iter().flat_map(|part| part.values())
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.iter().map(|part| part.len()).sum()
+    }
+
+    /// Gives the load that had its id.
+    pub(crate) fn insert(&mut self, load: Arc<Load>) -> Option<Arc<Load>> {
+        Arc::make_mut(&mut self.0[part_of(&load.id)]).insert(load.id.as_str().into(), load)
+    }
+
+    pub(crate) fn remove(&mut self, id: &str) -> Option<Arc<Load>> {
+        Arc::make_mut(&mut self.0[part_of(id)]).remove(id)
+    }
+}
+
+fn part_of(id: &str) -> usize {
+    xxh3_64(id.as_bytes()) as usize % PARTS
+}

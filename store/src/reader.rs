@@ -1,0 +1,178 @@
+//! Reading a stored file back, as batches of the table's present columns.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float64Type, Int64Type};
+use arrow_array::{ArrayRef, Int64Array, RecordBatch, new_null_array};
+use arrow_schema::{Field, Schema, SchemaRef};
+use arrow_select::concat::concat_batches;
+use bytes::Bytes;
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
+use parquet::file::reader::ChunkReader;
+use quadrat_core::{Column, DataType, Error, Result, ipc, same_name};
+
+use crate::format::damaged;
+use crate::objects::{Folder, blocking};
+use crate::{DataFile, LOAD_TAG_COLUMN, Store};
+
+/// A larger file is copied to a temporary one.
+const MAX_IN_MEMORY_BYTES: u64 = 8 << 20;
+/// Few, since a row may be large.
+const DECODED_ROWS: usize = 1024;
+/// Decoded rows are joined until they take this much.
+const BATCH_BYTES: usize = 2 << 20;
+
+/// A copy of a stored file, which has passed its checksum.
+pub struct Fetched {
+    file: Arc<DataFile>,
+    place: String,
+    content: Content,
+}
+
+enum Content {
+    Memory(Bytes),
+    /// It has no name, so it goes even if the server is killed.
+    Disk(std::fs::File),
+}
+
+/// Some rows, and the load that brought each.
+pub struct Tagged {
+    pub rows: RecordBatch,
+    pub tags: Int64Array,
+}
+
+impl Store {
+    /// Copies a file, into the folder `scratch` if it is large.
+    pub(crate) async fn fetch(
+        &self,
+        table_name: &str,
+        file: &Arc<DataFile>,
+        scratch: &Path,
+    ) -> Result<Fetched> {
+        let content = if file.bytes <= MAX_IN_MEMORY_BYTES {
+            let mut bytes = Vec::with_capacity(file.bytes as usize);
+            self.copy(table_name, file, &mut bytes, scratch).await?;
+            Content::Memory(bytes.into())
+        } else {
+            let copy = tempfile::tempfile_in(scratch).map_err(|error| {
+                Error::from(error).context(format_args!("can't write `{}`", scratch.display()))
+            })?;
+            let mut copy = tokio::fs::File::from_std(copy);
+            self.copy(table_name, file, &mut copy, scratch).await?;
+            Content::Disk(copy.into_std().await)
+        };
+        let place = self.objects.place(&Folder::of(table_name)?.data_file(&file.name));
+        Ok(Fetched { file: file.clone(), place, content })
+    }
+}
+
+impl Fetched {
+    /// Its rows, with these of the table's columns.
+    pub fn read(&self, columns: &[Column]) -> Result<FileReader> {
+        let stored = |column: &Column| {
+            let found = self.file.columns.iter().find(|it| same_name(&it.name, &column.name));
+            found.map(|it| it.name.clone())
+        };
+        let mut names: Vec<_> = columns.iter().map(stored).collect();
+        names.push(Some(LOAD_TAG_COLUMN.into()));
+        let batches = match &self.content {
+            Content::Memory(bytes) => open(bytes.clone(), &names),
+            Content::Disk(file) => open(file.try_clone()?, &names),
+        };
+        let tag = Field::new(LOAD_TAG_COLUMN, DataType::Integer.to_arrow(), false);
+        let mut fields = arrow_schema(columns).fields().to_vec();
+        fields.push(tag.into());
+        Ok(FileReader(Some(Box::new(Decoder {
+            batches: batches.map_err(|error| damaged(&self.place, error))?,
+            schema: Arc::new(Schema::new(fields)),
+            names,
+            rows_left: self.file.rows,
+            place: self.place.clone(),
+        }))))
+    }
+}
+
+/// The schema of batches with these columns.
+pub fn arrow_schema(columns: &[Column]) -> SchemaRef {
+    let field = |column: &Column| Field::new(&column.name, column.data_type.to_arrow(), true);
+    Arc::new(Schema::new(columns.iter().map(field).collect::<Vec<_>>()))
+}
+
+fn open(
+    content: impl ChunkReader + 'static,
+    names: &[Option<String>],
+) -> parquet::errors::Result<ParquetRecordBatchReader> {
+    let builder = ParquetRecordBatchReaderBuilder::try_new(content)?;
+    let positions = names.iter().flatten().map(|name| builder.schema().index_of(name));
+    let positions = positions.collect::<Result<Vec<_>, _>>()?;
+    let wanted = ProjectionMask::roots(builder.parquet_schema(), positions);
+    builder.with_projection(wanted).with_batch_size(DECODED_ROWS).build()
+}
+
+/// The decoder is away while it works on another thread, and gone if that failed.
+pub struct FileReader(Option<Box<Decoder>>);
+
+impl FileReader {
+    /// `None` only once it has given as many rows as the log says that the file has.
+    pub async fn next(&mut self) -> Result<Option<Tagged>> {
+        let failed = || Error::Internal("a file was read after it had failed".into());
+        let mut decoder = self.0.take().ok_or_else(failed)?;
+        let (batch, decoder) = blocking(move || Ok((decoder.next()?, decoder))).await?;
+        self.0 = Some(decoder);
+        Ok(batch)
+    }
+}
+
+struct Decoder {
+    batches: ParquetRecordBatchReader,
+    /// The columns asked for, then the load tag.
+    schema: SchemaRef,
+    /// How the file spells each of those; none where it has no values.
+    names: Vec<Option<String>>,
+    rows_left: u64,
+    place: String,
+}
+
+impl Decoder {
+    fn next(&mut self) -> Result<Option<Tagged>> {
+        let miscounted = |place| damaged(place, "it has other rows than the log says");
+        let (mut parts, mut bytes) = (Vec::new(), 0);
+        while bytes < BATCH_BYTES
+            && let Some(stored) = self.batches.next()
+        {
+            let part = stored.and_then(|stored| self.conform(&stored));
+            let part = part.map_err(|error| damaged(&self.place, error))?;
+            let left = self.rows_left.checked_sub(part.num_rows() as u64);
+            self.rows_left = left.ok_or_else(|| miscounted(&self.place))?;
+            bytes += ipc::unpacked_bytes(&part);
+            parts.push(part);
+        }
+        if parts.is_empty() {
+            return if self.rows_left == 0 { Ok(None) } else { Err(miscounted(&self.place)) };
+        }
+        let rows = concat_batches(&self.schema, &parts);
+        let mut rows = rows.map_err(|error| damaged(&self.place, error))?;
+        let tags = rows.remove_column(rows.num_columns() - 1).as_primitive().clone();
+        Ok(Some(Tagged { rows, tags }))
+    }
+
+    fn conform(&self, stored: &RecordBatch) -> Result<RecordBatch, arrow_schema::ArrowError> {
+        let column = |(field, name): (&Arc<Field>, &Option<String>)| -> ArrayRef {
+            let Some(array) = name.as_ref().and_then(|name| stored.column_by_name(name)) else {
+                return new_null_array(field.data_type(), stored.num_rows());
+            };
+            match array.as_primitive_opt::<Int64Type>() {
+                // A column widens only if that changes none of its values.
+                Some(integers) if field.data_type().is_floating() => {
+                    Arc::new(integers.unary::<_, Float64Type>(|integer| integer as f64))
+                }
+                _ => array.clone(),
+            }
+        };
+        let columns = self.schema.fields().iter().zip(&self.names).map(column).collect();
+        RecordBatch::try_new(self.schema.clone(), columns)
+    }
+}

@@ -1,0 +1,142 @@
+//! New files from stored ones: several as one, or one without some of its rows.
+//!
+//! Every row keeps its load's tag. Nothing here commits.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_select::filter::{filter, filter_record_batch};
+use quadrat_core::{Column, Error, Result};
+
+use crate::columns::fold;
+use crate::filter::Sieve;
+use crate::reader::Tagged;
+use crate::writer::Tags;
+use crate::{DataFile, FileWriter, Filter, NewFile, Store, Table, Unreported};
+
+impl Store {
+    /// The rows of `inputs`, which have the same slots, in as few files as can hold them.
+    pub async fn merge_files(
+        &self,
+        table: &Table,
+        inputs: &[Arc<DataFile>],
+        scratch: &Path,
+    ) -> Result<Vec<DataFile>> {
+        let mut output = Output::new(self, table, inputs)?;
+        let mut inputs = inputs.to_vec();
+        // Times compress best in order.
+        inputs.sort_by_key(|file| file.time_range.as_ref().map(|times| *times.start()));
+        for file in &inputs {
+            let mut reader = self.fetch(&table.name, file, scratch).await?.read(&output.columns)?;
+            while let Some(batch) = reader.next().await? {
+                output.write(batch).await?;
+            }
+        }
+        output.finish().await
+    }
+
+    /// The files that hold the rows which `unwanted` leaves of `file`. `None` if it leaves them all.
+    pub async fn filter_file(
+        &self,
+        table: &Table,
+        file: &Arc<DataFile>,
+        unwanted: &Filter,
+        scratch: &Path,
+    ) -> Result<Option<Vec<DataFile>>> {
+        let sieve = Sieve::new(unwanted, table)?;
+        let fetched = self.fetch(&table.name, file, scratch).await?;
+        let mut keys = fetched.read(sieve.key.as_slice())?;
+        loop {
+            match keys.next().await? {
+                None => return Ok(None),
+                Some(batch) if sieve.kept(&batch).false_count() > 0 => break,
+                Some(_) => {}
+            }
+        }
+        drop(keys);
+
+        let mut output = Output::new(self, table, std::slice::from_ref(file))?;
+        let mut reader = fetched.read(&output.columns)?;
+        let fault = |error| Error::Internal(format!("can't filter rows: {error}"));
+        while let Some(batch) = reader.next().await? {
+            let kept = sieve.kept(&batch);
+            let rows = filter_record_batch(&batch.rows, &kept).map_err(fault)?;
+            let tags = filter(&batch.tags, &kept).map_err(fault)?.as_primitive().clone();
+            output.write(Tagged { rows, tags }).await?;
+        }
+        output.finish().await.map(Some)
+    }
+}
+
+/// The files being written. Dropping it takes them back.
+struct Output<'a> {
+    store: &'a Store,
+    new_file: NewFile,
+    /// Those in which the inputs have values.
+    columns: Vec<Column>,
+    open: Option<FileWriter>,
+    files: Vec<DataFile>,
+    unreported: Unreported,
+}
+
+impl<'a> Output<'a> {
+    fn new(store: &'a Store, table: &Table, inputs: &[Arc<DataFile>]) -> Result<Self> {
+        let slots = inputs.iter().map(|file| file.slots.clone());
+        let slots = slots.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+        let filled = inputs.iter().flat_map(|file| &file.columns);
+        let filled: HashSet<_> = filled.map(|column| fold(&column.name)).collect();
+        let columns = &table.schema.columns;
+        Ok(Self {
+            store,
+            new_file: NewFile {
+                table_name: table.name.clone(),
+                table_uuid: table.uuid,
+                start_version: table.version,
+                slots: slots.unwrap_or_default(),
+                time: table.schema.time.map(|time| columns[time].name.clone()),
+            },
+            columns: columns
+                .iter()
+                .filter(|it| filled.contains(&fold(&it.name)))
+                .cloned()
+                .collect(),
+            open: None,
+            files: Vec::new(),
+            unreported: store.unreported(&table.name)?,
+        })
+    }
+
+    async fn write(&mut self, batch: Tagged) -> Result<()> {
+        if batch.tags.is_empty() {
+            return Ok(());
+        }
+        if self.open.as_ref().is_some_and(FileWriter::is_full) {
+            self.close().await?;
+        }
+        let writer = match &mut self.open {
+            Some(writer) => writer,
+            none => {
+                let (objects, file) = (self.store.objects.clone(), self.new_file.clone());
+                none.insert(FileWriter::new(objects, file, batch.rows.schema_ref(), Tags::Many)?)
+            }
+        };
+        writer.write_tagged(batch).await
+    }
+
+    async fn close(&mut self) -> Result<()> {
+        if let Some(writer) = self.open.take() {
+            let file = writer.finish().await?;
+            self.unreported.add(&file);
+            self.files.push(file);
+        }
+        Ok(())
+    }
+
+    async fn finish(mut self) -> Result<Vec<DataFile>> {
+        self.close().await?;
+        self.unreported.keep();
+        Ok(self.files)
+    }
+}
