@@ -14,7 +14,6 @@ use tokio_util::sync::CancellationToken;
 
 use crate::commands::Command;
 use crate::output;
-use crate::servers::DRAIN_TIMEOUT;
 
 /// How long to wait for work that is blocked, and so can't notice that it should stop.
 const BLOCKED_TIMEOUT: Duration = Duration::from_millis(500);
@@ -63,7 +62,7 @@ pub fn run(command: Command) -> Result<()> {
 
 async fn supervise(command: Command, process: Process) -> Result<()> {
     let mut signals = Signals::listen(command.is_prompt())?;
-    let is_server = command.is_server();
+    let stop_timeout = command.stop_timeout();
     let stop = process.stop.clone();
     let interrupted = || Err(Error::Cancelled("interrupted".into()));
 
@@ -71,8 +70,8 @@ async fn supervise(command: Command, process: Process) -> Result<()> {
     let runtime = tokio::runtime::Handle::current();
     std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
         let run = command.run(&process);
-        // A server drains by itself. Any other command is dropped where it stands.
-        _ = sender.send(match is_server {
+        // A server or a stream drains by itself. Any other command is dropped where it stands.
+        _ = sender.send(match stop_timeout.is_some() {
             true => runtime.block_on(run),
             false => {
                 runtime.block_on(process.stop.run_until_cancelled(run)).unwrap_or_else(interrupted)
@@ -80,7 +79,7 @@ async fn supervise(command: Command, process: Process) -> Result<()> {
         });
     })?;
 
-    let patience = if is_server { DRAIN_TIMEOUT + BLOCKED_TIMEOUT } else { BLOCKED_TIMEOUT };
+    let patience = stop_timeout.unwrap_or_default() + BLOCKED_TIMEOUT;
     let give_up = async {
         signals.next().await;
         stop.cancel();

@@ -1,5 +1,6 @@
 //! Small batches from many writers: each is there exactly once, and fails only for its own faults.
 
+mod follow;
 mod http;
 mod kills;
 mod sharing;

@@ -14,12 +14,15 @@ mod status;
 mod tables;
 mod upkeep;
 
+use std::time::Duration;
+
 use clap::{ArgMatches, Subcommand};
 use quadrat_core::Result;
 use tracing::level_filters::LevelFilter;
 
 use crate::client::ClientArgs;
 use crate::process::Process;
+use crate::servers::DRAIN_TIMEOUT;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -81,7 +84,7 @@ impl Command {
             Self::Up(args) => args.check(),
             Self::ShardServer(args) => args.check(),
             Self::MergeServer(args) => args.check(),
-            Self::Load(args) => args.client.check(given, false),
+            Self::Load(args) => args.check(given),
             Self::Query(args) => args.check(given),
             Self::Loadtest(args) => args.client.check(given, false),
             Self::Tables(client) | Self::Status(client) => client.check(given, false),
@@ -107,7 +110,7 @@ impl Command {
             Self::Up(args) => serve::up(args, &process.stop).await,
             Self::ShardServer(args) => serve::shard_server(args, &process.stop).await,
             Self::MergeServer(args) => serve::merge_server(args, &process.stop).await,
-            Self::Load(args) => load::run(args).await,
+            Self::Load(args) => load::run(args, &process.stop).await,
             Self::Query(args) => query::run(args, process).await,
             Self::Tables(client) => tables::list(client).await,
             Self::Describe(args) => tables::describe(args).await,
@@ -130,12 +133,13 @@ impl Command {
         }
     }
 
-    /// Whether a signal is how the command is meant to end.
-    pub fn is_server(&self) -> bool {
+    /// If a signal is how the command is meant to end, the time that it then needs.
+    pub fn stop_timeout(&self) -> Option<Duration> {
         match self {
-            Self::Up(_) | Self::ShardServer(_) | Self::MergeServer(_) => true,
-            Self::Demo(args) => !args.exit,
-            _ => false,
+            Self::Up(_) | Self::ShardServer(_) | Self::MergeServer(_) => Some(DRAIN_TIMEOUT),
+            Self::Demo(args) if !args.exit => Some(DRAIN_TIMEOUT),
+            Self::Load(args) if args.follow => Some(load::STOP_TIMEOUT),
+            _ => None,
         }
     }
 

@@ -33,6 +33,9 @@ pub enum Format {
 
 impl Format {
     pub fn of(source: &Source, encoding: Option<&'static Encoding>) -> Result<Self> {
+        if let Some(format) = source.known_format {
+            return Ok(format);
+        }
         let hidden = ProgressBar::hidden();
         let magic = head(&mut source.unpacked(&hidden)?, 512)?;
         let is_binary = |byte: &u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();

@@ -48,9 +48,10 @@ impl Layout {
     /// one. That serves only to list the columns in an error.
     pub fn find(mut lines: Lines<impl Read>, actor: Option<&str>) -> Result<Self> {
         let mut sample = String::new();
-        while let Some((line, text)) = lines.next_line()? {
+        for _ in 0..SAMPLE_LINES {
+            let Some((_, text)) = lines.next_line()? else { break };
             sample.push_str(text);
-            if line == SAMPLE_LINES || sample.len() > SAMPLE_BYTES {
+            if sample.len() > SAMPLE_BYTES {
                 break;
             }
         }

@@ -10,6 +10,7 @@ mod folder;
 mod format;
 mod layout;
 mod parquet;
+mod pipe;
 mod records;
 mod rejects;
 mod source;
@@ -26,6 +27,7 @@ use columnar::Batches;
 pub use folder::files_in;
 use format::Format;
 use layout::Layout;
+pub use pipe::{Piece, Pipe};
 pub use rejects::{RejectFiles, Rejects};
 pub use source::Source;
 

@@ -22,6 +22,9 @@ const MAX_HEADERS: usize = 100;
 pub struct RejectFiles {
     path: PathBuf,
     by_header: Arc<Mutex<HashMap<String, (PathBuf, File)>>>,
+    /// The load that this clone serves, if it may be tried again, and the last whose rows were saved.
+    load_id: Option<String>,
+    saved_for: Arc<Mutex<Option<String>>>,
 }
 
 /// The bad rows of one load.
@@ -67,7 +70,12 @@ fn unkept(error: io::Error) -> Error {
 
 impl RejectFiles {
     pub fn at(path: PathBuf) -> Self {
-        Self { path, by_header: Arc::default() }
+        Self { path, by_header: Arc::default(), load_id: None, saved_for: Arc::default() }
+    }
+
+    /// For attempts at one load, of which only the first adds its rows.
+    pub fn once_for(&self, load_id: String) -> Self {
+        Self { load_id: Some(load_id), ..self.clone() }
     }
 
     /// Fails now, rather than after all the reading, if the file can't be written.
@@ -78,7 +86,9 @@ impl RejectFiles {
     /// Returns the names of the files that got rows. They are UTF-8, and `is_marked` as such if
     /// the flags of the load would have them read otherwise.
     pub fn save(&self, rejects: &mut Rejects, is_marked: bool) -> Result<Vec<String>> {
-        let mut files = self.by_header.lock();
+        let (mut files, mut saved_for) = (self.by_header.lock(), self.saved_for.lock());
+        let is_repeat = self.load_id.is_some() && *saved_for == self.load_id;
+        saved_for.clone_from(&self.load_id);
         let save = |(header, rows): (String, BufWriter<File>)| {
             let (path, file) = match files.entry(header) {
                 Entry::Occupied(held) => held.into_mut(),
@@ -90,6 +100,9 @@ impl RejectFiles {
                     free.insert((path, file))
                 }
             };
+            if is_repeat {
+                return Ok(printable(path));
+            }
             let mut rows = rows.into_inner()?;
             rows.rewind()?;
             io::copy(&mut rows, file)?;

@@ -12,6 +12,9 @@ use indicatif::ProgressBar;
 use quadrat_core::input::Lines;
 use quadrat_core::{Error, Result, invalid};
 
+use super::format::Format;
+use super::pipe::Piece;
+
 const READ_BYTES: usize = 128 << 10;
 
 pub struct Source {
@@ -19,6 +22,9 @@ pub struct Source {
     origin: Origin,
     bytes: u64,
     content: blake3::Hash,
+    /// A piece of a stream has the stream's format, and its line numbers.
+    pub(super) known_format: Option<Format>,
+    skipped_lines: u64,
 }
 
 enum Origin {
@@ -53,9 +59,22 @@ impl Source {
                 origin,
                 bytes: hasher.count(),
                 content: hasher.finalize(),
+                known_format: None,
+                skipped_lines: 0,
             })
         };
         open().map_err(|error: Error| error.context(&name))
+    }
+
+    pub fn of_piece(piece: &Piece) -> Result<Self> {
+        Ok(Self {
+            name: "standard input".to_owned(),
+            origin: spool(&piece.text[..], &ProgressBar::hidden())?,
+            bytes: piece.text.len() as u64,
+            content: blake3::hash(&piece.text),
+            known_format: Some(if piece.is_json { Format::JsonLines } else { Format::Delimited }),
+            skipped_lines: piece.skipped_lines,
+        })
     }
 
     pub fn name(&self) -> &str {
@@ -131,7 +150,8 @@ impl Source {
         progress: &ProgressBar,
     ) -> Result<Lines<impl Read + use<>>> {
         let (text, is_transcoded) = self.text(encoding, progress)?;
-        Ok(if is_transcoded { Lines::of_transcoded(text) } else { Lines::new(text) })
+        let lines = if is_transcoded { Lines::of_transcoded(text) } else { Lines::new(text) };
+        Ok(lines.numbered_after(self.skipped_lines))
     }
 
     /// The digest catches any lasting change, and the time of the last write one that was undone.

@@ -16,18 +16,33 @@ pub struct Lines<R> {
     end: usize,
     exhausted: bool,
     number: u64,
+    first_number: u64,
     transcoded: bool,
 }
 
 impl<R: Read> Lines<R> {
     pub fn new(source: R) -> Self {
         let buffer = Vec::new();
-        Self { source, buffer, start: 0, end: 0, exhausted: false, number: 0, transcoded: false }
+        Self {
+            source,
+            buffer,
+            start: 0,
+            end: 0,
+            exhausted: false,
+            number: 0,
+            first_number: 1,
+            transcoded: false,
+        }
     }
 
     /// For text that a decoder made: it marks the bytes that it couldn't decode with U+FFFD.
     pub fn of_transcoded(source: R) -> Self {
         Self { transcoded: true, ..Self::new(source) }
+    }
+
+    /// For text that continues so many earlier lines.
+    pub fn numbered_after(self, lines: u64) -> Self {
+        Self { number: lines, first_number: lines + 1, ..self }
     }
 
     /// The next line's number, from 1, and its text with its ending.
@@ -38,9 +53,9 @@ impl<R: Read> Lines<R> {
             return Ok(None);
         }
         self.number += 1;
-        let number = self.number;
+        let (number, is_first) = (self.number, self.number == self.first_number);
         let text = self.take(length, number)?;
-        Ok(Some((number, if number == 1 { text.trim_start_matches('\u{feff}') } else { text })))
+        Ok(Some((number, if is_first { text.trim_start_matches('\u{feff}') } else { text })))
     }
 
     /// The bytes that are read but not yet taken.

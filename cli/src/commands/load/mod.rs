@@ -6,23 +6,27 @@
 mod columns;
 mod digest;
 mod dry_run;
+mod follow;
 mod options;
 mod send;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
+use std::time::Duration;
 
-use clap::Args;
+use clap::{ArgMatches, Args};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use quadrat_core::input::shown;
 use quadrat_core::resources::STACK_BYTES;
 use quadrat_core::{Error, Result};
 use quadrat_proto::{from_status, v1};
 use serde_json::json;
+use tokio_util::sync::CancellationToken;
 
 use crate::client::{ClientArgs, Connection};
 use crate::output::{Format, counted, note, print, print_report};
 use crate::read::{Settings, Source, files_in};
+pub use follow::STOP_TIMEOUT;
 pub use options::ReadOptions;
 use send::Rejected;
 
@@ -40,6 +44,13 @@ pub struct LoadArgs {
     /// Swap all of the table's rows for these, in one commit
     #[arg(long)]
     replace: bool,
+    /// Commit JSON Lines or CSV from standard input as it flows, until it ends or Ctrl-C
+    #[arg(long, conflicts_with_all = ["dry_run", "load_id", "replace"])]
+    pub follow: bool,
+    /// How long --follow lets rows gather
+    #[arg(long, value_name = "SPAN", default_value = "1s", requires = "follow")]
+    #[arg(value_parser = super::loadtest::span)]
+    commit_every: Duration,
     #[command(flatten, next_help_heading = "Reading files")]
     options: ReadOptions,
     #[command(flatten, next_help_heading = None)]
@@ -75,9 +86,20 @@ struct Unit {
     sources: Vec<Source>,
 }
 
-pub async fn run(
-    LoadArgs { table, files, dry_run, replace, client, options }: LoadArgs,
-) -> Result<()> {
+impl LoadArgs {
+    pub fn check(&self, given: &ArgMatches) -> Result<(), String> {
+        if self.follow && self.files != [PathBuf::from("-")] {
+            return Err("--follow reads only standard input; give `-` as the one file".into());
+        }
+        self.client.check(given, false)
+    }
+}
+
+pub async fn run(args: LoadArgs, stop: &CancellationToken) -> Result<()> {
+    if args.follow {
+        return follow::run(&args, stop).await;
+    }
+    let LoadArgs { table, files, dry_run, replace, client, options, .. } = args;
     let options = ReadOptions { replace, ..options };
     if dry_run {
         return dry_run::run(&client, &table, &files, &options).await;

@@ -33,6 +33,8 @@ pub struct Rejected {
     pub rows: u64,
     /// The names of the files that hold them.
     pub files: Vec<String>,
+    /// How many rows were sent.
+    pub others: u64,
 }
 
 impl Load {
@@ -118,15 +120,17 @@ impl Load {
             replace: self.replace,
         }))?;
         let (mut inputs, mut rejects) = (inputs.iter(), Rejects::default());
+        let mut others = 0;
         for unit in &self.fresh {
             send(Step::Source(unit.id.clone()))?;
             for input in inputs.by_ref().take(unit.sources.len()) {
                 input.read(&types, &mut rejects, |batch| {
+                    others += batch.num_rows() as u64;
                     send(Step::ArrowIpc(ipc::encode(&batch)?.into()))
                 })?;
             }
         }
-        self.keep(rejects)
+        Ok(Rejected { others, ..self.keep(rejects)? })
     }
 
     /// Comes before the commit, after which the files count as loaded and are not read again.
@@ -139,7 +143,7 @@ impl Load {
         let warning =
             format!("warning: {rows} rejected, and kept in {names}; the first is {cause}");
         self.settings.progress.suspend(|| note(warning));
-        Ok(Rejected { rows: rejects.rows, files })
+        Ok(Rejected { rows: rejects.rows, files, others: 0 })
     }
 }
 

@@ -125,7 +125,7 @@ fn split(script: &str) -> Result<Vec<String>> {
     if mix.is_empty() { Err(invalid!("it holds no SQL statement")) } else { Ok(mix) }
 }
 
-fn span(text: &str) -> Result<Duration> {
+pub fn span(text: &str) -> Result<Duration> {
     match text.parse()? {
         Interval { months: 0, days: 0, micros: micros @ 1.. } => {
             Ok(Duration::from_micros(micros as u64))

@@ -1,0 +1,296 @@
+//! `quadrat load TABLE - --follow`: a pipe into a table, a piece at a time.
+//!
+//! Each piece has its own load id, and is sent until it is acknowledged. A pipe can't be read
+//! twice, so whatever was read and not committed is kept in a file when the command ends.
+
+use std::io::{self, ErrorKind, IsTerminal, Read, Write};
+use std::time::Duration;
+
+use indicatif::ProgressBar;
+use quadrat_core::input::Options;
+use quadrat_core::{Error, Result, invalid};
+use quadrat_proto::{from_status, v1};
+use serde_json::json;
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep, sleep_until, timeout_at};
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use super::{LoadArgs, ReadOptions, Unit, columns, digest, send};
+use crate::client::Connection;
+use crate::output::{counted, note, print_outcome};
+use crate::read::{Piece, Pipe, Settings, Source};
+
+/// How long the command may need after a signal.
+pub const STOP_TIMEOUT: Duration = Duration::from_secs(20);
+/// After a signal, the time that the last pieces have to be acknowledged.
+const LAST_COMMITS_TIMEOUT: Duration = Duration::from_secs(10);
+/// Ctrl-C reaches the writer of the pipe too, which may take a moment to flush and end.
+const LAST_READS_TIMEOUT: Duration = Duration::from_secs(1);
+/// The end of the pipe may be seen just before the signal that caused it.
+const SIGNAL_DELAY: Duration = Duration::from_millis(100);
+/// So many bytes commit without waiting for `--commit-every`.
+const PIECE_BYTES: usize = 8 << 20;
+const BLOCK_BYTES: usize = 64 << 10;
+const BLOCKS_AHEAD: usize = 32;
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const MAX_PAUSE: Duration = Duration::from_secs(2);
+
+pub async fn run(args: &LoadArgs, stop: &CancellationToken) -> Result<()> {
+    if io::stdin().is_terminal() {
+        return Err(invalid!("standard input is a terminal; pipe rows in"));
+    }
+    let connection = args.client.connect().await?;
+    let mut loader = Loader {
+        connection: &connection,
+        table: &args.table,
+        flags: &args.options,
+        run_id: Uuid::new_v4(),
+        commits: 0,
+        rows: 0,
+        rejected: 0,
+        version: 0,
+        in_doubt: None,
+    };
+    // Before anything is taken from the pipe.
+    let (table, options) = loader.look_up().await?;
+    if options.actor.is_none() {
+        return Err(invalid!("a new table needs --actor, the column that says who acted"));
+    }
+    loader.version = table.map_or(0, |table| table.version);
+
+    let mut input = Inflow::start()?;
+    let out_of_time = async {
+        stop.cancelled().await;
+        sleep(LAST_COMMITS_TIMEOUT).await;
+    };
+    let outcome = tokio::select! {
+        outcome = follow(&mut input, &mut loader, args.commit_every, stop) => outcome,
+        () = out_of_time => Err(Error::Cancelled("interrupted, and the server doesn't answer".into())),
+    };
+    if let Err(error) = outcome {
+        _ = input.read_last().await;
+        keep(&loader, &mut input);
+        return Err(error);
+    }
+
+    let Loader { table, rows, rejected, commits, version, .. } = loader;
+    let report = json!({
+        "table": table,
+        "rows": rows,
+        "rejected": rejected,
+        "already_loaded": commits == 0,
+        "version": version,
+        "commits": commits,
+    });
+    let (rows, commits) = (counted(rows, "row"), counted(commits, "commit"));
+    print_outcome(
+        args.client.format,
+        &format!("loaded {rows} into `{table}`, in {commits}"),
+        &report,
+    )
+}
+
+async fn follow(
+    input: &mut Inflow,
+    loader: &mut Loader<'_>,
+    commit_every: Duration,
+    stop: &CancellationToken,
+) -> Result<()> {
+    while !input.has_ended && !stop.is_cancelled() {
+        let read = stop.run_until_cancelled(input.read_piece(commit_every)).await;
+        loader.commit(input.pipe.take_whole()).await?;
+        read.transpose()?;
+    }
+    input.read_last().await?;
+    input.pipe.whole_bytes()?;
+    loader.commit(input.pipe.take_whole()).await?;
+    if !input.has_ended {
+        note(format!("stopped after line {} of standard input", input.pipe.lines_taken()));
+    }
+
+    let Some(last) = input.pipe.take_rest() else { return Ok(()) };
+    // A JSON object shows whether it is whole. A CSV row doesn't.
+    if !last.is_json && stop.run_until_cancelled(sleep(SIGNAL_DELAY)).await.is_none() {
+        loader.in_doubt = Some(last);
+        return Err(Error::Cancelled("interrupted within a row, which was not loaded".into()));
+    }
+    loader.commit(Some(last)).await
+}
+
+/// Standard input, read on a thread that waits while commits are behind.
+struct Inflow {
+    blocks: mpsc::Receiver<io::Result<Vec<u8>>>,
+    pipe: Pipe,
+    has_ended: bool,
+}
+
+impl Inflow {
+    fn start() -> Result<Self> {
+        let (sender, blocks) = mpsc::channel(BLOCKS_AHEAD);
+        std::thread::Builder::new().spawn(move || {
+            let mut buffer = vec![0; BLOCK_BYTES];
+            loop {
+                let block = match io::stdin().read(&mut buffer) {
+                    Err(error) if error.kind() == ErrorKind::Interrupted => continue,
+                    read => read.map(|bytes| buffer[..bytes].to_vec()),
+                };
+                let is_last = !block.as_ref().is_ok_and(|block| !block.is_empty());
+                if sender.blocking_send(block).is_err() || is_last {
+                    return;
+                }
+            }
+        })?;
+        Ok(Self { blocks, pipe: Pipe::default(), has_ended: false })
+    }
+
+    /// Reads until a row has waited for `patience`, a piece is full, or the input ends.
+    async fn read_piece(&mut self, patience: Duration) -> Result<()> {
+        let mut due = None;
+        loop {
+            match self.pipe.whole_bytes().map_err(|error| error.context("standard input"))? {
+                PIECE_BYTES.. => return Ok(()),
+                0 => {}
+                _ => due = due.or_else(|| Instant::now().checked_add(patience)),
+            }
+            tokio::select! {
+                biased;
+                () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => return Ok(()),
+                block = self.blocks.recv() => if self.take(block)? == 0 {
+                    return Ok(());
+                },
+            }
+        }
+    }
+
+    /// Takes what is still on its way, and reads no more.
+    async fn read_last(&mut self) -> Result<()> {
+        let (deadline, mut bytes) = (Instant::now() + LAST_READS_TIMEOUT, 0);
+        while bytes < PIECE_BYTES
+            && let Ok(block @ Some(_)) = timeout_at(deadline, self.blocks.recv()).await
+        {
+            bytes += self.take(block)?;
+        }
+        self.blocks.close();
+        while let Ok(block) = self.blocks.try_recv() {
+            self.take(Some(block))?;
+        }
+        Ok(())
+    }
+
+    /// Gives the block's size.
+    fn take(&mut self, block: Option<io::Result<Vec<u8>>>) -> Result<usize> {
+        let block = block.transpose().map_err(|error| invalid!("standard input: {error}"))?;
+        let block = block.unwrap_or_default();
+        self.has_ended |= block.is_empty();
+        self.pipe.push(&block);
+        Ok(block.len())
+    }
+}
+
+struct Loader<'a> {
+    connection: &'a Connection,
+    table: &'a str,
+    flags: &'a ReadOptions,
+    run_id: Uuid,
+    commits: u64,
+    rows: u64,
+    rejected: u64,
+    version: u64,
+    /// The piece that has not been acknowledged.
+    in_doubt: Option<Piece>,
+}
+
+impl Loader<'_> {
+    fn load_id(&self) -> String {
+        format!("follow-{}-{}", self.run_id.simple(), self.commits + 1)
+    }
+
+    async fn look_up(&self) -> Result<(Option<v1::Table>, Options)> {
+        let request = v1::FindLoadsRequest { table: self.table.to_owned(), sources: Vec::new() };
+        let found = self.connection.tables().find_loads(request).await.map_err(from_status)?;
+        let (table, mut options) = (found.into_inner().table, self.flags.for_reading());
+        table.iter().try_for_each(|table| columns::adopt(&mut options, table))?;
+        options.check()?;
+        Ok((table, options))
+    }
+
+    /// Tries for as long as the fault is one that may pass.
+    async fn commit(&mut self, piece: Option<Piece>) -> Result<()> {
+        self.in_doubt = piece;
+        let (mut pause, mut told) = (FIRST_PAUSE, None);
+        while let Some(piece) = &self.in_doubt {
+            match self.send(piece).await {
+                Ok((response, rejected)) => {
+                    self.rows += rejected.others;
+                    self.rejected += rejected.rows;
+                    (self.version, self.in_doubt) = (response.version, None);
+                    self.commits += 1;
+                }
+                Err(
+                    error @ (Error::Unavailable(_)
+                    | Error::Exhausted(_)
+                    | Error::Timeout(_)
+                    | Error::Cancelled(_)),
+                ) => {
+                    if told.replace(error.clone()).as_ref() != Some(&error) {
+                        note(format!("warning: {error}; retrying"));
+                    }
+                    sleep(pause).await;
+                    pause = MAX_PAUSE.min(pause * 2);
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    async fn send(&self, piece: &Piece) -> Result<(v1::LoadResponse, send::Rejected)> {
+        let (table, options) = self.look_up().await?;
+        let source = Source::of_piece(piece)?;
+        let id = v1::LoadSource {
+            load_id: self.load_id(),
+            digest: digest::of_file(source.content(), &self.flags.meanings()).to_string(),
+            name: source.name().to_owned(),
+        };
+        let (encoding, progress) = (self.flags.encoding, ProgressBar::hidden());
+        let load = send::Load {
+            name: self.table.to_owned(),
+            table,
+            fresh: vec![Unit { id, sources: vec![source] }],
+            // A column that --type names may come in a later piece.
+            is_whole: false,
+            replace: false,
+            settings: Settings { options, encoding, progress },
+            reject_files: self.flags.rejects.as_ref().map(|files| files.once_for(self.load_id())),
+        };
+        load.send(self.connection).await
+    }
+}
+
+/// Says where the load stopped, and saves what was read beyond that.
+fn keep(loader: &Loader<'_>, input: &mut Inflow) {
+    note(format!("{} committed to `{}`", counted(loader.rows, "row"), loader.table));
+    let rest = input.pipe.take_rest();
+    let safely = format!("; load it with the same flags and --load-id {}", loader.load_id());
+    for (piece, advice) in [(&loader.in_doubt, &*safely), (&rest, "")] {
+        let Some(piece) = piece else { continue };
+        let (what, folder) = ("input that was read but not committed", std::env::temp_dir());
+        note(match save(piece) {
+            Ok(path) => format!("{what} is in {}{advice}", path.display()),
+            Err(error) => format!("{what} is lost: can't write in {}: {error}", folder.display()),
+        });
+    }
+    if !input.has_ended {
+        note(format!("standard input was read up to line {}", input.pipe.lines_taken()));
+    }
+}
+
+fn save(piece: &Piece) -> io::Result<std::path::PathBuf> {
+    let suffix = if piece.is_json { ".jsonl" } else { ".csv" };
+    let mut file =
+        tempfile::Builder::new().prefix("quadrat-unloaded-").suffix(suffix).tempfile()?;
+    file.write_all(&piece.text)?;
+    file.as_file().sync_data()?;
+    Ok(file.keep()?.1)
+}
