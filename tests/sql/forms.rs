@@ -50,6 +50,17 @@ fn measures_cover_the_periods_that_the_page_gives_them() {
 }
 
 #[test]
+fn only_the_periods_that_a_measure_counts_give_a_group_its_rows() {
+    let cluster = visits();
+    for measure in ["COUNT(*)", "COUNT(*) + 0"] {
+        let sql = format!(
+            "SELECT day, cumulative(time_offset({measure}, '2 days')) FROM visits WHERE place = 'All others' GROUP BY day"
+        );
+        assert_eq!(cluster.rows(&sql), json!([["2026-03-04", 2]]), "{measure}");
+    }
+}
+
+#[test]
 fn buckets_that_a_condition_on_time_only_empties_come_with_a_warning() {
     let cluster = visits();
     let ask = |condition: &str| {

@@ -133,7 +133,7 @@ impl Explanation<'_> {
             let range = timeline.take_range(&mut plan.main.scan.conditions.clone());
             return self.add("periods", "current", span(range));
         };
-        for (position, frame) in plan.frames.iter().enumerate() {
+        for (position, frame) in plan.frames.iter().enumerate().take(calendar.read_frames) {
             let scanned =
                 calendar.buckets.iter().filter_map(|entry| entry.periods[position].scanned);
             let read: Vec<_> = scanned.map(|at| &periods[at]).collect();

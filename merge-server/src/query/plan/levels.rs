@@ -116,13 +116,15 @@ impl Level {
     }
 }
 
-/// The distinct frames of `requests`. Without any, rows still have their own period.
-pub fn frames_of(requests: &[Request]) -> Vec<Frame> {
+/// The distinct frames of `requests`, and how many of the first have events read. Of the others,
+/// only the coverage is asked. Without any request, rows still have their own period.
+pub fn frames_of(requests: &[Request]) -> (Vec<Frame>, usize) {
     let mut frames = Vec::from_iter(requests.is_empty().then_some(Frame::OWN));
-    for frame in requests.iter().flat_map(Request::frames) {
-        position_or_push(&mut frames, frame);
-    }
-    frames
+    let reading = requests.iter().filter(|request| !matches!(request.asked, Asked::Coverage));
+    reading.flat_map(Request::frames).for_each(|frame| _ = position_or_push(&mut frames, frame));
+    let read = frames.len();
+    requests.iter().for_each(|request| _ = position_or_push(&mut frames, request.frame));
+    (frames, read)
 }
 
 /// Gives each request's aggregates to its level.

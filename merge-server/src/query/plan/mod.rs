@@ -148,10 +148,11 @@ pub fn plan(question: Question) -> Result<Plan> {
     if settings.fill_gaps {
         binder.time_column("fill_gaps")?;
     }
-    let (timeline, mut frames) =
+    let (timeline, (mut frames, read)) =
         (Timeline::of(source, &settings.zone), frames_of(&binder.requests));
     let calendar = timeline.as_ref().filter(|_| binder.has_periods());
-    let calendar = calendar.map(|time| time.calendar(&mut main.scan, &frames, settings.fill_gaps));
+    let calendar =
+        calendar.map(|time| time.calendar(&mut main.scan, &frames, read, settings.fill_gaps));
     let calendar = calendar.transpose()?;
     let rankings = binder.rankings.iter().skip(question.winners.len());
     let rankings =

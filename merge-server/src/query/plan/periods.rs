@@ -27,6 +27,8 @@ pub struct Calendar {
     pub fills_gaps: bool,
     /// Whether WHERE has conditions on time that the range, and so the buckets, know nothing of.
     pub outruns_filter: bool,
+    /// How many of the plan's frames, from the first, have their events read.
+    pub read_frames: usize,
     pub buckets: Vec<Entry>,
 }
 
@@ -70,11 +72,12 @@ impl<'a> Timeline<'a> {
         Some(Self { position, column, events: source.events.clone(), zone })
     }
 
-    /// Swaps the range and the bucket key of `scan` for periods.
+    /// Swaps the range and the bucket key of `scan` for the periods of the first `read` frames.
     pub fn calendar(
         &self,
         scan: &mut Scan,
         frames: &[Frame],
+        read: usize,
         fills_gaps: bool,
     ) -> Result<Calendar> {
         let taker = frames.iter().find_map(|frame| frame.function()).unwrap_or("fill_gaps");
@@ -109,7 +112,8 @@ impl<'a> Timeline<'a> {
                     break;
                 }
                 let key = self.key(whole.start, key_type);
-                buckets.push(Entry { key, periods: self.periods(spans, frames, &mut periods) });
+                buckets
+                    .push(Entry { key, periods: self.periods(spans, frames, read, &mut periods) });
                 time = whole.end;
             }
         } else {
@@ -120,11 +124,17 @@ impl<'a> Timeline<'a> {
                 ));
             }
             let spans = self.spans(frames, &range, range.start, None)?;
-            let periods = self.periods(spans, frames, &mut periods);
+            let periods = self.periods(spans, frames, read, &mut periods);
             buckets.push(Entry { key: Value::Null, periods });
         }
         scan.periods = Some(periods.list);
-        Ok(Calendar { key: bucket.map(|(key, ..)| key), fills_gaps, outruns_filter, buckets })
+        Ok(Calendar {
+            key: bucket.map(|(key, ..)| key),
+            fills_gaps,
+            outruns_filter,
+            read_frames: read,
+            buckets,
+        })
     }
 
     /// The range, whose comparisons it takes out of `conditions`.
@@ -233,11 +243,12 @@ impl<'a> Timeline<'a> {
         &self,
         spans: Vec<Range<i64>>,
         frames: &[Frame],
+        read: usize,
         periods: &mut Periods,
     ) -> Vec<Period> {
         let (first, last) =
             self.events.clone().map_or((i64::MAX, i64::MIN), RangeInclusive::into_inner);
-        let period = |(span, frame): (Range<i64>, &Frame)| {
+        let period = |(at, (span, frame)): (usize, (Range<i64>, &Frame))| {
             let coverage = if frame.looks_back().is_none() || span.start >= first {
                 Coverage::Whole
             } else if span.end > first {
@@ -246,9 +257,9 @@ impl<'a> Timeline<'a> {
                 Coverage::Nothing
             };
             let has_events = !span.is_empty() && span.start <= last && span.end > first;
-            Period { scanned: has_events.then(|| periods.position(span)), coverage }
+            Period { scanned: (at < read && has_events).then(|| periods.position(span)), coverage }
         };
-        spans.into_iter().zip(frames).map(period).collect()
+        spans.into_iter().zip(frames).enumerate().map(period).collect()
     }
 }
 
