@@ -36,8 +36,10 @@ impl Rows<'_> {
 
     fn collect<T: Copy, U>(self, all: &[T], map: impl Fn(T) -> U) -> Vec<U> {
         match self {
-            Self::Span { start, end } => all[start..end].iter().map(|item| map(*item)).collect(),
-            Self::Picked(rows) => rows.iter().map(|row| map(all[*row as usize])).collect(),
+            Self::Span { start, end } => {
+                all[start..end].iter().map(move |item| map(*item)).collect()
+            }
+            Self::Picked(rows) => rows.iter().map(move |row| map(all[*row as usize])).collect(),
         }
     }
 }
@@ -91,7 +93,7 @@ impl Codes<'_> {
     }
 
     pub fn collect<U>(self, rows: Rows, map: impl Fn(u32) -> U) -> Vec<U> {
-        with_codes!(self, |codes| rows.collect(codes, |code| map(wide(code))))
+        with_codes!(self, |codes| rows.collect(codes, move |code| map(wide(code))))
     }
 
     /// The first row whose code is at least `code`, where rows are sorted by code.
@@ -169,7 +171,8 @@ impl Dictionary<'_> {
         let data = if self.data_type == DataType::Text {
             Data::Texts(codes.collect(rows, |code| self.text_of(code)).into_iter().collect())
         } else {
-            let word = |code| self.words.get(code as usize).copied().unwrap_or(0);
+            let words = self.words;
+            let word = move |code| words.get(code as usize).copied().unwrap_or(0);
             numbers(codes.collect(rows, word), self.data_type, data_type)
         };
         Vector::new(data_type, data, states)

@@ -71,12 +71,17 @@ impl<'a> Grouping<'a> {
     /// `pieces` has each row's piece of time, in a scan that has any.
     pub fn assign(&self, rows: Rows, pieces: Option<Vec<u32>>) -> Result<Vec<u32>> {
         let Some(seating) = &self.seating else { return self.look_up(rows, pieces.as_deref()) };
-        let seats = seating.seats_of(rows, pieces.clone());
-        let occupant = |seat: &u32| seating.seats[*seat as usize].load(Relaxed);
-        let mut groups: Vec<u32> = seats.iter().map(occupant).collect();
+        let all_seats = &seating.seats[..];
+        let occupant = move |seat: u32| all_seats[seat as usize].load(Relaxed);
+        let mut groups = match (&seating.digits[..], &pieces) {
+            // With one bare column as the key, a code is a seat.
+            ([Digit { coded, by_code: None, .. }], None) => coded.codes().collect(rows, occupant),
+            _ => seating.seats_of(rows, pieces.clone()).into_iter().map(occupant).collect(),
+        };
         if !groups.contains(&NO_GROUP) {
             return Ok(groups);
         }
+        let seats = seating.seats_of(rows, pieces.clone());
 
         // One row is enough for each empty seat, and this drops most of the repeats.
         let mut recent = [NO_GROUP; 256];
@@ -93,7 +98,7 @@ impl<'a> Grouping<'a> {
         for (place, group) in places.iter().zip(found) {
             seating.seats[seats[*place] as usize].store(group, Relaxed);
         }
-        groups.iter_mut().zip(&seats).for_each(|(group, seat)| *group = occupant(seat));
+        groups.iter_mut().zip(&seats).for_each(|(group, seat)| *group = occupant(*seat));
         Ok(groups)
     }
 

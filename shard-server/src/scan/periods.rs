@@ -136,7 +136,8 @@ impl<'a> PieceFinder<'a> {
     /// The rows that are in a piece, and their pieces.
     pub fn find(&self, selection: Selection) -> (Selection, Vec<u32>) {
         let rows = selection.rows();
-        let mut found = self.codes.collect(rows, |code| self.by_code[code as usize]);
+        let by_code = &self.by_code[..];
+        let mut found = self.codes.collect(rows, move |code| by_code[code as usize]);
         if found.iter().fold(0, |greatest, piece| greatest.max(*piece)) < ASK_THE_ROW {
             return (selection, found);
         }

@@ -14,13 +14,16 @@ use crate::scan::spread::Spread;
 
 pub trait Addend: Copy + Default + AddAssign + Send + 'static {
     type Value: Copy + Into<Self>;
+    /// Beside a float it is a float, so that one instruction adds to both.
+    type Count: Copy + Default + AddAssign + From<u8> + Send;
     fn values(vector: &Vector) -> &[Self::Value];
     fn is_finite(self) -> bool;
-    fn write(self, out: &mut Lists);
+    fn write(self, count: Self::Count, out: &mut Lists);
 }
 
 impl Addend for i128 {
     type Value = i64;
+    type Count = u64;
 
     fn values(vector: &Vector) -> &[i64] {
         vector.integers()
@@ -30,13 +33,15 @@ impl Addend for i128 {
         true
     }
 
-    fn write(self, out: &mut Lists) {
+    fn write(self, count: u64, out: &mut Lists) {
+        out.counts.push(count);
         out.integer_sums.extend(self.to_le_bytes());
     }
 }
 
 impl Addend for f64 {
     type Value = f64;
+    type Count = f64;
 
     fn values(vector: &Vector) -> &[f64] {
         match &vector.data {
@@ -49,18 +54,19 @@ impl Addend for f64 {
         f64::is_finite(self)
     }
 
-    fn write(self, out: &mut Lists) {
+    fn write(self, count: f64, out: &mut Lists) {
+        out.counts.push(count as u64);
         out.float_sums.push(self);
     }
 }
 
 #[derive(Clone, Copy, Default)]
-struct Counted<T> {
+struct Counted<T: Addend> {
     sum: T,
-    count: u64,
+    count: T::Count,
 }
 
-impl<T: AddAssign> AddAssign for Counted<T> {
+impl<T: Addend> AddAssign for Counted<T> {
     fn add_assign(&mut self, other: Self) {
         self.sum += other.sum;
         self.count += other.count;
@@ -68,7 +74,7 @@ impl<T: AddAssign> AddAssign for Counted<T> {
 }
 
 #[derive(Default)]
-pub struct Sum<T> {
+pub struct Sum<T: Addend> {
     tally: Tally<Counted<T>>,
     /// The groups that hold an infinity or a NaN, and so may rightly add up to one.
     not_finite: HashSet<u32>,
@@ -84,7 +90,7 @@ impl<T: Addend> Accumulator for Sum<T> {
         }
         self.tally.add_each(groups, values, group_count, |value| Counted {
             sum: (*value).into(),
-            count: 1,
+            count: 1.into(),
         });
     }
 
@@ -120,7 +126,6 @@ impl<T: Addend> Accumulator for Sum<T> {
 impl<T: Addend> Output for Sum<T> {
     fn write(&self, group: usize, _: usize, out: &mut Lists) {
         let Counted { sum, count } = self.tally.get(group);
-        out.counts.push(count);
-        sum.write(out);
+        sum.write(count, out);
     }
 }

@@ -226,16 +226,36 @@ impl<'a> Worker<'a> {
             self.touched.push(group);
         }
         if capacity >= free.max(MIN_WAITING) {
-            deduplicate(codes, &mut self.seen);
-        }
-        if capacity >= free.max(MIN_WAITING) && codes.len() >= keep {
-            let last = *codes.select_nth_unstable(keep - 1).1;
-            codes.truncate(keep);
-            self.cutoffs[group as usize] = self.cutoffs[group as usize].min(last);
+            let ascends = deduplicate_if_sorted(codes);
+            if !ascends {
+                deduplicate(codes, &mut self.seen);
+            }
+            if codes.len() >= keep {
+                if !ascends {
+                    codes.select_nth_unstable(keep - 1);
+                }
+                codes.truncate(keep);
+                self.cutoffs[group as usize] = self.cutoffs[group as usize].min(codes[keep - 1]);
+            }
         }
         codes.reserve_exact(codes.len().max(4));
         self.code_bytes += 4 * (codes.capacity() - capacity);
     }
+}
+
+/// The actor's codes come sorted, and then repeats are neighbours.
+fn deduplicate_if_sorted(codes: &mut Vec<u32>) -> bool {
+    let is_sorted = codes.is_sorted();
+    if is_sorted {
+        let (mut kept, mut last) = (0, u32::MAX);
+        for place in 0..codes.len() {
+            let code = codes[place];
+            codes[kept] = code;
+            kept += usize::from(std::mem::replace(&mut last, code) != code);
+        }
+        codes.truncate(kept);
+    }
+    is_sorted
 }
 
 fn deduplicate(codes: &mut Vec<u32>, seen: &mut [u64]) {
@@ -253,6 +273,9 @@ fn deduplicate(codes: &mut Vec<u32>, seen: &mut [u64]) {
 
 /// Codes that are dense enough sort faster by setting their bits and reading them back.
 fn sort_distinct(codes: &mut Vec<u32>, seen: &mut [u64]) {
+    if deduplicate_if_sorted(codes) {
+        return;
+    }
     let words = codes.iter().max().map_or(0, |greatest| *greatest as usize / 64 + 1);
     if words > 8 * codes.len() {
         codes.sort_unstable();
