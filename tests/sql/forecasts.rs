@@ -53,7 +53,7 @@ fn statistics_order_filters_and_foresee_rows_groups_and_hopeless_samples() {
         ("GROUP BY who SETTINGS sample = 0.25", 30_000.0, 15_000.0),
         ("GROUP BY digit SETTINGS sample = 0.25", 30_000.0, 10.0),
     ] {
-        let found = explained(&cluster, &format!("SELECT COUNT(*) FROM t {clauses}"), "estimate");
+        let found = explained(&cluster, &format!("SELECT MAX(id) FROM t {clauses}"), "estimate");
         for (subject, truth) in [("rows", rows), ("groups", groups)] {
             let (_, estimate) = found.iter().find(|row| row.0 == subject).expect(subject);
             let ratio = estimate.parse::<f64>().unwrap() / truth;
