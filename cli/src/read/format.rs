@@ -70,13 +70,17 @@ impl Format {
                  give --encoding utf-16le"
             ));
         }
-        let in_array = text.trim_ascii().strip_prefix('[').map(str::trim_ascii);
-        if first == "{" || first == "[" || in_array.is_some_and(|r| r.starts_with(['{', ']'])) {
-            return Ok(Self::JsonItems);
+        // Rejected CSV starts with its header.
+        if is_reject_note(first) {
+            return Ok(Self::JsonLines);
         }
-        // A comment says nothing about the format below it, but rejected CSV starts with a header.
-        let is_json = is_reject_note(first)
-            || lines.find(|l| !l.starts_with(['#', '/', '`'])).is_some_and(|l| l.starts_with('{'));
-        Ok(if is_json { Self::JsonLines } else { Self::Delimited })
+        // A comment says nothing about the format below it.
+        let line = lines.find(|line| !line.starts_with(['#', '/', '`'])).unwrap_or_default();
+        Ok(match line.strip_prefix('[').map(str::trim_ascii) {
+            Some(rest) if rest.is_empty() || rest.starts_with(['{', ']']) => Self::JsonItems,
+            None if line == "{" => Self::JsonItems,
+            None if line.starts_with('{') => Self::JsonLines,
+            _ => Self::Delimited,
+        })
     }
 }

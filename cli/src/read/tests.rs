@@ -175,6 +175,7 @@ fn a_bad_file_is_refused_with_its_cause() {
         (b"[{\"id\":\"a},\n{\"id\":\"b\"}]", "line 1: a string is not closed"),
         (b"[{\n\"id\":1,\n\"v\":tru}]", "line 1, item 1: invalid JSON at `}`"),
         (b"// events\n{\"id\":1}\n", "line 1: `// events` is not one JSON object"),
+        (b"// events\n[{\"id\":1}]", "line 1, item 1: `// events` is not a JSON object"),
         (b"PK\x03\x04", "workbook"),
     ] {
         let message = read(bytes).unwrap_err().to_string();
