@@ -20,6 +20,7 @@ const RETRY_AFTER: Duration = Duration::from_secs(60);
 /// A table is at rest once no load has come for so long.
 const REST_AFTER: Duration = Duration::from_secs(10);
 const SMALL_FILE_ROWS: u64 = 1 << 16;
+const LARGE_REWRITE_BYTES: u64 = 16 << 20;
 const MAX_LOSSES: usize = 20;
 
 /// While loads come, each merge at least doubles a row's file, and mostly does much more.
@@ -30,8 +31,11 @@ const AT_REST: Eagerness = Eagerness { min_files: 2, min_rows: 1 << 13, max_rati
 /// A large rewrite takes a core and several hundred MB, so the process runs one at a time.
 static LARGE_REWRITES: Semaphore = Semaphore::const_new(1);
 
-pub(crate) async fn turn_to_rewrite(rows: u64) -> Option<SemaphorePermit<'static>> {
-    if rows < 8 * SMALL_FILE_ROWS { None } else { LARGE_REWRITES.acquire().await.ok() }
+pub(crate) async fn turn_to_rewrite(files: &[Arc<DataFile>]) -> Option<SemaphorePermit<'static>> {
+    let total = |size: fn(&DataFile) -> u64| files.iter().map(|file| size(file)).sum::<u64>();
+    let is_small = total(|file| file.rows) < 8 * SMALL_FILE_ROWS
+        && total(|file| file.bytes) < LARGE_REWRITE_BYTES;
+    if is_small { None } else { LARGE_REWRITES.acquire().await.ok() }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -137,11 +141,13 @@ impl Compactor {
         groups: impl Fn(&Table) -> Vec<Vec<Arc<DataFile>>>,
     ) -> Result<bool> {
         let Some(planned) = groups(seen).into_iter().next() else { return Ok(true) };
-        let _turn = turn_to_rewrite(planned.iter().map(|file| file.rows).sum()).await;
+        let _turn = turn_to_rewrite(&planned).await;
         // The turn may have been long in coming.
         let Some(table) = self.store.latest(&seen.name).await? else { return Ok(true) };
         let Some(inputs) = groups(&table).into_iter().next() else { return Ok(true) };
-        let _lease = self.store.lease_for_writing(&table.name, table.version);
+        // Held inputs also tell clean-up that a copy of their rows is still being written.
+        let _leases =
+            (self.store.lease(&table), self.store.lease_for_writing(&table.name, table.version));
         let merged = self.merge(&table, &inputs).await;
         let is_live = |input: &Arc<DataFile>, now: &Table| {
             now.files.iter().any(|file| file.name == input.name)

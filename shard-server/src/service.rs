@@ -126,7 +126,7 @@ impl ShardServer {
         let file = file.ok_or_else(|| invalid!("`{}` has no such file", table.name))?;
         let garbled = |error: serde_json::Error| Error::Internal(error.to_string());
         let filter = serde_json::from_str(&request.filter).map_err(garbled)?;
-        let _turn = turn_to_rewrite(file.rows).await;
+        let _turn = turn_to_rewrite(std::slice::from_ref(file)).await;
         let scratch = self.catalog.scratch()?;
         let replacement = self.store.filter_file(&table, file, &filter, scratch).await?;
         if let Some(files) = &replacement {

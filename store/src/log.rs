@@ -172,7 +172,7 @@ impl Log {
                 Ok(None) | Err(_) => {
                     return Err(Error::Unavailable(format!(
                         "the outcome of the commit is unknown ({error}); a retry with the same \
-                         load id is safe"
+                         load id is safe, unless it replaces rows that came since"
                     )));
                 }
             }

@@ -51,6 +51,11 @@ fn replacing_swaps_rows_and_types_in_one_commit_or_not_at_all() {
     cluster.load("t", "a.csv", first, &["--actor=u", "--replace"]);
     let bad = cluster.write("bad.csv", "u,zip\n2,x\n");
     cluster.run(&["load", "t", &bad, "--replace", "--type=zip=integer"]).failure();
+    let (short, rejects) =
+        (cluster.write("short.csv", "u,zip\n7,1,2\n8,1,2\n"), cluster.path("rejects.csv"));
+    let rejecting =
+        cluster.run(&["load", "t", &short, "--replace", "--rejects", rejects.to_str().unwrap()]);
+    assert!(rejecting.failure().contains("every row was rejected"));
     assert!(cluster.run(&["load", "t", "-", "--replace"]).failure().contains("is empty"));
     assert_eq!(column(&cluster, "zip"), json!([1234]));
 

@@ -90,7 +90,9 @@ async fn rewrite_on(
         file: file.name.clone(),
         filter: serde_json::to_string(filter).map_err(garbled)?,
     };
-    let reply = shard.client.clone().rewrite(request).await.map_err(|it| shard.blame(it))?;
+    // The reply names every load in the file, and a stream's loads have no limit.
+    let mut client = shard.client.clone().max_decoding_message_size(usize::MAX);
+    let reply = client.rewrite(request).await.map_err(|it| shard.blame(it))?;
     serde_json::from_str(&reply.get_ref().replacement).map_err(garbled)
 }
 

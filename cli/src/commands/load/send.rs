@@ -130,7 +130,11 @@ impl Load {
                 })?;
             }
         }
-        Ok(Rejected { others, ..self.keep(rejects)? })
+        let rejected = self.keep(rejects)?;
+        if self.replace && others == 0 && rejected.rows > 0 {
+            return Err(invalid!("every row was rejected, so nothing was replaced"));
+        }
+        Ok(Rejected { others, ..rejected })
     }
 
     /// Comes before the commit, after which the files count as loaded and are not read again.
