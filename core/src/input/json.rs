@@ -36,9 +36,10 @@ pub fn read_items(text: Lines<impl Read>, rows: &mut impl Rows) -> Result<()> {
     Ok(())
 }
 
-/// The same JSON without the white space between its tokens.
+/// Indented JSON without the white space between its tokens. JSON on one line stays as it is, or
+/// it would differ from the same value in rows already stored.
 fn compact(json: &str) -> Cow<'_, str> {
-    if !json.bytes().any(|byte| byte.is_ascii_whitespace()) {
+    if !json.contains('\n') {
         return json.into();
     }
     let (mut in_string, mut is_escaped) = (false, false);
