@@ -225,7 +225,9 @@ fn an_array_on_one_line_may_be_longer_than_a_line() {
     let batches = read(format!("[{}]", vec![item; 170].join(","))).unwrap();
     assert_eq!(batches.iter().map(RecordBatch::num_rows).sum::<usize>(), 170);
     assert!(texts(&batches[1], 0)[0].unwrap().starts_with("]}\"\\xx"));
-    assert_eq!(texts(&batches[1], 1)[0], Some(r#"[1,{"a ":"\" ]"}]"#));
+    assert_eq!(texts(&batches[1], 1)[0], Some(r#"[ 1, {"a ": "\" ]"} ]"#));
+    let indented = read("[{\"id\": \"a\", \"v\": [\n 1,\n {\"a \": \"\\\" ]\"}\n]}]").unwrap();
+    assert_eq!(texts(&indented[0], 1)[0], Some(r#"[1,{"a ":"\" ]"}]"#));
     assert_eq!(read(" [ ]\n"), Ok(Vec::new()));
 }
 
