@@ -4,11 +4,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use quadrat_core::expr::Vector;
 use quadrat_core::time::Interval;
-use quadrat_core::{Error, Result, Value, invalid};
+use quadrat_core::{DataType, Error, Result, Value, invalid};
 use quadrat_proto::internal::RewriteRequest;
 use quadrat_proto::v1;
-use quadrat_sketch::{Hashed, shard_of};
+use quadrat_sketch::shard_of;
 use quadrat_store::{DataFile, Filter, Removal, Removed, Replacement, Table};
 use tokio::sync::OnceCell;
 
@@ -97,10 +98,6 @@ async fn rewrite_on(
 }
 
 fn slot_of(actor: &Value) -> u32 {
-    let hashed = match actor {
-        Value::Text(text) => Hashed::bytes(text.as_bytes()),
-        Value::Float(number) => Hashed::float(*number),
-        other => Hashed::integer(other.as_i64().unwrap_or(0)),
-    };
-    hashed.slot.into()
+    let data_type = actor.data_type().unwrap_or(DataType::Integer);
+    Vector::from_values(data_type, [actor]).hashed(0).slot.into()
 }
