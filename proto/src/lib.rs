@@ -9,7 +9,7 @@ mod scan;
 pub mod serve;
 mod status;
 
-pub use channel::endpoint;
+pub use channel::{Address, Dialer, Link, endpoint};
 pub use pages::{pages, parameters, to_value};
 pub use scan::{decode_scan, encode_scan};
 pub use status::{code_name, from_status, root_cause, to_status};

@@ -32,7 +32,8 @@ impl ShardService for ShardServer {
     ) -> Result<Response<DescribeResponse>, Status> {
         let (rows, index_bytes) = self.catalog.rows_and_bytes();
         let (identity, ready) = (Some(self.identity.clone()), *self.ready.borrow());
-        Ok(Response::new(DescribeResponse { identity, ready, rows, index_bytes }))
+        let answer = DescribeResponse { identity, ready, rows, index_bytes, ..Default::default() };
+        Ok(Response::new(answer))
     }
 
     async fn scan(

@@ -67,7 +67,7 @@ impl Servers {
         clean_up_after: Option<Duration>,
         listeners: Listeners,
     ) -> Result<watch::Receiver<bool>> {
-        let cluster = Cluster::new(store.clone(), shard_servers)?.into();
+        let cluster = Cluster::new(store.clone(), shard_servers, Default::default())?.into();
         let statistics = Default::default();
         let backend =
             Backend { store, cluster, resources, limits: limits.unique_limits(), statistics };

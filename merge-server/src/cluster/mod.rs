@@ -23,10 +23,9 @@ use quadrat_proto::internal::shard_service_client::ShardServiceClient;
 use quadrat_proto::internal::{
     Identity, Page, ScanRequest, StatisticsRequest, StatisticsResponse, TableVersion,
 };
-use quadrat_proto::{encode_scan, v1};
+use quadrat_proto::{Dialer, Link, encode_scan, v1};
 use quadrat_store::{Store, Table};
 use tokio::time::timeout_at;
-use tonic::transport::Channel;
 
 use self::fan_out::fan_out;
 use self::layout::Report;
@@ -41,7 +40,7 @@ const STRAGGLER_TIMEOUT: Duration = Duration::from_millis(250);
 #[derive(Clone)]
 pub struct ShardHandle {
     pub identity: Identity,
-    pub client: ShardServiceClient<Channel>,
+    pub client: ShardServiceClient<Link>,
     /// The shard's number and address, for messages.
     pub label: String,
 }
@@ -59,6 +58,18 @@ pub struct ShardReply {
     pub rows_scanned: u64,
 }
 
+/// What a cluster has had to do so far, and how it stands.
+#[derive(Default)]
+pub struct Counts {
+    /// Calls made again on another replica, after a failure.
+    pub retries: u64,
+    /// Calls made on a second replica, because the first was slow.
+    pub hedges: u64,
+    pub partial_answers: u64,
+    /// For each shard of the count that answers, its ready servers.
+    pub replicas: Vec<u32>,
+}
+
 pub struct Cluster {
     store: Store,
     servers: Vec<Server>,
@@ -68,9 +79,13 @@ pub struct Cluster {
 
 impl Cluster {
     /// Connects to nothing yet, so the servers may start later.
-    pub fn new(store: Store, addresses: &[String]) -> Result<Self> {
-        let servers = addresses.iter().map(|address| Server::new(address));
+    pub fn new(store: Store, addresses: &[String], dialer: Dialer) -> Result<Self> {
+        let servers = addresses.iter().map(|address| Server::new(address, &dialer));
         Ok(Self { store, servers: servers.collect::<Result<_>>()?, layout: Mutex::default() })
+    }
+
+    pub fn counts(&self) -> Counts {
+        Counts::default()
     }
 
     /// There are no more shards than this.

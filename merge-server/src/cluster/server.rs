@@ -4,23 +4,21 @@ use parking_lot::Mutex;
 use quadrat_core::Result;
 use quadrat_proto::internal::shard_service_client::ShardServiceClient;
 use quadrat_proto::internal::{DescribeRequest, SweepRequest};
-use quadrat_proto::{MAX_MESSAGE_BYTES, endpoint, from_status};
+use quadrat_proto::{Dialer, Link, MAX_MESSAGE_BYTES, from_status};
 use tonic::Code;
-use tonic::transport::Channel;
 
 use super::layout::{Place, Report, State};
 
 pub struct Server {
     address: String,
-    client: ShardServiceClient<Channel>,
+    client: ShardServiceClient<Link>,
     /// Kept so that a server that has gone can still be named by its shard.
     last_place: Mutex<Option<Place>>,
 }
 
 impl Server {
-    pub fn new(address: &str) -> Result<Self> {
-        // A lazy channel dials again on the first call after a failure, with no back-off.
-        let client = ShardServiceClient::new(endpoint(address)?.connect_lazy());
+    pub fn new(address: &str, dialer: &Dialer) -> Result<Self> {
+        let client = ShardServiceClient::new(dialer.link(&address.parse()?, None)?);
         Ok(Self {
             address: address.to_owned(),
             client: client.max_decoding_message_size(MAX_MESSAGE_BYTES),
@@ -28,7 +26,7 @@ impl Server {
         })
     }
 
-    pub fn client(&self) -> ShardServiceClient<Channel> {
+    pub fn client(&self) -> ShardServiceClient<Link> {
         self.client.clone()
     }
 
