@@ -2,12 +2,12 @@
 
 use clap::Args;
 use quadrat_core::Result;
-use quadrat_proto::v1::{DescribeTableRequest, DropTableRequest, ListTablesRequest, Table};
+use quadrat_proto::v1::{DescribeTableRequest, DropTableRequest, ListTablesRequest};
 use quadrat_proto::{from_status, json};
-use serde_json::{Value as Json, json};
+use serde_json::json;
 
 use crate::client::ClientArgs;
-use crate::output::{Format, counted, or_null, print, print_outcome, print_report};
+use crate::output::{Format, counted, or_null, print, print_outcome, print_report, records};
 
 #[derive(Args)]
 pub struct TableArgs {
@@ -20,15 +20,16 @@ pub struct TableArgs {
 pub async fn list(client: ClientArgs) -> Result<()> {
     let connection = client.connect_existing().await?;
     let reply = connection.tables().list_tables(ListTablesRequest {}).await.map_err(from_status)?;
-    let tables: Vec<_> = reply.get_ref().tables.iter().map(to_json).collect();
+    let report = json::tables(reply.get_ref());
     let fields = ["name", "rows", "actor", "time", "first_time", "last_time", "stored_bytes"];
-    print_report(client.format, &json!({"tables": tables}), &fields, &tables)
+    print_report(client.format, &report, &fields, records(&report["tables"]))
 }
 
 pub async fn describe(TableArgs { table, client }: TableArgs) -> Result<()> {
     let connection = client.connect_existing().await?;
     let reply = connection.tables().describe_table(DescribeTableRequest { table }).await;
     let described = reply.map_err(from_status)?.into_inner();
+    let report = json::description(&described);
     let table = described.table.unwrap_or_default();
     if client.format == Format::Table {
         let span = match table.first_time.is_empty() {
@@ -48,14 +49,10 @@ pub async fn describe(TableArgs { table, client }: TableArgs) -> Result<()> {
         json!({"column": column.name, "type": column.type_name(), "note": note})
     });
     let columns: Vec<_> = columns.collect();
-    let definitions = described.definitions.into_iter();
-    let definitions: Vec<_> =
-        definitions.map(|it| json!({"name": it.name, "expression": it.expression})).collect();
-    let mut report = to_json(&table);
-    report["definitions"] = json!(definitions);
+    let definitions = records(&report["definitions"]);
     print_report(client.format, &report, &["column", "type", "note"], &columns)?;
     if client.format == Format::Table && !definitions.is_empty() {
-        print_report(client.format, &report, &["name", "expression"], &definitions)?;
+        print_report(client.format, &report, &["name", "expression"], definitions)?;
     }
     Ok(())
 }
@@ -67,20 +64,4 @@ pub async fn drop(TableArgs { table, client }: TableArgs) -> Result<()> {
     let sentence = format!("dropped `{table}` and its {}", counted(dropped.rows, "row"));
     let report = json!({"table": table, "rows": dropped.rows, "version": dropped.version});
     print_outcome(client.format, &sentence, &report)
-}
-
-fn to_json(table: &Table) -> Json {
-    json!({
-        "name": table.name,
-        "rows": table.rows,
-        "version": table.version,
-        "actor": table.actor,
-        "time": or_null(&table.time),
-        "first_time": or_null(&table.first_time),
-        "last_time": or_null(&table.last_time),
-        "stored_bytes": table.stored_bytes,
-        "columns": table.columns.iter().map(json::column).collect::<Json>(),
-        "empty_columns": table.empty_columns,
-        "expire_after": or_null(&table.expire_after),
-    })
 }

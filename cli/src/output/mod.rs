@@ -10,6 +10,7 @@ use std::io::{ErrorKind, IsTerminal, Write, stderr, stdout};
 use clap::ValueEnum;
 use quadrat_core::{Error, Result};
 use quadrat_proto::json;
+pub use quadrat_proto::json::or_null;
 use quadrat_proto::v1::{Column, QueryResponse, Row, Value, value::Kind};
 use serde_json::Value as Json;
 
@@ -114,9 +115,9 @@ pub fn print_outcome(format: Format, sentence: &str, report: &Json) -> Result<()
     print_report(format, report, &fields.collect::<Vec<_>>(), std::slice::from_ref(report))
 }
 
-/// gRPC's empty text is JSON's null.
-pub fn or_null(text: &str) -> Option<&str> {
-    Some(text).filter(|text| !text.is_empty())
+/// The records in one of a report's lists.
+pub fn records(list: &Json) -> &[Json] {
+    list.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// A value with no decoration.

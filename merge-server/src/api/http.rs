@@ -74,17 +74,22 @@ impl AsRef<[u8]> for Charged {
     }
 }
 
+pub(super) fn refuse_options(uri: &Uri) -> Result<()> {
+    match uri.query().filter(|options| !options.is_empty()) {
+        Some(options) => {
+            Err(invalid!("`{}` takes nothing in its URL; remove `?{options}`", uri.path()))
+        }
+        None => Ok(()),
+    }
+}
+
 /// Reads a request that is all in its body: a JSON object like `example`.
 pub(super) fn read_body<T: DeserializeOwned>(
     uri: &Uri,
     body: Result<Bytes, BytesRejection>,
     example: &str,
 ) -> Result<T, HttpError> {
-    if let Some(options) = uri.query().filter(|options| !options.is_empty()) {
-        return Err(
-            invalid!("`{}` takes nothing in its URL; remove `?{options}`", uri.path()).into()
-        );
-    }
+    refuse_options(uri)?;
     let body = body.map_err(unreadable)?;
     let malformed =
         |cause: &dyn Display| invalid!("can't read the body: {cause}; send {example}").into();

@@ -6,6 +6,7 @@ mod grpc;
 mod http;
 mod http_events;
 mod http_statistics;
+mod http_tables;
 mod upload;
 
 use std::sync::Arc;
@@ -69,6 +70,7 @@ impl Api {
         http::routes()
             .merge(http_events::routes())
             .merge(http_statistics::routes())
+            .merge(http_tables::routes())
             .with_state(self.clone())
     }
 

@@ -1,11 +1,15 @@
 //! Results and parameters as JSON: the one spelling that HTTP and the command line share.
 
+mod cluster;
 mod statistics;
+mod tables;
 
 use quadrat_core::{Result, invalid};
 use serde_json::{Value as Json, json};
 
+pub use self::cluster::status;
 pub use self::statistics::{join_estimate, predicate_estimate, statistics};
+pub use self::tables::{description, tables};
 use crate::v1::{self, accuracy, value::Kind};
 
 /// Past this, a reader that holds numbers as doubles would round an integer.
@@ -49,6 +53,11 @@ fn append(list: &mut String, item: Json) {
 
 pub fn column(column: &v1::Column) -> Json {
     json!({"name": column.name, "type": column.type_name()})
+}
+
+/// gRPC's empty text is JSON's null.
+pub fn or_null(text: &str) -> Option<&str> {
+    Some(text).filter(|text| !text.is_empty())
 }
 
 fn value(value: v1::Value) -> Json {

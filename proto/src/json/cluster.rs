@@ -1,0 +1,26 @@
+//! A cluster's status as JSON.
+
+use serde_json::{Value as Json, json};
+
+use super::or_null;
+use crate::v1;
+
+pub fn status(reply: &v1::GetStatusResponse) -> Json {
+    json!({
+        "ready": reply.ready,
+        "problem": or_null(&reply.problem),
+        "shard_servers": reply.shard_servers.iter().map(shard_server).collect::<Json>(),
+    })
+}
+
+fn shard_server(server: &v1::ShardServerStatus) -> Json {
+    json!({
+        "shard": server.shard,
+        "shards": server.shards,
+        "address": server.address,
+        "ready": server.ready,
+        "rows": server.rows,
+        "index_bytes": server.index_bytes,
+        "problem": or_null(&server.problem),
+    })
+}
