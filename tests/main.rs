@@ -11,6 +11,7 @@ mod index;
 mod loading;
 mod loads;
 mod loadtest;
+mod manual;
 mod real_data;
 mod recipes;
 mod reference;

@@ -3,6 +3,7 @@
 //! Internal to Quadrat: not published. The promise to clients is the files in `quadrat/v1`.
 
 mod channel;
+pub mod csv;
 pub mod json;
 mod pages;
 mod scan;

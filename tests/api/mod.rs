@@ -1,9 +1,12 @@
 //! The public APIs, as a client's code sees them.
 
+mod formats;
 mod grpc;
 mod http;
+mod openapi;
+mod tables;
 
-use crate::harness::Cluster;
+use crate::harness::{Cluster, Response};
 
 /// Eight days: users 1 and 2 on the first, and users 1, 3 and 4 on the last.
 const VISITS: &str = "ts,user,platform
@@ -22,4 +25,8 @@ fn visits_with(flags: &[&str]) -> Cluster {
 
 fn visits() -> Cluster {
     visits_with(&[])
+}
+
+fn header<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
+    response.head.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
 }

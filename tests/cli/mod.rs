@@ -1,7 +1,6 @@
 //! The command line: what it prints, where, and how it ends.
 
 mod definitions;
-mod manual;
 mod signals;
 
 use std::fs::{self, File};
@@ -96,6 +95,19 @@ fn a_reader_that_has_gone_is_no_error() {
     let mut command = cluster.command(&["query", "SELECT COUNT(*) FROM t"]);
     let output = Output::of(command.stdout(Stdio::from(writer)));
     assert_eq!((output.code, &*output.stderr), (Some(0), ""));
+}
+
+#[test]
+fn completions_are_printed_for_each_shell_and_work_in_bash() {
+    for shell in ["zsh", "fish", "elvish", "powershell"] {
+        assert!(run(&["completions", shell]).success().contains("estimate-join"), "{shell}");
+    }
+    let script = r#"source <("$0" completions bash)
+        COMP_WORDS=(quadrat load --act) COMP_CWORD=2
+        _quadrat quadrat --act load && echo "${COMPREPLY[0]}""#;
+    let mut bash = std::process::Command::new("bash");
+    let offered = Output::of(bash.args(["-c", script]).arg(quadrat().get_program())).success();
+    assert_eq!(offered, "--actor\n");
 }
 
 #[test]

@@ -18,21 +18,6 @@ fn post(server: &Server, sql: &str, params: Value) -> Value {
     response.json()
 }
 
-#[test]
-fn every_example_runs_on_the_demo_table() {
-    let demo = Server::start(&["demo", "--rows", "20000", "--shards", "2"]);
-    let blocks = include_str!("../../docs/sql.md").split("```sql\n").skip(1);
-    let examples: Vec<_> = blocks.map(|block| block.split_once("```").unwrap().0).collect();
-    assert!(!examples.is_empty());
-    for sql in examples {
-        let result = post(&demo, sql, json!([]));
-        let rows = result["rows"].as_array().unwrap();
-        for (position, column) in result["columns"].as_array().unwrap().iter().enumerate() {
-            assert!(rows.iter().any(|row| !row[position].is_null()), "{sql}\nhas no {column}");
-        }
-    }
-}
-
 const ORDERS: &str = "\
 day,buyer,shop,items,price
 2026-02-28,1,north,2,1.5

@@ -1,8 +1,10 @@
 //! The commands, one module for each or for a few of a kind.
 
+mod completions;
 mod define;
 mod demo;
 mod estimate;
+mod examples;
 mod export;
 pub mod load;
 mod loadtest;
@@ -27,42 +29,55 @@ use crate::servers::DRAIN_TIMEOUT;
 #[derive(Subcommand)]
 pub enum Command {
     /// Start a cluster, load generated events, show the main queries, and keep serving
+    #[command(after_help = examples::DEMO)]
     Demo(demo::DemoArgs),
     /// Run a whole cluster in this process
+    #[command(after_help = examples::UP)]
     Up(serve::UpArgs),
     /// Run one shard server
+    #[command(after_help = examples::SHARD_SERVER)]
     ShardServer(serve::ShardServerArgs),
     /// Run one merge server
+    #[command(after_help = examples::MERGE_SERVER)]
     MergeServer(serve::MergeServerArgs),
     /// Load CSV, JSON Lines or Parquet files into a table
+    #[command(after_help = examples::LOAD)]
     Load(load::LoadArgs),
     /// Run SQL: one statement, those on standard input, or a prompt
+    #[command(after_help = examples::QUERY)]
     Query(query::QueryArgs),
     /// List the tables
     Tables(ClientArgs),
     /// Show a table's columns and named expressions
     Describe(tables::TableArgs),
     /// Name a row expression or a measure, for queries to use like a column
+    #[command(after_help = examples::DEFINE)]
     Define(define::DefineArgs),
     /// Remove a named expression
     Undefine(define::UndefineArgs),
     /// Estimate a table's rows from a range of its hash codes
     EstimateRows(estimate::RowsArgs),
     /// Show the statistics of a table's columns
+    #[command(after_help = examples::STATS)]
     Stats(stats::StatsArgs),
     /// Predict the rows that a condition keeps, from statistics alone
+    #[command(after_help = examples::ESTIMATE)]
     Estimate(estimate::PredicateArgs),
     /// Predict the rows of an equi-join, from statistics alone
+    #[command(after_help = examples::ESTIMATE_JOIN)]
     EstimateJoin(estimate::JoinArgs),
     /// List a table's loads, oldest first
     Loads(tables::TableArgs),
     /// Take loads back: remove their rows, and free their load ids
     Unload(remove::UnloadArgs),
     /// Remove every row of some actors
+    #[command(after_help = examples::DELETE)]
     Delete(remove::DeleteArgs),
     /// Remove the rows that are older than a span, now and from now on
+    #[command(after_help = examples::EXPIRE)]
     Expire(remove::ExpireArgs),
     /// Write a table's rows to Parquet files
+    #[command(after_help = examples::EXPORT)]
     Export(export::ExportArgs),
     /// Merge a table's files now, as servers do in the background
     Compact(tables::TableArgs),
@@ -73,13 +88,18 @@ pub enum Command {
     /// Show every shard server; fails unless the cluster is ready
     Status(ClientArgs),
     /// Send queries at a set rate or concurrency, and report throughput and latency
+    #[command(after_help = examples::LOADTEST)]
     Loadtest(loadtest::LoadtestArgs),
+    /// Print a script that teaches a shell to complete commands and flags
+    #[command(after_help = examples::COMPLETIONS)]
+    Completions(completions::CompletionsArgs),
 }
 
 impl Command {
     /// Finds the wrong usage that clap can't: flags that make no sense together.
     pub fn check(&self, given: &ArgMatches) -> Result<(), String> {
         match self {
+            Self::Completions(_) => Ok(()),
             Self::Demo(args) => args.check(),
             Self::Up(args) => args.check(),
             Self::ShardServer(args) => args.check(),
@@ -130,6 +150,7 @@ impl Command {
             Self::Drop(args) => tables::drop(args).await,
             Self::Status(client) => status::run(client).await,
             Self::Loadtest(args) => loadtest::run(args).await,
+            Self::Completions(args) => completions::run(args),
         }
     }
 

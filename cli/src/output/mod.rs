@@ -1,7 +1,6 @@
 //! All that a command prints. Results go to standard output and the rest to standard error, and
 //! neither lets a value drive the terminal.
 
-mod csv;
 mod table;
 
 use std::fmt::Display;
@@ -9,9 +8,9 @@ use std::io::{ErrorKind, IsTerminal, Write, stderr, stdout};
 
 use clap::ValueEnum;
 use quadrat_core::{Error, Result};
-use quadrat_proto::json;
 pub use quadrat_proto::json::or_null;
 use quadrat_proto::v1::{Column, QueryResponse, Row, Value, value::Kind};
+use quadrat_proto::{csv, json};
 use serde_json::Value as Json;
 
 pub use self::table::{counted, footer, grouped};
@@ -66,7 +65,7 @@ pub fn print_result(result: QueryResponse, format: Format, raw: bool) -> Result<
     match format {
         Format::Json => return print(&(json::result([result]) + "\n")),
         Format::Table => print(&table::render(&result))?,
-        Format::Csv => print(&csv::render(&result, raw)?)?,
+        Format::Csv => print(&csv::result([&result], raw)?)?,
     }
     for warning in result.summary.iter().flat_map(|summary| &summary.warnings) {
         note(format!("warning: {warning}"));
@@ -118,19 +117,6 @@ pub fn print_outcome(format: Format, sentence: &str, report: &Json) -> Result<()
 /// The records in one of a report's lists.
 pub fn records(list: &Json) -> &[Json] {
     list.as_array().map_or(&[], Vec::as_slice)
-}
-
-/// A value with no decoration.
-fn bare(kind: &Kind) -> String {
-    match kind {
-        Kind::Integer(number) => number.to_string(),
-        Kind::Float(number) => match json::float(*number) {
-            Json::String(name) => name,
-            number => number.to_string(),
-        },
-        Kind::Boolean(truth) => truth.to_string(),
-        Kind::Text(text) | Kind::Date(text) | Kind::Timestamp(text) => text.clone(),
-    }
 }
 
 #[cfg(test)]

@@ -3,9 +3,10 @@
 use std::ops::RangeInclusive;
 
 use comfy_table::{CellAlignment, ContentLineStyle, Table, presets};
+use quadrat_proto::csv::bare;
 use quadrat_proto::v1::{QueryResponse, Value, accuracy, value::Kind};
 
-use super::{bare, escape, has_inexact_values};
+use super::{escape, has_inexact_values};
 
 /// A column with no integer outside this range may well hold years, so it gets no commas.
 const YEARS: RangeInclusive<i64> = 1900..=2100;

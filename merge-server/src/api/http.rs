@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::body::Bytes;
-use axum::extract::rejection::BytesRejection;
-use axum::extract::{DefaultBodyLimit, State};
-use axum::http::{StatusCode, Uri, header};
+use axum::extract::rejection::{BytesRejection, QueryRejection};
+use axum::extract::{DefaultBodyLimit, Query, State};
+use axum::http::{StatusCode, Uri};
 use axum::response::IntoResponse;
 use axum::routing::post;
 use quadrat_core::resources::Reservation;
@@ -18,6 +18,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
+use super::formats::Format;
 use super::{Answer, Api};
 use crate::query;
 
@@ -25,6 +26,8 @@ use crate::query;
 const ENCODING_TIMEOUT: Duration = Duration::from_secs(60);
 /// A smaller result is spelled out on the spot, rather than behind other queries' scans.
 const MAX_INLINE_ROWS: usize = 1000;
+/// Objects repeat the columns' names in every row.
+const MAX_INLINE_NAME_BYTES: usize = 4096;
 
 pub fn routes() -> Router<Api> {
     let limit = DefaultBodyLimit::max(MAX_QUERY_REQUEST_BYTES);
@@ -41,25 +44,30 @@ struct QueryBody {
 
 async fn run_query(
     State(api): State<Api>,
-    uri: Uri,
+    options: Result<Query<Vec<(String, String)>>, QueryRejection>,
     body: Result<Bytes, BytesRejection>,
 ) -> Result<impl IntoResponse, HttpError> {
-    let (sql, params) = parse(read_body(&uri, body, r#"{"sql": "...", "params": [...]}"#)?)?;
+    let Query(options) = options.map_err(|cause| invalid!("can't read the URL: {cause}"))?;
+    let format = Format::parse(&options)?;
+    let (sql, params) = parse(read_object(body, r#"{"sql": "...", "params": [...]}"#)?)?;
     let Answer { pages, memory } =
         api.answer(None, query::run(&api.backend, &sql, &params, None)).await?;
 
     let mut pages = pages.peekable();
-    let is_small = pages
-        .peek()
-        .is_some_and(|page| page.summary.is_some() && page.rows.len() <= MAX_INLINE_ROWS);
-    let text = if is_small {
-        json::result(pages)
-    } else {
-        let deadline = Instant::now() + ENCODING_TIMEOUT;
-        api.backend.resources.run(deadline, |_| Ok(json::result(pages))).await?
+    let is_small = pages.peek().is_some_and(|page| {
+        let name_bytes: usize = page.columns.iter().map(|column| column.name.len()).sum();
+        page.summary.is_some()
+            && page.rows.len() <= MAX_INLINE_ROWS
+            && name_bytes <= MAX_INLINE_NAME_BYTES
+    });
+    let spell = move || {
+        let (headers, text) = format.spell(pages, &memory)?;
+        Ok((headers, Bytes::from_owner(Charged { text, _memory: memory })))
     };
-    let body = Bytes::from_owner(Charged { text, _memory: memory });
-    Ok(([(header::CONTENT_TYPE, "application/json")], body))
+    Ok(match is_small {
+        true => spell(),
+        false => api.backend.resources.run(Instant::now() + ENCODING_TIMEOUT, |_| spell()).await,
+    }?)
 }
 
 /// A body that counts against the memory budget until it has been sent.
@@ -90,6 +98,13 @@ pub(super) fn read_body<T: DeserializeOwned>(
     example: &str,
 ) -> Result<T, HttpError> {
     refuse_options(uri)?;
+    read_object(body, example)
+}
+
+fn read_object<T: DeserializeOwned>(
+    body: Result<Bytes, BytesRejection>,
+    example: &str,
+) -> Result<T, HttpError> {
     let body = body.map_err(unreadable)?;
     let malformed =
         |cause: &dyn Display| invalid!("can't read the body: {cause}; send {example}").into();

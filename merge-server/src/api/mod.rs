@@ -2,11 +2,13 @@
 //! admission, run, and hand back pages.
 
 mod admission;
+mod formats;
 mod grpc;
 mod http;
 mod http_events;
 mod http_statistics;
 mod http_tables;
+mod openapi;
 mod upload;
 
 use std::sync::Arc;
@@ -71,6 +73,7 @@ impl Api {
             .merge(http_events::routes())
             .merge(http_statistics::routes())
             .merge(http_tables::routes())
+            .merge(openapi::routes())
             .with_state(self.clone())
     }
 

@@ -4,6 +4,10 @@ mod cluster;
 mod statistics;
 mod tables;
 
+use std::collections::HashSet;
+
+use quadrat_core::input::shown;
+use quadrat_core::resources::Reservation;
 use quadrat_core::{Result, invalid};
 use serde_json::{Value as Json, json};
 
@@ -42,6 +46,34 @@ pub fn result(pages: impl IntoIterator<Item = v1::QueryResponse>) -> String {
         summary.complete,
         Json::from(summary.warnings),
     )
+}
+
+/// A list with an object for each row. The names that every row repeats are charged to `memory`.
+pub fn objects(
+    pages: impl IntoIterator<Item = v1::QueryResponse>,
+    memory: &Reservation,
+) -> Result<String> {
+    let (mut names, mut list) = (Vec::new(), String::new());
+    for page in pages {
+        let mut seen = HashSet::new();
+        if let Some(twin) = page.columns.iter().find(|column| !seen.insert(&column.name)) {
+            return Err(invalid!(
+                "two columns are named {}, and an object can hold only one; rename one with AS",
+                shown(&twin.name)
+            ));
+        }
+        names.extend(page.columns.into_iter().map(|column| column.name));
+        memory.grow(page.rows.len() * json!(names).to_string().len())?;
+        for row in page.rows {
+            append(
+                &mut list,
+                names.iter().cloned().zip(row.values.into_iter().map(value)).collect(),
+            );
+        }
+    }
+    list.insert(0, '[');
+    list.push(']');
+    Ok(list)
 }
 
 fn append(list: &mut String, item: Json) {
