@@ -10,9 +10,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     tonic_prost_build::configure().bytes(".").compile_fds(protox::compile(FILES, ["."])?)?;
 
     // Reflection serves the public files alone.
-    let public = FILES.iter().filter(|file| !file.contains("internal"));
-    let descriptors = prost::Message::encode_to_vec(&protox::compile(public, ["."])?);
+    let (internal, public) = FILES.into_iter().partition::<Vec<_>, _>(|it| it.contains("internal"));
     let out = PathBuf::from(std::env::var("OUT_DIR")?);
-    std::fs::write(out.join("public.descriptors"), descriptors)?;
+    for (name, files) in [("public.descriptors", public), ("internal.descriptors", internal)] {
+        let descriptors = prost::Message::encode_to_vec(&protox::compile(files, ["."])?);
+        std::fs::write(out.join(name), descriptors)?;
+    }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! How a client command reaches a cluster: over the network, or by running one for the occasion.
 
+use std::error::Error as _;
 use std::path::{Path, PathBuf};
 
 use clap::parser::ValueSource;
@@ -9,14 +10,13 @@ use quadrat_proto::v1::query_service_client::QueryServiceClient;
 use quadrat_proto::v1::query_service_server::SERVICE_NAME;
 use quadrat_proto::v1::table_service_client::TableServiceClient;
 use quadrat_proto::v1::{QueryRequest, QueryResponse, Value};
-use quadrat_proto::{MAX_MESSAGE_BYTES, endpoint, from_status, root_cause};
+use quadrat_proto::{Address, Dialer, Link, MAX_MESSAGE_BYTES, from_status, root_cause, tls};
 use tonic::Code;
-use tonic::transport::Channel;
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_client::HealthClient;
 
 pub use crate::output::Format;
-use crate::servers::{Listeners, LocalArgs, LocalCluster};
+use crate::servers::{CallerArgs, LocalArgs, LocalCluster};
 
 #[derive(Args)]
 pub struct ClientArgs {
@@ -28,6 +28,8 @@ pub struct ClientArgs {
         default_value = "http://127.0.0.1:7420"
     )]
     server: String,
+    #[command(flatten)]
+    caller: CallerArgs,
     /// Instead of calling a server, run a cluster on this folder for this one command
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
@@ -43,12 +45,13 @@ impl ClientArgs {
     pub fn check(&self, given: &ArgMatches, own_cluster: bool) -> Result<(), String> {
         let typed = |id: &str| given.value_source(id) == Some(ValueSource::CommandLine);
         if own_cluster || self.data.is_some() {
-            if typed("server") {
-                return Err("--server can't go with --data or --file, which need no server".into());
+            if let Some(id) = ["server", "token", "token_file", "tls_ca"].into_iter().find(|id| typed(id)) {
+                let flag = id.replace('_', "-");
+                return Err(format!("--{flag} can't go with --data or --file, which need no server"));
             }
             return self.local.check();
         }
-        endpoint(&self.server).map_err(|error| format!("--server: {error}"))?;
+        self.server.parse::<Address>().map_err(|error| format!("--server: {error}"))?;
         let local_flags = LocalArgs::augment_args(clap::Command::default());
         match local_flags.get_arguments().find(|flag| typed(flag.get_id().as_str())) {
             None => Ok(()),
@@ -63,7 +66,7 @@ impl ClientArgs {
     pub async fn connect(&self) -> Result<Connection> {
         match &self.data {
             Some(folder) => self.connect_on(folder).await,
-            None => Connection::to_server(&self.server).await,
+            None => Connection::to_server(&self.server, &self.caller.dialer()?).await,
         }
     }
 
@@ -81,50 +84,48 @@ impl ClientArgs {
     /// Runs a cluster on `folder`, for as long as the connection lives.
     pub async fn connect_on(&self, folder: &Path) -> Result<Connection> {
         let cluster =
-            LocalCluster::start(folder, &self.local, None, Listeners::private().await?).await?;
-        Connection::to_local(cluster).await
+            LocalCluster::start(folder, &self.local, None, None).await?;
+        let connection = Connection::within(&cluster).await?;
+        Ok(Connection { local: Some(cluster), ..connection })
     }
 }
 
 pub struct Connection {
-    channel: Channel,
+    link: Link,
     local: Option<LocalCluster>,
 }
 
 impl Connection {
-    pub async fn to_server(address: &str) -> Result<Self> {
-        let unreachable = |cause: String| {
-            Error::Unavailable(format!(
-                "can't reach a server at {address}: {cause}; \
-                 start one with `quadrat up`, or give its gRPC address with --server"
-            ))
-        };
-        let connected = endpoint(address)?.connect().await;
-        let channel = connected.map_err(|error| unreachable(root_cause(&error)))?;
+    async fn to_server(address: &str, dialer: &Dialer) -> Result<Self> {
+        let link = dialer.link(&address.parse()?, None)?;
         // An HTTP port or a shard server takes the connection too.
         let probe = HealthCheckRequest { service: SERVICE_NAME.into() };
-        HealthClient::new(channel.clone()).check(probe).await.map_err(|status| {
-            unreachable(match status.code() {
-                Code::NotFound | Code::Unimplemented | Code::Internal => {
-                    "something else answers there".into()
-                }
-                _ => from_status(status).to_string(),
-            })
-        })?;
-        Ok(Self { channel, local: None })
+        let Err(status) = HealthClient::new(link.clone()).check(probe).await else {
+            return Ok(Self { link, local: None });
+        };
+        let absent = |cause: &str| {
+            format!("{cause}; start one with `quadrat up`, or give its gRPC address with --server")
+        };
+        let problem = match (status.source(), status.code()) {
+            (Some(cause), _) => tls::explain(cause).unwrap_or_else(|| absent(&root_cause(cause))),
+            (_, Code::InvalidArgument) => status.message().to_owned(),
+            _ => absent("something else answers there"),
+        };
+        Err(Error::Unavailable(format!("can't reach a server at {address}: {problem}")))
     }
 
-    async fn to_local(cluster: LocalCluster) -> Result<Self> {
-        let connection = Self::to_server(&cluster.addresses().grpc.to_string()).await?;
-        Ok(Self { local: Some(cluster), ..connection })
+    /// To a cluster in this process, whatever it asks of other callers.
+    pub async fn within(cluster: &LocalCluster) -> Result<Self> {
+        let (address, dialer) = &cluster.private;
+        Self::to_server(&address.to_string(), dialer).await
     }
 
-    pub fn tables(&self) -> TableServiceClient<Channel> {
-        TableServiceClient::new(self.channel.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
+    pub fn tables(&self) -> TableServiceClient<Link> {
+        TableServiceClient::new(self.link.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
     }
 
-    pub fn queries(&self) -> QueryServiceClient<Channel> {
-        QueryServiceClient::new(self.channel.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
+    pub fn queries(&self) -> QueryServiceClient<Link> {
+        QueryServiceClient::new(self.link.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
     }
 
     /// Waits for a cluster in this process to index its store, which is no query's time to spend.

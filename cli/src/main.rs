@@ -5,6 +5,7 @@
 
 mod client;
 mod commands;
+mod logs;
 mod output;
 mod process;
 mod read;
@@ -14,9 +15,9 @@ use std::process::ExitCode;
 
 use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser};
-use tracing::level_filters::LevelFilter;
 
 use crate::commands::Command;
+use crate::logs::LogArgs;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -26,19 +27,17 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 struct Cli {
     #[command(subcommand)]
     command: Command,
-    /// off, error, warn, info or debug [default: info for servers, error otherwise]
-    #[arg(long, global = true, env = "QUADRAT_LOG_LEVEL", value_name = "LEVEL")]
-    #[arg(help_heading = "Logs")]
-    log_level: Option<LevelFilter>,
+    #[command(flatten)]
+    logs: LogArgs,
 }
 
 fn main() -> ExitCode {
-    let Cli { command, log_level } = parse_or_exit();
-    start_logs(log_level.unwrap_or(command.log_level()));
+    let Cli { command, logs } = parse_or_exit();
+    logs.start(command.log_level());
     match process::run(command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            output::note(format!("error: {error}"));
+            logs::last_words(error);
             ExitCode::FAILURE
         }
     }
@@ -56,20 +55,6 @@ fn parse_or_exit() -> Cli {
         subcommand.error(ErrorKind::ArgumentConflict, misuse).exit();
     }
     cli
-}
-
-fn start_logs(level: LevelFilter) {
-    use tracing_subscriber::filter::Targets;
-    use tracing_subscriber::prelude::*;
-
-    // Libraries log every frame at the finer levels.
-    let libraries = level.min(LevelFilter::WARN);
-    let logs = tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
-        .with_target(false)
-        .with_max_level(level)
-        .log_internal_errors(false);
-    logs.finish().with(Targets::new().with_default(libraries).with_target("quadrat", level)).init();
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -25,6 +25,10 @@ const REMOVAL_ATTEMPTS: usize = 10;
 pub struct Process {
     /// Cancelled by Ctrl-C or SIGTERM.
     pub stop: CancellationToken,
+    /// Cancelled before `stop`, if the signal was Ctrl-C.
+    pub hurry: CancellationToken,
+    /// How long SIGTERM gives servers that have started.
+    pub drain_time: Arc<OnceLock<Duration>>,
     folders: Arc<Mutex<Vec<TempDir>>>,
 }
 
@@ -63,7 +67,7 @@ pub fn run(command: Command) -> Result<()> {
 async fn supervise(command: Command, process: Process) -> Result<()> {
     let mut signals = Signals::listen(command.is_prompt())?;
     let stop_timeout = command.stop_timeout();
-    let stop = process.stop.clone();
+    let Process { stop, hurry, drain_time, .. } = process.clone();
     let interrupted = || Err(Error::Cancelled("interrupted".into()));
 
     let (sender, mut outcome) = oneshot::channel();
@@ -79,9 +83,12 @@ async fn supervise(command: Command, process: Process) -> Result<()> {
         });
     })?;
 
-    let patience = stop_timeout.unwrap_or_default() + BLOCKED_TIMEOUT;
     let give_up = async {
-        signals.next().await;
+        if signals.next().await == Signal::Interrupt {
+            hurry.cancel();
+        }
+        let drain_time = drain_time.get().copied().filter(|_| !hurry.is_cancelled());
+        let patience = stop_timeout.max(drain_time).unwrap_or_default() + BLOCKED_TIMEOUT;
         stop.cancel();
         // A second signal cuts the wait short.
         _ = tokio::time::timeout(patience, signals.next()).await;
@@ -92,6 +99,13 @@ async fn supervise(command: Command, process: Process) -> Result<()> {
         }
         () = give_up => interrupted(),
     }
+}
+
+#[derive(PartialEq)]
+enum Signal {
+    Interrupt,
+    #[cfg(unix)]
+    Terminate,
 }
 
 /// The requests to stop. At the prompt, Ctrl-C is not one: it cancels a statement.
@@ -111,10 +125,10 @@ impl Signals {
         Ok(Self { interrupt, terminate: signal(SignalKind::terminate())?, at_prompt })
     }
 
-    async fn next(&mut self) {
+    async fn next(&mut self) -> Signal {
         tokio::select! {
-            _ = self.interrupt.recv(), if !self.at_prompt => {}
-            _ = self.terminate.recv() => {}
+            _ = self.interrupt.recv(), if !self.at_prompt => Signal::Interrupt,
+            _ = self.terminate.recv() => Signal::Terminate,
         }
     }
 }
@@ -125,9 +139,10 @@ impl Signals {
         Ok(Self { at_prompt })
     }
 
-    async fn next(&mut self) {
+    async fn next(&mut self) -> Signal {
         if self.at_prompt || tokio::signal::ctrl_c().await.is_err() {
             std::future::pending().await
         }
+        Signal::Interrupt
     }
 }

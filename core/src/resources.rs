@@ -47,6 +47,19 @@ impl Resources {
         self.0.pool.current_num_threads()
     }
 
+    /// Jobs on the pool, running or waiting.
+    pub fn jobs(&self) -> usize {
+        self.0.jobs.load(Relaxed)
+    }
+
+    pub fn budget_bytes(&self) -> usize {
+        self.0.budget_bytes
+    }
+
+    pub fn reserved_bytes(&self) -> usize {
+        self.0.reserved_bytes.load(Relaxed)
+    }
+
     /// An empty reservation, which gives back all that it took when it is dropped.
     pub fn reserve(&self) -> Reservation {
         Reservation { shared: self.0.clone(), bytes: AtomicUsize::new(0) }

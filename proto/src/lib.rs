@@ -9,11 +9,16 @@ mod pages;
 mod scan;
 pub mod serve;
 mod status;
+pub mod tls;
+mod token;
+mod trace;
 
-pub use channel::{Address, Dialer, Link, endpoint};
+pub use channel::{Address, Dialer, Link};
 pub use pages::{pages, parameters, to_value};
 pub use scan::{decode_scan, encode_scan};
 pub use status::{code_name, from_status, root_cause, to_status};
+pub use token::{MAX_TOKEN_BYTES, Token};
+pub use trace::Trace;
 
 /// The public API.
 pub mod v1 {
@@ -26,6 +31,9 @@ pub mod v1 {
 /// The calls between servers.
 pub mod internal {
     tonic::include_proto!("quadrat.internal.v1");
+
+    pub const DESCRIPTORS: &[u8] =
+        include_bytes!(concat!(env!("OUT_DIR"), "/internal.descriptors"));
 }
 
 /// The largest message that a server reads.

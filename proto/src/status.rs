@@ -9,30 +9,48 @@ use tonic::{Code, Status};
 /// A status travels percent-encoded in a header, and stock clients refuse headers over 8 KiB.
 const MAX_MESSAGE_BYTES: usize = 2000;
 
-fn codes(error: &Error) -> (Code, &'static str, Http) {
+pub(crate) fn codes(error: &Error) -> (Code, Http) {
     match error {
-        Error::Invalid(_) => (Code::InvalidArgument, "invalid_argument", Http::BAD_REQUEST),
-        Error::NotFound(_) => (Code::NotFound, "not_found", Http::NOT_FOUND),
-        Error::Conflict(_) => (Code::FailedPrecondition, "failed_precondition", Http::CONFLICT),
-        Error::Denied(_) => (Code::PermissionDenied, "permission_denied", Http::FORBIDDEN),
+        Error::Invalid(_) => (Code::InvalidArgument, Http::BAD_REQUEST),
+        Error::NotFound(_) => (Code::NotFound, Http::NOT_FOUND),
+        Error::Conflict(_) => (Code::FailedPrecondition, Http::CONFLICT),
+        Error::Denied(_) => (Code::PermissionDenied, Http::FORBIDDEN),
         Error::Exhausted(_) => {
-            (Code::ResourceExhausted, "resource_exhausted", Http::TOO_MANY_REQUESTS)
+            (Code::ResourceExhausted, Http::TOO_MANY_REQUESTS)
         }
-        Error::Unavailable(_) => (Code::Unavailable, "unavailable", Http::SERVICE_UNAVAILABLE),
-        Error::Timeout(_) => (Code::DeadlineExceeded, "deadline_exceeded", Http::GATEWAY_TIMEOUT),
-        Error::Cancelled(_) => (Code::Cancelled, "cancelled", Http::SERVICE_UNAVAILABLE),
-        Error::Damaged(_) => (Code::DataLoss, "data_loss", Http::INTERNAL_SERVER_ERROR),
-        Error::Internal(_) => (Code::Internal, "internal", Http::INTERNAL_SERVER_ERROR),
+        Error::Unavailable(_) => (Code::Unavailable, Http::SERVICE_UNAVAILABLE),
+        Error::Timeout(_) => (Code::DeadlineExceeded, Http::GATEWAY_TIMEOUT),
+        Error::Cancelled(_) => (Code::Cancelled, Http::SERVICE_UNAVAILABLE),
+        Error::Damaged(_) => (Code::DataLoss, Http::INTERNAL_SERVER_ERROR),
+        Error::Internal(_) => (Code::Internal, Http::INTERNAL_SERVER_ERROR),
     }
 }
 
 /// The name of the error's gRPC code, as JSON errors spell it.
 pub fn code_name(error: &Error) -> &'static str {
-    codes(error).1
+    name_of(codes(error).0)
 }
 
-pub(crate) fn http_status(error: &Error) -> Http {
-    codes(error).2
+pub(crate) fn name_of(code: Code) -> &'static str {
+    match code {
+        Code::Ok => "ok",
+        Code::Cancelled => "cancelled",
+        Code::Unknown => "unknown",
+        Code::InvalidArgument => "invalid_argument",
+        Code::DeadlineExceeded => "deadline_exceeded",
+        Code::NotFound => "not_found",
+        Code::AlreadyExists => "already_exists",
+        Code::PermissionDenied => "permission_denied",
+        Code::ResourceExhausted => "resource_exhausted",
+        Code::FailedPrecondition => "failed_precondition",
+        Code::Aborted => "aborted",
+        Code::OutOfRange => "out_of_range",
+        Code::Unimplemented => "unimplemented",
+        Code::Internal => "internal",
+        Code::Unavailable => "unavailable",
+        Code::DataLoss => "data_loss",
+        Code::Unauthenticated => "unauthenticated",
+    }
 }
 
 /// A long message loses its middle: it starts with the thing, and ends with the way out.
@@ -50,7 +68,8 @@ pub fn to_status(error: Error) -> Status {
 pub fn from_status(status: Status) -> Error {
     // Only a status that tonic made from a broken connection has a source. Its code says little.
     if let Some(source) = status.source() {
-        return Error::Unavailable(format!("the connection failed: {}", root_cause(source)));
+        let plain = || format!("the connection failed: {}", root_cause(source));
+        return Error::Unavailable(crate::tls::explain(source).unwrap_or_else(plain));
     }
     let message = status.message().to_owned();
     match status.code() {

@@ -49,6 +49,7 @@ pub struct ShardServer {
     compactor: Arc<Compactor>,
     resources: Resources,
     ready: watch::Receiver<bool>,
+    draining: CancellationToken,
     stopped: CancellationToken,
 }
 
@@ -73,7 +74,8 @@ impl ShardServer {
             tokio::spawn(stopped.clone().run_until_cancelled_owned(compacting));
         }
         let identity = Identity { store_id: store.id().to_owned(), shard, shards };
-        Ok(Self { identity, store, catalog, compactor, resources, ready, stopped })
+        let draining = CancellationToken::new();
+        Ok(Self { identity, store, catalog, compactor, resources, ready, draining, stopped })
     }
 
     pub fn service(&self) -> ShardServiceServer<Self> {
@@ -84,6 +86,11 @@ impl ShardServer {
     /// Turns true once what the store held at the start is indexed.
     pub fn ready(&self) -> watch::Receiver<bool> {
         self.ready.clone()
+    }
+
+    /// Asks merge servers to prefer other replicas from now on.
+    pub fn drain(&self) {
+        self.draining.cancel();
     }
 
     /// Ends the work in the background, indexing included.

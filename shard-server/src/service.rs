@@ -33,7 +33,7 @@ impl ShardService for ShardServer {
         let (rows, index_bytes) = self.catalog.rows_and_bytes();
         let (identity, ready) = (Some(self.identity.clone()), *self.ready.borrow());
         let answer = DescribeResponse { identity, ready, rows, index_bytes, ..Default::default() };
-        Ok(Response::new(answer))
+        Ok(Response::new(DescribeResponse { draining: self.draining.is_cancelled(), ..answer }))
     }
 
     async fn scan(

@@ -179,8 +179,8 @@ fn every_server_flag_has_a_variable_and_is_in_the_manual() {
         let flags: Vec<_> = flags.filter_map(|line| line.split(' ').next()).collect();
         assert!(flags.contains(&"memory-budget"), "{help}");
         for flag in flags {
-            let variable = format!("QUADRAT_{}=", flag.to_uppercase().replace('-', "_"));
-            assert!(help.contains(&variable), "{command} --{flag}");
+            let variable = format!("QUADRAT_{}", flag.to_uppercase().replace('-', "_"));
+            assert!(["=", "]"].iter().any(|end| help.contains(&(variable.clone() + end))), "{command} --{flag}");
             assert!(manual.contains(&format!("`--{flag}")), "--{flag}");
         }
     }

@@ -144,7 +144,7 @@ impl Server {
         self.wait_ready();
     }
 
-    fn signal(&self, signal: &str) {
+    pub fn signal(&self, signal: &str) {
         let kill = format!("kill -s {signal} {}", self.process.child.id());
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
     }
@@ -192,7 +192,7 @@ impl Drop for Process {
 }
 
 fn announced_addresses(log: &str) -> Option<(SocketAddr, SocketAddr)> {
-    let (line, _) = log.split_once("listening: grpc=")?.1.split_once('\n')?;
+    let (line, _) = log.split_once("listening: grpc=")?.1.split_once(['\n', '"'])?;
     let (grpc, http) = line.split_once(" http=")?;
     Some((grpc.parse().unwrap(), http.parse().unwrap()))
 }

@@ -127,9 +127,9 @@ impl Command {
     pub async fn run(self, process: &Process) -> Result<()> {
         match self {
             Self::Demo(args) => demo::run(args, process).await,
-            Self::Up(args) => serve::up(args, &process.stop).await,
-            Self::ShardServer(args) => serve::shard_server(args, &process.stop).await,
-            Self::MergeServer(args) => serve::merge_server(args, &process.stop).await,
+            Self::Up(args) => serve::up(args, process).await,
+            Self::ShardServer(args) => serve::shard_server(args, process).await,
+            Self::MergeServer(args) => serve::merge_server(args, process).await,
             Self::Load(args) => load::run(args, &process.stop).await,
             Self::Query(args) => query::run(args, process).await,
             Self::Tables(client) => tables::list(client).await,

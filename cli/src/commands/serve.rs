@@ -6,12 +6,12 @@ use std::path::PathBuf;
 
 use clap::{Args, value_parser};
 use quadrat_core::Result;
-use quadrat_proto::endpoint;
+use quadrat_proto::Address;
 use quadrat_shard_server::Config;
 use quadrat_store::Store;
-use tokio_util::sync::CancellationToken;
 
-use crate::output::note;
+use crate::logs::announce;
+use crate::process::Process;
 use crate::servers::{
     AccessArgs, CleanUpArgs, ListenArgs, LocalArgs, LocalCluster, QueryLimitArgs, ResourceArgs,
     Servers, socket_address,
@@ -39,15 +39,15 @@ impl UpArgs {
     }
 }
 
-pub async fn up(args: UpArgs, stop: &CancellationToken) -> Result<()> {
+pub async fn up(args: UpArgs, process: &Process) -> Result<()> {
     let listeners = args.listen.bind().await?;
     let cluster =
         LocalCluster::start(&args.data, &args.local, Some(&args.clean_up), listeners).await?;
     tracing::info!("serving `{}` with {} shards", args.data.display(), args.local.shards);
-    if stop.run_until_cancelled(cluster.ready()).await.is_some() {
-        note(cluster.addresses());
+    if process.stop.run_until_cancelled(cluster.ready()).await.is_some() {
+        announce(cluster.addresses());
     }
-    cluster.run_until(stop).await
+    cluster.run_until(process).await
 }
 
 #[derive(Args)]
@@ -68,7 +68,7 @@ pub struct ShardServerArgs {
     /// Where to serve gRPC; port 0 picks a free one
     #[arg(long, env = "QUADRAT_LISTEN", value_name = "ADDR", value_parser = socket_address)]
     listen: SocketAddr,
-    /// Where to serve /healthz and /readyz
+    /// Where to serve /healthz, /readyz and /metrics
     #[arg(long, env = "QUADRAT_HTTP", value_name = "ADDR", value_parser = socket_address)]
     http: Option<SocketAddr>,
     #[command(flatten)]
@@ -87,7 +87,7 @@ impl ShardServerArgs {
     }
 }
 
-pub async fn shard_server(args: ShardServerArgs, stop: &CancellationToken) -> Result<()> {
+pub async fn shard_server(args: ShardServerArgs, process: &Process) -> Result<()> {
     let listeners = args.access.bind(args.listen, args.http).await?;
     let addresses = listeners.addresses;
     let config = Config {
@@ -100,8 +100,8 @@ pub async fn shard_server(args: ShardServerArgs, stop: &CancellationToken) -> Re
     };
     let mut servers = Servers::default();
     servers.start_shard(config, listeners).await?;
-    note(addresses);
-    servers.run_until(stop).await
+    announce(addresses);
+    servers.run_until(process).await
 }
 
 #[derive(Args)]
@@ -130,16 +130,16 @@ impl MergeServerArgs {
 }
 
 fn server_address(text: &str) -> Result<String> {
-    endpoint(text.trim()).map(|_| text.trim().to_owned())
+    text.trim().parse::<Address>().map(|_| text.trim().to_owned())
 }
 
-pub async fn merge_server(args: MergeServerArgs, stop: &CancellationToken) -> Result<()> {
+pub async fn merge_server(args: MergeServerArgs, process: &Process) -> Result<()> {
     let listeners = args.listen.bind().await?;
     let addresses = listeners.addresses;
     let (store, resources) = (Store::open(&args.store).await?, args.resources.resources()?);
     let mut servers = Servers::default();
     let age = Some(args.clean_up.clean_up_after);
     servers.start_merge(store, &args.shard_servers, resources, &args.limits, age, listeners)?;
-    note(addresses);
-    servers.run_until(stop).await
+    announce(addresses);
+    servers.run_until(process).await
 }

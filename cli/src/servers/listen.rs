@@ -9,8 +9,12 @@ use axum::http::uri::Authority;
 use clap::Args;
 use clap::builder::BoolishValueParser;
 use quadrat_core::{Error, Result};
-use quadrat_proto::serve::Guard;
+use quadrat_proto::serve::{Guard, Port, Tokens};
+use quadrat_proto::{Dialer, Token};
 use tokio::net::TcpListener;
+
+use super::TimingArgs;
+use super::secrets::{SecretArgs, Secrets};
 
 /// The addresses of a merge server.
 #[derive(Args)]
@@ -39,7 +43,9 @@ impl ListenArgs {
 
 #[derive(Args)]
 pub struct AccessArgs {
-    /// Allow addresses beyond loopback, where anyone who can connect may read and drop every table
+    #[command(flatten)]
+    secrets: SecretArgs,
+    /// Allow addresses beyond loopback without a token: anyone may then read and drop every table
     #[arg(long, env = "QUADRAT_INSECURE", value_parser = BoolishValueParser::new())]
     insecure: bool,
     /// A name that HTTP answers to, besides localhost and IP addresses
@@ -50,55 +56,81 @@ pub struct AccessArgs {
     #[arg(long, env = "QUADRAT_ALLOW_ORIGIN", value_name = "ORIGIN", value_delimiter = ',')]
     #[arg(value_parser = origin)]
     allow_origin: Vec<String>,
+    #[command(flatten)]
+    timing: TimingArgs,
 }
 
 impl AccessArgs {
     pub fn check(&self, grpc: SocketAddr, http: Option<SocketAddr>) -> Result<(), String> {
-        let mut addresses = [grpc].into_iter().chain(http);
-        match addresses.find(|address| !address.ip().to_canonical().is_loopback()) {
-            Some(address) if !self.insecure => Err(format!(
+        self.secrets.check()?;
+        match beyond_loopback(grpc, http) {
+            Some(address) if !self.insecure && !self.secrets.has_token() => Err(format!(
                 "{address} is not a loopback address, and anyone who can reach it could read and \
-                 drop every table; add --insecure if the network is trusted"
+                 drop every table; add --token, or --insecure if the network is trusted"
             )),
             _ => Ok(()),
         }
     }
 
     pub async fn bind(&self, grpc: SocketAddr, http: Option<SocketAddr>) -> Result<Listeners> {
-        let mut listeners = Listeners::grpc(grpc).await?;
+        let Secrets { tokens, certificate, dialer } = self.secrets.read()?;
+        if let (Some(address), Some(_), None) = (beyond_loopback(grpc, http), &tokens, &certificate) {
+            tracing::warn!("tokens reach {address} in plain text; --tls-cert would hide them");
+        }
+        let port = |listener| Port { listener, tokens: tokens.clone(), certificate: certificate.clone() };
+        let listener = bind(grpc, "--listen").await?;
+        let scheme = if certificate.is_some() { "https" } else { "http" };
+        let mut listeners = Listeners {
+            addresses: Addresses { scheme, grpc: listener.local_addr()?, http: None },
+            grpc: vec![port(listener)],
+            http: None,
+            dialer,
+            timing: self.timing,
+        };
         if let Some(address) = http {
-            let guard =
-                Guard { hosts: self.allow_host.clone(), origins: self.allow_origin.clone() };
+            let guard = Guard {
+                hosts: self.allow_host.clone(),
+                any_host: tokens.is_some() && self.allow_host.is_empty(),
+                origins: self.allow_origin.clone(),
+            };
             let listener = bind(address, "--http").await?;
             listeners.addresses.http = Some(listener.local_addr()?);
-            listeners.http = Some((listener, guard));
+            listeners.http = Some((port(listener), guard));
         }
         Ok(listeners)
     }
 }
 
-/// One server's bound ports.
+fn beyond_loopback(grpc: SocketAddr, http: Option<SocketAddr>) -> Option<SocketAddr> {
+    [grpc].into_iter().chain(http).find(|address| !address.ip().to_canonical().is_loopback())
+}
+
+/// One server's bound ports, and how it deals with the world through them.
 pub struct Listeners {
-    pub(super) grpc: TcpListener,
-    pub(super) http: Option<(TcpListener, Guard)>,
+    pub(super) grpc: Vec<Port>,
+    pub(super) http: Option<(Port, Guard)>,
+    /// How it calls other servers.
+    pub(super) dialer: Dialer,
+    pub(super) timing: TimingArgs,
     pub addresses: Addresses,
 }
 
 impl Listeners {
-    /// gRPC alone, on a free port of loopback.
-    pub async fn private() -> Result<Self> {
-        Self::grpc((Ipv4Addr::LOCALHOST, 0).into()).await
-    }
-
-    async fn grpc(address: SocketAddr) -> Result<Self> {
-        let grpc = bind(address, "--listen").await?;
-        let addresses = Addresses { grpc: grpc.local_addr()?, http: None };
-        Ok(Self { grpc, http: None, addresses })
+    /// gRPC alone, on a free port of loopback, for callers in this process.
+    pub async fn private(token: &Token, timing: TimingArgs) -> Result<Self> {
+        let listener = bind((Ipv4Addr::LOCALHOST, 0).into(), "--listen").await?;
+        let addresses = Addresses { scheme: "http", grpc: listener.local_addr()?, http: None };
+        let tokens = Some(Tokens { full: token.clone(), read: None });
+        let grpc = vec![Port { listener, tokens, certificate: None }];
+        let dialer = Dialer { token: Some(token.clone()), authorities: None };
+        Ok(Self { grpc, http: None, dialer, timing, addresses })
     }
 }
 
 #[derive(Clone, Copy)]
 pub struct Addresses {
+    /// `http` or `https`, for both.
+    pub scheme: &'static str,
     pub grpc: SocketAddr,
     pub http: Option<SocketAddr>,
 }

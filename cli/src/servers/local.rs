@@ -1,15 +1,18 @@
-//! A whole cluster in this process, on one folder.
+//! A whole cluster in this process, on one folder. Calls within the process go to private ports,
+//! which ask for a token that no other process knows.
 
+use std::net::SocketAddr;
 use std::path::Path;
 
 use clap::{Args, value_parser};
 use quadrat_core::{Result, invalid};
+use quadrat_proto::{Dialer, Token};
 use quadrat_shard_server::Config;
 use quadrat_store::Store;
 use tokio::sync::watch;
-use tokio_util::sync::CancellationToken;
 
-use super::{Addresses, CleanUpArgs, Listeners, QueryLimitArgs, ResourceArgs, Servers};
+use super::{Addresses, CleanUpArgs, Listeners, QueryLimitArgs, ResourceArgs, Servers, TimingArgs};
+use crate::process::Process;
 
 /// Each takes three sockets, and a process often gets no more than 1,024 files.
 const MAX_SHARDS: i64 = 256;
@@ -35,6 +38,8 @@ impl LocalArgs {
 pub struct LocalCluster {
     servers: Servers,
     addresses: Addresses,
+    /// The merge server's private port, and how to be let in there.
+    pub private: (SocketAddr, Dialer),
     /// Every server's readiness, the merge server's last.
     ready: Vec<watch::Receiver<bool>>,
 }
@@ -44,12 +49,12 @@ impl LocalCluster {
         folder.join("store").is_dir()
     }
 
-    /// `listeners` are the merge server's. Without `upkeep`, only calls change the store.
+    /// `public` are the merge server's. Without `upkeep`, only calls change the store.
     pub async fn start(
         folder: &Path,
         args: &LocalArgs,
         upkeep: Option<&CleanUpArgs>,
-        listeners: Listeners,
+        public: impl Into<Option<Listeners>>,
     ) -> Result<Self> {
         // Absolute, so that no folder's name is taken for a URL.
         let store = std::path::absolute(folder.join("store"))?;
@@ -57,6 +62,8 @@ impl LocalCluster {
         let store = Store::open(store.to_str().ok_or_else(not_text)?).await?;
         let resources = args.resources.resources()?;
 
+        let (public, token) = (public.into(), Token::random()?);
+        let timing = public.as_ref().map_or(TimingArgs::UNWATCHED, |public| public.timing);
         let mut servers = Servers::default();
         let (mut shard_servers, mut ready) = (Vec::new(), Vec::new());
         for shard in 0..args.shards {
@@ -68,9 +75,15 @@ impl LocalCluster {
                 resources: resources.clone(),
                 compacts: upkeep.is_some(),
             };
-            let listeners = Listeners::private().await?;
+            let listeners = Listeners::private(&token, timing).await?;
             shard_servers.push(listeners.addresses.grpc.to_string());
             ready.push(servers.start_shard(config, listeners).await?);
+        }
+        let mut listeners = Listeners::private(&token, timing).await?;
+        let private = (listeners.addresses.grpc, listeners.dialer.clone());
+        if let Some(public) = public {
+            listeners.grpc.extend(public.grpc);
+            (listeners.http, listeners.addresses) = (public.http, public.addresses);
         }
         let addresses = listeners.addresses;
         ready.push(servers.start_merge(
@@ -81,7 +94,7 @@ impl LocalCluster {
             upkeep.map(|args| args.clean_up_after),
             listeners,
         )?);
-        Ok(Self { servers, addresses, ready })
+        Ok(Self { servers, addresses, private, ready })
     }
 
     pub fn addresses(&self) -> Addresses {
@@ -98,8 +111,8 @@ impl LocalCluster {
         all_true(&self.ready).await;
     }
 
-    pub async fn run_until(self, stop: &CancellationToken) -> Result<()> {
-        self.servers.run_until(stop).await
+    pub async fn run_until(self, process: &Process) -> Result<()> {
+        self.servers.run_until(process).await
     }
 }
 

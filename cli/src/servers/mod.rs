@@ -3,8 +3,11 @@
 
 mod listen;
 mod local;
+mod readings;
+mod secrets;
 mod tuning;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use quadrat_core::resources::Resources;
@@ -13,7 +16,7 @@ use quadrat_merge_server::Backend;
 use quadrat_merge_server::api::Api;
 use quadrat_merge_server::cluster::Cluster;
 use quadrat_proto::internal::shard_service_server::SERVICE_NAME as SHARD_SERVICE;
-use quadrat_proto::serve::{serve_grpc, serve_http};
+use quadrat_proto::serve::{Metrics, Node, serve_grpc, serve_http};
 use quadrat_shard_server::{Config, ShardServer};
 use quadrat_store::Store;
 use tokio::sync::watch;
@@ -23,9 +26,11 @@ use tonic::service::Routes;
 
 pub use self::listen::{AccessArgs, Addresses, ListenArgs, Listeners, socket_address};
 pub use self::local::{LocalArgs, LocalCluster};
-pub use self::tuning::{CleanUpArgs, QueryLimitArgs, ResourceArgs};
+pub use self::secrets::CallerArgs;
+pub use self::tuning::{CleanUpArgs, QueryLimitArgs, ResourceArgs, TimingArgs};
+use crate::process::Process;
 
-/// How long the calls in progress have to end, once the servers are told to stop.
+/// How long the calls in progress have to end, after Ctrl-C.
 pub const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Running servers. Dropping them stops them at once.
@@ -40,7 +45,10 @@ pub struct Servers {
 #[derive(Default)]
 struct Tier {
     tasks: JoinSet<Result<()>>,
+    draining: CancellationToken,
     stop: CancellationToken,
+    drain_delay: Duration,
+    drain_timeout: Duration,
 }
 
 impl Servers {
@@ -50,9 +58,11 @@ impl Servers {
         config: Config,
         listeners: Listeners,
     ) -> Result<watch::Receiver<bool>> {
+        let metrics = process_metrics(&config.resources)?;
         let server = ShardServer::open(config).await?;
+        watch_index(&metrics, server.clone());
         let (grpc, ready) = (Routes::new(server.service()), server.ready());
-        self.shard.serve(listeners, grpc, &[SHARD_SERVICE], Default::default(), &ready);
+        self.shard.serve(listeners, grpc, &[SHARD_SERVICE], Default::default(), &ready, metrics);
         self.shard_servers.push(server);
         Ok(ready)
     }
@@ -67,11 +77,15 @@ impl Servers {
         clean_up_after: Option<Duration>,
         listeners: Listeners,
     ) -> Result<watch::Receiver<bool>> {
-        let cluster = Cluster::new(store.clone(), shard_servers, Default::default())?.into();
+        let metrics = process_metrics(&resources)?;
+        // Shard servers in this process have no HTTP port of their own.
+        self.shard_servers.iter().for_each(|server| watch_index(&metrics, server.clone()));
+        let cluster = Cluster::new(store.clone(), shard_servers, listeners.dialer.clone())?.into();
         let statistics = Default::default();
         let backend =
             Backend { store, cluster, resources, limits: limits.unique_limits(), statistics };
-        let api = Api::new(backend, limits.admission(), limits.max_loads);
+        let slow_query = listeners.timing.slow_query;
+        let api = Api::new(backend, limits.admission(), limits.max_loads, &metrics, slow_query)?;
         if let Some(age) = clean_up_after {
             api.start_upkeep(age);
         }
@@ -82,14 +96,19 @@ impl Servers {
             &Api::SERVICE_NAMES,
             api.http_routes(),
             &ready,
+            metrics,
         );
         Ok(ready)
     }
 
-    /// Serves until `stop`, then drains: the merge server first, since its queries need the shards.
-    pub async fn run_until(mut self, stop: &CancellationToken) -> Result<()> {
+    /// Serves until the process is told to stop, then drains.
+    pub async fn run_until(mut self, process: &Process) -> Result<()> {
+        let Tier { drain_delay, drain_timeout, .. } = *self.front();
+        // Servers that were told to stop before they had started have nothing to drain.
+        let started = !process.stop.is_cancelled();
+        _ = process.drain_time.set(drain_delay + drain_timeout);
         let ended = tokio::select! {
-            () = stop.cancelled() => None,
+            () = process.stop.cancelled() => None,
             Some(ended) = self.merge.tasks.join_next() => Some(ended),
             Some(ended) = self.shard.tasks.join_next() => Some(ended),
         };
@@ -97,13 +116,44 @@ impl Servers {
             return ended.map_err(|error| Error::Internal(format!("a server failed: {error}")))?;
         }
         tracing::info!("stopping");
-        let drain = async {
-            self.merge.drain().await;
-            self.shard.drain().await;
-        };
-        _ = tokio::time::timeout(DRAIN_TIMEOUT, drain).await;
+        if started && !process.hurry.is_cancelled() {
+            self.drain(drain_delay, drain_timeout).await;
+        } else {
+            self.drain(Duration::ZERO, drain_timeout.min(DRAIN_TIMEOUT)).await;
+        }
         Ok(())
     }
+
+    /// The servers that other processes call.
+    fn front(&self) -> &Tier {
+        if self.merge.tasks.is_empty() { &self.shard } else { &self.merge }
+    }
+
+    async fn drain(&mut self, delay: Duration, timeout: Duration) {
+        self.front().draining.cancel();
+        if self.shard.draining.is_cancelled() {
+            self.shard_servers.iter().for_each(ShardServer::drain);
+        }
+        tokio::time::sleep(delay).await;
+        // The merge server first, since its queries need the shards.
+        let finish = async {
+            self.merge.finish().await;
+            self.shard.finish().await;
+        };
+        if tokio::time::timeout(timeout, finish).await.is_err() {
+            tracing::warn!("closing the connections that are still open after {timeout:?}");
+        }
+    }
+}
+
+fn process_metrics(resources: &Resources) -> Result<Metrics> {
+    let (metrics, resources) = (Metrics::new()?, resources.clone());
+    metrics.watch(move || readings::of_process(resources.clone()));
+    Ok(metrics)
+}
+
+fn watch_index(metrics: &Metrics, server: ShardServer) {
+    metrics.watch(move || readings::of_index(server.clone()));
 }
 
 impl Drop for Servers {
@@ -120,21 +170,22 @@ impl Tier {
         service_names: &'static [&str],
         http: axum::Router,
         ready: &watch::Receiver<bool>,
+        metrics: Metrics,
     ) {
-        let stop = &self.stop;
-        self.tasks.spawn(serve_grpc(
-            listeners.grpc,
-            grpc,
-            service_names,
-            ready.clone(),
-            stop.clone(),
-        ));
-        if let Some((listener, guard)) = listeners.http {
-            self.tasks.spawn(serve_http(listener, http, guard, ready.clone(), stop.clone()));
+        let TimingArgs { drain_delay, drain_timeout, slow_query } = listeners.timing;
+        (self.drain_delay, self.drain_timeout) = (drain_delay, drain_timeout);
+        let (ready, draining, stop) = (ready.clone(), self.draining.clone(), self.stop.clone());
+        let node = Arc::new(Node { ready, draining, stop, metrics, slow_query });
+        for port in listeners.grpc {
+            self.tasks.spawn(serve_grpc(port, grpc.clone(), service_names, node.clone()));
+        }
+        if let Some((port, guard)) = listeners.http {
+            self.tasks.spawn(serve_http(port, http, guard, node));
         }
     }
 
-    async fn drain(&mut self) {
+    async fn finish(&mut self) {
+        self.draining.cancel();
         self.stop.cancel();
         while self.tasks.join_next().await.is_some() {}
     }

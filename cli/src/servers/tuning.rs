@@ -1,4 +1,4 @@
-//! The flags that size a server.
+//! The flags that size a server, and set its patience.
 
 use std::time::Duration;
 
@@ -91,6 +91,40 @@ pub struct CleanUpArgs {
     #[arg(long, env = "QUADRAT_CLEAN_UP_AFTER", value_name = "SPAN", default_value = "1min")]
     #[arg(value_parser = clean_up_age)]
     pub clean_up_after: Duration,
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct TimingArgs {
+    /// After SIGTERM, how long to go on serving while saying "not ready"
+    #[arg(long, env = "QUADRAT_DRAIN_DELAY", value_name = "SPAN", default_value = "1s")]
+    #[arg(value_parser = short_span)]
+    pub drain_delay: Duration,
+    /// After that, how long the calls in progress have to end
+    #[arg(long, env = "QUADRAT_DRAIN_TIMEOUT", value_name = "SPAN", default_value = "30s")]
+    #[arg(value_parser = short_span)]
+    pub drain_timeout: Duration,
+    /// Log the queries that take this long; 0s logs them all
+    #[arg(long, env = "QUADRAT_SLOW_QUERY", value_name = "SPAN", default_value = "1s")]
+    #[arg(value_parser = short_span)]
+    pub slow_query: Duration,
+}
+
+impl TimingArgs {
+    /// For servers that last one command, which nobody watches or waits for.
+    pub const UNWATCHED: Self = Self {
+        drain_delay: Duration::ZERO,
+        drain_timeout: Duration::ZERO,
+        slow_query: Duration::MAX,
+    };
+}
+
+fn short_span(text: &str) -> Result<Duration> {
+    match text.parse()? {
+        Interval { months: 0, days: 0, micros: micros @ 0..=DAY_MICROS } => {
+            Ok(Duration::from_micros(micros as u64))
+        }
+        _ => Err(invalid!("give 0s to 24h, such as 250ms or 30s")),
+    }
 }
 
 fn clean_up_age(text: &str) -> Result<Duration> {

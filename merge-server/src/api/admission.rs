@@ -28,6 +28,14 @@ impl Admission {
         }
     }
 
+    /// How many queries are running, how many are waiting, and how many may wait.
+    pub(super) fn load(&self) -> (u32, u32, u32) {
+        let running = self.max_queries - self.running.available_permits() as u32;
+        let free = self.running_or_queued.available_permits() as u32;
+        let queued = (self.max_queries + self.max_queued - free).saturating_sub(running);
+        (running, queued, self.max_queued)
+    }
+
     pub(super) async fn enter(&self, deadline: Option<Instant>) -> Result<Turn<'_>> {
         let place = self.running_or_queued.try_acquire().map_err(|_| {
             Error::Exhausted(format!(
@@ -60,6 +68,7 @@ mod tests {
         let running = admission.enter(None).await.unwrap();
         let mut waiting = Box::pin(admission.enter(None));
         assert!(poll!(&mut waiting).is_pending());
+        assert_eq!(admission.load(), (1, 1, 1));
         assert!(matches!(admission.enter(None).await, Err(Error::Exhausted(_))));
         drop(running);
         assert!(waiting.await.is_ok());

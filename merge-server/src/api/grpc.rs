@@ -32,7 +32,7 @@ impl QueryService for Api {
         let deadline = deadline(&request);
         let QueryRequest { sql, params } = request.into_inner();
         let params = parameters(params).map_err(to_status)?;
-        let answer = self.answer(deadline, query::run(&self.backend, &sql, &params, deadline));
+        let answer = self.answer(&sql, deadline, query::run(&self.backend, &sql, &params, deadline));
         Ok(respond(answer.await.map_err(to_status)?, |page| page))
     }
 
@@ -42,6 +42,7 @@ impl QueryService for Api {
     ) -> Result<Response<Self::CountUniqueStream>, Status> {
         let deadline = deadline(&request);
         let request = request.into_inner();
+        let shown = shown(&request);
         let given = |text: String| Some(text).filter(|text| !text.is_empty());
         let mut settings: Vec<_> = request.settings.into_iter().collect();
         settings.sort();
@@ -57,7 +58,7 @@ impl QueryService for Api {
             params: parameters(request.params).map_err(to_status)?,
             settings,
         };
-        let answer = self.answer(deadline, query::count_unique(&self.backend, count, deadline));
+        let answer = self.answer(&shown, deadline, query::count_unique(&self.backend, count, deadline));
         Ok(respond(answer.await.map_err(to_status)?, |QueryResponse { columns, rows, summary }| {
             CountUniqueResponse { columns, rows, summary }
         }))
@@ -103,6 +104,22 @@ impl QueryService for Api {
         let work = statistics::estimate_join(&self.backend, request.into_inner(), deadline);
         self.in_turn(deadline, work).await.map(Response::new).map_err(to_status)
     }
+}
+
+/// The typed call, for the log of slow queries. As for SQL, its parameters are left out.
+fn shown(request: &CountUniqueRequest) -> String {
+    let CountUniqueRequest { table, column, .. } = request;
+    let parts = [
+        ("group_by", &request.group_by.join(", ")),
+        ("start", &request.start),
+        ("end", &request.end),
+        ("bucket", &request.bucket),
+        ("time_offset", &request.time_offset),
+        ("filter", &request.filter),
+    ];
+    let given = parts.iter().filter(|(_, text)| !text.is_empty());
+    let given: String = given.map(|(name, text)| format!("; {name}: {text}")).collect();
+    format!("CountUnique(table: {table}; column: {column}{given})")
 }
 
 fn respond<T: 'static>(answer: Answer, convert: fn(QueryResponse) -> T) -> Response<Pages<T>> {

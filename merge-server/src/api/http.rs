@@ -51,7 +51,7 @@ async fn run_query(
     let format = Format::parse(&options)?;
     let (sql, params) = parse(read_object(body, r#"{"sql": "...", "params": [...]}"#)?)?;
     let Answer { pages, memory } =
-        api.answer(None, query::run(&api.backend, &sql, &params, None)).await?;
+        api.answer(&sql, None, query::run(&api.backend, &sql, &params, None)).await?;
 
     let mut pages = pages.peekable();
     let is_small = pages.peek().is_some_and(|page| {

@@ -9,6 +9,7 @@ mod http_events;
 mod http_statistics;
 mod http_tables;
 mod openapi;
+mod monitor;
 mod upload;
 
 use std::sync::Arc;
@@ -17,7 +18,7 @@ use std::time::{Duration, Instant};
 use quadrat_core::resources::Reservation;
 use quadrat_core::result::{Cell, QueryResult};
 use quadrat_core::{Result, Value};
-use quadrat_proto::serve::with_reflection;
+use quadrat_proto::serve::{Metrics, with_reflection};
 use quadrat_proto::v1::query_service_server::{self, QueryServiceServer};
 use quadrat_proto::v1::table_service_server::{self, TableServiceServer};
 use quadrat_proto::{MAX_MESSAGE_BYTES, MAX_QUERY_REQUEST_BYTES, pages, v1};
@@ -25,6 +26,7 @@ use tokio::sync::watch;
 use tonic::service::Routes;
 
 pub use self::admission::Admission;
+use self::monitor::Monitor;
 use crate::Backend;
 use crate::tables::Tables;
 
@@ -36,6 +38,7 @@ pub struct Api {
     backend: Arc<Backend>,
     admission: Arc<Admission>,
     tables: Arc<Tables>,
+    monitor: Arc<Monitor>,
 }
 
 /// A result on its way out. It counts against the memory budget until it is dropped, and not as
@@ -49,10 +52,19 @@ impl Api {
     pub const SERVICE_NAMES: [&str; 2] =
         [query_service_server::SERVICE_NAME, table_service_server::SERVICE_NAME];
 
-    pub fn new(backend: Backend, admission: Admission, max_loads: u32) -> Self {
-        let backend = Arc::new(backend);
+    pub fn new(
+        backend: Backend,
+        admission: Admission,
+        max_loads: u32,
+        metrics: &Metrics,
+        slow_query: Duration,
+    ) -> Result<Self> {
+        let (backend, admission) = (Arc::new(backend), Arc::new(admission));
         let tables = Arc::new(Tables::new(backend.clone(), max_loads));
-        Self { backend, admission: Arc::new(admission), tables }
+        let monitor = Arc::new(Monitor::new(metrics, slow_query)?);
+        let watched = (backend.clone(), admission.clone());
+        metrics.watch(move || monitor::readings(watched.0.clone(), watched.1.clone()));
+        Ok(Self { backend, admission, tables, monitor })
     }
 
     /// Expires rows in the background, and deletes files that have been unused for `age`.
@@ -74,6 +86,7 @@ impl Api {
             .merge(http_statistics::routes())
             .merge(http_tables::routes())
             .merge(openapi::routes())
+            .merge(monitor::routes())
             .with_state(self.clone())
     }
 
@@ -110,15 +123,26 @@ impl Api {
         work.await.inspect_err(|error| tracing::debug!("a query failed: {error}"))
     }
 
+    /// `sql` is how the query is shown if it is slow.
     async fn answer(
         &self,
+        sql: &str,
         deadline: Option<Instant>,
         query: impl Future<Output = Result<QueryResult>>,
     ) -> Result<Answer> {
-        let result = self.in_turn(deadline, query).await?;
+        let mut run = self.monitor.begin(sql);
         let memory = self.backend.resources.reserve();
-        memory.grow(size_bytes(&result))?;
-        Ok(Answer { pages: Box::new(pages(result)?), memory })
+        let work = async {
+            run.leave_queue();
+            let result = query.await?;
+            memory.grow(size_bytes(&result)).map(|()| result)
+        };
+        let outcome = self.in_turn(deadline, work).await;
+        match &outcome {
+            Ok(result) => run.succeed(result),
+            Err(error) => run.fail(error),
+        }
+        Ok(Answer { pages: Box::new(pages(outcome?)?), memory })
     }
 }
 

@@ -20,6 +20,8 @@ use super::HttpError;
 pub struct Guard {
     /// Names without a port.
     pub hosts: Vec<String>,
+    /// For a server with a token, which a page that has rebound its name doesn't know.
+    pub any_host: bool,
     /// As browsers send them: `https://example.com:3000`.
     pub origins: Vec<String>,
 }
@@ -49,6 +51,7 @@ impl Guard {
         let name = authority.host();
         // An IP address involves no DNS, so it can't be rebound.
         name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+            || self.any_host
             || name.eq_ignore_ascii_case("localhost")
             || self.hosts.iter().any(|allowed| allowed.eq_ignore_ascii_case(name))
     }
@@ -77,7 +80,7 @@ pub(super) async fn check(
             (header::ACCESS_CONTROL_ALLOW_METHODS, "GET, POST"),
             (
                 header::ACCESS_CONTROL_ALLOW_HEADERS,
-                "content-type, content-encoding, idempotency-key",
+                "authorization, content-type, content-encoding, idempotency-key, traceparent",
             ),
         ];
         (StatusCode::NO_CONTENT, allowed).into_response()
@@ -85,7 +88,7 @@ pub(super) async fn check(
         next.run(request).await
     };
     response.headers_mut().insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin);
-    let exposed = HeaderValue::from_static("retry-after");
+    let exposed = HeaderValue::from_static("retry-after, trace-id, quadrat-exact, quadrat-complete, quadrat-warning");
     response.headers_mut().insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, exposed);
     response.headers_mut().append(header::VARY, HeaderValue::from_static("origin"));
     response
@@ -100,7 +103,7 @@ mod tests {
         headers.insert(header::HOST, host.parse().unwrap());
         headers.extend(origin.map(|origin| (header::ORIGIN, origin.parse().unwrap())));
         let guard =
-            Guard { hosts: vec!["db.test".into()], origins: vec!["https://ui.test".into()] };
+            Guard { hosts: vec!["db.test".into()], any_host: false, origins: vec!["https://ui.test".into()] };
         guard.admit(&headers).is_ok()
     }
 

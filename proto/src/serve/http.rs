@@ -1,20 +1,19 @@
-//! The HTTP side of any server: probes, the guard, and a JSON body for every failure.
+//! The HTTP side of any server: probes, metrics, and a JSON body for every failure.
 
 use std::sync::Arc;
 
+use axum::extract::State;
 use axum::http::{Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use axum::serve::ListenerExt;
-use axum::{Json, Router, middleware};
+use axum::{Extension, Json, Router};
 use quadrat_core::{Error, Result, invalid};
 use serde_json::json;
-use tokio::net::TcpListener;
-use tokio::sync::watch;
-use tokio_util::sync::CancellationToken;
+use tonic::Code;
 
-use super::guard::{self, Guard};
-use crate::status::{code_name, http_status};
+use super::calls::Protocol;
+use super::{Guard, Node, Port, Reading};
+use crate::status::{codes, name_of};
 
 const RETRY_AFTER_SECONDS: &str = "1";
 
@@ -23,42 +22,55 @@ pub struct HttpError(pub StatusCode, pub Error);
 
 impl From<Error> for HttpError {
     fn from(error: Error) -> Self {
-        Self(http_status(&error), error)
+        Self(codes(&error).1, error)
     }
 }
 
 impl IntoResponse for HttpError {
     fn into_response(self) -> Response {
         let Self(status, error) = self;
-        let body = json!({"error": {"code": code_name(&error), "message": error.to_string()}});
-        let is_busy = status == StatusCode::TOO_MANY_REQUESTS;
-        let retry_after = is_busy.then_some([(header::RETRY_AFTER, RETRY_AFTER_SECONDS)]);
-        (status, retry_after, Json(body)).into_response()
+        failure(status, codes(&error).0, &error.to_string())
     }
 }
 
-/// Serves `routes`, `/healthz` and `/readyz`. After `stop`, it returns once the requests in
-/// progress have ended.
-pub async fn serve_http(
-    listener: TcpListener,
-    routes: Router,
-    guard: Guard,
-    ready: watch::Receiver<bool>,
-    stop: CancellationToken,
-) -> Result<()> {
-    let readiness = move || {
-        let not_ready = || Error::Unavailable("not ready yet; `quadrat status` says why".into());
-        let answer = ready.borrow().then_some("ready\n");
-        std::future::ready(answer.ok_or_else(|| HttpError::from(not_ready())))
-    };
+pub(super) fn failure(status: StatusCode, code: Code, message: &str) -> Response {
+    let body = json!({"error": {"code": name_of(code), "message": message}});
+    let is_busy = status == StatusCode::TOO_MANY_REQUESTS;
+    let retry_after = is_busy.then_some([(header::RETRY_AFTER, RETRY_AFTER_SECONDS)]);
+    (status, retry_after, Extension(code), Json(body)).into_response()
+}
+
+/// Serves `routes`, `/healthz`, `/readyz` and `/metrics`. After the node's `stop`, it returns once
+/// the requests in progress have ended.
+pub async fn serve_http(port: Port, routes: Router, guard: Guard, node: Arc<Node>) -> Result<()> {
     let routes = routes
         .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(readiness))
+        .route("/readyz", get(readiness).with_state(node.clone()))
+        .route("/metrics", get(metrics).with_state(node.clone()))
         .fallback(no_route)
-        .method_not_allowed_fallback(wrong_method)
-        .layer(middleware::from_fn_with_state(Arc::new(guard), guard::check));
-    let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
-    Ok(axum::serve(listener, routes).with_graceful_shutdown(stop.cancelled_owned()).await?)
+        .method_not_allowed_fallback(wrong_method);
+    let (incoming, routes) = port.open(Protocol::Http, routes, Some(guard), &node);
+    let stop = node.stop.clone().cancelled_owned();
+    Ok(axum::serve(incoming, routes).with_graceful_shutdown(stop).await?)
+}
+
+async fn readiness(State(node): State<Arc<Node>>) -> Result<&'static str, HttpError> {
+    let problem = match (node.draining.is_cancelled(), *node.ready.borrow()) {
+        (false, true) => return Ok("ready\n"),
+        (false, false) => "not ready yet; `quadrat status` says why",
+        (true, _) => "draining: it has been told to stop",
+    };
+    Err(Error::Unavailable(problem.into()).into())
+}
+
+async fn metrics(State(node): State<Arc<Node>>) -> Result<impl IntoResponse, HttpError> {
+    let draining = node.draining.is_cancelled();
+    let ready = *node.ready.borrow() && !draining;
+    let own = vec![
+        Reading::gauge("quadrat_ready", "1 while /readyz answers 200.", ready.into()),
+        Reading::gauge("quadrat_draining", "1 once it has been told to stop.", draining.into()),
+    ];
+    Ok(([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], node.metrics.scrape(own).await?))
 }
 
 async fn no_route(uri: Uri) -> HttpError {

@@ -76,12 +76,12 @@ pub async fn run(args: DemoArgs, process: &Process) -> Result<()> {
         LocalCluster::start(&folder, &args.local, Some(&args.clean_up), listeners).await?;
     let shown = process.stop.run_until_cancelled(show(&args, &cluster)).await;
     shown.unwrap_or_else(|| Err(Error::Cancelled("interrupted".into())))?;
-    if args.exit { Ok(()) } else { cluster.run_until(&process.stop).await }
+    if args.exit { Ok(()) } else { cluster.run_until(process).await }
 }
 
 async fn show(args: &DemoArgs, cluster: &LocalCluster) -> Result<()> {
     cluster.ready().await;
-    let connection = Connection::to_server(&cluster.addresses().grpc.to_string()).await?;
+    let connection = Connection::within(cluster).await?;
     let (rows, shards) =
         (counted(args.rows, "generated event"), counted(args.local.shards.into(), "shard"));
     note(format!("Loading {rows} into {shards}..."));
@@ -102,7 +102,7 @@ async fn show(args: &DemoArgs, cluster: &LocalCluster) -> Result<()> {
     Ok(())
 }
 
-fn next_steps(Addresses { grpc, http }: Addresses, exit: bool) -> String {
+fn next_steps(Addresses { scheme, grpc, http }: Addresses, exit: bool) -> String {
     // As it was called, since after `cargo run` it is not on the PATH.
     let quadrat = std::env::args_os().next().unwrap_or_default();
     let quadrat = quadrat.display();
@@ -112,8 +112,8 @@ fn next_steps(Addresses { grpc, http }: Addresses, exit: bool) -> String {
         None => format!("\nTo query a CSV, JSON Lines or Parquet file of your own:\n{own_file}\n"),
         Some(http) => format!(
             "\nThe cluster is still serving. In another terminal, try:\n  \
-             {quadrat} query --server http://{grpc}\n  \
-             curl http://{http}/v1/query -d '{{\"sql\": \"SELECT COUNT(DISTINCT url) FROM events\"}}'\n\
+             {quadrat} query --server {scheme}://{grpc}\n  \
+             curl {scheme}://{http}/v1/query -d '{{\"sql\": \"SELECT COUNT(DISTINCT url) FROM events\"}}'\n\
              {own_file}Ctrl-C stops it, and removes its data.\n\n"
         ),
     }

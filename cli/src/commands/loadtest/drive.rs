@@ -6,12 +6,11 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use quadrat_core::{Error, Result};
-use quadrat_proto::from_status;
+use quadrat_proto::{Link, from_status};
 use quadrat_proto::v1::QueryRequest;
 use quadrat_proto::v1::query_service_client::QueryServiceClient;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
-use tonic::transport::Channel;
 
 use super::report::{Record, shortened};
 use super::within;
@@ -22,7 +21,7 @@ const MAX_UNANSWERED: usize = 20_000;
 const MAX_REPORTED_QUERIES: usize = 50;
 
 pub struct Driver {
-    client: QueryServiceClient<Channel>,
+    client: QueryServiceClient<Link>,
     mix: Vec<String>,
     timeout: Duration,
     sent: AtomicUsize,
@@ -31,7 +30,7 @@ pub struct Driver {
 }
 
 impl Driver {
-    pub fn new(client: QueryServiceClient<Channel>, mix: Vec<String>, timeout: Duration) -> Self {
+    pub fn new(client: QueryServiceClient<Link>, mix: Vec<String>, timeout: Duration) -> Self {
         let reported = if mix.len() <= MAX_REPORTED_QUERIES { &mix[..] } else { &[] };
         let each = reported.iter().map(|sql| Record::new(sql.trim()));
         let records = Mutex::new([Record::new("all queries")].into_iter().chain(each).collect());

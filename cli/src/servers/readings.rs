@@ -1,0 +1,45 @@
+//! The metrics that are read off a process and its shard servers.
+
+use quadrat_core::resources::Resources;
+use quadrat_proto::internal::DescribeRequest;
+use quadrat_proto::internal::shard_service_server::ShardService;
+use quadrat_proto::serve::Reading;
+use quadrat_shard_server::ShardServer;
+
+pub async fn of_process(resources: Resources) -> Vec<Reading> {
+    let resident = resident_bytes().map(|bytes| {
+        ("process_resident_memory_bytes", "Memory in use, mapped index files included.", bytes)
+    });
+    let (reserved, budget) = (resources.reserved_bytes(), resources.budget_bytes());
+    [
+        ("quadrat_memory_reserved_bytes", "What running queries hold of the budget.", reserved),
+        ("quadrat_memory_budget_bytes", "What running queries may hold.", budget),
+        ("quadrat_cpu_jobs", "Jobs on the CPU pool, running or waiting.", resources.jobs()),
+    ]
+    .into_iter()
+    .chain(resident)
+    .map(|(name, help, value)| Reading::gauge(name, help, value as f64))
+    .collect()
+}
+
+/// Only Linux says.
+fn resident_bytes() -> Option<usize> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?;
+    Some(1024 * line.strip_suffix("kB")?.trim().parse::<usize>().ok()?)
+}
+
+pub async fn of_index(server: ShardServer) -> Vec<Reading> {
+    let Ok(answer) = server.describe(tonic::Request::new(DescribeRequest {})).await else {
+        return Vec::new();
+    };
+    let index = answer.into_inner();
+    let shard = index.identity.unwrap_or_default().shard;
+    [
+        ("quadrat_index_lag_files", "Committed files that are yet to be indexed.", index.lag_files),
+        ("quadrat_index_rows", "Rows in the index.", index.rows),
+        ("quadrat_index_bytes", "The size of the index.", index.index_bytes),
+    ]
+    .map(|(name, help, value)| Reading::gauge(name, help, value as f64).of_shard(shard))
+    .into()
+}

@@ -1,0 +1,108 @@
+//! Tokens and certificates, from flags, variables and files. clap would repeat a value that it
+//! rejects, and show a variable's in `--help`, so tokens are taken as they come and checked here.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use quadrat_core::{Error, Result, invalid};
+use quadrat_proto::serve::Tokens;
+use quadrat_proto::tls::{Authorities, Certificate};
+use quadrat_proto::{Dialer, MAX_TOKEN_BYTES, Token};
+
+/// What a caller brings: a client, or a merge server calling its shard servers.
+#[derive(Args)]
+pub struct CallerArgs {
+    /// The secret that the cluster's servers ask of every caller
+    #[arg(long, env = "QUADRAT_TOKEN", hide_env_values = true, allow_hyphen_values = true)]
+    token: Option<String>,
+    /// A file that holds it, out of sight of the list of processes
+    #[arg(long, env = "QUADRAT_TOKEN_FILE", value_name = "FILE", conflicts_with = "token")]
+    token_file: Option<PathBuf>,
+    /// Call servers over TLS, and trust only the certificates in this PEM file to vouch for them
+    #[arg(long, env = "QUADRAT_TLS_CA", value_name = "FILE")]
+    tls_ca: Option<PathBuf>,
+}
+
+impl CallerArgs {
+    pub fn dialer(&self) -> Result<Dialer> {
+        Ok(Dialer {
+            token: token("--token", self.token.as_deref(), self.token_file.as_deref())?,
+            authorities: self.tls_ca.as_deref().map(Authorities::read).transpose()?,
+        })
+    }
+}
+
+#[derive(Args)]
+pub struct SecretArgs {
+    #[command(flatten)]
+    caller: CallerArgs,
+    /// A second secret, which allows only what changes nothing
+    #[arg(long, env = "QUADRAT_READ_TOKEN", value_name = "TOKEN")]
+    #[arg(hide_env_values = true, allow_hyphen_values = true)]
+    read_token: Option<String>,
+    /// A file that holds it
+    #[arg(long, env = "QUADRAT_READ_TOKEN_FILE", value_name = "FILE")]
+    #[arg(conflicts_with = "read_token")]
+    read_token_file: Option<PathBuf>,
+    /// Serve gRPC and HTTP over TLS alone, with this PEM certificate chain
+    #[arg(long, env = "QUADRAT_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's PEM private key
+    #[arg(long, env = "QUADRAT_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+}
+
+/// Each file is read once, since it may be a pipe.
+pub struct Secrets {
+    pub tokens: Option<Tokens>,
+    pub certificate: Option<Certificate>,
+    pub dialer: Dialer,
+}
+
+impl SecretArgs {
+    pub fn has_token(&self) -> bool {
+        self.caller.token.is_some() || self.caller.token_file.is_some()
+    }
+
+    pub fn check(&self) -> Result<(), String> {
+        match (self.read_token.is_some() || self.read_token_file.is_some()) && !self.has_token() {
+            true => Err("--read-token needs --token, or anyone could do more without it".into()),
+            false => Ok(()),
+        }
+    }
+
+    pub fn read(&self) -> Result<Secrets> {
+        let dialer = self.caller.dialer()?;
+        let read =
+            token("--read-token", self.read_token.as_deref(), self.read_token_file.as_deref())?;
+        if read.is_some() && read == dialer.token {
+            return Err(invalid!("--read-token is the same as --token; give each its own secret"));
+        }
+        let files = self.tls_cert.as_deref().zip(self.tls_key.as_deref());
+        Ok(Secrets {
+            tokens: dialer.token.clone().map(|full| Tokens { full, read }),
+            certificate: files.map(|(chain, key)| Certificate::read(chain, key)).transpose()?,
+            dialer,
+        })
+    }
+}
+
+fn token(flag: &str, text: Option<&str>, file: Option<&Path>) -> Result<Option<Token>> {
+    let token = match (text, file) {
+        (Some(text), _) => Token::new(text.as_bytes()).map_err(|error| error.context(flag)),
+        // The path goes unnamed, as it may well be a token given to the wrong flag.
+        (_, Some(path)) => read_token(path).map_err(|error| error.context(format!("{flag}-file"))),
+        (None, None) => return Ok(None),
+    };
+    token.map(Some)
+}
+
+fn read_token(path: &Path) -> Result<Token> {
+    let mut text = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(2 * MAX_TOKEN_BYTES as u64).read_to_end(&mut text))
+        .map_err(|error| Error::from(error).context("can't read the file"))?;
+    Token::new(&text)
+}

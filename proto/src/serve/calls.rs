@@ -1,0 +1,161 @@
+//! Every call and route: who may use it, and its name in logs and metrics.
+//!
+//! What is not listed is called `other`, and needs the full token unless it is an HTTP `GET`.
+
+use axum::http::Method;
+
+use self::Need::{Nothing, Read, Write};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Protocol {
+    Grpc,
+    Http,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Need {
+    Nothing,
+    Read,
+    Write,
+}
+
+/// Each package's calls.
+const GRPC: [(&str, &[(&str, Need)]); 5] = [
+    ("/grpc.health.v1.", &[("Health/Check", Nothing), ("Health/Watch", Nothing)]),
+    ("/grpc.reflection.v1.", &[("ServerReflection/ServerReflectionInfo", Read)]),
+    ("/grpc.reflection.v1alpha.", &[("ServerReflection/ServerReflectionInfo", Read)]),
+    (
+        "/quadrat.v1.",
+        &[
+            ("QueryService/Query", Read),
+            ("QueryService/CountUnique", Read),
+            ("QueryService/EstimateRows", Read),
+            ("QueryService/GetStatistics", Read),
+            ("QueryService/EstimatePredicate", Read),
+            ("QueryService/EstimateJoin", Read),
+            ("TableService/FindLoads", Read),
+            ("TableService/ListTables", Read),
+            ("TableService/DescribeTable", Read),
+            ("TableService/GetStatus", Read),
+            ("TableService/ListLoads", Read),
+            ("TableService/ExportTable", Read),
+            ("TableService/Load", Write),
+            ("TableService/DefineExpression", Write),
+            ("TableService/UndefineExpression", Write),
+            ("TableService/DropTable", Write),
+            ("TableService/Unload", Write),
+            ("TableService/DeleteActors", Write),
+            ("TableService/SetExpiry", Write),
+            ("TableService/CompactTable", Write),
+            ("TableService/CleanUp", Write),
+        ],
+    ),
+    (
+        "/quadrat.internal.v1.",
+        &[
+            ("ShardService/Describe", Read),
+            (SCAN, Read),
+            ("ShardService/Statistics", Read),
+            ("ShardService/Write", Write),
+            ("ShardService/Rewrite", Write),
+            ("ShardService/Compact", Write),
+            ("ShardService/Sweep", Write),
+        ],
+    ),
+];
+
+/// A route's need holds for one method, and `GET` stands for `HEAD` too.
+const HTTP: &[(Method, &str, Need)] = &[
+    (Method::GET, "/healthz", Nothing),
+    (Method::GET, "/readyz", Nothing),
+    (Method::GET, "/", Nothing),
+    (Method::GET, "/static/{*file}", Nothing),
+    (Method::GET, "/metrics", Read),
+    (Method::GET, "/openapi.json", Read),
+    (Method::GET, "/v1/status", Read),
+    (Method::GET, "/v1/slow-queries", Read),
+    (Method::GET, "/v1/tables", Read),
+    (Method::GET, "/v1/tables/{table}", Read),
+    (Method::GET, "/v1/tables/{table}/stats", Read),
+    (Method::POST, "/v1/query", Read),
+    (Method::POST, "/v1/estimate", Read),
+    (Method::POST, "/v1/estimate-join", Read),
+    (Method::POST, "/v1/tables/{table}/events", Write),
+];
+
+pub(super) const SCAN: &str = "ShardService/Scan";
+const OTHER: &str = "other";
+
+#[derive(Clone, Copy)]
+pub(super) struct Call {
+    pub protocol: Protocol,
+    /// Never the caller's text, so that metrics have a bounded number of labels.
+    pub name: &'static str,
+    pub need: Need,
+}
+
+impl Protocol {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Grpc => "grpc",
+            Self::Http => "http",
+        }
+    }
+
+    pub(super) fn call(self, method: &Method, path: &str) -> Call {
+        let (name, need) = match self {
+            Self::Grpc => grpc_call(path),
+            Self::Http => http_call(if method == Method::HEAD { &Method::GET } else { method }, path),
+        };
+        Call { protocol: self, name, need }
+    }
+}
+
+fn grpc_call(path: &str) -> (&'static str, Need) {
+    let listed = GRPC.iter().find_map(|(package, calls)| {
+        let name = path.strip_prefix(package)?;
+        calls.iter().find(|call| call.0 == name)
+    });
+    listed.copied().unwrap_or((OTHER, Write))
+}
+
+fn http_call(method: &Method, path: &str) -> (&'static str, Need) {
+    match HTTP.iter().find(|route| route.0 == method && fits(route.1, path)) {
+        Some(&(_, name, need)) => (name, need),
+        None => (OTHER, if method == Method::GET { Read } else { Write }),
+    }
+}
+
+/// As the router matches: by segments, with nothing decoded or tidied first.
+fn fits(template: &str, path: &str) -> bool {
+    let mut segments = path.split('/');
+    for part in template.split('/') {
+        match segments.next() {
+            Some(_) if part.starts_with("{*") => return true,
+            Some(segment) if part.starts_with('{') || part == segment => {}
+            _ => return false,
+        }
+    }
+    segments.next().is_none()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_not_listed_is_guarded() {
+        let need = |protocol: Protocol, method, path| protocol.call(&method, path).need;
+        for path in ["/quadrat.v1.QueryService/New", "/grpc.health.v1.Health/Checks", "/healthz"] {
+            assert_eq!(need(Protocol::Grpc, Method::GET, path), Write, "{path}");
+        }
+        for path in ["/v2/new", "/healthz/x", "//", "/static", "/statics/x", "/v1/static/x", ""] {
+            assert_eq!(need(Protocol::Http, Method::GET, path), Read, "{path}");
+        }
+        for path in ["/v2/new", "/", "/static/x", "/v1/query/x", "/grpc.health.v1.Health/Check"] {
+            assert_eq!(need(Protocol::Http, Method::POST, path), Write, "{path}");
+        }
+        assert_eq!(need(Protocol::Http, Method::DELETE, "/v1/tables/t"), Write);
+        assert_eq!(need(Protocol::Http, Method::HEAD, "/static/a/b.js"), Nothing);
+    }
+}

@@ -1,0 +1,120 @@
+//! One server's Prometheus metrics. Events are counted as they happen; whatever some other part
+//! already keeps track of is only read when Prometheus asks.
+
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use parking_lot::Mutex;
+use prometheus::core::Collector;
+use prometheus::{
+    Gauge, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, Opts, Registry, TextEncoder,
+};
+use quadrat_core::{Error, Result};
+
+use super::calls::Call;
+
+pub const LATENCY_BUCKETS_SECONDS: [f64; 16] = [
+    0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0,
+];
+
+type Source = Box<dyn Fn() -> BoxFuture<'static, Vec<Reading>> + Send>;
+
+pub struct Metrics {
+    registry: Registry,
+    requests: IntCounterVec,
+    latencies: HistogramVec,
+    sources: Mutex<Vec<Source>>,
+}
+
+/// A metric's value right now.
+pub struct Reading(Opts, Level);
+
+enum Level {
+    Gauge(f64),
+    Counter(u64),
+}
+
+impl Reading {
+    pub fn gauge(name: &str, help: &str, value: f64) -> Self {
+        Self(Opts::new(name, help), Level::Gauge(value))
+    }
+
+    pub fn counter(name: &str, help: &str, total: u64) -> Self {
+        Self(Opts::new(name, help), Level::Counter(total))
+    }
+
+    pub fn of_shard(self, shard: u32) -> Self {
+        Self(self.0.const_label("shard", shard.to_string()), self.1)
+    }
+
+    fn collector(self) -> prometheus::Result<Box<dyn Collector>> {
+        Ok(match self.1 {
+            Level::Gauge(value) => Box::new(Gauge::with_opts(self.0).inspect(|it| it.set(value))?),
+            Level::Counter(total) => {
+                Box::new(IntCounter::with_opts(self.0).inspect(|it| it.inc_by(total))?)
+            }
+        })
+    }
+}
+
+impl Metrics {
+    pub fn new() -> Result<Self> {
+        let registry = Registry::new();
+        let requests = Opts::new("quadrat_requests_total", "Requests that have ended.");
+        let requests = IntCounterVec::new(requests, &["protocol", "call", "code"]);
+        let latencies = HistogramOpts::new("quadrat_request_duration_seconds", "Time to answer.");
+        let latencies = latencies.buckets(LATENCY_BUCKETS_SECONDS.into());
+        Ok(Self {
+            requests: register(&registry, requests)?,
+            latencies: register(&registry, HistogramVec::new(latencies, &["protocol", "call"]))?,
+            registry,
+            sources: Mutex::default(),
+        })
+    }
+
+    /// Serves `metric`, and hands it back to be updated.
+    pub fn add<M: Collector + Clone + 'static>(&self, metric: prometheus::Result<M>) -> Result<M> {
+        register(&self.registry, metric)
+    }
+
+    /// Has `read` called for each scrape.
+    pub fn watch<F>(&self, read: impl Fn() -> F + Send + 'static)
+    where
+        F: Future<Output = Vec<Reading>> + Send + 'static,
+    {
+        self.sources.lock().push(Box::new(move || read().boxed()));
+    }
+
+    pub(super) fn count_request(&self, call: Call, code: &str, elapsed: Duration) {
+        let (protocol, name) = (call.protocol.name(), call.name);
+        self.requests.with_label_values(&[protocol, name, code]).inc();
+        self.latencies.with_label_values(&[protocol, name]).observe(elapsed.as_secs_f64());
+    }
+
+    /// In Prometheus's text format.
+    pub(super) async fn scrape(&self, mut readings: Vec<Reading>) -> Result<String> {
+        let sources: Vec<_> = self.sources.lock().iter().map(|read| read()).collect();
+        for source in sources {
+            readings.extend(source.await);
+        }
+        let now = Registry::new();
+        for reading in readings {
+            reading.collector().and_then(|it| now.register(it)).map_err(fault)?;
+        }
+        TextEncoder.encode_to_string(&[self.registry.gather(), now.gather()].concat()).map_err(fault)
+    }
+}
+
+fn register<M: Collector + Clone + 'static>(
+    registry: &Registry,
+    metric: prometheus::Result<M>,
+) -> Result<M> {
+    let metric = metric.map_err(fault)?;
+    registry.register(Box::new(metric.clone())).map_err(fault)?;
+    Ok(metric)
+}
+
+fn fault(error: prometheus::Error) -> Error {
+    Error::Internal(format!("a metric is at fault: {error}"))
+}

@@ -1,0 +1,100 @@
+//! Gives each request a span in its caller's trace, and counts and logs how it ends.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::{HeaderMap, HeaderValue};
+use axum::middleware::Next;
+use axum::response::Response;
+use http_body_util::BodyExt;
+use tonic::Code;
+use tracing::{Instrument, Span};
+
+use super::Node;
+use super::calls::{Call, Protocol, SCAN};
+use crate::status::name_of;
+use crate::trace::{self, Trace};
+
+/// The middleware.
+pub(super) async fn observe(
+    State((protocol, node)): State<(Protocol, Arc<Node>)>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let call = protocol.call(request.method(), request.uri().path());
+    let parent = request.headers().get(trace::HEADER).and_then(|it| Trace::parse(it.to_str().ok()?));
+    let trace = Trace::under(parent);
+    let trace_id = trace.trace_id();
+    // The span is as severe as can be, so that whichever lines are logged carry it.
+    let span = tracing::error_span!(
+        "request",
+        call = call.name,
+        trace_id,
+        span_id = trace.span_id(),
+        parent_id = parent.map(Trace::span_id),
+    );
+    let mut record =
+        Record { node, call, span: span.clone(), started: Instant::now(), code: Code::Cancelled };
+
+    let mut response = trace.scope(next.run(request)).instrument(span).await;
+    if let Ok(trace_id) = HeaderValue::try_from(trace_id) {
+        response.headers_mut().insert("trace-id", trace_id);
+    }
+    let code = match protocol {
+        Protocol::Grpc => grpc_code(response.headers()),
+        Protocol::Http => Some(http_code(&response)),
+    };
+    if let Some(code) = code {
+        record.end_with(code);
+        return response;
+    }
+    // A call that has begun to answer says how it ended in its trailers.
+    response.map(|body| {
+        Body::new(body.inspect_frame(move |frame| {
+            if let Some(code) = frame.trailers_ref().and_then(grpc_code) {
+                record.end_with(code);
+            }
+        }))
+    })
+}
+
+fn grpc_code(headers: &HeaderMap) -> Option<Code> {
+    headers.get("grpc-status").map(|code| Code::from_bytes(code.as_bytes()))
+}
+
+fn http_code(response: &Response) -> Code {
+    let by_status = if response.status().as_u16() < 400 { Code::Ok } else { Code::Unknown };
+    response.extensions().get().copied().unwrap_or(by_status)
+}
+
+/// It reports when it is dropped, so a request that its caller abandons is counted too.
+struct Record {
+    node: Arc<Node>,
+    call: Call,
+    span: Span,
+    started: Instant,
+    code: Code,
+}
+
+impl Record {
+    fn end_with(&mut self, code: Code) {
+        self.code = code;
+    }
+}
+
+impl Drop for Record {
+    fn drop(&mut self) {
+        let (elapsed, code) = (self.started.elapsed(), name_of(self.code));
+        self.node.metrics.count_request(self.call, code, elapsed);
+        let (_entered, elapsed_ms) = (self.span.enter(), elapsed.as_micros() as f64 / 1000.0);
+        if matches!(self.code, Code::Internal | Code::DataLoss) {
+            tracing::error!(code, elapsed_ms, "failed");
+        } else if self.call.name == SCAN && elapsed >= self.node.slow_query {
+            tracing::warn!(code, elapsed_ms, "slow scan");
+        } else {
+            tracing::debug!(code, elapsed_ms, "ended");
+        }
+    }
+}
