@@ -1,13 +1,16 @@
 //! `quadrat load` on folders, with `--dry-run`, and on files that other programs wrote.
 
+mod partitions;
 mod rejects;
 
 use std::fs;
-use std::process::Command;
+use std::io::Write;
+use std::process::{Command, Stdio};
 
+use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 
-use crate::harness::{Cluster, Output, run};
+use crate::harness::{Cluster, Output, run, wait_for};
 
 fn load(cluster: &Cluster, args: &[&str]) -> Output {
     let mut command = cluster.command(&[&["load", "--format", "json"], args].concat());
@@ -33,7 +36,7 @@ fn a_folder_stands_for_its_files() {
         cluster.write(unread, "id\n300\n");
     }
     let first = load(&cluster, &["t", "in", "--actor=id"]);
-    assert_has(&first.stderr, &["in/.a.csv.crc and 2 more: skipped", "in/day=1: a folder's name"]);
+    assert_has(&first.stderr, &["in/.a.csv.crc and 2 more: skipped", "--folder-columns loads it"]);
     assert_eq!(first.json()["version"], 1);
 
     cluster.write("in/c.csv", "id\n4000\n");
@@ -67,6 +70,49 @@ fn a_dry_run_shows_the_rows_and_loads_none() {
     assert!(!cluster.path("bad.csv").exists());
     assert_eq!(load(&cluster, &["t", "b.csv", "--dry-run"]).json()["already_loaded"], true);
     assert_eq!(cluster.rows("SELECT COUNT(*) FROM t"), json!([[1]]));
+}
+
+#[test]
+fn a_name_that_is_spelled_otherwise_is_matched_or_pointed_out() {
+    let cluster = Cluster::up(1);
+    cluster.write("a.csv", "User Id,Event Time,item_id\n1,1/15/26 9:00 AM,2\n");
+    let first = load(&cluster, &["t", "a.csv", "--actor=user_id", "--time=event_time"]);
+    assert_has(&first.stderr, &["`User Id` is read as `user_id`", "years of two digits"]);
+    let rows = cluster.rows("SELECT user_id, event_time FROM t LIMIT 9");
+    assert_eq!(rows, json!([[1, "2026-01-15T09:00:00+00:00"]]));
+
+    cluster.write("b.json", r#"{"userId":1}"#);
+    cluster.write("c.json", r#"{"userId":2}"#);
+    let missing = "b.json and 1 more file: no row has the key `user_id`";
+    let twin = "`userId` is a new column, apart from the table's `user_id`";
+    assert_has(&load(&cluster, &["t", "b.json", "c.json"]).stderr, &[missing, twin]);
+}
+
+#[test]
+fn a_compressed_pipe_is_followed_as_it_flows() {
+    let cluster = Cluster::up(1);
+    for table in ["gzip", "zstd"] {
+        let flags = ["load", table, "-", "--follow", "--actor=user_id", "--commit-every=10ms"];
+        let mut command = cluster.command(&flags);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut loader = command.spawn().unwrap();
+        let pipe = loader.stdin.take().unwrap();
+        let mut packed: Box<dyn Write> = match table {
+            "gzip" => Box::new(GzEncoder::new(pipe, flate2::Compression::fast())),
+            _ => Box::new(zstd::Encoder::new(pipe, 1).unwrap().auto_finish()),
+        };
+        for (rows, sum) in [("Report\nUser Id,n\n1,1\n", 1), ("2,20\n", 21)] {
+            packed.write_all(rows.as_bytes()).and_then(|()| packed.flush()).unwrap();
+            wait_for("the row", || {
+                let result = cluster.try_query(&format!("SELECT SUM(n) FROM {table}")).ok()?;
+                (result["rows"][0][0] == sum).then_some(())
+            });
+        }
+        drop(packed);
+        let output = Output::from(loader.wait_with_output().unwrap());
+        assert_eq!(output.stderr.matches("is read as `user_id`").count(), 1, "{output:?}");
+        output.success();
+    }
 }
 
 #[test]

@@ -1,6 +1,13 @@
 //! Arrow IPC: files, which are also known as Feather, and streams.
+//!
+//! The crate holds a batch in memory whole, so each is measured before it is decoded.
 
-use arrow_ipc::reader::{FileReader, StreamReader};
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+
+use arrow_buffer::Buffer;
+use arrow_ipc::reader::{FileReader, StreamDecoder, read_footer_length};
+use arrow_ipc::{Message, root_as_footer, root_as_message};
 use indicatif::ProgressBar;
 use quadrat_core::ipc::unpacked_bytes;
 use quadrat_core::{Result, invalid};
@@ -9,9 +16,13 @@ use super::columnar::{Batches, Piece, guarded};
 use super::source::{Source, head};
 
 const FORMAT: &str = "Arrow";
+/// For a batch or a dictionary, decompressed.
+const MAX_BATCH_BYTES: u64 = 2 << 30;
+const CONTINUATION: [u8; 4] = [0xff; 4];
 
 pub fn file_batches(source: &Source) -> Result<Batches> {
-    let file = source.seekable()?;
+    let mut file = source.seekable()?;
+    check_blocks(&mut file)?;
     let mut reader = guarded(FORMAT, || FileReader::try_new_buffered(file, None))?;
     let (schema, listed, mut read) = (reader.schema(), reader.num_batches(), 0.0);
     let next = move || {
@@ -24,18 +35,117 @@ pub fn file_batches(source: &Source) -> Result<Batches> {
 
 pub fn stream_batches(source: &Source) -> Result<Batches> {
     let (counter, total_bytes) = (ProgressBar::hidden(), source.bytes());
-    let bytes = source.unpacked(&counter)?;
-    let mut reader = guarded(FORMAT, || StreamReader::try_new(bytes, None))?;
-    let schema = reader.schema();
+    let (mut bytes, mut decoder) = (source.unpacked(&counter)?, StreamDecoder::new());
+    let mut first = next_message(&mut bytes)?.unwrap_or_default();
+    guarded(FORMAT, || decoder.decode(&mut first))?;
+    let schema = guarded(FORMAT, || decoder.schema().ok_or("it has no schema"))?;
     let next = move || {
-        let batch = guarded(FORMAT, || reader.next().transpose())?;
-        if batch.is_none() && !head(reader.get_mut(), 1)?.is_empty() {
+        while let Some(mut message) = next_message(&mut bytes)? {
+            if let Some(batch) = guarded(FORMAT, || decoder.decode(&mut message))? {
+                let share_read = counter.position() as f64 / total_bytes as f64;
+                return Ok(Some(Piece { batch, share_read }));
+            }
+        }
+        if !head(&mut bytes, 1)?.is_empty() {
             return Err(invalid!(
                 "more follows the end of its Arrow stream; put each stream in a file of its own"
             ));
         }
-        let share_read = counter.position() as f64 / total_bytes as f64;
-        Ok(batch.map(|batch| Piece { batch, share_read }))
+        Ok(None)
     };
     Ok(Batches { schema, next: Box::new(next), size: unpacked_bytes })
+}
+
+/// Measures the messages that a file's footer lists.
+fn check_blocks(file: &mut File) -> Result<()> {
+    let footer = guarded(FORMAT, || {
+        let length = read_footer_length(array_at(file, SeekFrom::End(-10))?);
+        let length = length.map_err(io::Error::other)?;
+        file.seek(SeekFrom::End(-10 - length as i64))?;
+        append(file, length as u64, Vec::new())
+    })?;
+    let footer = guarded(FORMAT, || root_as_footer(&footer).map_err(|_| "a bad footer"))?;
+    for block in footer.dictionaries().into_iter().chain(footer.recordBatches()).flatten() {
+        check_size(block.bodyLength() as u64)?;
+        let start = block.offset() as u64;
+        guarded(FORMAT, || file.seek(SeekFrom::Start(start)))?;
+        let Some(header) = next_header(file)? else { continue };
+        let body = start.saturating_add(block.metaDataLength() as u64);
+        check_unpacked(parsed(&header)?, |at| {
+            array_at(file, SeekFrom::Start(body.saturating_add(at)))
+        })?;
+    }
+    Ok(())
+}
+
+/// A stream's next message, whole and with its prefix.
+fn next_message(bytes: &mut impl Read) -> Result<Option<Buffer>> {
+    let Some(header) = next_header(bytes)? else { return Ok(None) };
+    let (message, body_start) = (parsed(&header)?, header.len() as u64);
+    let body_bytes = message.bodyLength() as u64;
+    check_size(body_bytes)?;
+    let whole = guarded(FORMAT, || append(bytes, body_bytes, header.clone()))?;
+    check_unpacked(message, |at| {
+        array_at(&mut io::Cursor::new(&whole), SeekFrom::Start(body_start.saturating_add(at)))
+    })?;
+    Ok(Some(Buffer::from_vec(whole)))
+}
+
+/// A message up to its body, after a prefix of eight bytes. None at the stream's end.
+fn next_header(bytes: &mut impl Read) -> Result<Option<Vec<u8>>> {
+    let mut length = head(bytes, 4)?;
+    if length.is_empty() {
+        return Ok(None);
+    } else if length == CONTINUATION {
+        length = head(bytes, 4)?;
+    }
+    let length = guarded(FORMAT, || <[u8; 4]>::try_from(length).map_err(|_| "it ends early"))?;
+    let (prefix, length) = ([CONTINUATION, length].concat(), u32::from_le_bytes(length).into());
+    check_size(length)?;
+    (length > 0).then(|| guarded(FORMAT, || append(bytes, length, prefix))).transpose()
+}
+
+fn parsed(header: &[u8]) -> Result<Message<'_>> {
+    guarded(FORMAT, || root_as_message(&header[8..]).map_err(|_| "a bad header"))
+}
+
+/// Each compressed buffer begins with its full length. `body_at` reads from the message's body.
+fn check_unpacked(
+    message: Message<'_>,
+    mut body_at: impl FnMut(u64) -> io::Result<[u8; 8]>,
+) -> Result<()> {
+    let dictionary = message.header_as_dictionary_batch().and_then(|dictionary| dictionary.data());
+    let batch = dictionary.or(message.header_as_record_batch());
+    let buffers = batch.filter(|batch| batch.compression().is_some()).and_then(|b| b.buffers());
+    let mut total = 0;
+    for buffer in buffers.into_iter().flatten().filter(|buffer| buffer.length() > 0) {
+        let full = i64::from_le_bytes(guarded(FORMAT, || body_at(buffer.offset() as u64))?);
+        // -1 marks a buffer that is stored as it is.
+        total += full.max(buffer.length()).max(0) as u64;
+        check_size(total)?;
+    }
+    Ok(())
+}
+
+fn check_size(bytes: u64) -> Result<()> {
+    if bytes > MAX_BATCH_BYTES {
+        return Err(invalid!(
+            "an Arrow batch is larger than the limit of {} GiB, or damaged; write smaller \
+             batches, as pyarrow does with max_chunksize=65536",
+            MAX_BATCH_BYTES >> 30
+        ));
+    }
+    Ok(())
+}
+
+fn array_at<const N: usize>(bytes: &mut (impl Read + Seek), at: SeekFrom) -> io::Result<[u8; N]> {
+    let mut array = [0; N];
+    bytes.seek(at)?;
+    bytes.read_exact(&mut array).map(|()| array)
+}
+
+/// Grows with the bytes that come, not with those that are promised.
+fn append(bytes: &mut impl Read, count: u64, mut to: Vec<u8>) -> io::Result<Vec<u8>> {
+    let read = bytes.take(count).read_to_end(&mut to)?;
+    (read as u64 == count).then_some(to).ok_or(io::ErrorKind::UnexpectedEof.into())
 }

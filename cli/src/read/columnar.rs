@@ -1,7 +1,9 @@
 //! What Parquet and Arrow share: they have types of their own, and come in batches of any size.
 
+use std::cell::Cell;
 use std::fmt::Display;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{self, AssertUnwindSafe, catch_unwind};
+use std::sync::Once;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
@@ -70,9 +72,23 @@ impl Batches {
     }
 }
 
-/// The crates' decoders panic on some damaged data.
+/// The crates' decoders panic on some damaged data. That is the file's fault, so it is reported as
+/// an error alone.
 pub fn guarded<T, E: Display>(format: &str, decode: impl FnOnce() -> Result<T, E>) -> Result<T> {
-    let cause = match catch_unwind(AssertUnwindSafe(decode)) {
+    thread_local!(static IS_GUARDED: Cell<bool> = const { Cell::new(false) });
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |fault| {
+            if !IS_GUARDED.get() {
+                report(fault);
+            }
+        }));
+    });
+    let was_guarded = IS_GUARDED.replace(true);
+    let outcome = catch_unwind(AssertUnwindSafe(decode));
+    IS_GUARDED.set(was_guarded);
+    let cause = match outcome {
         Ok(Ok(decoded)) => return Ok(decoded),
         Ok(Err(cause)) => cause.to_string(),
         Err(_) => "a part can't be decoded".to_owned(),

@@ -2,125 +2,132 @@
 
 use std::io::Read;
 
-use quadrat_core::input::{Cell, Lines, Names, Place, Rows, shown};
-use quadrat_core::{Error, Result, invalid};
+use quadrat_core::Result;
+use quadrat_core::input::{Cell, Lines, Options, Place, Rows};
 
-use super::layout::Layout;
-use super::records::{ALIGNED, Record, Records};
+use super::header::Header;
+use super::layout::{Layout, declared_separator};
+use super::records::{Record, Records};
+
+/// How many lines are read one by one before skimming is tried. It doubles while that fails.
+const FIRST_PAUSE_LINES: u64 = 4096;
 
 /// Returns what the user should know about lines that are not plain rows.
-pub fn read(lines: Lines<impl Read>, layout: &Layout, rows: &mut impl Rows) -> Result<Vec<String>> {
-    let mut records = Records::new(lines, layout.separator);
-    let mut notes = Vec::new();
+pub fn read(
+    mut lines: Lines<impl Read>,
+    layout: &Layout,
+    options: &Options,
+    rows: &mut impl Rows,
+) -> Result<Vec<String>> {
+    let Layout { separator, header_line, .. } = *layout;
+    let mut records = Records::new(&mut lines, separator);
     let mut has_title = false;
     let header = loop {
         match records.next_record()? {
-            Some(record) if record.line < layout.header_line => has_title = true,
+            Some(record) if record.line < header_line => {
+                has_title |= declared_separator(record.written).is_none();
+            }
             Some(Record { flaw: Some(flaw), .. }) => return Err(flaw),
-            Some(record) => break Header::new(&record, rows)?,
-            None => return Ok(notes),
+            Some(record) => break Header::new(&record, separator),
+            None => return Ok(Vec::new()),
         }
     };
+    let announced = header.announce(options, rows);
+    let mut notes = announced.map_err(|error| error.context(format_args!("line {header_line}")))?;
     if has_title {
-        notes.push(format!(
-            "the header is on line {}; what is above it is skipped",
-            layout.header_line
-        ));
+        notes.push(format!("the header is on line {header_line}; what is above it is skipped"));
     }
 
-    let (mut repeated_line, mut totals_line) = (None, None);
-    while let Some(mut record) = records.next_record()? {
-        let flaw = record.flaw.take();
-        if let Some(flaw) = flaw.or_else(|| header.check_width(&record, layout.separator).err()) {
-            rows.bad_row(flaw, record.written)?;
-            continue;
-        }
-        if header.is_repeated_by(&record) {
-            repeated_line.get_or_insert(record.line);
-            continue;
-        }
-        for (column, text) in record.fields().enumerate().filter(|(_, text)| !text.is_empty()) {
-            rows.cell(column, Cell::Bare(text), Place::Line(record.line))?;
-        }
-        if let Err(cause) = rows.check_row() {
-            rows.bad_row(cause, record.written)?;
-            continue;
-        }
-        rows.end_row()?;
-        totals_line = is_like_totals(&record).then_some(record.line);
+    let mut body = Body { header: &header, oddities: Oddities::default(), has_rows: false };
+    let mut pause = FIRST_PAUSE_LINES;
+    while body.read(&mut records, rows, pause)? {
+        // Soon the types are settled, and other threads can check that the rows still fit them.
+        // A part that ends within quotes fails, so each that is skipped began with a row.
+        let Some(survey) = rows.survey() else { continue };
+        let skipped = records.lines.skim(|part| {
+            survey.is_unchanged_by(|survey| {
+                let mut trial = body.clone();
+                trial.read(&mut Records::new(part, separator), survey, u64::MAX).is_ok()
+                    && trial.oddities == body.oddities
+            })
+        })?;
+        pause = if skipped > pause { FIRST_PAUSE_LINES } else { pause * 2 };
     }
-    notes.extend(
-        repeated_line.map(|line| format!("line {line} repeats the header; such lines are skipped")),
-    );
-    notes.extend(totals_line.map(|line| {
-        format!("line {line} looks like a row of totals, and is read like any other; remove it if it is one")
-    }));
+    notes.extend(body.oddities.notes());
     Ok(notes)
 }
 
-struct Header {
-    /// As written, up to the last that isn't empty.
-    names: Vec<String>,
-    /// With the empty fields that a trailing separator adds.
-    width: usize,
+/// Reads what is below the header.
+#[derive(Clone)]
+struct Body<'a> {
+    header: &'a Header,
+    oddities: Oddities,
+    has_rows: bool,
 }
 
-impl Header {
-    fn new(record: &Record<'_>, rows: &mut impl Rows) -> Result<Self> {
-        let mut names: Vec<_> = record.fields().map(str::to_owned).collect();
-        while names.last().is_some_and(String::is_empty) {
-            names.pop();
-        }
-        let mut taken = Names::default();
-        for (position, name) in names.iter().enumerate() {
-            // pandas and R leave the name of their index empty.
-            let numbered = format!("column_{}", position + 1);
-            let name = if name.trim().is_empty() { &numbered } else { name.trim() };
-            taken.add(name).map_err(|error| error.context(format_args!("line {}", record.line)))?;
-            rows.column(name)?;
-        }
-        Ok(Self { names, width: record.width() })
-    }
-
-    /// Empty fields past the last name are trailing separators. Where the header has none, they
-    /// could as well come of a stray separator that has shifted the row.
-    #[inline]
-    fn check_width(&self, record: &Record<'_>, separator: u8) -> Result<()> {
-        let named = self.names.len();
-        if record.width() == named
-            || record.width() == self.width && record.fields().skip(named).all(str::is_empty)
-        {
-            return Ok(());
-        }
-        Err(self.ragged(record, separator))
-    }
-
-    fn ragged(&self, record: &Record<'_>, separator: u8) -> Error {
-        let (line, found, named) = (record.line, record.width(), self.names.len());
-        let separators = match separator {
-            ALIGNED => "spaces".to_owned(),
-            b'\t' => "tabs".to_owned(),
-            other => format!("`{}`", char::from(other)),
-        };
-        let way_out = match self.names.get(found) {
-            Some(missing) => {
-                format!("it ends before column {}; complete or remove it", shown(missing))
+impl Body<'_> {
+    /// Reads up to `count` records. Returns whether there may be more.
+    fn read(
+        &mut self,
+        records: &mut Records<'_, impl Read>,
+        rows: &mut impl Rows,
+        count: u64,
+    ) -> Result<bool> {
+        for _ in 0..count {
+            let Some(mut record) = records.next_record()? else { return Ok(false) };
+            if !std::mem::replace(&mut self.has_rows, true) && is_rule(&record) {
+                self.oddities.rule_line = Some(record.line);
+                continue;
             }
-            None => "put quotes around a value with the separator in it, or name every column"
-                .to_owned(),
-        };
-        invalid!(
-            "line {line}: the header names {named} columns, separated by {separators}, but this \
-             row has {found}; {way_out}"
-        )
+            let flaw = record.flaw.take();
+            if let Some(flaw) = flaw.or_else(|| self.header.check_width(&record).err()) {
+                rows.bad_row(flaw, record.written)?;
+                continue;
+            }
+            if self.header.is_repeated_by(&record)? {
+                self.oddities.repeated_line.get_or_insert(record.line);
+                continue;
+            }
+            for (column, text) in record.fields().enumerate().filter(|(_, text)| !text.is_empty()) {
+                rows.cell(column, Cell::Bare(text), Place::Line(record.line))?;
+            }
+            if let Err(cause) = rows.check_row() {
+                rows.bad_row(cause, record.written)?;
+                continue;
+            }
+            rows.end_row()?;
+            self.oddities.totals_line = is_like_totals(&record).then_some(record.line);
+        }
+        Ok(true)
     }
+}
 
-    /// As happens when files are joined end to end.
-    #[inline]
-    fn is_repeated_by(&self, record: &Record<'_>) -> bool {
-        let is_same = |(field, name): (&str, &String)| field.trim_start_matches('\u{feff}') == name;
-        self.names.len() > 1 && record.fields().zip(&self.names).all(is_same)
+#[derive(Clone, Default, PartialEq, Eq)]
+struct Oddities {
+    rule_line: Option<u64>,
+    repeated_line: Option<u64>,
+    /// Only the last row counts.
+    totals_line: Option<u64>,
+}
+
+impl Oddities {
+    fn notes(&self) -> impl Iterator<Item = String> {
+        let totals =
+            "looks like a row of totals, and is read like any other; remove it if it is one";
+        [
+            (self.rule_line, "underlines the header, and is skipped"),
+            (self.repeated_line, "repeats the header; such lines are skipped"),
+            (self.totals_line, totals),
+        ]
+        .into_iter()
+        .filter_map(|(line, remark)| Some(format!("line {} {remark}", line?)))
     }
+}
+
+/// Database shells draw a line of dashes below their headers.
+fn is_rule(record: &Record<'_>) -> bool {
+    let is_drawn = |field: &str| field.contains('-') && field.chars().all(|c| "-+ ".contains(c));
+    record.written.contains("---") && record.fields().all(is_drawn)
 }
 
 #[inline]

@@ -7,6 +7,8 @@ use walkdir::WalkDir;
 
 use super::source::printable;
 
+const TABLE_LOGS: [&str; 2] = ["_delta_log", ".hoodie"];
+
 /// `paths`, with each folder's files in its place, by name. `note` hears what is passed over.
 pub fn files_in(paths: &[PathBuf], mut note: impl FnMut(String)) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
@@ -22,7 +24,7 @@ pub fn files_in(paths: &[PathBuf], mut note: impl FnMut(String)) -> Result<Vec<P
 }
 
 fn walk(folder: &Path, note: &mut impl FnMut(String)) -> Result<Vec<PathBuf>> {
-    let (mut files, mut skipped, mut partition) = (Vec::new(), Vec::new(), None);
+    let (mut files, mut skipped) = (Vec::new(), Vec::new());
     let mut entries =
         WalkDir::new(folder).min_depth(1).follow_links(true).sort_by_file_name().into_iter();
     while let Some(entry) = entries.next() {
@@ -36,8 +38,6 @@ fn walk(folder: &Path, note: &mut impl FnMut(String)) -> Result<Vec<PathBuf>> {
             skipped.push(entry.into_path());
         } else if kind.is_file() {
             files.push(entry.into_path());
-        } else if name.contains('=') {
-            partition.get_or_insert(entry.into_path());
         }
     }
     if let [first, others @ ..] = &skipped[..] {
@@ -51,11 +51,11 @@ fn walk(folder: &Path, note: &mut impl FnMut(String)) -> Result<Vec<PathBuf>> {
             printable(first)
         ));
     }
-    if let Some(partition) = partition {
+    if skipped.iter().any(|path| TABLE_LOGS.iter().any(|log| path.ends_with(log))) {
         note(format!(
-            "{}: a folder's name is not read as a column; to keep such values, write them into \
-             the files",
-            printable(&partition)
+            "{}: the log of a Delta Lake or Hudi table is not read, so rows that it has deleted or \
+             rewritten are loaded too; export the table to plain Parquet first",
+            printable(folder)
         ));
     }
     if files.is_empty() {

@@ -10,11 +10,16 @@ use super::source::{Source, head};
 const SAMPLE_BYTES: u64 = 64 << 10;
 /// Formats that users may bring, which would otherwise fail as text with a puzzling message, and
 /// where in the file each one's mark is.
-const UNSUPPORTED: [(usize, &[u8], &str); 7] = [
+const UNSUPPORTED: [(usize, &[u8], &str); 12] = [
     (0, b"PK\x03\x04", "a zip archive or a workbook"),
     (0, b"\xd0\xcf\x11\xe0", "a workbook"),
     (0, b"\xfd7zX", "compressed with xz"),
     (4, b"1AY&SY", "compressed with bzip2"),
+    (0, b"\x04\x22\x4d\x18", "compressed with LZ4"),
+    (0, b"\xff\x06\0\0sNaPpY", "compressed with Snappy"),
+    (0, b"7z\xbc\xaf", "a 7-Zip archive"),
+    (0, b"SQLite format 3\0", "an SQLite database"),
+    (8, b"DUCK\x40\0", "a DuckDB database"),
     (0, b"Obj\x01", "an Avro file"),
     (257, b"ustar\0", "a tar archive"),
     (257, b"ustar  \0", "a tar archive"),

@@ -5,19 +5,26 @@
 
 use std::io::Read;
 
-use quadrat_core::input::Lines;
+use quadrat_core::input::{Lines, is_like_name};
 use quadrat_core::{Result, same_name};
 
-use super::records::{ALIGNED, Records};
+use super::records::{Records, Separator};
 
 /// How far into a file the header may be.
 const SAMPLE_LINES: u64 = 200;
 const SAMPLE_BYTES: usize = 1 << 20;
 /// The earlier wins a tie.
-const SEPARATORS: [u8; 5] = [b',', b'\t', b';', b'|', ALIGNED];
+const SEPARATORS: [Separator; 6] = [
+    Separator::Byte(b','),
+    Separator::Byte(b'\t'),
+    Separator::Byte(b';'),
+    Separator::Byte(b'|'),
+    Separator::Spaces,
+    Separator::Gaps,
+];
 
 pub struct Layout {
-    pub separator: u8,
+    pub separator: Separator,
     pub header_line: u64,
     /// As written, without its line end.
     pub header: String,
@@ -45,7 +52,7 @@ struct Fit {
 
 impl Layout {
     /// Without the actor, or where no row names it, the header is the first row that looks like
-    /// one. That serves only to list the columns in an error.
+    /// one. A row with the actor's very name goes before one that spells it otherwise.
     pub fn find(mut lines: Lines<impl Read>, actor: Option<&str>) -> Result<Self> {
         let mut sample = String::new();
         for _ in 0..SAMPLE_LINES {
@@ -55,30 +62,46 @@ impl Layout {
                 break;
             }
         }
-        let fits = SEPARATORS.into_iter().rev().filter_map(|separator| {
-            let rows = rows(&sample, separator, actor);
-            let (row, fit) = header(&rows, separator)?;
-            Some((fit, Self { separator, header_line: row.line, header: row.written.clone() }))
-        });
-        let best = fits.max_by(|left, right| left.0.cmp(&right.0));
+        let declared = sample.lines().next().and_then(declared_separator);
+        let best_by = |is_same: fn(&str, &str) -> bool| {
+            let is_actor = |name: &str| actor.is_some_and(|actor| is_same(name.trim(), actor));
+            let allowed = SEPARATORS.into_iter().filter(|s| declared.is_none_or(|only| only == *s));
+            let fits = allowed.rev().filter_map(|separator| {
+                let rows = rows(&sample, separator, is_actor);
+                let (row, fit) = header(&rows, separator)?;
+                Some((fit, Self { separator, header_line: row.line, header: row.written.clone() }))
+            });
+            fits.max_by(|left, right| left.0.cmp(&right.0))
+        };
+        let best = best_by(same_name).filter(|(fit, _)| fit.names_actor);
+        let best = best.or_else(|| best_by(is_like_name));
         // If no separator gives a row, reading will say what is wrong with the first.
-        let fallback = Self { separator: b',', header_line: 1, header: String::new() };
+        let fallback = Self { separator: SEPARATORS[0], header_line: 1, header: String::new() };
         Ok(best.map_or(fallback, |(_, layout)| layout))
     }
 }
 
+/// The separator that a line such as `sep=;` names, for Excel's sake.
+pub fn declared_separator(line: &str) -> Option<Separator> {
+    let line = line.trim_end_matches(['\r', '\n']).trim_matches('"');
+    let (key, value) = line.split_once('=')?;
+    let is_named = |separator: &Separator| separator.written() == value;
+    SEPARATORS.into_iter().find(is_named).filter(|_| key.eq_ignore_ascii_case("sep"))
+}
+
 /// The sample's rows that this separator can split, and any that names the actor.
-fn rows(sample: &str, separator: u8, actor: Option<&str>) -> Vec<Row> {
-    let mut records = Records::new(Lines::new(sample.as_bytes()), separator);
+fn rows(sample: &str, separator: Separator, is_actor: impl Fn(&str) -> bool) -> Vec<Row> {
+    let mut lines = Lines::new(sample.as_bytes());
+    let mut records = Records::new(&mut lines, separator);
     let mut rows: Vec<Row> = Vec::new();
     while let Ok(Some(record)) = records.next_record() {
-        let is_actor = |name: &str| actor.is_some_and(|actor| same_name(name.trim(), actor));
         let (line, width) = (record.line, record.width());
         let filled = record.fields().filter(|field| !field.is_empty()).count();
         // Below a whole row of its own width, the actor's name is just a value.
         let is_data = width > 1 && rows.iter().any(|row| (row.width, row.filled) == (width, width));
-        let names_actor = !is_data && record.fields().any(is_actor);
-        let is_comment = record.fields().next().is_some_and(|first| first.starts_with('#'));
+        let names_actor = !is_data && record.fields().any(&is_actor);
+        let is_comment = record.fields().next().is_some_and(|first| first.starts_with('#'))
+            || declared_separator(record.written).is_some();
         if names_actor || !is_comment && record.flaw.is_none() {
             let written = record.written.trim_end_matches(['\r', '\n']).to_owned();
             rows.push(Row { line, written, width, filled, names_actor });
@@ -87,7 +110,7 @@ fn rows(sample: &str, separator: u8, actor: Option<&str>) -> Vec<Row> {
     rows
 }
 
-fn header(rows: &[Row], separator: u8) -> Option<(&Row, Fit)> {
+fn header(rows: &[Row], separator: Separator) -> Option<(&Row, Fit)> {
     let count = |width: usize| rows.iter().filter(|row| row.width == width).count();
     let usual_width = rows.iter().map(|row| row.width).max_by_key(|&width| count(width))?;
     let fullest = rows.iter().filter(|row| row.width == usual_width).map(|row| row.filled).max()?;
@@ -100,7 +123,7 @@ fn header(rows: &[Row], separator: u8) -> Option<(&Row, Fit)> {
     let agreeing = rows.iter().filter(|row| row.line >= header.line && row.width == header.width);
     let fit = Fit {
         names_actor: header.names_actor,
-        is_separated: header.width > 1 && separator != ALIGNED,
+        is_separated: header.width > 1 && matches!(separator, Separator::Byte(_)),
         has_columns: header.width > 1,
         agreeing_rows: agreeing.count(),
         width: header.width,

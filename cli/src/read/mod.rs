@@ -8,8 +8,11 @@ mod columnar;
 mod delimited;
 mod folder;
 mod format;
+mod header;
 mod layout;
+mod packing;
 mod parquet;
+mod partition;
 mod pipe;
 mod records;
 mod rejects;
@@ -20,14 +23,19 @@ mod tests;
 use arrow_array::RecordBatch;
 use encoding_rs::Encoding;
 use indicatif::ProgressBar;
-use quadrat_core::input::{Judge, Options, Rows, Sieve, Survey, Types, json};
+use quadrat_core::input::{
+    Judge, Options, Rows, Sieve, Survey, Types, json, shown, with_constants,
+};
 use quadrat_core::{Error, Result};
 
 use columnar::Batches;
 pub use folder::files_in;
 use format::Format;
 use layout::Layout;
+pub use packing::unpacked;
+use partition::FolderColumns;
 pub use pipe::{Piece, Pipe};
+use records::Separator;
 pub use rejects::{RejectFiles, Rejects};
 pub use source::Source;
 
@@ -35,6 +43,8 @@ pub use source::Source;
 pub struct Settings {
     pub options: Options,
     pub encoding: Option<&'static Encoding>,
+    /// `--folder-columns`.
+    pub reads_folders: bool,
     /// Advances by a file's size for each pass over it.
     pub progress: ProgressBar,
 }
@@ -46,6 +56,7 @@ pub struct Input<'a> {
     pub types: Types,
     settings: &'a Settings,
     body: Body<'a>,
+    folders: FolderColumns<'a>,
     notes: Vec<String>,
 }
 
@@ -86,7 +97,7 @@ impl Text {
         match self {
             Self::JsonLines => json::read(lines, rows).map(|()| Vec::new()),
             Self::JsonItems => json::read_items(lines, rows).map(|()| Vec::new()),
-            Self::Delimited(layout) => delimited::read(lines, layout, rows),
+            Self::Delimited(layout) => delimited::read(lines, layout, &settings.options, rows),
         }
     }
 }
@@ -99,29 +110,50 @@ fn batches(format: Format, source: &Source, options: &Options, is_whole: bool) -
     }
 }
 
+impl<'a> Body<'a> {
+    /// Also gives the types, and notes on the rows.
+    fn survey(source: &Source, settings: &'a Settings) -> Result<(Self, Types, Vec<String>)> {
+        let options = &settings.options;
+        let (text, mut survey) = match Format::of(source, settings.encoding)? {
+            Format::JsonLines => (Text::JsonLines, Survey::of_json(options)),
+            Format::JsonItems => (Text::JsonItems, Survey::of_json(options)),
+            Format::Delimited => {
+                let lines = source.lines(settings.encoding, &ProgressBar::hidden())?;
+                let layout = Layout::find(lines, options.actor.as_deref())?;
+                (Text::Delimited(layout), Survey::of_delimited(options))
+            }
+            format @ (Format::Parquet | Format::ArrowFile | Format::ArrowStream) => {
+                let types = batches(format, source, options, false)?.types(options)?;
+                settings.progress.inc(source.bytes());
+                return Ok((Self::Columnar(format), types, Vec::new()));
+            }
+        };
+        // The second pass meets the same bad rows, and keeps them.
+        let notes = text.read(source, settings, &mut survey, |_, _| Ok(()))?;
+        let types = survey.types()?;
+        Ok((Self::Text(text, survey), types, notes))
+    }
+
+    fn layout(&self) -> Option<&Layout> {
+        match self {
+            Self::Text(Text::Delimited(layout), _) => Some(layout),
+            _ => None,
+        }
+    }
+}
+
 impl<'a> Input<'a> {
     pub fn survey(source: &'a Source, settings: &'a Settings) -> Result<Self> {
         let survey = || {
-            let options = &settings.options;
-            let (text, mut survey) = match Format::of(source, settings.encoding)? {
-                Format::JsonLines => (Text::JsonLines, Survey::of_json(options)),
-                Format::JsonItems => (Text::JsonItems, Survey::of_json(options)),
-                Format::Delimited => {
-                    let lines = source.lines(settings.encoding, &ProgressBar::hidden())?;
-                    let layout = Layout::find(lines, options.actor.as_deref())?;
-                    (Text::Delimited(layout), Survey::of_delimited(options))
-                }
-                format @ (Format::Parquet | Format::ArrowFile | Format::ArrowStream) => {
-                    let types = batches(format, source, options, false)?.types(options)?;
-                    settings.progress.inc(source.bytes());
-                    let body = Body::Columnar(format);
-                    return Ok(Self { source, types, settings, body, notes: Vec::new() });
-                }
-            };
-            // The second pass meets the same bad rows, and keeps them.
-            let notes = text.read(source, settings, &mut survey, |_, _| Ok(()))?;
-            let types = survey.types()?;
-            Ok(Self { source, types, settings, body: Body::Text(text, survey), notes })
+            let (body, mut types, mut notes) = Body::survey(source, settings)?;
+            let partitions = source.partitions.iter().filter(|_| settings.reads_folders);
+            let (shadowed, added): (Vec<_>, _) = partitions.partition(|it| types.contains(&it.key));
+            notes.extend(shadowed.iter().map(|it| {
+                format!("column {} is read from the file, not its folder's name", shown(&it.key))
+            }));
+            let folders = FolderColumns::new(added, &settings.options)?;
+            types.merge(&folders.types()?);
+            Ok(Self { source, types, settings, body, folders, notes })
         };
         survey().map_err(|error| source.blame(error))
     }
@@ -136,8 +168,12 @@ impl<'a> Input<'a> {
         let mut notes = self.notes.clone();
         if let Body::Text(_, survey) = &self.body {
             notes.extend(survey.notes(types));
+            // Spreadsheets separate by semicolons where the comma marks decimals.
+            if self.body.layout().is_some_and(|layout| layout.separator == Separator::Byte(b';')) {
+                notes.extend(survey.notes_on_points(types));
+            }
         }
-        notes.iter().map(|note| format!("{}: {note}", self.source.name())).collect()
+        notes
     }
 
     /// Fails, after the last batch, if the file is no longer the one that was digested.
@@ -149,25 +185,39 @@ impl<'a> Input<'a> {
     ) -> Result<()> {
         let Self { source, settings, .. } = *self;
         let Settings { options, progress, .. } = settings;
-        let header = match &self.body {
-            Body::Text(Text::Delimited(layout), _) => &layout.header,
-            _ => "",
+        let (mut header, mut values) = (String::new(), self.folders.as_members());
+        if let Some(layout) = self.body.layout() {
+            (header, values) = self.folders.as_cells(layout.separator);
+            header += &layout.header;
+        }
+        let reject = |cause: Error, row: &str| {
+            let row = match row.strip_prefix('{') {
+                _ if !header.is_empty() => format!("{values}{row}"),
+                Some(members) => format!("{{{values}{members}"),
+                None => row.to_owned(),
+            };
+            rejects.add(&header, &cause.context(source.name()), &row)
         };
-        let reject =
-            |cause: Error, row: &str| rejects.add(header, &cause.context(source.name()), row);
-        let read = || match &self.body {
-            Body::Text(text, survey) => {
-                let mut batcher = survey.batcher(types, sink)?;
-                text.read(source, settings, &mut batcher, reject)?;
-                batcher.finish()
-            }
-            Body::Columnar(format) => {
-                let start = progress.position();
-                let batches = batches(*format, source, options, true)?;
-                batches.read(options, types, reject, |batch, share_read| {
-                    progress.set_position(start + (share_read * source.bytes() as f64) as u64);
-                    sink(batch)
-                })
+        let read = || {
+            let constants = self.folders.row(types)?;
+            let mut sink = |batch| match &constants {
+                Some(constants) => sink(with_constants(&batch, constants)?),
+                None => sink(batch),
+            };
+            match &self.body {
+                Body::Text(text, survey) => {
+                    let mut batcher = survey.batcher(types, sink)?;
+                    text.read(source, settings, &mut batcher, reject)?;
+                    batcher.finish()
+                }
+                Body::Columnar(format) => {
+                    let start = progress.position();
+                    let batches = batches(*format, source, options, true)?;
+                    batches.read(options, types, reject, |batch, share_read| {
+                        progress.set_position(start + (share_read * source.bytes() as f64) as u64);
+                        sink(batch)
+                    })
+                }
             }
         };
         read().and_then(|()| source.check_unchanged()).map_err(|error| source.blame(error))

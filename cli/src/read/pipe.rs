@@ -4,6 +4,7 @@ use quadrat_core::input::{Lines, MAX_LINE_BYTES};
 use quadrat_core::{Result, invalid};
 
 use super::layout::Layout;
+use super::records::Separator;
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
 /// Enough to tell compressed data, or UTF-16, from text.
@@ -19,8 +20,10 @@ pub struct Piece {
 
 #[derive(Default)]
 pub struct Pipe {
+    actor: Option<String>,
     /// Known once the first line has come.
     kind: Option<Kind>,
+    /// With the lines above it.
     header: Vec<u8>,
     pending: Vec<u8>,
     /// Where the last whole row ends in `pending`, and how far the search for one has got.
@@ -33,7 +36,7 @@ pub struct Pipe {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
     JsonLines,
-    Delimited { separator: u8 },
+    Delimited { separator: u8, header_line: u64 },
 }
 
 /// Where in a CSV field the search is. Only a quote at its start protects line ends.
@@ -47,6 +50,10 @@ enum Field {
 }
 
 impl Pipe {
+    pub fn new(actor: Option<String>) -> Self {
+        Self { actor, ..Self::default() }
+    }
+
     pub fn push(&mut self, bytes: &[u8]) {
         self.pending.extend_from_slice(bytes);
     }
@@ -63,7 +70,9 @@ impl Pipe {
                 self.whole = end.map_or(self.whole, |end| self.searched + end + 1);
                 self.searched = self.pending.len();
             }
-            Some(Kind::Delimited { separator }) => self.search_delimited(separator),
+            Some(Kind::Delimited { separator, header_line }) => {
+                self.search_delimited(separator, header_line);
+            }
         }
         if self.pending.len() - self.whole > MAX_LINE_BYTES {
             return Err(invalid!(
@@ -109,8 +118,8 @@ impl Pipe {
         let is_binary = |byte: &u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
         if line.iter().take(SNIFFED_BYTES).any(is_binary) {
             return Err(invalid!(
-                "--follow reads plain JSON Lines or CSV; decompress this, or turn it into UTF-8, \
-                 on its way in"
+                "--follow reads JSON Lines or CSV, plain or under gzip or zstd; decompress this, \
+                 or turn it into UTF-8, on its way in"
             ));
         }
         let line = line.trim_ascii_end();
@@ -125,12 +134,15 @@ impl Pipe {
         } else if line.starts_with(b"{") {
             return Ok(Some(Kind::JsonLines));
         }
-        let header = String::from_utf8_lossy(line);
-        let layout = Layout::find(Lines::new(header.as_bytes()), None)?;
-        Ok(Some(Kind::Delimited { separator: layout.separator }))
+        let whole = memchr::memrchr(b'\n', &self.pending).unwrap_or_default();
+        let sample = String::from_utf8_lossy(&self.pending[..=whole]);
+        let Layout { separator, header_line, .. } =
+            Layout::find(Lines::new(sample.as_bytes()), self.actor.as_deref())?;
+        let separator = if let Separator::Byte(byte) = separator { byte } else { b' ' };
+        Ok(Some(Kind::Delimited { separator, header_line }))
     }
 
-    fn search_delimited(&mut self, separator: u8) {
+    fn search_delimited(&mut self, separator: u8, header_line: u64) {
         if self.header.is_empty() && self.searched == 0 && self.pending.starts_with(BOM) {
             self.searched = BOM.len();
         }
@@ -140,7 +152,7 @@ impl Pipe {
                 (Field::Quoted, b'"') => Field::AfterQuote,
                 (Field::Quoted, _) | (Field::Start | Field::AfterQuote, b'"') => Field::Quoted,
                 (_, b'\n') => {
-                    self.end_row();
+                    self.end_row(header_line);
                     Field::Start
                 }
                 _ if byte == separator => Field::Start,
@@ -150,10 +162,10 @@ impl Pipe {
         }
     }
 
-    fn end_row(&mut self) {
+    fn end_row(&mut self, header_line: u64) {
         if !self.header.is_empty() {
             self.whole = self.searched;
-        } else if !unpadded(&self.pending[..self.searched]).is_empty() {
+        } else if count_lines(&self.pending[..self.searched]) >= header_line {
             self.header = self.pending.drain(..std::mem::take(&mut self.searched)).collect();
         }
     }
@@ -203,10 +215,20 @@ mod tests {
     }
 
     #[test]
+    fn each_piece_has_the_header_below_a_title() {
+        let (mut pipe, top) = (Pipe::new(Some("id".into())), "sep=;\nReport\n\nid;v\n");
+        for (bytes, row) in [(&*format!("{top}1;a\n"), "1;a\n"), ("2;b\n", "2;b\n")] {
+            pipe.push(bytes.as_bytes());
+            pipe.whole_bytes().unwrap();
+            assert_eq!(pipe.take_whole().unwrap().text, [top, row].concat().as_bytes());
+        }
+    }
+
+    #[test]
     fn what_cannot_be_cut_is_refused() {
         let endless = [b"a,b\n1,\"", &vec![b'\n'; MAX_LINE_BYTES][..]].concat();
         for (stream, words) in [
-            (&b"\x1f\x8b\x08"[..], "decompress"),
+            (&b"\xfd7zXZ\0"[..], "decompress"),
             (b"[{\"a\":1},\n", "jq -c"),
             (b"{\n", "jq -c"),
             (&endless, "16 MiB"),

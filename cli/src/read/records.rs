@@ -9,12 +9,53 @@ use std::ops::Range;
 use quadrat_core::input::{Lines, MAX_COLUMNS, MAX_LINE_BYTES, MAX_VALUE_BYTES, is_reject_note};
 use quadrat_core::{Error, Result, invalid};
 
-/// A space stands for any run of spaces and tabs, as in aligned columns.
-pub const ALIGNED: u8 = b' ';
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Separator {
+    Byte(u8),
+    /// Any run of spaces and tabs, as between aligned columns.
+    Spaces,
+    /// The same, but for a single space, which is part of a value.
+    Gaps,
+}
 
-pub struct Records<R> {
-    lines: Lines<R>,
-    separator: u8,
+impl Separator {
+    /// Where the unquoted field that is at `from` ends.
+    #[inline]
+    fn field_end(self, bytes: &[u8], from: usize) -> usize {
+        let is_blank = |byte: u8| matches!(byte, b' ' | b'\t') || is_line_end(byte);
+        match self {
+            Self::Byte(separator) => skip(bytes, from, |b| b != separator && !is_line_end(b)),
+            Self::Spaces => skip(bytes, from, |byte| !is_blank(byte)),
+            Self::Gaps => {
+                let mut end = Self::Spaces.field_end(bytes, from);
+                while matches!(bytes[end..], [b' ', next, ..] if !is_blank(next)) {
+                    end = Self::Spaces.field_end(bytes, end + 1);
+                }
+                end
+            }
+        }
+    }
+
+    pub fn written(self) -> String {
+        match self {
+            Self::Byte(byte) => char::from(byte).into(),
+            Self::Spaces | Self::Gaps => "  ".to_owned(),
+        }
+    }
+
+    pub fn described(self) -> String {
+        match self {
+            Self::Byte(b'\t') => "tabs".to_owned(),
+            Self::Byte(_) => format!("`{}`", self.written()),
+            Self::Spaces => "spaces".to_owned(),
+            Self::Gaps => "two or more spaces".to_owned(),
+        }
+    }
+}
+
+pub struct Records<'a, R> {
+    pub lines: &'a mut Lines<R>,
+    separator: Separator,
     /// The record as written, then those of its fields that had to be rewritten.
     text: String,
     fields: Vec<Range<usize>>,
@@ -45,8 +86,8 @@ impl<'a> Record<'a> {
     }
 }
 
-impl<R: Read> Records<R> {
-    pub fn new(lines: Lines<R>, separator: u8) -> Self {
+impl<'a, R: Read> Records<'a, R> {
+    pub fn new(lines: &'a mut Lines<R>, separator: Separator) -> Self {
         Self { lines, separator, text: String::new(), fields: Vec::new(), escaped: Vec::new() }
     }
 
@@ -84,8 +125,9 @@ impl<R: Read> Records<R> {
     #[inline]
     fn split_unquoted(&mut self) -> bool {
         const LOW_BITS: u64 = u64::from_ne_bytes([0x7f; 8]);
-        let (separator, bytes) = (self.separator, self.text.as_bytes());
-        if separator == ALIGNED || memchr::memchr(b'"', bytes).is_some() {
+        let Separator::Byte(separator) = self.separator else { return false };
+        let bytes = self.text.as_bytes();
+        if memchr::memchr(b'"', bytes).is_some() {
             return false;
         }
         let mut start = 0;
@@ -109,7 +151,7 @@ impl<R: Read> Records<R> {
                 return false;
             }
         }
-        let ending = bytes.iter().rev().take_while(|byte| matches!(byte, b'\n' | b'\r')).count();
+        let ending = bytes.iter().rev().take_while(|byte| is_line_end(**byte)).count();
         end_field(&mut self.fields, bytes.len() - ending);
         true
     }
@@ -117,15 +159,14 @@ impl<R: Read> Records<R> {
     /// Returns the record's flaw, if it has one.
     fn split(&mut self, line: u64) -> Result<Option<Error>> {
         let separator = self.separator;
-        let also_separator = if separator == ALIGNED { b'\t' } else { separator };
-        let is_padding = |byte: u8| byte == b' ' || byte == b'\t' && separator != b'\t';
-        let is_end = |byte: u8| matches!(byte, b'\n' | b'\r');
-        let ends_field = |byte: u8| byte == separator || byte == also_separator || is_end(byte);
+        let is_aligned = !matches!(separator, Separator::Byte(_));
+        let is_padding =
+            |byte: u8| matches!(byte, b' ' | b'\t') && separator != Separator::Byte(byte);
         let mut at = 0;
         loop {
             let bytes = self.text.as_bytes();
             at = skip(bytes, at, is_padding);
-            if separator == ALIGNED && bytes.get(at).is_none_or(|&byte| is_end(byte)) {
+            if is_aligned && bytes.get(at).copied().is_none_or(is_line_end) {
                 return Ok(None);
             }
             if self.fields.len() > MAX_COLUMNS {
@@ -138,15 +179,15 @@ impl<R: Read> Records<R> {
                 let end = self.closing_quote(start + 1, line)?;
                 self.fields.push(start + 1..end);
                 let bytes = self.text.as_bytes();
-                at = skip(bytes, end + 1, |byte| separator != ALIGNED && is_padding(byte));
-                if !bytes.get(at).copied().is_none_or(ends_field) {
+                at = skip(bytes, end + 1, |byte| !is_aligned && is_padding(byte));
+                if separator.field_end(bytes, at) > at {
                     return Ok(Some(stray_quote(line, self.fields.len())));
                 }
             } else {
-                at = skip(bytes, at, |byte| !ends_field(byte));
+                at = separator.field_end(bytes, at);
                 self.fields.push(unpadded(bytes, start..at));
             }
-            if self.text.as_bytes().get(at).is_none_or(|&byte| is_end(byte)) {
+            if self.text.as_bytes().get(at).copied().is_none_or(is_line_end) {
                 return Ok(None);
             }
             at += 1;
@@ -182,6 +223,11 @@ impl<R: Read> Records<R> {
             }
         }
     }
+}
+
+#[inline]
+fn is_line_end(byte: u8) -> bool {
+    matches!(byte, b'\n' | b'\r')
 }
 
 #[inline]

@@ -7,12 +7,13 @@ use std::time::SystemTime;
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use flate2::bufread::MultiGzDecoder;
 use indicatif::ProgressBar;
 use quadrat_core::input::Lines;
 use quadrat_core::{Error, Result, invalid};
 
 use super::format::Format;
+use super::packing::{MARK_BYTES, Packing, unpacked};
+use super::partition::{Partition, partitions_of};
 use super::pipe::Piece;
 
 const READ_BYTES: usize = 128 << 10;
@@ -25,6 +26,7 @@ pub struct Source {
     /// A piece of a stream has the stream's format, and its line numbers.
     pub(super) known_format: Option<Format>,
     skipped_lines: u64,
+    pub partitions: Vec<Partition>,
 }
 
 enum Origin {
@@ -61,6 +63,7 @@ impl Source {
                 content: hasher.finalize(),
                 known_format: None,
                 skipped_lines: 0,
+                partitions: partitions_of(path),
             })
         };
         open().map_err(|error: Error| error.context(&name))
@@ -74,6 +77,7 @@ impl Source {
             content: blake3::hash(&piece.text),
             known_format: Some(if piece.is_json { Format::JsonLines } else { Format::Delimited }),
             skipped_lines: piece.skipped_lines,
+            partitions: Vec::new(),
         })
     }
 
@@ -97,33 +101,16 @@ impl Source {
 
     /// The bytes, decompressed.
     pub fn unpacked(&self, progress: &ProgressBar) -> Result<Box<dyn Read>> {
-        let packing = self.packing()?;
-        let file = BufReader::with_capacity(READ_BYTES, progress.wrap_read(self.file()?));
-        Ok(match packing {
-            None => Box::new(file),
-            Some(Packing::Gzip) => Box::new(Unpacking(MultiGzDecoder::new(file))),
-            Some(Packing::Zstd) => Box::new(Unpacking(zstd::Decoder::with_buffer(file)?)),
-        })
+        Ok(unpacked(BufReader::with_capacity(READ_BYTES, progress.wrap_read(self.file()?)))?)
     }
 
     /// The same, for the formats that are read from their end.
     pub fn seekable(&self) -> Result<File> {
-        match self.packing()? {
-            None => self.file(),
-            Some(_) => {
-                let hidden = ProgressBar::hidden();
-                spool(self.unpacked(&hidden)?, &hidden)?.open()
-            }
+        if Packing::of(&head(&mut self.file()?, MARK_BYTES)?).is_none() {
+            return self.file();
         }
-    }
-
-    fn packing(&self) -> Result<Option<Packing>> {
-        Ok(match head(&mut self.file()?, 4)?[..] {
-            [0x1f, 0x8b, ..] => Some(Packing::Gzip),
-            // `pzstd` begins with a frame of the kind that readers skip.
-            [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => Some(Packing::Zstd),
-            _ => None,
-        })
+        let hidden = ProgressBar::hidden();
+        spool(self.unpacked(&hidden)?, &hidden)?.open()
     }
 
     /// The bytes, decompressed and decoded, and whether there was anything to decode.
@@ -234,25 +221,6 @@ pub fn head(bytes: &mut impl Read, count: u64) -> Result<Vec<u8>> {
 
 fn read_error(error: io::Error) -> Error {
     error.downcast().unwrap_or_else(Error::from)
-}
-
-enum Packing {
-    Gzip,
-    Zstd,
-}
-
-/// Puts a decompressor's complaints in our words.
-struct Unpacking<R>(R);
-
-impl<R: Read> Read for Unpacking<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).map_err(|error| match error.raw_os_error() {
-            Some(_) => error,
-            None => io::Error::other(invalid!(
-                "it can't be decompressed ({error}); if it is damaged or cut short, write it again"
-            )),
-        })
-    }
 }
 
 fn changed() -> Error {

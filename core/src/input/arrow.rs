@@ -12,14 +12,14 @@ use arrow_array::types::{
 };
 use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, BooleanArray, RecordBatch, new_null_array};
 use arrow_cast::{CastOptions, cast, cast_with_options};
-use arrow_schema::{DataType as Arrow, Field, TimeUnit};
+use arrow_schema::{ArrowError, DataType as Arrow, Field, TimeUnit};
 use arrow_select::filter::filter_record_batch;
 
 use super::arrow_text::{json_rows, texts, unreadable};
 use super::batch::{ColumnBuilder, batch_of};
 use super::column::ColumnSurvey;
 use super::moment::Spelling;
-use super::number::{POWERS_OF_TEN, SAFE_DIGITS, exact_float, exact_integer};
+use super::number::{Notation, POWERS_OF_TEN, SAFE_DIGITS, exact_float, exact_integer};
 use super::options::{Basis, Guide};
 use super::reading::{Flaw, Misfit, Place, Reading};
 use super::survey::{placeholder_type, value_too_long};
@@ -217,7 +217,9 @@ impl ColumnState {
         let direct =
             [wanted, widened].into_iter().flatten().find_map(|to| exactly(array, to, options));
         let converted = match direct {
-            Some(converted) => converted,
+            Some(converted) => {
+                without_nulls(converted, options).map_err(|error| unreadable(&self.name, error))?
+            }
             None => self.through_text(array, wanted, faults, options)?,
         };
         self.found = DataType::from_arrow(converted.data_type());
@@ -293,7 +295,6 @@ fn exactly(array: &ArrayRef, wanted: DataType, options: &Options) -> Option<Arra
     let strictly = |to: &Arrow| {
         cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() }).ok()
     };
-    // `--null` applies to strings, and to whatever can't be cast.
     let is_string = matches!(arrow, Arrow::Utf8 | Arrow::LargeUtf8 | Arrow::Utf8View);
     match (arrow, wanted) {
         (Arrow::Boolean, DataType::Boolean) => Some(array.clone()),
@@ -354,6 +355,33 @@ fn exactly(array: &ArrayRef, wanted: DataType, options: &Options) -> Option<Arra
         }
         _ => None,
     }
+}
+
+/// Applies `--null` to numbers and times that were never text, by their value.
+fn without_nulls(array: ArrayRef, options: &Options) -> Result<ArrayRef, ArrowError> {
+    let reading = match DataType::from_arrow(array.data_type()) {
+        Some(DataType::Integer) => Reading::Integer(Notation::Plain),
+        Some(DataType::Float) => Reading::Float(Notation::Plain),
+        Some(DataType::Date) => Reading::Date(Spelling::Unmistakable),
+        Some(DataType::Timestamp) => Reading::Timestamp(Spelling::Unmistakable),
+        _ => return Ok(array),
+    };
+    let parse = |text: &String| reading.parse(text, Basis::Existing, options, &mut String::new());
+    let words = Vec::from_iter(options.nulls.iter().flat_map(parse));
+    if words.is_empty() {
+        return Ok(array);
+    }
+    let is_null = match array.as_primitive_opt::<Float64Type>() {
+        Some(floats) => BooleanArray::from_unary(floats, |float| {
+            let mut nulls = words.iter().map(|word| f64::from_bits(word.cast_unsigned()));
+            nulls.any(|null| null == float || null.is_nan() && float.is_nan())
+        }),
+        None => {
+            let counts = cast(&array, &Arrow::Int64)?;
+            BooleanArray::from_unary(counts.as_primitive::<Int64Type>(), |n| words.contains(&n))
+        }
+    };
+    arrow_select::nullif::nullif(&array, &is_null)
 }
 
 /// Maps every value that isn't NULL, unless `map` refuses one.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow_array::builder::{ArrayBuilder, StringBuilder};
 use arrow_array::{
     ArrayRef, BooleanArray, Date32Array, Float64Array, Int64Array, RecordBatch, RecordBatchOptions,
-    TimestampMicrosecondArray, new_null_array,
+    TimestampMicrosecondArray, UInt8Array, new_null_array,
 };
 use arrow_buffer::NullBufferBuilder;
 use arrow_schema::{Field, Schema};
@@ -165,6 +165,18 @@ pub(super) fn batch_of(columns: Vec<(String, ArrayRef)>, rows: usize) -> Result<
     let options = RecordBatchOptions::new().with_row_count(Some(rows));
     RecordBatch::try_new_with_options(Arc::new(Schema::new(fields)), arrays, &options)
         .map_err(|error| Error::Internal(format!("can't build a batch: {error}")))
+}
+
+/// `batch`, with the values of the one row of `constants` added to each of its rows.
+pub fn with_constants(batch: &RecordBatch, constants: &RecordBatch) -> Result<RecordBatch> {
+    let firsts = UInt8Array::from(vec![0; batch.num_rows()]);
+    let repeated = arrow_select::take::take_record_batch(constants, &firsts)
+        .map_err(|error| Error::Internal(format!("can't repeat a row: {error}")))?;
+    let columns = [batch, &repeated].into_iter().flat_map(|part| {
+        let names = part.schema_ref().fields().iter().map(|field| field.name().clone());
+        names.zip(part.columns().iter().cloned())
+    });
+    batch_of(columns.collect(), batch.num_rows())
 }
 
 /// Hands batches of one schema to a sink.

@@ -2,15 +2,36 @@
 //! doesn't fit, and text is what remains when none is left.
 
 use super::moment::Spelling;
-use super::number::{Notation, Short, is_digits, is_float_word};
+use super::number::{Notation, Short, is_digits, is_float_word, plain_integer};
 use super::options::{Basis, Guide, Options};
 use super::reading::{Flaw, Misfit, Place, Reading, is_null_word, type_flag};
+use super::time_format::suggested_flag;
 use super::{Cell, shown};
 use crate::{DataType, Error, Result, invalid};
 
 /// How many values are looked at to tell a column of numbers with a slip from one of text.
 const SAMPLED_VALUES: u64 = 1000;
 
+/// The start of a value, kept for a message.
+#[derive(Clone, PartialEq, Eq)]
+struct Example {
+    place: Place,
+    text: String,
+}
+
+impl Example {
+    fn new(place: Place, text: &str) -> Self {
+        const MAX_CHARS: usize = 100;
+        Self { place, text: text.chars().take(MAX_CHARS).collect() }
+    }
+
+    fn in_column(&self, name: &str) -> String {
+        format!("{}: {}", self.place.in_column(name), shown(&self.text))
+    }
+}
+
+/// Changes only when a value tells something new, which most don't.
+#[derive(Clone, PartialEq, Eq)]
 pub(super) struct ColumnSurvey {
     pub name: String,
     pub guide: Guide,
@@ -22,13 +43,14 @@ pub(super) struct ColumnSurvey {
     rounded: Option<Misfit>,
     /// Whether all of `fitting` take any short integer, and any short decimal.
     takes_short: [bool; 2],
-    first: Option<(Place, String)>,
+    first: Option<Example>,
     /// The first value with a point, comma or space in it, while their meaning is open.
-    first_marked: Option<(Place, String)>,
+    first_marked: Option<Example>,
     /// A reading that fits a rejected value, and contradicts the one that fits the others.
     dissent: Option<Reading>,
     /// The first number like `1.234`, whose meaning hangs on the decimal mark.
-    first_two_faced: Option<(Place, String)>,
+    first_two_faced: Option<Example>,
+    /// Up to [`SAMPLED_VALUES`].
     values: u64,
     sampled_numbers: u64,
     has_fraction: bool,
@@ -36,7 +58,6 @@ pub(super) struct ColumnSurvey {
     has_null_word: bool,
     has_bare: bool,
     has_string: bool,
-    scratch: String,
 }
 
 impl ColumnSurvey {
@@ -59,21 +80,33 @@ impl ColumnSurvey {
             has_null_word: false,
             has_bare: false,
             has_string: false,
-            scratch: String::new(),
         }
     }
 
     #[inline]
     pub fn see(&mut self, cell: Cell<'_>, place: Place, options: &Options) {
-        if self.values >= SAMPLED_VALUES {
-            let is_settled = |short: Short| self.takes_short[usize::from(short.decimals > 0)];
-            if self.fitting.is_empty()
-                || matches!(cell, Cell::Bare(text) if Short::parse(text).is_some_and(is_settled))
-            {
-                return;
-            }
+        if self.values < SAMPLED_VALUES || !self.is_plainly_old(cell, options) {
+            self.eliminate(cell, place, options);
         }
-        self.eliminate(cell, place, options);
+    }
+
+    /// A quick test for the usual values, which rule out nothing.
+    #[inline]
+    fn is_plainly_old(&self, cell: Cell<'_>, options: &Options) -> bool {
+        match (&self.fitting[..], cell) {
+            ([], _) => true,
+            ([only @ Reading::Timestamp(_)], _) => {
+                only.parse(cell.text(), self.guide.basis, options, &mut String::new()).is_ok()
+            }
+            (_, Cell::String(_)) => false,
+            (_, Cell::Bare(text)) => match Short::parse(text) {
+                Some(short) => self.takes_short[usize::from(short.decimals > 0)],
+                // A long id matters only as the first that a float would round.
+                None => {
+                    self.takes_short[0] && self.rounded.is_some() && plain_integer(text).is_some()
+                }
+            },
+        }
     }
 
     /// Refuses a value that would leave a strict column with no reading. It is then not to be seen.
@@ -81,7 +114,7 @@ impl ColumnSurvey {
         if !self.guide.is_strict() || is_null_word(text) {
             return Ok(());
         }
-        let Self { fitting, misfits, scratch, guide, .. } = self;
+        let (Self { fitting, misfits, guide, .. }, scratch) = (&*self, &mut String::new());
         let mut flaw_in =
             |reading: Reading| reading.parse(text, guide.basis, options, scratch).err();
         let mut last = None;
@@ -106,10 +139,10 @@ impl ColumnSurvey {
         }
         self.has_bare |= !is_string;
         let follows_others = self.values > 0;
-        self.first.get_or_insert_with(|| (place, shown(text)));
-        self.values += 1;
-        if self.values <= SAMPLED_VALUES && !is_string && text.parse::<f64>().is_ok() {
-            self.sampled_numbers += 1;
+        self.first.get_or_insert_with(|| Example::new(place, text));
+        if self.values < SAMPLED_VALUES {
+            self.values += 1;
+            self.sampled_numbers += u64::from(!is_string && text.parse::<f64>().is_ok());
         }
         if self.fitting.iter().any(|reading| reading.notation().is_some()) {
             self.note_marks(text, place);
@@ -117,7 +150,8 @@ impl ColumnSurvey {
 
         let basis = self.guide.basis;
         let stays_string = is_string && basis == Basis::Inferred && !is_float_word(text);
-        let Self { fitting, misfits, rounded, scratch, .. } = self;
+        let Self { fitting, misfits, rounded, .. } = self;
+        let scratch = &mut String::new();
         fitting.retain(|&reading| {
             let parsed = match reading.spelling() {
                 None if stays_string => Err(Flaw::Unlike),
@@ -144,9 +178,9 @@ impl ColumnSurvey {
         if !is_digits(text.trim_start_matches(['-', '\u{2212}'])) {
             self.has_fraction = true;
             self.has_comma |= text.contains([',', '\u{a0}', '\u{202f}']);
-            self.first_marked.get_or_insert_with(|| (place, shown(text)));
+            self.first_marked.get_or_insert_with(|| Example::new(place, text));
             if matches!(text.as_bytes(), [.., b'.' | b',', _, _, _]) && text.len() <= 8 {
-                self.first_two_faced.get_or_insert_with(|| (place, shown(text)));
+                self.first_two_faced.get_or_insert_with(|| Example::new(place, text));
             }
         }
     }
@@ -205,11 +239,11 @@ impl ColumnSurvey {
                     shown(&self.name)
                 ));
             }
-            (Some(_), Some((place, value))) => {
+            (Some(_), Some(example)) => {
                 return Err(invalid!(
-                    "{}: {value} may have decimals or thousands, since the column has both \
+                    "{} may have decimals or thousands, since the column has both \
                      decimal marks; give --decimal-mark point or --decimal-mark comma",
-                    place.in_column(&self.name)
+                    example.in_column(&self.name)
                 ));
             }
             _ => {}
@@ -237,7 +271,7 @@ impl ColumnSurvey {
     /// Whether `1.234` could be read either way here, so that other columns' commas cast doubt.
     pub fn has_doubtful_points(&self) -> bool {
         let fits = |notation| self.fitting.iter().any(|r| r.notation() == Some(notation));
-        let has_point = self.first_marked.as_ref().is_some_and(|(_, value)| value.contains('.'));
+        let has_point = self.first_marked.as_ref().is_some_and(|first| first.text.contains('.'));
         has_point && fits(Notation::Plain) && fits(Notation::Comma)
     }
 
@@ -259,15 +293,18 @@ impl ColumnSurvey {
                     unit.name()
                 ),
             ),
-            Some(_) => (
-                &self.first,
-                "may have the day or the month first, and no value in the column settles it; give \
-                 the whole pattern, as in --time-format %d/%m/%Y or --time-format '%m/%d/%Y %H:%M'"
-                    .to_owned(),
-            ),
+            Some(_) => {
+                let first = self.first.as_ref().map_or("", |first| &first.text);
+                let flag = |reading: &Reading| suggested_flag(first, reading.spelling()?);
+                let mut flags = Vec::from_iter(self.fitting.iter().filter_map(flag));
+                flags.dedup();
+                let doubt = "may have its day, month and year in more than one order, and no \
+                             value in the column settles it";
+                (&self.first, format!("{doubt}; give {}", flags.join(" or ")))
+            }
         };
         match example {
-            Some((place, value)) => invalid!("{}: {value} {doubt}", place.in_column(&self.name)),
+            Some(example) => invalid!("{} {doubt}", example.in_column(&self.name)),
             None => invalid!("column {} {doubt}", shown(&self.name)),
         }
     }
@@ -288,15 +325,18 @@ impl ColumnSurvey {
 
     /// What the user may not expect of reading the column as `data_type`.
     pub fn note(&self, data_type: Option<DataType>) -> Option<String> {
-        if self.guide.basis != Basis::Inferred {
+        let (column, as_text) = (shown(&self.name), type_flag(&self.name, DataType::Text));
+        let spelling = self.fitting.first().and_then(|reading| reading.spelling());
+        if let Some(Spelling::ShortYear(_)) = spelling {
+            return Some(format!("column {column} has years of two digits, read as 1969 to 2068"));
+        } else if self.guide.basis != Basis::Inferred {
             return None;
         }
-        let (column, as_text) = (shown(&self.name), type_flag(&self.name, DataType::Text));
         match data_type {
             None if self.has_null_word => Some(format!(
                 "column {column} has only words for NULL, such as NA; {as_text} keeps them"
             )),
-            Some(DataType::Text) if self.sampled_numbers * 2 > self.values.min(SAMPLED_VALUES) => {
+            Some(DataType::Text) if self.sampled_numbers * 2 > self.values => {
                 let is_float = |misfit: &&Misfit| matches!(misfit.reading, Reading::Float(_));
                 let misfit =
                     self.misfits.iter().rfind(is_float).filter(|m| m.flaw == Flaw::Unlike)?;
@@ -307,10 +347,32 @@ impl ColumnSurvey {
                     misfit.value
                 ))
             }
+            Some(DataType::Text) => {
+                self.why_no_times().map(|why| format!("column {column} is read as text: {why}"))
+            }
             Some(DataType::Integer | DataType::Float) if self.has_comma => Some(format!(
                 "column {column} has commas, and is read as numbers; {as_text} keeps it as written"
             )),
             _ => None,
         }
+    }
+
+    /// For a column that begins with a date.
+    fn why_no_times(&self) -> Option<Error> {
+        if let Some(reading) = self.fitting.first() {
+            return reading.spelling().and(self.rival(*reading)).map(|rival| self.ambiguity(rival));
+        }
+        let is_time = |reading: Reading| matches!(reading, Reading::Timestamp(_));
+        let came_close = |misfit: &Misfit| misfit.follows_others || misfit.flaw != Flaw::Unlike;
+        let began = self.misfits.iter().any(|m| is_time(m.reading) && came_close(m));
+        began.then(|| self.last_misfit(is_time))
+    }
+
+    pub fn note_on_points(&self) -> Option<String> {
+        let example = self.first_marked.as_ref().filter(|_| self.has_doubtful_points())?;
+        Some(format!(
+            "{} is read with decimals; if the point marks thousands, give --decimal-mark comma",
+            example.in_column(&self.name)
+        ))
     }
 }

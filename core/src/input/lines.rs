@@ -2,10 +2,16 @@
 
 use std::io::{ErrorKind, Read};
 
+use rayon::prelude::*;
+
 use super::MAX_LINE_BYTES;
 use crate::{Error, Result, invalid};
 
 const READ_BYTES: usize = 128 << 10;
+/// What one thread skims at a time.
+const PART_BYTES: usize = 256 << 10;
+const PARTS_PER_THREAD: usize = 8;
+const MAX_PARTS: usize = 128;
 
 /// A line ends with LF, CRLF or a lone CR.
 pub struct Lines<R> {
@@ -56,6 +62,36 @@ impl<R: Read> Lines<R> {
         let (number, is_first) = (self.number, self.number == self.first_number);
         let text = self.take(length, number)?;
         Ok(Some((number, if is_first { text.trim_start_matches('\u{feff}') } else { text })))
+    }
+
+    /// Cuts the lines ahead into parts, tries `can_skip` on them on every core, and skips to the
+    /// first that it refuses or doesn't read to its end. Returns how many lines that is.
+    pub fn skim(&mut self, can_skip: impl Fn(&mut Lines<&[u8]>) -> bool + Sync) -> Result<u64> {
+        let ahead_bytes =
+            MAX_PARTS.min(PARTS_PER_THREAD * rayon::current_num_threads()) * PART_BYTES;
+        let (first, transcoded) = (self.number, self.transcoded);
+        let try_part = |part: &[u8]| {
+            // No part begins the text, so none has a byte-order mark.
+            let mut lines = Lines { transcoded, first_number: 0, ..Lines::new(part) };
+            (can_skip(&mut lines) && lines.exhausted).then_some((part.len(), lines.number))
+        };
+        loop {
+            while self.pending().len() < ahead_bytes && self.read_more()? {}
+            let (mut rest, mut parts) = (self.pending(), Vec::new());
+            while rest.len() > PART_BYTES
+                && let Some(end) = memchr::memrchr(b'\n', &rest[..PART_BYTES])
+            {
+                parts.push(&rest[..=end]);
+                rest = &rest[end + 1..];
+            }
+            let tried: Vec<_> = parts.into_par_iter().map(try_part).collect();
+            for (bytes, lines) in tried.iter().map_while(|skipped| *skipped) {
+                (self.start, self.number) = (self.start + bytes, self.number + lines);
+            }
+            if tried.is_empty() || tried.contains(&None) {
+                return Ok(self.number - first);
+            }
+        }
     }
 
     /// The bytes that are read but not yet taken.

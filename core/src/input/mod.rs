@@ -25,20 +25,21 @@ mod sieve;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod time_format;
 
 use std::io::{self, Read};
 
 use arrow_array::RecordBatch;
 
 pub use arrow::Converter;
-pub use batch::Batcher;
+pub use batch::{Batcher, with_constants};
 pub use lines::Lines;
-pub use moment::TimeFormat;
-pub use names::Names;
+pub use names::{Names, is_like_name};
 pub use options::{DecimalMark, Options};
 pub use reading::Place;
 pub use sieve::{Judge, REJECT_MARK, Sieve, is_reject_note};
 pub use survey::{Survey, Types};
+pub use time_format::TimeFormat;
 
 use crate::{Column, Error, Result};
 
@@ -83,6 +84,10 @@ pub trait Rows {
     /// Ends a row that can't be loaded, although those after it can. `text` is the row as written.
     fn bad_row(&mut self, cause: Error, _text: &str) -> Result<()> {
         Err(cause)
+    }
+    /// The survey that the rows go to, if any. It can do without those that tell it nothing new.
+    fn survey(&self) -> Option<&Survey<'_>> {
+        None
     }
 }
 

@@ -3,9 +3,7 @@
 //! Each [`Spelling`] is strict about what it takes, so that a whole column rules out the wrong
 //! ones. Where two are left, the column is ambiguous, and nothing here picks one.
 
-use std::fmt;
 use std::ops::Range;
-use std::str::FromStr;
 
 use jiff::civil::Date;
 use jiff::fmt::strtime::BrokenDownTime;
@@ -13,8 +11,8 @@ use jiff::fmt::strtime::BrokenDownTime;
 use super::number::{Parts, is_digits};
 use super::options::{Basis, Options};
 use super::reading::Flaw;
+use super::time_format::{EpochUnit, TimeFormat};
 use crate::time::{DATES, DAY_MICROS, TIMESTAMPS};
-use crate::{Error, Result, invalid};
 
 /// The years 1980 to 2099. Within them, a number's size tells its unit.
 const LIKELY_EPOCH_SECONDS: Range<i128> = 315_532_800..4_102_444_800;
@@ -38,75 +36,13 @@ const WEEKDAYS: [&str; 7] =
     ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum EpochUnit {
-    Seconds,
-    Milliseconds,
-    Microseconds,
-    Nanoseconds,
-}
-
-impl EpochUnit {
-    pub(super) const ALL: [Self; 4] =
-        [Self::Seconds, Self::Milliseconds, Self::Microseconds, Self::Nanoseconds];
-
-    pub(super) fn name(self) -> &'static str {
-        match self {
-            Self::Seconds => "epoch-seconds",
-            Self::Milliseconds => "epoch-milliseconds",
-            Self::Microseconds => "epoch-microseconds",
-            Self::Nanoseconds => "epoch-nanoseconds",
-        }
-    }
-
-    /// One unit is ten to this power, in nanoseconds.
-    fn power(self) -> i32 {
-        match self {
-            Self::Seconds => 9,
-            Self::Milliseconds => 6,
-            Self::Microseconds => 3,
-            Self::Nanoseconds => 0,
-        }
-    }
-}
-
-/// How the user says that times are written.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum TimeFormat {
-    Epoch(EpochUnit),
-    /// A `strptime` pattern.
-    Pattern(String),
-}
-
-impl FromStr for TimeFormat {
-    type Err = Error;
-
-    fn from_str(format: &str) -> Result<Self> {
-        match EpochUnit::ALL.into_iter().find(|unit| unit.name() == format) {
-            Some(unit) => Ok(Self::Epoch(unit)),
-            None if format.contains('%') => Ok(Self::Pattern(format.to_owned())),
-            None => Err(invalid!(
-                "a time format is a strptime pattern, such as '%d/%m/%Y %H:%M', or one of {}",
-                EpochUnit::ALL.map(EpochUnit::name).join(", ")
-            )),
-        }
-    }
-}
-
-impl fmt::Display for TimeFormat {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Epoch(unit) => unit.name(),
-            Self::Pattern(pattern) => pattern,
-        })
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Spelling {
     /// The year comes first, as in ISO 8601, or the month has a name.
     Unmistakable,
-    DayFirst,
-    MonthFirst,
+    /// Three numbers, of which the last is the year in full.
+    YearLast(Order),
+    /// The year has two digits, and is from 1969 to 2068, as for `%y`.
+    ShortYear(Order),
     /// `YYYYMMDD`, then perhaps hours, minutes and seconds.
     Digits,
     Epoch(EpochUnit),
@@ -114,7 +50,16 @@ pub(super) enum Spelling {
     Given,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(clippy::enum_variant_names, reason = "a bare `Day` would not say what it means")]
+pub(super) enum Order {
+    DayFirst,
+    MonthFirst,
+    YearFirst,
+}
+
 /// A time as it was written.
+#[derive(PartialEq, Eq)]
 pub(super) struct Moment {
     /// Since 1970, on the writer's clock.
     nanos: i128,
@@ -130,6 +75,7 @@ impl Moment {
         let moment = match (spelling, &options.time_format) {
             (Spelling::Given, Some(TimeFormat::Epoch(unit))) => epoch(text, *unit),
             (Spelling::Given, Some(TimeFormat::Pattern(pattern))) => patterned(text, pattern),
+            (Spelling::Given, Some(TimeFormat::SpreadsheetDays)) => spreadsheet_days(text),
             (Spelling::Given, None) => None,
             (Spelling::Epoch(unit), _) => epoch(text, unit)
                 .filter(|moment| LIKELY_EPOCH_SECONDS.contains(&(moment.nanos / SECOND_NANOS))),
@@ -203,6 +149,21 @@ fn epoch(text: &str, unit: EpochUnit) -> Option<Moment> {
     Some(Moment { nanos, truncated: !exact, has_clock: true, offset_seconds: Some(0) })
 }
 
+/// Spreadsheets keep milliseconds. Any further digits come of writing them as a share of a day.
+fn spreadsheet_days(text: &str) -> Option<Moment> {
+    const PLACES: u32 = 15;
+    const DAY_MILLIS: i128 = DAY_NANOS / 1_000_000;
+    /// Programs disagree about the days before this one, 1 March 1900.
+    const FIRST_DAY: i128 = 61;
+    let text = text.replace(',', ".");
+    let parts = Parts::of(&text, Basis::Existing).ok().filter(|parts| !parts.negative)?;
+    let (days, one) = (parts.scaled(PLACES as i32)?.0, 10_i128.pow(PLACES));
+    let millis = (days.checked_mul(2 * DAY_MILLIS)? / one + 1) / 2;
+    let start = Moment::on(Date::constant(1899, 12, 30));
+    let (nanos, has_clock) = (start.nanos + millis * 1_000_000, millis % DAY_MILLIS != 0);
+    (days >= FIRST_DAY * one).then_some(Moment { nanos, has_clock, ..start })
+}
+
 fn digits(text: &str) -> Option<Moment> {
     if !matches!(text.len(), 8 | 10 | 12 | 14) || !is_digits(text) {
         return None;
@@ -228,7 +189,12 @@ fn patterned(text: &str, pattern: &str) -> Option<Moment> {
         let nanos = instant.as_nanosecond();
         return Some(Moment { nanos, truncated: false, has_clock: true, offset_seconds: Some(0) });
     }
-    let mut moment = Moment::on(parsed.to_date().ok()?);
+    let day = parsed.to_date().ok()?;
+    // `%Y` would take the `26` of `1/5/26` for the year 26.
+    if day.year() < 1000 && !text.contains(&format!("{:04}", day.year())) {
+        return None;
+    }
+    let mut moment = Moment::on(day);
     let clock = parsed.to_time().ok()?;
     moment.nanos += clock.duration_since(jiff::civil::Time::midnight()).as_nanos();
     moment.has_clock = parsed.hour().is_some();
@@ -242,7 +208,10 @@ struct Cursor<'a>(&'a [u8]);
 impl Cursor<'_> {
     fn moment(mut self, spelling: Spelling) -> Option<Moment> {
         let mut moment = Moment::on(match spelling {
-            Spelling::DayFirst | Spelling::MonthFirst => self.year_last(spelling)?,
+            Spelling::YearLast(order) => {
+                self.ordered(order, |cursor| cursor.number(4, 4), false)?
+            }
+            Spelling::ShortYear(order) => self.ordered(order, Self::short_year, true)?,
             _ => self.attempt(Self::year_first).or_else(|| self.month_named())?,
         });
         if self.0.is_empty() {
@@ -274,16 +243,27 @@ impl Cursor<'_> {
         date(year, month, self.number(1, 2)?)
     }
 
-    fn year_last(&mut self, spelling: Spelling) -> Option<Date> {
-        let first = self.number(1, 2)?;
+    fn ordered(
+        &mut self,
+        order: Order,
+        year: fn(&mut Self) -> Option<u32>,
+        may_name_month: bool,
+    ) -> Option<Date> {
+        let number = |cursor: &mut Self| cursor.number(1, 2);
+        let first = if order == Order::YearFirst { year(self) } else { number(self) }?;
         let separator = self.any_of(b"-/.")?;
-        let second = self.number(1, 2)?;
+        let may_be_name = may_name_month && order != Order::MonthFirst;
+        let second = number(self).or_else(|| self.name(&MONTHS).filter(|_| may_be_name))?;
         self.any_of(&[separator])?;
-        let year = self.number(4, 4)?;
-        match spelling {
-            Spelling::DayFirst => date(year, second, first),
-            _ => date(year, first, second),
+        match order {
+            Order::DayFirst => date(year(self)?, second, first),
+            Order::MonthFirst => date(year(self)?, first, second),
+            Order::YearFirst => date(first, second, number(self)?),
         }
+    }
+
+    fn short_year(&mut self) -> Option<u32> {
+        self.number(2, 2).map(|year| year + if year < 69 { 2000 } else { 1900 })
     }
 
     /// `31 Jan 2024`, `31-Jan-2024`, `January 31, 2024`; a weekday may come first.

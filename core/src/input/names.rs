@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{MAX_COLUMNS, MAX_NAME_BYTES, shown};
-use crate::{Result, invalid};
+use crate::{Result, invalid, same_name};
 
 #[derive(Default)]
 pub struct Names {
@@ -47,6 +47,13 @@ impl Names {
         self.names.push(name.to_owned());
         Ok(self.names.len() - 1)
     }
+}
+
+/// Whether two names differ at most in case and punctuation, as `User Id` and `user_id` do.
+pub fn is_like_name(left: &str, right: &str) -> bool {
+    let letters =
+        |name| str::chars(name).filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase);
+    same_name(left, right) || letters(left).next().is_some() && letters(left).eq(letters(right))
 }
 
 /// The spelling that all names share which [`crate::same_name`] takes for one.

@@ -93,8 +93,15 @@ pub(super) fn integer(text: &str, basis: Basis) -> Result<i64, Flaw> {
         Some(Short { digits, negative, decimals: 0 }) => {
             Ok(if negative { -digits } else { digits })
         }
-        _ => unusual_integer(text, basis),
+        _ => plain_integer(text).map_or_else(|| unusual_integer(text, basis), Ok),
     }
+}
+
+/// An integer with no plus sign, and no zero in front.
+#[inline]
+pub(super) fn plain_integer(text: &str) -> Option<i64> {
+    matches!(text.as_bytes(), [b'1'..=b'9', ..] | [b'-', b'1'..=b'9', ..])
+        .then(|| text.parse().ok())?
 }
 
 fn unusual_integer(text: &str, basis: Basis) -> Result<i64, Flaw> {

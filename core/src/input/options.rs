@@ -60,7 +60,7 @@ pub(super) enum Basis {
 }
 
 /// The options as they bear on one column.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Guide {
     pub data_type: Option<DataType>,
     pub basis: Basis,

@@ -2,10 +2,11 @@
 
 use std::fmt;
 
-use super::moment::{EpochUnit, Moment, Spelling};
+use super::moment::{Moment, Order, Spelling};
 use super::number::{self, Notation};
 use super::options::{Basis, DecimalMark, Guide, Options};
 use super::shown;
+use super::time_format::EpochUnit;
 use crate::{DataType, Error, invalid};
 
 /// A type other than text, and how its values are spelled.
@@ -42,7 +43,13 @@ impl Reading {
         };
         let mut spellings = Vec::from_iter(options.time_format.as_ref().map(|_| Spelling::Given));
         if !guide.is_time || spellings.is_empty() {
-            spellings.extend([Spelling::Unmistakable, Spelling::DayFirst, Spelling::MonthFirst]);
+            spellings.push(Spelling::Unmistakable);
+            spellings.extend([Order::DayFirst, Order::MonthFirst].map(Spelling::YearLast));
+            // Only an event is sure to be recent. Other dates, such as births, need their century.
+            if guide.is_time {
+                let orders = [Order::DayFirst, Order::MonthFirst, Order::YearFirst];
+                spellings.extend(orders.map(Spelling::ShortYear));
+            }
             if guide.is_time || guide.data_type.is_some() {
                 spellings.push(Spelling::Digits);
                 spellings.extend(EpochUnit::ALL.map(Spelling::Epoch));
@@ -83,15 +90,16 @@ impl Reading {
 
     /// Whether both readings take some of the same values, and give them different meanings.
     pub fn contradicts(self, other: Self) -> bool {
-        let is_comma = |reading: Self| Some(reading.notation()? == Notation::Comma);
-        let is_day_first = |reading: Self| match reading.spelling()? {
-            Spelling::DayFirst => Some(true),
-            Spelling::MonthFirst => Some(false),
-            _ => None,
-        };
-        let differ = |pair: Option<(bool, bool)>| pair.is_some_and(|(left, right)| left != right);
-        differ(is_comma(self).zip(is_comma(other)))
-            || differ(is_day_first(self).zip(is_day_first(other)))
+        if let Some((left, right)) = self.notation().zip(other.notation()) {
+            return (left == Notation::Comma) != (right == Notation::Comma);
+        }
+        match self.spelling().zip(other.spelling()) {
+            Some(
+                (Spelling::YearLast(left), Spelling::YearLast(right))
+                | (Spelling::ShortYear(left), Spelling::ShortYear(right)),
+            ) => left != right,
+            _ => false,
+        }
     }
 
     /// The value in 64 bits: a float's own, or the number that stands for any other type.
@@ -145,6 +153,8 @@ pub enum Place {
         item: u64,
     },
     Row(u64),
+    /// In the name of a folder that the file is in.
+    Folder,
 }
 
 impl Place {
@@ -159,12 +169,13 @@ impl fmt::Display for Place {
             Self::Line(line) => write!(f, "line {line}"),
             Self::Item { line, item } => write!(f, "line {line}, item {item}"),
             Self::Row(row) => write!(f, "row {row}"),
+            Self::Folder => f.write_str("its folder's name"),
         }
     }
 }
 
 /// A value that a reading doesn't fit.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Misfit {
     pub reading: Reading,
     pub flaw: Flaw,
@@ -225,19 +236,22 @@ impl Misfit {
 
     fn unlike_time(&self, spelling: Spelling) -> String {
         const FORMAT: &str = "--time-format (a pattern such as '%d/%m/%y %H:%M', or a unit such \
-                              as epoch-seconds)";
+                              as epoch-seconds or spreadsheet-days)";
         let others = match spelling {
             Spelling::Given => {
-                return "doesn't match --time-format; mend one of them, or give --null if it \
-                        stands for no time"
+                return "doesn't match --time-format (in which %Y is a year in full, and %y its \
+                        last two digits); mend one of them, or give --null if it stands for no time"
                     .to_owned();
             }
             _ if !self.follows_others => {
                 return format!("is not a date or time in a known spelling; give {FORMAT}");
             }
             Spelling::Unmistakable => "dates with the year first or a month's name",
-            Spelling::DayFirst => "dates with the day first",
-            Spelling::MonthFirst => "dates with the month first",
+            Spelling::YearLast(Order::DayFirst) => "dates with the day first",
+            Spelling::YearLast(_) => "dates with the month first",
+            Spelling::ShortYear(Order::DayFirst) => "dates as DD/MM/YY",
+            Spelling::ShortYear(Order::MonthFirst) => "dates as MM/DD/YY",
+            Spelling::ShortYear(Order::YearFirst) => "dates as YY/MM/DD",
             Spelling::Digits => "dates as YYYYMMDD",
             Spelling::Epoch(unit) => unit.name(),
         };

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::{Cell, Place, Rows};
+use super::{Cell, Place, Rows, Survey};
 use crate::{Error, Result};
 
 /// Begins the line that gives a row's cause, in a file of rejected rows.
@@ -79,5 +79,9 @@ impl<R: Judge, F: FnMut(Error, &str) -> Result<()>> Rows for Sieve<'_, R, F> {
         self.cells.clear();
         self.text.clear();
         (self.reject)(cause, text)
+    }
+
+    fn survey(&self) -> Option<&Survey<'_>> {
+        self.rows.survey()
     }
 }

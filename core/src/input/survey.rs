@@ -70,6 +70,7 @@ pub(super) fn value_too_long(place: Place, name: &str) -> Error {
     )
 }
 
+#[derive(Clone)]
 pub struct Survey<'a> {
     options: &'a Options,
     is_delimited: bool,
@@ -98,6 +99,18 @@ impl<'a> Survey<'a> {
     /// What the user should know about reading this input as `types`.
     pub fn notes(&self, types: &Types) -> Vec<String> {
         self.columns.iter().filter_map(|column| column.note(types.of(&column.name))).collect()
+    }
+
+    /// Warns of numbers such as `1.234` that are read with decimals, but may have thousands.
+    pub fn notes_on_points(&self, types: &Types) -> Vec<String> {
+        let floats = self.columns.iter().filter(|c| types.of(&c.name) == Some(DataType::Float));
+        floats.filter_map(ColumnSurvey::note_on_points).collect()
+    }
+
+    /// Whether `read` succeeds on a copy of the survey, and leaves it as it was.
+    pub fn is_unchanged_by(&self, read: impl FnOnce(&mut Self) -> bool) -> bool {
+        let mut copy = self.clone();
+        read(&mut copy) && copy.columns == self.columns
     }
 
     /// Begins the second pass. `types` are this input's, merged with those loaded beside it.
@@ -148,6 +161,10 @@ impl Rows for Survey<'_> {
 
     fn end_row(&mut self) -> Result<()> {
         Ok(())
+    }
+
+    fn survey(&self) -> Option<&Survey<'_>> {
+        Some(self)
     }
 }
 

@@ -16,10 +16,11 @@ use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use super::{LoadArgs, ReadOptions, Unit, columns, digest, send};
+use super::notes::Told;
+use super::{LoadArgs, ReadOptions, Unit, columns, send};
 use crate::client::Connection;
 use crate::output::{counted, note, print_outcome};
-use crate::read::{Piece, Pipe, Settings, Source};
+use crate::read::{Piece, Pipe, Source, unpacked};
 
 /// How long the command may need after a signal.
 pub const STOP_TIMEOUT: Duration = Duration::from_secs(20);
@@ -51,6 +52,7 @@ pub async fn run(args: &LoadArgs, stop: &CancellationToken) -> Result<()> {
         rejected: 0,
         version: 0,
         in_doubt: None,
+        told: Told::default(),
     };
     // Before anything is taken from the pipe.
     let (table, options) = loader.look_up().await?;
@@ -59,7 +61,7 @@ pub async fn run(args: &LoadArgs, stop: &CancellationToken) -> Result<()> {
     }
     loader.version = table.map_or(0, |table| table.version);
 
-    let mut input = Inflow::start()?;
+    let mut input = Inflow::start(Pipe::new(options.actor))?;
     let out_of_time = async {
         stop.cancelled().await;
         sleep(LAST_COMMITS_TIMEOUT).await;
@@ -126,22 +128,28 @@ struct Inflow {
 }
 
 impl Inflow {
-    fn start() -> Result<Self> {
+    fn start(pipe: Pipe) -> Result<Self> {
         let (sender, blocks) = mpsc::channel(BLOCKS_AHEAD);
         std::thread::Builder::new().spawn(move || {
-            let mut buffer = vec![0; BLOCK_BYTES];
-            loop {
-                let block = match io::stdin().read(&mut buffer) {
-                    Err(error) if error.kind() == ErrorKind::Interrupted => continue,
-                    read => read.map(|bytes| buffer[..bytes].to_vec()),
-                };
-                let is_last = !block.as_ref().is_ok_and(|block| !block.is_empty());
-                if sender.blocking_send(block).is_err() || is_last {
-                    return;
-                }
+            if let Err(error) = Self::pump(&sender) {
+                _ = sender.blocking_send(Err(error));
             }
         })?;
-        Ok(Self { blocks, pipe: Pipe::default(), has_ended: false })
+        Ok(Self { blocks, pipe, has_ended: false })
+    }
+
+    /// The last block is empty.
+    fn pump(blocks: &mpsc::Sender<io::Result<Vec<u8>>>) -> io::Result<()> {
+        let (mut input, mut buffer) = (unpacked(io::stdin().lock())?, vec![0; BLOCK_BYTES]);
+        loop {
+            let bytes = match input.read(&mut buffer) {
+                Err(error) if error.kind() == ErrorKind::Interrupted => continue,
+                read => read?,
+            };
+            if blocks.blocking_send(Ok(buffer[..bytes].to_vec())).is_err() || bytes == 0 {
+                return Ok(());
+            }
+        }
     }
 
     /// Reads until a row has waited for `patience`, a piece is full, or the input ends.
@@ -199,6 +207,7 @@ struct Loader<'a> {
     version: u64,
     /// The piece that has not been acknowledged.
     in_doubt: Option<Piece>,
+    told: Told,
 }
 
 impl Loader<'_> {
@@ -250,10 +259,9 @@ impl Loader<'_> {
         let source = Source::of_piece(piece)?;
         let id = v1::LoadSource {
             load_id: self.load_id(),
-            digest: digest::of_file(source.content(), &self.flags.meanings()).to_string(),
+            digest: self.flags.digest_of(&source).to_string(),
             name: source.name().to_owned(),
         };
-        let (encoding, progress) = (self.flags.encoding, ProgressBar::hidden());
         let load = send::Load {
             name: self.table.to_owned(),
             table,
@@ -261,7 +269,8 @@ impl Loader<'_> {
             // A column that --type names may come in a later piece.
             is_whole: false,
             replace: false,
-            settings: Settings { options, encoding, progress },
+            settings: self.flags.settings(options, ProgressBar::hidden()),
+            told: self.told.clone(),
             reject_files: self.flags.rejects.as_ref().map(|files| files.once_for(self.load_id())),
         };
         load.send(self.connection).await

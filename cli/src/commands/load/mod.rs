@@ -7,6 +7,7 @@ mod columns;
 mod digest;
 mod dry_run;
 mod follow;
+mod notes;
 mod options;
 mod send;
 
@@ -25,7 +26,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::client::{ClientArgs, Connection};
 use crate::output::{Format, counted, note, print, print_report};
-use crate::read::{Settings, Source, files_in};
+use crate::read::{Source, files_in};
 pub use follow::STOP_TIMEOUT;
 pub use options::ReadOptions;
 use send::Rejected;
@@ -196,7 +197,8 @@ async fn plan(
         table: found.table,
         fresh,
         is_whole: held.is_empty(),
-        settings: Settings { options, encoding: flags.encoding, progress: progress.clone() },
+        settings: flags.settings(options, progress.clone()),
+        told: notes::Told::default(),
         reject_files: flags.rejects.clone(),
         replace: flags.replace,
     };
@@ -221,11 +223,10 @@ fn identify(
     if paths.iter().filter(|path| path.as_os_str() == "-").count() > 1 {
         return Err(Error::Invalid("standard input can be read only once; give `-` once".into()));
     }
-    let meanings = flags.meanings();
     let (mut files, mut repeats, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
     for path in files_in(paths, |remark| progress.suspend(|| note(format!("note: {remark}"))))? {
         let source = Source::open(&path, progress)?;
-        let digest = digest::of_file(source.content(), &meanings);
+        let digest = flags.digest_of(&source);
         if seen.insert(digest) {
             files.push((digest, source));
         } else {

@@ -5,11 +5,13 @@ use std::collections::BTreeSet;
 use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use encoding_rs::Encoding;
+use indicatif::ProgressBar;
 use quadrat_core::input::{DecimalMark, Options, TimeFormat, shown};
 use quadrat_core::time::Zone;
 use quadrat_core::{Column, Result, invalid};
 
-use crate::read::RejectFiles;
+use super::digest;
+use crate::read::{RejectFiles, Settings, Source};
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct ReadOptions {
@@ -27,7 +29,7 @@ pub struct ReadOptions {
     #[arg(long = "type", value_name = "COLUMN=TYPE", value_parser = typed_column)]
     pub types: Vec<Column>,
     /// How times are written: a strptime pattern such as '%d/%m/%Y %H:%M', or epoch-seconds,
-    /// epoch-milliseconds, epoch-microseconds or epoch-nanoseconds
+    /// epoch-milliseconds, epoch-microseconds, epoch-nanoseconds or spreadsheet-days
     #[arg(long, value_name = "FORMAT")]
     pub time_format: Option<TimeFormat>,
     /// The zone of times that have no offset, such as Europe/Paris [default: UTC]
@@ -39,6 +41,9 @@ pub struct ReadOptions {
     /// What stands before decimals in CSV, where `1,234` could be either: point or comma
     #[arg(long, value_name = "MARK")]
     pub decimal_mark: Option<DecimalMark>,
+    /// Reads folders named as day=2026-01-17 as a column of the files in them
+    #[arg(long)]
+    pub folder_columns: bool,
     /// Names this load, so that it is loaded only once [default: a digest of each file]
     #[arg(long, value_name = "ID", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub load_id: Option<String>,
@@ -66,6 +71,18 @@ impl ReadOptions {
         }
     }
 
+    pub(super) fn settings(&self, options: Options, progress: ProgressBar) -> Settings {
+        Settings { options, encoding: self.encoding, reads_folders: self.folder_columns, progress }
+    }
+
+    pub(super) fn digest_of(&self, source: &Source) -> blake3::Hash {
+        let mut meanings = self.meanings();
+        if self.folder_columns {
+            meanings.extend(source.partitions.iter().map(|it| ("folder-columns", it.name.clone())));
+        }
+        digest::of_file(source.content(), &meanings)
+    }
+
     /// The options given that change what a file means, as flag and value. They go into its
     /// digest, so these spellings are part of the store's format.
     pub(super) fn meanings(&self) -> BTreeSet<(&'static str, String)> {
@@ -76,6 +93,7 @@ impl ReadOptions {
             load_id: _,
             rejects: _,
             replace: _,
+            folder_columns: _,
             nulls,
             types,
             time_format,

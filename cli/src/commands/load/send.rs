@@ -7,6 +7,7 @@ use quadrat_proto::{from_status, v1};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 
+use super::notes::{self, Told};
 use super::{Unit, columns, on_own_thread};
 use crate::client::Connection;
 use crate::output::{counted, note};
@@ -25,6 +26,7 @@ pub(super) struct Load {
     pub replace: bool,
     pub settings: Settings,
     pub reject_files: Option<RejectFiles>,
+    pub told: Told,
 }
 
 /// The rows that `--rejects` kept out of a load.
@@ -84,10 +86,11 @@ impl Load {
         if self.replace && types.names().next().is_none() {
             return Err(invalid!("the input is empty, so nothing was replaced"));
         }
+        // It may be why a column is missing.
+        progress.suspend(|| notes::on_folders(&inputs).map(note));
         columns::check(options, &inputs, &types, self.table.as_ref(), self.is_whole)?;
-        for remark in inputs.iter().flat_map(|input| input.notes(&types)) {
-            progress.suspend(|| note(format!("note: {remark}")));
-        }
+        let remarks = notes::on_inputs(options, &inputs, &types, self.table.as_ref());
+        progress.suspend(|| self.told.tell(remarks));
         Ok((inputs, types))
     }
 

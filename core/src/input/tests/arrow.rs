@@ -151,3 +151,17 @@ fn structs_become_dotted_columns() {
     let clash = RecordBatch::try_from_iter([("v", Arc::new(parent) as ArrayRef), ("V.x", child)]);
     assert_refused(normalize(&clash.unwrap(), &[]), &["two columns are named `V.x`"]);
 }
+
+#[test]
+fn a_null_applies_to_numbers_and_times_too() {
+    let nulls = ["-1", "NaN", "1970-01-01", "x"].map(String::from).into();
+    let options = Options { nulls, ..Options::default() };
+    for (batch, expected) in [
+        (batch(Int32Array::from(vec![Some(-1), Some(0), None])), "integer: ∅|0|∅"),
+        (batch(Float32Array::from(vec![-1.0, -f32::NAN, -1.5])), "float: ∅|∅|-1.5"),
+        (batch(Date32Array::from(vec![0, -1])), "date: ∅|1969-12-31"),
+        (batch(TimestampSecondArray::from(vec![0, 1])), "timestamp: ∅|1970-01-01T00:00:01Z"),
+    ] {
+        assert_eq!(convert(&batch, &options).unwrap(), expected);
+    }
+}

@@ -1,4 +1,4 @@
-use super::super::{Cell, DecimalMark, Options, Place, Rows, Survey};
+use super::super::{Cell, DecimalMark, Options, Place, Rows, Survey, TimeFormat};
 use super::{as_time, assert_refused, existing, named, printed};
 use crate::time::Zone;
 use crate::{DataType, Result};
@@ -23,6 +23,10 @@ fn read(cells: &str, options: &Options) -> Result<String> {
     feed(cells, &mut batcher)?;
     batcher.finish()?;
     Ok(column)
+}
+
+fn format(format: &str) -> Options {
+    Options { time_format: Some(format.parse().unwrap()), ..as_time() }
 }
 
 #[track_caller]
@@ -87,6 +91,9 @@ fn a_late_value_counts_like_an_early_one() {
         ("4.5", "x", "text"),
         ("4", "4,5", "float"),
         ("1,5", "1.5", "text"),
+        ("9007199254740993", "9223372036854775808", "text"),
+        ("9007199254740993", "09007199254740993", "text"),
+        ("2024-06-01 12:00", "2024-06-31 12:00", "text"),
     ] {
         let column = read(&(format!("{early}|").repeat(3000) + late), &Options::default()).unwrap();
         assert!(column.starts_with(data_type), "{early} then {late}");
@@ -196,8 +203,66 @@ fn a_doubtful_time_is_refused() {
 }
 
 #[test]
+fn a_short_year_is_read_where_the_column_settles_the_order() {
+    assert_reads(
+        &as_time(),
+        &[
+            (
+                "1/5/26 9:00 AM|1/15/26 9:00 PM",
+                "timestamp: 2026-01-05T09:00:00Z|2026-01-15T21:00:00Z",
+            ),
+            ("5.1.68|15.1.69", "date: 2068-01-05|1969-01-15"),
+            ("5-Jan-26|15-JAN-26", "date: 2026-01-05|2026-01-15"),
+            ("99/01/15", "date: 1999-01-15"),
+        ],
+    );
+    // It could be a birthday, or a version.
+    assert_reads(&Options::default(), &[("1/15/26", "text: 1/15/26")]);
+    assert_refused(read("1/15/55", &named(DataType::Date)), &["--time-format"]);
+}
+
+#[test]
+fn the_suggested_patterns_are_those_that_fit() {
+    for (text, readings) in [
+        ("1/5/26 9:00 AM", &["2026-05-01T09:00:00Z", "2026-01-05T09:00:00Z"][..]),
+        ("15.01.26 21:30:05.25", &["2026-01-15T21:30:05.250Z", "2015-01-26T21:30:05.250Z"]),
+        ("01/02/2024, 3:04pm", &["2024-02-01T15:04:00Z", "2024-01-02T15:04:00Z"]),
+        ("15-Jan-26", &["2026-01-15", "2015-01-26"]),
+        ("01/02/03", &["2003-02-01", "2003-01-02", "2001-02-03"]),
+    ] {
+        let message = read(text, &as_time()).unwrap_err().to_string();
+        let patterns = message.split('\'').skip(1).step_by(2);
+        let columns = patterns.map(|pattern| read(text, &format(pattern)).unwrap());
+        let times = Vec::from_iter(columns.map(|it| it.split_once(' ').unwrap().1.to_owned()));
+        assert_eq!(times, readings, "{message}");
+    }
+}
+
+#[test]
+fn a_pattern_takes_no_slip_for_a_time() {
+    assert_refused(read("1/5/26", &format("%m/%d/%Y")), &["%y its last two digits"]);
+    assert_reads(&format("%m/%d/%Y"), &[("1/5/0026", "date: 0026-01-05")]);
+    assert!("%Y-%m-%d %H:%m".parse::<TimeFormat>().is_err());
+}
+
+#[test]
+fn a_spreadsheet_counts_days() {
+    let days = format("spreadsheet-days");
+    assert_reads(
+        &days,
+        &[
+            ("61|25569|45444", "date: 1900-03-01|1970-01-01|2024-06-01"),
+            ("45444.3756944444|45444,5", "timestamp: 2024-06-01T09:01:00Z|2024-06-01T12:00:00Z"),
+        ],
+    );
+    for text in ["60", "-45444", "1e17", "1e30"] {
+        assert_refused(read(text, &days), &[text]);
+    }
+    assert_refused(read("45444", &as_time()), &["spreadsheet-days"]);
+}
+
+#[test]
 fn flags_settle_what_is_doubtful() {
-    let format = |format: &str| Options { time_format: Some(format.parse().unwrap()), ..as_time() };
     assert_reads(&format("%d/%m/%Y"), &[("01/02/2024", "date: 2024-02-01")]);
     assert_reads(
         &format("%m/%d/%y %I:%M %p"),

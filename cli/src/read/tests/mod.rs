@@ -1,18 +1,18 @@
-use std::io::Write;
-use std::sync::Arc;
+mod columnar;
+mod delimited;
 
+use std::io::Write;
+
+use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float64Type, Int64Type, TimestampMicrosecondType};
-use arrow_array::{ArrayRef, IntervalYearMonthArray, RecordBatch, StringArray};
+use arrow_array::types::{Float64Type, Int64Type};
 use arrow_ipc::CompressionType;
 use arrow_ipc::writer::{FileWriter, IpcWriteOptions, StreamWriter};
 use flate2::write::GzEncoder;
 use indicatif::ProgressBar;
 use parquet::arrow::ArrowWriter;
-use parquet::data_type::{Int96, Int96Type};
-use parquet::file::writer::SerializedFileWriter;
 use quadrat_core::Result;
-use quadrat_core::input::{BATCH_BYTES, Options};
+use quadrat_core::input::Options;
 use tempfile::NamedTempFile;
 
 use super::{Input, Rejects, Settings, Source};
@@ -21,7 +21,7 @@ const CLEAN: &str = "id,name,amount\n1,Zoé,1.5\n2,\"a, \"\"b\"\"\",20\n";
 
 fn settings() -> Settings {
     let options = Options { actor: Some("id".into()), ..Options::default() };
-    Settings { options, encoding: None, progress: ProgressBar::hidden() }
+    Settings { options, encoding: None, reads_folders: false, progress: ProgressBar::hidden() }
 }
 
 fn saved(bytes: impl AsRef<[u8]>) -> (NamedTempFile, Source) {
@@ -102,6 +102,10 @@ fn every_way_of_saving_gives_the_clean_rows() {
         "id|name|amount\n1|Zoé|1.5\n2|a, \"b\"|20\n".into(),
         " id , name , amount \n 1, Zoé , 1.5\n\"2\", \"a, \"\"b\"\"\" , \"20\"\n".into(),
         " id  name  amount\n  1  Zoé      1.5 \n  2  \"a, \"\"b\"\"\" 20\n".into(),
+        "id | name | amount\n---+------+-------\n1 | Zoé | 1.5\n2 | a, \"b\" | 20\n".into(),
+        "id  name    amount\n--  ----    ------\n1   Zoé     1.5 \n2   a, \"b\"  20\n".into(),
+        format!("Export\n{}", CLEAN.replace("id", "I.D.")),
+        format!("{header}1,Zoé,1.5\n\u{feff}ID,Name,Amount\n{last}"),
         json.into(),
         format!("[{}]", json.replace('\n', ",")),
         format!("\u{feff}\r\n[\r\n  {}\r\n]\r\n", json.replace('\n', ",\r\n  ")),
@@ -127,22 +131,6 @@ fn every_way_of_saving_gives_the_clean_rows() {
 }
 
 #[test]
-fn a_value_that_spells_the_actor_is_no_header() {
-    let batch = &read("name,kind\nAnn,id\nBo,badge\n").unwrap()[0];
-    assert_eq!(texts(batch, 0), [Some("Ann"), Some("Bo")]);
-}
-
-#[test]
-fn quotes_keep_what_is_in_them() {
-    let batches = read("id,v\n1,\" a \"\n2,\"b\r\n\n\"\"c\"\n3,\"\"\n4,5\" disk\n").unwrap();
-    assert_eq!(texts(&batches[0], 1), [Some(" a "), Some("b\r\n\n\"c"), None, Some("5\" disk")]);
-    assert_eq!(
-        texts(&read("id\nAnn Lee\nBo, Jr\n".replace(',', ";")).unwrap()[0], 0),
-        [Some("Ann Lee"), Some("Bo; Jr")]
-    );
-}
-
-#[test]
 fn a_bad_file_is_refused_with_its_cause() {
     let zipped = gzip(CLEAN);
     let clean = &read(CLEAN).unwrap()[0];
@@ -157,6 +145,7 @@ fn a_bad_file_is_refused_with_its_cause() {
         (b"id,v\n1,a\n2,\"b\n3,c\n", "line 3, field 2: the quote is not closed"),
         (swallowed.as_bytes(), "line 2, field 2: the quote is not closed within"),
         (b"id,v\n1,\"a\n2,\"b\"\n", "line 2, field 2: text follows the closing quote"),
+        (b"id,v\n1,a\nv,id\nb,2\n", "line 3 repeats the header with its columns in another"),
         (b"id,v,V\n", "two columns are named `V`"),
         (b"id;a;b\n1;1,5;1.234\n", "line 2, column `b`: `1.234` may have decimals or thousands"),
         (b"id,v\n1,Zo\xe9\n", "line 2: the bytes are not valid UTF-8"),
@@ -203,23 +192,6 @@ fn a_file_that_changes_is_not_loaded() {
 }
 
 #[test]
-fn a_parquet_dictionary_is_spelled_out_in_small_batches() {
-    let values: ArrayRef = Arc::new(StringArray::from(vec!["x".repeat(10_000); 2000]));
-    let batches = read(parquet_of(&RecordBatch::try_from_iter([("id", values)]).unwrap())).unwrap();
-    assert_eq!(batches.iter().map(RecordBatch::num_rows).sum::<usize>(), 2000);
-    assert!(batches.iter().all(|batch| batch.num_rows() * 10_000 <= 2 * BATCH_BYTES));
-}
-
-#[test]
-fn a_large_arrow_batch_is_sent_in_small_ones() {
-    let ids: ArrayRef = Arc::new(arrow_array::Int64Array::from_iter_values(0..150_000));
-    let whole = RecordBatch::try_from_iter([("id", ids)]).unwrap();
-    let batches = read(arrow_file_of(&whole, None)).unwrap();
-    assert_eq!(Vec::from_iter(batches.iter().map(RecordBatch::num_rows)), [65_536, 65_536, 18_928]);
-    assert_eq!(batches[2].column(0).as_primitive::<Int64Type>().value(0), 131_072);
-}
-
-#[test]
 fn an_array_on_one_line_may_be_longer_than_a_line() {
     let item = format!(r#"{{"id":"]}}\"\\{}","v":[ 1, {{"a ": "\" ]"}} ]}}"#, "x".repeat(100_000));
     let batches = read(format!("[{}]", vec![item; 170].join(","))).unwrap();
@@ -229,43 +201,4 @@ fn an_array_on_one_line_may_be_longer_than_a_line() {
     let indented = read("[{\"id\": \"a\", \"v\": [\n 1,\n {\"a \": \"\\\" ]\"}\n]}]").unwrap();
     assert_eq!(texts(&indented[0], 1)[0], Some(r#"[1,{"a ":"\" ]"}]"#));
     assert_eq!(read(" [ ]\n"), Ok(Vec::new()));
-}
-
-#[test]
-fn a_separator_is_found_at_any_offset() {
-    for width in 1..20 {
-        // U+00AC ends in a comma's byte with the high bit set, and `-` is one more than a comma.
-        let id = "x".repeat(width);
-        let batch = &read(format!("id,a,b,c\n{id},-¬,, z\n")).unwrap()[0];
-        let row = [0, 1, 2, 3].map(|column| texts(batch, column)[0]);
-        assert_eq!(row, [Some(&*id), Some("-¬"), None, Some("z")]);
-    }
-}
-
-#[test]
-fn times_of_96_bits_are_neither_wrapped_nor_cut() {
-    let read_time = |julian_day: u32, nanos: u32| {
-        let schema = parquet::schema::parser::parse_message_type("message m { required int96 t; }");
-        let mut writer =
-            SerializedFileWriter::new(Vec::new(), Arc::new(schema.unwrap()), Arc::default())
-                .unwrap();
-        let mut group = writer.next_row_group().unwrap();
-        let mut column = group.next_column().unwrap().unwrap();
-        let time = Int96::from(vec![nanos, 0, julian_day]);
-        column.typed::<Int96Type>().write_batch(&[time], None, None).unwrap();
-        column.close().unwrap();
-        group.close().unwrap();
-        let batches = read(writer.into_inner().unwrap())?;
-        Result::<_>::Ok(batches[0].column(0).as_primitive::<TimestampMicrosecondType>().value(0))
-    };
-    // 9999-12-31 is Julian day 5,373,484, and 253,402,214,400 seconds after 1970.
-    assert_eq!(read_time(5_373_484, 1000), Ok(253_402_214_400_000_001));
-    assert!(read_time(2_460_463, 1).unwrap_err().to_string().contains("--type t=timestamp"));
-}
-
-#[test]
-fn the_months_of_an_interval_are_not_dropped() {
-    let months: ArrayRef = Arc::new(IntervalYearMonthArray::from(vec![14]));
-    let file = parquet_of(&RecordBatch::try_from_iter([("v", months)]).unwrap());
-    assert!(read(file).unwrap_err().to_string().contains("`v` has intervals with months"));
 }
