@@ -25,7 +25,7 @@ fn segments(cluster: &Cluster) -> Vec<PathBuf> {
 
 #[test]
 fn a_damaged_cache_and_a_new_shard_count_give_the_same_answer() {
-    let mut cluster = Cluster::up(3);
+    let mut cluster = Cluster::up_on_folder(3);
     // Every fifth row has no actor, and half of those have no time either.
     let row = |n: u32| match n % 10 {
         0 => format!(",,{n}"),

@@ -21,6 +21,7 @@ mod security;
 mod shards;
 mod sql;
 mod statistics;
+mod stores;
 mod streams;
 mod theta;
 mod upkeep;

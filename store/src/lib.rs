@@ -21,11 +21,14 @@ mod objects;
 mod reader;
 mod removal;
 mod rewrite;
+mod s3;
 mod store;
 mod table;
 #[cfg(test)]
 mod tests;
 mod unreported;
+mod upload;
+mod verify;
 mod writer;
 
 pub use clean_up::{Cleaned, Waiting};
@@ -40,7 +43,9 @@ pub use lease::{GRACE, Lease};
 pub use load::{Draft, Loaded};
 pub use loads::Loads;
 pub use removal::{Removal, Removed, Replacement};
+pub use s3::Credentials;
 pub use store::Store;
 pub use table::Table;
 pub use unreported::Unreported;
+pub use verify::{Damage, Verified, VerifiedTable, verify};
 pub use writer::{FULL_TEXT_BYTES, FileWriter, NewFile};

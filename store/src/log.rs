@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use bytes::Bytes;
+use futures::future::try_join_all;
 use futures::stream::BoxStream;
 use futures::{StreamExt, stream};
 use object_store::path::Path;
@@ -28,11 +29,17 @@ const CACHED_SNAPSHOTS: usize = 64;
 /// Of the snapshots before so many latest, one is kept for each [`CHECKPOINT_EVERY`] versions: a
 /// long query under a stream asks for its version again after thousands of commits.
 const RECENT_SNAPSHOTS: usize = 32;
-const CONCURRENT_READS: usize = 16;
+pub const CONCURRENT_READS: usize = 16;
+/// How far ahead to look for entries. Two at once take no longer than one, and tell a lost entry
+/// from the end of the log.
+const NEAR: [u64; 2] = [1, 2];
+/// For a server that has fallen behind.
+const FAR: [u64; 5] = [1, 2, 8, 64, 512];
 /// How often a commit may lose its version to another server's.
 const MAX_LOSSES: usize = 1000;
 /// How often an entry is put while the store neither takes it nor has another.
-const MAX_PUTS: u32 = 3;
+pub const MAX_PUTS: u32 = 6;
+/// It doubles each time: S3 refuses a put for as long as another to the same key is under way.
 const PUT_PAUSE: Duration = Duration::from_millis(20);
 
 pub struct Log {
@@ -58,10 +65,12 @@ impl Log {
 
     /// A snapshot with every commit that was acknowledged before the call.
     pub async fn latest(&self) -> Result<Arc<Snapshot>> {
-        if let Some(head) = self.cached(u64::MAX)
-            && self.later_version(head.version).await?.is_none()
-        {
-            return Ok(head);
+        let mut later = None;
+        if let Some(head) = self.cached(u64::MAX) {
+            later = self.later_version(head.version, &NEAR).await?;
+            if later.is_none() {
+                return Ok(head);
+            }
         }
         let _reading = self.reading.lock().await;
         let Some(head) = self.cached(u64::MAX) else {
@@ -70,15 +79,27 @@ impl Log {
             let last = listed.last().copied().unwrap_or(base.version);
             return self.replay(base, last).await;
         };
-        let mut last = head.version;
-        while let Some(later) = self.later_version(last).await? {
-            last = later;
+        let (mut last, mut steps) = (head.version.max(later.unwrap_or(0)), &NEAR[..]);
+        while let Some(later) = self.later_version(last, steps).await? {
+            (last, steps) = (later, &FAR);
         }
         self.replay(head, last).await
     }
 
     /// The snapshot at `version`, if the log has come that far.
     pub async fn at(&self, version: u64) -> Result<Option<Arc<Snapshot>>> {
+        // A shard is mostly asked for the next version or so, and need not look for the end.
+        if let Some(head) = self.cached(u64::MAX)
+            && (1..=CONCURRENT_READS as u64).contains(&version.saturating_sub(head.version))
+        {
+            let _reading = self.reading.lock().await;
+            let base = self.cached(version).unwrap_or(head);
+            match self.replay(base, version).await {
+                // The log may just not have come that far.
+                Err(Error::Damaged(_)) => {}
+                replayed => return replayed.map(Some),
+            }
+        }
         let reached = self.cached(u64::MAX).is_some_and(|head| head.version >= version);
         if !reached && self.latest().await?.version < version {
             return Ok(None);
@@ -95,10 +116,13 @@ impl Log {
 
     /// The entries from `version` down to the first.
     pub fn back_from(&self, version: u64) -> BoxStream<'_, Result<Commit>> {
-        let read = move |version| async move {
-            self.read(version).await?.ok_or_else(|| self.missing(version))
-        };
+        let read = |version| self.entry_at(version);
         stream::iter((1..=version).rev().map(read)).buffered(CONCURRENT_READS).boxed()
+    }
+
+    /// An entry that must exist.
+    pub async fn entry_at(&self, version: u64) -> Result<Commit> {
+        self.read(version).await?.ok_or_else(|| self.missing(version))
     }
 
     /// Commits the changes that `prepare` makes for the latest snapshot, and gives the snapshot
@@ -164,7 +188,9 @@ impl Log {
             match self.read(version).await {
                 Ok(Some(stored)) => return Ok(stored.uuid == uuid),
                 Ok(None) if matches!(error, Error::Exhausted(_)) => return Err(error),
-                Ok(None) if puts < MAX_PUTS => tokio::time::sleep(PUT_PAUSE * puts).await,
+                Ok(None) if puts < MAX_PUTS => {
+                    tokio::time::sleep(PUT_PAUSE * (1 << (puts - 1))).await
+                }
                 Err(unreadable @ (Error::Damaged(_) | Error::Conflict(_))) => {
                     return Err(unreadable);
                 }
@@ -179,15 +205,11 @@ impl Log {
         }
     }
 
-    /// A version after `version`, if there is one. Looking two ahead at once takes no longer, and
-    /// tells a lost entry from the end of the log.
-    async fn later_version(&self, version: u64) -> Result<Option<u64>> {
-        let looks = futures::try_join!(self.exists(version + 1), self.exists(version + 2))?;
-        Ok(match looks {
-            (_, true) => Some(version + 2),
-            (true, false) => Some(version + 1),
-            (false, false) => None,
-        })
+    /// The last version that exists of those so many `steps` after `version`.
+    async fn later_version(&self, version: u64, steps: &[u64]) -> Result<Option<u64>> {
+        let versions = steps.iter().map(|step| version.saturating_add(*step));
+        let found = try_join_all(versions.clone().map(|later| self.exists(later))).await?;
+        Ok(versions.zip(found).filter_map(|(later, exists)| exists.then_some(later)).next_back())
     }
 
     /// Applies the entries after `base` up to `last`, all of which must exist.
@@ -211,23 +233,29 @@ impl Log {
     async fn checkpoint(&self, version: u64) -> Result<Arc<Snapshot>> {
         let listed = self.objects.versions(self.folder.checkpoints(), 0).await?;
         for found in listed.into_iter().rev().filter(|found| *found <= version) {
-            let path = numbered(self.folder.checkpoints(), found);
-            // A newer checkpoint may just have replaced it.
-            let Some(bytes) = self.objects.read(&path).await? else {
-                continue;
-            };
-            let place = self.objects.place(&path);
-            let restore = move || match Snapshot::from_checkpoint(unseal(&bytes, &place)?) {
-                Ok(snapshot) if snapshot.version == found => Ok(snapshot),
-                Ok(_) => Err(damaged(&place, "it is of another version")),
-                Err(problem) => Err(damaged(&place, problem)),
-            };
-            match blocking(restore).await {
-                Ok(snapshot) => return Ok(Arc::new(snapshot)),
-                Err(error) => tracing::warn!(%error, "reading the log in place of a checkpoint"),
+            match self.read_checkpoint(found).await {
+                Ok(Some(snapshot)) => return Ok(Arc::new(snapshot)),
+                Ok(None) => {}
+                Err(error @ (Error::Damaged(_) | Error::Conflict(_))) => {
+                    tracing::warn!(%error, "reading the log in place of a checkpoint");
+                }
+                Err(error) => return Err(error),
             }
         }
         Ok(Arc::default())
+    }
+
+    /// `None` if there is none: a newer one may just have replaced it.
+    pub async fn read_checkpoint(&self, version: u64) -> Result<Option<Snapshot>> {
+        let path = numbered(self.folder.checkpoints(), version);
+        let Some(bytes) = self.objects.read(&path).await? else { return Ok(None) };
+        let place = self.objects.place(&path);
+        let restore = move || match Snapshot::from_checkpoint(unseal(&bytes, &place)?) {
+            Ok(snapshot) if snapshot.version == version => Ok(Some(snapshot)),
+            Ok(_) => Err(damaged(&place, "it is of another version")),
+            Err(problem) => Err(damaged(&place, problem)),
+        };
+        blocking(restore).await
     }
 
     async fn write_checkpoint(&self, snapshot: Arc<Snapshot>) -> Result<()> {

@@ -1,13 +1,17 @@
 //! Where things are in a store, and reading and writing them with errors that name the place.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::TryStreamExt;
+use object_store::local::LocalFileSystem;
 use object_store::path::Path;
-use object_store::{ObjectStore, ObjectStoreExt, PutMode};
+use object_store::{GetOptions, ObjectStore, ObjectStoreExt, PutMode};
 use quadrat_core::input::shown;
 use quadrat_core::{Error, Result, invalid};
+
+use crate::s3::{self, Credentials};
 
 /// Well inside every file system's limit on a folder's name.
 const MAX_TABLE_NAME_BYTES: usize = 128;
@@ -76,7 +80,36 @@ pub struct Objects {
     pub url: Arc<str>,
 }
 
+pub fn is_folder(url: &str) -> bool {
+    !url.contains("://")
+}
+
 impl Objects {
+    /// The objects in a folder, which must exist, or under an `s3://` URL.
+    pub fn at(url: &str, credentials: Credentials) -> Result<Self> {
+        const WAY_OUT: &str = "give the path of a folder, or `s3://BUCKET/PREFIX`";
+        let inner = match url.split_once("://") {
+            Some(("s3", location)) => s3::connect(location, credentials)?,
+            Some((scheme, _)) => {
+                return Err(invalid!(
+                    "there are no `{}://` stores; {WAY_OUT}",
+                    scheme.escape_debug()
+                ));
+            }
+            None if url.is_empty() => return Err(invalid!("the store's path is empty; {WAY_OUT}")),
+            None => {
+                let unusable =
+                    |error| invalid!("can't use `{url}` as the store: {}", s3::explain(&error));
+                Arc::new(LocalFileSystem::new_with_prefix(url).map_err(unusable)?.with_fsync(true))
+            }
+        };
+        Ok(Self { inner, url: url.into() })
+    }
+
+    pub fn no_store(&self) -> Error {
+        Error::NotFound(format!("there is no store at `{}`", self.url))
+    }
+
     pub fn place(&self, path: &Path) -> String {
         format!("{}/{path}", self.url.trim_end_matches('/'))
     }
@@ -87,7 +120,7 @@ impl Objects {
         let mut causes = std::iter::successors(Some(first), |cause| cause.source());
         let cause = match causes.find_map(|cause| cause.downcast_ref::<std::io::Error>()) {
             Some(cause) => std::io::Error::new(cause.kind(), cause.to_string()).into(),
-            None => Error::Unavailable(error.to_string()),
+            None => Error::Unavailable(s3::explain(&error)),
         };
         cause.context(format_args!("can't {verb} `{}`", self.place(path)))
     }
@@ -105,6 +138,16 @@ impl Objects {
         self.found(path, read.await)
     }
 
+    /// The size of the whole object, and some of its bytes.
+    pub async fn read_range(&self, path: &Path, range: Range<u64>) -> Result<(u64, Bytes)> {
+        let read = async {
+            let options = GetOptions::new().with_range(Some(range));
+            let found = self.inner.get_opts(path, options).await?;
+            Ok((found.meta.size, found.bytes().await?))
+        };
+        read.await.map_err(|error| self.failed("read", path, error))
+    }
+
     /// The object's size in bytes, if it exists.
     pub async fn size(&self, path: &Path) -> Result<Option<u64>> {
         self.found(path, self.inner.head(path).await.map(|meta| meta.size))
@@ -116,6 +159,20 @@ impl Objects {
         match put.await {
             Ok(_) => Ok(()),
             Err(error) => Err(self.failed("write", path, error)),
+        }
+    }
+
+    /// Fails unless the store refuses to create this object again. It must exist, with these
+    /// bytes, so that a store which does overwrite it changes nothing.
+    pub async fn check_conditional_puts(&self, path: &Path, bytes: Bytes) -> Result<()> {
+        match self.inner.put_opts(path, bytes.into(), PutMode::Create.into()).await {
+            Err(object_store::Error::AlreadyExists { .. }) => Ok(()),
+            Err(error) => Err(self.failed("test a conditional put on", path, error)),
+            Ok(_) => Err(Error::Conflict(format!(
+                "the server of `{}` ignores conditional puts (`If-None-Match: *`), so commits \
+                 would overwrite each other; upgrade it, or use one that has them",
+                self.url
+            ))),
         }
     }
 
@@ -142,7 +199,7 @@ impl Objects {
         let listed = listed.map_err(|error| self.failed("list", &folder, error))?;
         let version = |path: &Path| {
             let version = path.filename()?.strip_suffix(".json")?.parse().ok()?;
-            (*path == numbered(folder.clone(), version)).then_some(version)
+            (version > after && *path == numbered(folder.clone(), version)).then_some(version)
         };
         let mut versions: Vec<u64> = listed.iter().filter_map(|o| version(&o.location)).collect();
         versions.sort_unstable();

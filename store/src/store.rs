@@ -1,24 +1,28 @@
 //! Opening a store, and reading its tables and files.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use bytes::Bytes;
 use dashmap::DashMap;
-use object_store::local::LocalFileSystem;
+use futures::{StreamExt, TryStreamExt, stream};
 use object_store::path::Path;
-use object_store::{ObjectStore, ObjectStoreExt};
-use quadrat_core::{Error, Result, did_you_mean, invalid};
+use quadrat_core::{Error, Result, did_you_mean};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use uuid::Uuid;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::format::{Change, Identity, damaged, hex, seal, unseal};
 use crate::log::Log;
-use crate::objects::{Folder, IDENTITY, Objects, TABLES};
+use crate::objects::{Folder, IDENTITY, Objects, TABLES, is_folder};
 use crate::table::Snapshot;
 use crate::writer::Tags;
-use crate::{DataFile, FileWriter, NewFile, Table};
+use crate::{Credentials, DataFile, FileWriter, NewFile, Table, s3};
 
+const REOPEN_AFTER: Duration = Duration::from_secs(1);
 const DOWNLOAD_PART_BYTES: u64 = 4 << 20;
+/// One connection to S3 is slower than a disk.
+const CONCURRENT_PARTS: usize = 4;
 
 /// A store. Clones share one cache of its logs.
 #[derive(Clone)]
@@ -31,33 +35,52 @@ pub struct Store {
 }
 
 impl Store {
-    /// Opens the store in a folder, and makes both if need be.
+    /// As [`Self::open_with`], where only the keys in the environment may reach S3.
     pub async fn open(url: &str) -> Result<Self> {
-        if let Some((scheme, _)) = url.split_once("://") {
-            return Err(invalid!(
-                "this release has no `{}://` stores; give the path of a folder",
-                scheme.escape_debug()
-            ));
+        Self::open_with(url, Credentials::Keys).await
+    }
+
+    /// Opens the store in a folder or under an `s3://` URL, and makes it if need be.
+    pub async fn open_with(url: &str, credentials: Credentials) -> Result<Self> {
+        if !is_folder(url) {
+            return Self::on_s3(Objects::at(url, credentials)?).await;
         }
-        if url.is_empty() {
-            return Err(invalid!("the store's path is empty; give the path of a folder"));
-        }
-        let unusable = |error: Error| error.context(format_args!("can't use `{url}` as the store"));
-        let made = tokio::fs::create_dir_all(url).await;
-        made.map_err(|error| unusable(error.into()))?;
-        let folder = LocalFileSystem::new_with_prefix(url)
-            .map_err(|error| unusable(Error::Unavailable(error.to_string())))?;
-        let store = Self::on(Arc::new(folder.with_fsync(true)), url).await?;
+        tokio::fs::create_dir_all(url).await.map_err(|error| {
+            Error::from(error).context(format_args!("can't use `{url}` as the store"))
+        })?;
+        let (store, _) = Self::identified(Objects::at(url, credentials)?).await?;
         Ok(Self { local_folder: Some(std::path::Path::new(url).into()), ..store })
     }
 
-    pub(crate) async fn on(inner: Arc<dyn ObjectStore>, url: &str) -> Result<Self> {
-        let objects = Objects { inner, url: url.into() };
+    /// Waits out an outage, since servers and their store may start in any order.
+    async fn on_s3(objects: Objects) -> Result<Self> {
+        loop {
+            let open = async {
+                let (store, identity) = Self::identified(objects.clone()).await?;
+                objects.check_conditional_puts(&IDENTITY.into(), identity).await.map(|()| store)
+            };
+            match open.await {
+                Err(error) if s3::is_outage(&error) => {
+                    tracing::warn!("waiting for the store: {error}");
+                }
+                outcome => return outcome,
+            }
+            tokio::time::sleep(REOPEN_AFTER).await;
+        }
+    }
+
+    #[cfg(test)]
+    pub(crate) async fn on(inner: Arc<dyn object_store::ObjectStore>, url: &str) -> Result<Self> {
+        Ok(Self::identified(Objects { inner, url: url.into() }).await?.0)
+    }
+
+    /// Also gives the record that holds the id.
+    async fn identified(objects: Objects) -> Result<(Self, Bytes)> {
         let path = Path::from(IDENTITY);
         let bytes = match objects.read(&path).await? {
             Some(bytes) => bytes,
             None => {
-                let minted = bytes::Bytes::from(seal(&Identity { id: Uuid::new_v4() })?);
+                let minted = Bytes::from(seal(&Identity { id: Uuid::new_v4() })?);
                 match objects.create(&path, minted.clone()).await {
                     Ok(()) => minted,
                     // Servers that start together all take the winner's id.
@@ -66,7 +89,11 @@ impl Store {
             }
         };
         let Identity { id } = unseal(&bytes, &objects.place(&path))?;
-        Ok(Self { objects, local_folder: None, id: id.to_string().into(), logs: Arc::default() })
+        Ok((Self::with_id(objects, &id.to_string()), bytes))
+    }
+
+    pub(crate) fn with_id(objects: Objects, id: &str) -> Self {
+        Self { objects, local_folder: None, id: id.into(), logs: Arc::default() }
     }
 
     /// Tells this store from any other.
@@ -169,35 +196,46 @@ impl Store {
     ) -> Result<()> {
         let path = Folder::of(table_name)?.data_file(&file.name);
         let damaged = |cause: &str| damaged(&self.objects.place(&path), cause);
-        let copied = async {
-            let size = self.objects.size(&path).await?.ok_or_else(|| damaged("it is missing"))?;
-            if size != file.bytes {
-                return Err(damaged(&format!("it has {size} bytes, not {}", file.bytes)));
+        let resized = |size| damaged(&format!("it has {size} bytes, not {}", file.bytes));
+        let starts = (0..file.bytes).step_by(DOWNLOAD_PART_BYTES as usize);
+        let reads: Vec<_> = starts
+            .map(|start| {
+                self.objects.read_range(&path, start..file.bytes.min(start + DOWNLOAD_PART_BYTES))
+            })
+            .collect();
+        let mut parts = stream::iter(reads).buffered(CONCURRENT_PARTS);
+        let mut checksum = Box::new(Xxh3Default::new());
+        let error = loop {
+            match parts.try_next().await {
+                Ok(Some((size, _))) if size != file.bytes => return Err(resized(size)),
+                Ok(Some((_, part))) => {
+                    checksum.update(&part);
+                    to.write_all(&part).await.map_err(|error| unwritable(place, error))?;
+                }
+                Ok(None) if hex(checksum.digest()) != file.checksum => {
+                    return Err(damaged("it fails its checksum"));
+                }
+                Ok(None) => return to.flush().await.map_err(|error| unwritable(place, error)),
+                Err(error) => break error,
             }
-            let mut checksum = Box::new(Xxh3Default::new());
-            for start in (0..size).step_by(DOWNLOAD_PART_BYTES as usize) {
-                let range = start..size.min(start + DOWNLOAD_PART_BYTES);
-                let part = self.objects.inner.get_range(&path, range).await;
-                let part = part.map_err(|error| self.objects.failed("read", &path, error))?;
-                checksum.update(&part);
-                to.write_all(&part).await.map_err(|error| unwritable(place, error))?;
-            }
-            to.flush().await.map_err(|error| unwritable(place, error))?;
-            if hex(checksum.digest()) != file.checksum {
-                return Err(damaged("it fails its checksum"));
-            }
-            Ok(())
         };
-        let Err(error) = copied.await else { return Ok(()) };
-        let lists_it = |table: Arc<Table>| table.files.iter().any(|it| it.name == file.name);
-        if self.objects.size(&path).await?.is_none()
-            && !self.latest(table_name).await?.is_some_and(lists_it)
-        {
-            return Err(Error::Unavailable(format!(
+        Err(match self.objects.size(&path).await? {
+            Some(size) if size != file.bytes => resized(size),
+            Some(_) => error,
+            None if self.lists(table_name, file).await? => damaged("it is missing"),
+            None => Error::Unavailable(format!(
                 "a clean-up of `{table_name}` deleted a file that it no longer has; try again"
-            )));
+            )),
+        })
+    }
+
+    /// Whether the table has this file now. A damaged log is taken to.
+    pub(crate) async fn lists(&self, table_name: &str, file: &DataFile) -> Result<bool> {
+        match self.latest(table_name).await {
+            Ok(table) => Ok(table.is_some_and(|it| it.files.iter().any(|it| it.name == file.name))),
+            Err(Error::Damaged(_)) => Ok(true),
+            Err(error) => Err(error),
         }
-        Err(error)
     }
 
     pub(crate) async fn snapshot(&self, name: &str) -> Result<Arc<Snapshot>> {

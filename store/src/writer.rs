@@ -12,8 +12,8 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Date32Type, TimestampMicrosecondType};
 use arrow_array::{Array, Int64Array, RecordBatch};
 use arrow_schema::{Field, Schema, SchemaRef};
+use object_store::ObjectStoreExt;
 use object_store::path::Path;
-use object_store::{MultipartUpload, ObjectStoreExt};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::{Compression, Encoding, ZstdLevel};
 use parquet::file::metadata::KeyValue;
@@ -28,6 +28,7 @@ use crate::format::hex;
 use crate::objects::{Folder, Objects, blocking};
 use crate::reader::Tagged;
 use crate::table::spanning;
+use crate::upload::Upload;
 use crate::{DataFile, FileColumn, FileLoad, LOAD_TAG_COLUMN};
 
 // A file becomes one segment of the index, which these keep within 32-bit offsets.
@@ -73,7 +74,7 @@ pub struct FileWriter {
     path: Path,
     /// Away while it works on another thread, and gone if that or an upload failed.
     encoder: Option<Box<Encoder>>,
-    upload: Option<Box<dyn MultipartUpload>>,
+    upload: Option<Upload>,
 }
 
 impl FileWriter {
@@ -132,7 +133,7 @@ impl FileWriter {
     async fn put_part(&mut self, part: Vec<u8>) -> object_store::Result<()> {
         let upload = match &mut self.upload {
             Some(upload) => upload,
-            none => none.insert(self.objects.inner.put_multipart(&self.path).await?),
+            none => none.insert(self.objects.upload(&self.path).await?),
         };
         upload.put_part(part.into()).await
     }

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::harness::{Cluster, run};
 
 fn shop() -> Cluster {
-    let cluster = Cluster::up(2);
+    let cluster = Cluster::up_on_folder(2);
     cluster.load("shop", "shop.csv", "user,amount\n1,0\n1,5\n2,7\n3,0\n", &["--actor", "user"]);
     cluster
 }

@@ -9,13 +9,15 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tonic::transport::Channel;
 
-use super::{Output, Server, quadrat};
+use super::{Output, Server, Store, quadrat, s3_endpoint, store_url};
 
 pub struct Cluster {
     /// The merge server, or the one process of `up`.
     pub merge: Server,
     /// In shard order. Empty under `up`.
     pub shards: Vec<Server>,
+    /// What `--store` takes.
+    pub store_url: String,
     /// Last, so that the servers end before it is removed.
     folder: TempDir,
 }
@@ -27,10 +29,31 @@ impl Cluster {
     }
 
     pub fn up_with(shards: usize, flags: &[&str]) -> Self {
+        Self::up_on(s3_endpoint().is_some(), shards, flags)
+    }
+
+    /// `quadrat up` with its store in its folder even where others are on S3, for a test of
+    /// `--data` or of the disk.
+    pub fn up_on_folder(shards: usize) -> Self {
+        Self::up_on(false, shards, &[])
+    }
+
+    fn up_on(s3: bool, shards: usize, flags: &[&str]) -> Self {
         let folder = TempDir::new().unwrap();
-        let args =
-            ["up", "--data", folder.path().to_str().unwrap(), "--shards", &shards.to_string()];
-        Self { merge: Server::start(&[&args, flags].concat()), shards: Vec::new(), folder }
+        let (store, shards) = (folder.path().join("store"), shards.to_string());
+        let store_url = if s3 { store_url(&store) } else { store.to_str().unwrap().into() };
+        let mut args = vec!["up", "--data", folder.path().to_str().unwrap(), "--shards", &shards];
+        if s3 {
+            args.extend(["--store", &store_url]);
+        }
+        let merge = Server::start(&[&args, flags].concat());
+        Self { merge, shards: Vec::new(), store_url, folder }
+    }
+
+    /// One more `quadrat up` on this cluster's store and cache, ready.
+    pub fn another_up(&self, shards: usize) -> Server {
+        let (data, shards) = (self.folder.path().to_str().unwrap(), shards.to_string());
+        Server::start(&["up", "--data", data, "--store", &self.store_url, "--shards", &shards])
     }
 
     /// A process for each shard server and one for the merge server, all ready.
@@ -44,7 +67,7 @@ impl Cluster {
         let addresses: Vec<_> = shards.iter().map(|shard| shard.grpc).collect();
         let merge = Server::merge(&store, &addresses, &[]);
         merge.wait_ready();
-        Self { merge, shards, folder }
+        Self { merge, shards, store_url: store_url(&store), folder }
     }
 
     /// Puts a new merge server before the shard servers of [`Self::separate`].
@@ -54,7 +77,13 @@ impl Cluster {
         self.merge.wait_ready();
     }
 
-    /// A path in the cluster's folder, which holds `store` and `cache`.
+    /// The store's files, in a folder or on S3.
+    pub fn store(&self) -> Store {
+        Store::at(&self.store_url)
+    }
+
+    /// A path in the cluster's folder, which holds `cache`. The harness takes its `store` to mean
+    /// the store, wherever that is.
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }

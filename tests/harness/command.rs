@@ -4,13 +4,18 @@ use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
-/// The binary, with no standard input and none of the caller's `QUADRAT_*` variables.
+use super::{s3_endpoint, s3_variables};
+
+/// The binary, with no standard input and none of the caller's `QUADRAT_*` or `AWS_*` variables.
 pub fn quadrat() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_quadrat"));
     for (name, _) in std::env::vars_os() {
-        if name.as_encoded_bytes().starts_with(b"QUADRAT_") {
+        if ["QUADRAT_", "AWS_"].iter().any(|start| name.to_string_lossy().starts_with(start)) {
             command.env_remove(name);
         }
+    }
+    if let Some(endpoint) = s3_endpoint() {
+        command.envs(s3_variables(&endpoint));
     }
     command.stdin(Stdio::null());
     command

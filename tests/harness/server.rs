@@ -7,7 +7,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 
 use tempfile::NamedTempFile;
 
-use super::{Response, http, quadrat, wait_for};
+use super::{Response, http, quadrat, store_url, wait_for};
 
 const ANY_PORT: &str = "127.0.0.1:0";
 
@@ -15,22 +15,30 @@ pub struct Server {
     pub grpc: SocketAddr,
     pub http: SocketAddr,
     args: Vec<String>,
+    variables: Vec<(String, String)>,
     process: Process,
 }
 
 impl Server {
     /// Runs `quadrat` with `args` on ephemeral ports, and waits until it listens.
     pub fn start(args: &[&str]) -> Self {
+        Self::start_with(args, &[])
+    }
+
+    /// The same, with these in its environment.
+    pub fn start_with(args: &[&str], variables: &[(&str, &str)]) -> Self {
         let args: Vec<String> = args.iter().map(|&arg| arg.into()).collect();
-        let mut process = Process::spawn(quadrat(), &args, ANY_PORT, ANY_PORT);
+        let variables: Vec<_> =
+            variables.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+        let mut process = Process::spawn(quadrat(), &args, &variables, ANY_PORT, ANY_PORT);
         let Some((grpc, http)) = process.addresses() else {
             panic!("{args:?} ended before it listened:\n{}", process.log());
         };
-        Self { grpc, http, args, process }
+        Self { grpc, http, args, variables, process }
     }
 
     pub fn shard(store: &Path, cache: &Path, shard: usize, shards: usize, flags: &[&str]) -> Self {
-        let (store, cache) = (store.to_str().unwrap(), cache.to_str().unwrap());
+        let (store, cache) = (&store_url(store), cache.to_str().unwrap());
         let (shard, shards) = (shard.to_string(), shards.to_string());
         let args = [
             "shard-server",
@@ -49,8 +57,7 @@ impl Server {
     pub fn merge(store: &Path, shard_servers: &[SocketAddr], flags: &[&str]) -> Self {
         let addresses: Vec<String> = shard_servers.iter().map(SocketAddr::to_string).collect();
         let addresses = addresses.join(",");
-        let args =
-            ["merge-server", "--store", store.to_str().unwrap(), "--shard-servers", &addresses];
+        let args = ["merge-server", "--store", &store_url(store), "--shard-servers", &addresses];
         Self::start(&[&args, flags].concat())
     }
 
@@ -122,8 +129,11 @@ impl Server {
             let (direct, mut shell) = (quadrat(), Command::new("sh"));
             shell.args(["-c", &format!("{script}; exec \"$0\" \"$@\"")]);
             shell.arg(direct.get_program()).stdin(Stdio::null());
-            for (name, _) in direct.get_envs() {
-                shell.env_remove(name);
+            for (name, value) in direct.get_envs() {
+                match value {
+                    Some(value) => shell.env(name, value),
+                    None => shell.env_remove(name),
+                };
             }
             shell
         });
@@ -136,6 +146,7 @@ impl Server {
             let mut process = Process::spawn(
                 command(),
                 &self.args,
+                &self.variables,
                 &self.grpc.to_string(),
                 &self.http.to_string(),
             );
@@ -156,8 +167,15 @@ struct Process {
 }
 
 impl Process {
-    fn spawn(mut command: Command, args: &[String], grpc: &str, http: &str) -> Self {
+    fn spawn(
+        mut command: Command,
+        args: &[String],
+        variables: &[(String, String)],
+        grpc: &str,
+        http: &str,
+    ) -> Self {
         let stderr = NamedTempFile::new().unwrap();
+        command.envs(variables.iter().cloned());
         command.args(args).args(["--listen", grpc, "--http", http]);
         command.stdout(Stdio::null()).stderr(stderr.reopen().unwrap());
         Self { child: command.spawn().unwrap(), stderr }

@@ -65,7 +65,7 @@ fn a_killed_load_is_whole_or_absent_and_a_retry_gives_it_once() {
 fn a_retry_after_a_lost_acknowledgement_adds_nothing() {
     let cluster = Cluster::up(2);
     let file = cluster.write("events.csv", events_csv());
-    let commit = cluster.path("store/tables/events/log/00000000000000000001.json");
+    let store = cluster.store();
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let relay = format!("http://{}", listener.local_addr().unwrap());
     let mut server = TcpStream::connect(cluster.merge.grpc).unwrap();
@@ -76,7 +76,7 @@ fn a_retry_after_a_lost_acknowledgement_adds_nothing() {
         thread::spawn(move || std::io::copy(&mut from, &mut to));
         let mut buffer = [0; 4096];
         while let Ok(read @ 1..) = server.read(&mut buffer)
-            && !commit.exists()
+            && store.list("tables/events/log").is_empty()
         {
             client.write_all(&buffer[..read]).unwrap();
         }
@@ -96,9 +96,9 @@ async fn a_cancelled_load_leaves_nothing() {
     let cancelled = Call::under_way(&cluster, "a").await;
     cancelled.reply.abort();
     drop(cancelled.steps);
-    let data = cluster.path("store/tables/events/data");
+    let store = cluster.store();
     let emptied = move || {
-        wait_for("its files to go", || data.read_dir().unwrap().next().is_none().then_some(()))
+        wait_for("its files to go", || store.list("tables/events/data").is_empty().then_some(()))
     };
     tokio::task::spawn_blocking(emptied).await.unwrap();
     let retried = Call::under_way(&cluster, "a").await.end([COMMIT]).await.unwrap();
@@ -122,7 +122,7 @@ async fn a_dead_or_frozen_shard_fails_the_load_by_name() {
 
 #[tokio::test]
 async fn a_full_disk_fails_the_load_and_the_servers_keep_serving() {
-    let mut cluster = Cluster::up(1);
+    let mut cluster = Cluster::up_on_folder(1);
     cluster.load("events", "few.csv", "user\n1\n2\n", &["--actor", "user"]);
     // At most 512 KiB in a file, whichever unit the shell counts in.
     cluster.merge.restart_after("trap '' XFSZ; ulimit -f 512");

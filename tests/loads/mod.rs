@@ -78,11 +78,8 @@ impl Call {
     /// Opens a load of `events`, and returns once its rows have reached a shard and none has
     /// been committed.
     async fn under_way(cluster: &Cluster, load_id: &str) -> Self {
-        let data = cluster.path("store/tables/events/data");
-        let files = move || -> HashSet<_> {
-            let paths = data.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path());
-            paths.filter(|path| path.extension().is_some_and(|end| end == "parquet")).collect()
-        };
+        let store = cluster.store();
+        let files = move || HashSet::<String>::from_iter(store.list("tables/events/data"));
         let before = files();
         // A shard stores its open file when the columns change.
         let wider = arrow([

@@ -43,7 +43,7 @@ async fn grpc_batches_share_commits_and_files() {
     let replies = join_all((0..100).map(send)).await;
     assert!(replies.iter().all(|reply| reply.rows == 10));
     let versions: HashSet<_> = replies.iter().map(|reply| reply.version).collect();
-    let files = cluster.path("store/tables/events/data").read_dir().unwrap().count();
+    let files = cluster.store().list("tables/events/data").len();
     assert!(versions.len() <= 25 && files <= 50, "{versions:?}, {files} files");
     let sql = "SELECT COUNT(*), COUNT(DISTINCT user) FROM events";
     assert_eq!(cluster.rows(sql), json!([[1000, 1000]]));

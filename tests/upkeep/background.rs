@@ -36,7 +36,7 @@ fn small_files_are_merged_and_freed_and_a_large_one_is_left_alone() {
         let counts = (data_files(&cluster, "t").len(), files_under(&cluster.path("cache")).len());
         (counts == (4, 4)).then_some(())
     });
-    assert!(bulk.iter().all(|file| file.exists()));
+    assert!(bulk.iter().all(|file| data_files(&cluster, "t").contains(file)));
     assert_eq!(cluster.rows("SELECT COUNT(*), SUM(n) FROM t"), json!([[20_320, 36 * USERS]]));
 }
 

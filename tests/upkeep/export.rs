@@ -1,6 +1,5 @@
 //! `export`.
 
-use std::fs;
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -47,7 +46,7 @@ fn an_export_loads_back_as_the_same_table() {
 #[test]
 fn an_export_that_meets_a_damaged_file_leaves_nothing() {
     let cluster = with_awkward_table();
-    data_files(&cluster, "t").iter().skip(1).for_each(|file| fs::write(file, "").unwrap());
+    data_files(&cluster, "t").iter().skip(1).for_each(|file| cluster.store().write(file, ""));
     let error = cluster.run(&["export", "t", cluster.path("out").to_str().unwrap()]).failure();
     assert!(error.contains("damaged"), "{error}");
     assert!(files_under(&cluster.path("out")).is_empty());

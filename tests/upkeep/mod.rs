@@ -23,8 +23,6 @@ fn files_under(folder: &Path) -> Vec<PathBuf> {
     paths.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
 }
 
-fn data_files(cluster: &Cluster, table: &str) -> Vec<PathBuf> {
-    let mut files = files_under(&cluster.path(&format!("store/tables/{table}/data")));
-    files.sort();
-    files
+fn data_files(cluster: &Cluster, table: &str) -> Vec<String> {
+    cluster.store().list(&format!("tables/{table}/data"))
 }

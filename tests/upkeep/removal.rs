@@ -1,12 +1,13 @@
 //! `loads`, `unload`, `load --replace`, `delete` and `expire`.
 
-use std::fs::{self, File};
+use std::fs;
 
+use axum::body::Bytes;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use serde_json::{Value, json};
 
 use super::{data_files, files_under, report};
-use crate::harness::{Cluster, run};
+use crate::harness::Cluster;
 
 fn column(cluster: &Cluster, name: &str) -> Value {
     let rows = cluster.rows(&format!("SELECT {name} FROM t ORDER BY 1 LIMIT 100"));
@@ -109,26 +110,27 @@ fn after_clean_up_no_file_in_the_store_or_any_cache_holds_a_deleted_actor() {
     }
     cluster.load("dropped", "t.csv", format!("u\n{ERASED}\n"), &["--actor=u"]);
     // This leaves a cache of another shard count, which no server is using.
-    let data = format!("--data={}", cluster.path("").display());
-    run(&["query", &data, "--shards=3", "SELECT COUNT(n) FROM t"]).success();
-    let holders = |folder: &str| {
-        let holds = |path: &&std::path::PathBuf| {
-            let mut bytes = fs::read(path).unwrap_or_default();
-            if path.extension().is_some_and(|end| end == "parquet") {
-                let batches = ParquetRecordBatchReaderBuilder::try_new(File::open(path).unwrap());
-                bytes = format!("{:?}", Vec::from_iter(batches.unwrap().build().unwrap())).into();
-            }
-            bytes.windows(ERASED.len()).any(|window| window == ERASED.as_bytes())
-        };
-        files_under(&cluster.path(folder)).iter().filter(holds).count()
+    drop(cluster.another_up(3));
+    let holds = |bytes: &[u8]| bytes.windows(ERASED.len()).any(|part| part == ERASED.as_bytes());
+    let store = cluster.store();
+    let is_in_store = |path: &&String| match store.read(path) {
+        Some(bytes) if path.ends_with(".parquet") => {
+            let batches = ParquetRecordBatchReaderBuilder::try_new(Bytes::from(bytes));
+            holds(format!("{:?}", Vec::from_iter(batches.unwrap().build().unwrap())).as_bytes())
+        }
+        bytes => holds(&bytes.unwrap_or_default()),
     };
-    assert_eq!((holders("store"), holders("cache")), (4, 8));
+    let holders = || {
+        let cached = files_under(&cluster.path("cache")).into_iter().flat_map(fs::read);
+        (store.list("").iter().filter(is_in_store).count(), cached.filter(|it| holds(it)).count())
+    };
+    assert_eq!(holders(), (4, 8));
 
     cluster.run(&["compact", "t"]).success();
     assert_eq!(report(&cluster, &["delete", "t", "--actor", ERASED, "nobody"])["rows"], 3);
     cluster.run(&["drop", "dropped"]).success();
     assert_eq!(report(&cluster, &["clean-up"])["waiting_files"], 0);
-    assert_eq!((holders("store"), holders("cache")), (0, 0));
+    assert_eq!(holders(), (0, 0));
     assert!(data_files(&cluster, "dropped").is_empty());
     assert_eq!(cluster.rows("SELECT COUNT(*), MAX(u) FROM t"), json!([[9, "cy"]]));
 }

@@ -15,6 +15,7 @@ mod stats;
 mod status;
 mod tables;
 mod upkeep;
+mod verify;
 
 use std::time::Duration;
 
@@ -83,6 +84,8 @@ pub enum Command {
     Compact(tables::TableArgs),
     /// Erase removed rows from the store and the caches now, as servers do in the background
     CleanUp(ClientArgs),
+    /// Check a store or a backup: its logs, and every file's size, checksum and rows
+    Verify(verify::VerifyArgs),
     /// Drop a table
     Drop(tables::TableArgs),
     /// Show every shard server; fails unless the cluster is ready
@@ -105,6 +108,7 @@ impl Command {
             Self::ShardServer(args) => args.check(),
             Self::MergeServer(args) => args.check(),
             Self::Load(args) => args.check(given),
+            Self::Verify(args) => args.check(given),
             Self::Query(args) => args.check(given),
             Self::Loadtest(args) => args.client.check(given, false),
             Self::Tables(client) | Self::Status(client) => client.check(given, false),
@@ -147,6 +151,7 @@ impl Command {
             Self::Export(args) => export::run(args).await,
             Self::Compact(args) => upkeep::compact(args).await,
             Self::CleanUp(client) => upkeep::clean_up(client).await,
+            Self::Verify(args) => verify::run(args).await,
             Self::Drop(args) => tables::drop(args).await,
             Self::Status(client) => status::run(client).await,
             Self::Loadtest(args) => loadtest::run(args).await,

@@ -8,13 +8,12 @@ use clap::{Args, value_parser};
 use quadrat_core::Result;
 use quadrat_proto::Address;
 use quadrat_shard_server::Config;
-use quadrat_store::Store;
 
 use crate::logs::announce;
 use crate::process::Process;
 use crate::servers::{
-    AccessArgs, CleanUpArgs, ListenArgs, LocalArgs, LocalCluster, QueryLimitArgs, ResourceArgs,
-    Servers, socket_address,
+    AccessArgs, CleanUpArgs, ListenArgs, LocalArgs, LocalCluster, OtherStoreArgs, QueryLimitArgs,
+    ResourceArgs, Servers, StoreArgs, socket_address,
 };
 
 /// A shard holds at least one slot.
@@ -25,6 +24,8 @@ pub struct UpArgs {
     /// The folder for the store and the cache
     #[arg(long, env = "QUADRAT_DATA", value_name = "DIR", default_value = "quadrat-data")]
     data: PathBuf,
+    #[command(flatten)]
+    store: OtherStoreArgs,
     #[command(flatten)]
     listen: ListenArgs,
     #[command(flatten)]
@@ -41,8 +42,11 @@ impl UpArgs {
 
 pub async fn up(args: UpArgs, process: &Process) -> Result<()> {
     let listeners = args.listen.bind().await?;
-    let cluster =
-        LocalCluster::start(&args.data, &args.local, Some(&args.clean_up), listeners).await?;
+    let (data, upkeep) = (&args.data, Some(&args.clean_up));
+    let cluster = match args.store.open().await? {
+        Some(store) => LocalCluster::start_on(store, data, &args.local, upkeep, listeners).await?,
+        None => LocalCluster::start(data, &args.local, upkeep, listeners).await?,
+    };
     tracing::info!("serving `{}` with {} shards", args.data.display(), args.local.shards);
     if process.stop.run_until_cancelled(cluster.ready()).await.is_some() {
         announce(cluster.addresses());
@@ -52,9 +56,8 @@ pub async fn up(args: UpArgs, process: &Process) -> Result<()> {
 
 #[derive(Args)]
 pub struct ShardServerArgs {
-    /// The store's folder
-    #[arg(long, env = "QUADRAT_STORE", value_name = "URL")]
-    store: String,
+    #[command(flatten)]
+    store: StoreArgs,
     /// The folder for the index, which is rebuilt from the store if it is lost
     #[arg(long, env = "QUADRAT_CACHE", value_name = "DIR")]
     cache: PathBuf,
@@ -91,7 +94,7 @@ pub async fn shard_server(args: ShardServerArgs, process: &Process) -> Result<()
     let listeners = args.access.bind(args.listen, args.http).await?;
     let addresses = listeners.addresses;
     let config = Config {
-        store: Store::open(&args.store).await?,
+        store: args.store.open().await?,
         cache: args.cache,
         shard: args.shard,
         shards: args.shards,
@@ -106,9 +109,8 @@ pub async fn shard_server(args: ShardServerArgs, process: &Process) -> Result<()
 
 #[derive(Args)]
 pub struct MergeServerArgs {
-    /// The store's folder
-    #[arg(long, env = "QUADRAT_STORE", value_name = "URL")]
-    store: String,
+    #[command(flatten)]
+    store: StoreArgs,
     /// The shard servers, in any order
     #[arg(long, env = "QUADRAT_SHARD_SERVERS", value_name = "HOST:PORT,...", required = true)]
     #[arg(value_delimiter = ',', value_parser = server_address)]
@@ -136,7 +138,7 @@ fn server_address(text: &str) -> Result<String> {
 pub async fn merge_server(args: MergeServerArgs, process: &Process) -> Result<()> {
     let listeners = args.listen.bind().await?;
     let addresses = listeners.addresses;
-    let (store, resources) = (Store::open(&args.store).await?, args.resources.resources()?);
+    let (store, resources) = (args.store.open().await?, args.resources.resources()?);
     let mut servers = Servers::default();
     let age = Some(args.clean_up.clean_up_after);
     servers.start_merge(store, &args.shard_servers, resources, &args.limits, age, listeners)?;

@@ -60,6 +60,17 @@ impl LocalCluster {
         let store = std::path::absolute(folder.join("store"))?;
         let not_text = || invalid!("the path `{}` is not UTF-8; rename it", store.display());
         let store = Store::open(store.to_str().ok_or_else(not_text)?).await?;
+        Self::start_on(store, folder, args, upkeep, listeners).await
+    }
+
+    /// The same, with only the cache in `folder`.
+    pub async fn start_on(
+        store: Store,
+        folder: &Path,
+        args: &LocalArgs,
+        upkeep: Option<&CleanUpArgs>,
+        listeners: Listeners,
+    ) -> Result<Self> {
         let resources = args.resources.resources()?;
 
         let (public, token) = (public.into(), Token::random()?);

@@ -5,6 +5,7 @@ mod listen;
 mod local;
 mod readings;
 mod secrets;
+mod store;
 mod tuning;
 
 use std::sync::Arc;
@@ -29,6 +30,7 @@ pub use self::local::{LocalArgs, LocalCluster};
 pub use self::secrets::CallerArgs;
 pub use self::tuning::{CleanUpArgs, QueryLimitArgs, ResourceArgs, TimingArgs};
 use crate::process::Process;
+pub use self::store::{CredentialArgs, OtherStoreArgs, StoreArgs};
 
 /// How long the calls in progress have to end, after Ctrl-C.
 pub const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);

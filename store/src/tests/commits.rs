@@ -48,8 +48,8 @@ async fn servers_that_start_together_agree_on_the_id() {
 }
 
 #[tokio::test]
-async fn only_a_folder_can_be_a_store() {
-    assert_fails!(Store::open("s3://bucket/events").await, Invalid, "`s3://`");
+async fn only_a_folder_or_s3_can_be_a_store() {
+    assert_fails!(Store::open("gs://bucket/events").await, Invalid, "`gs://`");
     assert_fails!(Store::open("").await, Invalid, "empty");
     let file = tempfile::NamedTempFile::new().unwrap();
     let path = file.path().to_str().unwrap();
@@ -110,7 +110,7 @@ async fn a_store_that_takes_no_puts_fails_the_commit() {
         Exhausted,
         "can't write `memory/tables/events/log"
     );
-    objects.faults.lock().extend([fault(Answer::Exists); 3]);
+    objects.faults.lock().extend([fault(Answer::Exists); crate::log::MAX_PUTS as usize]);
     assert_fails!(load(&store, "a", &users(3)).await, Unavailable, "retry");
     assert_eq!(rows(&store).await, 1);
     assert!(load(&store, "a", &users(3)).await.unwrap().is_new);

@@ -8,6 +8,7 @@ mod fixture;
 mod races;
 mod schemas;
 mod upkeep;
+mod verify;
 
 use std::sync::Arc;
 

@@ -1,0 +1,78 @@
+//! `verify`. It reads the store itself, so it needs no server, and can check a backup.
+
+use std::path::PathBuf;
+
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Args};
+use quadrat_core::{Error, Result, invalid};
+use quadrat_store::{Damage, VerifiedTable};
+use serde_json::{Value as Json, json};
+
+use crate::output::{Format, counted, note, print_report};
+use crate::servers::CredentialArgs;
+
+#[derive(Args)]
+pub struct VerifyArgs {
+    /// The store: a folder, or s3://BUCKET/PREFIX
+    #[arg(long, env = "QUADRAT_STORE", value_name = "URL", required_unless_present = "data")]
+    store: Option<String>,
+    /// Instead, the store in this folder of `quadrat up`
+    #[arg(long, value_name = "DIR")]
+    data: Option<PathBuf>,
+    #[command(flatten)]
+    credentials: CredentialArgs,
+    /// How to print the result
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+impl VerifyArgs {
+    pub fn check(&self, given: &ArgMatches) -> Result<(), String> {
+        match self.data.is_some() && given.value_source("store") == Some(ValueSource::CommandLine) {
+            true => Err("--store can't go with --data, which has a store of its own".into()),
+            false => Ok(()),
+        }
+    }
+
+    fn url(&self) -> Result<String> {
+        let Some(data) = &self.data else { return Ok(self.store.clone().unwrap_or_default()) };
+        // Absolute, so that no folder's name is taken for a URL.
+        let folder = std::path::absolute(data.join("store"))?;
+        let not_text = || invalid!("the path `{}` is not UTF-8; rename it", folder.display());
+        folder.to_str().map(str::to_owned).ok_or_else(not_text)
+    }
+}
+
+pub async fn run(args: VerifyArgs) -> Result<()> {
+    let (url, credentials) = (args.url()?, args.credentials.allowed());
+    let found = quadrat_store::verify(&url, credentials, &std::env::temp_dir()).await?;
+    let tables: Vec<_> = found.tables.iter().map(table_json).collect();
+    let damage: Vec<_> = found.damage.iter().map(damage_json).collect();
+    let report = json!({
+        "ok": damage.is_empty(),
+        "tables": tables,
+        "damage": damage,
+        "warnings": found.warnings,
+    });
+    print_report(args.format, &report, &["table", "version", "files", "rows", "bytes"], &tables)?;
+    if args.format != Format::Json {
+        found.warnings.iter().for_each(|warning| note(format!("warning: {warning}")));
+        found.damage.iter().for_each(|damage| note(&damage.message));
+    }
+    if !damage.is_empty() {
+        let places = counted(damage.len() as u64, "place");
+        return Err(Error::Damaged(format!("`{url}` is damaged in {places}")));
+    }
+    if args.format == Format::Table {
+        note("no damage found");
+    }
+    Ok(())
+}
+
+fn table_json(VerifiedTable { name, version, files, rows, bytes }: &VerifiedTable) -> Json {
+    json!({"table": name, "version": version, "files": files, "rows": rows, "bytes": bytes})
+}
+
+fn damage_json(Damage { path, message }: &Damage) -> Json {
+    json!({"path": path, "message": message})
+}
