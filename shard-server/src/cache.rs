@@ -29,7 +29,7 @@ pub fn segment_name(table: Uuid, file: &DataFile) -> String {
 }
 
 /// Whether this segment, or temporary file of one, is of none of the `stored` files.
-pub fn is_orphan(name: &str, stored: &HashSet<String>) -> bool {
+fn is_orphan(name: &str, stored: &HashSet<String>) -> bool {
     let parts = name.get(Hyphenated::LENGTH + 1..).and_then(|it| it.split_once(SEGMENT_SUFFIX));
     parts.is_some_and(|(file, _)| !stored.contains(file))
 }

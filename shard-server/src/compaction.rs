@@ -2,6 +2,9 @@
 //!
 //! Small and large files have a lane each, so that a stream's files don't pile up during a long
 //! merge. Nothing is locked: if another commit takes an input first, the work is thrown away.
+//!
+//! Replicas, and servers of another shard count, would choose the same files. They look at random
+//! times, which keeps short merges apart, and claim the slots of a long one.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -12,14 +15,14 @@ use quadrat_core::{DataType, Error, Result};
 use quadrat_store::{DataFile, Eagerness, FULL_TEXT_BYTES, Store, Table};
 use tokio::sync::{Semaphore, SemaphorePermit, watch};
 
+use crate::backoff::{Backoff, jittered};
+use crate::builder::SMALL_FILE_ROWS;
 use crate::catalog::Catalog;
 use crate::index::statistics;
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
-const RETRY_AFTER: Duration = Duration::from_secs(60);
 /// A table is at rest once no load has come for so long.
 const REST_AFTER: Duration = Duration::from_secs(10);
-const SMALL_FILE_ROWS: u64 = 1 << 16;
 const LARGE_REWRITE_BYTES: u64 = 16 << 20;
 const MAX_LOSSES: usize = 20;
 
@@ -36,6 +39,13 @@ pub(crate) async fn turn_to_rewrite(files: &[Arc<DataFile>]) -> Option<Semaphore
     let is_small = total(|file| file.rows) < 8 * SMALL_FILE_ROWS
         && total(|file| file.bytes) < LARGE_REWRITE_BYTES;
     if is_small { None } else { LARGE_REWRITES.acquire().await.ok() }
+}
+
+/// Whether a merge goes ahead although another server is merging files with the same slots.
+#[derive(Clone, Copy, PartialEq)]
+enum Claims {
+    Respect,
+    Ignore,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -67,10 +77,10 @@ impl Compactor {
 
     async fn run_lane(&self, lane: Lane) {
         let mut activity = HashMap::<String, Activity>::new();
-        let mut failed_at = HashMap::<String, Instant>::new();
+        let failures = Backoff::default();
+        let claims = if lane == Lane::Large { Claims::Respect } else { Claims::Ignore };
         loop {
-            tokio::time::sleep(LOOK_EVERY).await;
-            failed_at.retain(|_, at| at.elapsed() < RETRY_AFTER);
+            tokio::time::sleep(jittered(LOOK_EVERY)).await;
             // Following the store, and queries, keep these fresh enough to choose by.
             for table in self.store.tables_last_seen() {
                 let now = (table.loads.count(), Instant::now());
@@ -88,11 +98,15 @@ impl Compactor {
                         self.groups(table, WHILE_LOADING, |rows| rows < SMALL_FILE_ROWS)
                     }
                 };
-                if !failed_at.contains_key(&table.name)
-                    && let Err(error) = self.merge_first(&table, groups).await
-                {
-                    tracing::warn!("can't compact `{}`: {error}", table.name);
-                    failed_at.insert(table.name.clone(), Instant::now());
+                if !failures.is_due(&table.name) {
+                    continue;
+                }
+                match self.merge_first(&table, groups, claims).await {
+                    Ok(_) => failures.succeeded(&table.name),
+                    Err(error) => {
+                        tracing::warn!("can't compact `{}`: {error}", table.name);
+                        failures.failed(&table.name, &error);
+                    }
                 }
             }
         }
@@ -107,7 +121,7 @@ impl Compactor {
         let groups = |table: &Table| Eagerness::ALL.groups(self.ours(table).iter().filter(is_old));
         let mut losses = 0;
         while !groups(&table).is_empty() {
-            losses += usize::from(!self.merge_first(&table, groups).await?);
+            losses += usize::from(!self.merge_first(&table, groups, Claims::Ignore).await?);
             if losses > MAX_LOSSES {
                 return Err(Error::Unavailable(format!(
                     "other commits replaced files of `{name}` first {MAX_LOSSES} times; try again"
@@ -134,17 +148,27 @@ impl Compactor {
         eagerness.groups(self.ours(table).iter().filter(|file| has_size(file.rows)))
     }
 
-    /// Merges the first of the `groups`, if there is one. False if another commit got in the way.
+    /// Merges the first of the `groups`, if there is one. False if another server got in the way.
     async fn merge_first(
         &self,
         seen: &Table,
         groups: impl Fn(&Table) -> Vec<Vec<Arc<DataFile>>>,
+        claims: Claims,
     ) -> Result<bool> {
         let Some(planned) = groups(seen).into_iter().next() else { return Ok(true) };
         let _turn = turn_to_rewrite(&planned).await;
+        let slots = &planned[0].slots;
+        let claim = match claims {
+            Claims::Respect => self.store.claim(seen, slots).await?,
+            Claims::Ignore => None,
+        };
+        if claims == Claims::Respect && claim.is_none() {
+            return Ok(false);
+        }
         // The turn may have been long in coming.
         let Some(table) = self.store.latest(&seen.name).await? else { return Ok(true) };
-        let Some(inputs) = groups(&table).into_iter().next() else { return Ok(true) };
+        let inputs = groups(&table).into_iter().find(|group| group[0].slots == *slots);
+        let Some(inputs) = inputs else { return Ok(true) };
         // Held inputs also tell clean-up that a copy of their rows is still being written.
         let _leases =
             (self.store.lease(&table), self.store.lease_for_writing(&table.name, table.version));
@@ -163,8 +187,8 @@ impl Compactor {
     }
 
     /// Whether a large file has over half of the text that one column may, by its index.
-    fn is_wordy(&self, table: &Table, file: &DataFile) -> bool {
-        let segment = self.catalog.indexed(table, file).filter(|_| file.rows >= SMALL_FILE_ROWS);
+    fn is_wordy(&self, file: &DataFile) -> bool {
+        let segment = self.catalog.indexed(file).filter(|_| file.rows >= SMALL_FILE_ROWS);
         let Some(segment) = segment else { return false };
         let texts = file.columns.iter().filter(|column| column.data_type == DataType::Text);
         // The segment may have only some of the file's rows.
@@ -176,7 +200,7 @@ impl Compactor {
 
     async fn merge(&self, table: &Table, inputs: &[Arc<DataFile>]) -> Result<bool> {
         let Self { store, catalog, .. } = self;
-        let wordy: Vec<_> = inputs.iter().filter(|file| self.is_wordy(table, file)).collect();
+        let wordy: Vec<_> = inputs.iter().filter(|file| self.is_wordy(file)).collect();
         if !wordy.is_empty() {
             self.full.lock().extend(wordy.iter().map(|file| file.name.clone()));
             return Ok(true);
@@ -190,7 +214,7 @@ impl Compactor {
         self.full.lock().extend(outputs.iter().rev().skip(1).map(|file| file.name.clone()));
         catalog.index_ahead(table, &outputs).await?;
         let committed = store.commit_merged(table, inputs, &outputs).await;
-        catalog.want(table, inputs.iter().map(|file| &**file).chain(&outputs));
+        catalog.want(inputs.iter().map(|file| &**file).chain(&outputs));
         tracing::debug!("merged {} files of `{}`: {committed:?}", inputs.len(), table.name);
         committed
     }

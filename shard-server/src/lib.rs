@@ -2,9 +2,12 @@
 //!
 //! Internal to Quadrat: not published, and its API may change in any release.
 
+mod backoff;
+mod builder;
 mod cache;
 mod catalog;
 mod compaction;
+mod follow;
 mod index;
 mod scan;
 mod service;
@@ -25,8 +28,10 @@ use quadrat_store::Store;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use crate::builder::Builder;
 use crate::catalog::Catalog;
 use crate::compaction::Compactor;
+use crate::follow::Follower;
 
 const SWEEP_EVERY: Duration = Duration::from_secs(30);
 
@@ -64,10 +69,12 @@ impl ShardServer {
             return Err(invalid!("--shard counts from 0, so it must be below --shards ({shards})"));
         }
         let (slots, stopped) = (slots_of(shard, shards), CancellationToken::new());
-        let catalog = Catalog::open(store.clone(), cache, slots, stopped.clone()).await?;
+        let builder = Builder::new(store.clone(), cache, slots, stopped.clone())?;
+        let catalog = Catalog::new(store.clone(), builder);
         let compactor = Compactor::new(store.clone(), catalog.clone());
         let (set_ready, ready) = watch::channel(false);
-        tokio::spawn(catalog.clone().follow(set_ready));
+        let following = Follower::new(store.clone(), catalog.clone()).run(set_ready);
+        tokio::spawn(stopped.clone().run_until_cancelled_owned(following));
         tokio::spawn(stopped.clone().run_until_cancelled_owned(keep_swept(catalog.clone())));
         if compacts {
             let compacting = compactor.clone().run(ready.clone());

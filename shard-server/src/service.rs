@@ -18,8 +18,8 @@ use quadrat_proto::{decode_scan, to_status};
 use quadrat_store::Table;
 use tonic::{Request, Response, Status, Streaming};
 
+use crate::catalog::Totals;
 use crate::compaction::turn_to_rewrite;
-use crate::index::Segment;
 use crate::{ShardServer, scan, statistics, write};
 
 #[tonic::async_trait]
@@ -30,10 +30,17 @@ impl ShardService for ShardServer {
         &self,
         _: Request<DescribeRequest>,
     ) -> Result<Response<DescribeResponse>, Status> {
-        let (rows, index_bytes) = self.catalog.rows_and_bytes();
+        let Totals { rows, bytes: index_bytes, files_to_index: lag_files } = self.catalog.totals();
         let (identity, ready) = (Some(self.identity.clone()), *self.ready.borrow());
-        let answer = DescribeResponse { identity, ready, rows, index_bytes, ..Default::default() };
-        Ok(Response::new(DescribeResponse { draining: self.draining.is_cancelled(), ..answer }))
+        Ok(Response::new(DescribeResponse {
+            identity,
+            ready,
+            rows,
+            index_bytes,
+            lag_files,
+            draining: self.draining.is_cancelled(),
+            ..Default::default()
+        }))
     }
 
     async fn scan(
@@ -102,7 +109,8 @@ impl ShardServer {
     async fn answer(&self, request: ScanRequest, memory: Arc<Reservation>) -> Result<Vec<Part>> {
         self.check_identity(request.identity.as_ref())?;
         let deadline = deadline_after(request.timeout_ms)?;
-        let (table, segments) = self.share_of(request.table.unwrap_or_default(), deadline).await?;
+        let table = self.table_at(request.table.unwrap_or_default()).await?;
+        let segments = indexed_by(deadline, &table, self.catalog.segments_to_scan(&table)).await?;
         self.resources
             .run(deadline, move |job| {
                 scan::run(&decode_scan(&request.scan)?, &table.schema, &segments, job, &memory)
@@ -113,7 +121,8 @@ impl ShardServer {
     async fn summarise(&self, request: StatisticsRequest) -> Result<StatisticsResponse> {
         self.check_identity(request.identity.as_ref())?;
         let deadline = deadline_after(request.timeout_ms)?;
-        let (table, segments) = self.share_of(request.table.unwrap_or_default(), deadline).await?;
+        let table = self.table_at(request.table.unwrap_or_default()).await?;
+        let segments = indexed_by(deadline, &table, self.catalog.segments(&table)).await?;
         let column = request.column as usize;
         self.resources
             .run(deadline, move |job| statistics::of(&table, column, &segments, job))
@@ -127,6 +136,7 @@ impl ShardServer {
         let file = file.ok_or_else(|| invalid!("`{}` has no such file", table.name))?;
         let garbled = |error: serde_json::Error| Error::Internal(error.to_string());
         let filter = serde_json::from_str(&request.filter).map_err(garbled)?;
+        let _lease = self.store.lease(&table);
         let _turn = turn_to_rewrite(std::slice::from_ref(file)).await;
         let scratch = self.catalog.scratch()?;
         let replacement = self.store.filter_file(&table, file, &filter, scratch).await?;
@@ -146,19 +156,15 @@ impl ShardServer {
         }
         Ok(table)
     }
+}
 
-    /// The table at the version wanted, and this server's segments of it.
-    async fn share_of(
-        &self,
-        wanted: TableVersion,
-        deadline: Instant,
-    ) -> Result<(Arc<Table>, Vec<Arc<Segment>>)> {
-        let table = self.table_at(wanted).await?;
-        let indexing = tokio::time::timeout_at(deadline.into(), self.catalog.segments(&table));
-        let still_indexing = |_| Error::Timeout(format!("it is still indexing `{}`", table.name));
-        let segments = indexing.await.map_err(still_indexing)??;
-        Ok((table, segments))
-    }
+async fn indexed_by<T>(
+    deadline: Instant,
+    table: &Table,
+    indexing: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    let still_indexing = |_| Error::Timeout(format!("it is still indexing `{}`", table.name));
+    tokio::time::timeout_at(deadline.into(), indexing).await.map_err(still_indexing)?
 }
 
 fn deadline_after(timeout_ms: u64) -> Result<Instant> {

@@ -14,7 +14,7 @@ use tokio::task::JoinSet;
 use tonic::Streaming;
 
 use crate::ShardServer;
-use crate::catalog::Owner;
+use crate::builder::Owner;
 use crate::index::Placement;
 
 pub(crate) async fn write(
@@ -99,7 +99,7 @@ impl Files<'_> {
         let (catalog, owner) = (self.server.catalog.clone(), self.owner.clone());
         self.finishing.spawn(async move {
             let entry = serde_json::to_string(&file).map_err(|e| Error::Internal(e.to_string()))?;
-            catalog.segment(&owner, &file.into()).await.map(|_| entry)
+            catalog.index_new(&owner, &file.into()).await.map(|()| entry)
         });
         Ok(())
     }

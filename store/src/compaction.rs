@@ -3,12 +3,17 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
+use futures::{StreamExt, TryStreamExt};
 use quadrat_core::{Error, Result};
 
 use crate::format::Change;
+use crate::objects::start_version;
 use crate::table::Snapshot;
 use crate::writer::{FULL_BYTES, FULL_ROWS};
 use crate::{DataFile, Store, Table};
+
+/// How far back the commit of a file is looked for.
+const RECENT_COMMITS: u64 = 256;
 
 /// How readily files are merged.
 #[derive(Clone, Copy)]
@@ -96,6 +101,22 @@ impl Store {
             self.discard(&table.name, outputs).await;
         }
         committed.map(|_| fits)
+    }
+
+    /// The names of the files that a recent commit swapped for this one alone. It holds no rows but
+    /// theirs, so if it has as many, it has the same.
+    pub async fn replaced_by(&self, table: &Table, file: &DataFile) -> Result<Vec<String>> {
+        let since = table.version.saturating_sub(start_version(&file.name).unwrap_or(0));
+        let log = self.log(&table.name)?;
+        let mut commits = log.back_from(table.version).take(since.min(RECENT_COMMITS) as usize);
+        while let Some(commit) = commits.try_next().await? {
+            if let [Change::RemoveFiles(names), Change::AddFiles(added)] = &commit.changes[..]
+                && matches!(&added[..], [only] if only.name == file.name)
+            {
+                return Ok(names.clone());
+            }
+        }
+        Ok(Vec::new())
     }
 }
 

@@ -4,6 +4,7 @@
 //! Work that goes on writes an empty file, and renews it until it ends. If its server dies, the
 //! lease lapses.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use futures::TryStreamExt;
@@ -14,14 +15,16 @@ use tokio::sync::oneshot;
 use uuid::Uuid;
 
 use crate::log::micros_ago;
-use crate::objects::{Folder, start_version};
-use crate::{Store, Table};
+use crate::objects::{Folder, Objects, start_version};
+use crate::{DataFile, Store, Table};
 
 /// By this time after it began, work has ended or has its lease in the store.
 pub const GRACE: Duration = Duration::from_secs(5);
 const WRITE_AFTER: Duration = Duration::from_secs(1);
 const RENEW_EVERY: Duration = Duration::from_secs(5);
 const LAPSE_AFTER: Duration = Duration::from_secs(60);
+/// A claim only saves work, so a dead server's may be passed over early.
+const CLAIM_LAPSES_AFTER: Duration = Duration::from_secs(15);
 
 const READING: &str = "reading";
 const WRITING: &str = "writing";
@@ -34,12 +37,21 @@ pub struct Lease {
 
 /// The leases on one table name.
 #[derive(Default)]
-pub(crate) struct Leases {
+pub struct Leases {
     /// The versions being read.
     pub reading: Vec<u64>,
     /// The versions at which the writers began.
     pub writing: Vec<u64>,
-    pub lapsed: Vec<Path>,
+    pub(crate) lapsed: Vec<Path>,
+    /// Those renewed so lately that they count as claims.
+    fresh: Vec<Path>,
+}
+
+impl Leases {
+    /// Whether a writer that is still at work could be the one that began this file.
+    pub fn may_commit(&self, file: &DataFile) -> bool {
+        self.writing.iter().any(|began| Some(*began) <= start_version(&file.name))
+    }
 }
 
 impl Store {
@@ -53,28 +65,37 @@ impl Store {
         self.take_lease(name, version, WRITING)
     }
 
-    /// The versions of a table that leases keep.
-    pub async fn versions_being_read(&self, name: &str) -> Result<Vec<u64>> {
-        Ok(self.leases(&Folder::of(name)?).await?.reading)
+    /// A lease for writing that also tells other servers to leave the merging of these slots'
+    /// files to this one. `None` if another has said so, or says so at the same moment.
+    pub async fn claim(&self, table: &Table, slots: &Range<u32>) -> Result<Option<Lease>> {
+        let folder = Folder::of(&table.name)?;
+        let kind = format!("{}-{}.{WRITING}", slots.start, slots.end);
+        let path = new_lease(&folder, table.version, &kind);
+        let is_rival =
+            |other: &Path| *other != path && other.as_ref().ends_with(&format!(".{kind}"));
+        if self.leases(&folder).await?.fresh.iter().any(is_rival) {
+            return Ok(None);
+        }
+        write(&self.objects, &path).await?;
+        let (held, ended) = oneshot::channel();
+        tokio::spawn(renew(self.objects.clone(), path.clone(), ended));
+        let is_contested = self.leases(&folder).await?.fresh.iter().any(is_rival);
+        Ok((!is_contested).then_some(Lease { _held: Some(held) }))
     }
 
-    fn take_lease(&self, name: &str, version: u64, kind: &str) -> Lease {
+    pub async fn leases_on(&self, name: &str) -> Result<Leases> {
+        self.leases(&Folder::of(name)?).await
+    }
+
+    fn take_lease(&self, name: &str, version: u64, kind: &'static str) -> Lease {
         let Ok(folder) = Folder::of(name) else { return Lease { _held: None } };
         let (held, mut ended) = oneshot::channel();
-        let (objects, kind) = (self.objects.clone(), kind.to_owned());
+        let objects = self.objects.clone();
         tokio::spawn(async move {
-            if tokio::time::timeout(WRITE_AFTER, &mut ended).await.is_ok() {
-                return;
-            }
-            let name = format!("{version:020}-{}.{kind}", Uuid::new_v4().simple());
-            let path = folder.leases().join(name);
-            loop {
-                if let Err(error) = objects.inner.put(&path, PutPayload::new()).await {
-                    tracing::warn!("{}", objects.failed("write", &path, error));
-                }
-                if tokio::time::timeout(RENEW_EVERY, &mut ended).await.is_ok() {
-                    return objects.discard(&path).await;
-                }
+            if tokio::time::timeout(WRITE_AFTER, &mut ended).await.is_err() {
+                let path = new_lease(&folder, version, kind);
+                write(&objects, &path).await.unwrap_or_else(|error| tracing::warn!("{error}"));
+                renew(objects, path, ended).await;
             }
         });
         Lease { _held: Some(held) }
@@ -88,6 +109,9 @@ impl Store {
             listed.map_err(|error| self.objects.failed("list", &folder, error))?
         {
             let Some(version) = location.filename().and_then(start_version) else { continue };
+            if last_modified.timestamp_micros() >= micros_ago(CLAIM_LAPSES_AFTER) {
+                leases.fresh.push(location.clone());
+            }
             match location.extension() {
                 _ if last_modified.timestamp_micros() < lapsed_before => {
                     leases.lapsed.push(location);
@@ -98,4 +122,20 @@ impl Store {
         }
         Ok(leases)
     }
+}
+
+fn new_lease(folder: &Folder, version: u64, kind: &str) -> Path {
+    folder.leases().join(format!("{version:020}-{}.{kind}", Uuid::new_v4().simple()))
+}
+
+async fn write(objects: &Objects, lease: &Path) -> Result<()> {
+    let put = objects.inner.put(lease, PutPayload::new()).await;
+    put.map(drop).map_err(|error| objects.failed("write", lease, error))
+}
+
+async fn renew(objects: Objects, lease: Path, mut ended: oneshot::Receiver<()>) {
+    while tokio::time::timeout(RENEW_EVERY, &mut ended).await.is_err() {
+        write(&objects, &lease).await.unwrap_or_else(|error| tracing::warn!("{error}"));
+    }
+    objects.discard(&lease).await;
 }

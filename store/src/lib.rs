@@ -39,7 +39,7 @@ pub use digest::Digest;
 pub use export::{Export, ExportPart};
 pub use filter::{Condition, Filter};
 pub use format::{DataFile, FileColumn, FileLoad, Load};
-pub use lease::{GRACE, Lease};
+pub use lease::{GRACE, Lease, Leases};
 pub use load::{Draft, Loaded};
 pub use loads::Loads;
 pub use removal::{Removal, Removed, Replacement};

@@ -1,7 +1,8 @@
 //! A load, from the version at which it begins to its one commit.
 //!
 //! Much can happen in between, so the commit checks again all that the load relied on: the table
-//! is the same one, its load ids are still free, and its columns still fit.
+//! is the same one, its load ids are still free, those that it skipped are still held, and its
+//! columns still fit.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -25,6 +26,8 @@ pub struct Draft {
     pub table: Option<Arc<Table>>,
     pub columns: Columns,
     replaces: bool,
+    /// The id and digest of each input that is left out, since the table held it.
+    skipped: Vec<(String, String)>,
     _lease: Lease,
     pub loads: Vec<Load>,
     pub files: Vec<DataFile>,
@@ -76,6 +79,7 @@ impl Store {
             table: snapshot.table.clone(),
             columns,
             replaces: false,
+            skipped: Vec::new(),
             _lease: self.lease_for_writing(name, snapshot.version),
             loads: Vec::new(),
             files: Vec::new(),
@@ -116,12 +120,19 @@ impl Draft {
         self.columns.forget_values();
     }
 
-    /// Whether this load can be skipped, since the table held it when the draft began.
-    pub fn finds_held(&self, id: &str, digest: &str) -> Result<bool> {
-        match &self.table {
-            Some(table) if !self.replaces => table.holds(id, digest),
-            _ => Ok(false),
-        }
+    /// Skips an input if the table held it when the draft began, and says whether it did.
+    pub fn skip_if_held(&mut self, id: &str, digest: &str) -> Result<bool> {
+        let is_held = match &self.table {
+            Some(table) if !self.replaces => table.holds(id, digest)?,
+            _ => false,
+        };
+        self.skipped.extend(is_held.then(|| (id.to_owned(), digest.to_owned())));
+        Ok(is_held)
+    }
+
+    /// Skips an input that the table was found to hold before the draft began.
+    pub fn skip(&mut self, id: &str, digest: &str) -> Result<()> {
+        if self.skip_if_held(id, digest)? { Ok(()) } else { Err(taken_back(id)) }
     }
 
     /// A file of this load, for the rows in `slots`.
@@ -157,6 +168,11 @@ impl Draft {
                 "table `{name}` was dropped during the load, so nothing was loaded; load again to \
                  make a new table"
             )));
+        }
+        for (id, digest) in &self.skipped {
+            if !snapshot.table.as_ref().map_or(Ok(false), |table| table.holds(id, digest))? {
+                return Err(taken_back(id));
+            }
         }
         if let Some(table) = &snapshot.table
             && !self.replaces
@@ -234,4 +250,12 @@ impl Draft {
             _ => Ok(held.len() == self.loads.len()),
         }
     }
+}
+
+fn taken_back(id: &str) -> Error {
+    Error::Unavailable(format!(
+        "load id {} was skipped as already loaded, but has since been unloaded or replaced, so \
+         nothing was loaded; load again",
+        shown(id)
+    ))
 }

@@ -1,17 +1,27 @@
 //! Reading a stored file back, as batches of the table's present columns.
+//!
+//! A row may have a few bytes or many millions. So text is decoded as views, which copy nothing
+//! however often a dictionary repeats a value, and is then copied out by its size.
 
 use std::path::Path;
 use std::sync::Arc;
 
+use arrow_array::builder::StringBuilder;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type};
-use arrow_array::{ArrayRef, Int64Array, RecordBatch, new_null_array};
-use arrow_schema::{Field, Schema, SchemaRef};
+use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringViewArray, new_null_array};
+use arrow_schema::{DataType as Arrow, Field, Schema, SchemaRef};
 use arrow_select::concat::concat_batches;
 use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
+    ParquetRecordBatchReaderBuilder,
+};
+use parquet::basic::Type;
+use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::reader::ChunkReader;
+use quadrat_core::input::MAX_VALUE_BYTES;
 use quadrat_core::{Column, DataType, Error, Result, ipc, same_name};
 
 use crate::format::damaged;
@@ -20,8 +30,9 @@ use crate::{DataFile, LOAD_TAG_COLUMN, Store};
 
 /// A larger file is copied to a temporary one.
 const MAX_IN_MEMORY_BYTES: u64 = 8 << 20;
-/// Few, since a row may be large.
-const DECODED_ROWS: usize = 1024;
+const MAX_DECODED_ROWS: usize = 1024;
+/// The most that the pages under the rows decoded at once can hold, unless that is one row.
+const MAX_DECODED_BYTES: usize = 128 << 20;
 /// Decoded rows are joined until they take this much.
 const BATCH_BYTES: usize = 2 << 20;
 
@@ -89,6 +100,7 @@ impl Fetched {
             batches: batches.map_err(|error| damaged(&self.place, error))?,
             schema: Arc::new(Schema::new(fields)),
             names,
+            decoded: None,
             rows_left: self.file.rows,
             place: self.place.clone(),
         }))))
@@ -105,11 +117,56 @@ fn open(
     content: impl ChunkReader + 'static,
     names: &[Option<String>],
 ) -> parquet::errors::Result<ParquetRecordBatchReader> {
-    let builder = ParquetRecordBatchReaderBuilder::try_new(content)?;
-    let positions = names.iter().flatten().map(|name| builder.schema().index_of(name));
+    let stored = ArrowReaderMetadata::load(&content, ArrowReaderOptions::new())?;
+    let viewed = |field: &Arc<Field>| match field.data_type() {
+        Arrow::Utf8 => Field::clone(field).with_data_type(Arrow::Utf8View),
+        _ => Field::clone(field),
+    };
+    let fields = Vec::from_iter(stored.schema().fields().iter().map(viewed));
+    let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
+    let metadata = ArrowReaderMetadata::try_new(stored.metadata().clone(), options)?;
+    let positions = names.iter().flatten().map(|name| metadata.schema().index_of(name));
     let positions = positions.collect::<Result<Vec<_>, _>>()?;
-    let wanted = ProjectionMask::roots(builder.parquet_schema(), positions);
-    builder.with_projection(wanted).with_batch_size(DECODED_ROWS).build()
+    let groups = metadata.metadata().row_groups().iter();
+    let rows = groups.map(|group| rows_to_decode(group, &positions)).min().unwrap_or(1);
+    let wanted = ProjectionMask::roots(metadata.parquet_schema(), positions);
+    let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(content, metadata);
+    builder.with_projection(wanted).with_batch_size(rows).build()
+}
+
+/// Only a column's whole size is known, and all of that may be in a few rows.
+fn rows_to_decode(group: &RowGroupMetaData, positions: &[usize]) -> usize {
+    let most_bytes = |rows: usize| -> usize {
+        let columns = positions.iter().map(|position| group.column(*position));
+        let texts = columns.filter(|column| column.column_type() == Type::BYTE_ARRAY);
+        texts.map(|text| (text.uncompressed_size() as usize).min(rows * MAX_VALUE_BYTES)).sum()
+    };
+    let mut rows = MAX_DECODED_ROWS;
+    while rows > 1 && most_bytes(rows) > MAX_DECODED_BYTES {
+        rows /= 2;
+    }
+    rows
+}
+
+/// How many of the first rows it takes for their text to reach `bytes`; or all.
+fn rows_filling(batch: &RecordBatch, bytes: usize) -> usize {
+    let mut row_bytes = vec![0; batch.num_rows()];
+    for text in batch.columns().iter().filter_map(|column| column.as_string_view_opt()) {
+        row_bytes.iter_mut().zip(text.lengths()).for_each(|(sum, more)| *sum += more as usize);
+    }
+    let mut total = 0;
+    let last = row_bytes.iter().position(|more| {
+        total += more;
+        total >= bytes
+    });
+    last.map_or(batch.num_rows(), |last| last + 1)
+}
+
+fn copied(views: &StringViewArray) -> ArrayRef {
+    let bytes = views.lengths().map(|length| length as usize).sum();
+    let mut text = StringBuilder::with_capacity(views.views().len(), bytes);
+    text.extend(views);
+    Arc::new(text.finish())
 }
 
 /// The decoder is away while it works on another thread, and gone if that failed.
@@ -128,6 +185,8 @@ impl FileReader {
 
 struct Decoder {
     batches: ParquetRecordBatchReader,
+    /// What is left of the last of those.
+    decoded: Option<RecordBatch>,
     /// The columns asked for, then the load tag.
     schema: SchemaRef,
     /// How the file spells each of those; none where it has no values.
@@ -141,9 +200,13 @@ impl Decoder {
         let miscounted = |place| damaged(place, "it has other rows than the log says");
         let (mut parts, mut bytes) = (Vec::new(), 0);
         while bytes < BATCH_BYTES
-            && let Some(stored) = self.batches.next()
+            && let Some(stored) = self.decoded.take().map(Ok).or_else(|| self.batches.next())
         {
-            let part = stored.and_then(|stored| self.conform(&stored));
+            let stored = stored.map_err(|error| damaged(&self.place, error))?;
+            let rows = rows_filling(&stored, BATCH_BYTES - bytes);
+            let rest = stored.num_rows() - rows;
+            self.decoded = (rest > 0).then(|| stored.slice(rows, rest));
+            let part = self.conform(&stored.slice(0, rows));
             let part = part.map_err(|error| damaged(&self.place, error))?;
             let left = self.rows_left.checked_sub(part.num_rows() as u64);
             self.rows_left = left.ok_or_else(|| miscounted(&self.place))?;
@@ -169,7 +232,7 @@ impl Decoder {
                 Some(integers) if field.data_type().is_floating() => {
                     Arc::new(integers.unary::<_, Float64Type>(|integer| integer as f64))
                 }
-                _ => array.clone(),
+                _ => array.as_string_view_opt().map_or_else(|| array.clone(), copied),
             }
         };
         let columns = self.schema.fields().iter().zip(&self.names).map(column).collect();

@@ -96,6 +96,8 @@ impl Store {
             if let Some((.., error)) = failures.drain(..).find(counts) {
                 return Err(error.context("nothing was removed"));
             }
+            // The rewrites may wait their turn for long, and compaction goes on meanwhile.
+            let _reading = self.lease(&table);
             let mut rewrites = Vec::new();
             for file in pending {
                 let tags = file.loads.iter().map(|part| part.tag);

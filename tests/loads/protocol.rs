@@ -18,7 +18,7 @@ async fn arrow_and_json_lines_share_a_load() {
             table: "Events".into(),
             actor: "USER".into(),
             time: "ts".into(),
-            replace: false,
+            ..LoadStart::default()
         }),
         source("", ""),
         lines(

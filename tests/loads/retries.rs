@@ -94,3 +94,32 @@ async fn a_load_that_is_overtaken_adds_nothing() {
     assert_refused(doomed.end([COMMIT]).await, Code::FailedPrecondition, "dropped during the load");
     assert_eq!(count(&cluster, "events"), None);
 }
+
+#[tokio::test]
+async fn a_load_fails_if_an_input_that_it_skipped_is_taken_back_before_its_commit() {
+    let cluster = Cluster::up(1);
+    let load_first = || load(&cluster, [start("events"), source("a", "a"), users(0..3), COMMIT]);
+    let other = cluster.write("other.csv", "user\n1\n");
+    for (command, rows_left) in
+        [(&["unload", "events", "a"][..], 0), (&["load", "events", &other, "--replace"], 1)]
+    {
+        assert_eq!(load_first().await.unwrap().rows, 3);
+        let slow = Call::under_way(&cluster, "b").await;
+        cluster.run(command).success();
+        let outcome = slow.end([source("a", "a"), users(0..3), COMMIT]).await;
+        assert_refused(outcome, Code::Unavailable, "`a` was skipped as already loaded");
+        assert_eq!(count(&cluster, "events"), Some(rows_left));
+    }
+
+    // A client that asked FindLoads sends only the names of such inputs.
+    let without_first = |replace| {
+        let held = vec![LoadSource { digest: "a".into(), ..LoadSource::default() }];
+        let start = LoadStart { table: "events".into(), replace, held, ..LoadStart::default() };
+        load(&cluster, [Step::Start(start), source("c", "c"), users(0..10), COMMIT])
+    };
+    assert_refused(without_first(false).await, Code::Unavailable, "load again");
+    load_first().await.unwrap();
+    assert_refused(without_first(true).await, Code::InvalidArgument, "send them again");
+    assert_eq!(without_first(false).await.unwrap().rows, 10);
+    assert_eq!(count(&cluster, "events"), Some(14));
+}

@@ -79,6 +79,57 @@ fn a_bad_request_names_its_fault_and_loads_nothing() {
 }
 
 #[test]
+fn a_body_may_be_an_array_or_indented_or_have_lost_its_line_ends() {
+    let cluster = Cluster::up(2);
+    let large = format!("[{}]", users(0..200_000).trim().replace('\n', ","));
+    let bodies = [
+        ("[{\"user\":1},{\"user\":2}]", 2),
+        ("\u{feff} [\n {\"user\": 1},\n {\n  \"user\": 2\n }\n]\n", 2),
+        ("{\n  \"user\": 1\n}", 1),
+        ("{\"user\": 1,\r\n \"page\": \"/\"}", 1),
+        ("{\"user\":1}{\"user\":2}{\"user\":3}", 3),
+        ("[]", 0),
+        (&large, 200_000),
+    ];
+    for (body, rows) in bodies {
+        assert_eq!(accepted(post(&cluster.merge, "", gzip(body)))["rows"], rows);
+    }
+    assert_refused(&post(&cluster.merge, "", "[{\"user\":1},"), 400, "not closed");
+    assert_refused(&post(&cluster.merge, "", "[{\"user\":1},2]"), 400, "not a JSON object");
+    assert_eq!(count(&cluster), bodies.iter().map(|(_, rows)| rows).sum::<u64>());
+}
+
+#[test]
+fn an_error_about_a_value_names_the_option_in_the_url_that_loads_it() {
+    let cluster = Cluster::up(1);
+    let send = |options: &str, fields: &str| {
+        let path = format!("{EVENTS}&time=ts{options}");
+        cluster.merge.request("POST", &path, &[], &format!("{{\"user\":1,{fields}}}"))
+    };
+    for (fields, way_out, options) in [
+        (r#""ts":"2026-01-17T10:00:00.123456789Z""#, "`?type=COLUMN=TYPE`", "&type=ts=timestamp"),
+        (
+            r#""ts":"03/04/2026 12:00""#,
+            "`?time_format=`",
+            "&time_format=%25d/%25m/%25Y+%25H:%25M&time_zone=Europe/Paris",
+        ),
+        (r#""ts":"never","zip":1234"#, "`?null=TEXT`", "&null=never&null=x&type=zip=text"),
+    ] {
+        assert_refused(&send("", fields), 400, way_out);
+        accepted(send(options, fields));
+    }
+    let expected = json!([
+        ["2026-01-17T10:00:00.123456+00:00", null],
+        ["2026-04-03T10:00:00+00:00", null],
+        [null, "1234"]
+    ]);
+    assert_eq!(cluster.rows("SELECT ts, zip FROM events ORDER BY ts LIMIT 9"), expected);
+    assert_refused(&send("&type=zip=integer", "\"zip\":1"), 409, "is text in the table");
+    assert_refused(&send("&type=zip", "\"zip\":1"), 400, "as in `?type=zip=text`");
+    assert_refused(&send("&time_zone=Mars", "\"zip\":1"), 400, "the URL's `time_zone`");
+}
+
+#[test]
 fn a_body_too_large_to_share_is_loaded_alone() {
     let cluster = Cluster::up(2);
     let members = [gzip(users(0..100_000)), gzip(users(100_000..200_000))].concat();

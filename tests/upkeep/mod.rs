@@ -2,7 +2,9 @@
 
 mod background;
 mod export;
+mod interrupted;
 mod removal;
+mod replicas;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -15,6 +15,39 @@ use super::items::Items;
 use super::{Cell, Lines, MAX_COLUMNS, MAX_NESTING, Names, Place, Rows, is_reject_note, shown};
 use crate::{Error, Result, invalid};
 
+/// How text that is known to be JSON holds its rows.
+#[derive(Clone, Copy)]
+pub(super) enum Layout {
+    Lines,
+    Items,
+}
+
+impl Layout {
+    /// Goes by whether the first line is one whole object, or too long to tell.
+    pub fn of(text: impl Read) -> Result<Self> {
+        const SAMPLE_BYTES: u64 = 64 << 10;
+        let mut sample = Vec::new();
+        text.take(SAMPLE_BYTES).read_to_end(&mut sample)?;
+        let start =
+            sample.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&sample).trim_ascii_start();
+        let line = start.split(|byte| matches!(byte, b'\r' | b'\n')).next().unwrap_or_default();
+        let mut values = serde_json::Deserializer::from_slice(line).into_iter::<de::IgnoredAny>();
+        Ok(match (line.first(), values.next()) {
+            (Some(b'['), _) => Self::Items,
+            (Some(b'{'), Some(Ok(_))) if values.next().is_some() => Self::Items,
+            (Some(b'{'), Some(Err(cut))) if cut.is_eof() && line.len() < start.len() => Self::Items,
+            _ => Self::Lines,
+        })
+    }
+
+    pub fn read(self, text: Lines<impl Read>, rows: &mut impl Rows) -> Result<()> {
+        match self {
+            Self::Lines => read(text, rows),
+            Self::Items => read_items(text, rows),
+        }
+    }
+}
+
 /// Reads JSON Lines.
 pub fn read(mut lines: Lines<impl Read>, rows: &mut impl Rows) -> Result<()> {
     let mut walk = Walk::new(rows);

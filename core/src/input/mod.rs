@@ -97,22 +97,19 @@ pub fn normalize(batch: &RecordBatch, existing: &[Column]) -> Result<RecordBatch
     Converter::new(&options, &Types::default()).convert(batch)
 }
 
-/// Reads JSON Lines into batches of one schema. `open` is called twice, for the same bytes.
-pub fn json_lines<R: Read>(
+/// Reads JSON Lines, an array of objects or indented objects into batches of one schema. `open` is
+/// called three times, for the same bytes.
+pub fn json_rows<R: Read>(
     open: impl Fn() -> io::Result<R>,
-    existing: &[Column],
-    time: Option<&str>,
+    options: &Options,
     sink: impl FnMut(RecordBatch) -> Result<()>,
 ) -> Result<()> {
-    let options = Options {
-        existing: existing.to_vec(),
-        time: time.map(str::to_owned),
-        ..Options::default()
-    };
-    let mut survey = Survey::of_json(&options);
-    json::read(Lines::new(open()?), &mut survey)?;
+    options.check()?;
+    let layout = json::Layout::of(open()?)?;
+    let mut survey = Survey::of_json(options);
+    layout.read(Lines::new(open()?), &mut survey)?;
     let mut batcher = survey.batcher(&survey.types()?, sink)?;
-    json::read(Lines::new(open()?), &mut batcher)?;
+    layout.read(Lines::new(open()?), &mut batcher)?;
     batcher.finish()
 }
 

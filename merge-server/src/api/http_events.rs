@@ -1,5 +1,7 @@
 //! `POST /v1/tables/{table}/events`: a request becomes the steps of a load.
 
+use std::collections::HashSet;
+
 use axum::body::Body;
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::extract::{Path, Query, State};
@@ -7,8 +9,9 @@ use axum::http::HeaderMap;
 use axum::routing::post;
 use axum::{Json, Router};
 use futures::{StreamExt, TryStreamExt, stream};
-use quadrat_core::input::shown;
-use quadrat_core::{Result, invalid};
+use quadrat_core::input::{Options, shown};
+use quadrat_core::time::Zone;
+use quadrat_core::{Column, Error, Result, invalid};
 use quadrat_proto::serve::HttpError;
 use quadrat_proto::v1::load_request::Step;
 use quadrat_proto::v1::{LoadCommit, LoadRequest, LoadSource, LoadStart};
@@ -17,6 +20,16 @@ use uuid::Uuid;
 
 use super::Api;
 use super::upload::Upload;
+
+/// Messages about values name the flags of `quadrat load`. This is what each is over HTTP.
+const WAYS_OUT: [(&str, &str); 6] = [
+    ("--type", "`?type=COLUMN=TYPE`"),
+    ("--null", "`?null=TEXT`"),
+    ("--time-format", "`?time_format=`, with `%25` for each `%`"),
+    ("--time-zone", "`?time_zone=ZONE`"),
+    ("--decimal-mark", "`?decimal_mark=MARK`"),
+    ("--encoding", "not offered: send UTF-8"),
+];
 
 pub fn routes() -> Router<Api> {
     Router::new().route("/v1/tables/{table}/events", post(take_events))
@@ -33,13 +46,14 @@ async fn take_events(
     let load = async {
         let Path(table) = table.map_err(|cause| invalid!("can't read the URL: {cause}"))?;
         let Query(options) = options.map_err(|cause| invalid!("can't read the URL: {cause}"))?;
-        let opening = [Step::Start(start(&table, options)?), Step::Source(source(&headers)?)];
+        let (start, reading) = read_options(&table, options)?;
+        let opening = [Step::Start(start), Step::Source(source(&headers)?)];
         upload.check(&headers)?;
         let steps = stream::iter(opening.map(Ok))
             .chain(upload.parts().map_ok(Step::JsonLines))
             .chain(stream::iter([Ok(Step::Commit(LoadCommit {}))]))
             .map_ok(|step| LoadRequest { step: Some(step) });
-        let loaded = api.tables.run_load(steps.boxed()).await?;
+        let loaded = api.tables.run_load(reading, steps.boxed()).await.map_err(with_ways_out)?;
         Ok(Json(json!({
             "table": table,
             "rows": loaded.rows,
@@ -51,21 +65,49 @@ async fn take_events(
     load.await.map_err(|error| upload.refuse(error))
 }
 
-fn start(table: &str, options: Vec<(String, String)>) -> Result<LoadStart> {
+fn read_options(table: &str, options: Vec<(String, String)>) -> Result<(LoadStart, Options)> {
     let mut start = LoadStart { table: table.to_owned(), ..LoadStart::default() };
+    let (mut reading, mut seen) = (Options::default(), HashSet::new());
     for (option, value) in options {
-        let field = match &*option {
-            "actor" => &mut start.actor,
-            "time" => &mut start.time,
+        let blame = |error: Error| error.context(format_args!("the URL's `{option}`"));
+        match &*option {
+            "actor" => start.actor = value,
+            "time" => start.time = value,
+            "null" => reading.nulls.push(value),
+            "type" => reading.types.push(typed_column(&value).map_err(blame)?),
+            "time_format" => reading.time_format = Some(value.parse().map_err(blame)?),
+            "time_zone" => reading.zone = Some(Zone::named(&value).map_err(blame)?),
+            "decimal_mark" => reading.decimal_mark = Some(value.parse().map_err(blame)?),
             other => {
-                return Err(invalid!("no option {}; there are `actor` and `time`", shown(other)));
+                return Err(invalid!(
+                    "no option {}; there are `actor`, `time`, `type`, `null`, `time_format`, \
+                     `time_zone` and `decimal_mark`",
+                    shown(other)
+                ));
             }
-        };
-        if !std::mem::replace(field, value).is_empty() {
+        }
+        if !matches!(&*option, "type" | "null") && !seen.insert(option.clone()) {
             return Err(invalid!("the URL gives `{option}` twice; give it once"));
         }
     }
-    Ok(start)
+    Ok((start, reading))
+}
+
+fn typed_column(text: &str) -> Result<Column> {
+    let (name, data_type) = (text.rsplit_once('='))
+        .ok_or_else(|| invalid!("write it as COLUMN=TYPE, as in `?type=zip=text`"))?;
+    Ok(Column { name: name.trim().to_owned(), data_type: data_type.trim().parse()? })
+}
+
+fn with_ways_out(mut error: Error) -> Error {
+    if let Error::Invalid(message) | Error::Conflict(message) = &mut error {
+        let named = WAYS_OUT.iter().filter(|(flag, _)| message.contains(flag));
+        let ways = Vec::from_iter(named.map(|(flag, way)| format!("{flag} is {way}")));
+        if !ways.is_empty() {
+            *message += &format!(". Over HTTP, {}", ways.join("; "));
+        }
+    }
+    error
 }
 
 fn source(headers: &HeaderMap) -> Result<LoadSource> {

@@ -27,6 +27,7 @@ pub struct Upload {
     gzip: Option<Box<MultiGzDecoder<Vec<u8>>>>,
     /// Received, and not yet decompressed.
     pending: Bytes,
+    max_silence: Duration,
     sent_bytes: u64,
     plain_bytes: u64,
     /// For a failure that HTTP has a status of its own for.
@@ -36,7 +37,15 @@ pub struct Upload {
 impl Upload {
     pub fn new(body: Body) -> Self {
         let (body, pending) = (body.into_data_stream(), Bytes::new());
-        Self { body, gzip: None, pending, sent_bytes: 0, plain_bytes: 0, status: None }
+        Self {
+            body,
+            gzip: None,
+            pending,
+            max_silence: MAX_SILENCE,
+            sent_bytes: 0,
+            plain_bytes: 0,
+            status: None,
+        }
     }
 
     /// Refuses what the headers already rule out.
@@ -95,7 +104,7 @@ impl Upload {
     /// Fills `pending`, unless the body has ended.
     async fn receive(&mut self) -> Result<bool> {
         while self.pending.is_empty() {
-            self.pending = match timeout(MAX_SILENCE, self.body.next()).await {
+            self.pending = match timeout(self.max_silence, self.body.next()).await {
                 Ok(None) => return Ok(false),
                 Ok(Some(Ok(bytes))) => bytes,
                 Ok(Some(Err(error))) => return Err(invalid!("can't read the body: {error}")),
@@ -103,7 +112,7 @@ impl Upload {
                     self.status = Some(StatusCode::REQUEST_TIMEOUT);
                     return Err(Error::Timeout(format!(
                         "the body stopped coming for {} s, so nothing was loaded",
-                        MAX_SILENCE.as_secs()
+                        self.max_silence.as_secs()
                     )));
                 }
             };
@@ -140,4 +149,17 @@ fn inflate(gzip: &mut MultiGzDecoder<Vec<u8>>, input: &mut Bytes) -> std::io::Re
         }
     }
     Ok(std::mem::take(gzip.get_mut()).into())
+}
+
+#[cfg(test)]
+#[tokio::test]
+async fn a_body_that_stalls_is_refused_with_408() {
+    let stalling = stream::iter([Ok::<_, Error>("{}\n")]).chain(stream::pending());
+    let max_silence = Duration::from_millis(10);
+    let mut upload = Upload { max_silence, ..Upload::new(Body::from_stream(stalling)) };
+    assert_eq!(upload.next_part().await, Ok(Some("{}\n".into())));
+    let error = upload.next_part().await.unwrap_err();
+    let HttpError(status, error) = upload.refuse(error);
+    assert_eq!(status, StatusCode::REQUEST_TIMEOUT);
+    assert!(error.to_string().contains("nothing was loaded"), "{error}");
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use arrow_array::RecordBatch;
 use bytes::Bytes;
 use futures::{Stream, StreamExt};
+use quadrat_core::input::Options;
 use quadrat_core::{Column, Error, Result, input, ipc};
 use quadrat_proto::v1::load_request::Step;
 use quadrat_proto::v1::{LoadRequest, LoadResponse, LoadSource, LoadStart};
@@ -54,6 +55,7 @@ pub struct Batch {
     pub load: Load,
     pub rows: Vec<RecordBatch>,
     encoding: Encoding,
+    reading: Options,
     data: Vec<Bytes>,
     /// The table's columns with values, and its time column, when `rows` were read.
     guide: Option<(Vec<Column>, Option<String>)>,
@@ -61,13 +63,17 @@ pub struct Batch {
 
 impl Batch {
     /// `None` unless the steps that were [gathered](gather) are a whole, well-formed batch.
-    pub fn of(requests: &[LoadRequest]) -> Option<Self> {
+    pub fn of(requests: &[LoadRequest], reading: &Options) -> Option<Self> {
         let steps = requests.iter().map(|request| request.step.as_ref());
         let steps = steps.collect::<Option<Vec<_>>>()?;
         let [Step::Start(start), Step::Source(source), middle @ .., Step::Commit(_)] = &steps[..]
         else {
             return None;
         };
+        let LoadStart { table, actor, time, replace, held } = start;
+        if *replace || !held.is_empty() {
+            return None;
+        }
         check_source(source).ok()?;
         let (mut encoding, mut data) = (None, Vec::new());
         for step in middle {
@@ -88,7 +94,6 @@ impl Batch {
             data.iter().for_each(|bytes| digest.update(bytes));
             source.digest = digest.finish();
         }
-        let LoadStart { table, actor, time, replace: false } = start else { return None };
         let given = |name: &String| Some(name.clone()).filter(|name| !name.is_empty());
         Some(Self {
             table: table.clone(),
@@ -97,6 +102,7 @@ impl Batch {
             load: Load::new(load_id(&source).to_owned(), source.digest, source.name),
             rows: Vec::new(),
             encoding,
+            reading: reading.clone(),
             data,
             guide: None,
         })
@@ -169,7 +175,9 @@ impl Batch {
         let outcome = match self.encoding {
             Encoding::JsonLines => {
                 let text = self.data.concat();
-                input::json_lines(|| Ok(&text[..]), &existing, time.as_deref(), take)
+                let (existing, time) = (existing.clone(), time.clone());
+                let options = Options { existing, time, ..self.reading.clone() };
+                input::json_rows(|| Ok(&text[..]), &options, take)
             }
             Encoding::ArrowIpc => self.data.iter().try_for_each(|message| {
                 ipc::decode(message.clone())?.into_iter().try_for_each(&mut take)

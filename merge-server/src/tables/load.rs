@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::{Stream, StreamExt};
-use quadrat_core::input::shown;
+use quadrat_core::input::{Options, shown};
 use quadrat_core::{Error, Result, invalid, ipc};
 use quadrat_proto::v1::load_request::Step;
 use quadrat_proto::v1::{LoadRequest, LoadResponse, LoadSource};
@@ -32,6 +32,7 @@ const ROUTED_AHEAD: usize = 2;
 
 pub async fn run(
     backend: &Backend,
+    reading: Options,
     mut requests: impl Stream<Item = Result<LoadRequest>> + Unpin,
 ) -> Result<LoadResponse> {
     let Step::Start(start) = next_step(&mut requests).await? else {
@@ -41,10 +42,21 @@ pub async fn run(
         [&start.actor, &start.time].map(|name| (!name.is_empty()).then_some(&**name));
     let mut draft = backend.store.begin_load(&start.table, actor, time).await?;
     if start.replace {
+        if !start.held.is_empty() {
+            return Err(invalid!("`replace` removes the `held` inputs too, so send them again"));
+        }
         draft.replace_all();
+    }
+    for source in &start.held {
+        check_source(source)?;
+        if source.digest.is_empty() {
+            return Err(invalid!("a `held` input needs its digest"));
+        }
+        draft.skip(load_id(source), &source.digest)?;
     }
     let mut loading = Loading {
         backend,
+        reading,
         layout: Layout::default(),
         writes: None,
         source: None,
@@ -107,6 +119,7 @@ pub fn blame(load: &Load, error: Error) -> Error {
 
 struct Loading<'a> {
     backend: &'a Backend,
+    reading: Options,
     draft: Draft,
     layout: Layout,
     /// Made with the first data, so that a load with nothing new needs no shard.
@@ -177,8 +190,9 @@ impl Loading<'_> {
                 self.enlist(&given)?
             }
         };
+        let reading = self.reading.clone();
         match spool {
-            Some(spool) if is_new => self.route(|router| spool.replay(router)).await,
+            Some(spool) if is_new => self.route(|router| spool.replay(reading, router)).await,
             _ => Ok(()),
         }
     }
@@ -194,7 +208,7 @@ impl Loading<'_> {
                 )));
             }
             Some(_) => true,
-            None => self.draft.finds_held(&id, digest)?,
+            None => self.draft.skip_if_held(&id, digest)?,
         };
         self.response.load_ids.push(id.clone());
         if is_held {

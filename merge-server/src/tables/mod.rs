@@ -17,6 +17,7 @@ mod writes;
 use std::sync::Arc;
 
 use futures::{Stream, StreamExt, stream};
+use quadrat_core::input::Options;
 use quadrat_core::time::{Zone, format_date};
 use quadrat_core::{Column, DataType, Error, Result, invalid};
 use quadrat_proto::v1::table_service_server::TableService;
@@ -58,8 +59,10 @@ impl Tables {
         }
     }
 
+    /// `reading` says how to read JSON, beside what the table says.
     pub async fn run_load(
         &self,
+        reading: Options,
         requests: impl Stream<Item = Result<v1::LoadRequest>> + Unpin,
     ) -> Result<v1::LoadResponse> {
         let running =
@@ -71,12 +74,12 @@ impl Tables {
             })?;
         let mut requests = requests.fuse();
         let gathered = batch::gather(&mut requests).await?;
-        if let Some(batch) = Batch::of(&gathered)
+        if let Some(batch) = Batch::of(&gathered, &reading)
             && let Some(response) = self.sharing.load(batch, running.clone()).await?
         {
             return Ok(response);
         }
-        load::run(&self.backend, stream::iter(gathered).map(Ok).chain(requests)).await
+        load::run(&self.backend, reading, stream::iter(gathered).map(Ok).chain(requests)).await
     }
 
     async fn find(&self, request: v1::FindLoadsRequest) -> Result<v1::FindLoadsResponse> {
@@ -114,7 +117,7 @@ impl TableService for Tables {
 
     async fn load(&self, request: Request<Streaming<v1::LoadRequest>>) -> Reply<v1::LoadResponse> {
         let requests = request.into_inner().map(|request| request.map_err(from_status));
-        reply(self.run_load(requests).await)
+        reply(self.run_load(Options::default(), requests).await)
     }
 
     async fn find_loads(

@@ -6,6 +6,7 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 
+use quadrat_core::input::Options;
 use quadrat_core::{Error, Result, input, invalid, ipc};
 use quadrat_store::Digest;
 
@@ -74,10 +75,10 @@ impl Spool {
     }
 
     /// Gives the router all the rows.
-    pub fn replay(self, router: &mut Router) -> Result<()> {
+    pub fn replay(self, reading: Options, router: &mut Router) -> Result<()> {
         match self.encoding {
             Encoding::ArrowIpc => self.replay_arrow(router),
-            Encoding::JsonLines => self.replay_json(router),
+            Encoding::JsonLines => self.replay_json(reading, router),
         }
     }
 
@@ -93,12 +94,12 @@ impl Spool {
         Ok(())
     }
 
-    fn replay_json(self, router: &mut Router) -> Result<()> {
+    fn replay_json(self, reading: Options, router: &mut Router) -> Result<()> {
         let sender = router.sender.clone();
         let is_abandoned = || sender.is_closed();
         let open = || Ok(Pass { file: &self.file, position: 0, is_abandoned: &is_abandoned });
         let (existing, time) = (router.columns.filled(), router.columns.time().map(str::to_owned));
-        input::json_lines(open, &existing, time.as_deref(), |batch| router.route(&batch))
+        input::json_rows(open, &Options { existing, time, ..reading }, |batch| router.route(&batch))
     }
 }
 

@@ -89,3 +89,27 @@ async fn a_damaged_or_missing_file_is_named() {
     std::fs::remove_file(&path).unwrap();
     assert_fails!(read(&store, "events", &file).await, Damaged, &named("is missing"));
 }
+
+#[tokio::test]
+async fn large_rows_are_read_a_few_at_a_time() {
+    const LARGE_BYTES: usize = 200_000;
+    let store = server(&Arc::default()).await;
+    // The dictionary makes the file tiny, and the small rows make the average small.
+    let note = |row: i64| match row {
+        3000..3100 => Some("é".repeat(LARGE_BYTES / 2)),
+        _ => (row % 3 > 0).then(|| row.to_string()),
+    };
+    let notes = array(arrow_array::StringArray::from_iter((0..5000).map(note)));
+    let rows = batch([("user", users(5000)["user"].clone()), ("note", notes)]);
+    load(&store, "a", &rows).await.unwrap();
+
+    let table = store.table("events").await.unwrap();
+    let fetched = store.fetch("events", &table.files[0], &std::env::temp_dir()).await.unwrap();
+    let (mut reader, mut read) = (fetched.read(&table.schema.columns).unwrap(), 0);
+    while let Some(part) = reader.next().await.unwrap() {
+        assert!(part.rows["note"].as_string::<i32>().values().len() <= (2 << 20) + LARGE_BYTES);
+        assert!(part.rows.columns() == rows.slice(read, part.rows.num_rows()).columns());
+        read += part.rows.num_rows();
+    }
+    assert_eq!(read, 5000);
+}

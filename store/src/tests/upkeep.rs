@@ -162,7 +162,7 @@ async fn a_removed_file_waits_for_its_age_and_for_its_readers() {
 
     load(&store, "a", &users(1)).await.unwrap();
     drop(lease);
-    while !store.versions_being_read("events").await.unwrap().is_empty() {
+    while !store.leases_on("events").await.unwrap().reading.is_empty() {
         tokio::task::yield_now().await;
     }
     assert_eq!(deleted(&store, NOW).await, 2);
@@ -228,4 +228,45 @@ async fn an_interrupted_write_is_a_stray() {
     assert_eq!(deleted(&store, NOW).await, 1);
     assert!(!interrupted.exists());
     assert_eq!(values(&store, &*events(&store).await, "user").await.unwrap(), [0]);
+}
+
+#[tokio::test]
+async fn one_server_at_a_time_has_the_claim_on_some_slots() {
+    let (objects, store, table) = two_loads().await;
+    let other = server(&objects).await;
+    let racing = tokio::join!(store.claim(&table, &(0..9)), other.claim(&table, &(0..9)));
+    let racing = [racing.0.unwrap(), racing.1.unwrap()];
+    assert!(racing.iter().flatten().count() < 2);
+    drop(racing);
+    let _claim = loop {
+        match store.claim(&table, &(0..9)).await.unwrap() {
+            Some(claim) => break claim,
+            None => tokio::task::yield_now().await,
+        }
+    };
+    assert!(other.claim(&table, &(0..9)).await.unwrap().is_none());
+    assert!(other.claim(&table, &(10..19)).await.unwrap().is_some());
+}
+
+#[tokio::test]
+async fn clean_up_spares_and_reports_the_files_that_a_removal_is_reading() {
+    let (_, store, table) = two_loads().await;
+    let (store, is_first) = (&store, &std::sync::atomic::AtomicBool::new(true));
+    let rewrite = |table: Arc<Table>, file, filter| async move {
+        if is_first.swap(false, std::sync::atomic::Ordering::Relaxed) {
+            let leased = async {
+                while store.leases_on("events").await.unwrap().reading.is_empty() {
+                    tokio::time::sleep(Duration::from_millis(50)).await;
+                }
+            };
+            tokio::time::timeout(Duration::from_secs(60), leased).await.expect("no lease");
+            assert!(compact(store, &table, &table.files).await.unwrap());
+            let cleaned = store.clean_up("events", NOW).await.unwrap();
+            assert!(cleaned.files == 0 && cleaned.waiting.len() >= 2);
+        }
+        Ok(store.filter_file(&table, &file, &filter, &std::env::temp_dir()).await.unwrap())
+    };
+    let removed = store.remove(table, Removal::Actors(vec!["1".into()]), rewrite).await.unwrap();
+    assert_eq!(removed.rows, 2);
+    assert_eq!(values(store, &*events(store).await, "user").await.unwrap(), [0, 0, 2]);
 }

@@ -29,7 +29,7 @@ impl Load {
                 table,
                 actor: "user_id".into(),
                 time: "ts".into(),
-                replace: false,
+                ..LoadStart::default()
             }));
             send(Step::Source(LoadSource {
                 load_id,

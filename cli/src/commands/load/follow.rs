@@ -268,6 +268,7 @@ impl Loader<'_> {
             fresh: vec![Unit { id, sources: vec![source] }],
             // A column that --type names may come in a later piece.
             is_whole: false,
+            held: Vec::new(),
             replace: false,
             settings: self.flags.settings(options, ProgressBar::hidden()),
             told: self.told.clone(),

@@ -191,11 +191,13 @@ async fn plan(
         })
         .collect();
     let held: HashSet<_> = found.load_ids.into_iter().collect();
-    let fresh: Vec<_> = units.into_iter().filter(|unit| !held.contains(&unit.id.load_id)).collect();
+    let (skipped, fresh): (Vec<_>, _) =
+        units.into_iter().partition(|unit| held.contains(&unit.id.load_id));
     let load = send::Load {
         name: table.to_owned(),
         table: found.table,
         fresh,
+        held: skipped.into_iter().map(|unit| unit.id).collect(),
         is_whole: held.is_empty(),
         settings: flags.settings(options, progress.clone()),
         told: notes::Told::default(),

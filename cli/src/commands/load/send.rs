@@ -21,6 +21,8 @@ pub(super) struct Load {
     pub table: Option<v1::Table>,
     /// What the table doesn't hold yet.
     pub fresh: Vec<Unit>,
+    /// What it does, and must still hold at the commit.
+    pub held: Vec<v1::LoadSource>,
     /// No file of the command was left out.
     pub is_whole: bool,
     pub replace: bool,
@@ -121,6 +123,7 @@ impl Load {
             actor: options.actor.clone().unwrap_or_default(),
             time: options.time.clone().unwrap_or_default(),
             replace: self.replace,
+            held: self.held.clone(),
         }))?;
         let (mut inputs, mut rejects) = (inputs.iter(), Rejects::default());
         let mut others = 0;

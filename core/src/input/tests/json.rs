@@ -3,17 +3,17 @@ use std::io::Read;
 use arrow_array::RecordBatch;
 
 use super::super::{
-    BATCH_BYTES, Lines, MAX_COLUMNS, MAX_LINE_BYTES, MAX_NESTING, MAX_VALUE_BYTES, json_lines,
+    BATCH_BYTES, Lines, MAX_COLUMNS, MAX_LINE_BYTES, MAX_NESTING, MAX_VALUE_BYTES, Options,
+    json_rows,
 };
 use super::{assert_refused, printed};
 use crate::Result;
 
 fn read(text: impl AsRef<[u8]>) -> Result<Vec<RecordBatch>> {
     let mut batches = Vec::new();
-    json_lines(
+    json_rows(
         || Ok(text.as_ref()),
-        &[],
-        None,
+        &Options::default(),
         |batch| {
             batches.push(batch);
             Ok(())

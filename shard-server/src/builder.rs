@@ -1,0 +1,166 @@
+//! Getting a stored file's segment: from the cache folder, or else by building it there.
+//!
+//! A segment that is missing, damaged or of another version is rebuilt from the store. Files
+//! appear by rename and never change, so servers can share the folder.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use quadrat_core::{Error, Result};
+use quadrat_store::{DataFile, Store, Table};
+use tempfile::NamedTempFile;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use crate::cache::{self, segment_name};
+use crate::index::{self, Placement, Segment};
+
+/// A build can take several hundred MB, so the bound is on the process, not the server.
+pub(crate) const MAX_BUILDS: usize = 4;
+pub(crate) const SMALL_FILE_ROWS: u64 = 1 << 16;
+const SMALL_FILE_BYTES: u64 = 4 << 20;
+/// The store may fail for a moment, and the cache folder may be deleted under a build.
+const MAX_ATTEMPTS: u32 = 3;
+const ATTEMPT_PAUSE: Duration = Duration::from_millis(50);
+
+/// Small files have turns of their own, so that a stream never waits behind a bulk load.
+static SMALL_BUILDS: LazyLock<Semaphore> = LazyLock::new(turns);
+static LARGE_BUILDS: LazyLock<Semaphore> = LazyLock::new(turns);
+
+fn turns() -> Semaphore {
+    Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from).min(MAX_BUILDS))
+}
+
+pub(crate) fn is_small(file: &DataFile) -> bool {
+    file.rows < SMALL_FILE_ROWS && file.bytes < SMALL_FILE_BYTES
+}
+
+/// Whether a build waits for a turn.
+#[derive(Clone, Copy)]
+pub(crate) enum Queue {
+    Join,
+    Skip,
+}
+
+/// The table that a file belongs to, or will once its load commits.
+#[derive(Clone)]
+pub(crate) struct Owner {
+    pub name: String,
+    pub uuid: Uuid,
+    pub placement: Placement,
+}
+
+impl Owner {
+    pub fn of(table: &Table) -> Self {
+        let name_at = |position: usize| table.schema.columns[position].name.clone();
+        let (actor, time) = (name_at(table.schema.actor), table.schema.time.map(name_at));
+        Self { name: table.name.clone(), uuid: table.uuid, placement: Placement { actor, time } }
+    }
+}
+
+pub(crate) struct Builder {
+    store: Store,
+    cache: PathBuf,
+    /// Within the cache, that of these slots.
+    folder: PathBuf,
+    slots: Range<u32>,
+    stopped: CancellationToken,
+}
+
+impl Builder {
+    pub fn new(
+        store: Store,
+        cache: PathBuf,
+        slots: Range<u32>,
+        stopped: CancellationToken,
+    ) -> Result<Self> {
+        let folder = cache::folder(&cache, &slots);
+        let builder = Self { store, cache, folder, slots, stopped };
+        builder.scratch()?;
+        Ok(builder)
+    }
+
+    pub fn slots(&self) -> Range<u32> {
+        self.slots.clone()
+    }
+
+    pub fn cache(&self) -> &Path {
+        &self.cache
+    }
+
+    pub fn path(&self, owner: &Owner, file: &DataFile) -> PathBuf {
+        self.folder.join(segment_name(owner.uuid, file))
+    }
+
+    /// A folder for temporary files.
+    pub fn scratch(&self) -> Result<&Path> {
+        // The cache may be deleted at any time.
+        std::fs::create_dir_all(&self.folder).map_err(|error| self.unwritable(error))?;
+        Ok(&self.folder)
+    }
+
+    pub async fn open_or_build(
+        &self,
+        owner: &Owner,
+        file: &DataFile,
+        queue: Queue,
+    ) -> Result<Arc<Segment>> {
+        let _turn = match queue {
+            Queue::Join if is_small(file) => SMALL_BUILDS.acquire().await.ok(),
+            Queue::Join => LARGE_BUILDS.acquire().await.ok(),
+            Queue::Skip => None,
+        };
+        let path = self.path(owner, file);
+        let verified = tokio::task::spawn_blocking(move || Segment::verify(&path));
+        match verified.await.map_err(crashed)? {
+            Ok(segment) => return Ok(Arc::new(segment)),
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => {}
+            Err(error) => {
+                tracing::warn!("rebuilding {}: {error}", self.path(owner, file).display());
+            }
+        }
+        for attempt in 1..MAX_ATTEMPTS {
+            match self.build(owner, file).await {
+                Err(Error::Unavailable(_)) if !self.stopped.is_cancelled() => {
+                    tokio::time::sleep(ATTEMPT_PAUSE * attempt).await;
+                }
+                outcome => return outcome,
+            }
+        }
+        self.build(owner, file).await
+    }
+
+    async fn build(&self, owner: &Owner, file: &DataFile) -> Result<Arc<Segment>> {
+        let name = segment_name(owner.uuid, file);
+        let (parquet, output) = (self.temporary_file(&name)?, self.temporary_file(&name)?);
+        self.store.download(&owner.name, file, parquet.path()).await?;
+        let all_ours = self.slots.start <= file.slots.start && file.slots.end <= self.slots.end;
+        let (only_slots, stopped) = ((!all_ours).then(|| self.slots()), self.stopped.clone());
+        let (placement, path) = (owner.placement.clone(), self.path(owner, file));
+        let build = move || {
+            let source = index::Source::open(parquet.reopen()?, stopped)?;
+            index::build(source, &placement, only_slots, output.as_file())?;
+            Ok(Arc::new(Segment::map(&output.persist(path).map_err(|e| e.error)?)?))
+        };
+        let built: Result<_> = tokio::task::spawn_blocking(build).await.map_err(crashed)?;
+        let context = format!("can't index {} into {}", file.name, self.folder.display());
+        built.map_err(|error| error.context(context))
+    }
+
+    /// It is named after its segment, so that it goes with it if a crash leaves it behind.
+    fn temporary_file(&self, segment_name: &str) -> Result<NamedTempFile> {
+        NamedTempFile::with_prefix_in(segment_name, self.scratch()?)
+            .map_err(|error| self.unwritable(error))
+    }
+
+    fn unwritable(&self, error: std::io::Error) -> Error {
+        Error::from(error).context(format!("can't write to the cache {}", self.folder.display()))
+    }
+}
+
+pub(crate) fn crashed(cause: impl std::fmt::Display) -> Error {
+    Error::Internal(format!("indexing stopped: {cause}"))
+}

@@ -1,0 +1,194 @@
+//! Following the store: indexing what other servers commit, ahead of the queries that need it.
+//!
+//! Reading the logs never waits for a build, so the server always knows how far behind it is. A
+//! table or file that fails holds up no other: it is tried again, and its queries give the cause.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::{StreamExt, stream};
+use parking_lot::Mutex;
+use quadrat_store::{DataFile, Store, Table};
+use tokio::sync::{Notify, watch};
+use tokio::time::sleep;
+
+use crate::backoff::Backoff;
+use crate::builder::{MAX_BUILDS, is_small};
+use crate::catalog::Catalog;
+
+/// How often every log is read. A query doesn't wait for this.
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+/// The same, for a table that has had a commit lately.
+const LOOK_AT_BUSY_EVERY: Duration = Duration::from_millis(100);
+const BUSY_FOR: Duration = Duration::from_secs(3);
+const CONCURRENT_LOOKS: usize = 16;
+
+pub(crate) struct Follower {
+    store: Store,
+    catalog: Arc<Catalog>,
+    /// By table name.
+    failed_logs: Backoff,
+    /// By file name.
+    failed_files: Backoff,
+    /// The files whose segments are mapped, but gone from the cache folder.
+    wiped: Mutex<HashSet<String>>,
+    looked: watch::Sender<()>,
+    progressed: Notify,
+}
+
+impl Follower {
+    pub fn new(store: Store, catalog: Arc<Catalog>) -> Self {
+        Self {
+            store,
+            catalog,
+            failed_logs: Backoff::default(),
+            failed_files: Backoff::default(),
+            wiped: Mutex::default(),
+            looked: watch::Sender::new(()),
+            progressed: Notify::new(),
+        }
+    }
+
+    /// Runs for ever, and sets `ready` once the rows that the store has at first are indexed.
+    pub async fn run(self, ready: watch::Sender<bool>) {
+        while !self.look_at_all().await {
+            sleep(LOOK_EVERY).await;
+        }
+        let starting = async {
+            self.first_rows_indexed().await;
+            ready.send_replace(true);
+            self.keep_looking_at_busy().await;
+        };
+        let looking = async {
+            loop {
+                sleep(LOOK_EVERY).await;
+                match self.catalog.wiped().await {
+                    Ok(wiped) => *self.wiped.lock() = wiped,
+                    Err(error) => tracing::warn!("can't check the cache: {error}"),
+                }
+                self.look_at_all().await;
+            }
+        };
+        // In two lanes, so that a stream's files don't wait for a large one.
+        let (small, large) = (self.keep_indexing(is_small), self.keep_indexing(|it| !is_small(it)));
+        tokio::join!(starting, looking, small, large);
+    }
+
+    /// False if an error that may pass has hidden a table.
+    async fn look_at_all(&self) -> bool {
+        let names = match self.store.folder_names().await {
+            Ok(names) => names,
+            Err(error) => {
+                tracing::warn!("can't follow the store: {error}");
+                return false;
+            }
+        };
+        let looks = Vec::from_iter(names.iter().map(|name| async move {
+            let is_read = self.failed_logs.is_due(name) && self.look_at(name).await;
+            is_read || self.failed_logs.is_lasting(name)
+        }));
+        let seen: Vec<_> = stream::iter(looks).buffer_unordered(CONCURRENT_LOOKS).collect().await;
+        self.looked.send_replace(());
+        !seen.contains(&false)
+    }
+
+    async fn look_at(&self, name: &str) -> bool {
+        let look = async {
+            let latest = self.store.latest(name).await?;
+            self.catalog.free_unwanted(name, latest.as_deref()).await
+        };
+        let outcome = look.await;
+        match &outcome {
+            Ok(()) => self.failed_logs.succeeded(name),
+            Err(error) => {
+                tracing::warn!("can't follow `{name}`: {error}");
+                self.failed_logs.failed(name, error);
+            }
+        }
+        outcome.is_ok()
+    }
+
+    async fn keep_looking_at_busy(&self) {
+        let mut changed = HashMap::<String, (u64, Instant)>::new();
+        loop {
+            sleep(LOOK_AT_BUSY_EVERY).await;
+            for table in self.store.tables_last_seen() {
+                let now = (table.version, Instant::now());
+                let last = changed.entry(table.name.clone()).or_insert(now);
+                if last.0 != table.version {
+                    *last = now;
+                }
+                // An error is left to the look at all tables.
+                if last.1.elapsed() < BUSY_FOR
+                    && let Ok(Some(latest)) = self.store.latest(&table.name).await
+                {
+                    self.looked.send_replace(());
+                    self.catalog.keep_stand_ins(&latest).await;
+                }
+            }
+        }
+    }
+
+    async fn keep_indexing(&self, takes: fn(&DataFile) -> bool) {
+        let mut looked = self.looked.subscribe();
+        loop {
+            let mut files = self.files_where(|file| takes(file) && self.needs_indexing(file));
+            files.sort_by_cached_key(|(_, file)| self.catalog.indexed(file).is_some());
+            let index = |(table, file)| self.index_if_listed(table, file);
+            stream::iter(files).for_each_concurrent(MAX_BUILDS, index).await;
+            self.progressed.notify_one();
+            _ = looked.changed().await;
+        }
+    }
+
+    fn needs_indexing(&self, file: &DataFile) -> bool {
+        (self.catalog.indexed(file).is_none() || self.wiped.lock().contains(&file.name))
+            && self.failed_files.is_due(&file.name)
+    }
+
+    /// A server that is behind must not spend its time on files that have been merged since.
+    async fn index_if_listed(&self, seen: Arc<Table>, file: Arc<DataFile>) {
+        let listing = || {
+            let table = self.store.tables_last_seen().into_iter().find(|it| it.uuid == seen.uuid);
+            table.filter(|table| table.files.iter().any(|it| it.name == file.name))
+        };
+        let Some(table) = listing().filter(|_| self.needs_indexing(&file)) else { return };
+        let _lease = self.store.lease(&table);
+        match self.catalog.index(&table, &file).await {
+            Err(error) if listing().is_some() => {
+                tracing::warn!("can't index `{}`: {error}", table.name);
+                self.failed_files.failed(&file.name, &error);
+            }
+            _ => {
+                self.failed_files.succeeded(&file.name);
+                self.wiped.lock().remove(&file.name);
+            }
+        }
+    }
+
+    /// Rows are followed by their loads, since compaction may move them to other files.
+    async fn first_rows_indexed(&self) {
+        let files = self.files_where(|_| true);
+        let loads = files.iter().flat_map(|(_, file)| &file.loads);
+        let tags: HashSet<_> = loads.map(|load| load.tag).collect();
+        let is_awaited = |file: &DataFile| {
+            self.catalog.indexed(file).is_none()
+                && !self.failed_files.is_lasting(&file.name)
+                && file.loads.iter().any(|load| tags.contains(&load.tag))
+        };
+        while !self.files_where(is_awaited).is_empty() {
+            self.progressed.notified().await;
+        }
+    }
+
+    /// Some of this server's files, of each table as it was last seen.
+    fn files_where(&self, holds: impl Fn(&DataFile) -> bool) -> Vec<(Arc<Table>, Arc<DataFile>)> {
+        let mut found = Vec::new();
+        for table in self.store.tables_last_seen() {
+            let files = self.catalog.files_of(&table).filter(|file| holds(file));
+            found.extend(files.map(|file| (table.clone(), file.clone())));
+        }
+        found
+    }
+}
