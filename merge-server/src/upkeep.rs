@@ -12,6 +12,7 @@ use quadrat_proto::v1;
 use quadrat_store::{Cleaned, GRACE, Removal};
 
 use crate::Backend;
+use crate::cluster::{Layout, Terms};
 use crate::tables::remove;
 
 const MAX_PAUSE: Duration = Duration::from_secs(30);
@@ -65,18 +66,22 @@ pub async fn clean_up(backend: &Backend) -> Result<v1::CleanUpResponse> {
 
 pub async fn compact(backend: &Backend, name: &str) -> Result<v1::CompactTableResponse> {
     let files_before = backend.store.table(name).await?.files.len() as u64;
-    let shards = backend.cluster.shards().await?;
-    let calls = shards.iter().map(|shard| async move {
-        let request = CompactRequest { identity: Some(shard.identity.clone()), table: name.into() };
-        shard.client.clone().compact(request).await.map(drop).map_err(|it| shard.blame(it))
-    });
-    join_all(calls).await.into_iter().collect::<Result<()>>()?;
+    backend.cluster.on_layout(Terms::default(), |layout| compact_on(layout, name)).await?;
     let table = backend.store.table(name).await?;
     Ok(v1::CompactTableResponse {
         files_before,
         files: table.files.len() as u64,
         version: table.version,
     })
+}
+
+async fn compact_on(layout: Layout, name: &str) -> Result<()> {
+    let calls = layout.shards.iter().map(|shard| {
+        shard.ask(None, move |mut client, identity| async move {
+            client.compact(CompactRequest { identity: Some(identity), table: name.into() }).await
+        })
+    });
+    join_all(calls).await.into_iter().try_for_each(|reply| reply.map(drop))
 }
 
 /// One table's failure spares no other.

@@ -1,5 +1,6 @@
 //! Loads are whole or absent, and happen once.
 
+mod failover;
 mod faults;
 mod protocol;
 mod retries;

@@ -1,5 +1,8 @@
 //! A shard that can't answer gives an error that names it, and never a smaller number.
 
+mod partial;
+pub mod replicas;
+mod resharding;
 mod stand_ins;
 
 use std::net::SocketAddr;
@@ -40,7 +43,8 @@ fn reroute(cluster: &mut Cluster, address: SocketAddr) {
 }
 
 fn another_shard(cluster: &Cluster, store: &str, shard: usize, shards: usize) -> Server {
-    let server = Server::shard(&cluster.path(store), &cluster.path("cache"), shard, shards, &[]);
+    let server =
+        Server::shard(&cluster.path(store), &cluster.path("other-cache"), shard, shards, &[]);
     server.wait_ready();
     server
 }
@@ -71,10 +75,11 @@ fn a_frozen_shard_is_named_at_the_timeout() {
     let cluster = loaded_cluster();
     let hurried = format!("{COUNTS} SETTINGS timeout = '2s'");
     cluster.shards[1].freeze();
-    // First the scan goes unanswered, and then the question of who the server is.
-    for code in ["deadline_exceeded", "unavailable"] {
-        assert_names(&cluster.try_query(&hurried).unwrap_err(), code, cluster.shards[1].grpc);
-    }
+    // First the scan goes unanswered, and then the checks of its health.
+    let fail = || cluster.try_query(&hurried).unwrap_err();
+    assert_names(&fail(), "deadline_exceeded", cluster.shards[1].grpc);
+    replicas::await_ready_servers(&cluster, 2);
+    assert_names(&fail(), "unavailable", cluster.shards[1].grpc);
     cluster.shards[1].thaw();
     assert_whole(&cluster);
 }
@@ -183,9 +188,12 @@ fn a_warm_query_asks_nobody_who_they_are() {
     reroute(&mut cluster, relay.address);
     cluster.merge.wait_ready();
     assert_whole(&cluster);
-    let describes = relay.calls.describes.load(Relaxed);
-    assert_whole(&cluster);
-    assert_eq!(relay.calls.describes.load(Relaxed), describes);
+    // Checks of its health go on meanwhile, but not with every query.
+    wait_for("a query with no check beside it", || {
+        let describes = relay.calls.describes.load(Relaxed);
+        assert_whole(&cluster);
+        (relay.calls.describes.load(Relaxed) == describes).then_some(())
+    });
 }
 
 #[test]

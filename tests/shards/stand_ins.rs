@@ -61,6 +61,7 @@ pub struct Relay {
 
 pub struct Calls {
     pub describes: AtomicUsize,
+    scans: AtomicUsize,
     /// Each scan that hangs holds a clone.
     scan_token: Arc<()>,
     target_url: Mutex<String>,
@@ -71,6 +72,7 @@ impl Relay {
     pub fn start(target: &Server, behaviour: Behaviour) -> Self {
         let calls = Arc::new(Calls {
             describes: AtomicUsize::new(0),
+            scans: AtomicUsize::new(0),
             scan_token: Arc::default(),
             target_url: Mutex::new(target.url()),
             behaviour,
@@ -86,6 +88,10 @@ impl Relay {
 
     pub fn point_at(&self, target: &Server) {
         *self.calls.target_url.lock().unwrap() = target.url();
+    }
+
+    pub fn scans(&self) -> usize {
+        self.calls.scans.load(Relaxed)
     }
 
     pub fn open_scans(&self) -> usize {
@@ -116,6 +122,7 @@ impl ShardService for Calls {
         &self,
         request: Request<ScanRequest>,
     ) -> Result<Response<Self::ScanStream>, Status> {
+        self.scans.fetch_add(1, Relaxed);
         if let Behaviour::Hangs = self.behaviour {
             let _open = self.scan_token.clone();
             return future::pending().await;

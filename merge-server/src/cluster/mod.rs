@@ -1,209 +1,177 @@
 //! The shard servers, as a merge server sees them.
 //!
-//! They are given as bare addresses, and each says who it is. From their answers comes a *layout*:
-//! one server for each shard of one shard count, all on this store. Queries reuse the layout until
-//! a call fails. That is safe because every request carries the identity that it expects, and a
-//! server that has restarted as something else refuses it.
+//! They are given as bare addresses, and each says who and how it is, twice a second. From their
+//! answers comes a *layout*: the shards of one shard count, each with its replicas. What is known
+//! may be a moment old. That is safe because every request carries the identity that it expects,
+//! and a server that has restarted as something else refuses it.
 
-mod fan_out;
+mod choice;
+mod hedge;
 mod layout;
-mod server;
+mod members;
+mod replica;
+mod report;
+mod shard;
+mod status;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use futures::StreamExt;
 use futures::future::join_all;
-use futures::stream::FuturesUnordered;
-use parking_lot::Mutex;
-use quadrat_core::resources::Reservation;
-use quadrat_core::scan::Scan;
 use quadrat_core::{Error, Result};
-use quadrat_proto::internal::shard_service_client::ShardServiceClient;
-use quadrat_proto::internal::{
-    Identity, Page, ScanRequest, StatisticsRequest, StatisticsResponse, TableVersion,
-};
-use quadrat_proto::{Dialer, Link, encode_scan, v1};
+use quadrat_proto::Dialer;
+use quadrat_proto::internal::TableVersion;
 use quadrat_store::{Store, Table};
-use tokio::time::timeout_at;
 
-use self::fan_out::fan_out;
-use self::layout::Report;
-use self::server::Server;
+use self::choice::Choice;
+use self::hedge::Budget;
+pub use self::layout::Layout;
+use self::members::Members;
+use self::replica::Replica;
+use self::report::Report;
+pub use self::shard::{Shard, Target};
+pub use self::status::Counts;
 
-/// How long a server has to say who it is.
-const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(5);
-/// How long the other servers have, once those that answered cover every slot.
-const STRAGGLER_TIMEOUT: Duration = Duration::from_millis(250);
+/// How often one piece of work may start, while the cluster keeps changing under it.
+const MAX_STARTS: u32 = 4;
+/// How often running work looks for a layout that would serve it when its own doesn't.
+const LAYOUT_TICK: Duration = Duration::from_millis(250);
 
-/// The server chosen for one shard.
-#[derive(Clone)]
-pub struct ShardHandle {
-    pub identity: Identity,
-    pub client: ShardServiceClient<Link>,
-    /// The shard's number and address, for messages.
-    pub label: String,
-}
+pub struct Cluster(Arc<Shared>);
 
-impl ShardHandle {
-    /// The error for a call to it that failed.
-    pub(crate) fn blame(&self, status: tonic::Status) -> Error {
-        fan_out::blame(self, status)
-    }
-}
-
-/// One shard's whole answer to a scan.
-pub struct ShardReply {
-    pub pages: Vec<Page>,
-    pub rows_scanned: u64,
-}
-
-/// What a cluster has had to do so far, and how it stands.
-#[derive(Default)]
-pub struct Counts {
-    /// Calls made again on another replica, after a failure.
-    pub retries: u64,
-    /// Calls made on a second replica, because the first was slow.
-    pub hedges: u64,
-    pub partial_answers: u64,
-    /// For each shard of the count that answers, its ready servers.
-    pub replicas: Vec<u32>,
-}
-
-pub struct Cluster {
+struct Shared {
     store: Store,
-    servers: Vec<Server>,
-    /// The last layout in which every server was ready, unless a call has failed since.
-    layout: Mutex<Option<Arc<[ShardHandle]>>>,
+    members: Members,
+    hedge_budget: Budget,
+    retries: AtomicU64,
+    hedges: AtomicU64,
+    partial_answers: AtomicU64,
+}
+
+/// What a piece of work asks of its layout.
+#[derive(Clone, Copy, Default)]
+pub struct Terms {
+    pub deadline: Option<Instant>,
+    pub allow_partial: bool,
+}
+
+impl Terms {
+    pub fn whole_by(deadline: Instant) -> Self {
+        Self { deadline: Some(deadline), allow_partial: false }
+    }
 }
 
 impl Cluster {
-    /// Connects to nothing yet, so the servers may start later.
+    /// Waits for nothing, so the servers may start later.
     pub fn new(store: Store, addresses: &[String], dialer: Dialer) -> Result<Self> {
-        let servers = addresses.iter().map(|address| Server::new(address, &dialer));
-        Ok(Self { store, servers: servers.collect::<Result<_>>()?, layout: Mutex::default() })
+        Ok(Self(Arc::new(Shared {
+            members: Members::new(addresses, &dialer, store.id())?,
+            store,
+            hedge_budget: Budget::default(),
+            retries: AtomicU64::new(0),
+            hedges: AtomicU64::new(0),
+            partial_answers: AtomicU64::new(0),
+        })))
     }
 
-    pub fn counts(&self) -> Counts {
-        Counts::default()
+    /// How many shards a query would be likely to have.
+    pub fn shard_count(&self) -> usize {
+        choice::choose(&self.0.members.reports(), true).map_or(1, |it| it.shards as usize)
     }
 
-    /// There are no more shards than this.
-    pub fn server_count(&self) -> usize {
-        self.servers.len()
-    }
-
-    /// Every shard's reply, in shard order, or an error that names the shard that gave none.
-    /// The pages' bytes are charged to `reservation`.
-    pub async fn scan(
+    /// Does work that may be begun again on one layout. If that fails it, the servers may have
+    /// changed, so it starts over on what they are now.
+    pub async fn on_layout<T, F: Future<Output = Result<T>>>(
         &self,
-        table: &Table,
-        scan: &Scan,
-        deadline: Instant,
-        reservation: &Reservation,
-    ) -> Result<Vec<ShardReply>> {
-        let (table, scan) = (Some(version_of(table)), encode_scan(scan)?);
-        let request = &ScanRequest { table, scan, ..ScanRequest::default() };
-        let call = |shards: Arc<[_]>| async move {
-            fan_out(&shards, request, deadline, reservation).await
-        };
-        self.on_layout(deadline, call).await
-    }
-
-    /// Every shard's statistics of the column at a position, in shard order.
-    pub async fn statistics(
-        &self,
-        table: &Table,
-        column: usize,
-        deadline: Instant,
-    ) -> Result<Vec<StatisticsResponse>> {
-        let (table, column) = (Some(version_of(table)), column as u32);
-        let request = &StatisticsRequest { table, column, ..StatisticsRequest::default() };
-        let call =
-            |shards: Arc<[_]>| async move { fan_out::statistics(&shards, request, deadline).await };
-        self.on_layout(deadline, call).await
-    }
-
-    /// Makes a call on the remembered layout, or failing that on a fresh one.
-    async fn on_layout<T, F: Future<Output = Result<T>>>(
-        &self,
-        deadline: Instant,
-        call: impl Fn(Arc<[ShardHandle]>) -> F,
+        terms: Terms,
+        mut work: impl FnMut(Layout) -> F,
     ) -> Result<T> {
-        let forget_on = |error: &Error| {
-            if let Error::Unavailable(_) | Error::Conflict(_) | Error::Timeout(_) = error {
-                *self.layout.lock() = None;
-            }
+        let mut layout = match self.known_layout(terms) {
+            Some(layout) => layout,
+            None => self.fresh_layout(terms).await?,
         };
-        let remembered = self.layout.lock().clone();
-        if let Some(shards) = remembered {
-            match call(shards).await.inspect_err(forget_on) {
-                // The servers may have changed since they last said who they are.
-                Err(Error::Unavailable(_) | Error::Conflict(_)) => {}
+        let mut starts = 0;
+        loop {
+            starts += 1;
+            let outcome = tokio::select! {
+                biased;
+                outcome = work(layout.clone()) => outcome,
+                better = self.replacement(&layout, terms), if starts < MAX_STARTS => {
+                    layout = better;
+                    continue;
+                }
+            };
+            match outcome {
+                Err(error @ (Error::Unavailable(_) | Error::Conflict(_)))
+                    if starts < MAX_STARTS =>
+                {
+                    let fresh = self.fresh_layout(terms).await?;
+                    if starts > 1 && fresh.choice == layout.choice {
+                        return Err(error);
+                    }
+                    layout = fresh;
+                }
+                Ok(answer) if layout.is_partial() => {
+                    self.0.partial_answers.fetch_add(1, Relaxed);
+                    return Ok(answer);
+                }
                 outcome => return outcome,
             }
         }
-        call(self.discover(deadline).await?).await.inspect_err(forget_on)
     }
 
-    /// One server for each shard, in shard order. It asks afresh: a load can't be sent twice.
-    pub async fn shards(&self) -> Result<Vec<ShardHandle>> {
-        Ok(self.discover(Instant::now() + DESCRIBE_TIMEOUT).await?.to_vec())
+    /// Every shard, in order, for work that can't be begun again.
+    pub async fn shards(&self) -> Result<Vec<Shard>> {
+        Ok(self.fresh_layout(Terms::default()).await?.shards.to_vec())
     }
 
     /// Has every server, in the layout or not, drop from its cache what the store no longer has.
     pub async fn sweep(&self) -> Result<()> {
-        join_all(self.servers.iter().map(Server::sweep)).await.into_iter().collect()
+        let (replicas, _) = self.0.members.all();
+        join_all(replicas.iter().map(|replica| replica.sweep())).await.into_iter().collect()
     }
 
-    /// What every server says now, and whether that is enough to answer queries.
-    pub async fn status(&self) -> v1::GetStatusResponse {
-        let deadline = Instant::now() + DESCRIBE_TIMEOUT;
-        let reports = join_all(self.servers.iter().map(|server| async move {
-            let report = timeout_at(deadline.into(), server.describe(self.store.id())).await;
-            report.unwrap_or_else(|_| server.silence())
-        }))
-        .await;
-        let problem = match (self.store.table_names().await, layout::choose(&reports)) {
-            (Err(error), _) | (_, Err(error)) => error.to_string(),
-            (Ok(_), Ok(chosen)) => {
-                let indexing = chosen.iter().map(|&at| &reports[at]).find(|r| !r.is_ready());
-                indexing.map(Report::explain).unwrap_or_default()
-            }
-        };
-        let mut shard_servers: Vec<_> = reports.iter().map(Report::to_status).collect();
-        shard_servers.sort_by_key(|server| (server.shards.is_none(), server.shards, server.shard));
-        v1::GetStatusResponse { ready: problem.is_empty(), problem, shard_servers }
+    /// The layout that would answer without delay, going by the last checks.
+    fn known_layout(&self, terms: Terms) -> Option<Layout> {
+        let (replicas, reports) = self.0.members.all();
+        let allow_partial = terms.allow_partial && reports.iter().all(|it| it.asked.is_some());
+        choice::served(&reports, allow_partial).map(|it| self.layout_of(it, replicas, &reports))
     }
 
-    /// Asks every server who it is, and picks a layout.
-    async fn discover(&self, deadline: Instant) -> Result<Arc<[ShardHandle]>> {
-        let mut deadline = deadline.min(Instant::now() + DESCRIBE_TIMEOUT);
-        let mut reports: Vec<_> = self.servers.iter().map(Server::silence).collect();
-        let mut answers: FuturesUnordered<_> = (0..self.servers.len())
-            .map(|at| async move { (at, self.servers[at].describe(self.store.id()).await) })
-            .collect();
-        while let Ok(Some((at, report))) = timeout_at(deadline.into(), answers.next()).await {
-            reports[at] = report;
-            if layout::complete(&reports).is_some() {
-                deadline = deadline.min(Instant::now() + STRAGGLER_TIMEOUT);
+    async fn fresh_layout(&self, Terms { deadline, allow_partial }: Terms) -> Result<Layout> {
+        let is_enough = |new: &[Report]| choice::choose(new, allow_partial).is_ok();
+        self.0.members.refresh(deadline, is_enough).await;
+        let (replicas, reports) = self.0.members.all();
+        choice::choose(&reports, allow_partial).map(|it| self.layout_of(it, replicas, &reports))
+    }
+
+    /// Ends once a shard of `layout` has no server that would answer, and another layout would.
+    async fn replacement(&self, layout: &Layout, terms: Terms) -> Layout {
+        loop {
+            tokio::time::sleep(LAYOUT_TICK).await;
+            if !layout.choice.is_served(&self.0.members.reports())
+                && let Some(other) = self.known_layout(terms)
+                && other.choice != layout.choice
+            {
+                return other;
             }
         }
+    }
 
-        let chosen = layout::choose(&reports)?;
-        let handle = |(shard, &at): (u32, &usize)| ShardHandle {
-            identity: Identity {
-                store_id: self.store.id().to_owned(),
-                shard,
-                shards: chosen.len() as u32,
-            },
-            client: self.servers[at].client(),
-            label: reports[at].label(),
-        };
-        let shards: Arc<[_]> = (0..).zip(&chosen).map(handle).collect();
-        let ready = chosen.iter().all(|&at| reports[at].is_ready());
-        *self.layout.lock() = ready.then(|| shards.clone());
-        Ok(shards)
+    fn layout_of(&self, choice: Choice, replicas: Vec<Arc<Replica>>, reports: &[Report]) -> Layout {
+        let mut shards = BTreeMap::new();
+        for (replica, report) in replicas.into_iter().zip(reports) {
+            if let Some(place) = report.place
+                && place.shards == choice.shards
+                && choice.present.contains(&place.shard)
+            {
+                let new = || Shard { place, replicas: Vec::new(), cluster: self.0.clone() };
+                shards.entry(place.shard).or_insert_with(new).replicas.push(replica);
+            }
+        }
+        Layout { choice: Arc::new(choice), shards: shards.into_values().collect() }
     }
 }
 

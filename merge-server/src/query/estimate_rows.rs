@@ -11,6 +11,7 @@ use super::parse::{Call, Label, Output, Statement, Syntax};
 use super::plan::{Settings, hash_codes_for};
 use super::until;
 use crate::Backend;
+use crate::cluster::{Layout, Terms};
 
 /// Without a percentage, the range widens until it holds this many.
 const ENOUGH_ACTORS: u64 = 1000;
@@ -54,14 +55,22 @@ pub async fn estimate_rows(
         outputs.push(count(Call { arguments: vec![actor], distinct: true, ..Call::default() }));
     }
     let statement = Statement { outputs, table: table.name.clone(), ..Statement::default() };
-    let table_rows = table.rows();
     let query = Query { statement, parameters: Vec::new(), settings, table, now: 0 };
-    let mut execution = Execution::new(backend, query, deadline);
+    let execution = Execution::new(backend, query, deadline);
+    let estimate_on = |layout| widen(execution.clone(), layout, asked);
+    backend.cluster.on_layout(Terms::whole_by(deadline), estimate_on).await
+}
 
+/// Counts the range that was `asked` for, or else ever wider ones.
+async fn widen(
+    mut execution: Execution<'_>,
+    layout: Layout,
+    asked: Option<u32>,
+) -> Result<RowEstimate> {
     let mut hash_codes = asked.unwrap_or(1);
     let rows = loop {
         let plan = execution.plan(hash_codes, Vec::new()).await?;
-        let mut counts = execution.answer(plan).await?.rows.swap_remove(0);
+        let mut counts = execution.answer(&layout, plan).await?.rows.swap_remove(0);
         let actors = counts.get(1).map_or(ENOUGH_ACTORS, |actors| unscaled(actors, hash_codes));
         if actors >= ENOUGH_ACTORS || hash_codes == HASH_CODES {
             break counts.swap_remove(0);
@@ -76,7 +85,7 @@ pub async fn estimate_rows(
     let (low, high) = match rows.accuracy {
         Accuracy::Exact => (estimate, estimate),
         Accuracy::Estimate { low, high } => (low as u64, high as u64),
-        _ => (unscaled(&rows, hash_codes), table_rows.max(estimate)),
+        _ => (unscaled(&rows, hash_codes), execution.query.table.rows().max(estimate)),
     };
     let (rows_scanned, version) = (execution.stats.rows_scanned, execution.stats.version);
     Ok(RowEstimate { estimate, low, high, hash_codes, rows_scanned, version })

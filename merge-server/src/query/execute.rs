@@ -21,6 +21,7 @@ use super::parse::Statement;
 use super::plan::{self, Plan, Question, Settings, Source};
 use super::until;
 use crate::Backend;
+use crate::cluster::Layout;
 use crate::statistics::{self, Statistics};
 
 /// On a smaller table, no order of filters saves what a forecast costs.
@@ -36,6 +37,7 @@ pub struct Query {
     pub now: i64,
 }
 
+#[derive(Clone)]
 pub struct Execution<'a> {
     pub backend: &'a Backend,
     pub query: Arc<Query>,
@@ -48,12 +50,20 @@ pub struct Execution<'a> {
 struct Received {
     shards: Vec<Vec<Page>>,
     hashes: u64,
-    memory: Reservation,
+    _pages_memory: Vec<Reservation>,
+}
+
+impl Received {
+    /// A method, so that a closure that uses the pages holds on to their memory too.
+    fn shards(&self) -> &[Vec<Page>] {
+        &self.shards
+    }
 }
 
 /// What the steps of one plan share.
 struct Run {
     plan: Plan,
+    layout: Layout,
     population: Population,
     memory: Reservation,
 }
@@ -83,31 +93,32 @@ impl<'a> Execution<'a> {
     }
 
     /// The rows of a plan whose rankings have yet to run.
-    pub async fn answer(&mut self, mut plan: Plan) -> Result<Finished> {
-        let population = self.population(&plan).await?;
+    pub async fn answer(&mut self, layout: &Layout, mut plan: Plan) -> Result<Finished> {
+        let population = self.population(layout, &plan).await?;
         self.stats.sample = population.share();
         let (mut winners, mut ranked_estimates) = (Vec::new(), false);
         for ranking in std::mem::take(&mut plan.rankings) {
-            let ranked = self.run(ranking, population.clone()).await?;
+            let ranked = self.run(layout, ranking, population.clone()).await?;
             ranked_estimates |= ranked.cut_on_estimates;
             winners.push(ranked.rows.into_iter().map(|mut row| row.swap_remove(0).value).collect());
         }
         if !winners.is_empty() {
             plan = self.plan(population.hash_codes(), winners).await?;
         }
-        let mut finished = self.run(plan, population).await?;
+        let mut finished = self.run(layout, plan, population).await?;
         finished.warnings.extend(ranked_estimates.then(|| RANKING_WARNING.into()));
         Ok(finished)
     }
 
-    /// The intervals of sampled counts and sums need the table's heavy actors.
-    async fn population(&self, plan: &Plan) -> Result<Population> {
+    /// The intervals of sampled counts and sums need the table's heavy actors. A partial answer
+    /// has no intervals.
+    async fn population(&self, layout: &Layout, plan: &Plan) -> Result<Population> {
         let population = Population::new(plan.main.scan.hash_codes);
         let mut aggregates =
             [false, true].into_iter().flat_map(|of_totals| &plan.level(of_totals).scan.aggregates);
         let has_total =
             aggregates.any(|it| matches!(it.kind, AggregateKind::Count | AggregateKind::Sum(_)));
-        if population.hash_codes() == HASH_CODES || !has_total {
+        if population.hash_codes() == HASH_CODES || !has_total || layout.is_partial() {
             return Ok(population);
         }
         let heavy =
@@ -143,18 +154,25 @@ impl<'a> Execution<'a> {
         statistics: Statistics,
         work: impl FnOnce(&Forecaster) -> T + Send + 'static,
     ) -> Result<T> {
-        let (table, shards) = (self.query.table.clone(), self.backend.cluster.server_count());
+        let (table, shards) = (self.query.table.clone(), self.backend.cluster.shard_count());
         let work = move |_: &Job| {
             Ok(work(&Forecaster { statistics: &statistics, schema: &table.schema, shards }))
         };
         self.on_pool("being planned", work).await
     }
 
-    async fn run(&mut self, plan: Plan, population: Population) -> Result<Finished> {
+    async fn run(
+        &mut self,
+        layout: &Layout,
+        plan: Plan,
+        population: Population,
+    ) -> Result<Finished> {
+        let plan = Plan { is_partial: layout.is_partial(), ..plan };
         let (plan, expected_bytes) = self.prepare(plan).await?;
         let admitting = async { Ok(self.backend.resources.admit(expected_bytes).await) };
         let _claim = until(self.deadline, "waiting for other queries' memory", admitting).await?;
-        let run = Arc::new(Run { plan, population, memory: self.backend.resources.reserve() });
+        let (layout, memory) = (layout.clone(), self.backend.resources.reserve());
+        let run = Arc::new(Run { plan, layout, population, memory });
         let main = self.level(&run, false).await?;
         let totals = match run.plan.totals {
             Some(_) => Some(self.level(&run, true).await?),
@@ -174,26 +192,33 @@ impl<'a> Execution<'a> {
         };
         let has_one_group = level.scan.keys.is_empty() && level.scan.periods.is_none();
         let received = if slices.sliced.is_empty() {
-            Some(self.scan(&level.scan).await?)
+            Some(self.scan(&run.layout, &level.scan).await?)
         } else if slices.others.is_empty() && has_one_group {
             None
         } else {
-            Some(self.scan(&only(&slices.others)).await?)
+            Some(self.scan(&run.layout, &only(&slices.others)).await?)
         };
         let (shared, others) = (run.clone(), std::mem::take(&mut slices.others));
         let merging = move |job: &Job| {
-            let shards = received.as_ref().map_or(&[][..], |received| &received.shards);
+            let shards = received.as_ref().map_or(&[][..], Received::shards);
             merge(shared.scope(of_totals), &others, shards, job, &shared.memory)
         };
         let mut groups = self.on_pool(STEP, merging).await?;
 
         while let Some(hashes) = slices.peek() {
             let scan = Scan { hashes, ..only(&slices.sliced) };
-            let Received { shards, hashes, memory } = self.scan(&scan).await?;
-            slices.advance(&scan.hashes, hashes);
+            let received = self.scan(&run.layout, &scan).await?;
+            slices.advance(&scan.hashes, received.hashes);
+            let memory = self.backend.resources.reserve();
             let (shared, sliced) = (run.clone(), slices.sliced.clone());
             let adding = move |job: &Job| {
-                groups.add_slice(shared.scope(of_totals), &sliced, &shards, job, &memory)?;
+                groups.add_slice(
+                    shared.scope(of_totals),
+                    &sliced,
+                    received.shards(),
+                    job,
+                    &memory,
+                )?;
                 Ok(groups)
             };
             groups = self.on_pool(STEP, adding).await?;
@@ -201,18 +226,18 @@ impl<'a> Execution<'a> {
         Ok(groups)
     }
 
-    async fn scan(&mut self, scan: &Scan) -> Result<Received> {
-        let memory = self.backend.resources.reserve();
+    async fn scan(&mut self, layout: &Layout, scan: &Scan) -> Result<Received> {
         // The fan-out watches the deadline itself, so that it can name the shard that is late.
         let replies =
-            self.backend.cluster.scan(&self.query.table, scan, self.deadline, &memory).await?;
+            layout.scan(&self.query.table, scan, self.deadline, &self.backend.resources).await?;
         self.stats.shards = replies.len() as u32;
         self.stats.rows_scanned += replies.iter().map(|reply| reply.rows_scanned).sum::<u64>();
-        let shards: Vec<_> = replies.into_iter().map(|reply| reply.pages).collect();
+        let (shards, _pages_memory): (Vec<_>, _) =
+            replies.into_iter().map(|reply| (reply.pages, reply.memory)).unzip();
         let partials = shards.iter().flatten().flat_map(|page| &page.partials);
         let hashes = partials.map(|partial| partial.hashes.len() as u64 / 8).sum();
         self.stats.hashes_received += hashes;
-        Ok(Received { shards, hashes, memory })
+        Ok(Received { shards, hashes, _pages_memory })
     }
 
     async fn on_pool<T: Send + 'static>(

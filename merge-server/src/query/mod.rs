@@ -23,6 +23,7 @@ use quadrat_core::result::{QueryResult, Stats};
 use quadrat_core::{Error, Result, Value};
 
 use crate::Backend;
+use crate::cluster::{Layout, Terms};
 pub use count_unique::CountUnique;
 pub use estimate_rows::{RowEstimate, estimate_rows};
 use execute::{Execution, Query};
@@ -70,21 +71,53 @@ async fn answer(
 
     let table = until(deadline, "reading the store", store.table(&statement.table)).await?;
     let _lease = store.lease(&table);
-    let Settings { hash_codes, fast, .. } = settings;
+    let Settings { hash_codes, fast, allow_partial, .. } = settings;
     let (explain, time_zone) = (statement.explain, settings.zone.name().into());
     let query = Query { statement, parameters: params, settings, table, now };
-    let mut execution = Execution::new(backend, query, deadline);
+    let execution = Execution::new(backend, query, deadline);
+    // First, so that a wrong query is told so whatever state the cluster is in.
     let plan = execution.plan(hash_codes, Vec::new()).await?;
-    let (columns, rows, warnings) = if explain {
-        (explain::columns(), execution.explain(plan).await?, Vec::new())
-    } else {
-        let columns = plan.columns.clone();
-        let finished =
-            if fast { execution.answer_fast(plan).await? } else { execution.answer(plan).await? };
-        (columns, finished.rows, finished.warnings)
+    let mut result = QueryResult {
+        columns: if explain { explain::columns() } else { plan.columns.clone() },
+        rows: Vec::new(),
+        time_zone,
+        complete: true,
+        warnings: Vec::new(),
+        stats: execution.stats.clone(),
     };
-    let stats = Stats { elapsed_ms: started.elapsed().as_secs_f64() * 1000.0, ..execution.stats };
-    Ok(QueryResult { columns, rows, time_zone, complete: true, warnings, stats })
+    if explain {
+        result.rows = execution.explain(plan).await?;
+    } else {
+        let mut unused_plan = Some(plan);
+        let answer_on = |layout: Layout| {
+            let (mut execution, plan) = (execution.clone(), unused_plan.take());
+            async move {
+                let plan = match plan {
+                    Some(plan) => plan,
+                    None => execution.plan(hash_codes, Vec::new()).await?,
+                };
+                let finished = match fast {
+                    true => execution.answer_fast(&layout, plan).await?,
+                    false => execution.answer(&layout, plan).await?,
+                };
+                Ok((finished, execution.stats, layout))
+            }
+        };
+        let terms = Terms { deadline: Some(deadline), allow_partial };
+        let (finished, stats, layout) = backend.cluster.on_layout(terms, answer_on).await?;
+        (result.rows, result.stats, result.complete) = (finished.rows, stats, !layout.is_partial());
+        result.warnings.extend(layout.is_partial().then(|| partial_warning(&layout)));
+        result.warnings.extend(finished.warnings);
+    }
+    result.stats.elapsed_ms = started.elapsed().as_secs_f64() * 1000.0;
+    Ok(result)
+}
+
+fn partial_warning(layout: &Layout) -> String {
+    let missing = layout.missing();
+    format!(
+        "the answer is partial: no server was ready for {missing}, so rows and groups are missing"
+    )
 }
 
 /// A job only sees its deadline once it runs, and the pool or the store may be slow to get to it.

@@ -9,6 +9,7 @@ mod define;
 mod export;
 mod load;
 mod remove;
+mod replay;
 mod route;
 mod share;
 mod spool;

@@ -11,10 +11,9 @@ use quadrat_proto::internal::RewriteRequest;
 use quadrat_proto::v1;
 use quadrat_sketch::shard_of;
 use quadrat_store::{DataFile, Filter, Removal, Removed, Replacement, Table};
-use tokio::sync::OnceCell;
 
 use crate::Backend;
-use crate::cluster::{ShardHandle, version_of};
+use crate::cluster::{Layout, Terms, version_of};
 
 const MAX_ACTORS: usize = 100_000;
 
@@ -64,36 +63,36 @@ pub async fn remove(backend: &Backend, table: Arc<Table>, removal: Removal) -> R
         _ => None,
     };
     let slots = &actors.map(|actors| BTreeSet::from_iter(actors.iter().map(slot_of)));
-    // Found with the first rewrite, so that removing whole files needs no shard.
-    let shards = &OnceCell::new();
     let rewrite = |table: Arc<Table>, file: Arc<DataFile>, filter: Filter| async move {
         if slots.as_ref().is_some_and(|slots| slots.range(file.slots.clone()).next().is_none()) {
             return Ok(None);
         }
-        let shards = shards.get_or_init(|| backend.cluster.shards()).await.as_ref();
-        let shards = shards.map_err(Error::clone)?;
-        let owner = shard_of(file.slots.start as u16, shards.len() as u32);
-        rewrite_on(&shards[owner as usize], &table, &file, &filter).await
+        let rewrite = |layout| rewrite_on(layout, &table, &file, &filter);
+        backend.cluster.on_layout(Terms::default(), rewrite).await
     };
     backend.store.remove(table, removal, rewrite).await
 }
 
 async fn rewrite_on(
-    shard: &ShardHandle,
+    layout: Layout,
     table: &Table,
     file: &DataFile,
     filter: &Filter,
 ) -> Result<Replacement> {
     let garbled = |error: serde_json::Error| Error::Internal(error.to_string());
     let request = RewriteRequest {
-        identity: Some(shard.identity.clone()),
+        identity: None,
         table: Some(version_of(table)),
         file: file.name.clone(),
         filter: serde_json::to_string(filter).map_err(garbled)?,
     };
-    // The reply names every load in the file, and a stream's loads have no limit.
-    let mut client = shard.client.clone().max_decoding_message_size(usize::MAX);
-    let reply = client.rewrite(request).await.map_err(|it| shard.blame(it))?;
+    let owner = shard_of(file.slots.start as u16, layout.shards.len() as u32);
+    let reply = layout.shards[owner as usize].ask(None, |client, identity| {
+        let request = RewriteRequest { identity: Some(identity), ..request.clone() };
+        // The reply names every load in the file, and a stream's loads have no limit.
+        async move { client.max_decoding_message_size(usize::MAX).rewrite(request).await }
+    });
+    let reply = reply.await?;
     serde_json::from_str(&reply.get_ref().replacement).map_err(garbled)
 }
 

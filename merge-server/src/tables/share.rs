@@ -14,7 +14,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use quadrat_core::{Error, Result};
 use quadrat_proto::v1::LoadResponse;
-use quadrat_store::Draft;
+use quadrat_store::{DataFile, Draft};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -23,6 +23,7 @@ use super::blocking;
 use super::route::{Layout, Router};
 use super::writes::Writes;
 use crate::Backend;
+use crate::cluster::{self, Shard, Terms};
 
 /// How long a round may wait for the writers of the last one to come back.
 const MAX_LINGER: Duration = Duration::from_millis(50);
@@ -220,7 +221,18 @@ async fn write(backend: &Backend, draft: &mut Draft, chosen: &[Waiting]) -> Resu
         return Ok(());
     }
     draft.columns.schema()?;
-    let mut writes = Writes::new(backend.cluster.shards().await?, draft);
+    let write = |layout: cluster::Layout| write_to(backend, layout.shards.to_vec(), draft, chosen);
+    draft.files = backend.cluster.on_layout(Terms::default(), write).await?;
+    Ok(())
+}
+
+async fn write_to(
+    backend: &Backend,
+    shards: Vec<Shard>,
+    draft: &Draft,
+    chosen: &[Waiting],
+) -> Result<Vec<DataFile>> {
+    let mut writes = Writes::new(shards, draft);
     let (sender, mut routed) = mpsc::channel(ROUTED_AHEAD);
     let mut router = Router {
         columns: draft.columns.clone(),
@@ -246,6 +258,5 @@ async fn write(backend: &Backend, draft: &mut Draft, chosen: &[Waiting]) -> Resu
         writes.send(rows).await?;
     }
     routing.await?;
-    draft.files = writes.finish(backend.store.unreported(&draft.table_name)?).await?;
-    Ok(())
+    writes.finish(backend.store.unreported(&draft.table_name)?).await
 }

@@ -128,6 +128,12 @@ impl<'a> Rows<'a> {
 
     #[inline]
     pub fn measure(&self, measure: &Measure, row: u32) -> Result<Cell> {
+        let cell = self.measure_of_shards(measure, row)?;
+        Ok(if self.plan.is_partial { with_shards_missing(cell, measure) } else { cell })
+    }
+
+    #[inline]
+    fn measure_of_shards(&self, measure: &Measure, row: u32) -> Result<Cell> {
         if let Some(calendar) = &self.plan.calendar {
             let periods = &calendar.buckets[self.main.layout.split(row).0].periods;
             if measure.frames.iter().any(|frame| periods[*frame].coverage == Coverage::Nothing) {
@@ -182,6 +188,19 @@ impl<'a> Rows<'a> {
         }
         Ok(estimate)
     }
+}
+
+/// More rows can only raise a count. They may move anything else either way, set operations too.
+fn with_shards_missing(cell: Cell, measure: &Measure) -> Cell {
+    let is_count = measure.request.nature() == Nature::Count && cell.value != Value::Null;
+    let accuracy = match (&measure.reads, cell.accuracy) {
+        (Reads::Nothing, accuracy) => accuracy,
+        (Reads::Merge(_), Accuracy::Exact | Accuracy::LowerBound) if is_count => {
+            Accuracy::LowerBound
+        }
+        _ => Accuracy::Unknown,
+    };
+    Cell { accuracy, ..cell }
 }
 
 pub fn exact(value: Value) -> Cell {

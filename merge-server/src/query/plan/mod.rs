@@ -86,6 +86,8 @@ pub struct Plan {
     pub obstacle: Option<Obstacle>,
     /// For a sample that fast mode tries: the error that it settles for.
     pub goal: Option<f64>,
+    /// Whether some shards go unread.
+    pub is_partial: bool,
     pub having: Option<Expr>,
     /// Ends with the keys, so no two rows tie.
     pub order: Vec<SortKey>,
@@ -189,6 +191,7 @@ pub fn plan(question: Question) -> Result<Plan> {
         table_rows: source.rows,
         obstacle,
         goal: (settings.fast && settings.hash_codes < HASH_CODES).then_some(settings.max_error),
+        is_partial: false,
         having,
         order,
         offset,

@@ -11,7 +11,7 @@ use crate::query::parse::{Statement, Syntax, excerpt};
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_TIMEOUT: Duration = Duration::from_secs(3600);
 const DEFAULT_MAX_ERROR: f64 = 0.02;
-const NAMES: [&str; 10] = [
+const NAMES: [&str; 11] = [
     "unique_limit",
     "max_error",
     "exact",
@@ -21,6 +21,7 @@ const NAMES: [&str; 10] = [
     "time_zone",
     "week_start",
     "fill_gaps",
+    "allow_partial",
     "timeout",
 ];
 
@@ -55,6 +56,7 @@ pub struct Settings {
     /// What fast mode settles for.
     pub max_error: f64,
     pub fill_gaps: bool,
+    pub allow_partial: bool,
     pub zone: Zone,
     pub week_start: WeekStart,
     pub timeout: Duration,
@@ -78,6 +80,7 @@ impl Settings {
             fast: false,
             max_error: DEFAULT_MAX_ERROR,
             fill_gaps: false,
+            allow_partial: false,
             zone: Zone::utc(),
             week_start: WeekStart::default(),
             timeout: DEFAULT_TIMEOUT,
@@ -170,6 +173,7 @@ impl Settings {
             }
             "mode" => self.fast = one_of(["complete", "fast"])?,
             "fill_gaps" => self.fill_gaps = one_of(["false", "true"])?,
+            "allow_partial" => self.allow_partial = one_of(["false", "true"])?,
             "sampler" => self.halving = one_of(["smallest", "halving"])?,
             "exact" => self.exact = one_of(["false", "true"])?,
             "time_zone" => self.zone = Zone::named(text)?,

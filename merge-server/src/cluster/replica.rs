@@ -1,0 +1,222 @@
+//! One shard server: its connection, its health, and how busy this merge server keeps it.
+
+use std::cmp::Reverse;
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use quadrat_core::{Error, Result};
+use quadrat_proto::internal::shard_service_client::ShardServiceClient;
+use quadrat_proto::internal::{DescribeRequest, DescribeResponse, SweepRequest};
+use quadrat_proto::{Address, Dialer, Link, MAX_MESSAGE_BYTES, from_status};
+use quadrat_sketch::SLOTS;
+use tokio::time::{sleep, timeout};
+use tonic::{Code, Status};
+
+use super::report::{Place, Report, State};
+
+const CHECK_INTERVAL: Duration = Duration::from_millis(500);
+/// A server that leaves a check unanswered for this long gets no calls until it answers.
+const MAX_SILENCE: Duration = Duration::from_secs(2);
+/// How long after that the check is given up, and made again.
+const MAX_WAIT: Duration = Duration::from_secs(10);
+/// How long a server is the last choice, after a call to it failed or lost a race.
+const SHUNNED_FOR: Duration = Duration::from_secs(2);
+
+pub struct Replica {
+    /// Which of its name's addresses this is. Without one, the name is dialled as it stands.
+    pub at: Option<SocketAddr>,
+    pub client: ShardServiceClient<Link>,
+    store_id: Arc<str>,
+    health: Mutex<Health>,
+    running_calls: AtomicUsize,
+}
+
+struct Health {
+    report: Report,
+    /// Since when every check has found files still to index.
+    behind_since: Option<Instant>,
+    shunned_until: Option<Instant>,
+    last_called: Option<Instant>,
+}
+
+/// Of the replicas of one shard, the least is called.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Standing {
+    state: Reverse<State>,
+    is_shunned: bool,
+    pub is_lagging: bool,
+    running_calls: usize,
+    last_called: Option<Instant>,
+}
+
+/// Counts as a running call until it is dropped.
+pub struct Engaged(pub Arc<Replica>);
+
+impl Replica {
+    /// Its health is watched for as long as it lives.
+    pub fn start(
+        name: &Address,
+        at: Option<SocketAddr>,
+        dialer: &Dialer,
+        store_id: Arc<str>,
+    ) -> Result<Arc<Self>> {
+        let client = ShardServiceClient::new(dialer.link(name, at)?);
+        let address = at.map_or_else(|| name.to_string(), |at| at.to_string());
+        let report = Report::unknown(name.to_string().into(), address.into());
+        let health = Health { report, behind_since: None, shunned_until: None, last_called: None };
+        let replica = Arc::new(Self {
+            at,
+            client: client.max_decoding_message_size(MAX_MESSAGE_BYTES),
+            store_id,
+            health: Mutex::new(health),
+            running_calls: AtomicUsize::new(0),
+        });
+        tokio::spawn(watch(Arc::downgrade(&replica)));
+        Ok(replica)
+    }
+
+    pub fn report(&self) -> Report {
+        self.health.lock().report.clone()
+    }
+
+    pub fn standing(&self) -> Standing {
+        let health = self.health.lock();
+        // A stream always leaves a file or two for a moment, which is no reason to go elsewhere.
+        let behind_for = health.report.asked.zip(health.behind_since).map(|(to, from)| to - from);
+        Standing {
+            state: Reverse(health.report.state.clone()),
+            is_shunned: health.shunned_until.is_some_and(|until| until > Instant::now()),
+            is_lagging: behind_for.is_some_and(|span| span >= CHECK_INTERVAL),
+            running_calls: self.running_calls.load(Relaxed),
+            last_called: health.last_called,
+        }
+    }
+
+    pub fn engage(self: &Arc<Self>) -> Engaged {
+        self.running_calls.fetch_add(1, Relaxed);
+        self.health.lock().last_called = Some(Instant::now());
+        Engaged(self.clone())
+    }
+
+    pub fn shun(&self) {
+        self.health.lock().shunned_until = Some(Instant::now() + SHUNNED_FOR);
+    }
+
+    /// Asks the server who and how it is.
+    pub async fn check(&self) {
+        let (asked, mut client) = (Instant::now(), self.client.clone());
+        let mut answer = pin!(client.describe(DescribeRequest {}));
+        let answer = match timeout(MAX_SILENCE, &mut answer).await {
+            Ok(answer) => answer,
+            Err(_) => {
+                self.update(asked, |report| report.state = unusable("did not answer in time"));
+                let Ok(answer) = timeout(MAX_WAIT, answer).await else { return };
+                answer
+            }
+        };
+        // A late answer says how the server is now, whatever later checks have missed.
+        let is_late = answer.is_ok() && asked.elapsed() >= MAX_SILENCE;
+        let asked = if is_late { Instant::now() } else { asked };
+        self.update(asked, |report| match answer {
+            Ok(answer) => self.take_in(answer.into_inner(), report),
+            Err(status) => report.state = refusal(status),
+        });
+    }
+
+    pub async fn sweep(&self) -> Result<()> {
+        let swept = self.client.clone().sweep(SweepRequest {}).await;
+        swept.map(drop).map_err(|status| {
+            let label = self.report().label();
+            from_status(status).context(format_args!("the cache of {label} was not cleaned up"))
+        })
+    }
+
+    fn take_in(&self, answer: DescribeResponse, report: &mut Report) {
+        let identity = answer.identity.filter(|it| it.shard < it.shards && it.shards <= SLOTS);
+        let Some(identity) = identity else {
+            report.state = unusable("gave no valid shard number");
+            return;
+        };
+        report.place = Some(Place { shard: identity.shard, shards: identity.shards });
+        report.state = if identity.store_id != *self.store_id {
+            unusable("reads another store; give every server the same --store")
+        } else if !answer.ready {
+            State::Indexing
+        } else if answer.draining {
+            State::Draining
+        } else {
+            State::Ready
+        };
+        (report.rows, report.index_bytes) = (answer.rows, answer.index_bytes);
+        report.lag_files = answer.lag_files;
+    }
+
+    /// Does nothing if a later check has been answered first.
+    fn update(&self, asked: Instant, change: impl FnOnce(&mut Report)) {
+        let mut health = self.health.lock();
+        let Health { report, behind_since, .. } = &mut *health;
+        if report.asked > Some(asked) {
+            return;
+        }
+        let (was_usable, was_ready) = (report.is_usable(), report.state == State::Ready);
+        let is_first = report.asked.is_none();
+        change(report);
+        report.asked = Some(asked);
+        if !report.is_usable() {
+            (report.rows, report.index_bytes, report.lag_files) = (0, 0, 0);
+        }
+        *behind_since = (report.lag_files > 0).then(|| behind_since.unwrap_or(asked));
+        if was_usable && !report.is_usable() {
+            tracing::warn!("{}", report.explain());
+        } else if !is_first && was_ready != (report.state == State::Ready) {
+            tracing::info!("{}", report.explain());
+        }
+    }
+}
+
+impl Drop for Engaged {
+    fn drop(&mut self) {
+        self.0.running_calls.fetch_sub(1, Relaxed);
+    }
+}
+
+async fn watch(replica: Weak<Replica>) {
+    while let Some(replica) = replica.upgrade() {
+        replica.check().await;
+        drop(replica);
+        sleep(CHECK_INTERVAL).await;
+    }
+}
+
+fn unusable(why: impl Into<Arc<str>>) -> State {
+    State::Unusable(why.into())
+}
+
+fn refusal(status: Status) -> State {
+    match (status.code(), from_status(status)) {
+        (Code::Unimplemented, _) => unusable("is not a shard server"),
+        (Code::Unauthenticated | Code::PermissionDenied, _) => {
+            unusable("refuses this server's token; give every server the same --token")
+        }
+        (_, error) => unusable(format!("can't be reached: {error}")),
+    }
+}
+
+/// The error for a call that failed. It names the server, unless the fault is in the request.
+pub fn blame(label: &str, status: Status) -> Error {
+    match (status.code(), from_status(status)) {
+        (Code::InvalidArgument, error) => error,
+        (Code::Unimplemented, _) => {
+            Error::Unavailable(format!("{label} is no longer a shard server"))
+        }
+        // The caller is still here, and was let in, so neither is its own doing.
+        (Code::Cancelled | Code::Unauthenticated | Code::PermissionDenied, error) => {
+            Error::Unavailable(error.to_string()).context(label)
+        }
+        (_, error) => error.context(label),
+    }
+}

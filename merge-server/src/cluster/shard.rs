@@ -1,0 +1,187 @@
+//! One shard, whichever of its replicas answers.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+use quadrat_core::{Error, Result};
+use quadrat_proto::Link;
+use quadrat_proto::internal::Identity;
+use quadrat_proto::internal::shard_service_client::ShardServiceClient;
+use tokio::time::sleep;
+use tonic::Status;
+
+use super::Shared;
+use super::choice::listed;
+use super::hedge::Pace;
+use super::replica::{Engaged, Replica, blame};
+use super::report::{Place, Report};
+
+/// How often a running call is looked at.
+const TICK: Duration = Duration::from_millis(25);
+
+#[derive(Clone)]
+pub struct Shard {
+    pub(super) place: Place,
+    /// As they were when the layout was chosen, also those that are down. Never empty.
+    pub(super) replicas: Vec<Arc<Replica>>,
+    pub(super) cluster: Arc<Shared>,
+}
+
+/// A replica that has been chosen for a call.
+pub struct Target {
+    /// What the request must say that it expects.
+    pub identity: Identity,
+    engaged: Engaged,
+}
+
+impl Target {
+    pub fn client(&self) -> ShardServiceClient<Link> {
+        self.engaged.0.client.clone()
+    }
+
+    /// The error for a call to it that failed.
+    pub fn blame(&self, status: Status) -> Error {
+        let Identity { shard, shards, .. } = self.identity;
+        let location = self.engaged.0.report().location();
+        blame(&format!("shard {shard} of {shards} at {location}"), status)
+    }
+}
+
+/// Whether another replica might do better.
+fn is_worth_moving(error: &Error) -> bool {
+    !matches!(error, Error::Invalid(_) | Error::Timeout(_))
+}
+
+impl Shard {
+    pub fn label(&self) -> String {
+        let Place { shard, shards } = self.place;
+        let locations = self.replicas.iter().map(|replica| replica.report().location());
+        format!("shard {shard} of {shards} at {}", listed(locations, " or "))
+    }
+
+    pub fn is_replicated(&self) -> bool {
+        self.replicas.len() > 1
+    }
+
+    pub fn first_choice(&self) -> Target {
+        let best = self.replicas.iter().min_by_key(|replica| replica.standing());
+        self.engage(best.unwrap_or(&self.replicas[0]))
+    }
+
+    /// Makes a call that may be made twice, on one replica after another until one answers. With a
+    /// `pace`, a slow replica is raced against another.
+    pub async fn ask<T, F: Future<Output = Result<T, Status>>>(
+        &self,
+        pace: Option<&Pace>,
+        call: impl Fn(ShardServiceClient<Link>, Identity) -> F,
+    ) -> Result<T> {
+        let (mut tried, mut running) = (Vec::new(), Vec::new());
+        let mut attempts = FuturesUnordered::new();
+        let mut next = Some(self.first_choice());
+        self.cluster.hedge_budget.note_call();
+        loop {
+            if let Some(target) = next.take() {
+                tried.push(target.engaged.0.clone());
+                running.push(target.engaged.0.clone());
+                let reply = call(target.client(), target.identity.clone());
+                attempts.push(reply.map(|reply| (target, reply)));
+            }
+            let (target, reply) = tokio::select! {
+                biased;
+                Some(ended) = attempts.next() => ended,
+                () = sleep(TICK) => {
+                    next = self.hedge(&tried, &running, pace);
+                    continue;
+                }
+            };
+            let is_other = |replica: &Arc<Replica>| !Arc::ptr_eq(replica, &target.engaged.0);
+            let error = match reply {
+                Ok(reply) => {
+                    // These had a head start, and lost.
+                    running.iter().take_while(|it| is_other(it)).for_each(|it| it.shun());
+                    return Ok(reply);
+                }
+                Err(status) => target.blame(status),
+            };
+            if !is_worth_moving(&error) {
+                return Err(error);
+            }
+            target.engaged.0.shun();
+            running.retain(is_other);
+            if running.is_empty() {
+                let spare = self.spare(&tried, Report::is_usable).ok_or_else(|| error.clone())?;
+                next = Some(self.retry_on(&spare, &error));
+            }
+        }
+    }
+
+    /// For a call that can't be raced: ends once `target` has stopped answering and another replica
+    /// could take over.
+    pub async fn until_replaceable(&self, target: &Target) -> Error {
+        loop {
+            sleep(TICK).await;
+            let report = target.engaged.0.report();
+            let tried = std::slice::from_ref(&target.engaged.0);
+            if !report.is_usable() && self.spare(tried, Report::serves).is_some() {
+                return Error::Unavailable(report.explain());
+            }
+        }
+    }
+
+    /// The replica to take over from one that has failed with `error`, if there is any use.
+    pub async fn successor(&self, failed: &Target, error: &Error) -> Option<Target> {
+        if !is_worth_moving(error) {
+            return None;
+        }
+        failed.engaged.0.shun();
+        let spare = || self.spare(std::slice::from_ref(&failed.engaged.0), Report::is_usable);
+        if spare().is_none() {
+            self.cluster.members.refresh(None, |_| spare().is_some()).await;
+        }
+        spare().map(|spare| self.retry_on(&spare, error))
+    }
+
+    fn hedge(
+        &self,
+        tried: &[Arc<Replica>],
+        running: &[Arc<Replica>],
+        pace: Option<&Pace>,
+    ) -> Option<Target> {
+        let is_gone = running.iter().all(|replica| !replica.report().is_usable());
+        let is_lagging = pace.is_some() && running.iter().all(|it| it.standing().is_lagging);
+        let is_late = running.len() == 1 && pace.is_some_and(Pace::is_late);
+        if !(is_gone || is_lagging || is_late) {
+            return None;
+        }
+        let spare = self.spare(tried, Report::serves)?;
+        let is_sure_gain = is_gone || is_lagging && !spare.standing().is_lagging;
+        (is_sure_gain || is_late && self.cluster.hedge_budget.try_spend()).then(|| {
+            self.cluster.hedges.fetch_add(1, Relaxed);
+            self.engage(&spare)
+        })
+    }
+
+    /// The best of the shard's other replicas, as they are now.
+    fn spare(&self, tried: &[Arc<Replica>], will_do: fn(&Report) -> bool) -> Option<Arc<Replica>> {
+        let (replicas, reports) = self.cluster.members.all();
+        let all = replicas.into_iter().zip(reports);
+        all.filter(|(_, report)| report.place == Some(self.place) && will_do(report))
+            .map(|(replica, _)| replica)
+            .filter(|replica| !tried.iter().any(|other| Arc::ptr_eq(replica, other)))
+            .min_by_key(|replica| replica.standing())
+    }
+
+    fn retry_on(&self, replica: &Arc<Replica>, error: &Error) -> Target {
+        tracing::debug!("trying another replica: {error}");
+        self.cluster.retries.fetch_add(1, Relaxed);
+        self.engage(replica)
+    }
+
+    fn engage(&self, replica: &Arc<Replica>) -> Target {
+        let (Place { shard, shards }, store_id) = (self.place, self.cluster.store.id().to_owned());
+        Target { identity: Identity { store_id, shard, shards }, engaged: replica.engage() }
+    }
+}
