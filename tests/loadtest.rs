@@ -1,10 +1,11 @@
 //! `quadrat loadtest`, and how servers behave under more load than they can take.
 
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Cluster, Output, wait_for};
+use crate::harness::{Cluster, Output, quadrat, wait_for};
 
 /// A load test of this many seconds, as JSON.
 fn loadtest(cluster: &Cluster, seconds: &str, flags: &[&str]) -> (Output, Value) {
@@ -55,6 +56,34 @@ fn an_open_loop_keeps_its_schedule_and_the_limits_set_the_exit_status() {
     let missing = loadtest(&cluster, "60", &["--ingest=nope", &file]).0;
     assert!(missing.failure().contains("no table `nope`"));
     assert_eq!(loadtest(&cluster, "1", &["--rate=5", "--concurrency=2"]).0.code, Some(2));
+}
+
+#[test]
+fn ctrl_c_prints_the_report_so_far() {
+    for pace in ["--rate=20", "--concurrency=1"] {
+        let cluster = Cluster::up(1);
+        let mix = small_table(&cluster);
+        let test = quadrat()
+            .args(["loadtest", "--server", &cluster.merge.url(), "--queries", &mix, pace])
+            .args(["--duration=1h", "--format=json", "--ingest=t", "--ingest-file=t.csv"])
+            .current_dir(cluster.path(""))
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let rows = || cluster.rows("SELECT COUNT(*) FROM t")[0][0].as_u64().unwrap();
+        // The table began with 3 rows, and warming up added 3.
+        wait_for("the test to begin", || (rows() > 6).then_some(()));
+        let interrupt = format!("kill -s INT {}", test.id());
+        assert!(Command::new("sh").args(["-c", &interrupt]).status().unwrap().success());
+
+        let output = test.wait_with_output().unwrap();
+        assert_eq!(output.status.code(), Some(1));
+        let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+        assert!(report["answered"].as_u64() > Some(0), "{report}");
+        assert!(report["seconds"].as_f64() < Some(3600.0), "{report}");
+        assert_eq!(report["loads"]["rows"], rows() - 6);
+    }
 }
 
 #[test]

@@ -154,7 +154,7 @@ impl Command {
             Self::Verify(args) => verify::run(args).await,
             Self::Drop(args) => tables::drop(args).await,
             Self::Status(client) => status::run(client).await,
-            Self::Loadtest(args) => loadtest::run(args).await,
+            Self::Loadtest(args) => loadtest::run(args, &process.stop).await,
             Self::Completions(args) => completions::run(args),
         }
     }
@@ -165,6 +165,7 @@ impl Command {
             Self::Up(_) | Self::ShardServer(_) | Self::MergeServer(_) => Some(DRAIN_TIMEOUT),
             Self::Demo(args) if !args.exit => Some(DRAIN_TIMEOUT),
             Self::Load(args) if args.follow => Some(load::STOP_TIMEOUT),
+            Self::Loadtest(args) => Some(args.stop_timeout()),
             _ => None,
         }
     }

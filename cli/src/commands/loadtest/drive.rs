@@ -10,10 +10,10 @@ use quadrat_proto::{Link, from_status};
 use quadrat_proto::v1::QueryRequest;
 use quadrat_proto::v1::query_service_client::QueryServiceClient;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::Instant;
 
 use super::report::{Record, shortened};
-use super::within;
+use super::{Window, within};
 
 /// Bounds this process's memory when a server stops answering an open loop.
 const MAX_UNANSWERED: usize = 20_000;
@@ -52,21 +52,27 @@ impl Driver {
         Ok(())
     }
 
-    pub async fn closed_loop(self: &Arc<Self>, clients: u32, end: Instant) {
-        let client = |driver: Arc<Self>| async move {
-            while Instant::now() < end {
+    pub(super) async fn closed_loop(self: &Arc<Self>, clients: u32, window: &Arc<Window>) {
+        let client = |driver: Arc<Self>, window: Arc<Window>| async move {
+            while window.is_open() {
                 driver.send(Instant::now()).await;
             }
         };
-        (0..clients).map(|_| client(self.clone())).collect::<JoinSet<_>>().join_all().await;
+        (0..clients)
+            .map(|_| client(self.clone(), window.clone()))
+            .collect::<JoinSet<_>>()
+            .join_all()
+            .await;
     }
 
     /// Latency counts from when a query was due, so a stall shows in every query that it delays.
-    pub async fn open_loop(self: &Arc<Self>, rate: f64, start: Instant, end: Instant) {
+    pub(super) async fn open_loop(self: &Arc<Self>, rate: f64, window: &Window) {
         let mut unanswered = JoinSet::new();
-        let schedule = (0u64..).map(|number| start + Duration::from_secs_f64(number as f64 / rate));
-        for due in schedule.take_while(|due| *due < end) {
-            sleep_until(due).await;
+        for number in 0u64.. {
+            let due = window.start + Duration::from_secs_f64(number as f64 / rate);
+            if !window.reaches(due).await {
+                break;
+            }
             while unanswered.try_join_next().is_some() {}
             if unanswered.len() < MAX_UNANSWERED {
                 let driver = self.clone();

@@ -8,10 +8,10 @@ use indicatif::ProgressBar;
 use quadrat_core::Result;
 use quadrat_proto::from_status;
 use quadrat_proto::v1::DescribeTableRequest;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::Instant;
 
 use super::report::Record;
-use super::{span, within};
+use super::{Window, span, within};
 use crate::client::Connection;
 use crate::commands::demo;
 use crate::commands::load::{ReadOptions, load_files};
@@ -57,17 +57,16 @@ impl IngestArgs {
     }
 
     /// One load at a time: a slow one delays the next.
-    pub async fn run(
+    pub(super) async fn run(
         &self,
         connection: &Connection,
-        end: Instant,
+        window: &Window,
         timeout: Duration,
     ) -> Option<Loads> {
         let table = self.ingest.as_ref()?;
         let mut loads = Loads { record: Record::new("loads"), rows: 0 };
         let mut due = Instant::now();
-        while due < end {
-            sleep_until(due).await;
+        while window.reaches(due).await {
             let outcome = within(timeout, self.load(connection, table)).await;
             loads.record.add(&outcome.map(|rows| loads.rows += rows), due.elapsed());
             due = Instant::now().max(due + self.ingest_every);

@@ -13,13 +13,14 @@ use clap::{Args, value_parser};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use quadrat_core::time::Interval;
 use quadrat_core::{Error, Result, invalid};
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, sleep_until};
+use tokio_util::sync::CancellationToken;
 
 use self::drive::Driver;
 use self::ingest::IngestArgs;
 use self::report::{Record, Report};
 use super::query::Statements;
-use crate::client::ClientArgs;
+use crate::client::{ClientArgs, Connection};
 
 const DEFAULT_MIX: &str = include_str!("mix.sql");
 const MAX_MIX_BYTES: u64 = 16 << 20;
@@ -57,7 +58,62 @@ pub struct LoadtestArgs {
     pub client: ClientArgs,
 }
 
-pub async fn run(args: LoadtestArgs) -> Result<()> {
+impl LoadtestArgs {
+    /// After Ctrl-C, calls in progress end as they would have, so that the report hides no stall.
+    pub fn stop_timeout(&self) -> Duration {
+        self.timeout
+    }
+}
+
+/// The time in which calls may start.
+struct Window {
+    start: Instant,
+    end: Instant,
+    stop: CancellationToken,
+}
+
+impl Window {
+    fn is_open(&self) -> bool {
+        Instant::now() < self.end && !self.stop.is_cancelled()
+    }
+
+    /// Waits for a call's turn. False if that won't come.
+    async fn reaches(&self, due: Instant) -> bool {
+        due < self.end && self.stop.run_until_cancelled(sleep_until(due)).await.is_some()
+    }
+}
+
+pub async fn run(args: LoadtestArgs, stop: &CancellationToken) -> Result<()> {
+    let interrupted = || Error::Cancelled("interrupted".into());
+    let (connection, driver) =
+        stop.run_until_cancelled(warm_up(&args)).await.ok_or_else(interrupted)??;
+
+    let start = Instant::now();
+    let window = Arc::new(Window { start, end: start + args.duration, stop: stop.clone() });
+    let queries = async {
+        match args.rate {
+            Some(rate) => driver.open_loop(rate, &window).await,
+            None => driver.closed_loop(args.concurrency, &window).await,
+        }
+        // Queries that were still running at the end count, and so does the time that they took.
+        if stop.is_cancelled() { start.elapsed() } else { start.elapsed().max(args.duration) }
+    };
+    let work = async { tokio::join!(queries, args.ingest.run(&connection, &window, args.timeout)) };
+    let (elapsed, loads) = tokio::select! {
+        outcome = work => outcome,
+        never = show_progress(&driver, start, args.duration) => match never {},
+    };
+
+    let report = Report { elapsed, queries: driver.records(), loads };
+    report.print(args.client.format)?;
+    // A part of the test can't pass for the whole.
+    if stop.is_cancelled() {
+        return Err(interrupted());
+    }
+    report.judge(args.max_p99, args.max_error_rate)
+}
+
+async fn warm_up(args: &LoadtestArgs) -> Result<(Connection, Arc<Driver>)> {
     let mix = match &args.queries {
         Some(path) => read_mix(path).map_err(|error| error.context(path.display()))?,
         None => split(DEFAULT_MIX)?,
@@ -67,26 +123,7 @@ pub async fn run(args: LoadtestArgs) -> Result<()> {
     args.ingest.warm_up(&connection, args.timeout).await?;
     let driver = Arc::new(Driver::new(connection.queries(), mix, args.timeout));
     driver.warm_up().await?;
-
-    let start = Instant::now();
-    let end = start + args.duration;
-    let queries = async {
-        match args.rate {
-            Some(rate) => driver.open_loop(rate, start, end).await,
-            None => driver.closed_loop(args.concurrency, end).await,
-        }
-        // Queries that were still running at the end count, and so does the time that they took.
-        start.elapsed().max(args.duration)
-    };
-    let work = async { tokio::join!(queries, args.ingest.run(&connection, end, args.timeout)) };
-    let (elapsed, loads) = tokio::select! {
-        outcome = work => outcome,
-        never = show_progress(&driver, start, args.duration) => match never {},
-    };
-
-    let report = Report { elapsed, queries: driver.records(), loads };
-    report.print(args.client.format)?;
-    report.judge(args.max_p99, args.max_error_rate)
+    Ok((connection, driver))
 }
 
 /// Draws only when standard error is a terminal.

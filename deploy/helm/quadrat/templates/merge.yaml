@@ -1,0 +1,35 @@
+{{- $name := include "quadrat.name" . -}}
+{{- $labels := merge (dict "app.kubernetes.io/component" "merge") (include "quadrat.labels" . | fromYaml) -}}
+{{- $env := dict "QUADRAT_SHARD_SERVERS" (print $name "-shards:7420") -}}
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ $name }}
+  labels: {{- toYaml $labels | nindent 4 }}
+  annotations: {{ toJson .Values.merge.service.annotations }}
+spec:
+  type: {{ .Values.merge.service.type }}
+  selector: {{- toYaml $labels | nindent 4 }}
+  ports:
+    - {name: grpc, port: 7420}
+    - {name: http, port: 7421}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ $name }}-merge
+  labels: {{- toYaml $labels | nindent 4 }}
+spec:
+  replicas: {{ .Values.merge.replicas }}
+  strategy:
+    {{- if eq .Values.merge.antiAffinity "required" }}
+    # An extra pod may find no node of its own.
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+    {{- else }}
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+    {{- end }}
+  selector:
+    matchLabels: {{- toYaml $labels | nindent 6 }}
+  template: {{- include "quadrat.pod" (dict "root" . "role" "merge" "labels" $labels "env" $env) | nindent 4 }}
+---
+{{ include "quadrat.budget" (dict "name" (print $name "-merge") "labels" $labels) }}

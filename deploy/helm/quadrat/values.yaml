@@ -1,0 +1,79 @@
+# The image that you built from deploy/Dockerfile and pushed. Required.
+image: ""
+imagePullSecrets: []
+
+store:
+  # Give one of these two: s3://BUCKET/PREFIX, or a ReadWriteMany claim that allows hard links.
+  url: ""
+  existingClaim: ""
+  # A Secret whose keys become variables, such as AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+  credentialsSecret: ""
+  # Instead of keys, use the cloud role of the service account or the node.
+  instanceCredentials: false
+
+tokens:
+  # Give a Secret with the keys `token` and `read-token`, or both values, for the chart to make one.
+  existingSecret: ""
+  token: ""
+  readToken: ""
+
+tls:
+  # A Secret with the keys `tls.crt`, `tls.key` and `ca.crt`, as cert-manager makes. It turns on TLS
+  # for every port. The certificate must name the Services NAME and NAME-shards, where NAME is the
+  # release's name, followed by `-quadrat` unless it contains `quadrat`.
+  existingSecret: ""
+
+# Variables for every server, such as AWS_REGION or QUADRAT_LOG_LEVEL.
+env: {}
+
+serviceAccount:
+  # For a cloud role that may use the bucket.
+  annotations: {}
+
+# On SIGTERM a server takes calls for the delay, while traffic moves, and then has the timeout to end them.
+drain:
+  delaySeconds: 5
+  timeoutSeconds: 30
+
+shard:
+  # One set of servers runs for each count. To reshard, go from [3] to [3, 5], and then to [5].
+  counts: [3]
+  # Servers for each shard.
+  replicas: 2
+  # Replicas of one shard never share a node. `preferred` lets them, where nodes are too few.
+  antiAffinity: required
+  memoryBudget: 2GiB
+  # The index is mapped from disk, so memory beyond the budget keeps queries off the disk.
+  resources:
+    requests: {cpu: 1, memory: 4Gi}
+  cache:
+    # Without a persistent volume, every new pod indexes its share of the store again.
+    persistent: true
+    size: 50Gi
+    storageClass: ""
+  env: {}
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+
+merge:
+  replicas: 2
+  antiAffinity: preferred
+  memoryBudget: 2GiB
+  resources:
+    requests: {cpu: 1, memory: 3Gi}
+  service:
+    type: ClusterIP
+    annotations: {}
+  env: {}
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+
+# These need the Prometheus Operator.
+monitoring:
+  podMonitor: false
+  # Use --set-file monitoring.rules=deploy/prometheus/alerts.yaml.
+  rules: ""
+  # What your Prometheus selects monitors and rules by.
+  labels: {}
