@@ -45,9 +45,13 @@ impl ClientArgs {
     pub fn check(&self, given: &ArgMatches, own_cluster: bool) -> Result<(), String> {
         let typed = |id: &str| given.value_source(id) == Some(ValueSource::CommandLine);
         if own_cluster || self.data.is_some() {
-            if let Some(id) = ["server", "token", "token_file", "tls_ca"].into_iter().find(|id| typed(id)) {
+            if let Some(id) =
+                ["server", "token", "token_file", "tls_ca"].into_iter().find(|id| typed(id))
+            {
                 let flag = id.replace('_', "-");
-                return Err(format!("--{flag} can't go with --data or --file, which need no server"));
+                return Err(format!(
+                    "--{flag} can't go with --data or --file, which need no server"
+                ));
             }
             return self.local.check();
         }
@@ -83,8 +87,7 @@ impl ClientArgs {
 
     /// Runs a cluster on `folder`, for as long as the connection lives.
     pub async fn connect_on(&self, folder: &Path) -> Result<Connection> {
-        let cluster =
-            LocalCluster::start(folder, &self.local, None, None).await?;
+        let cluster = LocalCluster::start(folder, &self.local, None, None).await?;
         let connection = Connection::within(&cluster).await?;
         Ok(Connection { local: Some(cluster), ..connection })
     }

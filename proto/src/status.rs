@@ -15,9 +15,7 @@ pub(crate) fn codes(error: &Error) -> (Code, Http) {
         Error::NotFound(_) => (Code::NotFound, Http::NOT_FOUND),
         Error::Conflict(_) => (Code::FailedPrecondition, Http::CONFLICT),
         Error::Denied(_) => (Code::PermissionDenied, Http::FORBIDDEN),
-        Error::Exhausted(_) => {
-            (Code::ResourceExhausted, Http::TOO_MANY_REQUESTS)
-        }
+        Error::Exhausted(_) => (Code::ResourceExhausted, Http::TOO_MANY_REQUESTS),
         Error::Unavailable(_) => (Code::Unavailable, Http::SERVICE_UNAVAILABLE),
         Error::Timeout(_) => (Code::DeadlineExceeded, Http::GATEWAY_TIMEOUT),
         Error::Cancelled(_) => (Code::Cancelled, Http::SERVICE_UNAVAILABLE),

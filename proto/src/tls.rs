@@ -18,9 +18,10 @@ impl Certificate {
     pub fn read(chain: &Path, key: &Path) -> Result<Self> {
         let certificates = certificates("--tls-cert", chain)?;
         // The parser's own errors quote the file, which is a secret.
-        let private_key = PrivateKeyDer::from_pem_slice(&read("--tls-key", key)?).map_err(|_| {
-            invalid!("--tls-key: `{}` holds no unencrypted PEM private key", key.display())
-        })?;
+        let private_key =
+            PrivateKeyDer::from_pem_slice(&read("--tls-key", key)?).map_err(|_| {
+                invalid!("--tls-key: `{}` holds no unencrypted PEM private key", key.display())
+            })?;
         #[allow(deprecated, reason = "ring lacks post-quantum key exchange, as the manual says")]
         let provider = rustls::crypto::ring::default_provider();
         ServerConfig::builder_with_provider(Arc::new(provider))

@@ -36,7 +36,8 @@ impl Trace {
     pub(crate) fn parse(header: &str) -> Option<Self> {
         let mut fields = header.split('-');
         let mut hex = |digits| {
-            let is_hex = |field: &&str| field.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'));
+            let is_hex =
+                |field: &&str| field.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'));
             let field = fields.next().filter(|field| field.len() == digits).filter(is_hex)?;
             u128::from_str_radix(field, 16).ok()
         };

@@ -180,7 +180,10 @@ fn every_server_flag_has_a_variable_and_is_in_the_manual() {
         assert!(flags.contains(&"memory-budget"), "{help}");
         for flag in flags {
             let variable = format!("QUADRAT_{}", flag.to_uppercase().replace('-', "_"));
-            assert!(["=", "]"].iter().any(|end| help.contains(&(variable.clone() + end))), "{command} --{flag}");
+            assert!(
+                ["=", "]"].iter().any(|end| help.contains(&(variable.clone() + end))),
+                "{command} --{flag}"
+            );
             assert!(manual.contains(&format!("`--{flag}")), "--{flag}");
         }
     }

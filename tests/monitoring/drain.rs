@@ -63,7 +63,8 @@ fn running_and_queued_queries_finish() {
     thread::scope(|scope| {
         let held = pair.hold_scans();
         let over_http = scope.spawn(|| query(http, sql, &[]).json());
-        let over_grpc = scope.spawn(|| run(&["query", sql, "--format=json", "--server", &url]).json());
+        let over_grpc =
+            scope.spawn(|| run(&["query", sql, "--format=json", "--server", &url]).json());
         wait_for_metric(&pair.merge, "quadrat_queries_queued", 1.0);
         let stopping = scope.spawn(|| pair.merge.stop("TERM"));
         wait_until_closed(grpc);

@@ -85,7 +85,10 @@ fn the_list_keeps_the_latest_hundred_and_cuts_long_text() {
     let long = listed[0]["sql"].as_str().unwrap();
     assert!(long.ends_with("€ ...") && (4096..=4100).contains(&long.len()));
     assert_eq!((&listed[0]["rows_scanned"], &listed[0]["error"]), (&json!(100), &json!(null)));
-    assert_eq!((&listed[99]["sql"], &listed[99]["code"]), (&json!(numbered(11)), &json!("not_found")));
+    assert_eq!(
+        (&listed[99]["sql"], &listed[99]["code"]),
+        (&json!(numbered(11)), &json!("not_found"))
+    );
     assert!(listed[99]["error"].as_str().unwrap().contains("`t11`"));
     assert!(listed[0]["time"].as_str().unwrap().parse::<jiff::Timestamp>().is_ok());
     // A query's own line breaks start no line of the log.

@@ -61,7 +61,9 @@ fn relay(target: String, gate: Arc<Semaphore>) -> SocketAddr {
     let incoming = TcpIncoming::bind(([127, 0, 0, 1], 0).into()).unwrap().with_nodelay(Some(true));
     let address = incoming.local_addr().unwrap();
     let routes = axum::Router::new().fallback(forward).into();
-    tokio::spawn(tonic::transport::Server::builder().add_routes(routes).serve_with_incoming(incoming));
+    tokio::spawn(
+        tonic::transport::Server::builder().add_routes(routes).serve_with_incoming(incoming),
+    );
     address
 }
 
@@ -84,5 +86,7 @@ fn metric(server: &Server, series: &str) -> Option<f64> {
 
 #[track_caller]
 fn wait_for_metric(server: &Server, series: &str, value: f64) {
-    wait_for(&format!("{series} to be {value}"), || metric(server, series).filter(|it| *it == value));
+    wait_for(&format!("{series} to be {value}"), || {
+        metric(server, series).filter(|it| *it == value)
+    });
 }

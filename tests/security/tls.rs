@@ -104,7 +104,9 @@ fn plain_text_is_refused_on_every_call_and_route() {
     let for_shard = (shard_calls(), shard_routes());
     let bearer = format!("Bearer {FULL}");
 
-    for (server, (calls, routes)) in [(&merge, &for_merge), (&up.merge, &for_merge), (&shard, &for_shard)] {
+    for (server, (calls, routes)) in
+        [(&merge, &for_merge), (&up.merge, &for_merge), (&shard, &for_shard)]
+    {
         for path in calls {
             let status = call(server.grpc, path, Some(FULL));
             assert_eq!(status.code(), Code::InvalidArgument, "{path}");

@@ -9,13 +9,8 @@ use tonic::Code;
 use super::*;
 use crate::harness::{Output, Response, quadrat, request, run};
 
-const OPEN: [&str; 5] = [
-    "/grpc.health.v1.Health/Check",
-    "/grpc.health.v1.Health/Watch",
-    "/healthz",
-    "/readyz",
-    "/",
-];
+const OPEN: [&str; 5] =
+    ["/grpc.health.v1.Health/Check", "/grpc.health.v1.Health/Watch", "/healthz", "/readyz", "/"];
 /// The calls that change nothing begin with one of these.
 const READING: [&str; 11] = [
     "Query",
@@ -90,7 +85,9 @@ fn every_call_and_route_asks_for_the_right_token_and_none_is_logged() {
     let for_merge = (merge_calls(), merge_routes());
     let for_shard = (shard_calls(), shard_routes());
 
-    for (server, (calls, routes)) in [(&merge, &for_merge), (&up.merge, &for_merge), (&shard, &for_shard)] {
+    for (server, (calls, routes)) in
+        [(&merge, &for_merge), (&up.merge, &for_merge), (&shard, &for_shard)]
+    {
         check_calls(server, calls);
         check_routes(server, routes);
         let metrics = http(server, "GET", "/metrics", Some(READ)).body;
@@ -125,7 +122,9 @@ fn commands_take_a_token_from_a_flag_a_file_or_a_variable() {
     assert_eq!(Output::of(count.env("QUADRAT_TOKEN", READ)).json()["rows"], json!([[3]]));
     let mix = cluster.write("mix.sql", "SELECT COUNT(*) FROM t");
     let limits = ["--duration=1ms", "--max-error-rate=0"];
-    cluster.run(&[&["loadtest", "--queries", &mix, "--token", READ], &limits[..]].concat()).success();
+    cluster
+        .run(&[&["loadtest", "--queries", &mix, "--token", READ], &limits[..]].concat())
+        .success();
 }
 
 #[test]
@@ -160,12 +159,12 @@ fn a_token_stands_in_for_the_list_of_hosts_but_not_of_origins() {
     let status = |cluster: &Cluster, header| {
         cluster.merge.request("GET", "/metrics", &[("Authorization", &bearer), header], "").status
     };
-    let unlisted = Cluster::up_with(1, &[&TOKENS[..], &["--allow-origin=https://ui.test"]].concat());
+    let unlisted =
+        Cluster::up_with(1, &[&TOKENS[..], &["--allow-origin=https://ui.test"]].concat());
     assert_eq!(status(&unlisted, ("Host", "merge:7421")), 200);
     assert_eq!(status(&unlisted, ("Origin", "https://other.test")), 403);
-    let from_page = |method| {
-        unlisted.merge.request(method, "/v1/query", &[("Origin", "https://ui.test")], "")
-    };
+    let from_page =
+        |method| unlisted.merge.request(method, "/v1/query", &[("Origin", "https://ui.test")], "");
     assert!(from_page("OPTIONS").head.contains("allow-headers: authorization"));
     let refused = from_page("POST");
     assert!(refused.status == 401 && refused.head.contains("allow-origin: https://ui.test"));

@@ -74,10 +74,12 @@ impl AccessArgs {
 
     pub async fn bind(&self, grpc: SocketAddr, http: Option<SocketAddr>) -> Result<Listeners> {
         let Secrets { tokens, certificate, dialer } = self.secrets.read()?;
-        if let (Some(address), Some(_), None) = (beyond_loopback(grpc, http), &tokens, &certificate) {
+        if let (Some(address), Some(_), None) = (beyond_loopback(grpc, http), &tokens, &certificate)
+        {
             tracing::warn!("tokens reach {address} in plain text; --tls-cert would hide them");
         }
-        let port = |listener| Port { listener, tokens: tokens.clone(), certificate: certificate.clone() };
+        let port =
+            |listener| Port { listener, tokens: tokens.clone(), certificate: certificate.clone() };
         let listener = bind(grpc, "--listen").await?;
         let scheme = if certificate.is_some() { "https" } else { "http" };
         let mut listeners = Listeners {

@@ -28,9 +28,9 @@ use tonic::service::Routes;
 pub use self::listen::{AccessArgs, Addresses, ListenArgs, Listeners, socket_address};
 pub use self::local::{LocalArgs, LocalCluster};
 pub use self::secrets::CallerArgs;
+pub use self::store::{CredentialArgs, OtherStoreArgs, StoreArgs};
 pub use self::tuning::{CleanUpArgs, QueryLimitArgs, ResourceArgs, TimingArgs};
 use crate::process::Process;
-pub use self::store::{CredentialArgs, OtherStoreArgs, StoreArgs};
 
 /// How long the calls in progress have to end, after Ctrl-C.
 pub const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);

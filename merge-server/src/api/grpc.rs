@@ -32,7 +32,8 @@ impl QueryService for Api {
         let deadline = deadline(&request);
         let QueryRequest { sql, params } = request.into_inner();
         let params = parameters(params).map_err(to_status)?;
-        let answer = self.answer(&sql, deadline, query::run(&self.backend, &sql, &params, deadline));
+        let answer =
+            self.answer(&sql, deadline, query::run(&self.backend, &sql, &params, deadline));
         Ok(respond(answer.await.map_err(to_status)?, |page| page))
     }
 
@@ -58,7 +59,8 @@ impl QueryService for Api {
             params: parameters(request.params).map_err(to_status)?,
             settings,
         };
-        let answer = self.answer(&shown, deadline, query::count_unique(&self.backend, count, deadline));
+        let answer =
+            self.answer(&shown, deadline, query::count_unique(&self.backend, count, deadline));
         Ok(respond(answer.await.map_err(to_status)?, |QueryResponse { columns, rows, summary }| {
             CountUniqueResponse { columns, rows, summary }
         }))

@@ -8,8 +8,9 @@ mod http;
 mod http_events;
 mod http_statistics;
 mod http_tables;
-mod openapi;
 mod monitor;
+mod openapi;
+mod page;
 mod upload;
 
 use std::sync::Arc;
@@ -87,6 +88,7 @@ impl Api {
             .merge(http_tables::routes())
             .merge(openapi::routes())
             .merge(monitor::routes())
+            .merge(page::routes())
             .with_state(self.clone())
     }
 

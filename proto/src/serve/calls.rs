@@ -105,7 +105,9 @@ impl Protocol {
     pub(super) fn call(self, method: &Method, path: &str) -> Call {
         let (name, need) = match self {
             Self::Grpc => grpc_call(path),
-            Self::Http => http_call(if method == Method::HEAD { &Method::GET } else { method }, path),
+            Self::Http => {
+                http_call(if method == Method::HEAD { &Method::GET } else { method }, path)
+            }
         };
         Call { protocol: self, name, need }
     }

@@ -88,7 +88,9 @@ pub(super) async fn check(
         next.run(request).await
     };
     response.headers_mut().insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin);
-    let exposed = HeaderValue::from_static("retry-after, trace-id, quadrat-exact, quadrat-complete, quadrat-warning");
+    let exposed = HeaderValue::from_static(
+        "retry-after, trace-id, quadrat-exact, quadrat-complete, quadrat-warning",
+    );
     response.headers_mut().insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, exposed);
     response.headers_mut().append(header::VARY, HeaderValue::from_static("origin"));
     response
@@ -102,8 +104,11 @@ mod tests {
         let mut headers = HeaderMap::new();
         headers.insert(header::HOST, host.parse().unwrap());
         headers.extend(origin.map(|origin| (header::ORIGIN, origin.parse().unwrap())));
-        let guard =
-            Guard { hosts: vec!["db.test".into()], any_host: false, origins: vec!["https://ui.test".into()] };
+        let guard = Guard {
+            hosts: vec!["db.test".into()],
+            any_host: false,
+            origins: vec!["https://ui.test".into()],
+        };
         guard.admit(&headers).is_ok()
     }
 

@@ -102,7 +102,9 @@ impl Metrics {
         for reading in readings {
             reading.collector().and_then(|it| now.register(it)).map_err(fault)?;
         }
-        TextEncoder.encode_to_string(&[self.registry.gather(), now.gather()].concat()).map_err(fault)
+        TextEncoder
+            .encode_to_string(&[self.registry.gather(), now.gather()].concat())
+            .map_err(fault)
     }
 }
 

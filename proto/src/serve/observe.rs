@@ -24,7 +24,8 @@ pub(super) async fn observe(
     next: Next,
 ) -> Response {
     let call = protocol.call(request.method(), request.uri().path());
-    let parent = request.headers().get(trace::HEADER).and_then(|it| Trace::parse(it.to_str().ok()?));
+    let parent =
+        request.headers().get(trace::HEADER).and_then(|it| Trace::parse(it.to_str().ok()?));
     let trace = Trace::under(parent);
     let trace_id = trace.trace_id();
     // The span is as severe as can be, so that whichever lines are logged carry it.

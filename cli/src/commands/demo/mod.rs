@@ -8,6 +8,8 @@ use std::time::Instant;
 use clap::{Args, value_parser};
 use indicatif::ProgressBar;
 use quadrat_core::{Error, Result};
+use quadrat_proto::from_status;
+use quadrat_proto::v1::DefineExpressionRequest;
 
 pub use self::load::Load;
 use crate::client::Connection;
@@ -41,6 +43,13 @@ FROM events
 WHERE country IN ('US', 'BR', 'DE', 'JP', 'NZ')
 GROUP BY country ORDER BY pages DESC",
     ),
+];
+
+/// Named expressions. The dashboard offers them, and puts the measures on the table's board.
+const DEFINITIONS: [(&str, &str); 3] = [
+    ("purchased", "event = 'purchase'"),
+    ("purchasers", "COUNT(DISTINCT user_id) FILTER (WHERE purchased)"),
+    ("revenue", "round(SUM(amount) FILTER (WHERE purchased))"),
 ];
 
 #[derive(Args)]
@@ -89,6 +98,14 @@ async fn show(args: &DemoArgs, cluster: &LocalCluster) -> Result<()> {
     let load = Load { table: "events".into(), load_id: String::new(), rows: args.rows };
     load.send(&connection, ProgressBar::new(args.rows)).await?;
     note(format!("Loaded in {:.1} s.", started.elapsed().as_secs_f64()));
+    for (name, expression) in DEFINITIONS {
+        let request = DefineExpressionRequest {
+            table: "events".into(),
+            name: name.into(),
+            expression: expression.into(),
+        };
+        connection.tables().define_expression(request).await.map_err(from_status)?;
+    }
 
     for (purpose, sql) in QUERIES {
         print(&format!("\n-- {purpose}\n{sql};\n"))?;
@@ -111,7 +128,9 @@ fn next_steps(Addresses { scheme, grpc, http }: Addresses, exit: bool) -> String
     match http.filter(|_| !exit) {
         None => format!("\nTo query a CSV, JSON Lines or Parquet file of your own:\n{own_file}\n"),
         Some(http) => format!(
-            "\nThe cluster is still serving. In another terminal, try:\n  \
+            "\nThe cluster is still serving. Open its dashboard:\n  \
+             {scheme}://{http}/#board?overview=events\n\
+             Or, in another terminal, try:\n  \
              {quadrat} query --server {scheme}://{grpc}\n  \
              curl {scheme}://{http}/v1/query -d '{{\"sql\": \"SELECT COUNT(DISTINCT url) FROM events\"}}'\n\
              {own_file}Ctrl-C stops it, and removes its data.\n\n"

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use quadrat_core::{Error, Result};
-use quadrat_proto::{Link, from_status};
 use quadrat_proto::v1::QueryRequest;
 use quadrat_proto::v1::query_service_client::QueryServiceClient;
+use quadrat_proto::{Link, from_status};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 

@@ -1,0 +1,186 @@
+// One question and its answer, through loading, failure and refresh.
+
+import { ApiError, query } from "../api.js";
+import { planFor } from "../model/plan.js";
+import { writeQuestion } from "../model/question.js";
+import { button, fill, h, messageOf, notice } from "../ui/dom.js";
+import { clock } from "../ui/format.js";
+import { shapeOf } from "./shape.js";
+import { resultTable } from "./table.js";
+import { timeline } from "./timeline.js";
+import { bars, figures } from "./totals.js";
+import { verdict } from "./verdict.js";
+
+/**
+ * Equal for questions that differ only in how their answer is drawn.
+ * @param {Question} question
+ */
+function gist(question) {
+  return String(writeQuestion({ ...question, show: "", hidden: [] }));
+}
+
+export class Card {
+  /** @type {Question | null} */
+  question = null;
+  sql = "";
+  /** @type {{ plan: Plan, result: Result, at: string } | null} */
+  answer = null;
+  /** @type {AbortController | null} */
+  #pending = null;
+  #title = h("h2");
+  #subtitle = h("p", { class: "subtitle muted" });
+  #notices = h("div", { class: "notices" });
+  #body = h("div", { class: "body" });
+  #footer = h("footer", { class: "muted" });
+  #onChange;
+  #onUpdate;
+
+  /**
+   * @param {HTMLElement} tools
+   * @param {(changes: Partial<Question>) => void} onChange
+   * @param {() => void} [onUpdate] Called when `sql` or `answer` may have changed.
+   */
+  constructor(tools, onChange, onUpdate) {
+    this.#onChange = onChange;
+    this.#onUpdate = onUpdate;
+    const header = h("header", {}, h("div", {}, this.#title, this.#subtitle), tools);
+    this.element = h(
+      "section",
+      { class: "card panel" },
+      header,
+      this.#notices,
+      this.#body,
+      this.#footer,
+    );
+  }
+
+  /** @param {Question} question */
+  asks(question) {
+    return this.question !== null && gist(this.question) === gist(question);
+  }
+
+  /** @param {Question} question */
+  async show(question) {
+    const isSame = this.asks(question);
+    this.question = question;
+    if (isSame) return this.#draw();
+    this.answer = null;
+    this.#onUpdate?.();
+    // The old chart stays, dimmed, so that quick answers don't flicker.
+    this.element.setAttribute("aria-busy", "true");
+    if (!this.#body.hasChildNodes()) fill(this.#body, h("p", { class: "empty" }, "Loading…"));
+    await this.#load(question);
+  }
+
+  async refresh() {
+    if (this.#pending) this.#markStale("The next answer is slow to come.");
+    else if (this.question) await this.#load(this.question);
+  }
+
+  close() {
+    this.#pending?.abort();
+  }
+
+  /** @param {Question} question */
+  async #load(question) {
+    this.#pending?.abort();
+    this.#pending = new AbortController();
+    const { signal } = this.#pending;
+    /** @type {Plan | undefined} */
+    let plan;
+    try {
+      plan = await planFor(question);
+      signal.throwIfAborted();
+      this.sql = plan.sql;
+      this.#onUpdate?.();
+      if (!this.#title.textContent) this.#head(plan);
+      const result = await query(plan.sql, signal);
+      signal.throwIfAborted();
+      const old = this.answer;
+      this.answer = { plan, result, at: clock() };
+      this.#head(plan);
+      this.#annotate(result);
+      // Drawing the same again would lose the reader's place in it.
+      const drawn = (/** @type {typeof old} */ it) =>
+        JSON.stringify([it?.plan, it?.result.rows, it?.result.accuracy]);
+      if (drawn(old) !== drawn(this.answer)) this.#draw();
+    } catch (error) {
+      if (signal.aborted) return;
+      this.sql = plan?.sql ?? "";
+      this.#fail(question, plan, error);
+    }
+    this.#pending = null;
+    this.element.removeAttribute("aria-busy");
+    this.#onUpdate?.();
+  }
+
+  /** @param {Pick<Plan, "title" | "subtitle">} plan */
+  #head({ title, subtitle }) {
+    fill(this.#title, title);
+    fill(this.#subtitle, subtitle);
+    this.element.setAttribute("aria-label", title);
+  }
+
+  /** @param {Result} result */
+  #annotate(result) {
+    this.element.classList.remove("stale");
+    const warnings = result.warnings.map((it) => `${it[0].toUpperCase()}${it.slice(1)}.`).join(" ");
+    const insist =
+      this.question?.partial && button("Require all shards", () => this.#onChange({ partial: "" }));
+    fill(this.#notices, !result.complete && notice("warning", "Partial.", warnings, " ", insist));
+    fill(
+      this.#footer,
+      h("p", { class: "verdict" }, verdict(result)),
+      result.complete && warnings && h("p", {}, warnings),
+    );
+  }
+
+  #draw() {
+    if (!this.answer || !this.question) return;
+    const { plan, result } = this.answer;
+    const shape = result.rows.length > 0 && this.question.show !== "table" ? shapeOf(result) : null;
+    this.element.classList.toggle("small", Boolean(shape && !shape.times && !shape.hasKeys));
+    if (result.rows.length === 0) {
+      fill(
+        this.#body,
+        h("p", { class: "empty" }, "No events match. Try a longer range, or fewer filters."),
+      );
+    } else if (shape?.times) {
+      const hide = (/** @type {string[]} */ hidden) => this.#onChange({ hidden });
+      fill(this.#body, timeline(shape, shape.times, plan, this.question, hide));
+    } else {
+      fill(this.#body, shape ? (shape.hasKeys ? bars : figures)(shape) : resultTable(result, plan));
+    }
+  }
+
+  /**
+   * @param {Question} question
+   * @param {Plan | undefined} plan
+   * @param {unknown} error
+   */
+  #fail(question, plan, error) {
+    const code = error instanceof ApiError ? error.code : "invalid_argument";
+    const settle =
+      code === "unavailable" &&
+      !question.partial &&
+      !question.sql &&
+      button("Show what the other shards have", () => this.#onChange({ partial: "yes" }));
+    if (this.answer) return this.#markStale(messageOf(error), settle);
+    const retry = code !== "invalid_argument" && button("Try again", () => this.refresh());
+    this.#head(plan ?? { title: question.title || "No chart", subtitle: question.table });
+    fill(this.#notices, notice("error", "No answer.", messageOf(error), " ", retry, " ", settle));
+    fill(this.#body);
+    fill(this.#footer);
+  }
+
+  /**
+   * @param {string} cause
+   * @param {HTMLElement | false} [remedy]
+   */
+  #markStale(cause, remedy) {
+    if (!this.answer) return;
+    this.element.classList.add("stale");
+    const lead = `Stale: this is the ${this.answer.result.complete ? "" : "partial "}answer of ${this.answer.at}.`;
+    fill(this.#notices, notice("warning", lead, cause, " ", remedy));
+  }
+}

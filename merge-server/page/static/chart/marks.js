@@ -1,0 +1,77 @@
+// The lines, bands and bars of a chart over time.
+
+import { svg } from "../ui/dom.js";
+import { height, interval } from "./shape.js";
+
+/** @typedef {{ xs: number[], y: (value: number) => number, step: number }} Scales */
+
+/** @param {number} length */
+const px = (length) => Number(length.toFixed(2));
+
+/**
+ * The stretches of places that have a value. A line breaks between them.
+ * @param {(Cell | undefined)[]} cells
+ */
+function runs(cells) {
+  /** @type {number[][]} */
+  const found = [];
+  for (const [i, cell] of cells.entries()) {
+    if (Number.isNaN(height(cell))) continue;
+    if (Number.isNaN(height(cells[i - 1]))) found.push([]);
+    found[found.length - 1].push(i);
+  }
+  return found;
+}
+
+/**
+ * @param {Series} series
+ * @param {Scales} scales
+ */
+export function lineMarks({ cells, earlier }, { xs, y }) {
+  /** @type {(i: number, value: number) => string} */
+  const point = (i, value) => `${px(xs[i])},${px(y(value))}`;
+  /** @type {(of: Series["cells"], kind: string) => SVGElement[]} */
+  const line = (of, kind) =>
+    runs(of).map((run) =>
+      run.length > 1
+        ? svg("polyline", {
+            class: kind,
+            points: run.map((i) => point(i, height(of[i]))).join(" "),
+          })
+        : svg("circle", { class: kind, cx: xs[run[0]], cy: y(height(of[run[0]])), r: 3 }),
+    );
+  const bands = runs(cells)
+    .filter((run) => run.some((i) => cells[i]?.accuracy?.kind === "estimate"))
+    .map((run) => {
+      const top = run.map((i) => point(i, interval(cells[i])[1]));
+      const bottom = run.map((i) => point(i, interval(cells[i])[0])).reverse();
+      return svg("polygon", { class: "band", points: [...top, ...bottom].join(" ") });
+    });
+  return [...bands, ...line(earlier, "earlier"), ...line(cells, "line")];
+}
+
+/**
+ * Bars stand side by side. A stack would suggest that unique counts add up.
+ * @param {Series} series
+ * @param {Scales} scales
+ * @param {number} position Among the series.
+ * @param {number} count
+ */
+export function barMarks({ cells, earlier }, { xs, y, step }, position, count) {
+  const slot = Math.min((step * 0.8) / count, 56);
+  const width = px(slot > 4 ? slot - 1 : slot);
+  /** @type {(i: number, from: number, to: number) => string} */
+  const box = (i, from, to) =>
+    `M${px(xs[i] + (position - count / 2) * slot)},${px(y(from))}V${px(y(to))}h${width}V${px(y(from))}`;
+  const places = runs(cells).flat();
+  const bars = places.map((i) => box(i, 0, height(cells[i])));
+  const bands = places
+    .filter((i) => cells[i]?.accuracy?.kind === "estimate")
+    .map((i) => box(i, interval(cells[i])[0], interval(cells[i])[1]));
+  const before = runs(earlier)
+    .flat()
+    .map((i) => box(i, 0, height(earlier[i])));
+  return Object.entries({ bar: bars, "band on-bar": bands, "earlier on-bar": before })
+    .filter(([, boxes]) => boxes.length > 0)
+    .map(([kind, boxes]) => svg("path", { class: kind, d: boxes.join("") }));
+}

@@ -1,0 +1,109 @@
+// Values, in words and figures.
+
+const whole = new Intl.NumberFormat("en-US");
+const fraction = new Intl.NumberFormat("en-US", { maximumFractionDigits: 2 });
+const small = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
+
+/** @param {string} type */
+export function isNumeric(type) {
+  return type === "integer" || type === "float";
+}
+
+/**
+ * A quantity. An integer keeps all its digits.
+ * @param {Value} value
+ */
+export function number(value) {
+  if (value === null) return "–";
+  if (typeof value !== "number") {
+    return /^-?\d+$/.test(String(value)) ? whole.format(BigInt(value)) : String(value);
+  }
+  const size = Math.abs(value);
+  if (size >= 1e21 || (size > 0 && size < 1e-6)) return value.toExponential(2);
+  return (size < 1 ? small : fraction).format(value);
+}
+
+/**
+ * A value that names something, such as a group. It is neither rounded nor given commas.
+ * @param {Value} value
+ */
+export function name(value) {
+  if (value === null) return "(no value)";
+  return value === "" ? "(empty text)" : String(value);
+}
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+export function counted(count, noun) {
+  return `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** @param {number} share */
+export function percent(share) {
+  const size = Math.abs(share * 100);
+  return `${size >= 10 || size === 0 ? whole.format(Math.round(size)) : Number(size.toPrecision(2))}%`;
+}
+
+/** @param {number} count */
+export function bytes(count) {
+  const power = Math.min(4, Math.floor(Math.log10(Math.max(count, 1)) / 3));
+  return `${small.format(count / 1000 ** power)} ${["B", "kB", "MB", "GB", "TB"][power]}`;
+}
+
+/** @param {number} ms */
+export function duration(ms) {
+  return ms < 1000 ? `${small.format(Number(ms.toFixed(1)))} ms` : `${small.format(ms / 1000)} s`;
+}
+
+/**
+ * The sign that a value is inexact.
+ * @param {Accuracy} accuracy
+ */
+export function sign(accuracy) {
+  if (!accuracy) return "";
+  return { estimate: "≈", lower_bound: "≥", upper_bound: "≤", unknown: "≈" }[accuracy.kind];
+}
+
+/** @param {Cell | undefined} cell */
+export function figure(cell) {
+  return cell ? sign(cell.accuracy) + number(cell.value) : "–";
+}
+
+/**
+ * How far an estimate's interval reaches, as a share of the estimate.
+ * @param {Cell} cell
+ */
+export function reach({ value, accuracy }) {
+  if (accuracy?.kind !== "estimate") return 0;
+  const [low, middle, high] = [accuracy.low, value, accuracy.high].map(Number);
+  return Math.max(high - middle, middle - low) / Math.abs(middle);
+}
+
+/** @param {Cell | undefined} cell */
+export function margin(cell) {
+  const accuracy = cell?.accuracy;
+  if (accuracy?.kind === "unknown") return "±?";
+  if (!cell || accuracy?.kind !== "estimate") return "";
+  const share = reach(cell);
+  return share < 1 ? `±${percent(share)}` : `${number(accuracy.low)} to ${number(accuracy.high)}`;
+}
+
+/**
+ * The change from an earlier value. Empty if there is none, or if a bound hides even its sign.
+ * @param {Cell | undefined} now
+ * @param {Cell | undefined} earlier
+ */
+export function change(now, earlier) {
+  if (!now || !earlier || now.value === null) return "";
+  if ([now, earlier].some(({ accuracy }) => accuracy && accuracy.kind !== "estimate")) return "";
+  const share = (Number(now.value) - Number(earlier.value)) / Math.abs(Number(earlier.value));
+  if (!Number.isFinite(share)) return "";
+  return `${sign(now.accuracy ?? earlier.accuracy)}${share < 0 ? "−" : "+"}${percent(share)}`;
+}
+
+/** The time of day, on this device. */
+export function clock() {
+  return new Date().toLocaleTimeString("en-GB");
+}

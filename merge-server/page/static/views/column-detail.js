@@ -1,0 +1,59 @@
+// One column's histogram and commonest values.
+
+import { bars } from "../chart/totals.js";
+import { h } from "../ui/dom.js";
+import { bytes, counted, figure, name, number, sign } from "../ui/format.js";
+
+const TOP_VALUES = 12;
+
+/** @param {ColumnStatistics} column */
+export function columnDetail(column) {
+  const top = column.top_values.slice(0, TOP_VALUES).map((it) => ({
+    id: "",
+    label: name(it.value) + (it.value_accuracy ? "…" : ""),
+    colour: "colour-0",
+    cells: [{ value: it.rows, accuracy: it.rows_accuracy }],
+    earlier: [],
+  }));
+  const hasOrder = !["text", "boolean"].includes(column.type) && column.histogram.length > 1;
+  const summary = `${column.type} · ${counted(column.rows - column.nulls, "value")} · ${number(column.nulls)} missing · ${bytes(column.size_bytes)}`;
+  return [
+    h("h2", {}, column.name),
+    h("p", { class: "muted" }, summary),
+    hasOrder && h("h3", {}, "Histogram"),
+    hasOrder && histogram(column),
+    h("h3", {}, "Commonest values"),
+    top.length > 0
+      ? bars({ series: top, earlierLabel: "" })
+      : h("p", { class: "muted" }, "No value stands out."),
+  ];
+}
+
+/**
+ * Buckets hold about equal rows, so a bar shows the rows for the bucket's width.
+ * @param {ColumnStatistics} column
+ */
+function histogram({ histogram, type }) {
+  const rows = histogram.map(({ last, rows, rows_accuracy, density }) => {
+    const bar = h("i", { class: "bar" });
+    bar.style.width = `${100 * density}%`;
+    const label = type === "timestamp" ? name(last).slice(0, 19).replace("T", " ") : name(last);
+    return h(
+      "tr",
+      { class: "colour-0" },
+      h("th", { scope: "row", title: name(last) }, `${sign({ kind: "upper_bound" })} ${label}`),
+      h("td", { class: "track" }, h("div", {}, bar)),
+      h("td", { class: "now" }, figure({ value: rows, accuracy: rows_accuracy })),
+    );
+  });
+  return h(
+    "div",
+    {},
+    h("table", { class: "bars dense", "aria-label": "Histogram" }, h("tbody", {}, ...rows)),
+    h(
+      "p",
+      { class: "hint muted" },
+      "Each range holds the rows shown. A longer bar means that they lie closer together.",
+    ),
+  );
+}

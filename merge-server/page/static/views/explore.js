@@ -1,0 +1,106 @@
+// Explore: one chart, the controls that ask for it, and its SQL.
+
+import { go, settle } from "../address.js";
+import { Card } from "../chart/card.js";
+import { toCsv } from "../model/csv.js";
+import { DISPLAYS, newQuestion, readQuestion, writeQuestion } from "../model/question.js";
+import { describe, listTables } from "../model/tables.js";
+import { toggle } from "../ui/controls.js";
+import { button, fill, h } from "../ui/dom.js";
+import { pin } from "./pin.js";
+import { questionForm } from "./question-form.js";
+import { firstTable, welcome } from "./welcome.js";
+
+/** How long the browser gets to start reading a download. */
+const DOWNLOAD_MS = 60_000;
+
+/** @returns {View} */
+export function exploreView() {
+  let question = newQuestion({});
+  let shownSql = "";
+  /** @param {Partial<Question>} changes */
+  const change = (changes) => go("explore", writeQuestion({ ...question, ...changes }));
+
+  const form = questionForm(change);
+  const display = toggle("Show as", DISPLAYS, (show) => change({ show }));
+  const download = button("Download CSV", () => card.answer && saveCsv(card.answer));
+  const pinIt = button("Pin to board", () => card.answer && pin(question, card.answer.plan.title));
+  const editor = h("textarea", {
+    "aria-label": "SQL",
+    spellcheck: "false",
+    autocapitalize: "off",
+    wrap: "off",
+  });
+  const card = new Card(
+    h("div", { class: "tools" }, display.element, download, pinIt),
+    change,
+    () => {
+      download.disabled = pinIt.disabled = !card.answer;
+      // A refresh must not wipe what is being typed.
+      if (shownSql === card.sql) return;
+      editor.value = shownSql = card.sql;
+      editor.rows = Math.min(16, shownSql.split("\n").length + 1);
+    },
+  );
+
+  function run() {
+    if (editor.value.trim() && editor.value !== shownSql) {
+      return change({ sql: editor.value, title: "", hidden: [] });
+    }
+    card.refresh();
+  }
+  editor.addEventListener("keydown", (event) => {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) run();
+  });
+  const sql = h(
+    "section",
+    { class: "sql panel" },
+    h(
+      "header",
+      {},
+      h("h2", {}, "SQL"),
+      h("span", { class: "muted" }, "Edit it, then Ctrl+Enter"),
+      button("Run", run),
+    ),
+    editor,
+  );
+  const layout = h(
+    "div",
+    { class: "explore" },
+    form.element,
+    h("div", { class: "stack" }, card.element, sql),
+  );
+  const element = h("div");
+
+  return {
+    element,
+    close: () => card.close(),
+    async show(params, signal) {
+      const asked = readQuestion(params);
+      asked.table ||= (await firstTable()) ?? "";
+      const [tables, table] = await Promise.all([
+        listTables(),
+        asked.table ? describe(asked.table) : null,
+      ]);
+      signal.throwIfAborted();
+      if (!table) return fill(element, welcome());
+      question = asked;
+      settle("explore", writeQuestion(question));
+      if (layout.parentElement !== element) fill(element, layout);
+      form.set(question, table, tables);
+      display.set(question.show);
+      card.show(question);
+    },
+  };
+}
+
+/** @param {{ plan: Plan, result: Result }} answer */
+function saveCsv({ plan, result }) {
+  const href = URL.createObjectURL(new Blob([toCsv(result)], { type: "text/csv" }));
+  const name = plan.title
+    .replace(/[^\p{L}\p{N}]+/gu, "-")
+    .slice(0, 80)
+    .toLowerCase();
+  h("a", { href, download: `${name}${result.complete ? "" : "-partial"}.csv` }).click();
+  setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_MS);
+}

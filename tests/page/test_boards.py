@@ -1,0 +1,53 @@
+from harness import PageTest, demo, scratch, shown
+from playwright.sync_api import expect
+
+
+class Boards(PageTest):
+    def test_the_demo_prints_the_address_of_its_board(self):
+        view = demo().printed(rf"{demo().url}#(\S+)")
+        page = self.open(demo(), view, viewport={"width": 360, "height": 740})
+        expect(page.locator(".card .verdict")).to_have_count(8)
+        result = demo().query(
+            """SELECT COUNT(DISTINCT user_id), COUNT(*), purchasers, revenue::integer,
+                      time_offset(COUNT(*), '1 week')
+               FROM events WHERE ts >= '2026-01-24'"""
+        )
+        totals = list(map(shown, result["rows"][0], result["accuracy"][0]))
+        expect(page.locator(".figure")).to_have_text(totals[:4])
+        expect(page.locator(".plot")).to_have_count(2)
+
+        for tab in ["Boards", "Explore", "Data", "Cluster"]:
+            page.get_by_role("link", name=tab, exact=True).first.click()
+            expect(page.locator("nav [aria-current]")).to_have_text(tab)
+            self.settled()
+            self.assertEqual(page.evaluate("document.documentElement.scrollWidth"), 360, tab)
+
+    def test_a_pinned_chart_refreshes_itself_and_travels_by_link(self):
+        def load(day, users):
+            rows = ({"user": user, "ts": f"2026-05-{day}T12:00:00Z"} for user in users)
+            scratch().load("live", rows, "--actor=user", "--time=ts")
+
+        load(10, range(3))
+        page = self.open(scratch(), "explore", {"table": "live", "range": "7d", "bucket": "none"})
+        self.press("Pin to board")
+        self.press("Pin")
+        self.choose("Refresh", "Every 5 seconds")
+        expect(page.locator(".figure")).to_have_text("3")
+        load(11, range(2, 5))
+        expect(page.locator(".figure")).to_have_text("5")
+        # The range moves on with the data.
+        load(25, range(2))
+        expect(page.locator(".figure")).to_have_text("2")
+
+        other = self.open(scratch(), page.url.split("#")[1])
+        expect(other.locator(".figure")).to_have_text("2")
+        expect(other.get_by_label("Refresh", exact=True)).to_have_value("5")
+        expect(other.get_by_role("button", name="Save")).to_be_visible()
+
+        page.goto(scratch().url)
+        page.get_by_role("link", name="Boards").click()
+        expect(page.get_by_role("heading", level=1)).to_have_text("My board")
+        page.get_by_role("button", name="Remove from the board").click()
+        expect(page.get_by_text("This board is empty.")).to_be_visible()
+        page.go_back()
+        expect(page.locator(".figure")).to_have_text("2")
