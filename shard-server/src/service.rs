@@ -39,7 +39,6 @@ impl ShardService for ShardServer {
             index_bytes,
             lag_files,
             draining: self.draining.is_cancelled(),
-            ..Default::default()
         }))
     }
 

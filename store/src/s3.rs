@@ -139,8 +139,10 @@ pub fn connect(location: &str, credentials: Credentials) -> Result<Arc<dyn Objec
     if let Some(endpoint) = endpoint {
         builder = builder.with_endpoint(endpoint.as_str().trim_end_matches('/'));
     }
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, as the manual says")]
+    let provider = rustls::crypto::ring::default_provider();
     // It fails only if one is installed already.
-    _ = rustls::crypto::ring::default_provider().install_default();
+    _ = provider.install_default();
     let bucket = builder
         .with_bucket_name(bucket)
         .with_conditional_put(S3ConditionalPut::ETagMatch)

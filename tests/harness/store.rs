@@ -49,7 +49,9 @@ impl Store {
             std::fs::create_dir_all(url).unwrap();
             return Self(Arc::new(LocalFileSystem::new_with_prefix(url).unwrap()));
         };
-        _ = rustls::crypto::ring::default_provider().install_default();
+        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, as the manual says")]
+        let provider = rustls::crypto::ring::default_provider();
+        _ = provider.install_default();
         let bucket = AmazonS3Builder::new()
             .with_endpoint(s3_endpoint().unwrap())
             .with_allow_http(true)

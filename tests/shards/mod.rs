@@ -1,5 +1,6 @@
 //! A shard that can't answer gives an error that names it, and never a smaller number.
 
+mod manual;
 mod partial;
 pub mod replicas;
 mod resharding;

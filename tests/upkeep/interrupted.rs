@@ -82,9 +82,7 @@ fn a_server_killed_while_it_compacts_loses_no_row_and_leaves_no_file() {
         let version = cluster.load("t", "t.csv", "u\n0\n", &[&id])["version"].take();
         let before = data_files(&cluster, "t");
         let mut compact = cluster.command(&["compact", "t"]).stderr(Stdio::null()).spawn().unwrap();
-        let is_new = |path: &std::path::PathBuf| {
-            !before.contains(path) && path.extension().is_some_and(|end| end == "parquet")
-        };
+        let is_new = |path: &String| !before.contains(path) && path.ends_with(".parquet");
         wait_for("the merged file", || data_files(&cluster, "t").into_iter().find(is_new));
         cluster.shards[0].kill();
         compact.wait().unwrap();

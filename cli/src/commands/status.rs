@@ -5,7 +5,7 @@ use quadrat_proto::v1::GetStatusRequest;
 use quadrat_proto::{from_status, json};
 
 use crate::client::ClientArgs;
-use crate::output::{print_report, records};
+use crate::output::{Format, print, print_report, records};
 
 pub async fn run(client: ClientArgs) -> Result<()> {
     let connection = client.connect_existing().await?;
@@ -14,8 +14,23 @@ pub async fn run(client: ClientArgs) -> Result<()> {
     let status = reply.map_err(from_status)?.into_inner();
 
     let report = json::status(&status);
-    let fields = ["shard", "shards", "address", "ready", "rows", "index_bytes", "problem"];
+    let fields = [
+        "shard",
+        "shards",
+        "address",
+        "ready",
+        "rows",
+        "index_bytes",
+        "problem",
+        "in_use",
+        "lag_files",
+    ];
     print_report(client.format, &report, &fields, records(&report["shard_servers"]))?;
+    if let (Format::Table, Some(shards), Some(skew)) = (client.format, status.shards, status.skew) {
+        print(&format!(
+            "shards in use: {shards}; the fullest has {skew:.2} times the mean rows\n"
+        ))?;
+    }
     match status.ready {
         true => Ok(()),
         false => Err(Error::Unavailable(status.problem).context("the cluster is not ready")),

@@ -60,7 +60,7 @@ impl LocalCluster {
         let store = std::path::absolute(folder.join("store"))?;
         let not_text = || invalid!("the path `{}` is not UTF-8; rename it", store.display());
         let store = Store::open(store.to_str().ok_or_else(not_text)?).await?;
-        Self::start_on(store, folder, args, upkeep, listeners).await
+        Self::start_on(store, folder, args, upkeep, public).await
     }
 
     /// The same, with only the cache in `folder`.
@@ -69,7 +69,7 @@ impl LocalCluster {
         folder: &Path,
         args: &LocalArgs,
         upkeep: Option<&CleanUpArgs>,
-        listeners: Listeners,
+        public: impl Into<Option<Listeners>>,
     ) -> Result<Self> {
         let resources = args.resources.resources()?;
 

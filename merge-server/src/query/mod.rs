@@ -19,7 +19,7 @@ mod tests;
 
 use std::time::Instant;
 
-use quadrat_core::result::{QueryResult, Stats};
+use quadrat_core::result::QueryResult;
 use quadrat_core::{Error, Result, Value};
 
 use crate::Backend;

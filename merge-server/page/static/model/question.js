@@ -77,7 +77,8 @@ export const TESTS = [
 const oneOf = (options) => (/** @type {string} */ value) => options.some(([it]) => it === value);
 const anyText = () => true;
 /** @param {string} value */
-const isDate = (value) => /^\d{4}-\d\d-\d\d$/.test(value) && new Date(value).toJSON()?.startsWith(value);
+const isDate = (value) =>
+  /^\d{4}-\d\d-\d\d$/.test(value) && new Date(value).toJSON()?.startsWith(value);
 
 /** @param {string} timeZone */
 function isZone(timeZone) {
