@@ -18,15 +18,12 @@ use tonic_health::pb::health_client::HealthClient;
 pub use crate::output::Format;
 use crate::servers::{CallerArgs, LocalArgs, LocalCluster};
 
+pub const DEFAULT_SERVER: &str = "http://127.0.0.1:7420";
+
 #[derive(Args)]
 pub struct ClientArgs {
     /// The merge server's gRPC address
-    #[arg(
-        long,
-        env = "QUADRAT_SERVER",
-        value_name = "URL",
-        default_value = "http://127.0.0.1:7420"
-    )]
+    #[arg(long, env = "QUADRAT_SERVER", value_name = "URL", default_value = DEFAULT_SERVER)]
     server: String,
     #[command(flatten)]
     caller: CallerArgs,

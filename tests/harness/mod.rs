@@ -13,7 +13,7 @@ pub use cluster::Cluster;
 pub use command::{Output, quadrat, run};
 pub use http::{Response, request};
 pub use server::Server;
-pub use store::{SECRET_KEY, Store, s3_endpoint, s3_variables, store_url};
+pub use store::{ACCESS_KEY, SECRET_KEY, Store, s3_endpoint, s3_variables, store_url};
 
 /// How long anything may take. Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(120);

@@ -42,8 +42,11 @@ fn a_draining_server_says_that_it_is_not_ready_and_serves_all_the_same() {
             })
         };
         wait_for_health(ServingStatus::Serving);
+        let probe = || run(&["health", "--server", &server.url()]);
+        assert_eq!(probe().success(), "ready\n");
         server.signal("TERM");
         wait_for_health(ServingStatus::NotServing);
+        assert!(probe().failure().contains("is not ready"));
         let ready = server.request("GET", "/readyz", &[], "");
         assert!(ready.status == 503 && ready.body.contains("draining"), "{ready:?}");
         assert_eq!(server.request("GET", "/healthz", &[], "").status, 200);

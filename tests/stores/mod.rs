@@ -1,5 +1,6 @@
 //! Stores on S3 and in folders: racing for them, damage to them, and getting them back.
 
+mod backup;
 mod mock;
 mod race;
 mod s3;

@@ -64,7 +64,7 @@ fn wrong_settings_are_refused_by_name_before_anything_is_sent() {
     let mock = Mock::start();
     let with_password = mock.endpoint.replace("//", "//me:hunter2@");
     let no_keys = [("AWS_ACCESS_KEY_ID", ""), ("AWS_SECRET_ACCESS_KEY", "")];
-    let cases: [(&str, &[(&str, &str)], &str); 11] = [
+    let cases: [(&str, &[_], &str); 11] = [
         (STORE, &no_keys, "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or pass --instance-cr"),
         (STORE, &no_keys[..1], "AWS_ACCESS_KEY_ID is not"),
         (STORE, &no_keys[1..], "AWS_SECRET_ACCESS_KEY is not"),

@@ -6,6 +6,7 @@ mod demo;
 mod estimate;
 mod examples;
 mod export;
+mod health;
 pub mod load;
 mod loadtest;
 mod query;
@@ -41,7 +42,7 @@ pub enum Command {
     /// Run one merge server
     #[command(after_help = examples::MERGE_SERVER)]
     MergeServer(serve::MergeServerArgs),
-    /// Load CSV, JSON Lines or Parquet files into a table
+    /// Load CSV, JSON, Parquet or Arrow files into a table
     #[command(after_help = examples::LOAD)]
     Load(load::LoadArgs),
     /// Run SQL: one statement, those on standard input, or a prompt
@@ -90,6 +91,8 @@ pub enum Command {
     Drop(tables::TableArgs),
     /// Show every shard server; fails unless the cluster is ready
     Status(ClientArgs),
+    /// Probe one server of either kind; fails unless it is ready
+    Health(health::HealthArgs),
     /// Send queries at a set rate or concurrency, and report throughput and latency
     #[command(after_help = examples::LOADTEST)]
     Loadtest(loadtest::LoadtestArgs),
@@ -103,6 +106,7 @@ impl Command {
     pub fn check(&self, given: &ArgMatches) -> Result<(), String> {
         match self {
             Self::Completions(_) => Ok(()),
+            Self::Health(args) => args.check(),
             Self::Demo(args) => args.check(),
             Self::Up(args) => args.check(),
             Self::ShardServer(args) => args.check(),
@@ -154,6 +158,7 @@ impl Command {
             Self::Verify(args) => verify::run(args).await,
             Self::Drop(args) => tables::drop(args).await,
             Self::Status(client) => status::run(client).await,
+            Self::Health(args) => health::run(args).await,
             Self::Loadtest(args) => loadtest::run(args, &process.stop).await,
             Self::Completions(args) => completions::run(args),
         }
