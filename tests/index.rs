@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 use std::fs;
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use serde_json::json;
@@ -21,6 +22,25 @@ fn segments(cluster: &Cluster) -> Vec<PathBuf> {
         .flat_map(|folder| fs::read_dir(folder).unwrap())
         .map(|entry| entry.unwrap().path())
         .collect()
+}
+
+#[test]
+fn a_segment_that_is_written_to_while_it_is_mapped_is_rebuilt() {
+    let cluster = Cluster::up(1);
+    let rows = (0..3000).map(|n| format!("{},{}", n % 100, n * 7));
+    cluster.load("t", "t.csv", csv("id,n", rows), &["--actor=id"]);
+    let (sql, expected) =
+        ("SELECT COUNT(DISTINCT id), SUM(n) FROM t", json!([[100, 2999 * 1500 * 7]]));
+    let harms: [fn(&fs::File, u64); 2] = [
+        |file, bytes| file.write_all_at(&vec![1; bytes as usize], 0).unwrap(),
+        |file, _| file.set_len(0).unwrap(),
+    ];
+    for harm in harms {
+        assert_eq!(cluster.rows(sql), expected);
+        let file = fs::File::options().write(true).open(&segments(&cluster)[0]).unwrap();
+        harm(&file, file.metadata().unwrap().len());
+        assert_eq!(cluster.rows(sql), expected);
+    }
 }
 
 #[test]

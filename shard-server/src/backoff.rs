@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const MAX_PAUSE: Duration = Duration::from_secs(30);
-/// An error that may pass is taken to last once it has come so many times in a row.
+/// Unless it is waited out, an error that may pass is taken to last after so many in a row.
 const PASSING_FAILURES: u32 = 6;
 
 /// The failures in a row of some things, by name.
@@ -28,8 +28,9 @@ impl Backoff {
     }
 
     /// Whether it fails in a way that is not worth waiting out.
-    pub fn is_lasting(&self, name: &str) -> bool {
-        self.0.lock().get(name).is_some_and(|it| !it.may_pass || it.count >= PASSING_FAILURES)
+    pub fn is_lasting(&self, name: &str, is_patient: bool) -> bool {
+        let is_given_up = |it: &Failures| !is_patient && it.count >= PASSING_FAILURES;
+        self.0.lock().get(name).is_some_and(|it| !it.may_pass || is_given_up(it))
     }
 
     pub fn succeeded(&self, name: &str) {
@@ -42,7 +43,8 @@ impl Backoff {
         all.retain(|_, failures| now < failures.retry_at + 10 * MAX_PAUSE);
         let before = all.get(name).map_or(0, |failures| failures.count);
         let pause = FIRST_PAUSE.saturating_mul(2_u32.saturating_pow(before)).min(MAX_PAUSE);
-        let may_pass = matches!(error, Error::Unavailable(_) | Error::Timeout(_));
+        let may_pass =
+            matches!(error, Error::Unavailable(_) | Error::Timeout(_) | Error::Exhausted(_));
         all.insert(name.into(), Failures { count: before + 1, may_pass, retry_at: now + pause });
     }
 }

@@ -143,7 +143,7 @@ impl Builder {
         let build = move || {
             let source = index::Source::open(parquet.reopen()?, stopped)?;
             index::build(source, &placement, only_slots, output.as_file())?;
-            Ok(Arc::new(Segment::map(&output.persist(path).map_err(|e| e.error)?)?))
+            Ok(Arc::new(Segment::map(&output.persist(&path).map_err(|e| e.error)?, &path)?))
         };
         let built: Result<_> = tokio::task::spawn_blocking(build).await.map_err(crashed)?;
         let context = format!("can't index {} into {}", file.name, self.folder.display());

@@ -223,10 +223,20 @@ impl Catalog {
         entry.stand_ins.lock().get_or_insert(found.unwrap_or_default().concat());
     }
 
+    /// Forgets the segments that were written to, so that they are checked and rebuilt when wanted.
+    pub fn forget_tampered(&self) {
+        let is_tampered =
+            |entry: &Entry| entry.at_hand().iter().flatten().any(|it| it.is_tampered());
+        for entry in self.entries_where(|_| true).into_iter().filter(|it| is_tampered(it)) {
+            self.entries.remove_if(&entry.file.name, |_, current| Arc::ptr_eq(current, &entry));
+        }
+    }
+
     /// The names of the files whose segments have been deleted from the cache folder.
     pub async fn wiped(self: &Arc<Self>) -> Result<HashSet<String>> {
         let catalog = self.clone();
         let look = move || {
+            catalog.forget_tampered();
             let mut entries = catalog.entries_where(|entry| entry.segment.initialized());
             entries.retain(|entry| !catalog.builder.path(&entry.owner, &entry.file).exists());
             entries.iter().map(|entry| entry.file.name.clone()).collect()

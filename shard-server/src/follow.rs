@@ -33,18 +33,22 @@ pub(crate) struct Follower {
     failed_files: Backoff,
     /// The files whose segments are mapped, but gone from the cache folder.
     wiped: Mutex<HashSet<String>>,
+    waits_out_faults: bool,
+    pub store_heard: Arc<Mutex<Instant>>,
     looked: watch::Sender<()>,
     progressed: Notify,
 }
 
 impl Follower {
-    pub fn new(store: Store, catalog: Arc<Catalog>) -> Self {
+    pub fn new(store: Store, catalog: Arc<Catalog>, waits_out_faults: bool) -> Self {
         Self {
             store,
             catalog,
             failed_logs: Backoff::default(),
             failed_files: Backoff::default(),
             wiped: Mutex::default(),
+            waits_out_faults,
+            store_heard: Arc::new(Mutex::new(Instant::now())),
             looked: watch::Sender::new(()),
             progressed: Notify::new(),
         }
@@ -84,9 +88,10 @@ impl Follower {
                 return false;
             }
         };
+        *self.store_heard.lock() = Instant::now();
         let looks = Vec::from_iter(names.iter().map(|name| async move {
             let is_read = self.failed_logs.is_due(name) && self.look_at(name).await;
-            is_read || self.failed_logs.is_lasting(name)
+            is_read || self.failed_logs.is_lasting(name, self.waits_out_faults)
         }));
         let seen: Vec<_> = stream::iter(looks).buffer_unordered(CONCURRENT_LOOKS).collect().await;
         self.looked.send_replace(());
@@ -100,7 +105,10 @@ impl Follower {
         };
         let outcome = look.await;
         match &outcome {
-            Ok(()) => self.failed_logs.succeeded(name),
+            Ok(()) => {
+                *self.store_heard.lock() = Instant::now();
+                self.failed_logs.succeeded(name);
+            }
             Err(error) => {
                 tracing::warn!("can't follow `{name}`: {error}");
                 self.failed_logs.failed(name, error);
@@ -174,7 +182,7 @@ impl Follower {
         let tags: HashSet<_> = loads.map(|load| load.tag).collect();
         let is_awaited = |file: &DataFile| {
             self.catalog.indexed(file).is_none()
-                && !self.failed_files.is_lasting(&file.name)
+                && !self.failed_files.is_lasting(&file.name, self.waits_out_faults)
                 && file.loads.iter().any(|load| tags.contains(&load.tag))
         };
         while !self.files_where(is_awaited).is_empty() {

@@ -16,8 +16,9 @@ mod write;
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use quadrat_core::resources::Resources;
 use quadrat_core::{Result, invalid};
 use quadrat_proto::MAX_MESSAGE_BYTES;
@@ -44,6 +45,9 @@ pub struct Config {
     pub resources: Resources,
     /// Whether to compact in the background.
     pub compacts: bool,
+    /// Whether it stays unready while its disk is full or its store fails. One that serves a single
+    /// command doesn't, so that the command ends, with the cause.
+    pub waits_out_faults: bool,
 }
 
 #[derive(Clone)]
@@ -54,6 +58,8 @@ pub struct ShardServer {
     compactor: Arc<Compactor>,
     resources: Resources,
     ready: watch::Receiver<bool>,
+    /// When the store last answered.
+    store_heard: Arc<Mutex<Instant>>,
     draining: CancellationToken,
     stopped: CancellationToken,
 }
@@ -61,7 +67,7 @@ pub struct ShardServer {
 impl ShardServer {
     /// Starts to index the store in the background.
     pub async fn open(config: Config) -> Result<Self> {
-        let Config { store, cache, shard, shards, resources, compacts } = config;
+        let Config { store, cache, shard, shards, resources, compacts, waits_out_faults } = config;
         if !(1..=SLOTS).contains(&shards) {
             return Err(invalid!("--shards must be from 1 to {SLOTS}, not {shards}"));
         }
@@ -73,7 +79,8 @@ impl ShardServer {
         let catalog = Catalog::new(store.clone(), builder);
         let compactor = Compactor::new(store.clone(), catalog.clone());
         let (set_ready, ready) = watch::channel(false);
-        let following = Follower::new(store.clone(), catalog.clone()).run(set_ready);
+        let follower = Follower::new(store.clone(), catalog.clone(), waits_out_faults);
+        let (store_heard, following) = (follower.store_heard.clone(), follower.run(set_ready));
         tokio::spawn(stopped.clone().run_until_cancelled_owned(following));
         tokio::spawn(stopped.clone().run_until_cancelled_owned(keep_swept(catalog.clone())));
         if compacts {
@@ -82,7 +89,17 @@ impl ShardServer {
         }
         let identity = Identity { store_id: store.id().to_owned(), shard, shards };
         let draining = CancellationToken::new();
-        Ok(Self { identity, store, catalog, compactor, resources, ready, draining, stopped })
+        Ok(Self {
+            identity,
+            store,
+            catalog,
+            compactor,
+            resources,
+            ready,
+            store_heard,
+            draining,
+            stopped,
+        })
     }
 
     pub fn service(&self) -> ShardServiceServer<Self> {

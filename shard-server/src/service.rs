@@ -20,7 +20,12 @@ use tonic::{Request, Response, Status, Streaming};
 
 use crate::catalog::Totals;
 use crate::compaction::turn_to_rewrite;
+use crate::index::Segment;
 use crate::{ShardServer, scan, statistics, write};
+
+/// The store is asked every second.
+const MAX_STORE_SILENCE: Duration = Duration::from_secs(5);
+const MAX_READS: u32 = 3;
 
 #[tonic::async_trait]
 impl ShardService for ShardServer {
@@ -39,6 +44,7 @@ impl ShardService for ShardServer {
             index_bytes,
             lag_files,
             draining: self.draining.is_cancelled(),
+            cut_off: self.store_heard.lock().elapsed() > MAX_STORE_SILENCE,
         }))
     }
 
@@ -109,23 +115,50 @@ impl ShardServer {
         self.check_identity(request.identity.as_ref())?;
         let deadline = deadline_after(request.timeout_ms)?;
         let table = self.table_at(request.table.unwrap_or_default()).await?;
-        let segments = indexed_by(deadline, &table, self.catalog.segments_to_scan(&table)).await?;
-        self.resources
-            .run(deadline, move |job| {
-                scan::run(&decode_scan(&request.scan)?, &table.schema, &segments, job, &memory)
+        let segments = || indexed_by(deadline, &table, self.catalog.segments_to_scan(&table));
+        let read = |segments: Arc<[_]>| {
+            let (scan, table, memory) = (request.scan.clone(), table.clone(), memory.clone());
+            self.resources.run(deadline, move |job| {
+                scan::run(&decode_scan(&scan)?, &table.schema, &segments, job, &memory)
             })
-            .await
+        };
+        self.read_untampered(segments, read).await
     }
 
     async fn summarise(&self, request: StatisticsRequest) -> Result<StatisticsResponse> {
         self.check_identity(request.identity.as_ref())?;
         let deadline = deadline_after(request.timeout_ms)?;
         let table = self.table_at(request.table.unwrap_or_default()).await?;
-        let segments = indexed_by(deadline, &table, self.catalog.segments(&table)).await?;
-        let column = request.column as usize;
-        self.resources
-            .run(deadline, move |job| statistics::of(&table, column, &segments, job))
-            .await
+        let segments = || indexed_by(deadline, &table, self.catalog.segments(&table));
+        let read = |segments: Arc<[_]>| {
+            let (table, column) = (table.clone(), request.column as usize);
+            self.resources.run(deadline, move |job| statistics::of(&table, column, &segments, job))
+        };
+        self.read_untampered(segments, read).await
+    }
+
+    /// Believes neither an answer nor an error that came from a segment that was written to.
+    async fn read_untampered<T, Found, Read>(
+        &self,
+        find: impl Fn() -> Found,
+        read: impl Fn(Arc<[Arc<Segment>]>) -> Read,
+    ) -> Result<T>
+    where
+        Found: Future<Output = Result<Vec<Arc<Segment>>>>,
+        Read: Future<Output = Result<T>>,
+    {
+        for _ in 0..MAX_READS {
+            let segments: Arc<[_]> = find().await?.into();
+            let are_sound = || !segments.iter().any(|segment| segment.is_tampered());
+            if are_sound() {
+                let outcome = read(segments.clone()).await;
+                if are_sound() {
+                    return outcome;
+                }
+            }
+            self.catalog.forget_tampered();
+        }
+        Err(Error::Unavailable("something else keeps writing to its cache".into()))
     }
 
     async fn filter_file(&self, request: RewriteRequest) -> Result<RewriteResponse> {
@@ -147,9 +180,9 @@ impl ShardServer {
 
     async fn table_at(&self, wanted: TableVersion) -> Result<Arc<Table>> {
         let table = self.store.at(&wanted.name, wanted.version).await?;
-        if table.uuid.to_string() != wanted.uuid {
+        if table.uuid.to_string() != wanted.uuid || table.commit.to_string() != wanted.commit {
             return Err(Error::Unavailable(format!(
-                "its store holds another table `{}` at version {}",
+                "it knows another table `{}` at version {}; after a restore, restart every server",
                 wanted.name, wanted.version
             )));
         }

@@ -20,6 +20,8 @@ pub struct Table {
     /// Tells it from earlier tables of the same name.
     pub uuid: Uuid,
     pub version: u64,
+    /// That version's commit, which tells it from the same version in a restored store.
+    pub commit: Uuid,
     pub schema: Schema,
     /// In the order in which they were added.
     pub files: Vec<Arc<DataFile>>,
@@ -68,6 +70,7 @@ impl Table {
             name,
             uuid,
             version: 0,
+            commit: Uuid::nil(),
             schema,
             files: Vec::new(),
             loads: Loads::default(),
@@ -195,7 +198,8 @@ impl Snapshot {
     fn apply_all(&mut self, changes: Vec<Change>) -> Result<(), &'static str> {
         changes.into_iter().try_for_each(|change| self.apply(change))?;
         if let Some(table) = &mut self.table {
-            Arc::make_mut(table).version = self.version;
+            let table = Arc::make_mut(table);
+            (table.version, table.commit) = (self.version, self.commit.unwrap_or_default());
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use object_store::{ObjectStoreExt, Result, WriteMultipart};
 use crate::objects::Objects;
 
 /// The least that S3 takes. All parts but the last are this large, as some servers insist.
-const PART_BYTES: usize = 5 << 20;
+pub const PART_BYTES: usize = 5 << 20;
 const PARTS_IN_FLIGHT: usize = 2;
 
 /// Dropping it takes back the parts, which S3 would keep, unlisted, for ever.

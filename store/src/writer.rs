@@ -28,7 +28,7 @@ use crate::format::hex;
 use crate::objects::{Folder, Objects, blocking};
 use crate::reader::Tagged;
 use crate::table::spanning;
-use crate::upload::Upload;
+use crate::upload::{self, Upload};
 use crate::{DataFile, FileColumn, FileLoad, LOAD_TAG_COLUMN};
 
 // A file becomes one segment of the index, which these keep within 32-bit offsets.
@@ -139,6 +139,10 @@ impl FileWriter {
     }
 
     async fn put_last_part(&mut self, part: Vec<u8>) -> object_store::Result<()> {
+        // One request has only so long, however large it is.
+        if self.upload.is_none() && part.len() > upload::PART_BYTES {
+            self.upload = Some(self.objects.upload(&self.path).await?);
+        }
         match &mut self.upload {
             Some(upload) => {
                 upload.put_part(part.into()).await?;

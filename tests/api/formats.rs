@@ -21,7 +21,7 @@ fn objects_and_csv_hold_every_type_and_guard_spreadsheets() {
     let lines = r#"{"a": -1, "v": "=1+1", "x": 0.5, "b": true, "t": "2026-01-01T10:00:00Z"}
         {"a": 9007199254740993, "v": "é,\"q\"\n"}"#;
     cluster.load("t", "t.jsonl", lines, &["--actor", "a"]);
-    let sql = r#"SELECT v AS "@""v", a, x, b, t, t::date AS d FROM t ORDER BY a"#;
+    let sql = r#"SELECT v AS "@""v", a, x, b, t, t::date AS d FROM t ORDER BY a LIMIT 9"#;
 
     let objects = post(&cluster, "format=objects", sql);
     let expected = json!([

@@ -63,3 +63,14 @@ fn a_table_s_log_is_not_passed_over_in_silence() {
     write(&cluster, "in/_delta_log", "{}");
     assert_has(&load(&cluster, &["t", "in", "--dry-run"]).stderr, &["Delta Lake"]);
 }
+
+#[test]
+fn empty_text_is_a_value_and_an_empty_file_replaces_nothing() {
+    let cluster = Cluster::up(1);
+    write(&cluster, "in/k=", "id\n1\n");
+    write(&cluster, "blank/k=x", "");
+    load(&cluster, &["t", "in", "--actor=id", "--folder-columns"]).success();
+    let refusal = load(&cluster, &["t", "blank", "--replace", "--folder-columns"]).failure();
+    assert_has(&refusal, &["nothing was replaced"]);
+    assert_eq!(cluster.rows("SELECT id, k FROM t LIMIT 9"), json!([[1, ""]]));
+}

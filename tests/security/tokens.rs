@@ -120,6 +120,10 @@ fn commands_take_a_token_from_a_flag_a_file_or_a_variable() {
     }
     let mut count = cluster.command(&["query", "SELECT COUNT(*) FROM t", "--format", "json"]);
     assert_eq!(Output::of(count.env("QUADRAT_TOKEN", READ)).json()["rows"], json!([[3]]));
+    let mut tables = cluster.command(&["tables", "--token-file", file]);
+    Output::of(tables.env("QUADRAT_TOKEN", "stale")).success();
+    let mut tables = cluster.command(&["tables", "--token", READ]);
+    Output::of(tables.env("QUADRAT_TOKEN_FILE", "stale")).success();
     let mix = cluster.write("mix.sql", "SELECT COUNT(*) FROM t");
     let limits = ["--duration=1ms", "--max-error-rate=0"];
     cluster
@@ -141,7 +145,10 @@ fn a_merge_server_without_the_shards_token_says_so() {
     let shard = shard_server(folder.path(), &TOKENS);
     let merge = Server::merge(&folder.path().join("store"), &[shard.grpc], &[]);
     let error = run(&["status", "--server", &merge.url()]).failure();
-    assert!(error.contains("needs a token") && error.contains(&shard.grpc.to_string()), "{error}");
+    assert!(
+        error.contains("the same --token") && error.contains(&shard.grpc.to_string()),
+        "{error}"
+    );
 }
 
 #[test]
@@ -189,7 +196,7 @@ fn help_and_errors_never_show_a_token() {
         (&["--token", ""], "--token: the token is empty"),
         (&["--token-file", "empty"], "--token-file: the token is empty"),
         (&["--token-file", FULL], "--token-file: can't read"),
-        (&["--token", FULL, "--token-file", "empty"], "cannot be used with"),
+        (&["--token", FULL, "--token-file", "empty"], "not both"),
         (&["--token", FULL, "--read-token", FULL], "the same"),
         (&["--read-token", READ], "needs --token"),
     ] {

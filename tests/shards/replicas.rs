@@ -129,7 +129,8 @@ fn status_has_each_replica_and_the_skew() {
     twins[0].kill();
     await_ready_servers(&cluster, 3);
 
-    let status = status(&cluster);
+    // A server counts a load's rows once it has seen the commit.
+    let status = wait_for("rows", || Some(status(&cluster)).filter(|it| !it["skew"].is_null()));
     assert_eq!((&status["shards"], &status["skew"]), (&json!(2), &json!(2.0)));
     let servers = status["shard_servers"].as_array().unwrap();
     let field = |name: &str| Value::from_iter(servers.iter().map(|server| server[name].clone()));

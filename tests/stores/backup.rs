@@ -1,4 +1,4 @@
-//! Runs the backup and the restore of docs/stores.md.
+//! Backup and restore, as docs/stores.md has them.
 
 use std::path::Path;
 use std::process::Command;
@@ -8,7 +8,7 @@ use std::thread;
 
 use serde_json::json;
 
-use super::users_csv;
+use super::{entry, users_csv};
 use crate::harness::{ACCESS_KEY, Cluster, Output, SECRET_KEY, s3_endpoint, s3_variables};
 use crate::manual::blocks;
 
@@ -66,4 +66,21 @@ fn a_backup_taken_during_loads_restores_those_that_came_before_it() {
     let rows = totals[0].as_u64().unwrap();
     assert!(rows >= 10 * BATCH && rows.is_multiple_of(BATCH), "{rows}");
     assert_eq!(totals, json!([rows, rows * (rows - 1) / 2]));
+}
+
+#[test]
+fn a_shard_server_that_remembers_lost_commits_is_not_believed() {
+    let mut cluster = Cluster::separate(1);
+    let load =
+        |cluster: &Cluster, users| cluster.load("t", "t.csv", users_csv(users), &["--actor=user"]);
+    load(&cluster, 0..10);
+    load(&cluster, 10..110);
+    assert_eq!(cluster.rows("SELECT SUM(user) FROM t"), json!([[109 * 55]]));
+    cluster.store().delete(&entry("t", 2));
+    cluster.merge.restart();
+    load(&cluster, 10..15);
+    let error = cluster.try_query("SELECT SUM(user) FROM t").unwrap_err();
+    assert!(error.to_string().contains("after a restore"), "{error}");
+    cluster.shards[0].restart();
+    assert_eq!(cluster.rows("SELECT SUM(user) FROM t"), json!([[14 * 15 / 2]]));
 }

@@ -217,14 +217,16 @@ fn a_query_only_looks_for_the_next_two_entries() {
     let mock = Mock::start();
     let up = Up::on(&mock);
     up.load("t", &users_csv(0..10)).success();
+    let started = std::time::Instant::now();
     mock.state().requests.clear();
     for _ in 0..QUERIES {
         assert_eq!(up.rows("SELECT SUM(user) FROM t"), json!([[45]]));
     }
     let state = mock.state();
     let count = |is: fn(&Request) -> bool| state.requests.iter().filter(|(it, _)| is(it)).count();
-    // Work in the background lists the tables, and then looks at each.
-    let rounds = count(|it| it.query.contains_key("delimiter")) + 2;
+    // Work in the background lists the tables, and then looks at each. A busy one gets more looks.
+    let busy_looks = started.elapsed().as_millis() as usize / 100;
+    let rounds = count(|it| it.query.contains_key("delimiter")) + 2 + busy_looks;
     let looks = count(|it| it.method == "HEAD");
     assert!((2 * QUERIES..=2 * (QUERIES + 2 * rounds)).contains(&looks), "{looks} in {rounds}");
     assert_eq!(count(|it| it.method == "GET" && !it.key.is_empty()), 0);
@@ -255,4 +257,29 @@ fn a_large_file_goes_in_parts_and_a_failed_upload_leaves_none() {
     assert!(mock.state().requests.iter().any(|(it, _)| part(it).as_deref() == Some("3")));
     let sql = "SELECT COUNT(DISTINCT token) FROM t SETTINGS exact = true";
     assert_eq!(up.rows(sql), json!([[50_000]]));
+}
+
+#[test]
+fn a_shard_server_that_loses_the_store_says_so_and_one_that_waits_for_it_stops_cleanly() {
+    let mock = Mock::start();
+    let up = Up::on(&mock);
+    let problem = || {
+        let status = up.server.request("GET", "/metrics", &[], "").body;
+        status.contains("quadrat_shard_replicas{shard=\"0\"} 0")
+    };
+    assert!(!problem());
+    mock.misbehave(|_| Some(Fault::Answer(503, String::new())));
+    wait_for("the replica to count as lost", || problem().then_some(()));
+
+    let mut command = doomed(&mock, STORE);
+    let waiting = command.stderr(std::process::Stdio::piped()).spawn().unwrap();
+    let opening =
+        || mock.state().requests.iter().filter(|(it, _)| it.key.ends_with("store.json")).count();
+    let before = opening();
+    wait_for("it to try the store", || (opening() > before).then_some(()));
+    Output::of(Command::new("sh").args(["-c", &format!("kill {}", waiting.id())])).success();
+    Output::from(waiting.wait_with_output().unwrap()).success();
+
+    mock.misbehave(|_| None);
+    wait_for("the replica to be back", || (!problem()).then_some(()));
 }

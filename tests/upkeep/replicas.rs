@@ -80,18 +80,19 @@ fn a_replica_indexes_unasked_and_answers_while_it_lacks_a_merged_file() {
         replica[0].freeze();
         cluster.run(command).success();
         let new = data_files(&cluster, "t").into_iter().find(|it| !before.contains(it)).unwrap();
-        fs::rename(&new, cluster.path("hidden")).unwrap();
+        let bytes = cluster.store().read(&new).unwrap();
+        cluster.store().delete(&new);
         replica[0].thaw();
         await_state(&replica[0], 0, 1);
         merge.wait_ready();
-        new
+        (new, bytes)
     };
-    let merged = hide_outcome(&["compact", "t"]);
+    let (merged, bytes) = hide_outcome(&["compact", "t"]);
     let args = ["query", TOTALS, "--format=json", "--server", &merge.url()];
     let heard =
         || Some(run(&args)).filter(|it| it.code == Some(0) || it.stderr.contains("missing"));
     assert_eq!(wait_for("an answer", heard).json()["rows"], totals(ROWS));
-    fs::rename(cluster.path("hidden"), merged).unwrap();
+    cluster.store().write(&merged, bytes);
     await_state(&replica[0], ROWS, 0);
 
     // The file that a removal replaced has other rows, so it can't stand in.
@@ -111,8 +112,7 @@ fn a_server_outlasts_a_store_that_fails_as_it_starts_and_a_cache_that_is_wiped()
     wait_for("a failure", || replica[0].log().contains("can't index `t`").then_some(()));
     let state = describe(&replica[0]);
     assert_eq!((state.rows, state.lag_files), (0, 1));
-    // On a slow machine, it may have given up waiting by now.
-    assert!(!state.ready || replica[0].log().matches("can't index `t`").count() > 5);
+    assert!(!state.ready);
     fs::remove_file(&data).unwrap();
     fs::rename(&aside, &data).unwrap();
     await_state(&replica[0], 100, 0);
@@ -176,6 +176,7 @@ fn segments_are_freed_if_their_load_never_commits() {
                 name: "t".into(),
                 uuid: uuid::Uuid::nil().to_string(),
                 version: table["version"].as_u64().unwrap(),
+                commit: String::new(),
             }),
             actor: "u".into(),
             time: String::new(),

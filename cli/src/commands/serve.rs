@@ -43,7 +43,10 @@ impl UpArgs {
 pub async fn up(args: UpArgs, process: &Process) -> Result<()> {
     let listeners = args.listen.bind().await?;
     let (data, upkeep) = (&args.data, Some(&args.clean_up));
-    let cluster = match args.store.open().await? {
+    let Some(store) = process.stop.run_until_cancelled(args.store.open()).await else {
+        return Ok(());
+    };
+    let cluster = match store? {
         Some(store) => LocalCluster::start_on(store, data, &args.local, upkeep, listeners).await?,
         None => LocalCluster::start(data, &args.local, upkeep, listeners).await?,
     };
@@ -93,13 +96,17 @@ impl ShardServerArgs {
 pub async fn shard_server(args: ShardServerArgs, process: &Process) -> Result<()> {
     let listeners = args.access.bind(args.listen, args.http).await?;
     let addresses = listeners.addresses;
+    let Some(store) = process.stop.run_until_cancelled(args.store.open()).await else {
+        return Ok(());
+    };
     let config = Config {
-        store: args.store.open().await?,
+        store: store?,
         cache: args.cache,
         shard: args.shard,
         shards: args.shards,
         resources: args.resources.resources()?,
         compacts: true,
+        waits_out_faults: true,
     };
     let mut servers = Servers::default();
     servers.start_shard(config, listeners).await?;
@@ -138,7 +145,10 @@ fn server_address(text: &str) -> Result<String> {
 pub async fn merge_server(args: MergeServerArgs, process: &Process) -> Result<()> {
     let listeners = args.listen.bind().await?;
     let addresses = listeners.addresses;
-    let (store, resources) = (args.store.open().await?, args.resources.resources()?);
+    let Some(store) = process.stop.run_until_cancelled(args.store.open()).await else {
+        return Ok(());
+    };
+    let (store, resources) = (store?, args.resources.resources()?);
     let mut servers = Servers::default();
     let age = Some(args.clean_up.clean_up_after);
     servers.start_merge(store, &args.shard_servers, resources, &args.limits, age, listeners)?;

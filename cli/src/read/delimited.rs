@@ -20,11 +20,12 @@ pub fn read(
     rows: &mut impl Rows,
 ) -> Result<Vec<String>> {
     let Layout { separator, header_line, .. } = *layout;
+    let header_number = header_line + lines.earlier();
     let mut records = Records::new(&mut lines, separator);
     let mut has_title = false;
     let header = loop {
         match records.next_record()? {
-            Some(record) if record.line < header_line => {
+            Some(record) if record.line < header_number => {
                 has_title |= declared_separator(record.written).is_none();
             }
             Some(Record { flaw: Some(flaw), .. }) => return Err(flaw),

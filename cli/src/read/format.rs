@@ -10,7 +10,7 @@ use super::source::{Source, head};
 const SAMPLE_BYTES: u64 = 64 << 10;
 /// Formats that users may bring, which would otherwise fail as text with a puzzling message, and
 /// where in the file each one's mark is.
-const UNSUPPORTED: [(usize, &[u8], &str); 12] = [
+const UNSUPPORTED: [(usize, &[u8], &str); 13] = [
     (0, b"PK\x03\x04", "a zip archive or a workbook"),
     (0, b"\xd0\xcf\x11\xe0", "a workbook"),
     (0, b"\xfd7zX", "compressed with xz"),
@@ -20,6 +20,7 @@ const UNSUPPORTED: [(usize, &[u8], &str); 12] = [
     (0, b"7z\xbc\xaf", "a 7-Zip archive"),
     (0, b"SQLite format 3\0", "an SQLite database"),
     (8, b"DUCK\x40\0", "a DuckDB database"),
+    (0, b"FEA1\0", "Feather in its first version"),
     (0, b"Obj\x01", "an Avro file"),
     (257, b"ustar\0", "a tar archive"),
     (257, b"ustar  \0", "a tar archive"),

@@ -91,6 +91,13 @@ impl Header {
             return Ok(false);
         }
         let fields = record.fields().map(|field| field.trim_start_matches('\u{feff}'));
+        // Values may well look like names such as `a` or `0`.
+        let letters = |name: &String| name.chars().filter(|c| c.is_alphabetic()).count();
+        match self.names.iter().map(letters).max() {
+            None | Some(0) => return Ok(false),
+            Some(1) => return Ok(fields.zip(&self.names).all(|(field, name)| field == name)),
+            Some(_) => {}
+        }
         if fields.clone().zip(&self.names).all(|(field, name)| is_like_name(field, name)) {
             return Ok(true);
         }

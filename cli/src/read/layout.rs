@@ -28,6 +28,9 @@ pub struct Layout {
     pub header_line: u64,
     /// As written, without its line end.
     pub header: String,
+    pub names_actor: bool,
+    /// Single spaces could as well be within values as between them.
+    pub is_doubtful: bool,
 }
 
 /// What matters about a sampled row.
@@ -69,15 +72,37 @@ impl Layout {
             let fits = allowed.rev().filter_map(|separator| {
                 let rows = rows(&sample, separator, is_actor);
                 let (row, fit) = header(&rows, separator)?;
-                Some((fit, Self { separator, header_line: row.line, header: row.written.clone() }))
+                Some((fit, separator, row.line, row.written.clone()))
             });
-            fits.max_by(|left, right| left.0.cmp(&right.0))
+            let mut fits = Vec::from_iter(fits);
+            fits.sort_by(|left, right| left.0.cmp(&right.0));
+            let (fit, separator, header_line, header) = fits.pop()?;
+            let is_doubtful = fits.last().is_some_and(|second| fit.is_rivalled_by(&second.0));
+            Some(Self { separator, header_line, header, names_actor: fit.names_actor, is_doubtful })
         };
-        let best = best_by(same_name).filter(|(fit, _)| fit.names_actor);
-        let best = best.or_else(|| best_by(is_like_name));
+        // `user,id` is two columns, and no spelling of `user_id`.
+        let is_alike = |name: &str, actor: &str| {
+            !name.contains([',', '\t', ';', '|']) && is_like_name(name, actor)
+        };
+        let best = best_by(same_name).filter(|layout| layout.names_actor);
         // If no separator gives a row, reading will say what is wrong with the first.
-        let fallback = Self { separator: SEPARATORS[0], header_line: 1, header: String::new() };
-        Ok(best.map_or(fallback, |(_, layout)| layout))
+        Ok(best.or_else(|| best_by(is_alike)).unwrap_or(Self {
+            separator: SEPARATORS[0],
+            header_line: 1,
+            header: String::new(),
+            names_actor: false,
+            is_doubtful: false,
+        }))
+    }
+}
+
+impl Fit {
+    /// Whether both split at spaces, into other columns, and most rows agree with either.
+    fn is_rivalled_by(&self, other: &Self) -> bool {
+        !self.is_separated
+            && (other.names_actor, other.has_columns) == (self.names_actor, true)
+            && other.width != self.width
+            && other.agreeing_rows * 2 > self.agreeing_rows.max(2)
     }
 }
 

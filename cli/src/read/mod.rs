@@ -54,6 +54,8 @@ pub struct Input<'a> {
     pub source: &'a Source,
     /// What this file asks for on its own.
     pub types: Types,
+    /// It has not even a header, whatever columns its folders give it.
+    pub is_empty: bool,
     settings: &'a Settings,
     body: Body<'a>,
     folders: FolderColumns<'a>,
@@ -152,8 +154,9 @@ impl<'a> Input<'a> {
                 format!("column {} is read from the file, not its folder's name", shown(&it.key))
             }));
             let folders = FolderColumns::new(added, &settings.options)?;
+            let is_empty = types.names().next().is_none();
             types.merge(&folders.types()?);
-            Ok(Self { source, types, settings, body, folders, notes })
+            Ok(Self { source, types, is_empty, settings, body, folders, notes })
         };
         survey().map_err(|error| source.blame(error))
     }
@@ -168,6 +171,13 @@ impl<'a> Input<'a> {
         let mut notes = self.notes.clone();
         if let Body::Text(_, survey) = &self.body {
             notes.extend(survey.notes(types));
+            if self.body.layout().is_some_and(|layout| layout.is_doubtful) {
+                let names = Vec::from_iter(self.types.names().map(shown)).join(", ");
+                notes.push(format!(
+                    "its single spaces could be within values or between them; the columns are \
+                     read as {names}. If that is wrong, save it with tabs or commas"
+                ));
+            }
             // Spreadsheets separate by semicolons where the comma marks decimals.
             if self.body.layout().is_some_and(|layout| layout.separator == Separator::Byte(b';')) {
                 notes.extend(survey.notes_on_points(types));

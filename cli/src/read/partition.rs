@@ -15,8 +15,7 @@ pub struct Partition {
     /// The folder's name.
     pub name: String,
     pub key: String,
-    /// Empty for NULL.
-    value: String,
+    value: Option<String>,
 }
 
 /// Those that the path of a file names.
@@ -34,7 +33,7 @@ pub fn partitions_of(file: &Path) -> Vec<Partition> {
     let partitions = folders.into_iter().filter_map(|name| {
         let name = name.to_str()?;
         let (key, value) = name.split_once('=').filter(|(key, _)| !key.is_empty())?;
-        let value = if value == HIVE_NULL { String::new() } else { decoded(value) };
+        let value = (value != HIVE_NULL).then(|| decoded(value));
         Some(Partition { name: name.to_owned(), key: decoded(key), value })
     });
     partitions.collect()
@@ -73,14 +72,16 @@ impl<'a> FolderColumns<'a> {
     /// and before each row of CSV.
     pub fn as_cells(&self, separator: Separator) -> (String, String) {
         let cell = |text: &str| format!("\"{}\"{}", text.replace('"', "\"\""), separator.written());
-        self.partitions.iter().map(|it| (cell(&it.key), cell(&it.value))).unzip()
+        let cells =
+            |it: &&Partition| (cell(&it.key), cell(it.value.as_deref().unwrap_or_default()));
+        self.partitions.iter().map(cells).unzip()
     }
 
     /// The same, to go after the opening brace of a JSON object.
     pub fn as_members(&self) -> String {
         let string = |text: &str| serde_json::Value::from(text);
-        let given = self.partitions.iter().filter(|it| !it.value.is_empty());
-        given.map(|it| format!("{}:{},", string(&it.key), string(&it.value))).collect()
+        let given = self.partitions.iter().filter_map(|it| Some((&it.key, it.value.as_ref()?)));
+        given.map(|(key, value)| format!("{}:{},", string(key), string(value))).collect()
     }
 }
 
@@ -89,8 +90,10 @@ fn read(partitions: &[&Partition], rows: &mut impl Rows) -> Result<()> {
     for Partition { key, value, .. } in partitions {
         let column = names.add(key)?;
         rows.column(key)?;
-        if !value.is_empty() {
-            rows.cell(column, Cell::Bare(value), Place::Folder)?;
+        match value.as_deref() {
+            None => {}
+            Some("") => rows.cell(column, Cell::String(""), Place::Folder)?,
+            Some(value) => rows.cell(column, Cell::Bare(value), Place::Folder)?,
         }
     }
     rows.end_row()

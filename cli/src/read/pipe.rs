@@ -9,6 +9,8 @@ use super::records::Separator;
 const BOM: &[u8] = "\u{feff}".as_bytes();
 /// Enough to tell compressed data, or UTF-16, from text.
 const SNIFFED_BYTES: usize = 16;
+/// How long a header is waited for. With more, a misspelt actor would go unreported on a slow pipe.
+const MAX_TITLE_LINES: u64 = 10;
 
 /// Some rows, below the header if they are CSV.
 pub struct Piece {
@@ -136,8 +138,11 @@ impl Pipe {
         }
         let whole = memchr::memrchr(b'\n', &self.pending).unwrap_or_default();
         let sample = String::from_utf8_lossy(&self.pending[..=whole]);
-        let Layout { separator, header_line, .. } =
+        let Layout { separator, header_line, names_actor, .. } =
             Layout::find(Lines::new(sample.as_bytes()), self.actor.as_deref())?;
+        if self.actor.is_some() && !names_actor && count_lines(&self.pending) < MAX_TITLE_LINES {
+            return Ok(None);
+        }
         let separator = if let Separator::Byte(byte) = separator { byte } else { b' ' };
         Ok(Some(Kind::Delimited { separator, header_line }))
     }
@@ -222,6 +227,17 @@ mod tests {
             pipe.whole_bytes().unwrap();
             assert_eq!(pipe.take_whole().unwrap().text, [top, row].concat().as_bytes());
         }
+    }
+
+    #[test]
+    fn a_title_that_comes_alone_is_no_header() {
+        let (mut pipe, top) = (Pipe::new(Some("id".into())), ["sep=;\n", "Report\n", "id;v\n"]);
+        for line in [&top[..], &["1;a\n"]].concat() {
+            assert!(pipe.take_whole().is_none());
+            pipe.push(line.as_bytes());
+            pipe.whole_bytes().unwrap();
+        }
+        assert_eq!(pipe.take_whole().unwrap().text, (top.concat() + "1;a\n").as_bytes());
     }
 
     #[test]

@@ -85,6 +85,7 @@ impl LocalCluster {
                 shards: args.shards,
                 resources: resources.clone(),
                 compacts: upkeep.is_some(),
+                waits_out_faults: upkeep.is_some(),
             };
             let listeners = Listeners::private(&token, timing).await?;
             shard_servers.push(listeners.addresses.grpc.to_string());

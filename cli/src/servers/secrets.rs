@@ -1,6 +1,7 @@
 //! Tokens and certificates, from flags, variables and files. clap would repeat a value that it
 //! rejects, and show a variable's in `--help`, so tokens are taken as they come and checked here.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -18,7 +19,7 @@ pub struct CallerArgs {
     #[arg(long, env = "QUADRAT_TOKEN", hide_env_values = true, allow_hyphen_values = true)]
     token: Option<String>,
     /// A file that holds it, out of sight of the list of processes
-    #[arg(long, env = "QUADRAT_TOKEN_FILE", value_name = "FILE", conflicts_with = "token")]
+    #[arg(long, env = "QUADRAT_TOKEN_FILE", value_name = "FILE")]
     token_file: Option<PathBuf>,
     /// Call servers over TLS, and trust only the certificates in this PEM file to vouch for them
     #[arg(long, env = "QUADRAT_TLS_CA", value_name = "FILE")]
@@ -44,7 +45,6 @@ pub struct SecretArgs {
     read_token: Option<String>,
     /// A file that holds it
     #[arg(long, env = "QUADRAT_READ_TOKEN_FILE", value_name = "FILE")]
-    #[arg(conflicts_with = "read_token")]
     read_token_file: Option<PathBuf>,
     /// Serve gRPC and HTTP over TLS alone, with this PEM certificate chain
     #[arg(long, env = "QUADRAT_TLS_CERT", value_name = "FILE", requires = "tls_key")]
@@ -90,6 +90,19 @@ impl SecretArgs {
 }
 
 fn token(flag: &str, text: Option<&str>, file: Option<&Path>) -> Result<Option<Token>> {
+    // A flag that was typed beats the other flag's variable.
+    let variable = flag.replace("--", "QUADRAT_").replace('-', "_").to_uppercase();
+    let is_in = |name: &str, value: &OsStr| std::env::var_os(name).is_some_and(|it| it == value);
+    let (text, file) = match text.zip(file) {
+        None => (text, file),
+        Some((text, file)) => {
+            match (is_in(&variable, text.as_ref()), is_in(&(variable + "_FILE"), file.as_ref())) {
+                (true, false) => (None, Some(file)),
+                (false, true) => (Some(text), None),
+                _ => return Err(invalid!("give {flag} or {flag}-file, not both")),
+            }
+        }
+    };
     let token = match (text, file) {
         (Some(text), _) => Token::new(text.as_bytes()).map_err(|error| error.context(flag)),
         // The path goes unnamed, as it may well be a token given to the wrong flag.

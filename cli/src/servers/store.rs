@@ -1,6 +1,7 @@
 //! The flags that name a store.
 
 use clap::Args;
+use clap::builder::BoolishValueParser;
 use quadrat_core::Result;
 use quadrat_store::{Credentials, Store};
 
@@ -39,7 +40,7 @@ impl OtherStoreArgs {
 #[derive(Args)]
 pub struct CredentialArgs {
     /// Without AWS_ACCESS_KEY_ID, reach S3 with the role of this machine, container or pod
-    #[arg(long, env = "QUADRAT_INSTANCE_CREDENTIALS")]
+    #[arg(long, env = "QUADRAT_INSTANCE_CREDENTIALS", value_parser = BoolishValueParser::new())]
     instance_credentials: bool,
 }
 

@@ -217,9 +217,8 @@ impl ColumnState {
         let direct =
             [wanted, widened].into_iter().flatten().find_map(|to| exactly(array, to, options));
         let converted = match direct {
-            Some(converted) => {
-                without_nulls(converted, options).map_err(|error| unreadable(&self.name, error))?
-            }
+            Some(converted) => without_nulls(converted, array.data_type(), options)
+                .map_err(|error| unreadable(&self.name, error))?,
             None => self.through_text(array, wanted, faults, options)?,
         };
         self.found = DataType::from_arrow(converted.data_type());
@@ -358,7 +357,11 @@ fn exactly(array: &ArrayRef, wanted: DataType, options: &Options) -> Option<Arra
 }
 
 /// Applies `--null` to numbers and times that were never text, by their value.
-fn without_nulls(array: ArrayRef, options: &Options) -> Result<ArrayRef, ArrowError> {
+fn without_nulls(
+    array: ArrayRef,
+    stored_as: &Arrow,
+    options: &Options,
+) -> Result<ArrayRef, ArrowError> {
     let reading = match DataType::from_arrow(array.data_type()) {
         Some(DataType::Integer) => Reading::Integer(Notation::Plain),
         Some(DataType::Float) => Reading::Float(Notation::Plain),
@@ -373,7 +376,10 @@ fn without_nulls(array: ArrayRef, options: &Options) -> Result<ArrayRef, ArrowEr
     }
     let is_null = match array.as_primitive_opt::<Float64Type>() {
         Some(floats) => BooleanArray::from_unary(floats, |float| {
-            let mut nulls = words.iter().map(|word| f64::from_bits(word.cast_unsigned()));
+            let stored = |null: f64| {
+                if *stored_as == Arrow::Float32 { f64::from(null as f32) } else { null }
+            };
+            let mut nulls = words.iter().map(|word| stored(f64::from_bits(word.cast_unsigned())));
             nulls.any(|null| null == float || null.is_nan() && float.is_nan())
         }),
         None => {

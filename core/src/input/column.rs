@@ -1,7 +1,7 @@
 //! Finds the type of one column by elimination: every value strikes out the readings that it
 //! doesn't fit, and text is what remains when none is left.
 
-use super::moment::Spelling;
+use super::moment::{Order, Spelling};
 use super::number::{Notation, Short, is_digits, is_float_word, plain_integer};
 use super::options::{Basis, Guide, Options};
 use super::reading::{Flaw, Misfit, Place, Reading, is_null_word, type_flag};
@@ -229,6 +229,13 @@ impl ColumnSurvey {
         let reading = found.ok_or_else(|| self.last_misfit(is_wanted))?;
         if let Some(rival) = self.rival(reading) {
             return Err(self.ambiguity(rival));
+        }
+        // One impossible date, such as 30/02/26, is no reason to read every day as a year.
+        let is_short =
+            |reading: Reading, order| reading.spelling() == Some(Spelling::ShortYear(order));
+        let may_be_day = |first: &Example| first.text.get(..2).is_some_and(|start| start <= "31");
+        if is_short(reading, Order::YearFirst) && self.first.as_ref().is_some_and(may_be_day) {
+            return Err(self.last_misfit(|other| is_short(other, Order::DayFirst)));
         }
         // Setting aside the values of one kind would be a guess at those that could be either.
         match (self.dissent, &self.first_two_faced) {

@@ -51,6 +51,11 @@ impl<R: Read> Lines<R> {
         Self { number: lines, first_number: lines + 1, ..self }
     }
 
+    /// How many earlier lines the text continues.
+    pub fn earlier(&self) -> u64 {
+        self.first_number - 1
+    }
+
     /// The next line's number, from 1, and its text with its ending.
     #[inline]
     pub fn next_line(&mut self) -> Result<Option<(u64, &str)>> {

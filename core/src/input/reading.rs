@@ -6,7 +6,7 @@ use super::moment::{Moment, Order, Spelling};
 use super::number::{self, Notation};
 use super::options::{Basis, DecimalMark, Guide, Options};
 use super::shown;
-use super::time_format::EpochUnit;
+use super::time_format::{EpochUnit, TimeFormat};
 use crate::{DataType, Error, invalid};
 
 /// A type other than text, and how its values are spelled.
@@ -41,7 +41,11 @@ impl Reading {
             Some(DecimalMark::Point) => &[Notation::Plain, Notation::Grouped],
             None => &[Notation::Plain, Notation::Grouped, Notation::Comma],
         };
-        let mut spellings = Vec::from_iter(options.time_format.as_ref().map(|_| Spelling::Given));
+        let is_known = guide.is_time || guide.data_type.is_some();
+        // Any id or zip code would pass for a count of seconds or days.
+        let applies = |format: &&TimeFormat| is_known || matches!(format, TimeFormat::Pattern(_));
+        let given = options.time_format.as_ref().filter(applies);
+        let mut spellings = Vec::from_iter(given.map(|_| Spelling::Given));
         if !guide.is_time || spellings.is_empty() {
             spellings.push(Spelling::Unmistakable);
             spellings.extend([Order::DayFirst, Order::MonthFirst].map(Spelling::YearLast));
@@ -50,7 +54,7 @@ impl Reading {
                 let orders = [Order::DayFirst, Order::MonthFirst, Order::YearFirst];
                 spellings.extend(orders.map(Spelling::ShortYear));
             }
-            if guide.is_time || guide.data_type.is_some() {
+            if is_known {
                 spellings.push(Spelling::Digits);
                 spellings.extend(EpochUnit::ALL.map(Spelling::Epoch));
             }
@@ -244,7 +248,10 @@ impl Misfit {
                     .to_owned();
             }
             _ if !self.follows_others => {
-                return format!("is not a date or time in a known spelling; give {FORMAT}");
+                return format!(
+                    "is not a date or time in a known spelling; give {FORMAT}, or --null if it \
+                     stands for no time"
+                );
             }
             Spelling::Unmistakable => "dates with the year first or a month's name",
             Spelling::YearLast(Order::DayFirst) => "dates with the day first",

@@ -22,12 +22,11 @@ use super::Api;
 use super::upload::Upload;
 
 /// Messages about values name the flags of `quadrat load`. This is what each is over HTTP.
-const WAYS_OUT: [(&str, &str); 6] = [
+const WAYS_OUT: [(&str, &str); 5] = [
     ("--type", "`?type=COLUMN=TYPE`"),
     ("--null", "`?null=TEXT`"),
     ("--time-format", "`?time_format=`, with `%25` for each `%`"),
     ("--time-zone", "`?time_zone=ZONE`"),
-    ("--decimal-mark", "`?decimal_mark=MARK`"),
     ("--encoding", "not offered: send UTF-8"),
 ];
 
@@ -77,11 +76,10 @@ fn read_options(table: &str, options: Vec<(String, String)>) -> Result<(LoadStar
             "type" => reading.types.push(typed_column(&value).map_err(blame)?),
             "time_format" => reading.time_format = Some(value.parse().map_err(blame)?),
             "time_zone" => reading.zone = Some(Zone::named(&value).map_err(blame)?),
-            "decimal_mark" => reading.decimal_mark = Some(value.parse().map_err(blame)?),
             other => {
                 return Err(invalid!(
-                    "no option {}; there are `actor`, `time`, `type`, `null`, `time_format`, \
-                     `time_zone` and `decimal_mark`",
+                    "no option {}; there are `actor`, `time`, `type`, `null`, `time_format` and \
+                     `time_zone`",
                     shown(other)
                 ));
             }

@@ -16,7 +16,7 @@ mod status;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
@@ -48,6 +48,8 @@ struct Shared {
     retries: AtomicU64,
     hedges: AtomicU64,
     partial_answers: AtomicU64,
+    /// The last shard count that was heard of, for when every server has gone from DNS.
+    last_count: AtomicU32,
 }
 
 /// What a piece of work asks of its layout.
@@ -73,6 +75,7 @@ impl Cluster {
             retries: AtomicU64::new(0),
             hedges: AtomicU64::new(0),
             partial_answers: AtomicU64::new(0),
+            last_count: AtomicU32::new(0),
         })))
     }
 
@@ -176,5 +179,10 @@ impl Cluster {
 }
 
 pub(crate) fn version_of(table: &Table) -> TableVersion {
-    TableVersion { name: table.name.clone(), uuid: table.uuid.to_string(), version: table.version }
+    TableVersion {
+        name: table.name.clone(),
+        uuid: table.uuid.to_string(),
+        version: table.version,
+        commit: table.commit.to_string(),
+    }
 }

@@ -47,6 +47,7 @@ struct Health {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Standing {
     state: Reverse<State>,
+    is_cut_off: bool,
     is_shunned: bool,
     pub is_lagging: bool,
     running_calls: usize,
@@ -89,6 +90,7 @@ impl Replica {
         let behind_for = health.report.asked.zip(health.behind_since).map(|(to, from)| to - from);
         Standing {
             state: Reverse(health.report.state.clone()),
+            is_cut_off: health.report.is_cut_off,
             is_shunned: health.shunned_until.is_some_and(|until| until > Instant::now()),
             is_lagging: behind_for.is_some_and(|span| span >= CHECK_INTERVAL),
             running_calls: self.running_calls.load(Relaxed),
@@ -152,7 +154,7 @@ impl Replica {
             State::Ready
         };
         (report.rows, report.index_bytes) = (answer.rows, answer.index_bytes);
-        report.lag_files = answer.lag_files;
+        (report.lag_files, report.is_cut_off) = (answer.lag_files, answer.cut_off);
     }
 
     /// Does nothing if a later check has been answered first.

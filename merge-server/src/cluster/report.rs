@@ -34,6 +34,8 @@ pub struct Report {
     pub rows: u64,
     pub index_bytes: u64,
     pub lag_files: u64,
+    /// It can't read the store, so it would stall on a load or a new version.
+    pub is_cut_off: bool,
     /// When the question was asked that all this answers.
     pub asked: Option<Instant>,
 }
@@ -42,7 +44,17 @@ impl Report {
     pub fn unknown(name: Arc<str>, address: Arc<str>) -> Self {
         let state = State::Unusable("has not answered yet".into());
         let (rows, index_bytes, lag_files) = (0, 0, 0);
-        Self { name, address, place: None, state, rows, index_bytes, lag_files, asked: None }
+        Self {
+            name,
+            address,
+            place: None,
+            state,
+            rows,
+            index_bytes,
+            lag_files,
+            is_cut_off: false,
+            asked: None,
+        }
     }
 
     pub fn is_usable(&self) -> bool {
@@ -72,6 +84,7 @@ impl Report {
 
     pub fn problem(&self) -> Option<&str> {
         match &self.state {
+            State::Ready | State::Indexing if self.is_cut_off => Some("can't read the store"),
             State::Ready => None,
             State::Draining => Some("is stopping"),
             State::Indexing => Some("is still indexing"),

@@ -6,7 +6,7 @@ use quadrat_proto::v1::{GetStatusResponse, ShardServerStatus};
 
 use super::Cluster;
 use super::choice::{self, Choice};
-use super::report::{Report, State};
+use super::report::Report;
 
 /// What a cluster has had to do so far, and how it stands.
 pub struct Counts {
@@ -24,8 +24,10 @@ impl Cluster {
         let reports = self.0.members.reports();
         let last_heard = || reports.iter().filter_map(|it| Some(it.place?.shards)).max();
         let shards = choice::choose(&reports, true).map(|it| it.shards).ok().or_else(last_heard);
-        let mut replicas = vec![0; shards.unwrap_or(0) as usize];
-        let ready = reports.iter().filter(|report| report.state == State::Ready);
+        let count = shards.unwrap_or_else(|| self.0.last_count.load(Relaxed));
+        self.0.last_count.store(count, Relaxed);
+        let mut replicas = vec![0; count as usize];
+        let ready = reports.iter().filter(|report| report.problem().is_none());
         for place in ready.filter_map(|it| it.place).filter(|it| Some(it.shards) == shards) {
             replicas[place.shard as usize] += 1;
         }
@@ -57,7 +59,7 @@ impl Cluster {
                 name: report.name.to_string(),
                 shard: report.place.map(|place| place.shard),
                 shards: report.place.map(|place| place.shards),
-                ready: report.state == State::Ready,
+                ready: report.problem().is_none(),
                 in_use: report.is_usable() && report.place.map(|place| place.shards) == shards,
                 problem: report.problem().unwrap_or_default().to_owned(),
                 rows: report.rows,

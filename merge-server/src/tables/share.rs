@@ -49,13 +49,15 @@ struct Waiting {
     /// Held here too, since a batch stays in memory for a while after its writer gives up.
     running: Arc<OwnedSemaphorePermit>,
     failed_commits: u32,
+    /// The error of a commit that may have gone through. A later one would claim that none did.
+    in_doubt: Option<Error>,
     reply: oneshot::Sender<Result<LoadResponse>>,
 }
 
 impl Waiting {
     fn answer(self, outcome: Result<LoadResponse>) {
         drop(self.running);
-        _ = self.reply.send(outcome);
+        _ = self.reply.send(outcome.map_err(|error| self.in_doubt.unwrap_or(error)));
     }
 }
 
@@ -85,7 +87,7 @@ impl Sharing {
         drop(reader);
 
         let (reply, replied) = oneshot::channel();
-        self.enqueue(Waiting { batch, running, failed_commits: 0, reply });
+        self.enqueue(Waiting { batch, running, failed_commits: 0, in_doubt: None, reply });
         let fault = |_| Error::Internal("the load met a fault, and may be committed".into());
         replied.await.map_err(fault)?.map(Some)
     }
@@ -165,6 +167,9 @@ async fn round(backend: &Backend, mut waiting: VecDeque<Waiting>) -> VecDeque<Wa
     let committed = backend.store.commit_load(draft).await;
     for mut waiting in chosen.into_iter().rev() {
         waiting.failed_commits += 1;
+        if let Err(error @ Error::Unavailable(_)) = &committed {
+            waiting.in_doubt.get_or_insert_with(|| error.clone());
+        }
         match &committed {
             Ok(loaded) => {
                 let response = waiting.batch.response(loaded.version, loaded.is_new);

@@ -42,6 +42,7 @@ impl Writes {
                 name: draft.table_name.clone(),
                 uuid: draft.table_uuid.to_string(),
                 version: draft.start_version,
+                commit: String::new(),
             }),
             actor: draft.columns.actor().to_owned(),
             time: draft.columns.time().unwrap_or_default().to_owned(),

@@ -1,8 +1,9 @@
 //! A segment, mapped into memory. The system pages it in and out, so a table can exceed memory.
 
-use std::fs::File;
+use std::fs::{self, File, Metadata};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use bytemuck::Pod;
 use memmap2::Mmap;
@@ -15,26 +16,40 @@ use super::order::Order;
 pub struct Segment {
     bytes: Mmap,
     layout: Layout,
+    /// Its path, and the stamp that the file there had when it was sound.
+    origin: Option<(PathBuf, Stamp)>,
 }
+
+/// A file's size and time, which any write changes.
+type Stamp = (u64, Option<SystemTime>);
 
 impl Segment {
     /// Maps a segment that this process has just written.
-    pub fn map(file: &File) -> io::Result<Self> {
+    pub fn map(file: &File, path: &Path) -> io::Result<Self> {
+        let origin = Some((path.to_owned(), stamp(&file.metadata()?)));
         let bytes = mapped(file)?;
-        Ok(Self { layout: Layout::read(&bytes)?, bytes })
+        Ok(Self { layout: Layout::read(&bytes)?, bytes, origin })
     }
 
     /// Maps the arrays that a build has written so far.
     pub(super) fn unfinished(file: &File, layout: Layout) -> io::Result<Self> {
-        Ok(Self { bytes: mapped(file)?, layout })
+        Ok(Self { bytes: mapped(file)?, layout, origin: None })
     }
 
     /// Maps a segment that was found in the cache, and checks every byte of it.
     pub fn verify(path: &Path) -> io::Result<Self> {
         let file = File::open(path)?;
-        layout::verify(&Self::map(&file)?.bytes)?;
+        let checked = Self::map(&file, path)?;
+        layout::verify(&checked.bytes)?;
         // Afresh, so that only the pages that queries read count towards the server's size.
-        Self::map(&file)
+        Ok(Self { bytes: mapped(&file)?, ..checked })
+    }
+
+    /// Whether something has written to its file, which shows through the mapping. Deleting the
+    /// file leaves the mapping sound.
+    pub fn is_tampered(&self) -> bool {
+        let Some((path, sound)) = &self.origin else { return false };
+        fs::metadata(path).is_ok_and(|now| stamp(&now) != *sound)
     }
 
     pub fn rows(&self) -> usize {
@@ -98,6 +113,10 @@ impl Segment {
     fn array<T: Pod>(&self, extent: &Extent) -> &[T] {
         bytemuck::cast_slice(&self.bytes[extent.clone()])
     }
+}
+
+fn stamp(file: &Metadata) -> Stamp {
+    (file.len(), file.modified().ok())
 }
 
 fn mapped(file: &File) -> io::Result<Mmap> {

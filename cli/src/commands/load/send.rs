@@ -85,7 +85,7 @@ impl Load {
         let mut types = Types::default();
         inputs.iter().for_each(|input| types.merge(&input.types));
         // A pipe whose writer failed looks like this.
-        if self.replace && types.names().next().is_none() {
+        if self.replace && inputs.iter().all(|input| input.is_empty) {
             return Err(invalid!("the input is empty, so nothing was replaced"));
         }
         // It may be why a column is missing.

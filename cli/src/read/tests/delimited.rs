@@ -80,3 +80,24 @@ fn skimming_misses_no_row_that_matters() {
     let message = survey(&(quoted + &rows(20_000) + "1,2\n")).unwrap_err().to_string();
     assert!(message.contains("line 75003: the header names 3"), "{message}");
 }
+
+#[test]
+fn spaces_that_could_be_read_two_ways_get_a_note() {
+    let doubts = |text| notes(text).into_iter().filter(|it| it.contains("single spaces")).count();
+    assert_eq!(doubts("id  qty price\n1   3 10\n2   4 20\n3   5\n"), 1);
+    assert_eq!(doubts("id  full name\n1   Ann Lee\n2   Bo Ek\n"), 1);
+    assert_eq!(doubts("id  name\n1   Ann Lee\n2   Bo Ek\n"), 0);
+    assert_eq!(doubts("id qty\n 1   3\n 2  40\n"), 0);
+}
+
+#[test]
+fn a_separator_is_no_part_of_the_actors_name() {
+    assert_eq!(read("i,d\nann,7\n").unwrap()[0].num_columns(), 2);
+}
+
+#[test]
+fn a_row_that_only_resembles_short_names_is_data() {
+    for text in ["a,b\nA,B\nA+,B-\nb,a\na,b\n", "0,1\n1,0\n0,1\n2,2\n"] {
+        assert_eq!(read(text).unwrap()[0].num_rows(), 3, "{text}");
+    }
+}

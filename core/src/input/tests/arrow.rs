@@ -165,3 +165,12 @@ fn a_null_applies_to_numbers_and_times_too() {
         assert_eq!(convert(&batch, &options).unwrap(), expected);
     }
 }
+
+#[test]
+fn a_null_matches_the_nearest_float_of_the_stored_width() {
+    let options = Options { nulls: vec!["-999.9".into()], ..Options::default() };
+    let narrow = batch(Float32Array::from(vec![-999.9, 0.5]));
+    assert_eq!(convert(&narrow, &options).unwrap(), "float: ∅|0.5");
+    let wide = batch(Float64Array::from(vec![f64::from(-999.9_f32), -999.9]));
+    assert_eq!(convert(&wide, &options).unwrap(), "float: -999.9000244140625|∅");
+}

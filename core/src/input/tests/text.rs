@@ -315,3 +315,17 @@ fn every_printed_float_comes_back() {
         }
     }
 }
+
+#[test]
+fn an_impossible_date_does_not_turn_days_into_years() {
+    assert_refused(read("15/01/26|28/02/26|30/02/26", &as_time()), &["line 3", "`30/02/26`"]);
+    assert_reads(&as_time(), &[("97/01/15|01/02/03", "date: 1997-01-15|2001-02-03")]);
+}
+
+#[test]
+fn a_unit_of_time_leaves_other_columns_alone() {
+    for unit in ["epoch-seconds", "spreadsheet-days"] {
+        let options = Options { time_format: Some(unit.parse().unwrap()), ..Options::default() };
+        assert_reads(&options, &[("+14155550100", "text: +14155550100"), ("007", "text: 007")]);
+    }
+}

@@ -1,6 +1,10 @@
 {{- $name := include "quadrat.name" . -}}
 {{- $labels := merge (dict "app.kubernetes.io/component" "merge") (include "quadrat.labels" . | fromYaml) -}}
 {{- $env := dict "QUADRAT_SHARD_SERVERS" (print $name "-shards:7420") -}}
+{{- if .Values.tls.existingSecret -}}
+{{- /* For `kubectl exec`: the certificate names the Service, and not 127.0.0.1. */ -}}
+{{- $_ := set $env "QUADRAT_SERVER" (print "https://" $name ":7420") -}}
+{{- end -}}
 apiVersion: v1
 kind: Service
 metadata:
