@@ -1,10 +1,16 @@
 """The views of data and of the cluster, and what the page does when servers fail or refuse."""
 
-from harness import PageTest, Server, demo, folder, wait_for
+from harness import PageTest, Server, demo, folder, scratch, wait_for
 from playwright.sync_api import expect
 
 
 class Servers(PageTest):
+    def test_up_and_a_merge_server_print_the_address_of_their_dashboard(self):
+        store = f"--store={folder()}"
+        shard = Server("shard-server", store, "--cache=cache", "--shard=0", "--shards=1")
+        for server in scratch(), Server("merge-server", store, "--shard-servers", shard.grpc):
+            self.assertEqual(server.printed(r"dashboard: (\S+)\n"), server.url)
+
     def test_data_shows_columns_statistics_and_named_expressions(self):
         page = self.open(demo(), "data")
         page.get_by_role("link", name="platform").click()
@@ -37,7 +43,6 @@ class Servers(PageTest):
             for i in range(2)
         ]
         merge = Server("merge-server", store, "--shard-servers", ",".join(s.grpc for s in shards))
-        self.assertEqual(merge.printed(r"dashboard: (\S+)"), merge.url)
         wait_for(lambda: merge.call("status")["ready"])
         merge.load("t", ({"user": i} for i in range(100)), "--actor=user")
         board = self.open(merge, "board", {"refresh": 5, "chart": "table=t&measure=count"})
@@ -71,7 +76,7 @@ class Servers(PageTest):
         self.expect_failed_requests(401)
         writer, reader = "writer-0123456789abcdef", "reader-0123456789abcdef"
         server = Server("up", "--shards=1", "--token", writer, "--read-token", reader, token=writer)
-        page = self.open(server, server.printed(r"dashboard: \S+/(\S*)\n"))
+        page = self.open(server)
         urls = []
         page.on("request", lambda request: urls.append(request.url))
 
