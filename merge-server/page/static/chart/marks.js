@@ -5,6 +5,9 @@ import { height, interval } from "./shape.js";
 
 /** @typedef {{ xs: number[], y: (value: number) => number, step: number }} Scales */
 
+/** With this much room for each bucket, a line marks its values. */
+const STEP_FOR_DOTS = 28;
+
 /** @param {number} length */
 const px = (length) => Number(length.toFixed(2));
 
@@ -27,7 +30,7 @@ function runs(cells) {
  * @param {Series} series
  * @param {Scales} scales
  */
-export function lineMarks({ cells, earlier }, { xs, y }) {
+export function lineMarks({ cells, earlier }, { xs, y, step }) {
   /** @type {(i: number, value: number) => string} */
   const point = (i, value) => `${px(xs[i])},${px(y(value))}`;
   /** @type {(of: Series["cells"], kind: string) => SVGElement[]} */
@@ -43,11 +46,19 @@ export function lineMarks({ cells, earlier }, { xs, y }) {
   const bands = runs(cells)
     .filter((run) => run.some((i) => cells[i]?.accuracy?.kind === "estimate"))
     .map((run) => {
+      if (run.length === 1) {
+        const [low, high] = interval(cells[run[0]]).map(y);
+        const box = { x: xs[run[0]] - 4, y: high, width: 8, height: low - high };
+        return svg("rect", { class: "band", ...box });
+      }
       const top = run.map((i) => point(i, interval(cells[i])[1]));
       const bottom = run.map((i) => point(i, interval(cells[i])[0])).reverse();
       return svg("polygon", { class: "band", points: [...top, ...bottom].join(" ") });
     });
-  return [...bands, ...line(earlier, "earlier"), ...line(cells, "line")];
+  const dots = (step < STEP_FOR_DOTS ? [] : runs(cells).flat()).map((i) =>
+    svg("circle", { class: "dot", cx: xs[i], cy: y(height(cells[i])), r: 2.5 }),
+  );
+  return [...bands, ...line(earlier, "earlier"), ...line(cells, "line"), ...dots];
 }
 
 /**
@@ -60,9 +71,10 @@ export function lineMarks({ cells, earlier }, { xs, y }) {
 export function barMarks({ cells, earlier }, { xs, y, step }, position, count) {
   const slot = Math.min((step * 0.8) / count, 56);
   const width = px(slot > 4 ? slot - 1 : slot);
+  /** @type {(i: number, value: number) => string} */
+  const start = (i, value) => `M${px(xs[i] + (position - count / 2) * slot)},${px(y(value))}`;
   /** @type {(i: number, from: number, to: number) => string} */
-  const box = (i, from, to) =>
-    `M${px(xs[i] + (position - count / 2) * slot)},${px(y(from))}V${px(y(to))}h${width}V${px(y(from))}`;
+  const box = (i, from, to) => `${start(i, from)}V${px(y(to))}h${width}V${px(y(from))}`;
   const places = runs(cells).flat();
   const bars = places.map((i) => box(i, 0, height(cells[i])));
   const bands = places
@@ -70,7 +82,7 @@ export function barMarks({ cells, earlier }, { xs, y, step }, position, count) {
     .map((i) => box(i, interval(cells[i])[0], interval(cells[i])[1]));
   const before = runs(earlier)
     .flat()
-    .map((i) => box(i, 0, height(earlier[i])));
+    .map((i) => `${start(i, height(earlier[i]))}h${width}`);
   return Object.entries({ bar: bars, "band on-bar": bands, "earlier on-bar": before })
     .filter(([, boxes]) => boxes.length > 0)
     .map(([kind, boxes]) => svg("path", { class: kind, d: boxes.join("") }));

@@ -37,6 +37,7 @@ export function timeline(shape, times, plan, question, onHide) {
   const readout = h("div", { class: "readout", role: "status" });
   const cursor = svg("g", { class: "cursor" });
   const canvas = svg("svg", { "aria-hidden": "true" });
+  const isBlank = listed.every((it) => [...it.cells, ...it.earlier].every((cell) => !height(cell)));
   const plot = h(
     "div",
     {
@@ -47,6 +48,7 @@ export function timeline(shape, times, plan, question, onHide) {
       "aria-label": `Chart of ${plan.title}. The arrow keys read its values.`,
     },
     canvas,
+    isBlank && h("p", { class: "empty" }, "Every value in this range is zero or missing."),
     readout,
   );
   /** @type {import("./marks.js").Scales} */
@@ -59,6 +61,7 @@ export function timeline(shape, times, plan, question, onHide) {
     const isWhole = series.every((it) => it.cells.every((cell) => !(height(cell) % 1)));
     const ticks = valueTicks(least, most, isWhole);
     const left = 10 + DIGIT_WIDTH * Math.max(...ticks.map((tick) => tick.label.length));
+    if (right <= left) return;
     const [low, high] = [ticks[0].value, ticks[ticks.length - 1].value];
     /** @param {number} value */
     const y = (value) => bottom - ((value - low) / (high - low)) * (bottom - TOP);
