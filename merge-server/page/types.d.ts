@@ -117,6 +117,8 @@ type Series = {
 /** A result, arranged for drawing. */
 type Shape = { times: string[] | null; series: Series[]; earlierLabel: string; hasKeys: boolean };
 
+type Kind = "timeline" | "bars" | "figures" | "table";
+
 /** A part of the page. `show` gets each address within it, and a signal that a newer one came. */
 type View = {
   element: HTMLElement;

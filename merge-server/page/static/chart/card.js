@@ -19,12 +19,24 @@ function gist(question) {
   return String(writeQuestion({ ...question, show: "", hidden: [] }));
 }
 
+/**
+ * @param {Shape | null} shape
+ * @returns {Kind}
+ */
+function kindOf(shape) {
+  if (!shape) return "table";
+  if (shape.times) return "timeline";
+  return shape.hasKeys ? "bars" : "figures";
+}
+
 export class Card {
   /** @type {Question | null} */
   question = null;
   sql = "";
   /** @type {{ plan: Plan, result: Result, at: string } | null} */
   answer = null;
+  /** @type {Kind} What the answer is drawn as, unless a table is asked for. */
+  kind = "timeline";
   /** @type {AbortController | null} */
   #pending = null;
   #title = h("h2");
@@ -34,13 +46,16 @@ export class Card {
   #footer = h("footer", { class: "muted" });
   #onChange;
   #onUpdate;
+  #maxBars;
 
   /**
    * @param {HTMLElement} tools
+   * @param {number} maxBars
    * @param {(changes: Partial<Question>) => void} onChange
-   * @param {() => void} [onUpdate] Called when `sql` or `answer` may have changed.
+   * @param {() => void} onUpdate Called when a public field may have changed.
    */
-  constructor(tools, onChange, onUpdate) {
+  constructor(tools, maxBars, onChange, onUpdate) {
+    this.#maxBars = maxBars;
     this.#onChange = onChange;
     this.#onUpdate = onUpdate;
     const header = h("header", {}, h("div", {}, this.#title, this.#subtitle), tools);
@@ -63,9 +78,15 @@ export class Card {
   async show(question) {
     const isSame = this.asks(question);
     this.question = question;
-    if (isSame) return this.#draw();
+    if (isSame) {
+      this.#draw();
+      return this.#onUpdate();
+    }
     this.answer = null;
-    this.#onUpdate?.();
+    // A guess, so that a board doesn't rearrange itself as its answers come.
+    if (question.bucket === "none" && !question.sql)
+      this.kind = question.split ? "bars" : "figures";
+    this.#onUpdate();
     // The old chart stays, dimmed, so that quick answers don't flicker.
     this.element.setAttribute("aria-busy", "true");
     if (!this.#body.hasChildNodes()) fill(this.#body, h("p", { class: "empty" }, "Loading…"));
@@ -92,7 +113,7 @@ export class Card {
       plan = await planFor(question);
       signal.throwIfAborted();
       this.sql = plan.sql;
-      this.#onUpdate?.();
+      this.#onUpdate();
       if (!this.#title.textContent) this.#head(plan);
       const result = await query(plan.sql, signal);
       signal.throwIfAborted();
@@ -111,7 +132,7 @@ export class Card {
     }
     this.#pending = null;
     this.element.removeAttribute("aria-busy");
-    this.#onUpdate?.();
+    this.#onUpdate();
   }
 
   /** @param {Pick<Plan, "title" | "subtitle">} plan */
@@ -138,18 +159,19 @@ export class Card {
   #draw() {
     if (!this.answer || !this.question) return;
     const { plan, result } = this.answer;
-    const shape = result.rows.length > 0 && this.question.show !== "table" ? shapeOf(result) : null;
-    this.element.classList.toggle("small", Boolean(shape && !shape.times && !shape.hasKeys));
     if (result.rows.length === 0) {
-      fill(
-        this.#body,
-        h("p", { class: "empty" }, "No events match. Try a longer range, or fewer filters."),
-      );
-    } else if (shape?.times) {
+      const advice = "No events match. Try a longer range, or fewer filters.";
+      return fill(this.#body, h("p", { class: "empty" }, advice));
+    }
+    const shape = shapeOf(result);
+    this.kind = kindOf(shape);
+    if (!shape || this.question.show === "table") {
+      fill(this.#body, resultTable(result, plan));
+    } else if (shape.times) {
       const hide = (/** @type {string[]} */ hidden) => this.#onChange({ hidden });
       fill(this.#body, timeline(shape, shape.times, plan, this.question, hide));
     } else {
-      fill(this.#body, shape ? (shape.hasKeys ? bars : figures)(shape) : resultTable(result, plan));
+      fill(this.#body, shape.hasKeys ? bars(shape, this.#maxBars) : figures(shape));
     }
   }
 

@@ -4,6 +4,7 @@ import { instantOf } from "../model/time.js";
 import { isNumeric, name } from "../ui/format.js";
 
 export const OTHERS = "All others";
+export const OTHERS_COLOUR = "colour-others";
 export const COLOURS = 8;
 const MAX_TIMES = 5000;
 
@@ -76,7 +77,7 @@ function paint(series, differ) {
   const others = series.findLast((it) => it.label === OTHERS);
   const named = ids.filter((id) => id !== others?.id);
   for (const it of series) {
-    it.colour = it === others ? "colour-others" : `colour-${differ ? named.indexOf(it.id) : 0}`;
+    it.colour = it === others ? OTHERS_COLOUR : `colour-${differ ? named.indexOf(it.id) : 0}`;
   }
 }
 

@@ -2,9 +2,7 @@
 
 import { h } from "../ui/dom.js";
 import { change, figure, margin } from "../ui/format.js";
-import { extent, height, interval } from "./shape.js";
-
-const MAX_BARS = 50;
+import { extent, height, interval, OTHERS, OTHERS_COLOUR } from "./shape.js";
 
 /** @param {Shape} shape */
 export function figures({ series, earlierLabel }) {
@@ -34,16 +32,26 @@ export function figures({ series, earlierLabel }) {
   return h("div", { class: "figures" }, ...items);
 }
 
-/** @param {Pick<Shape, "series" | "earlierLabel">} shape */
-export function bars({ series: all, earlierLabel }) {
-  const series = all.slice(0, MAX_BARS);
-  const [least, most] = extent(series);
+/**
+ * @param {Pick<Shape, "series" | "earlierLabel">} shape
+ * @param {number} maxBars
+ */
+export function bars({ series: all, earlierLabel }, maxBars) {
+  const series = all.slice(0, maxBars);
+  // "All others" would often dwarf the rest, so it runs off the scale instead.
+  const named = series.filter((it) => it.colour !== OTHERS_COLOUR);
+  const [least, most] = extent(named.length > 0 ? named : series);
+  /** @param {number} value */
+  const isOff = (value) => value < least || value > most;
+  /** @param {number} value */
+  const place = (value) =>
+    (100 * (Math.min(Math.max(value, least), most) - least)) / (most - least);
   /** @type {(kind: string, ends: number[]) => HTMLElement | null} */
   const box = (kind, ends) => {
     if (ends.some(Number.isNaN)) return null;
     const element = h("i", { class: kind });
-    element.style.left = `${(100 * (Math.min(...ends) - least)) / (most - least)}%`;
-    element.style.width = `${(100 * Math.abs(ends[1] - ends[0])) / (most - least)}%`;
+    element.style.left = `${place(Math.min(...ends))}%`;
+    element.style.width = `${Math.abs(place(ends[1]) - place(ends[0]))}%`;
     return element;
   };
   const rows = series.map(({ label, colour, cells: [cell], earlier: [earlier] }) =>
@@ -57,9 +65,11 @@ export function bars({ series: all, earlierLabel }) {
         h(
           "div",
           {},
-          box("bar", [0, height(cell)]),
-          cell?.accuracy?.kind === "estimate" && box("band", interval(cell)),
-          box("earlier", [0, height(earlier)]),
+          box(isOff(height(cell)) ? "bar off" : "bar", [0, height(cell)]),
+          cell?.accuracy?.kind === "estimate" &&
+            !isOff(height(cell)) &&
+            box("band", interval(cell)),
+          !isOff(height(earlier)) && box("earlier", [height(earlier), height(earlier)]),
         ),
       ),
       h("td", { class: "now" }, figure(cell)),
@@ -74,17 +84,14 @@ export function bars({ series: all, earlierLabel }) {
   );
   const notes = [
     earlierLabel && h("span", { class: "key" }, h("i", { class: "dashes" }), earlierLabel),
-    all.length > MAX_BARS &&
-      h("span", { class: "key" }, `The first ${MAX_BARS} of ${all.length} groups`),
+    series.some((it) => isOff(height(it.cells[0]))) &&
+      h("span", { class: "key" }, `“${OTHERS}” is off the scale`),
+    all.length > maxBars && h("span", { class: "key" }, `Only the first ${maxBars} are shown`),
   ];
   return h(
     "div",
     { class: "ranking" },
-    h(
-      "div",
-      { class: "scroll", tabindex: 0, role: "group", "aria-label": "Bars", "data-key": "bars" },
-      h("table", { class: "bars" }, h("tbody", {}, ...rows)),
-    ),
+    h("div", { class: "scroll" }, h("table", { class: "bars" }, h("tbody", {}, ...rows))),
     h("div", { class: "legend" }, ...notes),
   );
 }

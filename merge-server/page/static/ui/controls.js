@@ -51,12 +51,21 @@ export function toggle(label, options, onChange) {
   const inputs = options.map(([value]) =>
     h("input", { type: "radio", name, value, onchange: () => onChange(value) }),
   );
-  const labels = options.map(([, text], i) => h("label", {}, inputs[i], text));
+  const texts = options.map(([, text]) => new Text(text));
+  const labels = texts.map((text, i) => h("label", {}, inputs[i], text));
   return {
     element: h("div", { class: "toggle", role: "radiogroup", "aria-label": label }, ...labels),
-    /** @param {string} value */
-    set(value) {
-      for (const input of inputs) input.checked = input.value === value;
+    /**
+     * @param {string} value The first on offer stands in for one that is not.
+     * @param {Options} offered Some of the options, perhaps under other names.
+     */
+    set(value, offered = options) {
+      const names = new Map(offered);
+      for (const [i, input] of inputs.entries()) {
+        input.checked = input.value === (names.has(value) ? value : offered[0][0]);
+        labels[i].hidden = !names.has(input.value);
+        texts[i].data = names.get(input.value) ?? "";
+      }
     },
   };
 }

@@ -20,6 +20,31 @@ import { button, fill, h } from "../ui/dom.js";
 import { repeat } from "../ui/repeat.js";
 import { firstTable, welcome } from "./welcome.js";
 
+const MAX_BARS = 10;
+
+/**
+ * Shares each row among neighbours of one size: up to four figures, or two charts.
+ * @param {Card[]} cards
+ */
+function tile(cards) {
+  /** @param {Card} card */
+  const isSmall = (card) => card.kind === "figures" && card.question?.show !== "table";
+  /** @type {Card[][]} */
+  const rows = [];
+  for (const card of cards) {
+    const row = rows.at(-1);
+    const fits = row && isSmall(row[0]) === isSmall(card) && row.length < (isSmall(card) ? 4 : 2);
+    if (fits) row.push(card);
+    else rows.push([card]);
+  }
+  for (const row of rows) {
+    for (const card of row) {
+      card.element.classList.toggle("small", isSmall(card));
+      card.element.style.setProperty("--span", String(12 / row.length));
+    }
+  }
+}
+
 /**
  * The board that an address holds, or else a table's overview, or the first that is saved.
  * @param {URLSearchParams} params
@@ -81,8 +106,12 @@ export function boardView() {
       ),
     );
     /** @type {Card} */
-    const card = new Card(tools, (changes) =>
-      change({ charts: board.charts.with(place(), { ...board.charts[place()], ...changes }) }),
+    const card = new Card(
+      tools,
+      MAX_BARS,
+      (changes) =>
+        change({ charts: board.charts.with(place(), { ...board.charts[place()], ...changes }) }),
+      () => tile(cards),
     );
     card.show(question);
     return card;
@@ -98,6 +127,7 @@ export function boardView() {
       return spare.splice(place, 1)[0];
     });
     for (const card of spare) card.close();
+    tile(cards);
     const focused = document.activeElement;
     const empty = h(
       "p",

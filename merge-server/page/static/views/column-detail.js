@@ -8,7 +8,7 @@ const TOP_VALUES = 12;
 
 /** @param {ColumnStatistics} column */
 export function columnDetail(column) {
-  const top = column.top_values.slice(0, TOP_VALUES).map((it) => ({
+  const top = column.top_values.map((it) => ({
     id: "",
     label: name(it.value) + (it.value_accuracy ? "…" : ""),
     colour: "colour-0",
@@ -24,7 +24,7 @@ export function columnDetail(column) {
     hasOrder && histogram(column),
     h("h3", {}, "Commonest values"),
     top.length > 0
-      ? bars({ series: top, earlierLabel: "" })
+      ? bars({ series: top, earlierLabel: "" }, TOP_VALUES)
       : h("p", { class: "muted" }, "No value stands out."),
   ];
 }

@@ -13,6 +13,21 @@ import { firstTable, welcome } from "./welcome.js";
 
 /** How long the browser gets to start reading a download. */
 const DOWNLOAD_MS = 60_000;
+const MAX_BARS = 50;
+
+/** @type {Record<Kind, Options>} */
+const DISPLAYS_OF = {
+  timeline: DISPLAYS,
+  bars: [
+    ["", "Bars"],
+    ["table", "Table"],
+  ],
+  figures: [
+    ["", "Number"],
+    ["table", "Table"],
+  ],
+  table: [["table", "Table"]],
+};
 
 /** @returns {View} */
 export function exploreView() {
@@ -33,8 +48,10 @@ export function exploreView() {
   });
   const card = new Card(
     h("div", { class: "tools" }, display.element, download, pinIt),
+    MAX_BARS,
     change,
     () => {
+      display.set(question.show, DISPLAYS_OF[card.kind]);
       download.disabled = pinIt.disabled = !card.answer;
       // A refresh must not wipe what is being typed.
       if (shownSql === card.sql) return;
@@ -88,7 +105,6 @@ export function exploreView() {
       settle("explore", writeQuestion(question));
       if (layout.parentElement !== element) fill(element, layout);
       form.set(question, table, tables);
-      display.set(question.show);
       card.show(question);
     },
   };
