@@ -22,7 +22,7 @@ class Servers(PageTest):
         )
         expect(page.get_by_role("row", name="purchased event = 'purchase'")).to_be_visible()
         page.get_by_role("link", name="amount").click()
-        expect(page.get_by_role("table", name="Histogram").get_by_role("row")).to_have_count(16)
+        expect(page.get_by_role("table", name="Histogram").locator(".bar")).to_have_count(16)
 
     def test_cluster_shows_shards_and_slow_queries(self):
         sql = 'SELECT MAX(url) AS "<b>last</b>" FROM events'

@@ -4,7 +4,7 @@ import { ApiError, query } from "../api.js";
 import { planFor } from "../model/plan.js";
 import { writeQuestion } from "../model/question.js";
 import { button, fill, h, messageOf, notice } from "../ui/dom.js";
-import { clock } from "../ui/format.js";
+import { clock, sentence } from "../ui/format.js";
 import { shapeOf } from "./shape.js";
 import { resultTable } from "./table.js";
 import { timeline } from "./timeline.js";
@@ -145,7 +145,7 @@ export class Card {
   /** @param {Result} result */
   #annotate(result) {
     this.element.classList.remove("stale");
-    const warnings = result.warnings.map((it) => `${it[0].toUpperCase()}${it.slice(1)}.`).join(" ");
+    const warnings = result.warnings.map(sentence).join(" ");
     const insist =
       this.question?.partial && button("Require all shards", () => this.#onChange({ partial: "" }));
     fill(this.#notices, !result.complete && notice("warning", "Partial.", warnings, " ", insist));
@@ -202,7 +202,7 @@ export class Card {
   #markStale(cause, remedy) {
     if (!this.answer) return;
     this.element.classList.add("stale");
-    const lead = `Stale: this is the ${this.answer.result.complete ? "" : "partial "}answer of ${this.answer.at}.`;
+    const lead = `Stale: this is the ${this.answer.result.complete ? "" : "partial "}answer from ${this.answer.at}.`;
     fill(this.#notices, notice("warning", lead, cause, " ", remedy));
   }
 }

@@ -2,7 +2,7 @@
 
 import { bucketName, wallOf } from "../model/time.js";
 import { grid, h } from "../ui/dom.js";
-import { figure, isNumeric, margin, name, number, sign } from "../ui/format.js";
+import { counted, figure, isNumeric, margin, name, number, sign } from "../ui/format.js";
 
 const MAX_ROWS = 1000;
 
@@ -32,6 +32,6 @@ export function resultTable({ columns, rows, accuracy }, { bucket, span }) {
     "div",
     { class: "result-table" },
     grid("Result", heads, body),
-    rows.length > MAX_ROWS && h("p", { class: "muted" }, rest),
+    h("p", { class: "hint muted" }, rows.length > MAX_ROWS ? rest : counted(rows.length, "row")),
   );
 }

@@ -17,14 +17,17 @@ export function verdict({ columns, rows, accuracy, complete, stats }) {
   if (!complete) return `Not all shards answered. ${took}`;
   const sampled = stats.sample < 1 && `Sampled: read ${percent(stats.sample)} of the actors.`;
   if (!sampled && kinds.size === 0) return `Exact, not sampled. ${took}`;
-  const within = widest < 1 ? `within ±${percent(widest)}` : "within wide intervals";
+  const within =
+    widest < 1
+      ? `Figures with ≈ are within ±${percent(widest)}, 95 times in 100.`
+      : "Some figures with ≈ are very rough: see their intervals.";
   // An inexact float may be a quantile, which is rounded rather than sampled.
   const hasCounts = columns.some(
     (it, i) => it.type === "integer" && accuracy.some((row) => row[i]),
   );
   return [
-    sampled || (hasCounts ? "Sampled: large unique counts are estimates." : "Estimated."),
-    kinds.has("estimate") && `Figures with ≈ are ${within}, 95 times in 100.`,
+    sampled || (hasCounts ? "Sampled." : "Estimated."),
+    kinds.has("estimate") && within,
     (kinds.has("lower_bound") || kinds.has("upper_bound")) && "Those with ≥ or ≤ are only bounds.",
     kinds.has("unknown") && "Those with ±? have no known bound.",
     took,

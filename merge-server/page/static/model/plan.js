@@ -1,6 +1,6 @@
 // Turns a question into SQL, and into the words that head its chart.
 
-import { name } from "../ui/format.js";
+import { capitalised, name } from "../ui/format.js";
 import { MEASURES, TESTS } from "./question.js";
 import { constant, identifier, text } from "./quote.js";
 import { automaticBucket, MAX_BUCKETS, spanOf, usableBuckets } from "./span.js";
@@ -44,7 +44,7 @@ export async function planFor(question) {
   ];
   return {
     sql: sqlFor(question, table, span, bucket),
-    title: question.title || measureName(question, table) + by.join(""),
+    title: question.title || capitalised(measureName(question, table)) + by.join(""),
     subtitle: scope.filter(Boolean).join(" · "),
     bucket,
     span,

@@ -1,5 +1,7 @@
 // Builds elements. Text only ever becomes a text node, so no value is read as markup.
 
+import { sentence } from "./format.js";
+
 /** @typedef {Node | string | null | undefined | false} Child */
 /** @typedef {Record<string, string | number | boolean | undefined | ((event: never) => void)>} Attributes */
 
@@ -78,7 +80,7 @@ export function notice(kind, lead, ...rest) {
 
 /** @param {unknown} error */
 export function messageOf(error) {
-  return error instanceof Error ? error.message : String(error);
+  return sentence(error instanceof Error ? error.message : String(error));
 }
 
 /**

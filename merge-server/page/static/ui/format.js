@@ -33,6 +33,27 @@ export function name(value) {
 }
 
 /**
+ * A timestamp in UTC, to the second.
+ * @param {Value} value
+ */
+export function moment(value) {
+  return name(value).replace(/T(\d\d:\d\d:\d\d).*/, " $1");
+}
+
+/** @param {string} text */
+export function capitalised(text) {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+/**
+ * The server's messages have neither a capital nor a full stop.
+ * @param {string} message
+ */
+export function sentence(message) {
+  return capitalised(message) + (/[.?!]$/.test(message) ? "" : ".");
+}
+
+/**
  * @param {number} count
  * @param {string} noun
  */
@@ -100,7 +121,8 @@ export function change(now, earlier) {
   if ([now, earlier].some(({ accuracy }) => accuracy && accuracy.kind !== "estimate")) return "";
   const share = (Number(now.value) - Number(earlier.value)) / Math.abs(Number(earlier.value));
   if (!Number.isFinite(share)) return "";
-  return `${sign(now.accuracy ?? earlier.accuracy)}${share < 0 ? "−" : "+"}${percent(share)}`;
+  const about = now.accuracy || earlier.accuracy ? "≈\u00a0" : "";
+  return `${about}${share < 0 ? "−" : "+"}${percent(share)}`;
 }
 
 /** The time of day, on this device. */

@@ -3,7 +3,7 @@
 import { link } from "../address.js";
 import { get } from "../api.js";
 import { facts, fill, grid, h, messageOf, notice } from "../ui/dom.js";
-import { bytes, clock, counted, duration, number } from "../ui/format.js";
+import { bytes, clock, counted, duration, moment, number, sentence } from "../ui/format.js";
 import { repeat } from "../ui/repeat.js";
 
 const REFRESH_SECONDS = 5;
@@ -104,7 +104,7 @@ function servers({ ready, problem, shards, skew, shard_servers: all }) {
     ? state(down ? "fair" : "good", down ? "Degraded" : "Healthy")
     : state("bad", "Not ready");
   return [
-    !ready && notice("error", "Queries will fail.", problem),
+    !ready && notice("error", "Queries will fail.", problem && sentence(problem)),
     facts([
       ["Health", health, `${all.length - down} of ${counted(all.length, "server")} ready`],
       [
@@ -131,9 +131,9 @@ function servers({ ready, problem, shards, skew, shard_servers: all }) {
 /** @param {SlowQueries} reply */
 function slowQueries({ threshold_ms, queries }) {
   const lines = queries.map(({ time, sql, elapsed_ms, rows_scanned, error }) => [
-    `${time.slice(0, 19).replace("T", " ")} UTC`,
+    `${moment(time)} UTC`,
     duration(elapsed_ms),
-    number(rows_scanned),
+    `${number(rows_scanned)} rows`,
     h(
       "span",
       {},
@@ -145,7 +145,7 @@ function slowQueries({ threshold_ms, queries }) {
       error && h("small", { class: "cause" }, state("bad", error)),
     ),
   ]);
-  const heads = ["When", "Took", "Rows scanned", "Query"];
+  const heads = ["When", "Took", "Scanned", "Query"];
   const limit = duration(threshold_ms);
   return [
     h(

@@ -2,7 +2,7 @@
 
 import { bars } from "../chart/totals.js";
 import { h } from "../ui/dom.js";
-import { bytes, counted, figure, name, number, sign } from "../ui/format.js";
+import { bytes, counted, figure, moment, name, number } from "../ui/format.js";
 
 const TOP_VALUES = 12;
 
@@ -19,7 +19,7 @@ export function columnDetail(column) {
   const summary = `${column.type} · ${counted(column.rows - column.nulls, "value")} · ${number(column.nulls)} missing · ${bytes(column.size_bytes)}`;
   return [
     h("h2", {}, column.name),
-    h("p", { class: "muted" }, summary),
+    h("p", { class: "hint muted" }, summary),
     hasOrder && h("h3", {}, "Histogram"),
     hasOrder && histogram(column),
     h("h3", {}, "Commonest values"),
@@ -37,23 +37,30 @@ function histogram({ histogram, type }) {
   const rows = histogram.map(({ last, rows, rows_accuracy, density }) => {
     const bar = h("i", { class: "bar" });
     bar.style.width = `${100 * density}%`;
-    const label = type === "timestamp" ? name(last).slice(0, 19).replace("T", " ") : name(last);
+    const label = type === "timestamp" ? moment(last) : name(last);
     return h(
       "tr",
       { class: "colour-0" },
-      h("th", { scope: "row", title: name(last) }, `${sign({ kind: "upper_bound" })} ${label}`),
+      h("th", { scope: "row", title: name(last) }, label),
       h("td", { class: "track" }, h("div", {}, bar)),
       h("td", { class: "now" }, figure({ value: rows, accuracy: rows_accuracy })),
     );
   });
+  const heads = [type === "timestamp" ? "Up to (UTC)" : "Up to", "Density", "Rows"];
+  const head = h("tr", { class: "muted" }, ...heads.map((it) => h("th", { scope: "col" }, it)));
   return h(
     "div",
     {},
-    h("table", { class: "bars dense", "aria-label": "Histogram" }, h("tbody", {}, ...rows)),
+    h(
+      "table",
+      { class: "bars dense", "aria-label": "Histogram" },
+      h("thead", {}, head),
+      h("tbody", {}, ...rows),
+    ),
     h(
       "p",
       { class: "hint muted" },
-      "Each range holds the rows shown. A longer bar means that they lie closer together.",
+      "The ranges differ in width. A bar is a range's rows divided by its width.",
     ),
   );
 }

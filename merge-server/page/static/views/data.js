@@ -5,7 +5,7 @@ import { describe, listTables, statistics } from "../model/tables.js";
 import { spanName, wallOf } from "../model/time.js";
 import { choice } from "../ui/controls.js";
 import { facts, fill, grid, h, messageOf, notice } from "../ui/dom.js";
-import { bytes, figure, name, number, percent, sign } from "../ui/format.js";
+import { bytes, figure, moment, name, number, percent, sign } from "../ui/format.js";
 import { columnDetail } from "./column-detail.js";
 import { firstTable, welcome } from "./welcome.js";
 
@@ -97,7 +97,7 @@ function tableFacts({
   const span = first_time && last_time && spanName(wallOf(first_time), wallOf(last_time), false);
   return facts([
     ["Rows", number(rows), `at version ${version}`],
-    ["Actor", actor],
+    ["Actor", actor, "whose event a row is"],
     ["Time", time ?? "None", span],
     ["Stored", bytes(stored_bytes), expire_after && `rows are kept for ${expire_after}`],
   ]);
@@ -109,11 +109,15 @@ function tableFacts({
  * @param {string} chosen
  */
 function columnList(table, all, chosen) {
-  /** @type {(value: Value, accuracy: Accuracy) => Node | string} */
-  const end = (value, accuracy) =>
+  /** @type {(value: Value, accuracy: Accuracy, type: string) => Node | string} */
+  const end = (value, accuracy, type) =>
     value === null
       ? "–"
-      : h("span", { class: "clip", title: name(value) }, sign(accuracy) + name(value));
+      : h(
+          "span",
+          { class: "clip", title: name(value) },
+          sign(accuracy) + (type === "timestamp" ? moment : name)(value),
+        );
   const rows = table.columns.map((column) => {
     const it = all.find(({ name }) => name === column.name);
     const href = link("data", { table: table.name, column: column.name });
@@ -126,8 +130,8 @@ function columnList(table, all, chosen) {
       h("span", { class: "muted" }, column.type),
       it && figure({ value: it.distinct, accuracy: it.distinct_accuracy }),
       it && h("span", { title: number(it.nulls) }, it.nulls ? percent(it.nulls / it.rows) : "–"),
-      it && end(it.min, it.min_accuracy),
-      it && end(it.max, it.max_accuracy),
+      it && end(it.min, it.min_accuracy, it.type),
+      it && end(it.max, it.max_accuracy, it.type),
     ];
   });
   const heads = ["Name", "Type", "Distinct", "Missing", "Least", "Greatest"];

@@ -174,7 +174,7 @@ export function questionForm(onChange) {
       );
       mode.set(question.mode);
       modeHint.textContent = question.mode
-        ? "Reads a sample of the actors, if that is within 2%."
+        ? "Reads only a sample of the actors, when that keeps the error within 2%."
         : "Reads every actor.";
 
       const span = spanOf(question, table);
