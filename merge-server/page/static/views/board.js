@@ -137,13 +137,16 @@ export function boardView() {
       ", and pin it.",
     );
     fill(charts, ...cards.map((card) => card.element), cards.length === 0 && empty);
-    if (focused instanceof HTMLElement) focused.focus({ preventScroll: true });
+    // Removing a chart, saving and deleting each take away the button that was pressed.
+    if (focused instanceof HTMLElement && focused !== document.body) {
+      (focused.checkVisibility() ? focused : title).focus({ preventScroll: true });
+    }
   }
 
   const refreshAll = () => {
     for (const card of cards) card.refresh();
   };
-  const title = h("h1");
+  const title = h("h1", { tabindex: -1 });
   const boards = choice("Board", (address) => {
     location.hash = address;
   });
@@ -156,7 +159,7 @@ export function boardView() {
   const charts = h("div", { class: "board" });
   const tools = h(
     "div",
-    { class: "tools" },
+    { class: "tools board-tools" },
     boards.element,
     refresh.element,
     button("Refresh now", refreshAll),
@@ -193,7 +196,10 @@ export function boardView() {
             /** @type {Options[0]} */ ([link("board", { overview: name }), `Overview of ${name}`]),
         ),
       ];
-      boards.set([["", "Open another…"], ...others], "");
+      // The arrow keys step through the list only if it stays on the board that they opened.
+      const opened = link("board", isSaved(board) ? writeBoard(board) : params);
+      const isListed = others.some(([it]) => it === opened);
+      boards.set(isListed ? others : [["", "Open another…"], ...others], isListed ? opened : "");
       refresh.set(REFRESHES, board.refresh);
       keep.hidden = isSaved(board);
       discard.hidden = !keep.hidden;

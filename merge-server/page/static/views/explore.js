@@ -44,7 +44,6 @@ export function exploreView() {
     "aria-label": "SQL",
     spellcheck: "false",
     autocapitalize: "off",
-    wrap: "off",
   });
   const card = new Card(
     h("div", { class: "tools" }, display.element, download, pinIt),

@@ -142,6 +142,7 @@ export function questionForm(onChange) {
     set(asked, described, all) {
       [question, table] = [asked, described];
       controls.disabled = Boolean(question.sql);
+      if (!question.sql && bypassed.contains(document.activeElement)) tables.select.focus();
       bypassed.hidden = !question.sql;
       tables.set(byName(all), table.name);
 
