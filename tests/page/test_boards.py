@@ -22,6 +22,20 @@ class Boards(PageTest):
             self.settled()
             self.assertEqual(page.evaluate("document.documentElement.scrollWidth"), 360, tab)
 
+    def test_cards_fill_their_rows_and_keep_the_focus_when_one_goes(self):
+        charts = ["bucket=none", "bucket=none&measure=count", "bucket=none&split=country"]
+        page = self.open(demo(), "board", {"chart": [f"table=events&{it}" for it in charts]})
+        self.assertEqual(len(self.bars()), 10)
+        expect(page.locator(".legend")).to_have_text("Only the first 10 are shown")
+        left, right, below = (it.bounding_box() for it in page.locator(".card").all())
+        self.assertEqual(left["y"], right["y"])
+        self.assertAlmostEqual(right["x"] + right["width"], below["x"] + below["width"], delta=1)
+        self.assertGreater(below["y"], left["y"] + left["height"])
+
+        page.get_by_role("button", name="Remove from the board").first.press("Enter")
+        expect(page.locator(".card")).to_have_count(2)
+        expect(page.get_by_role("heading", level=1)).to_be_focused()
+
     def test_a_pinned_chart_refreshes_itself_and_travels_by_link(self):
         def load(day, users):
             rows = ({"user": user, "ts": f"2026-05-{day}T12:00:00Z"} for user in users)

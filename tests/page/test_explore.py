@@ -1,8 +1,9 @@
 import csv
 import re
+import subprocess
 from datetime import datetime
 
-from harness import PageTest, demo, scratch, shown
+from harness import BINARY, PageTest, Server, demo, folder, scratch, shown
 from playwright.sync_api import expect
 
 BY_PLATFORM = """
@@ -110,8 +111,25 @@ class Explore(PageTest):
         page.get_by_label("SQL").press("Control+Enter")
         expect(page.locator(".figure")).to_have_text("60,000")
         expect(page.get_by_role("alert")).to_have_count(0)
+        expect(
+            page.get_by_role("radiogroup", name="Show as").locator("label:visible")
+        ).to_have_text(["Number", "Table"])
         self.press("Back to the controls")
         expect(page.locator(".plot")).to_be_visible()
+        expect(page.get_by_role("combobox", name="Table")).to_be_focused()
+
+    def test_a_filter_that_matches_nothing_says_so(self):
+        page = self.open(demo(), "explore", {"filter": '["country","is","nowhere"]'})
+        expect(page.locator(".card .empty")).to_contain_text("zero or missing")
+        self.choose("Split by", "platform")
+        expect(page.locator(".card .empty")).to_contain_text("No events match")
+
+    def test_all_others_does_not_flatten_the_bars(self):
+        page = self.open(demo(), "explore", {"bucket": "none", "split": "url"})
+        self.assertEqual(self.bars()[-1][0], "All others")
+        expect(page.locator(".legend")).to_contain_text("off the scale")
+        first, track = (page.locator(it).first.bounding_box() for it in (".bar", ".track div"))
+        self.assertGreater(first["width"], track["width"] / 2)
 
     def test_the_keyboard_is_enough(self):
         page = self.open(demo())
@@ -159,6 +177,21 @@ class Explore(PageTest):
 
 
 class Times(PageTest):
+    def test_a_file_that_is_loaded_and_served_opens_as_a_chart(self):
+        data = folder()
+        visits = data / "visits.csv"
+        visits.write_text(
+            "ts,user_id\n2026-01-05T00:00:00Z,1\n2026-01-05T09:30:00Z,2\n2026-01-12T23:00:00Z,1\n"
+        )
+        flags = [f"--data={data / 'my-data'}", "--actor=user_id", "--time=ts"]
+        subprocess.run([BINARY, "load", "visits", visits, *flags], capture_output=True, check=True)
+        page = self.open(Server("up", flags[0]))
+        days = [day["Unique user_id"] for day in self.readouts().values()]
+        self.assertEqual(days, [["2"], *[["0"]] * 6, ["1"]])
+        # Too narrow to draw in, as in a pane that is being closed.
+        page.set_viewport_size({"width": 40, "height": 400})
+        page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
+
     def test_buckets_follow_the_chosen_zone_through_a_clock_change(self):
         times = ["2024-11-03T06:30:00Z", "2024-11-03T07:30:00Z", "2024-11-03T07:45:00Z"]
         times += ["2024-11-04T05:30:00Z"]
