@@ -64,6 +64,8 @@ class Servers(PageTest):
         expect(page.locator(".figure")).to_have_text(f"≥{rest}")
         page.get_by_role("link", name="Cluster").click()
         expect(page.locator(".facts")).to_contain_text("1 of 2 servers ready")
+        expect(page.locator(".facts")).to_contain_text("0 to 1 ready replicas each")
+        expect(page.locator(".facts")).to_contain_text(f"≥{rest}")
 
         shards[1].start()
         expect(board.locator(".notice")).to_have_count(0)

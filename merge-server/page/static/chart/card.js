@@ -145,7 +145,9 @@ export class Card {
   /** @param {Result} result */
   #annotate(result) {
     this.element.classList.remove("stale");
-    const warnings = result.warnings.map(sentence).join(" ");
+    const warnings = result.warnings
+      .map((it) => sentence(it.replace(/^the answer is partial: /, "")))
+      .join(" ");
     const insist =
       this.question?.partial && button("Require all shards", () => this.#onChange({ partial: "" }));
     fill(this.#notices, !result.complete && notice("warning", "Partial.", warnings, " ", insist));

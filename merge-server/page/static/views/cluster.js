@@ -67,8 +67,10 @@ export function clusterView() {
 const state = (kind, text) => h("span", { class: `state ${kind}` }, text);
 
 /** @param {Status} status */
-function servers({ ready, problem, shards, skew, shard_servers: all }) {
-  const serving = all.filter((it) => it.ready && it.in_use);
+function servers({ ready, problem, shards: inUse, skew, shard_servers: all }) {
+  // While a shard is missing, no server is in use. Those that are left still tell the layout.
+  const shards = inUse || (all.find((it) => it.ready)?.shards ?? 0);
+  const serving = all.filter((it) => it.ready && (inUse ? it.in_use : it.shards === shards));
   /** @type {(shard: number) => ShardServer[]} */
   const replicas = (shard) => serving.filter((it) => it.shard === shard);
   const each = Array.from({ length: shards }, (_, shard) => replicas(shard));
@@ -81,9 +83,8 @@ function servers({ ready, problem, shards, skew, shard_servers: all }) {
   const lines = all.map((it) => {
     const bar = h("i", { class: "bar" });
     bar.style.width = `${(100 * it.rows) / most}%`;
-    const health = it.ready
-      ? state(it.in_use ? "good" : "fair", it.in_use ? "Ready" : "Standing by")
-      : state("bad", "Not ready");
+    const idle = it.ready ? state("fair", "Standing by") : state("bad", "Not ready");
+    const health = serving.includes(it) ? state("good", "Ready") : idle;
     return [
       it.shards ? `${it.shard} of ${it.shards}` : "–",
       h("span", {}, health, it.problem && h("small", { class: "cause muted" }, it.problem)),
