@@ -71,18 +71,20 @@ export function lineMarks({ cells, earlier }, { xs, y, step }) {
 export function barMarks({ cells, earlier }, { xs, y, step }, position, count) {
   const slot = Math.min((step * 0.8) / count, 56);
   const width = px(slot > 4 ? slot - 1 : slot);
-  /** @type {(i: number, value: number) => string} */
-  const start = (i, value) => `M${px(xs[i] + (position - count / 2) * slot)},${px(y(value))}`;
-  /** @type {(i: number, from: number, to: number) => string} */
-  const box = (i, from, to) => `${start(i, from)}V${px(y(to))}h${width}V${px(y(from))}`;
+  /** @type {(i: number, value: number, across: number) => string} */
+  const edge = (i, value, across) =>
+    `M${px(xs[i] + (position - count / 2) * slot + (width - across) / 2)},${px(y(value))}h${across}`;
+  /** @type {(i: number, ends: number[], across: number) => string} */
+  const box = (i, [from, to], across) => `${edge(i, from, across)}V${px(y(to))}h${-across}Z`;
   const places = runs(cells).flat();
-  const bars = places.map((i) => box(i, 0, height(cells[i])));
+  const bars = places.map((i) => box(i, [0, height(cells[i])], width));
+  // As wide as its bar, an interval would look like a second series stacked on it.
   const bands = places
     .filter((i) => cells[i]?.accuracy?.kind === "estimate")
-    .map((i) => box(i, interval(cells[i])[0], interval(cells[i])[1]));
+    .map((i) => box(i, interval(cells[i]), Math.min(width / 2, 6)));
   const before = runs(earlier)
     .flat()
-    .map((i) => `${start(i, height(earlier[i]))}h${width}`);
+    .map((i) => edge(i, height(earlier[i]), width));
   return Object.entries({ bar: bars, "band on-bar": bands, "earlier on-bar": before })
     .filter(([, boxes]) => boxes.length > 0)
     .map(([kind, boxes]) => svg("path", { class: kind, d: boxes.join("") }));

@@ -4,6 +4,9 @@ import { h } from "../ui/dom.js";
 import { change, figure, margin } from "../ui/format.js";
 import { extent, height, interval, OTHERS, OTHERS_COLOUR } from "./shape.js";
 
+/** The most characters that fit beside a bar on a phone. */
+const SHORT_LABEL = 12;
+
 /** @param {Shape} shape */
 export function figures({ series, earlierLabel }) {
   const items = series.map(({ label, cells: [cell], earlier: [earlier] }) =>
@@ -88,9 +91,12 @@ export function bars({ series: all, earlierLabel }, maxBars) {
       h("span", { class: "key" }, `“${OTHERS}” is off the scale`),
     all.length > maxBars && h("span", { class: "key" }, `Only the first ${maxBars} are shown`),
   ];
+  const isCrowded = series.some(
+    (it) => it.label.length > SHORT_LABEL || (earlierLabel && it.cells[0]?.accuracy),
+  );
   return h(
     "div",
-    { class: "ranking" },
+    { class: isCrowded ? "ranking crowded" : "ranking" },
     h("div", { class: "scroll" }, h("table", { class: "bars" }, h("tbody", {}, ...rows))),
     h("div", { class: "legend" }, ...notes),
   );

@@ -10,7 +10,7 @@ const TOP_VALUES = 12;
 export function columnDetail(column) {
   const top = column.top_values.map((it) => ({
     id: "",
-    label: name(it.value) + (it.value_accuracy ? "…" : ""),
+    label: (column.type === "timestamp" ? moment : name)(it.value) + (it.value_accuracy ? "…" : ""),
     colour: "colour-0",
     cells: [{ value: it.rows, accuracy: it.rows_accuracy }],
     earlier: [],
