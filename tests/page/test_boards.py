@@ -35,6 +35,10 @@ class Boards(PageTest):
         page.get_by_role("button", name="Remove from the board").first.press("Enter")
         expect(page.locator(".card")).to_have_count(2)
         expect(page.get_by_role("heading", level=1)).to_be_focused()
+        self.press("Save")
+        page.get_by_label("Name").press("Enter")
+        expect(page.get_by_role("button", name="Delete")).to_be_visible()
+        expect(page.get_by_role("heading", level=1)).to_be_focused()
 
     def test_a_pinned_chart_refreshes_itself_and_travels_by_link(self):
         def load(day, users):

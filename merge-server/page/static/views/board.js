@@ -128,7 +128,6 @@ export function boardView() {
     });
     for (const card of spare) card.close();
     tile(cards);
-    const focused = document.activeElement;
     const empty = h(
       "p",
       { class: "empty" },
@@ -137,10 +136,6 @@ export function boardView() {
       ", and pin it.",
     );
     fill(charts, ...cards.map((card) => card.element), cards.length === 0 && empty);
-    // Removing a chart, saving and deleting each take away the button that was pressed.
-    if (focused instanceof HTMLElement && focused !== document.body) {
-      (focused.checkVisibility() ? focused : title).focus({ preventScroll: true });
-    }
   }
 
   const refreshAll = () => {
@@ -201,9 +196,14 @@ export function boardView() {
       const isListed = others.some(([it]) => it === opened);
       boards.set(isListed ? others : [["", "Open another…"], ...others], isListed ? opened : "");
       refresh.set(REFRESHES, board.refresh);
+      const focused = document.activeElement;
       keep.hidden = isSaved(board);
       discard.hidden = !keep.hidden;
       arrange();
+      // Removing a chart, saving and deleting each take away the button that was pressed.
+      if (focused instanceof HTMLElement && focused !== document.body) {
+        (focused.checkVisibility() ? focused : title).focus({ preventScroll: true });
+      }
       stopRefreshing();
       if (board.refresh !== "off") stopRefreshing = repeat(Number(board.refresh), refreshAll);
     },
