@@ -2,7 +2,7 @@
 
 import { bucketName, instantOf, WIDTHS, wallOf } from "../model/time.js";
 import { fill, h, svg } from "../ui/dom.js";
-import { change, figure, margin } from "../ui/format.js";
+import { change, figure, margin, reach } from "../ui/format.js";
 import { timeTicks, valueTicks } from "./axes.js";
 import { barMarks, lineMarks } from "./marks.js";
 import { COLOURS, extent, height } from "./shape.js";
@@ -169,7 +169,7 @@ export function timeline(shape, times, plan, question, onHide) {
       h("span", {}, it.label),
     );
   });
-  const hasBand = series.some((it) => it.cells.some((cell) => cell?.accuracy?.kind === "estimate"));
+  const hasBand = series.some((it) => it.cells.some((cell) => cell && reach(cell) !== 0));
   /** @type {(kind: string, text: string) => HTMLElement} */
   const key = (kind, text) => h("span", { class: "key" }, h("i", { class: kind }), text);
   const legend = h(

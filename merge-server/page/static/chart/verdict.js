@@ -27,7 +27,7 @@ export function verdict({ columns, rows, accuracy, complete, stats }) {
   );
   return [
     sampled || (hasCounts ? "Sampled." : "Estimated."),
-    kinds.has("estimate") && within,
+    widest > 0 && within,
     (kinds.has("lower_bound") || kinds.has("upper_bound")) && "Those with ≥ or ≤ are only bounds.",
     kinds.has("unknown") && "Those with ±? have no known bound.",
     took,

@@ -97,7 +97,7 @@ export function figure(cell) {
  * @param {Cell} cell
  */
 export function reach({ value, accuracy }) {
-  if (accuracy?.kind !== "estimate") return 0;
+  if (accuracy?.kind !== "estimate" || accuracy.low === accuracy.high) return 0;
   const [low, middle, high] = [accuracy.low, value, accuracy.high].map(Number);
   return Math.max(high - middle, middle - low) / Math.abs(middle);
 }
@@ -108,6 +108,8 @@ export function margin(cell) {
   if (accuracy?.kind === "unknown") return "±?";
   if (!cell || accuracy?.kind !== "estimate") return "";
   const share = reach(cell);
+  // As for a quantile of small integers.
+  if (share === 0) return "";
   return share < 1 ? `±${percent(share)}` : `${number(accuracy.low)} to ${number(accuracy.high)}`;
 }
 
