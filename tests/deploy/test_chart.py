@@ -56,7 +56,7 @@ def selected(objects, labels):
 
 def known_variables(command):
     usage = subprocess.check_output([BINARY, command, "--help"], text=True)
-    return set(re.findall(r"\[env: (\w+)", usage))
+    return set(re.findall(r"\[env:\s+(\w+)", usage))
 
 
 class Chart(unittest.TestCase):
@@ -127,7 +127,9 @@ class Variables(unittest.TestCase):
 
     def assert_known(self, command, names):
         ours = {name for name in names if name.startswith("QUADRAT_")}
-        self.assertEqual(ours - known_variables(command), set(), command)
+        # `status` is run in the same container.
+        known = known_variables(command) | known_variables("status")
+        self.assertEqual(ours - known, set(), command)
 
     def test_those_of_the_chart(self):
         for pod in pods(render(EVERYTHING, "shard.counts={1}")):

@@ -46,8 +46,8 @@ impl Keys {
     }
 
     fn merge_server(&self, shard_servers: &str, flags: &[&str]) -> Server {
-        let store = self.folder.path().join("store");
-        let args = ["--store", store.to_str().unwrap(), "--shard-servers", shard_servers];
+        let store = crate::harness::store_url(&self.folder.path().join("store"));
+        let args = ["--store", &store, "--shard-servers", shard_servers];
         Server::start(&[&["merge-server"], &args[..], flags].concat())
     }
 

@@ -143,15 +143,9 @@ fn status_has_each_replica_and_the_skew() {
 fn a_name_is_looked_up_and_one_server_stays_one() {
     let mut cluster = Cluster::separate(1);
     cluster.load("t", "t.csv", "actor\n1\n", &["--actor", "actor"]);
-    let (store, name) =
-        (cluster.path("store"), format!("localhost:{}", cluster.shards[0].grpc.port()));
-    cluster.merge = Server::start(&[
-        "merge-server",
-        "--store",
-        store.to_str().unwrap(),
-        "--shard-servers",
-        &name,
-    ]);
+    let name = format!("localhost:{}", cluster.shards[0].grpc.port());
+    cluster.merge =
+        Server::start(&["merge-server", "--store", &cluster.store_url, "--shard-servers", &name]);
     assert_eq!(cluster.rows("SELECT COUNT(*) FROM t"), json!([[1]]));
     let servers = status(&cluster)["shard_servers"].take();
     assert_eq!((servers.as_array().unwrap().len(), &servers[0]["address"]), (1, &json!(name)));

@@ -54,8 +54,7 @@ fn a_long_query_keeps_its_files_from_clean_up() {
     let answer = thread::scope(|scope| {
         let query = scope.spawn(|| cluster.rows("SELECT SUM(u) FROM t SETTINGS timeout = '100s'"));
         wait_for("the query's lease", || {
-            let leases = files_under(&cluster.path("store/tables/t/leases"));
-            leases.into_iter().find(|path| path.extension().is_some_and(|end| end == "reading"))
+            cluster.store().list("tables/t/leases").into_iter().find(|it| it.ends_with(".reading"))
         });
         cluster.load("t", "new.csv", "u\n10\n", &["--replace"]);
         let cleaned = report(&cluster, &["clean-up"]);

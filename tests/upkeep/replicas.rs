@@ -15,7 +15,7 @@ use quadrat_proto::internal::{
 use serde_json::{Value, json};
 
 use super::{data_files, files_under, report};
-use crate::harness::{Cluster, Server, run, wait_for};
+use crate::harness::{Cluster, Server, run, s3_endpoint, wait_for};
 
 const TOTALS: &str = "SELECT COUNT(*), SUM(u) FROM t";
 
@@ -102,6 +102,10 @@ fn a_replica_indexes_unasked_and_answers_while_it_lacks_a_merged_file() {
 
 #[test]
 fn a_server_outlasts_a_store_that_fails_as_it_starts_and_a_cache_that_is_wiped() {
+    if s3_endpoint().is_some() {
+        eprintln!("skipped: its fault is one of folders");
+        return;
+    }
     let cluster = Cluster::separate(1);
     load(&cluster, 0..100);
     // Reading a link to itself fails as a disk would, and not as a missing file does.

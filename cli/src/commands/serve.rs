@@ -12,8 +12,8 @@ use quadrat_shard_server::Config;
 use crate::logs::announce;
 use crate::process::Process;
 use crate::servers::{
-    AccessArgs, CleanUpArgs, ListenArgs, LocalArgs, LocalCluster, OtherStoreArgs, QueryLimitArgs,
-    ResourceArgs, Servers, StoreArgs, socket_address,
+    AccessArgs, Addresses, CleanUpArgs, ListenArgs, LocalArgs, LocalCluster, OtherStoreArgs,
+    QueryLimitArgs, ResourceArgs, Servers, StoreArgs, socket_address,
 };
 
 /// A shard holds at least one slot.
@@ -52,7 +52,7 @@ pub async fn up(args: UpArgs, process: &Process) -> Result<()> {
     };
     tracing::info!("serving `{}` with {} shards", args.data.display(), args.local.shards);
     if process.stop.run_until_cancelled(cluster.ready()).await.is_some() {
-        announce(cluster.addresses());
+        announce_merge_server(cluster.addresses());
     }
     cluster.run_until(process).await
 }
@@ -152,6 +152,13 @@ pub async fn merge_server(args: MergeServerArgs, process: &Process) -> Result<()
     let mut servers = Servers::default();
     let age = Some(args.clean_up.clean_up_after);
     servers.start_merge(store, &args.shard_servers, resources, &args.limits, age, listeners)?;
-    announce(addresses);
+    announce_merge_server(addresses);
     servers.run_until(process).await
+}
+
+fn announce_merge_server(addresses: Addresses) {
+    announce(addresses);
+    if let Some(http) = addresses.http {
+        announce(format_args!("dashboard: {}://{http}/", addresses.scheme));
+    }
 }
