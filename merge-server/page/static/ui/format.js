@@ -42,6 +42,8 @@ export function moment(value) {
 
 /** @param {string} text */
 export function capitalised(text) {
+  // A function's name, such as top_values, stays as it is typed.
+  if (/^[a-z]+_/.test(text)) return text;
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
