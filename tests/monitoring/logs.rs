@@ -53,8 +53,13 @@ fn a_query_has_one_trace_on_every_server() {
 #[test]
 fn a_server_still_says_where_it_listens_and_why_it_fails_when_logs_are_off() {
     let cluster = Cluster::up_with(1, &["--log-format=json", "--log-level=off"]);
-    let only: Value = serde_json::from_str(&cluster.merge.log()).unwrap();
-    assert!(only["message"].as_str().unwrap().starts_with("listening: grpc="));
+    let log = wait_for("the dashboard's address", || {
+        Some(cluster.merge.log()).filter(|log| log.contains("dashboard: ") && log.ends_with('\n'))
+    });
+    let lines: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let [listening, dashboard] = &lines[..] else { panic!("not two lines: {log}") };
+    assert!(listening["message"].as_str().unwrap().starts_with("listening: grpc="));
+    assert_eq!(dashboard["message"], format!("dashboard: http://{}/", cluster.merge.http));
 
     let taken = cluster.merge.grpc.to_string();
     let error = run(&["up", "--listen", &taken, "--log-format=json", "--log-level=off"]).failure();
