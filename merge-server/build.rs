@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
-    println!("cargo::rerun-if-changed=page");
+    println!("cargo::rerun-if-changed=../dashboard");
     let mut routes = vec![("/".to_owned(), "/index.html".to_owned())];
     list("/static", &mut routes)?;
     routes.sort();
@@ -21,7 +21,7 @@ fn main() -> io::Result<()> {
             // Such as an editor's backup.
             _ => continue,
         };
-        let path = format!("/page{file}");
+        let path = format!("/../dashboard{file}");
         let mut digest = DefaultHasher::new();
         fs::read(&path[1..])?.hash(&mut digest);
         let etag = format!("\"{:x}\"", digest.finish());
@@ -37,7 +37,7 @@ fn main() -> io::Result<()> {
 
 /// Adds each file under `folder`, which is served at its own path.
 fn list(folder: &str, routes: &mut Vec<(String, String)>) -> io::Result<()> {
-    for entry in fs::read_dir(Path::new("page").join(&folder[1..]))? {
+    for entry in fs::read_dir(Path::new("../dashboard").join(&folder[1..]))? {
         let entry = entry?;
         let path = format!("{folder}/{}", entry.file_name().display());
         match entry.file_type()?.is_dir() {

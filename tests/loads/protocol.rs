@@ -132,7 +132,7 @@ fn copy_folder(from: &Path, to: &Path) {
 #[test]
 fn a_store_of_format_1_answers_queries_and_takes_loads() {
     let data = tempfile::tempdir().unwrap();
-    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/../store/fixtures/format-1");
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/../lib/store/fixtures/format-1");
     copy_folder(fixture.as_ref(), &data.path().join("store"));
     let run = |args: &[&str]| {
         let flags = ["--data", data.path().to_str().unwrap(), "--format", "json"];
