@@ -8,7 +8,6 @@ mod commands;
 mod logs;
 mod output;
 mod process;
-mod read;
 mod servers;
 
 use std::process::ExitCode;

@@ -6,8 +6,8 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use quadrat_core::resources::STACK_BYTES;
 use quadrat_core::{Error, Result};
+use quadrat_service::resources::STACK_BYTES;
 use tempfile::TempDir;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;

@@ -12,7 +12,7 @@ mod upkeep;
 
 use std::sync::Arc;
 
-use quadrat_core::resources::Resources;
+use quadrat_service::resources::Resources;
 use quadrat_store::Store;
 
 use crate::cluster::Cluster;

@@ -1,24 +1,12 @@
-//! The gRPC messages, and what both ends of a call share.
+//! The gRPC messages, and their conversions to and from the core's types.
 //!
 //! Internal to Quadrat: not published. The promise to clients is the files in `quadrat/v1`.
 
-mod channel;
-pub mod csv;
-pub mod json;
 mod pages;
 mod scan;
-pub mod serve;
-mod status;
-pub mod tls;
-mod token;
-mod trace;
 
-pub use channel::{Address, Dialer, Link};
 pub use pages::{pages, parameters, to_value};
 pub use scan::{decode_scan, encode_scan};
-pub use status::{code_name, from_status, root_cause, to_status};
-pub use token::{MAX_TOKEN_BYTES, Token};
-pub use trace::Trace;
 
 /// The public API.
 pub mod v1 {

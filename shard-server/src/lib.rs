@@ -19,11 +19,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use quadrat_core::resources::Resources;
 use quadrat_core::{Result, invalid};
 use quadrat_proto::MAX_MESSAGE_BYTES;
 use quadrat_proto::internal::Identity;
 use quadrat_proto::internal::shard_service_server::ShardServiceServer;
+use quadrat_service::resources::Resources;
 use quadrat_sketch::{SLOTS, slots_of};
 use quadrat_store::Store;
 use tokio::sync::watch;

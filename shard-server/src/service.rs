@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 use futures::stream::BoxStream;
-use quadrat_core::resources::Reservation;
 use quadrat_core::{Error, Result, invalid};
+use quadrat_proto::decode_scan;
 use quadrat_proto::internal::scan_response::Part;
 use quadrat_proto::internal::shard_service_server::ShardService;
 use quadrat_proto::internal::{
@@ -14,7 +14,8 @@ use quadrat_proto::internal::{
     RewriteResponse, ScanRequest, ScanResponse, StatisticsRequest, StatisticsResponse,
     SweepRequest, SweepResponse, TableVersion, WriteRequest, WriteResponse,
 };
-use quadrat_proto::{decode_scan, to_status};
+use quadrat_service::resources::Reservation;
+use quadrat_service::to_status;
 use quadrat_store::Table;
 use tonic::{Request, Response, Status, Streaming};
 

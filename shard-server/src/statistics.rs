@@ -4,9 +4,9 @@
 use std::sync::Arc;
 
 use quadrat_core::expr::{Data, State, Vector};
-use quadrat_core::resources::Job;
 use quadrat_core::{Column, Result, invalid};
 use quadrat_proto::internal::StatisticsResponse;
+use quadrat_service::resources::Job;
 use quadrat_sketch::statistics::{
     Key, Overlap, RowSample, SAMPLE_ROWS, Size, Summary, float_key, integer_key, scattered,
     text_key,

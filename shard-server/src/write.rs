@@ -6,9 +6,9 @@
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use quadrat_core::{Error, Result, invalid, ipc};
-use quadrat_proto::from_status;
 use quadrat_proto::internal::write_request::Step;
 use quadrat_proto::internal::{WriteRequest, WriteResponse};
+use quadrat_service::from_status;
 use quadrat_store::{FileWriter, NewFile, Unreported};
 use tokio::task::JoinSet;
 use tonic::Streaming;

@@ -68,7 +68,7 @@ fn load_visits(cluster: &Cluster) {
 /// are no part of the API, and their paths aren't spelt out.
 fn routed_paths() -> BTreeSet<String> {
     let mut paths = BTreeSet::new();
-    for folder in ["merge-server/src", "proto/src", "cli/src"] {
+    for folder in ["merge-server/src", "lib/service/src", "cli/src"] {
         for file in WalkDir::new(checkout().join(folder)).into_iter().map(Result::unwrap) {
             if file.path().extension().is_some_and(|extension| extension == "rs") {
                 let code = std::fs::read_to_string(file.path()).unwrap();

@@ -4,8 +4,8 @@ use std::fs;
 use std::io::Write;
 use std::net::TcpStream;
 
-use quadrat_proto::tls::Authorities;
-use quadrat_proto::{Dialer, from_status};
+use quadrat_service::tls::Authorities;
+use quadrat_service::{Dialer, from_status};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
 use serde_json::{Value, json};
 use tempfile::TempDir;

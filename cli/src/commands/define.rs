@@ -2,8 +2,8 @@
 
 use clap::Args;
 use quadrat_core::Result;
-use quadrat_proto::from_status;
 use quadrat_proto::v1::{DefineExpressionRequest, UndefineExpressionRequest};
+use quadrat_service::from_status;
 use serde_json::json;
 
 use crate::client::ClientArgs;

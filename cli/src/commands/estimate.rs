@@ -2,8 +2,9 @@
 
 use clap::Args;
 use quadrat_core::Result;
+use quadrat_merge_server::api::render::json;
 use quadrat_proto::v1::{EstimateJoinRequest, EstimatePredicateRequest, EstimateRowsRequest};
-use quadrat_proto::{from_status, json};
+use quadrat_service::from_status;
 use quadrat_sketch::HASH_CODES;
 use serde_json::json;
 

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use quadrat_core::{Error, Result};
-use quadrat_proto::{from_status, v1};
+use quadrat_proto::v1;
+use quadrat_service::from_status;
 use serde_json::json;
 use tempfile::NamedTempFile;
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::Args;
 use quadrat_core::{Error, Result};
-use quadrat_proto::{Address, from_status};
+use quadrat_service::{Address, from_status};
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::health_client::HealthClient;

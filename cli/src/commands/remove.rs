@@ -2,7 +2,8 @@
 
 use clap::Args;
 use quadrat_core::Result;
-use quadrat_proto::{from_status, v1};
+use quadrat_proto::v1;
+use quadrat_service::from_status;
 use serde_json::json;
 
 use super::tables::TableArgs;

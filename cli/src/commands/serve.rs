@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use clap::{Args, value_parser};
 use quadrat_core::Result;
-use quadrat_proto::Address;
+use quadrat_service::Address;
 use quadrat_shard_server::Config;
 
 use crate::logs::announce;

@@ -2,11 +2,12 @@
 
 use clap::Args;
 use quadrat_core::Result;
+use quadrat_merge_server::api::render::json;
 use quadrat_proto::v1::value::Kind;
 use quadrat_proto::v1::{
     Column, ColumnStatistics, GetStatisticsRequest, QueryResponse, Row, TopValue, Value,
 };
-use quadrat_proto::{from_status, json};
+use quadrat_service::from_status;
 
 use crate::client::ClientArgs;
 use crate::output::{Format, counted, note, print, print_result};

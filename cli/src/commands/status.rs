@@ -1,8 +1,9 @@
 //! `status`.
 
 use quadrat_core::{Error, Result};
+use quadrat_merge_server::api::render::json;
 use quadrat_proto::v1::GetStatusRequest;
-use quadrat_proto::{from_status, json};
+use quadrat_service::from_status;
 
 use crate::client::ClientArgs;
 use crate::output::{Format, print, print_report, records};

@@ -1,7 +1,8 @@
 //! `compact` and `clean-up`: what servers do in the background, done now.
 
 use quadrat_core::Result;
-use quadrat_proto::{from_status, v1};
+use quadrat_proto::v1;
+use quadrat_service::from_status;
 use serde_json::json;
 
 use super::tables::TableArgs;

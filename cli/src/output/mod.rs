@@ -8,9 +8,10 @@ use std::io::{ErrorKind, IsTerminal, Write, stderr, stdout};
 
 use clap::ValueEnum;
 use quadrat_core::{Error, Result};
-pub use quadrat_proto::json::or_null;
-use quadrat_proto::v1::{Column, QueryResponse, Row, Value, value::Kind};
-use quadrat_proto::{csv, json};
+pub use quadrat_merge_server::api::render::json::or_null;
+use quadrat_merge_server::api::render::{csv, json};
+use quadrat_proto::v1::value::Kind;
+use quadrat_proto::v1::{Column, QueryResponse, Row, Value};
 use serde_json::Value as Json;
 
 pub use self::table::{counted, footer, grouped};

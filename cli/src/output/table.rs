@@ -3,8 +3,9 @@
 use std::ops::RangeInclusive;
 
 use comfy_table::{CellAlignment, ContentLineStyle, Table, presets};
-use quadrat_proto::csv::bare;
-use quadrat_proto::v1::{QueryResponse, Value, accuracy, value::Kind};
+use quadrat_merge_server::api::render::csv::bare;
+use quadrat_proto::v1::value::Kind;
+use quadrat_proto::v1::{QueryResponse, Value, accuracy};
 
 use super::{escape, has_inexact_values};
 

@@ -9,8 +9,8 @@ use axum::http::uri::Authority;
 use clap::Args;
 use clap::builder::BoolishValueParser;
 use quadrat_core::{Error, Result};
-use quadrat_proto::serve::{Guard, Port, Tokens};
-use quadrat_proto::{Dialer, Token};
+use quadrat_service::serve::{Guard, Port, Tokens};
+use quadrat_service::{Dialer, Token};
 use tokio::net::TcpListener;
 
 use super::TimingArgs;

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use clap::{Args, value_parser};
 use quadrat_core::{Result, invalid};
-use quadrat_proto::{Dialer, Token};
+use quadrat_service::{Dialer, Token};
 use quadrat_shard_server::Config;
 use quadrat_store::Store;
 use tokio::sync::watch;

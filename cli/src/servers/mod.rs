@@ -11,13 +11,13 @@ mod tuning;
 use std::sync::Arc;
 use std::time::Duration;
 
-use quadrat_core::resources::Resources;
 use quadrat_core::{Error, Result};
 use quadrat_merge_server::Backend;
 use quadrat_merge_server::api::Api;
 use quadrat_merge_server::cluster::Cluster;
 use quadrat_proto::internal::shard_service_server::SERVICE_NAME as SHARD_SERVICE;
-use quadrat_proto::serve::{Metrics, Node, serve_grpc, serve_http};
+use quadrat_service::resources::Resources;
+use quadrat_service::serve::{Metrics, Node, serve_grpc, serve_http};
 use quadrat_shard_server::{Config, ShardServer};
 use quadrat_store::Store;
 use tokio::sync::watch;

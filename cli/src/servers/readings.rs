@@ -1,9 +1,9 @@
 //! The metrics that are read off a process and its shard servers.
 
-use quadrat_core::resources::Resources;
 use quadrat_proto::internal::DescribeRequest;
 use quadrat_proto::internal::shard_service_server::ShardService;
-use quadrat_proto::serve::Reading;
+use quadrat_service::resources::Resources;
+use quadrat_service::serve::Reading;
 use quadrat_shard_server::ShardServer;
 
 pub async fn of_process(resources: Resources) -> Vec<Reading> {

@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use quadrat_core::{Error, Result, invalid};
-use quadrat_proto::serve::Tokens;
-use quadrat_proto::tls::{Authorities, Certificate};
-use quadrat_proto::{Dialer, MAX_TOKEN_BYTES, Token};
+use quadrat_service::serve::Tokens;
+use quadrat_service::tls::{Authorities, Certificate};
+use quadrat_service::{Dialer, MAX_TOKEN_BYTES, Token};
 
 /// What a caller brings: a client, or a merge server calling its shard servers.
 #[derive(Args)]

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use clap::{Args, value_parser};
-use quadrat_core::resources::Resources;
 use quadrat_core::time::{DAY_MICROS, Interval};
 use quadrat_core::{Result, invalid};
 use quadrat_merge_server::api::Admission;
 use quadrat_merge_server::query::Limits;
 use quadrat_merge_server::tables::MAX_LOADS;
+use quadrat_service::resources::Resources;
 use quadrat_store::GRACE;
 
 const MAX_THREADS: i64 = 4096;

@@ -67,6 +67,23 @@ impl From<std::io::Error> for Error {
     }
 }
 
+/// A user's text for a message: in backquotes, short, and with no control characters.
+pub fn shown(text: &str) -> String {
+    const MAX_SHOWN_CHARS: usize = 60;
+    let mut shown = String::from("`");
+    for (count, character) in text.chars().enumerate() {
+        if count == MAX_SHOWN_CHARS {
+            shown.push('…');
+            break;
+        } else if character.is_control() {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown + "`"
+}
+
 /// An [`Error::Invalid`] with a formatted message.
 #[macro_export]
 macro_rules! invalid {

@@ -5,16 +5,16 @@
 
 mod error;
 pub mod expr;
-pub mod input;
 pub mod ipc;
 pub mod key;
-pub mod resources;
 pub mod result;
 pub mod scan;
 mod schema;
 pub mod time;
 mod value;
 
-pub use error::{Error, Result};
-pub use schema::{Column, Schema, did_you_mean, same_name};
+pub use error::{Error, Result, shown};
+pub use schema::{
+    Column, MAX_COLUMNS, MAX_NAME_BYTES, MAX_VALUE_BYTES, Schema, did_you_mean, same_name,
+};
 pub use value::{DataType, Value};

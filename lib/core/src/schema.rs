@@ -4,6 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::DataType;
 
+pub const MAX_VALUE_BYTES: usize = 1 << 20;
+pub const MAX_COLUMNS: usize = 2000;
+/// The longest column name, once nested keys are joined.
+pub const MAX_NAME_BYTES: usize = 1024;
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Column {
     pub name: String,

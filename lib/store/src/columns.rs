@@ -9,8 +9,10 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{Array, RecordBatch};
 use arrow_schema::Field;
-use quadrat_core::input::{MAX_COLUMNS, MAX_NAME_BYTES, shown};
-use quadrat_core::{Column, DataType, Error, Result, Schema, did_you_mean, invalid, same_name};
+use quadrat_core::{
+    Column, DataType, Error, MAX_COLUMNS, MAX_NAME_BYTES, Result, Schema, did_you_mean, invalid,
+    same_name, shown,
+};
 
 use crate::{FileColumn, Table};
 

@@ -6,8 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use quadrat_core::input::{MAX_NAME_BYTES, shown};
-use quadrat_core::{Error, Result, did_you_mean, invalid, same_name};
+use quadrat_core::{Error, MAX_NAME_BYTES, Result, did_you_mean, invalid, same_name, shown};
 
 use crate::format::Change;
 use crate::table::Snapshot;

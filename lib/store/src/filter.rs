@@ -5,9 +5,8 @@ use std::collections::HashSet;
 use arrow_array::BooleanArray;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Date32Type, Float64Type, Int64Type, TimestampMicrosecondType};
-use quadrat_core::input::shown;
 use quadrat_core::time::{DAY_MICROS, Zone, parse_date};
-use quadrat_core::{Column, DataType, Result, Value, invalid};
+use quadrat_core::{Column, DataType, Result, Value, invalid, shown};
 use serde::{Deserialize, Serialize};
 
 use crate::reader::Tagged;

@@ -7,8 +7,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use quadrat_core::input::shown;
-use quadrat_core::{Error, Result, invalid};
+use quadrat_core::{Error, Result, invalid, shown};
 use uuid::Uuid;
 use xxhash_rust::xxh3::xxh3_128;
 

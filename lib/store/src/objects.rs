@@ -8,8 +8,7 @@ use futures::TryStreamExt;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{GetOptions, ObjectStore, ObjectStoreExt, PutMode};
-use quadrat_core::input::shown;
-use quadrat_core::{Error, Result, invalid};
+use quadrat_core::{Error, Result, invalid, shown};
 
 use crate::s3::{self, Credentials};
 

@@ -21,8 +21,7 @@ use parquet::arrow::arrow_reader::{
 use parquet::basic::Type;
 use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::reader::ChunkReader;
-use quadrat_core::input::MAX_VALUE_BYTES;
-use quadrat_core::{Column, DataType, Error, Result, ipc, same_name};
+use quadrat_core::{Column, DataType, Error, MAX_VALUE_BYTES, Result, ipc, same_name};
 
 use crate::format::damaged;
 use crate::objects::{Folder, blocking};

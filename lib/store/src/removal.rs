@@ -9,9 +9,8 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
-use quadrat_core::input::shown;
 use quadrat_core::time::{DAY_MICROS, Interval, Zone};
-use quadrat_core::{Error, Result, invalid};
+use quadrat_core::{Error, Result, invalid, shown};
 
 use crate::filter::Condition;
 use crate::format::Change;

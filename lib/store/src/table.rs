@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use quadrat_core::input::shown;
-use quadrat_core::{Column, DataType, Error, Result, Schema};
+use quadrat_core::{Column, DataType, Error, Result, Schema, shown};
 use uuid::Uuid;
 
 use crate::Loads;

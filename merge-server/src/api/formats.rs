@@ -4,12 +4,12 @@
 //! request in columns of bounds, so that no estimate has to pass for exact.
 
 use axum::http::{HeaderMap, HeaderValue, header};
-use quadrat_core::input::shown;
-use quadrat_core::resources::Reservation;
-use quadrat_core::{Result, invalid};
+use quadrat_core::{Result, invalid, shown};
 use quadrat_proto::v1::value::Kind;
 use quadrat_proto::v1::{self, accuracy};
-use quadrat_proto::{csv, json};
+use quadrat_service::resources::Reservation;
+
+use super::render::{csv, json};
 
 /// Proxies refuse a reply whose headers pass 4 KiB.
 const MAX_WARNINGS: usize = 5;

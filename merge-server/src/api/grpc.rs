@@ -4,11 +4,12 @@ use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
+use quadrat_proto::parameters;
 use quadrat_proto::v1::query_service_server::QueryService;
 use quadrat_proto::v1::{
     self, CountUniqueRequest, CountUniqueResponse, QueryRequest, QueryResponse,
 };
-use quadrat_proto::{parameters, to_status};
+use quadrat_service::to_status;
 use tonic::{Request, Response, Status};
 
 use super::{Answer, Api};

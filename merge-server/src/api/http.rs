@@ -10,15 +10,16 @@ use axum::extract::{DefaultBodyLimit, Query, State};
 use axum::http::{StatusCode, Uri};
 use axum::response::IntoResponse;
 use axum::routing::post;
-use quadrat_core::resources::Reservation;
 use quadrat_core::{Result, Value, invalid};
-use quadrat_proto::serve::HttpError;
-use quadrat_proto::{MAX_QUERY_REQUEST_BYTES, json, parameters};
+use quadrat_proto::{MAX_QUERY_REQUEST_BYTES, parameters};
+use quadrat_service::resources::Reservation;
+use quadrat_service::serve::HttpError;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use super::formats::Format;
+use super::render::json;
 use super::{Answer, Api};
 use crate::query;
 

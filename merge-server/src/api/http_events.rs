@@ -9,12 +9,12 @@ use axum::http::HeaderMap;
 use axum::routing::post;
 use axum::{Json, Router};
 use futures::{StreamExt, TryStreamExt, stream};
-use quadrat_core::input::{Options, shown};
 use quadrat_core::time::Zone;
-use quadrat_core::{Column, Error, Result, invalid};
-use quadrat_proto::serve::HttpError;
+use quadrat_core::{Column, Error, Result, invalid, shown};
+use quadrat_input::Options;
 use quadrat_proto::v1::load_request::Step;
 use quadrat_proto::v1::{LoadCommit, LoadRequest, LoadSource, LoadStart};
+use quadrat_service::serve::HttpError;
 use serde_json::json;
 use uuid::Uuid;
 

@@ -6,14 +6,14 @@ use axum::extract::{DefaultBodyLimit, Path, Query, State};
 use axum::http::Uri;
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use quadrat_core::input::shown;
-use quadrat_core::{Result, invalid};
-use quadrat_proto::serve::HttpError;
-use quadrat_proto::{MAX_QUERY_REQUEST_BYTES, json, v1};
+use quadrat_core::{Result, invalid, shown};
+use quadrat_proto::{MAX_QUERY_REQUEST_BYTES, v1};
+use quadrat_service::serve::HttpError;
 use serde::Deserialize;
 
 use super::Api;
 use super::http::read_body;
+use super::render::json;
 use crate::statistics;
 
 type Reply = Result<Json<serde_json::Value>, HttpError>;

@@ -6,13 +6,15 @@ use axum::http::Uri;
 use axum::routing::get;
 use axum::{Json, Router};
 use quadrat_core::{Result, invalid};
-use quadrat_proto::serve::HttpError;
+use quadrat_proto::v1;
 use quadrat_proto::v1::table_service_server::TableService;
-use quadrat_proto::{from_status, json, v1};
+use quadrat_service::from_status;
+use quadrat_service::serve::HttpError;
 use tonic::Request;
 
 use super::Api;
 use super::http::refuse_options;
+use super::render::json;
 
 type Reply = Result<Json<serde_json::Value>, HttpError>;
 

@@ -11,18 +11,19 @@ mod http_tables;
 mod monitor;
 mod openapi;
 mod page;
+pub mod render;
 mod upload;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use quadrat_core::resources::Reservation;
 use quadrat_core::result::{Cell, QueryResult};
 use quadrat_core::{Result, Value};
-use quadrat_proto::serve::{Metrics, with_reflection};
 use quadrat_proto::v1::query_service_server::{self, QueryServiceServer};
 use quadrat_proto::v1::table_service_server::{self, TableServiceServer};
 use quadrat_proto::{MAX_MESSAGE_BYTES, MAX_QUERY_REQUEST_BYTES, pages, v1};
+use quadrat_service::resources::Reservation;
+use quadrat_service::serve::{Metrics, with_reflection};
 use tokio::sync::watch;
 use tonic::service::Routes;
 
@@ -78,7 +79,7 @@ impl Api {
             .max_decoding_message_size(MAX_QUERY_REQUEST_BYTES);
         let tables = TableServiceServer::from_arc(self.tables.clone())
             .max_decoding_message_size(MAX_MESSAGE_BYTES);
-        with_reflection(Routes::new(queries).add_service(tables))
+        with_reflection(Routes::new(queries).add_service(tables), v1::DESCRIPTORS)
     }
 
     pub fn http_routes(&self) -> axum::Router {

@@ -8,9 +8,8 @@ use axum::http::{HeaderMap, StatusCode, header};
 use bytes::{Buf, Bytes};
 use flate2::write::MultiGzDecoder;
 use futures::{Stream, StreamExt, stream};
-use quadrat_core::input::shown;
-use quadrat_core::{Error, Result, invalid};
-use quadrat_proto::serve::HttpError;
+use quadrat_core::{Error, Result, invalid, shown};
+use quadrat_service::serve::HttpError;
 use tokio::time::timeout;
 
 const MAX_BODY_BYTES: u64 = 64 << 20;

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use futures::future::{join, join_all};
 use parking_lot::Mutex;
 use quadrat_core::Result;
-use quadrat_proto::{Address, Dialer};
+use quadrat_service::{Address, Dialer};
 use tokio::time::{sleep, timeout_at};
 
 use super::replica::Replica;

@@ -16,13 +16,14 @@ mod status;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use quadrat_core::{Error, Result};
-use quadrat_proto::Dialer;
 use quadrat_proto::internal::TableVersion;
+use quadrat_service::Dialer;
 use quadrat_store::{Store, Table};
 
 use self::choice::Choice;

@@ -3,15 +3,17 @@
 use std::cmp::Reverse;
 use std::net::SocketAddr;
 use std::pin::pin;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use quadrat_core::{Error, Result};
+use quadrat_proto::MAX_MESSAGE_BYTES;
 use quadrat_proto::internal::shard_service_client::ShardServiceClient;
 use quadrat_proto::internal::{DescribeRequest, DescribeResponse, SweepRequest};
-use quadrat_proto::{Address, Dialer, Link, MAX_MESSAGE_BYTES, from_status};
+use quadrat_service::{Address, Dialer, Link, from_status};
 use quadrat_sketch::SLOTS;
 use tokio::time::{sleep, timeout};
 use tonic::{Code, Status};

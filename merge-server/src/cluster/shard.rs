@@ -7,9 +7,9 @@ use std::time::Duration;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use quadrat_core::{Error, Result};
-use quadrat_proto::Link;
 use quadrat_proto::internal::Identity;
 use quadrat_proto::internal::shard_service_client::ShardServiceClient;
+use quadrat_service::Link;
 use tokio::time::sleep;
 use tonic::Status;
 

@@ -6,11 +6,11 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use quadrat_core::resources::{Job, Reservation};
 use quadrat_core::result::Stats;
 use quadrat_core::scan::{AggregateKind, Scan};
 use quadrat_core::{Result, Value};
 use quadrat_proto::internal::Page;
+use quadrat_service::resources::{Job, Reservation};
 use quadrat_sketch::{HASH_CODES, Population};
 use quadrat_store::Table;
 

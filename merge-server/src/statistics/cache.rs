@@ -6,9 +6,9 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use quadrat_core::resources::Resources;
 use quadrat_core::{Error, Result};
 use quadrat_proto::internal::StatisticsResponse;
+use quadrat_service::resources::Resources;
 use quadrat_sketch::statistics::{Overlap, RowSample, SAMPLE_ROWS, Size, Summary};
 use quadrat_store::{Store, Table};
 use tokio::sync::Semaphore;

@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
-use quadrat_core::input::shown;
 use quadrat_core::time::Zone;
-use quadrat_core::{Result, invalid};
+use quadrat_core::{Result, invalid, shown};
 use quadrat_proto::v1;
 use quadrat_sketch::statistics::{Judge, Method, WHOLE_TEXT_BYTES};
 use quadrat_store::{Lease, Table};

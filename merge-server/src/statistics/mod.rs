@@ -22,9 +22,8 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use quadrat_core::expr::Expr;
-use quadrat_core::input::shown;
 use quadrat_core::time::Zone;
-use quadrat_core::{DataType, Error, Result, did_you_mean, invalid};
+use quadrat_core::{DataType, Error, Result, did_you_mean, invalid, shown};
 use quadrat_sketch::HeavyActors;
 use quadrat_sketch::statistics::{RowSample, Summary};
 use quadrat_store::{Lease, Table};

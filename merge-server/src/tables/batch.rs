@@ -6,8 +6,8 @@ use std::time::Duration;
 use arrow_array::RecordBatch;
 use bytes::Bytes;
 use futures::{Stream, StreamExt};
-use quadrat_core::input::Options;
-use quadrat_core::{Column, Error, Result, input, ipc};
+use quadrat_core::{Column, Error, Result, ipc};
+use quadrat_input::Options;
 use quadrat_proto::v1::load_request::Step;
 use quadrat_proto::v1::{LoadRequest, LoadResponse, LoadSource, LoadStart};
 use quadrat_store::{Columns, Draft, Load};
@@ -167,7 +167,7 @@ impl Batch {
             if !has_room(&given) {
                 return Err(Error::Exhausted("the batch is too large".into()));
             }
-            let typed = input::normalize(&given, &columns.filled())?;
+            let typed = quadrat_input::normalize(&given, &columns.filled())?;
             columns.admit(&typed)?;
             rows.push(typed);
             Ok(())
@@ -177,7 +177,7 @@ impl Batch {
                 let text = self.data.concat();
                 let (existing, time) = (existing.clone(), time.clone());
                 let options = Options { existing, time, ..self.reading.clone() };
-                input::json_rows(|| Ok(&text[..]), &options, take)
+                quadrat_input::json_rows(|| Ok(&text[..]), &options, take)
             }
             Encoding::ArrowIpc => self.data.iter().try_for_each(|message| {
                 ipc::decode(message.clone())?.into_iter().try_for_each(&mut take)

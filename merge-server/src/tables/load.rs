@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::{Stream, StreamExt};
-use quadrat_core::input::{Options, shown};
-use quadrat_core::{Error, Result, invalid, ipc};
+use quadrat_core::{Error, Result, invalid, ipc, shown};
+use quadrat_input::Options;
 use quadrat_proto::v1::load_request::Step;
 use quadrat_proto::v1::{LoadRequest, LoadResponse, LoadSource};
 use quadrat_store::{Draft, Load};

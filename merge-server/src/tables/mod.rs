@@ -18,11 +18,12 @@ mod writes;
 use std::sync::Arc;
 
 use futures::{Stream, StreamExt, stream};
-use quadrat_core::input::Options;
 use quadrat_core::time::{Zone, format_date};
 use quadrat_core::{Column, DataType, Error, Result, invalid};
+use quadrat_input::Options;
+use quadrat_proto::v1;
 use quadrat_proto::v1::table_service_server::TableService;
-use quadrat_proto::{from_status, to_status, v1};
+use quadrat_service::{from_status, to_status};
 use quadrat_store::{Redefinition, Table};
 use tokio::sync::Semaphore;
 use tonic::{Request, Response, Status, Streaming};

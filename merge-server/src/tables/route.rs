@@ -9,7 +9,7 @@ use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array,
 use arrow_schema::{ArrowError, Field, Schema};
 use arrow_select::take::take_arrays;
 use bytes::Bytes;
-use quadrat_core::{DataType, Error, Result, input, invalid, ipc, same_name};
+use quadrat_core::{DataType, Error, Result, invalid, ipc, same_name};
 use quadrat_proto::MAX_MESSAGE_BYTES;
 use quadrat_sketch::{Hashed, shard_of};
 use quadrat_store::Columns;
@@ -48,7 +48,7 @@ pub struct Router {
 impl Router {
     /// Takes any Arrow batch. One without rows still declares its columns.
     pub fn route(&mut self, batch: &RecordBatch) -> Result<()> {
-        let batch = input::normalize(batch, &self.columns.filled())?;
+        let batch = quadrat_input::normalize(batch, &self.columns.filled())?;
         self.route_typed(&batch)
     }
 

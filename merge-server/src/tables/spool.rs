@@ -6,8 +6,8 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 
-use quadrat_core::input::Options;
-use quadrat_core::{Error, Result, input, invalid, ipc};
+use quadrat_core::{Error, Result, invalid, ipc};
+use quadrat_input::Options;
 use quadrat_store::Digest;
 
 use super::route::Router;
@@ -99,7 +99,9 @@ impl Spool {
         let is_abandoned = || sender.is_closed();
         let open = || Ok(Pass { file: &self.file, position: 0, is_abandoned: &is_abandoned });
         let (existing, time) = (router.columns.filled(), router.columns.time().map(str::to_owned));
-        input::json_rows(open, &Options { existing, time, ..reading }, |batch| router.route(&batch))
+        quadrat_input::json_rows(open, &Options { existing, time, ..reading }, |batch| {
+            router.route(&batch)
+        })
     }
 }
 

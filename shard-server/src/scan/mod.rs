@@ -20,10 +20,10 @@ mod workers;
 use std::sync::Arc;
 
 use parking_lot::RwLock;
-use quadrat_core::resources::{Job, Reservation};
 use quadrat_core::scan::Scan;
 use quadrat_core::{Result, Schema};
 use quadrat_proto::internal::scan_response::Part;
+use quadrat_service::resources::{Job, Reservation};
 use quadrat_sketch::first_hash_of;
 
 use self::groups::Groups;

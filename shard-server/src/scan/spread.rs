@@ -8,8 +8,8 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 use quadrat_core::key::{KeySet, decode, encode_integer};
-use quadrat_core::resources::Job;
 use quadrat_core::{DataType, Result};
+use quadrat_service::resources::Job;
 
 use super::periods::Pieces;
 use super::{Charge, Query};

@@ -1,9 +1,10 @@
 //! Spreads one scan over its share of the CPU pool.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use quadrat_core::Result;
-use quadrat_core::resources::Job;
+use quadrat_service::resources::Job;
 use rayon::iter::{IntoParallelIterator, ParallelIterator};
 
 /// Hands out `tasks` in order, to workers that each keep one state. Gives at least one state.

@@ -2,9 +2,9 @@
 
 use indicatif::ProgressBar;
 use quadrat_core::{Error, Result, ipc};
-use quadrat_proto::from_status;
 use quadrat_proto::v1::load_request::Step;
 use quadrat_proto::v1::{LoadCommit, LoadRequest, LoadSource, LoadStart};
+use quadrat_service::from_status;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 

@@ -8,8 +8,8 @@ use std::time::Instant;
 use clap::{Args, value_parser};
 use indicatif::ProgressBar;
 use quadrat_core::{Error, Result};
-use quadrat_proto::from_status;
 use quadrat_proto::v1::DefineExpressionRequest;
+use quadrat_service::from_status;
 
 pub use self::load::Load;
 use crate::client::Connection;

@@ -1,10 +1,9 @@
 //! Checks the columns that the flags name against the table and the files, before any row is sent.
 
-use quadrat_core::input::{Options, Types, shown};
-use quadrat_core::{Column, DataType, Error, Result, did_you_mean, invalid, same_name};
+use quadrat_core::{Column, DataType, Error, Result, did_you_mean, invalid, same_name, shown};
+use quadrat_input::read::Input;
+use quadrat_input::{Options, Types};
 use quadrat_proto::v1;
-
-use crate::read::Input;
 
 const MAX_LISTED_COLUMNS: usize = 20;
 /// Parts of the names that actors tend to have, the likeliest first.

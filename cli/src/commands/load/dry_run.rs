@@ -5,16 +5,17 @@ use std::path::PathBuf;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Date32Type, Float64Type, Int64Type, TimestampMicrosecondType};
 use arrow_array::{Array, RecordBatch};
-use quadrat_core::input::{Options, Types};
 use quadrat_core::time::{Zone, format_date};
 use quadrat_core::{Column, DataType, Error, Result, same_name};
-use quadrat_proto::v1::{self, value::Kind};
+use quadrat_input::read::Rejects;
+use quadrat_input::{Options, Types};
+use quadrat_proto::v1;
+use quadrat_proto::v1::value::Kind;
 use serde_json::{Value as Json, json};
 
 use super::{Plan, ReadOptions, columns, note_held, on_own_thread, plan, progress_bar, send};
 use crate::client::ClientArgs;
 use crate::output::{Format, counted, note, print, print_report, print_result};
-use crate::read::Rejects;
 
 const SHOWN_ROWS: usize = 10;
 
@@ -123,7 +124,10 @@ impl Preview {
                 print_result(first_rows, format, false)
             }
             Format::Json => {
-                let result: Json = serde_json::from_str(&quadrat_proto::json::result([first_rows]))
+                let result: Json =
+                    serde_json::from_str(&quadrat_merge_server::api::render::json::result([
+                        first_rows,
+                    ]))
                     .map_err(|error| Error::Internal(format!("can't show the rows: {error}")))?;
                 let report = json!({
                     "table": table,

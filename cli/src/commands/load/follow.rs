@@ -7,9 +7,11 @@ use std::io::{self, ErrorKind, IsTerminal, Read, Write};
 use std::time::Duration;
 
 use indicatif::ProgressBar;
-use quadrat_core::input::Options;
 use quadrat_core::{Error, Result, invalid};
-use quadrat_proto::{from_status, v1};
+use quadrat_input::Options;
+use quadrat_input::read::{Piece, Pipe, Source, unpacked};
+use quadrat_proto::v1;
+use quadrat_service::from_status;
 use serde_json::json;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
@@ -20,7 +22,6 @@ use super::notes::Told;
 use super::{LoadArgs, ReadOptions, Unit, columns, send};
 use crate::client::Connection;
 use crate::output::{counted, note, print_outcome};
-use crate::read::{Piece, Pipe, Source, unpacked};
 
 /// How long the command may need after a signal.
 pub const STOP_TIMEOUT: Duration = Duration::from_secs(20);

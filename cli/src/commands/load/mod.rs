@@ -17,16 +17,16 @@ use std::time::Duration;
 
 use clap::{ArgMatches, Args};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use quadrat_core::input::shown;
-use quadrat_core::resources::STACK_BYTES;
-use quadrat_core::{Error, Result};
-use quadrat_proto::{from_status, v1};
+use quadrat_core::{Error, Result, shown};
+use quadrat_input::read::{Source, files_in};
+use quadrat_proto::v1;
+use quadrat_service::from_status;
+use quadrat_service::resources::STACK_BYTES;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use crate::client::{ClientArgs, Connection};
 use crate::output::{Format, counted, note, print, print_report};
-use crate::read::{Source, files_in};
 pub use follow::STOP_TIMEOUT;
 pub use options::ReadOptions;
 use send::Rejected;

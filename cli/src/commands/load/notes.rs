@@ -4,12 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use quadrat_core::input::{Options, Types, is_like_name, shown};
-use quadrat_core::same_name;
+use quadrat_core::{same_name, shown};
+use quadrat_input::read::Input;
+use quadrat_input::{Options, Types, is_like_name};
 use quadrat_proto::v1;
 
 use crate::output::{counted, note};
-use crate::read::Input;
 
 /// How many notes a stream remembers, so as not to repeat them for each piece.
 const MAX_REMEMBERED: usize = 1000;

@@ -6,12 +6,12 @@ use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use encoding_rs::Encoding;
 use indicatif::ProgressBar;
-use quadrat_core::input::{DecimalMark, Options, TimeFormat, shown};
 use quadrat_core::time::Zone;
-use quadrat_core::{Column, Result, invalid};
+use quadrat_core::{Column, Result, invalid, shown};
+use quadrat_input::read::{RejectFiles, Settings, Source};
+use quadrat_input::{DecimalMark, Options, TimeFormat};
 
 use super::digest;
-use crate::read::{RejectFiles, Settings, Source};
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct ReadOptions {

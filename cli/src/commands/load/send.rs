@@ -1,9 +1,11 @@
 //! Streams files to the merge server, reading the next batch while the last is on its way.
 
-use quadrat_core::input::Types;
 use quadrat_core::{Error, Result, invalid, ipc};
+use quadrat_input::Types;
+use quadrat_input::read::{Input, RejectFiles, Rejects, Settings, Source};
+use quadrat_proto::v1;
 use quadrat_proto::v1::load_request::Step;
-use quadrat_proto::{from_status, v1};
+use quadrat_service::from_status;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 
@@ -11,7 +13,6 @@ use super::notes::{self, Told};
 use super::{Unit, columns, on_own_thread};
 use crate::client::Connection;
 use crate::output::{counted, note};
-use crate::read::{Input, RejectFiles, Rejects, Settings, Source};
 
 /// How far reading may run ahead of sending.
 const QUEUED_MESSAGES: usize = 4;

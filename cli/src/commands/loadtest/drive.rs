@@ -1,14 +1,15 @@
 //! Sends the queries, and records how each ends.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use quadrat_core::{Error, Result};
 use quadrat_proto::v1::QueryRequest;
 use quadrat_proto::v1::query_service_client::QueryServiceClient;
-use quadrat_proto::{Link, from_status};
+use quadrat_service::{Link, from_status};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 

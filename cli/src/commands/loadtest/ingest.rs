@@ -6,8 +6,8 @@ use std::time::Duration;
 use clap::{Args, value_parser};
 use indicatif::ProgressBar;
 use quadrat_core::Result;
-use quadrat_proto::from_status;
 use quadrat_proto::v1::DescribeTableRequest;
+use quadrat_service::from_status;
 use tokio::time::Instant;
 
 use super::report::Record;

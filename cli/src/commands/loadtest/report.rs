@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use hdrhistogram::Histogram;
 use quadrat_core::{Error, Result};
-use quadrat_proto::code_name;
+use quadrat_service::code_name;
 use serde_json::{Value as Json, json};
 
 use super::ingest::Loads;

@@ -9,8 +9,10 @@ use std::path::PathBuf;
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args};
 use quadrat_core::{Error, Result, invalid};
-use quadrat_proto::v1::{Value, value::Kind};
-use quadrat_proto::{MAX_QUERY_REQUEST_BYTES, json};
+use quadrat_merge_server::api::render::json;
+use quadrat_proto::MAX_QUERY_REQUEST_BYTES;
+use quadrat_proto::v1::Value;
+use quadrat_proto::v1::value::Kind;
 
 pub use self::statements::Statements;
 use super::load::{ReadOptions, load_files, progress_bar};

@@ -2,7 +2,7 @@
 
 use arrow_array::{Date32Array, Float64Array, StringArray, new_null_array};
 use quadrat_core::DataType::{self, Date, Float, Integer, Text, Timestamp};
-use quadrat_core::input::MAX_COLUMNS;
+use quadrat_core::MAX_COLUMNS;
 
 use super::*;
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use quadrat_core::Result;
-use quadrat_core::resources::{Job, Reservation};
+use quadrat_service::resources::{Job, Reservation};
 use quadrat_sketch::{HASH_END, Sample};
 use rayon::prelude::*;
 

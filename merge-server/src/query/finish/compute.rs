@@ -1,9 +1,9 @@
 //! Expressions of keys and measures, over one block of rows.
 
 use quadrat_core::expr::{Expr, Node, Vector, evaluate};
-use quadrat_core::resources::Reservation;
 use quadrat_core::result::{Accuracy, Cell};
 use quadrat_core::{DataType, Result};
+use quadrat_service::resources::Reservation;
 
 use super::accuracy;
 use super::rows::{Rows, exact};

@@ -7,17 +7,17 @@ mod compute;
 mod order;
 mod rows;
 
+use compute::compute;
 use quadrat_core::key::{self, KeySet};
-use quadrat_core::resources::{Job, Reservation};
 use quadrat_core::result::{Accuracy, Cell};
 use quadrat_core::{Error, Result, Value};
+use quadrat_service::resources::{Job, Reservation};
 use quadrat_sketch::HASH_CODES;
+use rows::Rows;
 
 use super::aggregates::Nature;
 use super::merge::{Groups, KEY_OVERHEAD_BYTES};
 use super::plan::{Plan, Shape};
-use compute::compute;
-use rows::Rows;
 
 pub const MAX_RESULT_ROWS: usize = 2_000_000;
 const BLOCK_ROWS: usize = 1024;

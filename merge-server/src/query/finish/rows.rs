@@ -1,9 +1,9 @@
 //! The result's rows before HAVING, ORDER BY and LIMIT, read one column of one block at a time.
 
 use quadrat_core::key::{self, KeySet};
-use quadrat_core::resources::{Job, Reservation};
 use quadrat_core::result::{Accuracy, Cell};
 use quadrat_core::{DataType, Error, Result, Value};
+use quadrat_service::resources::{Job, Reservation};
 use quadrat_sketch::Estimate;
 
 use super::BLOCK_ROWS;

@@ -7,9 +7,9 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
 use quadrat_core::key::KeySet;
-use quadrat_core::resources::{Job, Reservation};
 use quadrat_core::{Error, Result};
 use quadrat_proto::internal::Page;
+use quadrat_service::resources::{Job, Reservation};
 use rayon::prelude::*;
 
 use super::malformed;

@@ -4,8 +4,8 @@
 //! keys), which reads one group for each frame.
 
 use quadrat_core::key::{self, KeySet};
-use quadrat_core::resources::{Job, Reservation};
 use quadrat_core::{DataType, Error, Result};
+use quadrat_service::resources::{Job, Reservation};
 
 use super::keys::{KEY_OVERHEAD_BYTES, Keys};
 use crate::query::plan::{Calendar, Level, Plan};

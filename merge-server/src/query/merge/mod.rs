@@ -8,10 +8,10 @@ mod layout;
 mod slices;
 
 use quadrat_core::key::KeySet;
-use quadrat_core::resources::{Job, Reservation};
 use quadrat_core::scan::AggregateKind;
 use quadrat_core::{Error, Result, Value};
 use quadrat_proto::internal::{Page, Partial};
+use quadrat_service::resources::{Job, Reservation};
 use quadrat_sketch::{Estimate, HASH_CODES, Population};
 
 use super::aggregates::{Merged, Reading, sets};

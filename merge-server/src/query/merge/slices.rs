@@ -8,9 +8,9 @@ use std::ops::Range;
 
 use quadrat_core::Result;
 use quadrat_core::key::KeySet;
-use quadrat_core::resources::{Job, Reservation};
 use quadrat_core::scan::{AggregateKind, Sampling};
 use quadrat_proto::internal::Page;
+use quadrat_service::resources::{Job, Reservation};
 use quadrat_sketch::HASH_END;
 
 use super::{Groups, Replies, Scope, State, malformed, pages_of};

@@ -10,10 +10,10 @@ mod refusals;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use quadrat_core::resources::{Job, Reservation, Resources};
 use quadrat_core::time::Zone;
 use quadrat_core::{Column, DataType, Result, Schema, Value, key};
 use quadrat_proto::internal::{Page, Partial};
+use quadrat_service::resources::{Job, Reservation, Resources};
 use quadrat_sketch::Population;
 
 use super::finish::{Finished, finish};

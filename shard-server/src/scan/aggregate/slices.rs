@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use quadrat_core::resources::Job;
+use quadrat_service::resources::Job;
 use quadrat_sketch::HASH_END;
 
 use crate::scan::prepared::Prepared;

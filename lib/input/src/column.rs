@@ -1,0 +1,386 @@
+//! Finds the type of one column by elimination: every value strikes out the readings that it
+//! doesn't fit, and text is what remains when none is left.
+
+use quadrat_core::{DataType, Error, Result, invalid, shown};
+
+use super::Cell;
+use super::moment::{Order, Spelling};
+use super::number::{Notation, Short, is_digits, is_float_word, plain_integer};
+use super::options::{Basis, Guide, Options};
+use super::reading::{Flaw, Misfit, Place, Reading, is_null_word, type_flag};
+use super::time_format::suggested_flag;
+
+/// How many values are looked at to tell a column of numbers with a slip from one of text.
+const SAMPLED_VALUES: u64 = 1000;
+
+/// The start of a value, kept for a message.
+#[derive(Clone, PartialEq, Eq)]
+struct Example {
+    place: Place,
+    text: String,
+}
+
+impl Example {
+    fn new(place: Place, text: &str) -> Self {
+        const MAX_CHARS: usize = 100;
+        Self { place, text: text.chars().take(MAX_CHARS).collect() }
+    }
+
+    fn in_column(&self, name: &str) -> String {
+        format!("{}: {}", self.place.in_column(name), shown(&self.text))
+    }
+}
+
+/// Changes only when a value tells something new, which most don't.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct ColumnSurvey {
+    pub name: String,
+    pub guide: Guide,
+    /// The readings that fit every value so far, the likeliest first.
+    fitting: Vec<Reading>,
+    /// The value that struck out each of the others.
+    misfits: Vec<Misfit>,
+    /// The first number that a float would round. It matters only if the column is one of floats.
+    rounded: Option<Misfit>,
+    /// Whether all of `fitting` take any short integer, and any short decimal.
+    takes_short: [bool; 2],
+    first: Option<Example>,
+    /// The first value with a point, comma or space in it, while their meaning is open.
+    first_marked: Option<Example>,
+    /// A reading that fits a rejected value, and contradicts the one that fits the others.
+    dissent: Option<Reading>,
+    /// The first number like `1.234`, whose meaning hangs on the decimal mark.
+    first_two_faced: Option<Example>,
+    /// Up to [`SAMPLED_VALUES`].
+    values: u64,
+    sampled_numbers: u64,
+    has_fraction: bool,
+    has_comma: bool,
+    has_null_word: bool,
+    has_bare: bool,
+    has_string: bool,
+}
+
+impl ColumnSurvey {
+    pub fn new(name: &str, guide: Guide, options: &Options, is_delimited: bool) -> Self {
+        Self {
+            name: name.to_owned(),
+            guide,
+            fitting: Reading::candidates(guide, options, is_delimited),
+            misfits: Vec::new(),
+            rounded: None,
+            takes_short: [false; 2],
+            first: None,
+            first_marked: None,
+            dissent: None,
+            first_two_faced: None,
+            values: 0,
+            sampled_numbers: 0,
+            has_fraction: false,
+            has_comma: false,
+            has_null_word: false,
+            has_bare: false,
+            has_string: false,
+        }
+    }
+
+    #[inline]
+    pub fn see(&mut self, cell: Cell<'_>, place: Place, options: &Options) {
+        if self.values < SAMPLED_VALUES || !self.is_plainly_old(cell, options) {
+            self.eliminate(cell, place, options);
+        }
+    }
+
+    /// A quick test for the usual values, which rule out nothing.
+    #[inline]
+    fn is_plainly_old(&self, cell: Cell<'_>, options: &Options) -> bool {
+        match (&self.fitting[..], cell) {
+            ([], _) => true,
+            ([only @ Reading::Timestamp(_)], _) => {
+                only.parse(cell.text(), self.guide.basis, options, &mut String::new()).is_ok()
+            }
+            (_, Cell::String(_)) => false,
+            (_, Cell::Bare(text)) => match Short::parse(text) {
+                Some(short) => self.takes_short[usize::from(short.decimals > 0)],
+                // A long id matters only as the first that a float would round.
+                None => {
+                    self.takes_short[0] && self.rounded.is_some() && plain_integer(text).is_some()
+                }
+            },
+        }
+    }
+
+    /// Refuses a value that would leave a strict column with no reading. It is then not to be seen.
+    pub fn judge(&mut self, text: &str, place: Place, options: &Options) -> Result<()> {
+        if !self.guide.is_strict() || is_null_word(text) {
+            return Ok(());
+        }
+        let (Self { fitting, misfits, guide, .. }, scratch) = (&*self, &mut String::new());
+        let mut flaw_in =
+            |reading: Reading| reading.parse(text, guide.basis, options, scratch).err();
+        let mut last = None;
+        for &reading in fitting.iter() {
+            let Some(flaw) = flaw_in(reading) else { return Ok(()) };
+            last = Some((reading, flaw));
+        }
+        let Some((reading, flaw)) = last else { return Ok(()) };
+        let mut struck = misfits.iter().map(|misfit| misfit.reading);
+        let dissent = struck.find(|&other| other.contradicts(reading) && flaw_in(other).is_none());
+        self.dissent = self.dissent.or(dissent);
+        let misfit = Misfit { reading, flaw, place, value: shown(text), follows_others: true };
+        Err(misfit.error(&self.name, self.guide))
+    }
+
+    fn eliminate(&mut self, cell: Cell<'_>, place: Place, options: &Options) {
+        let (text, is_string) = (cell.text(), matches!(cell, Cell::String(_)));
+        self.has_string |= is_string;
+        if is_null_word(text) {
+            self.has_null_word = true;
+            return;
+        }
+        self.has_bare |= !is_string;
+        let follows_others = self.values > 0;
+        self.first.get_or_insert_with(|| Example::new(place, text));
+        if self.values < SAMPLED_VALUES {
+            self.values += 1;
+            self.sampled_numbers += u64::from(!is_string && text.parse::<f64>().is_ok());
+        }
+        if self.fitting.iter().any(|reading| reading.notation().is_some()) {
+            self.note_marks(text, place);
+        }
+
+        let basis = self.guide.basis;
+        let stays_string = is_string && basis == Basis::Inferred && !is_float_word(text);
+        let Self { fitting, misfits, rounded, .. } = self;
+        let scratch = &mut String::new();
+        fitting.retain(|&reading| {
+            let parsed = match reading.spelling() {
+                None if stays_string => Err(Flaw::Unlike),
+                _ => reading.parse(text, basis, options, scratch),
+            };
+            let Err(flaw) = parsed else { return true };
+            let misfit = || Misfit { reading, flaw, place, value: shown(text), follows_others };
+            if flaw != Flaw::Rounded {
+                misfits.push(misfit());
+            } else if !options.has_rejects {
+                rounded.get_or_insert_with(misfit);
+            }
+            flaw == Flaw::Rounded
+        });
+        let takes_decimal =
+            |r: &_| matches!(r, Reading::Float(Notation::Plain | Notation::Grouped));
+        self.takes_short = [
+            fitting.iter().all(|reading| reading.notation().is_some()),
+            self.has_fraction && self.fitting.iter().all(takes_decimal),
+        ];
+    }
+
+    fn note_marks(&mut self, text: &str, place: Place) {
+        if !is_digits(text.trim_start_matches(['-', '\u{2212}'])) {
+            self.has_fraction = true;
+            self.has_comma |= text.contains([',', '\u{a0}', '\u{202f}']);
+            self.first_marked.get_or_insert_with(|| Example::new(place, text));
+            if matches!(text.as_bytes(), [.., b'.' | b',', _, _, _]) && text.len() <= 8 {
+                self.first_two_faced.get_or_insert_with(|| Example::new(place, text));
+            }
+        }
+    }
+
+    pub fn has_values(&self) -> bool {
+        self.values > 0
+    }
+
+    /// The type that this input asks for, or none if it has only NULLs.
+    pub fn data_type(&self) -> Result<Option<DataType>> {
+        let guide = self.guide;
+        if !self.has_values() {
+            let only_strings = self.has_string && !guide.is_time;
+            return Ok(guide.data_type.or(only_strings.then_some(DataType::Text)));
+        }
+        let likeliest = self.fitting.first().copied();
+        if guide.data_type == Some(DataType::Text) {
+            return Ok(guide.data_type);
+        }
+        if guide.data_type.is_some() || guide.is_time {
+            let reading = likeliest.ok_or_else(|| self.last_misfit(|_| true))?;
+            return Ok(Some(reading.data_type()));
+        }
+        let is_really_text = |reading: &Reading| match *reading {
+            // Ids beyond 64 bits, and strings such as "NaN" with no number beside them.
+            Reading::Float(_) if !self.has_fraction || !self.has_bare => true,
+            // Addresses and versions, such as 192.168.100.200.
+            Reading::Integer(Notation::Comma) | Reading::Float(Notation::Comma) => {
+                !self.has_comma
+                    && self.misfits.iter().any(|m| m.reading.notation() == Some(Notation::Plain))
+            }
+            Reading::Date(_) | Reading::Timestamp(_) => self.rival(*reading).is_some(),
+            _ => false,
+        };
+        let reading = likeliest.filter(|reading| !is_really_text(reading));
+        Ok(Some(reading.map_or(DataType::Text, Reading::data_type)))
+    }
+
+    /// How to read the column as `data_type`; none for text.
+    pub fn reading(&self, data_type: DataType) -> Result<Option<Reading>> {
+        if data_type == DataType::Text {
+            return Ok(None);
+        }
+        let is_wanted = |reading: Reading| reading.data_type() == data_type;
+        let found = self.fitting.iter().copied().find(|&reading| is_wanted(reading));
+        let reading = found.ok_or_else(|| self.last_misfit(is_wanted))?;
+        if let Some(rival) = self.rival(reading) {
+            return Err(self.ambiguity(rival));
+        }
+        // One impossible date, such as 30/02/26, is no reason to read every day as a year.
+        let is_short =
+            |reading: Reading, order| reading.spelling() == Some(Spelling::ShortYear(order));
+        let may_be_day = |first: &Example| first.text.get(..2).is_some_and(|start| start <= "31");
+        if is_short(reading, Order::YearFirst) && self.first.as_ref().is_some_and(may_be_day) {
+            return Err(self.last_misfit(|other| is_short(other, Order::DayFirst)));
+        }
+        // Setting aside the values of one kind would be a guess at those that could be either.
+        match (self.dissent, &self.first_two_faced) {
+            (Some(dissent), _) if dissent.spelling().is_some() => {
+                return Err(invalid!(
+                    "column {} has dates with the day first and with the month first; say which \
+                     are right, as in --time-format %d/%m/%Y or --time-format '%m/%d/%Y %H:%M'",
+                    shown(&self.name)
+                ));
+            }
+            (Some(_), Some(example)) => {
+                return Err(invalid!(
+                    "{} may have decimals or thousands, since the column has both \
+                     decimal marks; give --decimal-mark point or --decimal-mark comma",
+                    example.in_column(&self.name)
+                ));
+            }
+            _ => {}
+        }
+        match &self.rounded {
+            Some(misfit) if data_type == DataType::Float => {
+                Err(misfit.error(&self.name, self.guide))
+            }
+            _ => Ok(Some(reading)),
+        }
+    }
+
+    /// Another reading that fits every value too, and gives them other meanings.
+    fn rival(&self, reading: Reading) -> Option<Reading> {
+        let is_rival = |other: &Reading| match (reading.notation(), reading.spelling()) {
+            (Some(Notation::Grouped), _) => {
+                self.has_comma && other.notation() == Some(Notation::Comma)
+            }
+            (_, None | Some(Spelling::Given)) => false,
+            (_, spelling) => other.spelling().is_some() && other.spelling() != spelling,
+        };
+        self.fitting.iter().copied().find(is_rival).filter(|_| self.has_values())
+    }
+
+    /// Whether `1.234` could be read either way here, so that other columns' commas cast doubt.
+    pub fn has_doubtful_points(&self) -> bool {
+        let fits = |notation| self.fitting.iter().any(|r| r.notation() == Some(notation));
+        let has_point = self.first_marked.as_ref().is_some_and(|first| first.text.contains('.'));
+        has_point && fits(Notation::Plain) && fits(Notation::Comma)
+    }
+
+    pub fn ambiguity(&self, rival: Reading) -> Error {
+        let (example, doubt) = match rival.spelling() {
+            None => (
+                &self.first_marked,
+                format!(
+                    "may have decimals or thousands, and no value in the column settles it; give \
+                     --decimal-mark point, --decimal-mark comma or {}",
+                    type_flag(&self.name, DataType::Text)
+                ),
+            ),
+            Some(Spelling::Epoch(unit)) => (
+                &self.first,
+                format!(
+                    "may be a date and time as digits, or a count since 1970; give a pattern, as \
+                     in --time-format %Y%m%d%H, or --time-format {}",
+                    unit.name()
+                ),
+            ),
+            Some(_) => {
+                let first = self.first.as_ref().map_or("", |first| &first.text);
+                let flag = |reading: &Reading| suggested_flag(first, reading.spelling()?);
+                let mut flags = Vec::from_iter(self.fitting.iter().filter_map(flag));
+                flags.dedup();
+                let doubt = "may have its day, month and year in more than one order, and no \
+                             value in the column settles it";
+                (&self.first, format!("{doubt}; give {}", flags.join(" or ")))
+            }
+        };
+        match example {
+            Some(example) => invalid!("{} {doubt}", example.in_column(&self.name)),
+            None => invalid!("column {} {doubt}", shown(&self.name)),
+        }
+    }
+
+    /// Blames the value that struck out the reading which held longest.
+    fn last_misfit(&self, is_wanted: impl Fn(Reading) -> bool) -> Error {
+        let rank = |misfit: &&Misfit| {
+            let is_widest = matches!(misfit.reading, Reading::Float(_) | Reading::Timestamp(_));
+            (misfit.place, misfit.flaw != Flaw::Unlike, is_widest)
+        };
+        match self.misfits.iter().rev().filter(|m| is_wanted(m.reading)).max_by_key(rank) {
+            Some(misfit) => misfit.error(&self.name, self.guide),
+            None => {
+                invalid!("column {} can't be read as the other inputs' type", shown(&self.name))
+            }
+        }
+    }
+
+    /// What the user may not expect of reading the column as `data_type`.
+    pub fn note(&self, data_type: Option<DataType>) -> Option<String> {
+        let (column, as_text) = (shown(&self.name), type_flag(&self.name, DataType::Text));
+        let spelling = self.fitting.first().and_then(|reading| reading.spelling());
+        if let Some(Spelling::ShortYear(_)) = spelling {
+            return Some(format!("column {column} has years of two digits, read as 1969 to 2068"));
+        } else if self.guide.basis != Basis::Inferred {
+            return None;
+        }
+        match data_type {
+            None if self.has_null_word => Some(format!(
+                "column {column} has only words for NULL, such as NA; {as_text} keeps them"
+            )),
+            Some(DataType::Text) if self.sampled_numbers * 2 > self.values => {
+                let is_float = |misfit: &&Misfit| matches!(misfit.reading, Reading::Float(_));
+                let misfit =
+                    self.misfits.iter().rfind(is_float).filter(|m| m.flaw == Flaw::Unlike)?;
+                Some(format!(
+                    "{}: {} is not a number, so the whole column is text; if it stands for no \
+                     value, give --null",
+                    misfit.place.in_column(&self.name),
+                    misfit.value
+                ))
+            }
+            Some(DataType::Text) => {
+                self.why_no_times().map(|why| format!("column {column} is read as text: {why}"))
+            }
+            Some(DataType::Integer | DataType::Float) if self.has_comma => Some(format!(
+                "column {column} has commas, and is read as numbers; {as_text} keeps it as written"
+            )),
+            _ => None,
+        }
+    }
+
+    /// For a column that begins with a date.
+    fn why_no_times(&self) -> Option<Error> {
+        if let Some(reading) = self.fitting.first() {
+            return reading.spelling().and(self.rival(*reading)).map(|rival| self.ambiguity(rival));
+        }
+        let is_time = |reading: Reading| matches!(reading, Reading::Timestamp(_));
+        let came_close = |misfit: &Misfit| misfit.follows_others || misfit.flaw != Flaw::Unlike;
+        let began = self.misfits.iter().any(|m| is_time(m.reading) && came_close(m));
+        began.then(|| self.last_misfit(is_time))
+    }
+
+    pub fn note_on_points(&self) -> Option<String> {
+        let example = self.first_marked.as_ref().filter(|_| self.has_doubtful_points())?;
+        Some(format!(
+            "{} is read with decimals; if the point marks thousands, give --decimal-mark comma",
+            example.in_column(&self.name)
+        ))
+    }
+}

@@ -1,0 +1,61 @@
+//! The column names of one input: numbered as they appear, and matched in any letter case.
+
+use std::collections::HashMap;
+
+use quadrat_core::{MAX_COLUMNS, MAX_NAME_BYTES, Result, invalid, same_name, shown};
+
+#[derive(Default)]
+pub struct Names {
+    names: Vec<String>,
+    by_folded_name: HashMap<String, usize>,
+}
+
+impl Names {
+    pub(super) fn get(&self, column: usize) -> Option<&str> {
+        self.names.get(column).map(String::as_str)
+    }
+
+    pub(super) fn position(&self, name: &str) -> Option<usize> {
+        let as_written = self.by_folded_name.get(name);
+        as_written.or_else(|| self.by_folded_name.get(&folded(name))).copied()
+    }
+
+    /// Numbers a new name. Refuses one that is taken, or past a limit.
+    pub fn add(&mut self, name: &str) -> Result<usize> {
+        if name.is_empty() {
+            return Err(invalid!("a column has an empty name; give it one"));
+        }
+        if name.len() > MAX_NAME_BYTES {
+            let name = shown(name);
+            return Err(invalid!("the column name {name} is over {MAX_NAME_BYTES} bytes long"));
+        }
+        if self.position(name).is_some() {
+            return Err(invalid!(
+                "two columns are named {} (names match in any letter case); rename one",
+                shown(name)
+            ));
+        }
+        if self.names.len() == MAX_COLUMNS {
+            return Err(invalid!(
+                "{} is one column more than the limit of {MAX_COLUMNS}; if names hold data, move \
+                 it into values",
+                shown(name)
+            ));
+        }
+        self.by_folded_name.insert(folded(name), self.names.len());
+        self.names.push(name.to_owned());
+        Ok(self.names.len() - 1)
+    }
+}
+
+/// Whether two names differ at most in case and punctuation, as `User Id` and `user_id` do.
+pub fn is_like_name(left: &str, right: &str) -> bool {
+    let letters =
+        |name| str::chars(name).filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase);
+    same_name(left, right) || letters(left).next().is_some() && letters(left).eq(letters(right))
+}
+
+/// The spelling that all names share which [`crate::same_name`] takes for one.
+pub(super) fn folded(name: &str) -> String {
+    name.chars().flat_map(char::to_lowercase).collect()
+}

@@ -1,0 +1,118 @@
+//! A delimited file's header, and how the rows below it must agree with it.
+
+use quadrat_core::{Error, Result, invalid, same_name, shown};
+
+use super::records::{Record, Separator};
+use crate::{Names, Options, Rows, is_like_name};
+
+pub struct Header {
+    /// As written, up to the last that isn't empty.
+    names: Vec<String>,
+    /// With the empty fields that a trailing separator adds.
+    width: usize,
+    separator: Separator,
+    /// Which bytes may begin a name, so that most rows are told from a header at a glance.
+    initials: [bool; 256],
+}
+
+impl Header {
+    pub fn new(record: &Record<'_>, separator: Separator) -> Self {
+        let mut names: Vec<_> = record.fields().map(str::to_owned).collect();
+        while names.last().is_some_and(String::is_empty) {
+            names.pop();
+        }
+        let mut initials = [false; 256];
+        for name in record.fields().chain(["\u{feff}"]) {
+            initials[initial(&name.to_lowercase())] = true;
+            initials[initial(&name.to_uppercase())] = true;
+        }
+        Self { names, width: record.width(), separator, initials }
+    }
+
+    /// Announces the columns. Returns notes on those that take another spelling.
+    pub fn announce(&self, options: &Options, rows: &mut impl Rows) -> Result<Vec<String>> {
+        // pandas and R leave the name of their index empty.
+        let named = |(position, name): (usize, &String)| match name.trim() {
+            "" => format!("column_{}", position + 1),
+            name => name.to_owned(),
+        };
+        let mut names = Vec::from_iter(self.names.iter().enumerate().map(named));
+        let mut notes = Vec::new();
+        for wanted in options.actor.iter().chain(&options.time) {
+            let mut alike = names.iter_mut().filter(|name| is_like_name(name, wanted));
+            if let (Some(only), None) = (alike.next(), alike.next())
+                && !same_name(only, wanted)
+            {
+                notes.push(format!("column {} is read as {}", shown(only), shown(wanted)));
+                only.clone_from(wanted);
+            }
+        }
+        let mut taken = Names::default();
+        for name in &names {
+            taken.add(name)?;
+            rows.column(name)?;
+        }
+        Ok(notes)
+    }
+
+    /// Empty fields past the last name are trailing separators. Where the header has none, they
+    /// could as well come of a stray separator that has shifted the row.
+    #[inline]
+    pub fn check_width(&self, record: &Record<'_>) -> Result<()> {
+        let named = self.names.len();
+        if record.width() == named
+            || record.width() == self.width && record.fields().skip(named).all(str::is_empty)
+        {
+            return Ok(());
+        }
+        Err(self.ragged(record))
+    }
+
+    fn ragged(&self, record: &Record<'_>) -> Error {
+        let (line, found, named) = (record.line, record.width(), self.names.len());
+        let way_out = match self.names.get(found) {
+            Some(missing) => {
+                format!("it ends before column {}; complete or remove it", shown(missing))
+            }
+            None => "put quotes around a value with the separator in it, or name every column"
+                .to_owned(),
+        };
+        invalid!(
+            "line {line}: the header names {named} columns, separated by {}, but this row has \
+             {found}; {way_out}",
+            self.separator.described()
+        )
+    }
+
+    /// As happens when files are joined end to end. In another order, it is an error.
+    #[inline]
+    pub fn is_repeated_by(&self, record: &Record<'_>) -> Result<bool> {
+        if self.names.len() < 2 || !record.fields().all(|field| self.initials[initial(field)]) {
+            return Ok(false);
+        }
+        let fields = record.fields().map(|field| field.trim_start_matches('\u{feff}'));
+        // Values may well look like names such as `a` or `0`.
+        let letters = |name: &String| name.chars().filter(|c| c.is_alphabetic()).count();
+        match self.names.iter().map(letters).max() {
+            None | Some(0) => return Ok(false),
+            Some(1) => return Ok(fields.zip(&self.names).all(|(field, name)| field == name)),
+            Some(_) => {}
+        }
+        if fields.clone().zip(&self.names).all(|(field, name)| is_like_name(field, name)) {
+            return Ok(true);
+        }
+        if self.names.iter().all(|name| fields.clone().any(|field| is_like_name(field, name))) {
+            return Err(invalid!(
+                "line {} repeats the header with its columns in another order; put the rows from \
+                 there on in a file of their own",
+                record.line
+            ));
+        }
+        Ok(false)
+    }
+}
+
+#[inline]
+fn initial(text: &str) -> usize {
+    text.bytes().next().map_or(0, usize::from)
+}

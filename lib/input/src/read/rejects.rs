@@ -1,0 +1,145 @@
+//! Keeps bad rows as they were written, each below a line that gives its cause.
+//!
+//! They wait in temporary files until all input is read, so that a load that fails leaves none.
+
+use std::collections::hash_map::{Entry, HashMap};
+use std::fs::File;
+use std::io::{self, BufWriter, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use quadrat_core::{Error, Result, invalid};
+
+use super::source::printable;
+use crate::REJECT_MARK;
+
+/// Each header has a file of its own, which stays open.
+const MAX_HEADERS: usize = 100;
+
+/// Where bad rows go. Loads that share one, or a clone, add to the same files.
+#[derive(Clone, Debug)]
+pub struct RejectFiles {
+    path: PathBuf,
+    by_header: Arc<Mutex<HashMap<String, (PathBuf, File)>>>,
+    /// The load that this clone serves, if it may be tried again, and the last whose rows were saved.
+    load_id: Option<String>,
+    saved_for: Arc<Mutex<Option<String>>>,
+}
+
+/// The bad rows of one load.
+#[derive(Default)]
+pub struct Rejects {
+    pub rows: u64,
+    pub first_cause: Option<String>,
+    /// By CSV header; JSON has an empty one.
+    waiting: Vec<(String, BufWriter<File>)>,
+}
+
+impl Rejects {
+    pub(super) fn add(&mut self, header: &str, cause: &Error, row: &str) -> Result<()> {
+        let known = self.waiting.iter().position(|(held, _)| held == header);
+        if known.is_none() {
+            if self.waiting.len() == MAX_HEADERS {
+                return Err(invalid!(
+                    "its bad rows pass the limit of {MAX_HEADERS} different headers for --rejects; \
+                     load fewer files at once"
+                ));
+            }
+            let file = tempfile::tempfile().map_err(unkept)?;
+            self.waiting.push((header.to_owned(), BufWriter::new(file)));
+        }
+        let position = known.unwrap_or(self.waiting.len() - 1);
+        let cause = cause.to_string().replace(char::is_control, "?");
+        let note = match header {
+            "" => format!("{REJECT_MARK}{cause}"),
+            // One cell, so that a spreadsheet runs no part of it.
+            _ => format!("\"{REJECT_MARK}{}\"", cause.replace('"', "\"\"")),
+        };
+        let row = row.trim_end_matches(['\r', '\n']);
+        writeln!(self.waiting[position].1, "{note}\n{row}").map_err(unkept)?;
+        self.rows += 1;
+        self.first_cause.get_or_insert(cause);
+        Ok(())
+    }
+}
+
+fn unkept(error: io::Error) -> Error {
+    Error::from(error).context("can't keep the rejected rows in a temporary file (see TMPDIR)")
+}
+
+impl RejectFiles {
+    pub fn at(path: PathBuf) -> Self {
+        Self { path, by_header: Arc::default(), load_id: None, saved_for: Arc::default() }
+    }
+
+    /// For attempts at one load, of which only the first adds its rows.
+    pub fn once_for(&self, load_id: String) -> Self {
+        Self { load_id: Some(load_id), ..self.clone() }
+    }
+
+    /// Fails now, rather than after all the reading, if the file can't be written.
+    pub fn check(&self) -> Result<()> {
+        open(&self.path).map(drop).map_err(|error| self.unwritten(&error))
+    }
+
+    /// Returns the names of the files that got rows. They are UTF-8, and `is_marked` as such if
+    /// the flags of the load would have them read otherwise.
+    pub fn save(&self, rejects: &mut Rejects, is_marked: bool) -> Result<Vec<String>> {
+        let (mut files, mut saved_for) = (self.by_header.lock(), self.saved_for.lock());
+        let is_repeat = self.load_id.is_some() && *saved_for == self.load_id;
+        saved_for.clone_from(&self.load_id);
+        let save = |(header, rows): (String, BufWriter<File>)| {
+            let (path, file) = match files.entry(header) {
+                Entry::Occupied(held) => held.into_mut(),
+                Entry::Vacant(free) => {
+                    let (path, mut file) = self.first_empty()?;
+                    let mark = if is_marked { "\u{feff}" } else { "" };
+                    let end = if free.key().is_empty() { "" } else { "\n" };
+                    write!(file, "{mark}{}{end}", free.key())?;
+                    free.insert((path, file))
+                }
+            };
+            if is_repeat {
+                return Ok(printable(path));
+            }
+            let mut rows = rows.into_inner()?;
+            rows.rewind()?;
+            io::copy(&mut rows, file)?;
+            // After the commit, these rows may exist nowhere else.
+            if file.metadata()?.is_file() {
+                file.sync_data()?;
+            }
+            Ok(printable(path))
+        };
+        let saved = rejects.waiting.drain(..).map(save).collect::<io::Result<_>>();
+        saved.map_err(|error| self.unwritten(&error))
+    }
+
+    /// `bad.csv`, or else `bad.2.csv`, and so on: nothing is overwritten.
+    fn first_empty(&self) -> io::Result<(PathBuf, File)> {
+        let (mut path, mut number) = (self.path.clone(), 1);
+        loop {
+            let file = open(&path)?;
+            if file.metadata()?.len() == 0 {
+                return Ok((path, file));
+            }
+            number += 1;
+            let mut name = self.path.file_stem().unwrap_or_default().to_owned();
+            name.push(format!(".{number}"));
+            if let Some(extension) = self.path.extension() {
+                name.push(".");
+                name.push(extension);
+            }
+            path.set_file_name(name);
+        }
+    }
+
+    fn unwritten(&self, error: &io::Error) -> Error {
+        invalid!("can't write to {}, for --rejects: {error}", printable(&self.path))
+    }
+}
+
+fn open(path: &Path) -> io::Result<File> {
+    File::options().append(true).create(true).open(path)
+}

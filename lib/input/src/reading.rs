@@ -1,0 +1,280 @@
+//! The ways to read a column of text, and why a value may not fit one.
+
+use std::fmt;
+
+use quadrat_core::{DataType, Error, invalid, shown};
+
+use super::moment::{Moment, Order, Spelling};
+use super::number::{self, Notation};
+use super::options::{Basis, DecimalMark, Guide, Options};
+use super::time_format::{EpochUnit, TimeFormat};
+
+/// A type other than text, and how its values are spelled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Reading {
+    Boolean,
+    Integer(Notation),
+    Float(Notation),
+    Date(Spelling),
+    Timestamp(Spelling),
+}
+
+/// Why a reading doesn't fit a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Flaw {
+    Unlike,
+    LeadingZero,
+    Fraction,
+    TooLarge,
+    Rounded,
+    TimeOfDay,
+    Nanoseconds,
+    OutOfRange,
+}
+
+impl Reading {
+    /// The readings worth trying on a column, the likeliest first.
+    pub fn candidates(guide: Guide, options: &Options, is_delimited: bool) -> Vec<Self> {
+        let notations: &[Notation] = match options.decimal_mark {
+            _ if !is_delimited || guide.is_actor => &[Notation::Plain],
+            Some(DecimalMark::Comma) => &[Notation::Comma],
+            Some(DecimalMark::Point) => &[Notation::Plain, Notation::Grouped],
+            None => &[Notation::Plain, Notation::Grouped, Notation::Comma],
+        };
+        let is_known = guide.is_time || guide.data_type.is_some();
+        // Any id or zip code would pass for a count of seconds or days.
+        let applies = |format: &&TimeFormat| is_known || matches!(format, TimeFormat::Pattern(_));
+        let given = options.time_format.as_ref().filter(applies);
+        let mut spellings = Vec::from_iter(given.map(|_| Spelling::Given));
+        if !guide.is_time || spellings.is_empty() {
+            spellings.push(Spelling::Unmistakable);
+            spellings.extend([Order::DayFirst, Order::MonthFirst].map(Spelling::YearLast));
+            // Only an event is sure to be recent. Other dates, such as births, need their century.
+            if guide.is_time {
+                let orders = [Order::DayFirst, Order::MonthFirst, Order::YearFirst];
+                spellings.extend(orders.map(Spelling::ShortYear));
+            }
+            if is_known {
+                spellings.push(Spelling::Digits);
+                spellings.extend(EpochUnit::ALL.map(Spelling::Epoch));
+            }
+        }
+        let numbers = notations.iter().flat_map(|&n| [Self::Integer(n), Self::Float(n)]);
+        let times = spellings.into_iter().flat_map(|s| [Self::Date(s), Self::Timestamp(s)]);
+        let is_wanted = |reading: &Self| match (guide.data_type, reading.data_type()) {
+            (Some(wanted), found) => found == wanted || guide.may_widen() && found.is_number(),
+            (None, found) => !guide.is_time || found.is_time(),
+        };
+        [Self::Boolean].into_iter().chain(numbers).chain(times).filter(is_wanted).collect()
+    }
+
+    pub fn data_type(self) -> DataType {
+        match self {
+            Self::Boolean => DataType::Boolean,
+            Self::Integer(_) => DataType::Integer,
+            Self::Float(_) => DataType::Float,
+            Self::Date(_) => DataType::Date,
+            Self::Timestamp(_) => DataType::Timestamp,
+        }
+    }
+
+    pub fn notation(self) -> Option<Notation> {
+        match self {
+            Self::Integer(notation) | Self::Float(notation) => Some(notation),
+            _ => None,
+        }
+    }
+
+    pub fn spelling(self) -> Option<Spelling> {
+        match self {
+            Self::Date(spelling) | Self::Timestamp(spelling) => Some(spelling),
+            _ => None,
+        }
+    }
+
+    /// Whether both readings take some of the same values, and give them different meanings.
+    pub fn contradicts(self, other: Self) -> bool {
+        if let Some((left, right)) = self.notation().zip(other.notation()) {
+            return (left == Notation::Comma) != (right == Notation::Comma);
+        }
+        match self.spelling().zip(other.spelling()) {
+            Some(
+                (Spelling::YearLast(left), Spelling::YearLast(right))
+                | (Spelling::ShortYear(left), Spelling::ShortYear(right)),
+            ) => left != right,
+            _ => false,
+        }
+    }
+
+    /// The value in 64 bits: a float's own, or the number that stands for any other type.
+    #[inline]
+    pub fn parse(
+        self,
+        text: &str,
+        basis: Basis,
+        options: &Options,
+        scratch: &mut String,
+    ) -> Result<i64, Flaw> {
+        match self {
+            Self::Boolean => boolean(text, basis).map(i64::from),
+            Self::Integer(notation) => number::integer(notation.to_plain(text, scratch)?, basis),
+            Self::Float(notation) => {
+                let float = number::float(notation.to_plain(text, scratch)?, basis)?;
+                Ok(float.to_bits().cast_signed())
+            }
+            Self::Date(spelling) => {
+                Moment::parse(text, spelling, options)?.date(basis).map(i64::from)
+            }
+            Self::Timestamp(spelling) => {
+                Moment::parse(text, spelling, options)?.timestamp(basis, options)
+            }
+        }
+    }
+}
+
+fn boolean(text: &str, basis: Basis) -> Result<bool, Flaw> {
+    const WORDS: [(&str, &str); 5] =
+        [("true", "false"), ("t", "f"), ("yes", "no"), ("y", "n"), ("1", "0")];
+    let words = if basis == Basis::Inferred { &WORDS[..1] } else { &WORDS };
+    let is = |word: &str| word.eq_ignore_ascii_case(text);
+    let found = words.iter().find(|(yes, no)| is(yes) || is(no));
+    found.map(|(yes, _)| is(yes)).ok_or(Flaw::Unlike)
+}
+
+/// What databases, spreadsheets, R and pandas write for a missing value.
+pub(super) fn is_null_word(text: &str) -> bool {
+    const WORDS: [&str; 9] = ["na", "n/a", "#n/a", "<na>", "nat", "null", "none", "nil", "\\n"];
+    text.len() <= 4 && WORDS.iter().any(|word| word.eq_ignore_ascii_case(text))
+}
+
+/// Where a value stands in its input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Place {
+    Line(u64),
+    /// In a JSON array, which may be all on one line.
+    Item {
+        line: u64,
+        item: u64,
+    },
+    Row(u64),
+    /// In the name of a folder that the file is in.
+    Folder,
+}
+
+impl Place {
+    pub(super) fn in_column(self, name: &str) -> String {
+        format!("{self}, column {}", shown(name))
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Line(line) => write!(f, "line {line}"),
+            Self::Item { line, item } => write!(f, "line {line}, item {item}"),
+            Self::Row(row) => write!(f, "row {row}"),
+            Self::Folder => f.write_str("its folder's name"),
+        }
+    }
+}
+
+/// A value that a reading doesn't fit.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Misfit {
+    pub reading: Reading,
+    pub flaw: Flaw,
+    pub place: Place,
+    /// As [`shown`].
+    pub value: String,
+    /// The reading did fit the values before this one.
+    pub follows_others: bool,
+}
+
+impl Misfit {
+    pub fn error(&self, name: &str, guide: Guide) -> Error {
+        let data_type = self.reading.data_type();
+        let retype = |data_type: DataType| type_flag(name, data_type);
+        let as_text = match guide.basis {
+            _ if guide.is_time => "mend it, or give --null if it stands for no time".to_owned(),
+            Basis::Existing => {
+                format!("to keep it, load into a new table with {}", retype(DataType::Text))
+            }
+            _ => format!("{} keeps it as written", retype(DataType::Text)),
+        };
+        let consent = retype(data_type);
+        let cause = match self.flaw {
+            Flaw::Unlike => match self.reading.spelling() {
+                Some(spelling) => self.unlike_time(spelling),
+                None => format!(
+                    "is not {}; if it stands for no value, give --null; {as_text}",
+                    match data_type {
+                        DataType::Boolean => "true or false",
+                        _ => "a number",
+                    }
+                ),
+            },
+            Flaw::LeadingZero => {
+                format!("would lose its leading zero as a number; {consent} allows that; {as_text}")
+            }
+            Flaw::Fraction => format!("is not a whole number; {as_text}"),
+            Flaw::TooLarge => format!("is out of range for a 64-bit {data_type}; {as_text}"),
+            Flaw::Rounded => format!(
+                "has more digits than a float holds, in a column of floats; {consent} rounds it; \
+                 {as_text}"
+            ),
+            Flaw::TimeOfDay => format!(
+                "has a time of day, in a column of dates; {consent} cuts it off; a new table \
+                 with {} keeps it",
+                retype(DataType::Timestamp)
+            ),
+            Flaw::Nanoseconds if guide.is_time => {
+                format!("is finer than a microsecond; {consent} cuts it to one")
+            }
+            Flaw::Nanoseconds => {
+                format!("is finer than a microsecond; {consent} cuts it to one; {as_text}")
+            }
+            Flaw::OutOfRange => format!("is outside the years 1 to 9999; {as_text}"),
+        };
+        invalid!("{}: {} {cause}", self.place.in_column(name), self.value)
+    }
+
+    fn unlike_time(&self, spelling: Spelling) -> String {
+        const FORMAT: &str = "--time-format (a pattern such as '%d/%m/%y %H:%M', or a unit such \
+                              as epoch-seconds or spreadsheet-days)";
+        let others = match spelling {
+            Spelling::Given => {
+                return "doesn't match --time-format (in which %Y is a year in full, and %y its \
+                        last two digits); mend one of them, or give --null if it stands for no time"
+                    .to_owned();
+            }
+            _ if !self.follows_others => {
+                return format!(
+                    "is not a date or time in a known spelling; give {FORMAT}, or --null if it \
+                     stands for no time"
+                );
+            }
+            Spelling::Unmistakable => "dates with the year first or a month's name",
+            Spelling::YearLast(Order::DayFirst) => "dates with the day first",
+            Spelling::YearLast(_) => "dates with the month first",
+            Spelling::ShortYear(Order::DayFirst) => "dates as DD/MM/YY",
+            Spelling::ShortYear(Order::MonthFirst) => "dates as MM/DD/YY",
+            Spelling::ShortYear(Order::YearFirst) => "dates as YY/MM/DD",
+            Spelling::Digits => "dates as YYYYMMDD",
+            Spelling::Epoch(unit) => unit.name(),
+        };
+        format!(
+            "is not a time like those before it, which are {others}; mend it, give --null if it \
+             stands for no time, or give {FORMAT}"
+        )
+    }
+}
+
+/// The flag that names a column's type, fit to paste into a shell.
+pub(super) fn type_flag(name: &str, data_type: DataType) -> String {
+    if name.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '.')) {
+        format!("--type {name}={data_type}")
+    } else {
+        let name = name.replace(char::is_control, "?").replace('\'', r"'\''");
+        format!("--type '{name}={data_type}'")
+    }
+}
