@@ -12,7 +12,7 @@ use quadrat_proto::v1;
 use quadrat_store::{Cleaned, GRACE, Removal};
 
 use crate::Backend;
-use crate::cluster::{Layout, Terms};
+use crate::cluster::{ShardSet, Terms};
 use crate::tables::remove;
 
 const MAX_PAUSE: Duration = Duration::from_secs(30);
@@ -66,7 +66,7 @@ pub async fn clean_up(backend: &Backend) -> Result<v1::CleanUpResponse> {
 
 pub async fn compact(backend: &Backend, name: &str) -> Result<v1::CompactTableResponse> {
     let files_before = backend.store.table(name).await?.files.len() as u64;
-    backend.cluster.on_layout(Terms::default(), |layout| compact_on(layout, name)).await?;
+    backend.cluster.on_shard_set(Terms::default(), |shard_set| compact_on(shard_set, name)).await?;
     let table = backend.store.table(name).await?;
     Ok(v1::CompactTableResponse {
         files_before,
@@ -75,8 +75,8 @@ pub async fn compact(backend: &Backend, name: &str) -> Result<v1::CompactTableRe
     })
 }
 
-async fn compact_on(layout: Layout, name: &str) -> Result<()> {
-    let calls = layout.shards.iter().map(|shard| {
+async fn compact_on(shard_set: ShardSet, name: &str) -> Result<()> {
+    let calls = shard_set.shards.iter().map(|shard| {
         shard.ask(None, move |mut client, identity| async move {
             client.compact(CompactRequest { identity: Some(identity), table: name.into() }).await
         })

@@ -1,17 +1,17 @@
 //! The shard servers, as a merge server sees them.
 //!
 //! They are given as bare addresses, and each says who and how it is, twice a second. From their
-//! answers comes a *layout*: the shards of one shard count, each with its replicas. What is known
+//! answers comes a *shard set*: the shards of one shard count, each with its replicas. What is known
 //! may be a moment old. That is safe because every request carries the identity that it expects,
 //! and a server that has restarted as something else refuses it.
 
 mod choice;
 mod hedge;
-mod layout;
 mod members;
 mod replica;
 mod report;
 mod shard;
+mod shard_set;
 mod status;
 
 use std::collections::BTreeMap;
@@ -28,17 +28,17 @@ use quadrat_store::{Store, Table};
 
 use self::choice::Choice;
 use self::hedge::Budget;
-pub use self::layout::Layout;
 use self::members::Members;
 use self::replica::Replica;
 use self::report::Report;
 pub use self::shard::{Shard, Target};
+pub use self::shard_set::ShardSet;
 pub use self::status::Counts;
 
 /// How often one piece of work may start, while the cluster keeps changing under it.
 const MAX_STARTS: u32 = 4;
-/// How often running work looks for a layout that would serve it when its own doesn't.
-const LAYOUT_TICK: Duration = Duration::from_millis(250);
+/// How often running work looks for a shard set that would serve it when its own doesn't.
+const SHARD_SET_TICK: Duration = Duration::from_millis(250);
 
 pub struct Cluster(Arc<Shared>);
 
@@ -53,7 +53,7 @@ struct Shared {
     last_count: AtomicU32,
 }
 
-/// What a piece of work asks of its layout.
+/// What a piece of work asks of its shard set.
 #[derive(Clone, Copy, Default)]
 pub struct Terms {
     pub deadline: Option<Instant>,
@@ -85,25 +85,25 @@ impl Cluster {
         choice::choose(&self.0.members.reports(), true).map_or(1, |it| it.shards as usize)
     }
 
-    /// Does work that may be begun again on one layout. If that fails it, the servers may have
+    /// Does work that may be begun again on one shard set. If that fails it, the servers may have
     /// changed, so it starts over on what they are now.
-    pub async fn on_layout<T, F: Future<Output = Result<T>>>(
+    pub async fn on_shard_set<T, F: Future<Output = Result<T>>>(
         &self,
         terms: Terms,
-        mut work: impl FnMut(Layout) -> F,
+        mut work: impl FnMut(ShardSet) -> F,
     ) -> Result<T> {
-        let mut layout = match self.known_layout(terms) {
-            Some(layout) => layout,
-            None => self.fresh_layout(terms).await?,
+        let mut shard_set = match self.known_shard_set(terms) {
+            Some(shard_set) => shard_set,
+            None => self.fresh_shard_set(terms).await?,
         };
         let mut starts = 0;
         loop {
             starts += 1;
             let outcome = tokio::select! {
                 biased;
-                outcome = work(layout.clone()) => outcome,
-                better = self.replacement(&layout, terms), if starts < MAX_STARTS => {
-                    layout = better;
+                outcome = work(shard_set.clone()) => outcome,
+                better = self.replacement(&shard_set, terms), if starts < MAX_STARTS => {
+                    shard_set = better;
                     continue;
                 }
             };
@@ -111,13 +111,13 @@ impl Cluster {
                 Err(error @ (Error::Unavailable(_) | Error::Conflict(_)))
                     if starts < MAX_STARTS =>
                 {
-                    let fresh = self.fresh_layout(terms).await?;
-                    if starts > 1 && fresh.choice == layout.choice {
+                    let fresh = self.fresh_shard_set(terms).await?;
+                    if starts > 1 && fresh.choice == shard_set.choice {
                         return Err(error);
                     }
-                    layout = fresh;
+                    shard_set = fresh;
                 }
-                Ok(answer) if layout.is_partial() => {
+                Ok(answer) if shard_set.is_partial() => {
                     self.0.partial_answers.fetch_add(1, Relaxed);
                     return Ok(answer);
                 }
@@ -128,43 +128,48 @@ impl Cluster {
 
     /// Every shard, in order, for work that can't be begun again.
     pub async fn shards(&self) -> Result<Vec<Shard>> {
-        Ok(self.fresh_layout(Terms::default()).await?.shards.to_vec())
+        Ok(self.fresh_shard_set(Terms::default()).await?.shards.to_vec())
     }
 
-    /// Has every server, in the layout or not, drop from its cache what the store no longer has.
+    /// Has every server, in the shard set or not, drop from its cache what the store no longer has.
     pub async fn sweep(&self) -> Result<()> {
         let (replicas, _) = self.0.members.all();
         join_all(replicas.iter().map(|replica| replica.sweep())).await.into_iter().collect()
     }
 
-    /// The layout that would answer without delay, going by the last checks.
-    fn known_layout(&self, terms: Terms) -> Option<Layout> {
+    /// The shard set that would answer without delay, going by the last checks.
+    fn known_shard_set(&self, terms: Terms) -> Option<ShardSet> {
         let (replicas, reports) = self.0.members.all();
         let allow_partial = terms.allow_partial && reports.iter().all(|it| it.asked.is_some());
-        choice::served(&reports, allow_partial).map(|it| self.layout_of(it, replicas, &reports))
+        choice::served(&reports, allow_partial).map(|it| self.shard_set_of(it, replicas, &reports))
     }
 
-    async fn fresh_layout(&self, Terms { deadline, allow_partial }: Terms) -> Result<Layout> {
+    async fn fresh_shard_set(&self, Terms { deadline, allow_partial }: Terms) -> Result<ShardSet> {
         let is_enough = |new: &[Report]| choice::choose(new, allow_partial).is_ok();
         self.0.members.refresh(deadline, is_enough).await;
         let (replicas, reports) = self.0.members.all();
-        choice::choose(&reports, allow_partial).map(|it| self.layout_of(it, replicas, &reports))
+        choice::choose(&reports, allow_partial).map(|it| self.shard_set_of(it, replicas, &reports))
     }
 
-    /// Ends once a shard of `layout` has no server that would answer, and another layout would.
-    async fn replacement(&self, layout: &Layout, terms: Terms) -> Layout {
+    /// Ends once a shard of `shard_set` has no server that would answer, and another shard set would.
+    async fn replacement(&self, shard_set: &ShardSet, terms: Terms) -> ShardSet {
         loop {
-            tokio::time::sleep(LAYOUT_TICK).await;
-            if !layout.choice.is_served(&self.0.members.reports())
-                && let Some(other) = self.known_layout(terms)
-                && other.choice != layout.choice
+            tokio::time::sleep(SHARD_SET_TICK).await;
+            if !shard_set.choice.is_served(&self.0.members.reports())
+                && let Some(other) = self.known_shard_set(terms)
+                && other.choice != shard_set.choice
             {
                 return other;
             }
         }
     }
 
-    fn layout_of(&self, choice: Choice, replicas: Vec<Arc<Replica>>, reports: &[Report]) -> Layout {
+    fn shard_set_of(
+        &self,
+        choice: Choice,
+        replicas: Vec<Arc<Replica>>,
+        reports: &[Report],
+    ) -> ShardSet {
         let mut shards = BTreeMap::new();
         for (replica, report) in replicas.into_iter().zip(reports) {
             if let Some(place) = report.place
@@ -175,7 +180,7 @@ impl Cluster {
                 shards.entry(place.shard).or_insert_with(new).replicas.push(replica);
             }
         }
-        Layout { choice: Arc::new(choice), shards: shards.into_values().collect() }
+        ShardSet { choice: Arc::new(choice), shards: shards.into_values().collect() }
     }
 }
 

@@ -25,7 +25,7 @@ const TICK: Duration = Duration::from_millis(25);
 #[derive(Clone)]
 pub struct Shard {
     pub(super) place: Place,
-    /// As they were when the layout was chosen, also those that are down. Never empty.
+    /// As they were when the shard set was chosen, also those that are down. Never empty.
     pub(super) replicas: Vec<Arc<Replica>>,
     pub(super) cluster: Arc<Shared>,
 }

@@ -11,7 +11,7 @@ use super::parse::{Call, Label, Output, Statement, Syntax};
 use super::plan::{Settings, hash_codes_for};
 use super::until;
 use crate::Backend;
-use crate::cluster::{Layout, Terms};
+use crate::cluster::{ShardSet, Terms};
 
 /// Without a percentage, the range widens until it holds this many.
 const ENOUGH_ACTORS: u64 = 1000;
@@ -57,20 +57,20 @@ pub async fn estimate_rows(
     let statement = Statement { outputs, table: table.name.clone(), ..Statement::default() };
     let query = Query { statement, parameters: Vec::new(), settings, table, now: 0 };
     let execution = Execution::new(backend, query, deadline);
-    let estimate_on = |layout| widen(execution.clone(), layout, asked);
-    backend.cluster.on_layout(Terms::whole_by(deadline), estimate_on).await
+    let estimate_on = |shard_set| widen(execution.clone(), shard_set, asked);
+    backend.cluster.on_shard_set(Terms::whole_by(deadline), estimate_on).await
 }
 
 /// Counts the range that was `asked` for, or else ever wider ones.
 async fn widen(
     mut execution: Execution<'_>,
-    layout: Layout,
+    shard_set: ShardSet,
     asked: Option<u32>,
 ) -> Result<RowEstimate> {
     let mut hash_codes = asked.unwrap_or(1);
     let rows = loop {
         let plan = execution.plan(hash_codes, Vec::new()).await?;
-        let mut counts = execution.answer(&layout, plan).await?.rows.swap_remove(0);
+        let mut counts = execution.answer(&shard_set, plan).await?.rows.swap_remove(0);
         let actors = counts.get(1).map_or(ENOUGH_ACTORS, |actors| unscaled(actors, hash_codes));
         if actors >= ENOUGH_ACTORS || hash_codes == HASH_CODES {
             break counts.swap_remove(0);

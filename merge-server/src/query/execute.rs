@@ -21,7 +21,7 @@ use super::parse::Statement;
 use super::plan::{self, Plan, Question, Settings, Source};
 use super::until;
 use crate::Backend;
-use crate::cluster::Layout;
+use crate::cluster::ShardSet;
 use crate::statistics::{self, Statistics};
 
 /// On a smaller table, no order of filters saves what a forecast costs.
@@ -63,7 +63,7 @@ impl Received {
 /// What the steps of one plan share.
 struct Run {
     plan: Plan,
-    layout: Layout,
+    shard_set: ShardSet,
     population: Population,
     memory: Reservation,
 }
@@ -93,32 +93,32 @@ impl<'a> Execution<'a> {
     }
 
     /// The rows of a plan whose rankings have yet to run.
-    pub async fn answer(&mut self, layout: &Layout, mut plan: Plan) -> Result<Finished> {
-        let population = self.population(layout, &plan).await?;
+    pub async fn answer(&mut self, shard_set: &ShardSet, mut plan: Plan) -> Result<Finished> {
+        let population = self.population(shard_set, &plan).await?;
         self.stats.sample = population.share();
         let (mut winners, mut ranked_estimates) = (Vec::new(), false);
         for ranking in std::mem::take(&mut plan.rankings) {
-            let ranked = self.run(layout, ranking, population.clone()).await?;
+            let ranked = self.run(shard_set, ranking, population.clone()).await?;
             ranked_estimates |= ranked.cut_on_estimates;
             winners.push(ranked.rows.into_iter().map(|mut row| row.swap_remove(0).value).collect());
         }
         if !winners.is_empty() {
             plan = self.plan(population.hash_codes(), winners).await?;
         }
-        let mut finished = self.run(layout, plan, population).await?;
+        let mut finished = self.run(shard_set, plan, population).await?;
         finished.warnings.extend(ranked_estimates.then(|| RANKING_WARNING.into()));
         Ok(finished)
     }
 
     /// The intervals of sampled counts and sums need the table's heavy actors. A partial answer
     /// has no intervals.
-    async fn population(&self, layout: &Layout, plan: &Plan) -> Result<Population> {
+    async fn population(&self, shard_set: &ShardSet, plan: &Plan) -> Result<Population> {
         let population = Population::new(plan.main.scan.hash_codes);
         let mut aggregates =
             [false, true].into_iter().flat_map(|of_totals| &plan.level(of_totals).scan.aggregates);
         let has_total =
             aggregates.any(|it| matches!(it.kind, AggregateKind::Count | AggregateKind::Sum(_)));
-        if population.hash_codes() == HASH_CODES || !has_total || layout.is_partial() {
+        if population.hash_codes() == HASH_CODES || !has_total || shard_set.is_partial() {
             return Ok(population);
         }
         let heavy =
@@ -163,16 +163,16 @@ impl<'a> Execution<'a> {
 
     async fn run(
         &mut self,
-        layout: &Layout,
+        shard_set: &ShardSet,
         plan: Plan,
         population: Population,
     ) -> Result<Finished> {
-        let plan = Plan { is_partial: layout.is_partial(), ..plan };
+        let plan = Plan { is_partial: shard_set.is_partial(), ..plan };
         let (plan, expected_bytes) = self.prepare(plan).await?;
         let admitting = async { Ok(self.backend.resources.admit(expected_bytes).await) };
         let _claim = until(self.deadline, "waiting for other queries' memory", admitting).await?;
-        let (layout, memory) = (layout.clone(), self.backend.resources.reserve());
-        let run = Arc::new(Run { plan, layout, population, memory });
+        let (shard_set, memory) = (shard_set.clone(), self.backend.resources.reserve());
+        let run = Arc::new(Run { plan, shard_set, population, memory });
         let main = self.level(&run, false).await?;
         let totals = match run.plan.totals {
             Some(_) => Some(self.level(&run, true).await?),
@@ -192,11 +192,11 @@ impl<'a> Execution<'a> {
         };
         let has_one_group = level.scan.keys.is_empty() && level.scan.periods.is_none();
         let received = if slices.sliced.is_empty() {
-            Some(self.scan(&run.layout, &level.scan).await?)
+            Some(self.scan(&run.shard_set, &level.scan).await?)
         } else if slices.others.is_empty() && has_one_group {
             None
         } else {
-            Some(self.scan(&run.layout, &only(&slices.others)).await?)
+            Some(self.scan(&run.shard_set, &only(&slices.others)).await?)
         };
         let (shared, others) = (run.clone(), std::mem::take(&mut slices.others));
         let merging = move |job: &Job| {
@@ -207,7 +207,7 @@ impl<'a> Execution<'a> {
 
         while let Some(hashes) = slices.peek() {
             let scan = Scan { hashes, ..only(&slices.sliced) };
-            let received = self.scan(&run.layout, &scan).await?;
+            let received = self.scan(&run.shard_set, &scan).await?;
             slices.advance(&scan.hashes, received.hashes);
             let memory = self.backend.resources.reserve();
             let (shared, sliced) = (run.clone(), slices.sliced.clone());
@@ -226,10 +226,10 @@ impl<'a> Execution<'a> {
         Ok(groups)
     }
 
-    async fn scan(&mut self, layout: &Layout, scan: &Scan) -> Result<Received> {
+    async fn scan(&mut self, shard_set: &ShardSet, scan: &Scan) -> Result<Received> {
         // The fan-out watches the deadline itself, so that it can name the shard that is late.
         let replies =
-            layout.scan(&self.query.table, scan, self.deadline, &self.backend.resources).await?;
+            shard_set.scan(&self.query.table, scan, self.deadline, &self.backend.resources).await?;
         self.stats.shards = replies.len() as u32;
         self.stats.rows_scanned += replies.iter().map(|reply| reply.rows_scanned).sum::<u64>();
         let (shards, _pages_memory): (Vec<_>, _) =

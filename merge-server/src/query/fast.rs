@@ -8,7 +8,7 @@ use super::execute::Execution;
 use super::finish::Finished;
 use super::forecast::Forecaster;
 use super::plan::{Measure, Plan, Shape};
-use crate::cluster::Layout;
+use crate::cluster::ShardSet;
 
 const SAMPLES: [u32; 2] = [HASH_CODES / 256, HASH_CODES / 16];
 /// Statistics are trusted to be right within this factor.
@@ -16,10 +16,10 @@ const MARGIN: f64 = 2.0;
 
 impl Execution<'_> {
     /// `whole` is the plan that reads every actor.
-    pub async fn answer_fast(&mut self, layout: &Layout, whole: Plan) -> Result<Finished> {
+    pub async fn answer_fast(&mut self, shard_set: &ShardSet, whole: Plan) -> Result<Finished> {
         // A partial answer has no intervals to judge a sample by.
-        if obstacle(&whole).is_some() || layout.is_partial() {
-            return self.answer(layout, whole).await;
+        if obstacle(&whole).is_some() || shard_set.is_partial() {
+            return self.answer(shard_set, whole).await;
         }
         let (statistics, max_error) =
             (self.current_statistics(&whole).await?, self.query.settings.max_error);
@@ -27,12 +27,12 @@ impl Execution<'_> {
         let (samples, whole) = self.with_forecaster(statistics, choosing).await?;
         for hash_codes in samples {
             let plan = self.plan(hash_codes, Vec::new()).await?;
-            let finished = self.answer(layout, plan).await?;
+            let finished = self.answer(shard_set, plan).await?;
             if finished.is_precise {
                 return Ok(finished);
             }
         }
-        self.answer(layout, whole).await
+        self.answer(shard_set, whole).await
     }
 }
 

@@ -23,7 +23,7 @@ use quadrat_core::result::QueryResult;
 use quadrat_core::{Error, Result, Value};
 
 use crate::Backend;
-use crate::cluster::{Layout, Terms};
+use crate::cluster::{ShardSet, Terms};
 pub use count_unique::CountUnique;
 pub use estimate_rows::{RowEstimate, estimate_rows};
 use execute::{Execution, Query};
@@ -89,7 +89,7 @@ async fn answer(
         result.rows = execution.explain(plan).await?;
     } else {
         let mut unused_plan = Some(plan);
-        let answer_on = |layout: Layout| {
+        let answer_on = |shard_set: ShardSet| {
             let (mut execution, plan) = (execution.clone(), unused_plan.take());
             async move {
                 let plan = match plan {
@@ -97,24 +97,25 @@ async fn answer(
                     None => execution.plan(hash_codes, Vec::new()).await?,
                 };
                 let finished = match fast {
-                    true => execution.answer_fast(&layout, plan).await?,
-                    false => execution.answer(&layout, plan).await?,
+                    true => execution.answer_fast(&shard_set, plan).await?,
+                    false => execution.answer(&shard_set, plan).await?,
                 };
-                Ok((finished, execution.stats, layout))
+                Ok((finished, execution.stats, shard_set))
             }
         };
         let terms = Terms { deadline: Some(deadline), allow_partial };
-        let (finished, stats, layout) = backend.cluster.on_layout(terms, answer_on).await?;
-        (result.rows, result.stats, result.complete) = (finished.rows, stats, !layout.is_partial());
-        result.warnings.extend(layout.is_partial().then(|| partial_warning(&layout)));
+        let (finished, stats, shard_set) = backend.cluster.on_shard_set(terms, answer_on).await?;
+        (result.rows, result.stats, result.complete) =
+            (finished.rows, stats, !shard_set.is_partial());
+        result.warnings.extend(shard_set.is_partial().then(|| partial_warning(&shard_set)));
         result.warnings.extend(finished.warnings);
     }
     result.stats.elapsed_ms = started.elapsed().as_secs_f64() * 1000.0;
     Ok(result)
 }
 
-fn partial_warning(layout: &Layout) -> String {
-    let missing = layout.missing();
+fn partial_warning(shard_set: &ShardSet) -> String {
+    let missing = shard_set.missing();
     format!(
         "the answer is partial: no server was ready for {missing}, so rows and groups are missing"
     )

@@ -16,7 +16,7 @@ use uuid::Uuid;
 
 use super::{ColumnStatistics, Statistics, deadline_within};
 use crate::Backend;
-use crate::cluster::{Cluster, Layout, Terms};
+use crate::cluster::{Cluster, ShardSet, Terms};
 
 /// Past this, the columns that have gone unused the longest are dropped. No call may need more.
 const MAX_BYTES: usize = 256 << 20;
@@ -141,9 +141,10 @@ impl Cache {
         position: usize,
         deadline: Instant,
     ) -> Result<Arc<ColumnStatistics>> {
-        let ask =
-            |layout: Layout| async move { layout.statistics(table, position, deadline).await };
-        let replies = cluster.on_layout(Terms::whole_by(deadline), ask).await?;
+        let ask = |shard_set: ShardSet| async move {
+            shard_set.statistics(table, position, deadline).await
+        };
+        let replies = cluster.on_shard_set(Terms::whole_by(deadline), ask).await?;
         let merging = resources.run(deadline, {
             let table = table.clone();
             move |_| merge(&table, position, &replies)

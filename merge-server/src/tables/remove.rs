@@ -13,7 +13,7 @@ use quadrat_sketch::shard_of;
 use quadrat_store::{DataFile, Filter, Removal, Removed, Replacement, Table};
 
 use crate::Backend;
-use crate::cluster::{Layout, Terms, version_of};
+use crate::cluster::{ShardSet, Terms, version_of};
 
 const MAX_ACTORS: usize = 100_000;
 
@@ -67,14 +67,14 @@ pub async fn remove(backend: &Backend, table: Arc<Table>, removal: Removal) -> R
         if slots.as_ref().is_some_and(|slots| slots.range(file.slots.clone()).next().is_none()) {
             return Ok(None);
         }
-        let rewrite = |layout| rewrite_on(layout, &table, &file, &filter);
-        backend.cluster.on_layout(Terms::default(), rewrite).await
+        let rewrite = |shard_set| rewrite_on(shard_set, &table, &file, &filter);
+        backend.cluster.on_shard_set(Terms::default(), rewrite).await
     };
     backend.store.remove(table, removal, rewrite).await
 }
 
 async fn rewrite_on(
-    layout: Layout,
+    shard_set: ShardSet,
     table: &Table,
     file: &DataFile,
     filter: &Filter,
@@ -86,8 +86,8 @@ async fn rewrite_on(
         file: file.name.clone(),
         filter: serde_json::to_string(filter).map_err(garbled)?,
     };
-    let owner = shard_of(file.slots.start as u16, layout.shards.len() as u32);
-    let reply = layout.shards[owner as usize].ask(None, |client, identity| {
+    let owner = shard_of(file.slots.start as u16, shard_set.shards.len() as u32);
+    let reply = shard_set.shards[owner as usize].ask(None, |client, identity| {
         let request = RewriteRequest { identity: Some(identity), ..request.clone() };
         // The reply names every load in the file, and a stream's loads have no limit.
         async move { client.max_decoding_message_size(usize::MAX).rewrite(request).await }

@@ -226,8 +226,8 @@ async fn write(backend: &Backend, draft: &mut Draft, chosen: &[Waiting]) -> Resu
         return Ok(());
     }
     draft.columns.schema()?;
-    let write = |layout: cluster::Layout| write_to(backend, layout.shards.to_vec(), draft, chosen);
-    draft.files = backend.cluster.on_layout(Terms::default(), write).await?;
+    let write = |set: cluster::ShardSet| write_to(backend, set.shards.to_vec(), draft, chosen);
+    draft.files = backend.cluster.on_shard_set(Terms::default(), write).await?;
     Ok(())
 }
 

@@ -26,7 +26,7 @@ use super::hedge::Pace;
 use super::{Shard, version_of};
 
 #[derive(Clone)]
-pub struct Layout {
+pub struct ShardSet {
     pub(super) choice: Arc<Choice>,
     /// Those of the choice, in order.
     pub shards: Arc<[Shard]>,
@@ -40,7 +40,7 @@ pub struct ShardReply {
     pub memory: Reservation,
 }
 
-impl Layout {
+impl ShardSet {
     pub fn is_partial(&self) -> bool {
         !self.choice.is_whole()
     }
