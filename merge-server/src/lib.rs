@@ -3,12 +3,12 @@
 //!
 //! Internal to Quadrat: not published, and its API may change in any release.
 
+mod admin;
 pub mod api;
 pub mod cluster;
+pub mod ingest;
 pub mod query;
 pub mod statistics;
-pub mod tables;
-mod upkeep;
 
 use std::sync::Arc;
 

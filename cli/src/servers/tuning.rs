@@ -6,8 +6,8 @@ use clap::{Args, value_parser};
 use quadrat_core::time::{DAY_MICROS, Interval};
 use quadrat_core::{Result, invalid};
 use quadrat_merge_server::api::Admission;
+use quadrat_merge_server::ingest::MAX_LOADS;
 use quadrat_merge_server::query::Limits;
-use quadrat_merge_server::tables::MAX_LOADS;
 use quadrat_service::resources::Resources;
 use quadrat_store::GRACE;
 

@@ -30,7 +30,7 @@ use tonic::service::Routes;
 pub use self::admission::Admission;
 use self::monitor::Monitor;
 use crate::Backend;
-use crate::tables::Tables;
+use crate::ingest::Tables;
 
 /// How often a merge server that isn't ready looks at its cluster again.
 const READINESS_INTERVAL: Duration = Duration::from_millis(100);
@@ -71,7 +71,7 @@ impl Api {
 
     /// Expires rows in the background, and deletes files that have been unused for `age`.
     pub fn start_upkeep(&self, age: Duration) {
-        crate::upkeep::start(&self.backend, age);
+        crate::admin::upkeep::start(&self.backend, age);
     }
 
     pub fn grpc_routes(&self) -> Result<Routes> {

@@ -5,10 +5,7 @@
 //! one is a [`batch`], and goes through [`share`] in place of the first two.
 
 mod batch;
-mod define;
-mod export;
 mod load;
-mod remove;
 mod replay;
 mod route;
 mod share;
@@ -29,10 +26,10 @@ use tokio::sync::Semaphore;
 use tonic::{Request, Response, Status, Streaming};
 
 use self::batch::Batch;
-use self::export::{MAX_EXPORTS, Pages};
-pub(crate) use self::remove::remove;
 use self::share::Sharing;
-use crate::{Backend, upkeep};
+use crate::Backend;
+use crate::admin::export::{MAX_EXPORTS, Pages};
+use crate::admin::{define, export, remove, upkeep};
 
 /// Each load may hold one of tokio's 512 blocking threads while it waits for a shard, and shards
 /// in the same process need the rest.

@@ -11,9 +11,9 @@ use quadrat_proto::internal::CompactRequest;
 use quadrat_proto::v1;
 use quadrat_store::{Cleaned, GRACE, Removal};
 
+use super::remove::remove;
 use crate::Backend;
 use crate::cluster::{ShardSet, Terms};
-use crate::tables::remove;
 
 const MAX_PAUSE: Duration = Duration::from_secs(30);
 

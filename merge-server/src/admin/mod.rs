@@ -1,0 +1,6 @@
+//! Looking after tables: everything that is done to one, apart from loads and queries.
+
+pub mod define;
+pub mod export;
+pub mod remove;
+pub mod upkeep;
