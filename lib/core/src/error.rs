@@ -1,5 +1,7 @@
 //! Errors, sorted by what the caller should do about them.
 
+use crate::{LoadOption, Message, message};
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Each message names the thing, the cause and, where there is one, the way out.
@@ -8,6 +10,12 @@ pub enum Error {
     /// Change the request: it is wrong, or asks for what Quadrat doesn't do.
     #[error("{0}")]
     Invalid(String),
+    /// Fix the input, or give an option that the message names. See [`Error::spelled`].
+    #[error("{}", .0.without_options())]
+    Misread(Message),
+    /// An option that the message names clashes with the table: leave it out, or use a new table.
+    #[error("{}", .0.without_options())]
+    OptionConflict(Message),
     /// Name a table that exists.
     #[error("{0}")]
     NotFound(String),
@@ -40,18 +48,31 @@ pub enum Error {
 impl Error {
     /// Puts `context` (a file, a shard) before the message, and keeps the kind.
     pub fn context(mut self, context: impl std::fmt::Display) -> Self {
-        let (Self::Invalid(message)
-        | Self::NotFound(message)
-        | Self::Conflict(message)
-        | Self::Denied(message)
-        | Self::Exhausted(message)
-        | Self::Unavailable(message)
-        | Self::Timeout(message)
-        | Self::Cancelled(message)
-        | Self::Damaged(message)
-        | Self::Internal(message)) = &mut self;
-        *message = format!("{context}: {message}");
+        match &mut self {
+            Self::Misread(message) | Self::OptionConflict(message) => {
+                *message = message!("{}: {}", context, *message);
+            }
+            Self::Invalid(message)
+            | Self::NotFound(message)
+            | Self::Conflict(message)
+            | Self::Denied(message)
+            | Self::Exhausted(message)
+            | Self::Unavailable(message)
+            | Self::Timeout(message)
+            | Self::Cancelled(message)
+            | Self::Damaged(message)
+            | Self::Internal(message) => *message = format!("{context}: {message}"),
+        }
         self
+    }
+
+    /// Puts the options that the error names in a caller's own words: see [`Message::spelled`].
+    pub fn spelled(self, spell: impl FnMut(LoadOption, Option<&str>) -> String) -> Self {
+        match self {
+            Self::Misread(message) => Self::Invalid(message.spelled(spell)),
+            Self::OptionConflict(message) => Self::Conflict(message.spelled(spell)),
+            other => other,
+        }
     }
 }
 

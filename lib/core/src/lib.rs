@@ -7,6 +7,7 @@ mod error;
 pub mod expr;
 pub mod ipc;
 pub mod key;
+mod message;
 pub mod result;
 pub mod scan;
 mod schema;
@@ -14,6 +15,7 @@ pub mod time;
 mod value;
 
 pub use error::{Error, Result, shown};
+pub use message::{LoadOption, Message, Phrase};
 pub use schema::{
     Column, MAX_COLUMNS, MAX_NAME_BYTES, MAX_VALUE_BYTES, Schema, did_you_mean, same_name,
 };

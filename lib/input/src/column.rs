@@ -1,14 +1,15 @@
 //! Finds the type of one column by elimination: every value strikes out the readings that it
 //! doesn't fit, and text is what remains when none is left.
 
-use quadrat_core::{DataType, Error, Result, invalid, shown};
+use quadrat_core::LoadOption::{DecimalMark, Null, TimeFormat};
+use quadrat_core::{DataType, Error, Message, Result, message, misread, shown};
 
 use super::Cell;
 use super::moment::{Order, Spelling};
 use super::number::{Notation, Short, is_digits, is_float_word, plain_integer};
 use super::options::{Basis, Guide, Options};
-use super::reading::{Flaw, Misfit, Place, Reading, is_null_word, type_flag};
-use super::time_format::suggested_flag;
+use super::reading::{Flaw, Misfit, Place, Reading, is_null_word, type_option};
+use super::time_format::suggested_pattern;
 
 /// How many values are looked at to tell a column of numbers with a slip from one of text.
 const SAMPLED_VALUES: u64 = 1000;
@@ -202,7 +203,7 @@ impl ColumnSurvey {
             return Ok(guide.data_type);
         }
         if guide.data_type.is_some() || guide.is_time {
-            let reading = likeliest.ok_or_else(|| self.last_misfit(|_| true))?;
+            let reading = likeliest.ok_or_else(|| Error::Misread(self.last_misfit(|_| true)))?;
             return Ok(Some(reading.data_type()));
         }
         let is_really_text = |reading: &Reading| match *reading {
@@ -227,31 +228,35 @@ impl ColumnSurvey {
         }
         let is_wanted = |reading: Reading| reading.data_type() == data_type;
         let found = self.fitting.iter().copied().find(|&reading| is_wanted(reading));
-        let reading = found.ok_or_else(|| self.last_misfit(is_wanted))?;
+        let reading = found.ok_or_else(|| Error::Misread(self.last_misfit(is_wanted)))?;
         if let Some(rival) = self.rival(reading) {
-            return Err(self.ambiguity(rival));
+            return Err(Error::Misread(self.ambiguity(rival)));
         }
         // One impossible date, such as 30/02/26, is no reason to read every day as a year.
         let is_short =
             |reading: Reading, order| reading.spelling() == Some(Spelling::ShortYear(order));
         let may_be_day = |first: &Example| first.text.get(..2).is_some_and(|start| start <= "31");
         if is_short(reading, Order::YearFirst) && self.first.as_ref().is_some_and(may_be_day) {
-            return Err(self.last_misfit(|other| is_short(other, Order::DayFirst)));
+            return Err(Error::Misread(self.last_misfit(|other| is_short(other, Order::DayFirst))));
         }
         // Setting aside the values of one kind would be a guess at those that could be either.
         match (self.dissent, &self.first_two_faced) {
             (Some(dissent), _) if dissent.spelling().is_some() => {
-                return Err(invalid!(
+                return Err(misread!(
                     "column {} has dates with the day first and with the month first; say which \
-                     are right, as in --time-format %d/%m/%Y or --time-format '%m/%d/%Y %H:%M'",
-                    shown(&self.name)
+                     are right, as in {} or {}",
+                    shown(&self.name),
+                    TimeFormat.with("%d/%m/%Y"),
+                    TimeFormat.with("%m/%d/%Y %H:%M")
                 ));
             }
             (Some(_), Some(example)) => {
-                return Err(invalid!(
+                return Err(misread!(
                     "{} may have decimals or thousands, since the column has both \
-                     decimal marks; give --decimal-mark point or --decimal-mark comma",
-                    example.in_column(&self.name)
+                     decimal marks; give {} or {}",
+                    example.in_column(&self.name),
+                    DecimalMark.with("point"),
+                    DecimalMark.with("comma")
                 ));
             }
             _ => {}
@@ -283,90 +288,100 @@ impl ColumnSurvey {
         has_point && fits(Notation::Plain) && fits(Notation::Comma)
     }
 
-    pub fn ambiguity(&self, rival: Reading) -> Error {
-        let (example, doubt) = match rival.spelling() {
-            None => (
-                &self.first_marked,
-                format!(
-                    "may have decimals or thousands, and no value in the column settles it; give \
-                     --decimal-mark point, --decimal-mark comma or {}",
-                    type_flag(&self.name, DataType::Text)
-                ),
+    pub fn ambiguity(&self, rival: Reading) -> Message {
+        let doubt = match rival.spelling() {
+            None => message!(
+                "may have decimals or thousands, and no value in the column settles it; give {}, \
+                 {} or {}",
+                DecimalMark.with("point"),
+                DecimalMark.with("comma"),
+                type_option(&self.name, DataType::Text)
             ),
-            Some(Spelling::Epoch(unit)) => (
-                &self.first,
-                format!(
-                    "may be a date and time as digits, or a count since 1970; give a pattern, as \
-                     in --time-format %Y%m%d%H, or --time-format {}",
-                    unit.name()
-                ),
+            Some(Spelling::Epoch(unit)) => message!(
+                "may be a date and time as digits, or a count since 1970; give a pattern, as in \
+                 {}, or {}",
+                TimeFormat.with("%Y%m%d%H"),
+                TimeFormat.with(unit.name())
             ),
             Some(_) => {
                 let first = self.first.as_ref().map_or("", |first| &first.text);
-                let flag = |reading: &Reading| suggested_flag(first, reading.spelling()?);
-                let mut flags = Vec::from_iter(self.fitting.iter().filter_map(flag));
-                flags.dedup();
-                let doubt = "may have its day, month and year in more than one order, and no \
-                             value in the column settles it";
-                (&self.first, format!("{doubt}; give {}", flags.join(" or ")))
+                let pattern = |reading: &Reading| suggested_pattern(first, reading.spelling()?);
+                let mut patterns = Vec::from_iter(self.fitting.iter().filter_map(pattern));
+                patterns.dedup();
+                let options = patterns.iter().map(|pattern| TimeFormat.with(pattern));
+                message!(
+                    "may have its day, month and year in more than one order, and no value in \
+                     the column settles it; give {}",
+                    options
+                        .reduce(|some, next| message!("{} or {}", some, next))
+                        .unwrap_or_default()
+                )
             }
         };
-        match example {
-            Some(example) => invalid!("{} {doubt}", example.in_column(&self.name)),
-            None => invalid!("column {} {doubt}", shown(&self.name)),
+        match if rival.spelling().is_some() { &self.first } else { &self.first_marked } {
+            Some(example) => message!("{} {}", example.in_column(&self.name), doubt),
+            None => message!("column {} {}", shown(&self.name), doubt),
         }
     }
 
     /// Blames the value that struck out the reading which held longest.
-    fn last_misfit(&self, is_wanted: impl Fn(Reading) -> bool) -> Error {
+    fn last_misfit(&self, is_wanted: impl Fn(Reading) -> bool) -> Message {
         let rank = |misfit: &&Misfit| {
             let is_widest = matches!(misfit.reading, Reading::Float(_) | Reading::Timestamp(_));
             (misfit.place, misfit.flaw != Flaw::Unlike, is_widest)
         };
         match self.misfits.iter().rev().filter(|m| is_wanted(m.reading)).max_by_key(rank) {
-            Some(misfit) => misfit.error(&self.name, self.guide),
+            Some(misfit) => misfit.message(&self.name, self.guide),
             None => {
-                invalid!("column {} can't be read as the other inputs' type", shown(&self.name))
+                message!("column {} can't be read as the other inputs' type", shown(&self.name))
             }
         }
     }
 
     /// What the user may not expect of reading the column as `data_type`.
-    pub fn note(&self, data_type: Option<DataType>) -> Option<String> {
-        let (column, as_text) = (shown(&self.name), type_flag(&self.name, DataType::Text));
+    pub fn note(&self, data_type: Option<DataType>) -> Option<Message> {
+        let (column, as_text) = (shown(&self.name), type_option(&self.name, DataType::Text));
         let spelling = self.fitting.first().and_then(|reading| reading.spelling());
         if let Some(Spelling::ShortYear(_)) = spelling {
-            return Some(format!("column {column} has years of two digits, read as 1969 to 2068"));
+            return Some(message!(
+                "column {} has years of two digits, read as 1969 to 2068",
+                column
+            ));
         } else if self.guide.basis != Basis::Inferred {
             return None;
         }
         match data_type {
-            None if self.has_null_word => Some(format!(
-                "column {column} has only words for NULL, such as NA; {as_text} keeps them"
+            None if self.has_null_word => Some(message!(
+                "column {} has only words for NULL, such as NA; {} keeps them",
+                column,
+                as_text
             )),
             Some(DataType::Text) if self.sampled_numbers * 2 > self.values => {
                 let is_float = |misfit: &&Misfit| matches!(misfit.reading, Reading::Float(_));
                 let misfit =
                     self.misfits.iter().rfind(is_float).filter(|m| m.flaw == Flaw::Unlike)?;
-                Some(format!(
+                Some(message!(
                     "{}: {} is not a number, so the whole column is text; if it stands for no \
-                     value, give --null",
+                     value, give {}",
                     misfit.place.in_column(&self.name),
-                    misfit.value
+                    misfit.value,
+                    Null
                 ))
             }
-            Some(DataType::Text) => {
-                self.why_no_times().map(|why| format!("column {column} is read as text: {why}"))
-            }
-            Some(DataType::Integer | DataType::Float) if self.has_comma => Some(format!(
-                "column {column} has commas, and is read as numbers; {as_text} keeps it as written"
+            Some(DataType::Text) => self
+                .why_no_times()
+                .map(|why| message!("column {} is read as text: {}", column, why)),
+            Some(DataType::Integer | DataType::Float) if self.has_comma => Some(message!(
+                "column {} has commas, and is read as numbers; {} keeps it as written",
+                column,
+                as_text
             )),
             _ => None,
         }
     }
 
     /// For a column that begins with a date.
-    fn why_no_times(&self) -> Option<Error> {
+    fn why_no_times(&self) -> Option<Message> {
         if let Some(reading) = self.fitting.first() {
             return reading.spelling().and(self.rival(*reading)).map(|rival| self.ambiguity(rival));
         }
@@ -376,11 +391,12 @@ impl ColumnSurvey {
         began.then(|| self.last_misfit(is_time))
     }
 
-    pub fn note_on_points(&self) -> Option<String> {
+    pub fn note_on_points(&self) -> Option<Message> {
         let example = self.first_marked.as_ref().filter(|_| self.has_doubtful_points())?;
-        Some(format!(
-            "{} is read with decimals; if the point marks thousands, give --decimal-mark comma",
-            example.in_column(&self.name)
+        Some(message!(
+            "{} is read with decimals; if the point marks thousands, give {}",
+            example.in_column(&self.name),
+            DecimalMark.with("comma")
         ))
     }
 }

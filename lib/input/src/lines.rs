@@ -2,7 +2,7 @@
 
 use std::io::{ErrorKind, Read};
 
-use quadrat_core::{Error, Result, invalid};
+use quadrat_core::{Error, LoadOption, Result, invalid, misread};
 use rayon::prelude::*;
 
 use super::MAX_LINE_BYTES;
@@ -122,10 +122,11 @@ impl<R: Read> Lines<R> {
             Ok(text) if !(self.transcoded && text.contains(char::REPLACEMENT_CHARACTER)) => {
                 Ok(text)
             }
-            _ => Err(invalid!(
-                "line {line}: the bytes are not valid {}; name the right encoding, as in \
-                 --encoding windows-1252",
-                if self.transcoded { "in this encoding" } else { "UTF-8" }
+            _ => Err(misread!(
+                "line {}: the bytes are not valid {}; name the right encoding, as in {}",
+                line,
+                if self.transcoded { "in this encoding" } else { "UTF-8" },
+                LoadOption::Encoding.with("windows-1252")
             )),
         }
     }

@@ -2,8 +2,9 @@
 
 use std::str::FromStr;
 
+use quadrat_core::LoadOption::Type;
 use quadrat_core::time::Zone;
-use quadrat_core::{Column, DataType, Error, Result, invalid, same_name, shown};
+use quadrat_core::{Column, DataType, Error, Result, invalid, message, misread, same_name, shown};
 
 use super::TimeFormat;
 
@@ -87,21 +88,20 @@ impl Options {
         for Column { name, data_type } in &self.types {
             let column = shown(name);
             if type_in(&self.types, name) != Some(*data_type) {
-                return Err(invalid!("--type gives column {column} two types"));
+                return Err(misread!("{} gives column {} two types", Type, column));
             }
             if self.guide(name).is_time && !data_type.is_time() {
-                return Err(invalid!(
-                    "{column} is the time column, so its --type must be date or timestamp"
-                ));
+                let must = message!("its {} must be date or timestamp", Type);
+                return Err(misread!("{} is the time column, so {}", column, must));
             }
             if let Some(held) = type_in(&self.existing, name)
                 && held != *data_type
                 && (held, *data_type) != (DataType::Integer, DataType::Float)
             {
-                return Err(Error::Conflict(format!(
-                    "column {column} is {held} in the table, and --type can't make it \
-                     {data_type}; load into a new table"
-                )));
+                let cannot =
+                    message!("{} can't make it {}; load into a new table", Type, data_type);
+                let clash = message!("column {} is {} in the table, and {}", column, held, cannot);
+                return Err(Error::OptionConflict(clash));
             }
         }
         Ok(())

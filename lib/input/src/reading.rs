@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use quadrat_core::{DataType, Error, invalid, shown};
+use quadrat_core::LoadOption::{self, Null};
+use quadrat_core::{DataType, Error, Message, message, shown};
 
 use super::moment::{Moment, Order, Spelling};
 use super::number::{self, Notation};
@@ -192,66 +193,70 @@ pub(super) struct Misfit {
 
 impl Misfit {
     pub fn error(&self, name: &str, guide: Guide) -> Error {
-        let data_type = self.reading.data_type();
-        let retype = |data_type: DataType| type_flag(name, data_type);
-        let as_text = match guide.basis {
-            _ if guide.is_time => "mend it, or give --null if it stands for no time".to_owned(),
-            Basis::Existing => {
-                format!("to keep it, load into a new table with {}", retype(DataType::Text))
-            }
-            _ => format!("{} keeps it as written", retype(DataType::Text)),
-        };
-        let consent = retype(data_type);
-        let cause = match self.flaw {
-            Flaw::Unlike => match self.reading.spelling() {
-                Some(spelling) => self.unlike_time(spelling),
-                None => format!(
-                    "is not {}; if it stands for no value, give --null; {as_text}",
-                    match data_type {
-                        DataType::Boolean => "true or false",
-                        _ => "a number",
-                    }
-                ),
-            },
-            Flaw::LeadingZero => {
-                format!("would lose its leading zero as a number; {consent} allows that; {as_text}")
-            }
-            Flaw::Fraction => format!("is not a whole number; {as_text}"),
-            Flaw::TooLarge => format!("is out of range for a 64-bit {data_type}; {as_text}"),
-            Flaw::Rounded => format!(
-                "has more digits than a float holds, in a column of floats; {consent} rounds it; \
-                 {as_text}"
-            ),
-            Flaw::TimeOfDay => format!(
-                "has a time of day, in a column of dates; {consent} cuts it off; a new table \
-                 with {} keeps it",
-                retype(DataType::Timestamp)
-            ),
-            Flaw::Nanoseconds if guide.is_time => {
-                format!("is finer than a microsecond; {consent} cuts it to one")
-            }
-            Flaw::Nanoseconds => {
-                format!("is finer than a microsecond; {consent} cuts it to one; {as_text}")
-            }
-            Flaw::OutOfRange => format!("is outside the years 1 to 9999; {as_text}"),
-        };
-        invalid!("{}: {} {cause}", self.place.in_column(name), self.value)
+        Error::Misread(self.message(name, guide))
     }
 
-    fn unlike_time(&self, spelling: Spelling) -> String {
-        const FORMAT: &str = "--time-format (a pattern such as '%d/%m/%y %H:%M', or a unit such \
-                              as epoch-seconds or spreadsheet-days)";
+    pub fn message(&self, name: &str, guide: Guide) -> Message {
+        let data_type = self.reading.data_type();
+        let (consent, text) = (type_option(name, data_type), type_option(name, DataType::Text));
+        let as_text = match guide.basis {
+            _ if guide.is_time => message!("mend it, or give {} if it stands for no time", Null),
+            Basis::Existing => message!("to keep it, load into a new table with {}", text),
+            _ => message!("{} keeps it as written", text),
+        };
+        let cause = match (self.flaw, self.reading.spelling()) {
+            (Flaw::Unlike, Some(spelling)) => self.unlike_time(spelling),
+            (Flaw::Unlike, None) => {
+                let kind = if data_type.is_number() { "a number" } else { "true or false" };
+                message!("is not {}; if it stands for no value, give {}; {}", kind, Null, as_text)
+            }
+            (Flaw::LeadingZero, _) => message!(
+                "would lose its leading zero as a number; {} allows that; {}",
+                consent,
+                as_text
+            ),
+            (Flaw::Fraction, _) => message!("is not a whole number; {}", as_text),
+            (Flaw::TooLarge, _) => {
+                message!("is out of range for a 64-bit {}; {}", data_type, as_text)
+            }
+            (Flaw::Rounded, _) => message!(
+                "has more digits than a float holds, in a column of floats; {} rounds it; {}",
+                consent,
+                as_text
+            ),
+            (Flaw::TimeOfDay, _) => message!(
+                "has a time of day, in a column of dates; {} cuts it off; a new table with {} keeps it",
+                consent,
+                type_option(name, DataType::Timestamp)
+            ),
+            (Flaw::Nanoseconds, _) => {
+                let cut = message!("is finer than a microsecond; {} cuts it to one", consent);
+                if guide.is_time { cut } else { message!("{}; {}", cut, as_text) }
+            }
+            (Flaw::OutOfRange, _) => message!("is outside the years 1 to 9999; {}", as_text),
+        };
+        message!("{}: {} {}", self.place.in_column(name), self.value, cause)
+    }
+
+    fn unlike_time(&self, spelling: Spelling) -> Message {
+        let null = message!("{} if it stands for no time", Null);
+        let format = message!(
+            "{} (a pattern such as '%d/%m/%y %H:%M', or a unit such as epoch-seconds or \
+             spreadsheet-days)",
+            LoadOption::TimeFormat
+        );
         let others = match spelling {
             Spelling::Given => {
-                return "doesn't match --time-format (in which %Y is a year in full, and %y its \
-                        last two digits); mend one of them, or give --null if it stands for no time"
-                    .to_owned();
+                return message!(
+                    "doesn't match {} (in which %Y is a year in full, and %y its last two \
+                     digits); mend one of them, or give {}",
+                    LoadOption::TimeFormat,
+                    null
+                );
             }
             _ if !self.follows_others => {
-                return format!(
-                    "is not a date or time in a known spelling; give {FORMAT}, or --null if it \
-                     stands for no time"
-                );
+                let unknown = "is not a date or time in a known spelling";
+                return message!("{}; give {}, or {}", unknown, format, null);
             }
             Spelling::Unmistakable => "dates with the year first or a month's name",
             Spelling::YearLast(Order::DayFirst) => "dates with the day first",
@@ -262,19 +267,12 @@ impl Misfit {
             Spelling::Digits => "dates as YYYYMMDD",
             Spelling::Epoch(unit) => unit.name(),
         };
-        format!(
-            "is not a time like those before it, which are {others}; mend it, give --null if it \
-             stands for no time, or give {FORMAT}"
-        )
+        let unlike = "is not a time like those before it";
+        message!("{}, which are {}; mend it, give {}, or give {}", unlike, others, null, format)
     }
 }
 
-/// The flag that names a column's type, fit to paste into a shell.
-pub(super) fn type_flag(name: &str, data_type: DataType) -> String {
-    if name.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '.')) {
-        format!("--type {name}={data_type}")
-    } else {
-        let name = name.replace(char::is_control, "?").replace('\'', r"'\''");
-        format!("--type '{name}={data_type}'")
-    }
+/// The option that gives a column this type.
+pub(super) fn type_option(name: &str, data_type: DataType) -> Message {
+    LoadOption::Type.with(format_args!("{name}={data_type}"))
 }

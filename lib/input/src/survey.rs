@@ -1,7 +1,7 @@
 //! The first pass over text: what columns there are, and which types hold all their values.
 
 use arrow_array::RecordBatch;
-use quadrat_core::{DataType, Error, MAX_VALUE_BYTES, Result, invalid};
+use quadrat_core::{DataType, Error, MAX_VALUE_BYTES, Message, Result, invalid};
 
 use super::batch::{Batcher, ColumnBuilder};
 use super::column::ColumnSurvey;
@@ -97,12 +97,12 @@ impl<'a> Survey<'a> {
     }
 
     /// What the user should know about reading this input as `types`.
-    pub fn notes(&self, types: &Types) -> Vec<String> {
+    pub fn notes(&self, types: &Types) -> Vec<Message> {
         self.columns.iter().filter_map(|column| column.note(types.of(&column.name))).collect()
     }
 
     /// Warns of numbers such as `1.234` that are read with decimals, but may have thousands.
-    pub fn notes_on_points(&self, types: &Types) -> Vec<String> {
+    pub fn notes_on_points(&self, types: &Types) -> Vec<Message> {
         let floats = self.columns.iter().filter(|c| types.of(&c.name) == Some(DataType::Float));
         floats.filter_map(ColumnSurvey::note_on_points).collect()
     }
@@ -132,7 +132,7 @@ impl<'a> Survey<'a> {
         if builders.iter().any(|builder| is_in(builder, Notation::Comma)) {
             for (column, builder) in self.columns.iter().zip(&builders) {
                 if is_in(builder, Notation::Plain) && column.has_doubtful_points() {
-                    return Err(column.ambiguity(Reading::Float(Notation::Comma)));
+                    return Err(Error::Misread(column.ambiguity(Reading::Float(Notation::Comma))));
                 }
             }
         }

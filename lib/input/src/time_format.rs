@@ -1,4 +1,4 @@
-//! `--time-format`: what it may say, and what to suggest for it.
+//! The formats that a user may give for times, and which of them to suggest.
 
 use std::fmt;
 use std::str::FromStr;
@@ -83,8 +83,8 @@ impl fmt::Display for TimeFormat {
     }
 }
 
-/// The flag that reads `example` as `spelling` does, if that is a matter of order.
-pub(super) fn suggested_flag(example: &str, spelling: Spelling) -> Option<String> {
+/// The pattern that reads `example` as `spelling` does, if that is a matter of order.
+pub(super) fn suggested_pattern(example: &str, spelling: Spelling) -> Option<String> {
     let (order, year) = match spelling {
         Spelling::YearLast(order) => (order, "%Y"),
         Spelling::ShortYear(order) => (order, "%y"),
@@ -101,10 +101,8 @@ pub(super) fn suggested_flag(example: &str, spelling: Spelling) -> Option<String
         let read = |spelling| Moment::parse(example, spelling, &options);
         read(Spelling::Given) == read(spelling)
     };
-    Some(match pattern_of(example, date).filter(reads_alike) {
-        Some(pattern) => format!("--time-format '{pattern}'"),
-        None => format!("--time-format '{} …'", date.join("/")),
-    })
+    let pattern = pattern_of(example, date).filter(reads_alike);
+    Some(pattern.unwrap_or_else(|| format!("{} …", date.join("/"))))
 }
 
 /// `example` with a directive in place of each number and word.

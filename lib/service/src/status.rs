@@ -11,9 +11,9 @@ const MAX_MESSAGE_BYTES: usize = 2000;
 
 pub(crate) fn codes(error: &Error) -> (Code, Http) {
     match error {
-        Error::Invalid(_) => (Code::InvalidArgument, Http::BAD_REQUEST),
+        Error::Invalid(_) | Error::Misread(_) => (Code::InvalidArgument, Http::BAD_REQUEST),
         Error::NotFound(_) => (Code::NotFound, Http::NOT_FOUND),
-        Error::Conflict(_) => (Code::FailedPrecondition, Http::CONFLICT),
+        Error::Conflict(_) | Error::OptionConflict(_) => (Code::FailedPrecondition, Http::CONFLICT),
         Error::Denied(_) => (Code::PermissionDenied, Http::FORBIDDEN),
         Error::Exhausted(_) => (Code::ResourceExhausted, Http::TOO_MANY_REQUESTS),
         Error::Unavailable(_) => (Code::Unavailable, Http::SERVICE_UNAVAILABLE),

@@ -10,7 +10,7 @@ use axum::routing::post;
 use axum::{Json, Router};
 use futures::{StreamExt, TryStreamExt, stream};
 use quadrat_core::time::Zone;
-use quadrat_core::{Column, Error, Result, invalid, shown};
+use quadrat_core::{Column, Error, LoadOption, Result, invalid, shown};
 use quadrat_input::Options;
 use quadrat_proto::v1::load_request::Step;
 use quadrat_proto::v1::{LoadCommit, LoadRequest, LoadSource, LoadStart};
@@ -20,15 +20,6 @@ use uuid::Uuid;
 
 use super::Api;
 use super::upload::Upload;
-
-/// Messages about values name the flags of `quadrat load`. This is what each is over HTTP.
-const WAYS_OUT: [(&str, &str); 5] = [
-    ("--type", "`?type=COLUMN=TYPE`"),
-    ("--null", "`?null=TEXT`"),
-    ("--time-format", "`?time_format=`, with `%25` for each `%`"),
-    ("--time-zone", "`?time_zone=ZONE`"),
-    ("--encoding", "not offered: send UTF-8"),
-];
 
 pub fn routes() -> Router<Api> {
     Router::new().route("/v1/tables/{table}/events", post(take_events))
@@ -97,15 +88,13 @@ fn typed_column(text: &str) -> Result<Column> {
     Ok(Column { name: name.trim().to_owned(), data_type: data_type.trim().parse()? })
 }
 
-fn with_ways_out(mut error: Error) -> Error {
-    if let Error::Invalid(message) | Error::Conflict(message) = &mut error {
-        let named = WAYS_OUT.iter().filter(|(flag, _)| message.contains(flag));
-        let ways = Vec::from_iter(named.map(|(flag, way)| format!("{flag} is {way}")));
-        if !ways.is_empty() {
-            *message += &format!(". Over HTTP, {}", ways.join("; "));
-        }
-    }
-    error
+fn with_ways_out(error: Error) -> Error {
+    error.spelled(|option, _| match option {
+        LoadOption::Type => "`?type=COLUMN=TYPE`".into(),
+        LoadOption::Null => "`?null=TEXT`".into(),
+        LoadOption::TimeFormat => "`?time_format=`".into(),
+        other => format!("`quadrat load --{}`", other.name()),
+    })
 }
 
 fn source(headers: &HeaderMap) -> Result<LoadSource> {

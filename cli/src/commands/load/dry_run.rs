@@ -13,13 +13,12 @@ use quadrat_proto::v1;
 use quadrat_proto::v1::value::Kind;
 use serde_json::{Value as Json, json};
 
-use super::{Plan, ReadOptions, columns, note_held, on_own_thread, plan, progress_bar, send};
+use super::{Plan, ReadOptions, columns, flag, note_held, on_own_thread, plan, progress_bar, send};
 use crate::client::ClientArgs;
 use crate::output::{Format, counted, note, print, print_report, print_result};
 
 const SHOWN_ROWS: usize = 10;
 
-#[derive(Default)]
 struct Preview {
     types: Types,
     rows: u64,
@@ -48,7 +47,7 @@ pub async fn run(
         plan(connection.as_ref(), table, paths, flags, &progress).await?;
     let (options, already_loaded) = (load.settings.options.clone(), load.fresh.is_empty());
     let preview = match already_loaded {
-        true => Preview::default(),
+        true => Preview::new(),
         false => on_own_thread(move || Preview::of(&load)).await?,
     };
     progress.finish_and_clear();
@@ -65,10 +64,19 @@ pub async fn run(
 }
 
 impl Preview {
+    fn new() -> Self {
+        Self {
+            types: Types::default(),
+            rows: 0,
+            first_rows: Vec::new(),
+            rejects: Rejects::new(flag),
+        }
+    }
+
     fn of(load: &send::Load) -> Result<Self> {
         let (inputs, shared) = load.survey()?;
         load.begin("reading");
-        let (mut preview, mut rejects) = (Self::default(), Rejects::default());
+        let (mut preview, mut rejects) = (Self::new(), Rejects::new(flag));
         preview.types = shared.clone();
         for input in inputs {
             input.read(&shared, &mut rejects, |batch| {

@@ -29,6 +29,7 @@ use crate::client::{ClientArgs, Connection};
 use crate::output::{Format, counted, note, print, print_report};
 pub use follow::STOP_TIMEOUT;
 pub use options::ReadOptions;
+use options::flag;
 use send::Rejected;
 
 #[derive(Args)]
@@ -98,12 +99,12 @@ impl LoadArgs {
 
 pub async fn run(args: LoadArgs, stop: &CancellationToken) -> Result<()> {
     if args.follow {
-        return follow::run(&args, stop).await;
+        return follow::run(&args, stop).await.map_err(with_flags);
     }
     let LoadArgs { table, files, dry_run, replace, client, options, .. } = args;
     let options = ReadOptions { replace, ..options };
     if dry_run {
-        return dry_run::run(&client, &table, &files, &options).await;
+        return dry_run::run(&client, &table, &files, &options).await.map_err(with_flags);
     }
     let connection = client.connect().await?;
     let Outcome { rows, version, already_loaded, load_ids, skipped, rejected } =
@@ -138,13 +139,13 @@ pub async fn load_files(
     progress: ProgressBar,
 ) -> Result<Outcome> {
     let Plan { load, names, load_ids, mut held, repeats: mut skipped } =
-        plan(Some(connection), table, paths, flags, &progress).await?;
+        plan(Some(connection), table, paths, flags, &progress).await.map_err(with_flags)?;
     let (response, rejected) = if load.fresh.is_empty() {
         let version = load.table.map_or(0, |table| table.version);
         let response = v1::LoadResponse { already_loaded: true, version, ..Default::default() };
         (response, Rejected::default())
     } else {
-        load.send(connection).await?
+        load.send(connection).await.map_err(with_flags)?
     };
     progress.finish_and_clear();
 
@@ -254,6 +255,10 @@ fn identify(
         files.into_iter().map(|(digest, source)| unit(digest, vec![source])).collect()
     };
     Ok((units, repeats))
+}
+
+fn with_flags(error: Error) -> Error {
+    error.spelled(flag)
 }
 
 /// Draws only when standard error is a terminal.

@@ -51,7 +51,8 @@ pub fn on_inputs(
 ) -> Vec<String> {
     let (mut firsts, mut counts) = (Vec::new(), HashMap::new());
     for input in inputs {
-        for remark in input.notes(types).into_iter().chain(on_missing_keys(options, input)) {
+        let notes = input.notes(types).into_iter().map(|note| note.spelled(super::flag));
+        for remark in notes.chain(on_missing_keys(options, input)) {
             let count = counts.entry(remark.clone()).or_insert(0);
             firsts.extend((*count == 0).then_some((input.source.name(), remark)));
             *count += 1;

@@ -7,7 +7,7 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 use encoding_rs::Encoding;
 use indicatif::ProgressBar;
 use quadrat_core::time::Zone;
-use quadrat_core::{Column, Result, invalid, shown};
+use quadrat_core::{Column, LoadOption, Result, invalid, shown};
 use quadrat_input::read::{RejectFiles, Settings, Source};
 use quadrat_input::{DecimalMark, Options, TimeFormat};
 
@@ -110,6 +110,20 @@ impl ReadOptions {
             .chain(encoding.iter().map(|encoding| ("encoding", encoding.name().to_lowercase())))
             .chain(decimal_mark.iter().map(|mark| ("decimal-mark", mark.name().to_owned())))
             .collect()
+    }
+}
+
+/// Spells an option that a message names as its flag, fit to paste into a shell.
+pub fn flag(option: LoadOption, value: Option<&str>) -> String {
+    let name = option.name();
+    match value {
+        None => format!("--{name}"),
+        Some(value) if value.chars().all(|c| c.is_alphanumeric() || "_.=-".contains(c)) => {
+            format!("--{name} {value}")
+        }
+        Some(value) => {
+            format!("--{name} '{}'", value.replace(char::is_control, "?").replace('\'', r"'\''"))
+        }
     }
 }
 

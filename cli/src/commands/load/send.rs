@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 
 use super::notes::{self, Told};
-use super::{Unit, columns, on_own_thread};
+use super::{Unit, columns, flag, on_own_thread};
 use crate::client::Connection;
 use crate::output::{counted, note};
 
@@ -126,7 +126,7 @@ impl Load {
             replace: self.replace,
             held: self.held.clone(),
         }))?;
-        let (mut inputs, mut rejects) = (inputs.iter(), Rejects::default());
+        let (mut inputs, mut rejects) = (inputs.iter(), Rejects::new(flag));
         let mut others = 0;
         for unit in &self.fresh {
             send(Step::Source(unit.id.clone()))?;

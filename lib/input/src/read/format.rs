@@ -2,7 +2,7 @@
 
 use encoding_rs::Encoding;
 use indicatif::ProgressBar;
-use quadrat_core::{Result, invalid};
+use quadrat_core::{LoadOption, Result, invalid, misread};
 
 use super::source::{Source, head};
 use crate::is_reject_note;
@@ -71,9 +71,10 @@ impl Format {
             return Ok(if is_whole { Self::JsonLines } else { Self::Delimited });
         };
         if first.contains('\0') {
-            return Err(invalid!(
+            return Err(misread!(
                 "it starts with NUL bytes, so it is not text in this encoding; if it is UTF-16, \
-                 give --encoding utf-16le"
+                 give {}",
+                LoadOption::Encoding.with("utf-16le")
             ));
         }
         // Rejected CSV starts with its header.

@@ -24,7 +24,7 @@ use arrow_array::RecordBatch;
 use columnar::Batches;
 use encoding_rs::Encoding;
 use indicatif::ProgressBar;
-use quadrat_core::{Error, Result, shown};
+use quadrat_core::{Error, Message, Result, message, shown};
 
 use crate::{Judge, Options, Rows, Sieve, Survey, Types, json, with_constants};
 pub use folder::files_in;
@@ -165,15 +165,16 @@ impl<'a> Input<'a> {
     }
 
     /// What the user may not expect of reading the file as `types`.
-    pub fn notes(&self, types: &Types) -> Vec<String> {
-        let mut notes = self.notes.clone();
+    pub fn notes(&self, types: &Types) -> Vec<Message> {
+        let mut notes = Vec::from_iter(self.notes.iter().map(|note| message!("{}", note)));
         if let Body::Text(_, survey) = &self.body {
             notes.extend(survey.notes(types));
             if self.body.layout().is_some_and(|layout| layout.is_doubtful) {
                 let names = Vec::from_iter(self.types.names().map(shown)).join(", ");
-                notes.push(format!(
+                notes.push(message!(
                     "its single spaces could be within values or between them; the columns are \
-                     read as {names}. If that is wrong, save it with tabs or commas"
+                     read as {}. If that is wrong, save it with tabs or commas",
+                    names
                 ));
             }
             // Spreadsheets separate by semicolons where the comma marks decimals.
@@ -204,7 +205,7 @@ impl<'a> Input<'a> {
                 Some(members) => format!("{{{values}{members}"),
                 None => row.to_owned(),
             };
-            rejects.add(&header, &cause.context(source.name()), &row)
+            rejects.add(&header, cause.context(source.name()), &row)
         };
         let read = || {
             let constants = self.folders.row(types)?;

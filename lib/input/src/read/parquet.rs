@@ -15,10 +15,11 @@ use parquet::arrow::arrow_reader::{
     ParquetRecordBatchReaderBuilder,
 };
 use parquet::basic::Type as Physical;
-use quadrat_core::{Column, Result, invalid, same_name, shown};
+use quadrat_core::{Column, DataType, Result, invalid, misread, same_name, shown};
 
 use super::Source;
 use super::columnar::{Batches, Piece, guarded};
+use crate::reading::type_option;
 use crate::{BATCH_BYTES, BATCH_ROWS, Options};
 
 const FORMAT: &str = "Parquet";
@@ -136,9 +137,10 @@ fn compare(name: &str, loaded: &dyn Array, rest: &dyn Array, options: &Options) 
             {
                 return Ok(());
             }
-            Err(invalid!(
-                "column {} has times finer than a microsecond; --type {name}=timestamp cuts them to one",
-                shown(name)
+            Err(misread!(
+                "column {} has times finer than a microsecond; {} cuts them to one",
+                shown(name),
+                type_option(name, DataType::Timestamp)
             ))
         }
         (_, Arrow::Interval(_))

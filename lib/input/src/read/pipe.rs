@@ -1,6 +1,6 @@
 //! Cuts flowing JSON Lines or CSV between its rows, into pieces that can each be read as a file.
 
-use quadrat_core::{Result, invalid};
+use quadrat_core::{LoadOption, Result, invalid, misread};
 
 use super::layout::Layout;
 use super::records::Separator;
@@ -119,16 +119,18 @@ impl Pipe {
         let line = &text[..end.unwrap_or(text.len())];
         let is_binary = |byte: &u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
         if line.iter().take(SNIFFED_BYTES).any(is_binary) {
-            return Err(invalid!(
-                "--follow reads JSON Lines or CSV, plain or under gzip or zstd; decompress this, \
-                 or turn it into UTF-8, on its way in"
+            return Err(misread!(
+                "{} reads JSON Lines or CSV, plain or under gzip or zstd; decompress this, \
+                 or turn it into UTF-8, on its way in",
+                LoadOption::Follow
             ));
         }
         let line = line.trim_ascii_end();
         let in_array = line.strip_prefix(b"[").map(<[u8]>::trim_ascii_start);
         if matches!(in_array, Some([b'{', ..])) || end.is_some() && matches!(line, b"{" | b"[") {
-            return Err(invalid!(
-                "--follow needs each JSON object on one line of its own, as `jq -c` writes them"
+            return Err(misread!(
+                "{} needs each JSON object on one line of its own, as `jq -c` writes them",
+                LoadOption::Follow
             ));
         }
         if end.is_none() {

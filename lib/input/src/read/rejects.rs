@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use quadrat_core::{Error, Result, invalid};
+use quadrat_core::{Error, LoadOption, Result, misread};
 
 use super::source::printable;
 use crate::REJECT_MARK;
@@ -28,8 +28,9 @@ pub struct RejectFiles {
 }
 
 /// The bad rows of one load.
-#[derive(Default)]
 pub struct Rejects {
+    /// Spells the options that a cause names.
+    spell: fn(LoadOption, Option<&str>) -> String,
     pub rows: u64,
     pub first_cause: Option<String>,
     /// By CSV header; JSON has an empty one.
@@ -37,20 +38,26 @@ pub struct Rejects {
 }
 
 impl Rejects {
-    pub(super) fn add(&mut self, header: &str, cause: &Error, row: &str) -> Result<()> {
+    pub fn new(spell: fn(LoadOption, Option<&str>) -> String) -> Self {
+        Self { spell, rows: 0, first_cause: None, waiting: Vec::new() }
+    }
+
+    pub(super) fn add(&mut self, header: &str, cause: Error, row: &str) -> Result<()> {
         let known = self.waiting.iter().position(|(held, _)| held == header);
         if known.is_none() {
             if self.waiting.len() == MAX_HEADERS {
-                return Err(invalid!(
-                    "its bad rows pass the limit of {MAX_HEADERS} different headers for --rejects; \
-                     load fewer files at once"
+                return Err(misread!(
+                    "its bad rows pass the limit of {} different headers for {}; load fewer files \
+                     at once",
+                    MAX_HEADERS,
+                    LoadOption::Rejects
                 ));
             }
             let file = tempfile::tempfile().map_err(unkept)?;
             self.waiting.push((header.to_owned(), BufWriter::new(file)));
         }
         let position = known.unwrap_or(self.waiting.len() - 1);
-        let cause = cause.to_string().replace(char::is_control, "?");
+        let cause = cause.spelled(self.spell).to_string().replace(char::is_control, "?");
         let note = match header {
             "" => format!("{REJECT_MARK}{cause}"),
             // One cell, so that a spreadsheet runs no part of it.
@@ -136,7 +143,7 @@ impl RejectFiles {
     }
 
     fn unwritten(&self, error: &io::Error) -> Error {
-        invalid!("can't write to {}, for --rejects: {error}", printable(&self.path))
+        misread!("can't write to {}, for {}: {}", printable(&self.path), LoadOption::Rejects, error)
     }
 }
 

@@ -4,9 +4,22 @@ mod text;
 
 use arrow_array::RecordBatch;
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
-use quadrat_core::{Column, DataType, Result};
+use quadrat_core::{Column, DataType, Error, LoadOption, Result};
 
 use super::Options;
+
+/// Spells an option much as the command line does.
+pub fn flag(option: LoadOption, value: Option<&str>) -> String {
+    match value {
+        None => format!("--{}", option.name()),
+        Some(pattern) if pattern.contains('%') => format!("--{} '{pattern}'", option.name()),
+        Some(value) => format!("--{} {value}", option.name()),
+    }
+}
+
+pub fn worded(error: Error) -> String {
+    error.spelled(flag).to_string()
+}
 
 fn v(data_type: DataType) -> Vec<Column> {
     vec![Column { name: "v".into(), data_type }]
@@ -35,7 +48,7 @@ fn printed(batch: &RecordBatch, name: &str) -> String {
 
 #[track_caller]
 fn assert_refused<T: std::fmt::Debug>(outcome: Result<T>, parts: &[&str]) {
-    let message = outcome.unwrap_err().to_string();
+    let message = worded(outcome.unwrap_err());
     for part in parts {
         assert!(message.contains(part), "no {part:?} in {message:?}");
     }

@@ -2,7 +2,7 @@ use quadrat_core::time::Zone;
 use quadrat_core::{DataType, Result};
 
 use super::super::{Cell, DecimalMark, Options, Place, Rows, Survey, TimeFormat};
-use super::{as_time, assert_refused, existing, named, printed};
+use super::{as_time, assert_refused, existing, named, printed, worded};
 
 /// Reads cells, separated by `|`, as the column `v`.
 fn read(cells: &str, options: &Options) -> Result<String> {
@@ -231,7 +231,7 @@ fn the_suggested_patterns_are_those_that_fit() {
         ("15-Jan-26", &["2026-01-15", "2015-01-26"]),
         ("01/02/03", &["2003-02-01", "2003-01-02", "2001-02-03"]),
     ] {
-        let message = read(text, &as_time()).unwrap_err().to_string();
+        let message = worded(read(text, &as_time()).unwrap_err());
         let patterns = message.split('\'').skip(1).step_by(2);
         let columns = patterns.map(|pattern| read(text, &format(pattern)).unwrap());
         let times = Vec::from_iter(columns.map(|it| it.split_once(' ').unwrap().1.to_owned()));

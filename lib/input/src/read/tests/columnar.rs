@@ -43,7 +43,7 @@ fn times_of_96_bits_are_neither_wrapped_nor_cut() {
     };
     // 9999-12-31 is Julian day 5,373,484, and 253,402,214,400 seconds after 1970.
     assert_eq!(read_time(5_373_484, 1000), Ok(253_402_214_400_000_001));
-    assert!(read_time(2_460_463, 1).unwrap_err().to_string().contains("--type t=timestamp"));
+    assert!(worded(read_time(2_460_463, 1).unwrap_err()).contains("--type t=timestamp"));
 }
 
 #[test]

@@ -5,7 +5,11 @@ use super::*;
 fn notes(text: &str) -> Vec<String> {
     let (settings, (_file, source)) = (settings(), saved(text));
     let input = Input::survey(&source, &settings).unwrap();
-    input.notes(&input.types)
+    notes_of(&input)
+}
+
+fn notes_of(input: &Input<'_>) -> Vec<String> {
+    input.notes(&input.types).iter().map(|note| note.spelled(flag)).collect()
 }
 
 #[test]
@@ -66,7 +70,7 @@ fn skimming_misses_no_row_that_matters() {
     let survey = |late: &str| {
         let text = format!("id,v,w\n{}{late}{}", rows(15_000), rows(9000));
         let (settings, (_file, source)) = (settings(), saved(text));
-        Input::survey(&source, &settings).map(|it| (it.types.of("v"), it.notes(&it.types).concat()))
+        Input::survey(&source, &settings).map(|it| (it.types.of("v"), notes_of(&it).concat()))
     };
     for (late, data_type, remark) in [
         ("1,2.5,x\n", DataType::Float, ""),

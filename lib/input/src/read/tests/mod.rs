@@ -16,6 +16,7 @@ use tempfile::NamedTempFile;
 
 use super::{Input, Rejects, Settings, Source};
 use crate::Options;
+use crate::tests::{flag, worded};
 
 const CLEAN: &str = "id,name,amount\n1,Zoé,1.5\n2,\"a, \"\"b\"\"\",20\n";
 
@@ -34,7 +35,7 @@ fn saved(bytes: impl AsRef<[u8]>) -> (NamedTempFile, Source) {
 fn batches(source: &Source, settings: &Settings) -> Result<Vec<RecordBatch>> {
     let input = Input::survey(source, settings)?;
     let mut batches = Vec::new();
-    input.read(&input.types, &mut Rejects::default(), |batch| {
+    input.read(&input.types, &mut Rejects::new(flag), |batch| {
         batches.push(batch);
         Ok(())
     })?;
@@ -167,7 +168,7 @@ fn a_bad_file_is_refused_with_its_cause() {
         (b"// events\n[{\"id\":1}]", "line 1, item 1: `// events` is not a JSON object"),
         (b"PK\x03\x04", "workbook"),
     ] {
-        let message = read(bytes).unwrap_err().to_string();
+        let message = worded(read(bytes).unwrap_err());
         assert!(message.contains(cause), "no {cause:?} in {message:?}");
     }
 }
