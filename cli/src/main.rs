@@ -5,6 +5,7 @@
 
 mod client;
 mod commands;
+mod flags;
 mod logs;
 mod output;
 mod process;
@@ -13,27 +14,17 @@ mod servers;
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
-use clap::{CommandFactory, FromArgMatches, Parser};
+use clap::{CommandFactory, FromArgMatches};
 
-use crate::commands::Command;
-use crate::logs::LogArgs;
+use crate::commands::Cli;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-#[derive(Parser)]
-#[command(version, about, after_help = "To see it work, run `quadrat demo`.")]
-struct Cli {
-    #[command(subcommand)]
-    command: Command,
-    #[command(flatten)]
-    logs: LogArgs,
-}
-
 fn main() -> ExitCode {
     let Cli { command, logs } = parse_or_exit();
     logs.start(command.log_level());
-    match process::run(command) {
+    match process::run(command.stopping(), async |process| command.run(process).await) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             logs::last_words(error);

@@ -12,13 +12,23 @@ use tempfile::TempDir;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use crate::commands::Command;
 use crate::output;
 
 /// How long to wait for work that is blocked, and so can't notice that it should stop.
 const BLOCKED_TIMEOUT: Duration = Duration::from_millis(500);
 /// Work on the CPU pool may add a last file to the folder while it is being removed.
 const REMOVAL_ATTEMPTS: usize = 10;
+
+/// What Ctrl-C and SIGTERM do to a command.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stopping {
+    /// It is dropped where it stands.
+    AtOnce,
+    /// The same, but Ctrl-C is left to the command. At a prompt, it cancels a statement.
+    OnlyOnTerminate,
+    /// It watches [`Process::stop`], and has this long to end by itself.
+    Within(Duration),
+}
 
 /// What the process gives to its command.
 #[derive(Clone, Default)]
@@ -52,29 +62,35 @@ impl Process {
 }
 
 /// Runs `command` to its end, or until a signal.
-pub fn run(command: Command) -> Result<()> {
+pub fn run(
+    stopping: Stopping,
+    command: impl AsyncFnOnce(&Process) -> Result<()> + Send + 'static,
+) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .enable_all()
         .thread_stack_size(STACK_BYTES)
         .build()?;
     let process = Process::default();
-    let outcome = runtime.block_on(supervise(command, process.clone()));
+    let outcome = runtime.block_on(supervise(stopping, command, process.clone()));
     runtime.shutdown_timeout(BLOCKED_TIMEOUT);
     process.remove_folders();
     outcome
 }
 
-async fn supervise(command: Command, process: Process) -> Result<()> {
-    let mut signals = Signals::listen(command.is_prompt())?;
-    let stop_timeout = command.stop_timeout();
+async fn supervise(
+    stopping: Stopping,
+    command: impl AsyncFnOnce(&Process) -> Result<()> + Send + 'static,
+    process: Process,
+) -> Result<()> {
+    let mut signals = Signals::listen(stopping == Stopping::OnlyOnTerminate)?;
+    let stop_timeout = if let Stopping::Within(timeout) = stopping { Some(timeout) } else { None };
     let Process { stop, hurry, drain_time, .. } = process.clone();
     let interrupted = || Err(Error::Cancelled("interrupted".into()));
 
     let (sender, mut outcome) = oneshot::channel();
     let runtime = tokio::runtime::Handle::current();
     std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
-        let run = command.run(&process);
-        // A server or a stream drains by itself. Any other command is dropped where it stands.
+        let run = command(&process);
         _ = sender.send(match stop_timeout.is_some() {
             true => runtime.block_on(run),
             false => {

@@ -1,10 +1,9 @@
 //! `completions`.
 
-use clap::{Args, CommandFactory};
+use clap::{Args, Command};
 use clap_complete::Shell;
 use quadrat_core::Result;
 
-use crate::Cli;
 use crate::output::print;
 
 #[derive(Args)]
@@ -13,9 +12,9 @@ pub struct CompletionsArgs {
     shell: Shell,
 }
 
-pub fn run(CompletionsArgs { shell }: CompletionsArgs) -> Result<()> {
+pub fn run(CompletionsArgs { shell }: CompletionsArgs, mut program: Command) -> Result<()> {
     // Written straight to a closed pipe, the generator would panic.
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "quadrat", &mut script);
+    clap_complete::generate(shell, &mut program, "quadrat", &mut script);
     print(&String::from_utf8_lossy(&script))
 }

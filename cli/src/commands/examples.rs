@@ -76,7 +76,7 @@ pub const COMPLETIONS: &str = "Examples:
 mod tests {
     use clap::{CommandFactory, FromArgMatches};
 
-    use crate::Cli;
+    use crate::commands::Cli;
 
     #[test]
     fn every_example_fits_the_screen_and_is_right_usage() {

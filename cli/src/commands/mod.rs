@@ -18,15 +18,23 @@ mod tables;
 mod upkeep;
 mod verify;
 
-use std::time::Duration;
-
-use clap::{ArgMatches, Subcommand};
+use clap::{ArgMatches, CommandFactory, Parser, Subcommand};
 use quadrat_core::Result;
 use tracing::level_filters::LevelFilter;
 
 use crate::client::ClientArgs;
-use crate::process::Process;
+use crate::logs::LogArgs;
+use crate::process::{Process, Stopping};
 use crate::servers::DRAIN_TIMEOUT;
+
+#[derive(Parser)]
+#[command(version, about, after_help = "To see it work, run `quadrat demo`.")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub logs: LogArgs,
+}
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -160,23 +168,22 @@ impl Command {
             Self::Status(client) => status::run(client).await,
             Self::Health(args) => health::run(args).await,
             Self::Loadtest(args) => loadtest::run(args, &process.stop).await,
-            Self::Completions(args) => completions::run(args),
+            Self::Completions(args) => completions::run(args, Cli::command()),
         }
     }
 
-    /// If a signal is how the command is meant to end, the time that it then needs.
-    pub fn stop_timeout(&self) -> Option<Duration> {
+    pub fn stopping(&self) -> Stopping {
         match self {
-            Self::Up(_) | Self::ShardServer(_) | Self::MergeServer(_) => Some(DRAIN_TIMEOUT),
-            Self::Demo(args) if !args.exit => Some(DRAIN_TIMEOUT),
-            Self::Load(args) if args.follow => Some(load::STOP_TIMEOUT),
-            Self::Loadtest(args) => Some(args.stop_timeout()),
-            _ => None,
+            Self::Up(_) | Self::ShardServer(_) | Self::MergeServer(_) => {
+                Stopping::Within(DRAIN_TIMEOUT)
+            }
+            Self::Demo(args) if !args.exit => Stopping::Within(DRAIN_TIMEOUT),
+            Self::Load(args) if args.follow => Stopping::Within(load::STOP_TIMEOUT),
+            // Calls in progress end as they would have, so that the report hides no stall.
+            Self::Loadtest(args) => Stopping::Within(args.timeout),
+            Self::Query(args) if args.is_prompt() => Stopping::OnlyOnTerminate,
+            _ => Stopping::AtOnce,
         }
-    }
-
-    pub fn is_prompt(&self) -> bool {
-        matches!(self, Self::Query(args) if args.is_prompt())
     }
 
     pub fn log_level(&self) -> LevelFilter {

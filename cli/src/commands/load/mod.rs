@@ -51,7 +51,7 @@ pub struct LoadArgs {
     pub follow: bool,
     /// How long --follow lets rows gather
     #[arg(long, value_name = "SPAN", default_value = "1s", requires = "follow")]
-    #[arg(value_parser = super::loadtest::span)]
+    #[arg(value_parser = crate::flags::span)]
     commit_every: Duration,
     #[command(flatten, next_help_heading = "Reading files")]
     options: ReadOptions,

@@ -11,10 +11,11 @@ use quadrat_service::from_status;
 use tokio::time::Instant;
 
 use super::report::Record;
-use super::{Window, span, within};
+use super::{Window, within};
 use crate::client::Connection;
 use crate::commands::demo;
 use crate::commands::load::{ReadOptions, load_files};
+use crate::flags::span;
 
 const MAX_ROWS: u64 = 100_000_000;
 

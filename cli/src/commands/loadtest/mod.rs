@@ -11,7 +11,6 @@ use std::time::Duration;
 
 use clap::{Args, value_parser};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use quadrat_core::time::Interval;
 use quadrat_core::{Error, Result, invalid};
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
@@ -21,6 +20,7 @@ use self::ingest::IngestArgs;
 use self::report::{Record, Report};
 use super::query::Statements;
 use crate::client::{ClientArgs, Connection};
+use crate::flags::span;
 
 const DEFAULT_MIX: &str = include_str!("mix.sql");
 const MAX_MIX_BYTES: u64 = 16 << 20;
@@ -45,7 +45,7 @@ pub struct LoadtestArgs {
     duration: Duration,
     /// How long to wait for each query or load
     #[arg(long, value_name = "SPAN", default_value = "30s", value_parser = span)]
-    timeout: Duration,
+    pub timeout: Duration,
     /// Fail if the 99th percentile of latency is above this, such as 250ms
     #[arg(long, value_name = "SPAN", value_parser = span)]
     max_p99: Option<Duration>,
@@ -56,13 +56,6 @@ pub struct LoadtestArgs {
     ingest: IngestArgs,
     #[command(flatten, next_help_heading = None)]
     pub client: ClientArgs,
-}
-
-impl LoadtestArgs {
-    /// After Ctrl-C, calls in progress end as they would have, so that the report hides no stall.
-    pub fn stop_timeout(&self) -> Duration {
-        self.timeout
-    }
 }
 
 /// The time in which calls may start.
@@ -160,15 +153,6 @@ fn split(script: &str) -> Result<Vec<String>> {
     let mut mix = statements.push(script);
     mix.extend(statements.finish());
     if mix.is_empty() { Err(invalid!("it holds no SQL statement")) } else { Ok(mix) }
-}
-
-pub fn span(text: &str) -> Result<Duration> {
-    match text.parse()? {
-        Interval { months: 0, days: 0, micros: micros @ 1.. } => {
-            Ok(Duration::from_micros(micros as u64))
-        }
-        _ => Err(invalid!("give a span above zero, in hours or less, such as 250ms, 30s or 2h")),
-    }
 }
 
 fn rate(text: &str) -> Result<f64> {
