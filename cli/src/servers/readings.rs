@@ -3,10 +3,10 @@
 use quadrat_proto::internal::DescribeRequest;
 use quadrat_proto::internal::shard_service_server::ShardService;
 use quadrat_service::resources::Resources;
-use quadrat_service::serve::Reading;
+use quadrat_service::serve::MetricValue;
 use quadrat_shard_server::ShardServer;
 
-pub async fn of_process(resources: Resources) -> Vec<Reading> {
+pub async fn of_process(resources: Resources) -> Vec<MetricValue> {
     let resident = resident_bytes().map(|bytes| {
         ("process_resident_memory_bytes", "Memory in use, mapped index files included.", bytes)
     });
@@ -18,7 +18,7 @@ pub async fn of_process(resources: Resources) -> Vec<Reading> {
     ]
     .into_iter()
     .chain(resident)
-    .map(|(name, help, value)| Reading::gauge(name, help, value as f64))
+    .map(|(name, help, value)| MetricValue::gauge(name, help, value as f64))
     .collect()
 }
 
@@ -29,7 +29,7 @@ fn resident_bytes() -> Option<usize> {
     Some(1024 * line.strip_suffix("kB")?.trim().parse::<usize>().ok()?)
 }
 
-pub async fn of_index(server: ShardServer) -> Vec<Reading> {
+pub async fn of_index(server: ShardServer) -> Vec<MetricValue> {
     let Ok(answer) = server.describe(tonic::Request::new(DescribeRequest {})).await else {
         return Vec::new();
     };
@@ -40,6 +40,6 @@ pub async fn of_index(server: ShardServer) -> Vec<Reading> {
         ("quadrat_index_rows", "Rows in the index.", index.rows),
         ("quadrat_index_bytes", "The size of the index.", index.index_bytes),
     ]
-    .map(|(name, help, value)| Reading::gauge(name, help, value as f64).of_shard(shard))
+    .map(|(name, help, value)| MetricValue::gauge(name, help, value as f64).of_shard(shard))
     .into()
 }

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use prometheus::{Histogram, HistogramOpts, IntCounter, IntCounterVec, Opts};
 use quadrat_core::result::{Accuracy, QueryResult};
 use quadrat_core::{Error, Result};
-use quadrat_service::serve::{LATENCY_BUCKETS_SECONDS, Metrics, Reading};
+use quadrat_service::serve::{LATENCY_BUCKETS_SECONDS, MetricValue, Metrics};
 use quadrat_service::{Trace, code_name};
 use serde::Serialize;
 use serde_json::json;
@@ -177,7 +177,7 @@ pub fn routes() -> Router<Api> {
 }
 
 /// How the queue and the cluster stand.
-pub(super) async fn readings(backend: Arc<Backend>, admission: Arc<Admission>) -> Vec<Reading> {
+pub(super) async fn readings(backend: Arc<Backend>, admission: Arc<Admission>) -> Vec<MetricValue> {
     let (running, queued, limit) = admission.load();
     let queue = [
         ("quadrat_queries_running", "Queries that are running.", running),
@@ -191,10 +191,10 @@ pub(super) async fn readings(backend: Arc<Backend>, admission: Arc<Admission>) -
         ("quadrat_partial_answers_total", "Answers that lacked a shard.", counts.partial_answers),
     ];
     let replicas = (0..).zip(counts.replicas).map(|(shard, ready)| {
-        Reading::gauge("quadrat_shard_replicas", "Ready servers.", ready.into()).of_shard(shard)
+        MetricValue::gauge("quadrat_shard_replicas", "Ready servers.", ready.into()).of_shard(shard)
     });
     replicas
-        .chain(queue.map(|(name, help, value)| Reading::gauge(name, help, value.into())))
-        .chain(totals.map(|(name, help, total)| Reading::counter(name, help, total)))
+        .chain(queue.map(|(name, help, value)| MetricValue::gauge(name, help, value.into())))
+        .chain(totals.map(|(name, help, total)| MetricValue::counter(name, help, total)))
         .collect()
 }

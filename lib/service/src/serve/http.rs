@@ -12,7 +12,7 @@ use serde_json::json;
 use tonic::Code;
 
 use super::calls::Protocol;
-use super::{Guard, Node, Port, Reading};
+use super::{Guard, MetricValue, Node, Port};
 use crate::status::{codes, name_of};
 
 const RETRY_AFTER_SECONDS: &str = "1";
@@ -67,8 +67,8 @@ async fn metrics(State(node): State<Arc<Node>>) -> Result<impl IntoResponse, Htt
     let draining = node.draining.is_cancelled();
     let ready = *node.ready.borrow() && !draining;
     let own = vec![
-        Reading::gauge("quadrat_ready", "1 while /readyz answers 200.", ready.into()),
-        Reading::gauge("quadrat_draining", "1 once it has been told to stop.", draining.into()),
+        MetricValue::gauge("quadrat_ready", "1 while /readyz answers 200.", ready.into()),
+        MetricValue::gauge("quadrat_draining", "1 once it has been told to stop.", draining.into()),
     ];
     Ok(([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], node.metrics.scrape(own).await?))
 }

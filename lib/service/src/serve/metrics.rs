@@ -18,7 +18,7 @@ pub const LATENCY_BUCKETS_SECONDS: [f64; 16] = [
     0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0,
 ];
 
-type Source = Box<dyn Fn() -> BoxFuture<'static, Vec<Reading>> + Send>;
+type Source = Box<dyn Fn() -> BoxFuture<'static, Vec<MetricValue>> + Send>;
 
 pub struct Metrics {
     registry: Registry,
@@ -28,14 +28,14 @@ pub struct Metrics {
 }
 
 /// A metric's value right now.
-pub struct Reading(Opts, Level);
+pub struct MetricValue(Opts, Level);
 
 enum Level {
     Gauge(f64),
     Counter(u64),
 }
 
-impl Reading {
+impl MetricValue {
     pub fn gauge(name: &str, help: &str, value: f64) -> Self {
         Self(Opts::new(name, help), Level::Gauge(value))
     }
@@ -81,7 +81,7 @@ impl Metrics {
     /// Has `read` called for each scrape.
     pub fn watch<F>(&self, read: impl Fn() -> F + Send + 'static)
     where
-        F: Future<Output = Vec<Reading>> + Send + 'static,
+        F: Future<Output = Vec<MetricValue>> + Send + 'static,
     {
         self.sources.lock().push(Box::new(move || read().boxed()));
     }
@@ -93,7 +93,7 @@ impl Metrics {
     }
 
     /// In Prometheus's text format.
-    pub(super) async fn scrape(&self, mut readings: Vec<Reading>) -> Result<String> {
+    pub(super) async fn scrape(&self, mut readings: Vec<MetricValue>) -> Result<String> {
         let sources: Vec<_> = self.sources.lock().iter().map(|read| read()).collect();
         for source in sources {
             readings.extend(source.await);

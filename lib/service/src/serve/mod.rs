@@ -24,7 +24,7 @@ use self::calls::Protocol;
 pub use self::grpc::{serve_grpc, with_reflection};
 pub use self::guard::Guard;
 pub use self::http::{HttpError, serve_http};
-pub use self::metrics::{LATENCY_BUCKETS_SECONDS, Metrics, Reading};
+pub use self::metrics::{LATENCY_BUCKETS_SECONDS, MetricValue, Metrics};
 use crate::tls::Certificate;
 
 /// What the ports of one server share.
