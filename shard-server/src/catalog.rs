@@ -7,7 +7,8 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use dashmap::DashMap;
@@ -17,7 +18,7 @@ use quadrat_core::Result;
 use quadrat_store::{DataFile, GRACE, Store, Table};
 use tokio::sync::OnceCell;
 
-use crate::builder::{Builder, MAX_BUILDS, Owner, Queue, crashed, is_small};
+use crate::build::{Builder, MAX_BUILDS, Owner, Queue, crashed, is_small};
 use crate::cache;
 use crate::index::Segment;
 

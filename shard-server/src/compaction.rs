@@ -16,9 +16,8 @@ use quadrat_store::{DataFile, Eagerness, FULL_TEXT_BYTES, Store, Table};
 use tokio::sync::{Semaphore, SemaphorePermit, watch};
 
 use crate::backoff::{Backoff, jittered};
-use crate::builder::SMALL_FILE_ROWS;
+use crate::build::SMALL_FILE_ROWS;
 use crate::catalog::Catalog;
-use crate::index::statistics;
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 /// A table is at rest once no load has come for so long.
@@ -194,7 +193,7 @@ impl Compactor {
         // The segment may have only some of the file's rows.
         let scale = file.rows as f64 / segment.rows().max(1) as f64;
         texts
-            .filter_map(|column| statistics::summary(&segment, &column.name).ok()?)
+            .filter_map(|column| segment.summary(&column.name).ok()?)
             .any(|summary| summary.text_bytes().0 as f64 * scale > (FULL_TEXT_BYTES / 2) as f64)
     }
 

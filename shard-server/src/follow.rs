@@ -14,7 +14,7 @@ use tokio::sync::{Notify, watch};
 use tokio::time::sleep;
 
 use crate::backoff::Backoff;
-use crate::builder::{MAX_BUILDS, is_small};
+use crate::build::{MAX_BUILDS, is_small};
 use crate::catalog::Catalog;
 
 /// How often every log is read. A query doesn't wait for this.

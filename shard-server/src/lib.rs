@@ -3,7 +3,7 @@
 //! Internal to Quadrat: not published, and its API may change in any release.
 
 mod backoff;
-mod builder;
+mod build;
 mod cache;
 mod catalog;
 mod compaction;
@@ -29,7 +29,7 @@ use quadrat_store::Store;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::builder::Builder;
+use crate::build::Builder;
 use crate::catalog::Catalog;
 use crate::compaction::Compactor;
 use crate::follow::Follower;

@@ -13,7 +13,7 @@ use quadrat_sketch::statistics::{
 };
 use quadrat_store::Table;
 
-use crate::index::{Rows, Segment, statistics};
+use crate::index::{Rows, Segment};
 
 /// How many segments' summaries are in memory at once.
 const SEGMENTS_AT_ONCE: usize = 32;
@@ -41,7 +41,7 @@ fn merged(column: &Column, segments: &[Arc<Segment>], job: &Job) -> Result<Summa
         let each = segments.len().div_ceil(SEGMENTS_AT_ONCE).max(SEGMENTS_AT_ONCE);
         segments.chunks(each).map(|some| merged(column, some, job)).collect()
     } else {
-        segments.iter().filter_map(|it| statistics::summary(it, &column.name).transpose()).collect()
+        segments.iter().filter_map(|it| it.summary(&column.name).transpose()).collect()
     };
     let kind = column.data_type.kind();
     Ok(Summary::merge(kind, &Vec::from_iter(&parts?), Overlap::Possible, Size::PART))

@@ -14,8 +14,7 @@ use tokio::task::JoinSet;
 use tonic::Streaming;
 
 use crate::ShardServer;
-use crate::builder::Owner;
-use crate::index::Placement;
+use crate::build::{Owner, Placement};
 
 pub(crate) async fn write(
     server: &ShardServer,

@@ -129,11 +129,11 @@ impl Column<'_> {
 /// The distinct values of a column, sorted by hash. NULL's code follows the last of them.
 #[derive(Clone, Copy)]
 pub struct Dictionary<'a> {
-    pub(super) data_type: DataType,
+    pub data_type: DataType,
     pub codes: Codes<'a>,
     pub hashes: &'a [u64],
-    pub(super) words: &'a [i64],
-    pub(super) text: &'a [u8],
+    pub words: &'a [i64],
+    pub text: &'a [u8],
     pub has_nulls: bool,
     /// How many values have the same hash as the one before them.
     pub collisions: usize,
@@ -187,9 +187,9 @@ impl Dictionary<'_> {
 
 #[derive(Clone, Copy)]
 pub struct Plain<'a> {
-    pub(super) data_type: DataType,
+    pub data_type: DataType,
     pub words: &'a [i64],
-    pub(super) nulls: &'a [u8],
+    pub nulls: &'a [u8],
     pub cells: Option<Cells<'a>>,
 }
 

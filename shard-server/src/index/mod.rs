@@ -4,14 +4,11 @@
 //! "code below a cutoff". Rows are sorted by the actor's hash, so the first rows hold the actors'
 //! sample. The format is a cache's: change it freely, and raise [`layout::VERSION`].
 
-mod build;
 mod column;
-mod layout;
+pub(crate) mod layout;
 mod order;
 mod segment;
-pub(crate) mod statistics;
 
-pub(crate) use build::{Placement, Source, build};
 pub(crate) use column::{Cells, Codes, Column, Dictionary, Plain, Rows, with_codes};
 pub(crate) use order::Order;
 pub(crate) use segment::Segment;

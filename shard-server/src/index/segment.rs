@@ -7,7 +7,8 @@ use std::time::SystemTime;
 
 use bytemuck::Pod;
 use memmap2::Mmap;
-use quadrat_core::same_name;
+use quadrat_core::{Error, Result, same_name};
+use quadrat_sketch::statistics::Summary;
 
 use super::column::{Cells, Codes, Column, Dictionary, Plain};
 use super::layout::{self, Encoding, Extent, Layout};
@@ -32,7 +33,7 @@ impl Segment {
     }
 
     /// Maps the arrays that a build has written so far.
-    pub(super) fn unfinished(file: &File, layout: Layout) -> io::Result<Self> {
+    pub fn unfinished(file: &File, layout: Layout) -> io::Result<Self> {
         Ok(Self { bytes: mapped(file)?, layout, origin: None })
     }
 
@@ -89,9 +90,11 @@ impl Segment {
     }
 
     /// `None` if the column is NULL in every row.
-    pub(super) fn statistics(&self, name: &str) -> Option<&[u8]> {
-        let column = self.layout.columns.iter().find(|column| same_name(&column.name, name))?;
-        Some(self.array(&column.statistics))
+    pub fn summary(&self, name: &str) -> Result<Option<Summary>> {
+        let column = self.layout.columns.iter().find(|column| same_name(&column.name, name));
+        let summary = column.map(|column| Summary::from_bytes(self.array(&column.statistics)));
+        let unreadable = || Error::Internal(format!("the statistics of `{name}` can't be read"));
+        summary.map(|summary| summary.ok_or_else(unreadable)).transpose()
     }
 
     pub fn order(&self, actor: &str) -> Order<'_> {

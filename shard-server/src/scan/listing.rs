@@ -7,11 +7,10 @@ use quadrat_core::key::{self, KeySet};
 use quadrat_core::scan::{KeyOrder, Listing};
 use quadrat_core::{Result, Value, invalid};
 
-use super::aggregate::{Count, Task, tasks_of};
-use super::computed::Computed;
-use super::prepared::Prepared;
-use super::select::Selection;
-use super::{BLOCK_ROWS, Charge, Query, workers};
+use super::aggregate::Count;
+use super::blocks::{
+    BLOCK_ROWS, Charge, Computed, Prepared, Query, Selection, Task, tasks_of, workers,
+};
 use crate::index::Rows;
 
 /// The keys of the rows that are listed, how often each occurs, and how many rows were read.

@@ -13,12 +13,9 @@ use quadrat_sketch::HASH_END;
 use super::Outputs;
 use super::counter::{Counter, Sighting};
 use super::slices::Slices;
+use super::spread::Spread;
 use crate::index::Dictionary;
-use crate::scan::filter::Filter;
-use crate::scan::prepared::{Block, Prepared};
-use crate::scan::select::Picker;
-use crate::scan::spread::Spread;
-use crate::scan::{Charge, Query, workers};
+use crate::scan::blocks::{Block, Charge, Filter, Picker, Prepared, Query, workers};
 
 /// Only a very heavy actor fills a slice this far.
 const MANY_SIGHTINGS: usize = 1 << 20;

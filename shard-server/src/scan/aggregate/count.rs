@@ -5,10 +5,10 @@ use std::any::Any;
 use quadrat_core::Result;
 use quadrat_core::expr::Vector;
 
+use super::pages::{Lists, Output};
+use super::spread::Spread;
 use super::tally::Tally;
 use super::totals::Accumulator;
-use crate::scan::pages::{Lists, Output};
-use crate::scan::spread::Spread;
 
 #[derive(Default)]
 pub struct Count(Tally<u64>);

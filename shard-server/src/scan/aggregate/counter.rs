@@ -7,9 +7,9 @@ use quadrat_core::Result;
 use quadrat_core::scan::Sampling;
 use quadrat_sketch::HASH_END;
 
-use crate::scan::pages::{Lists, Output};
-use crate::scan::spread::Spread;
-use crate::scan::{Charge, Query};
+use super::pages::{Lists, Output};
+use super::spread::Spread;
+use crate::scan::blocks::{Charge, Query};
 
 /// An actor's hash, and a group that it was seen in.
 pub type Sighting = (u64, u32);

@@ -6,9 +6,9 @@ use std::cmp::Ordering;
 use quadrat_core::expr::{Data, Vector};
 use quadrat_core::{Result, Value, key};
 
+use super::pages::{Lists, Output};
+use super::spread::Spread;
 use super::totals::Accumulator;
-use crate::scan::pages::{Lists, Output};
-use crate::scan::spread::Spread;
 
 pub struct Extreme {
     /// How a value compares with the best so far, if it is better.

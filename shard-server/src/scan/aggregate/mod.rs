@@ -5,32 +5,29 @@ mod count;
 mod counter;
 mod extreme;
 mod moments;
+pub mod pages;
 mod quantiles;
 mod samples;
 mod slices;
+mod spread;
 mod sum;
 mod tally;
 mod totals;
 mod values;
 
 use std::cmp::Ordering::{Greater, Less};
-use std::ops::Range;
 
 use quadrat_core::scan::AggregateKind;
 use quadrat_core::{DataType, Result};
 
 pub use self::count::Count;
 use self::extreme::Extreme;
+use self::pages::Output;
 use self::quantiles::Distributions;
+pub use self::spread::Spread;
 use self::sum::Sum;
 use self::totals::Total;
-use super::Query;
-use super::pages::Output;
-use super::prepared::Prepared;
-use super::spread::Spread;
-
-/// The unit in which workers share a pass.
-const TASK_ROWS: usize = 1 << 16;
+use super::blocks::{Prepared, Query};
 
 type Outputs<'a> = Vec<Box<dyn Output + 'a>>;
 
@@ -86,14 +83,4 @@ pub fn run<'a>(
     }
     outputs.sort_by_key(|(place, _)| *place);
     Ok((outputs.into_iter().map(|(_, output)| output).collect(), rows_scanned))
-}
-
-/// A span of rows, by the position of its segment.
-pub type Task = (usize, Range<usize>);
-
-pub fn tasks_of((position, segment): (usize, &Prepared)) -> impl Iterator<Item = Task> + use<> {
-    segment.spans.clone().into_iter().flat_map(move |span| {
-        let starts = span.clone().step_by(TASK_ROWS);
-        starts.map(move |start| (position, start..span.end.min(start + TASK_ROWS)))
-    })
 }

@@ -6,9 +6,9 @@ use quadrat_core::Result;
 use quadrat_core::expr::{Data, Vector};
 use quadrat_sketch::Moments;
 
-use crate::scan::pages::{Lists, Output};
-use crate::scan::spread::Spread;
-use crate::scan::{Charge, Query};
+use super::pages::{Lists, Output};
+use super::spread::Spread;
+use crate::scan::blocks::{Charge, Query};
 
 /// How many values, and their sum.
 type Totals = (f64, f64);

@@ -6,9 +6,9 @@ use quadrat_core::Result;
 use quadrat_core::expr::{Data, Vector};
 use quadrat_sketch::Quantiles;
 
+use super::pages::{Lists, Output};
+use super::spread::Spread;
 use super::totals::Accumulator;
-use crate::scan::pages::{Lists, Output};
-use crate::scan::spread::Spread;
 
 #[derive(Default)]
 pub struct Distributions {

@@ -3,9 +3,9 @@
 use quadrat_core::Result;
 use quadrat_sketch::{HASH_END, cut};
 
-use crate::scan::pages::{Lists, Output};
-use crate::scan::spread::Spread;
-use crate::scan::{Charge, Query};
+use super::pages::{Lists, Output};
+use super::spread::Spread;
+use crate::scan::blocks::{Charge, Query};
 
 const PIECE_HASHES: usize = 1 << 16;
 /// A shorter list isn't worth deduplicating.

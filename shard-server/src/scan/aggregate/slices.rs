@@ -6,7 +6,7 @@ use std::ops::Range;
 use quadrat_service::resources::Job;
 use quadrat_sketch::HASH_END;
 
-use crate::scan::prepared::Prepared;
+use crate::scan::blocks::Prepared;
 
 const FIRST_SLICE_ROWS: usize = 1 << 11;
 const SLICE_ROWS: usize = 1 << 16;

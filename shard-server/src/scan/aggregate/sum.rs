@@ -7,10 +7,10 @@ use foldhash::HashSet;
 use quadrat_core::expr::{Data, Vector};
 use quadrat_core::{Result, invalid};
 
+use super::pages::{Lists, Output};
+use super::spread::Spread;
 use super::tally::Tally;
 use super::totals::Accumulator;
-use crate::scan::pages::{Lists, Output};
-use crate::scan::spread::Spread;
 
 pub trait Addend: Copy + Default + AddAssign + Send + 'static {
     type Value: Copy + Into<Self>;

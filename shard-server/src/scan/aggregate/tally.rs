@@ -4,7 +4,7 @@ use std::ops::AddAssign;
 
 use quadrat_core::Result;
 
-use crate::scan::spread::Spread;
+use super::spread::Spread;
 
 /// Rows in hash order often repeat a group, and each addition would wait for the one before. So
 /// while groups are few, neighbouring rows add to different lanes.

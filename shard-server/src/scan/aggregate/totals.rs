@@ -8,17 +8,16 @@ use quadrat_core::Result;
 use quadrat_core::expr::{Expr, State, Vector};
 use quadrat_sketch::HASH_END;
 
+use super::Outputs;
 use super::count::Count;
 use super::moments::ActorTotals;
+use super::pages::{Lists, Output};
 use super::slices::Slices;
-use super::{Outputs, Task, tasks_of};
+use super::spread::Spread;
 use crate::index::Rows;
-use crate::scan::computed::Computed;
-use crate::scan::filter::Filter;
-use crate::scan::pages::{Lists, Output};
-use crate::scan::prepared::{Block, Prepared};
-use crate::scan::spread::Spread;
-use crate::scan::{Charge, Query, workers};
+use crate::scan::blocks::{
+    Block, Charge, Computed, Filter, Prepared, Query, Task, tasks_of, workers,
+};
 
 /// One worker's states of one aggregate, by group.
 pub trait Accumulator: Output + Any {

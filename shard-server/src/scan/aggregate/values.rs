@@ -11,16 +11,14 @@ use quadrat_core::expr::{Expr, Node, State};
 use quadrat_core::scan::Sampling;
 use quadrat_sketch::HASH_END;
 
+use super::pages::Output;
 use super::samples::{MIN_WAITING, Samples};
-use super::{Task, tasks_of};
+use super::spread::Spread;
 use crate::index::Dictionary;
-use crate::scan::computed::Computed;
-use crate::scan::filter::Filter;
-use crate::scan::pages::Output;
-use crate::scan::prepared::{Block, Prepared, common};
-use crate::scan::select::{Picker, Selection};
-use crate::scan::spread::Spread;
-use crate::scan::{Charge, Query, workers};
+use crate::scan::blocks::{
+    Block, Charge, Computed, Filter, Picker, Prepared, Query, Selection, Task, common, tasks_of,
+    workers,
+};
 
 /// Codes wait until about this many have gathered over all groups, before any are deduplicated.
 const WAITING_CODES: usize = 1 << 20;

@@ -5,7 +5,7 @@ use quadrat_core::key::KeySet;
 use quadrat_core::{DataType, Result};
 use quadrat_sketch::Hashed;
 
-use super::source::{Source, Words, hash_word};
+use super::stored::{Source, Words, hash_word};
 use crate::index::layout::{DictionaryLayout, Encoding, Extent, Writer};
 
 const NULL_ID: u32 = u32::MAX;

@@ -11,8 +11,7 @@ use quadrat_core::key::{KeySet, decode, encode_integer};
 use quadrat_core::{DataType, Result};
 use quadrat_service::resources::Job;
 
-use super::periods::Pieces;
-use super::{Charge, Query};
+use crate::scan::blocks::{Charge, Pieces, Query};
 
 const LOOKUPS_PER_CHECK: u32 = 1 << 12;
 

@@ -8,7 +8,7 @@ use quadrat_core::time::{DAY_MICROS, HOUR_MICROS, MINUTE_MICROS, SECOND_MICROS};
 use quadrat_core::{DataType, Result};
 
 use super::dictionary::{write_codes, write_in_order};
-use super::source::Words;
+use super::stored::Words;
 use crate::index::layout::{CellsLayout, Encoding, PlainLayout, Writer};
 
 /// Below this, a dictionary costs too little to matter.

@@ -1,20 +1,15 @@
 //! Builds a segment from a Parquet file, a column at a time, so that memory holds one column.
 
-mod dictionary;
-mod plain;
-mod source;
-
 use std::fs::File;
 use std::ops::Range;
 
 use quadrat_core::{DataType, Result};
 use quadrat_sketch::Hashed;
 
-use self::dictionary::Interned;
-pub use self::source::Source;
-use self::source::Words;
-use super::layout::{ColumnLayout, Encoding, Layout, Writer};
-use super::statistics;
+use super::dictionary::Interned;
+use super::stored::{Source, Words};
+use super::{plain, statistics};
+use crate::index::layout::{ColumnLayout, Encoding, Layout, Writer};
 
 /// The columns that decide a row's slot.
 #[derive(Clone)]

@@ -8,7 +8,7 @@ use quadrat_core::key::KeySet;
 use quadrat_proto::internal::scan_response::Part;
 use quadrat_proto::internal::{Page, Partial, Summary};
 
-use super::Query;
+use crate::scan::blocks::Query;
 
 /// A page ends with the group that takes it past this.
 const PAGE_BYTES: usize = 256 << 10;

@@ -13,6 +13,9 @@ use super::select::Selection;
 use super::{BLOCK_ROWS, Query};
 use crate::index::{Order, Rows, Segment};
 
+/// The unit in which workers share a pass.
+const TASK_ROWS: usize = 1 << 16;
+
 pub struct Prepared<'a> {
     pub view: View<'a>,
     pub order: Order<'a>,
@@ -142,6 +145,16 @@ impl<'a> Prepared<'a> {
             visit(Selection::Span(start..span.end.min(start + BLOCK_ROWS)))
         })
     }
+}
+
+/// A span of rows, by the position of its segment.
+pub type Task = (usize, Range<usize>);
+
+pub fn tasks_of((position, segment): (usize, &Prepared)) -> impl Iterator<Item = Task> + use<> {
+    segment.spans.clone().into_iter().flat_map(move |span| {
+        let starts = span.clone().step_by(TASK_ROWS);
+        starts.map(move |start| (position, start..span.end.min(start + TASK_ROWS)))
+    })
 }
 
 /// The rows that are in both spans.

@@ -3,6 +3,12 @@
 //! A segment that is missing, damaged or of another version is rebuilt from the store. Files
 //! appear by rename and never change, so servers can share the folder.
 
+mod dictionary;
+mod plain;
+mod segment;
+mod statistics;
+mod stored;
+
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
@@ -15,8 +21,10 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
+pub(crate) use self::segment::Placement;
+use self::stored::Source;
 use crate::cache::{self, segment_name};
-use crate::index::{self, Placement, Segment};
+use crate::index::Segment;
 
 /// A build can take several hundred MB, so the bound is on the process, not the server.
 pub(crate) const MAX_BUILDS: usize = 4;
@@ -141,8 +149,8 @@ impl Builder {
         let (only_slots, stopped) = ((!all_ours).then(|| self.slots()), self.stopped.clone());
         let (placement, path) = (owner.placement.clone(), self.path(owner, file));
         let build = move || {
-            let source = index::Source::open(parquet.reopen()?, stopped)?;
-            index::build(source, &placement, only_slots, output.as_file())?;
+            let source = Source::open(parquet.reopen()?, stopped)?;
+            segment::build(source, &placement, only_slots, output.as_file())?;
             Ok(Arc::new(Segment::map(&output.persist(&path).map_err(|e| e.error)?, &path)?))
         };
         let built: Result<_> = tokio::task::spawn_blocking(build).await.map_err(crashed)?;

@@ -7,12 +7,11 @@ use std::fs::File;
 use std::io;
 use std::time::Instant;
 
-use quadrat_core::{DataType, Error, Result};
+use quadrat_core::DataType;
 use quadrat_sketch::statistics::{Summary, Values};
 
-use super::column::{Column, Dictionary, with_codes};
-use super::layout::{Layout, Writer};
-use super::segment::Segment;
+use crate::index::layout::{Layout, Writer};
+use crate::index::{Column, Dictionary, Segment, with_codes};
 
 /// Up to so many codes, counts are kept in several lanes.
 const FEW_CODES: usize = 1 << 10;
@@ -31,13 +30,6 @@ pub(super) fn append(layout: &mut Layout, writer: &mut Writer, file: &File) -> i
     }
     tracing::debug!("statistics of {} rows took {} ms", layout.rows, started.elapsed().as_millis());
     Ok(())
-}
-
-/// `None` if the column is NULL in every row.
-pub fn summary(segment: &Segment, column: &str) -> Result<Option<Summary>> {
-    let unreadable = || Error::Internal(format!("the statistics of `{column}` can't be read"));
-    let bytes = segment.statistics(column);
-    bytes.map(|bytes| Summary::from_bytes(bytes).ok_or_else(unreadable)).transpose()
 }
 
 fn summarise(column: Column) -> Summary {
