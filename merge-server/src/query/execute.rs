@@ -18,7 +18,7 @@ use super::finish::{Finished, finish};
 use super::forecast::{Forecaster, columns_of};
 use super::merge::{Groups, Scope, Slices, merge};
 use super::parse::Statement;
-use super::plan::{self, Plan, Question, Settings, Source};
+use super::plan::{self, Plan, Question, Settings};
 use super::until;
 use crate::Backend;
 use crate::cluster::ShardSet;
@@ -86,7 +86,7 @@ impl<'a> Execution<'a> {
         let planning = move |_: &Job| {
             let Query { statement, parameters, settings, table, now } = &*query;
             let settings = &Settings { hash_codes, ..settings.clone() };
-            let (source, now, winners) = (&Source::of(table), *now, &winners[..]);
+            let (source, now, winners) = (&super::source_of(table), *now, &winners[..]);
             plan::plan(Question { statement, parameters, settings, source, now, winners })
         };
         self.on_pool("being planned", planning).await

@@ -6,7 +6,6 @@ use std::collections::BTreeMap;
 
 use quadrat_core::expr::Expr;
 use quadrat_core::{Result, Schema, invalid};
-use quadrat_store::Table;
 
 use super::parse::{self, Statement};
 use super::plan::{self, Limits, Question, Settings, Source};
@@ -23,12 +22,12 @@ pub fn check_definitions(
 }
 
 /// A condition on the table's rows, as WHERE would read it in UTC.
-pub fn bind_predicate(table: &Table, sql: &str) -> Result<Expr> {
+pub fn bind_predicate(table: &str, source: &Source, sql: &str) -> Result<Expr> {
     let (syntax, parameters) = parse::expression(sql)?;
     if parameters > 0 {
         return Err(invalid!("a predicate can't use a parameter; write the value in its place"));
     }
-    with_defaults(&table.name, &Source::of(table), |question| plan::predicate(question, &syntax))
+    with_defaults(table, source, |question| plan::predicate(question, &syntax))
 }
 
 fn with_defaults<T>(

@@ -14,6 +14,7 @@ mod fragments;
 mod merge;
 mod parse;
 mod plan;
+mod signatures;
 #[cfg(test)]
 mod tests;
 
@@ -21,6 +22,7 @@ use std::time::Instant;
 
 use quadrat_core::result::QueryResult;
 use quadrat_core::{Error, Result, Value};
+use quadrat_store::Table;
 
 use crate::Backend;
 use crate::cluster::{ShardSet, Terms};
@@ -30,7 +32,7 @@ use execute::{Execution, Query};
 pub use fragments::{bind_predicate, check_definitions};
 use parse::Statement;
 pub use plan::Limits;
-use plan::Settings;
+use plan::{Settings, Source};
 
 /// Answers one `SELECT`. It fails at its own `timeout` or at `caller_deadline`, whichever is first.
 pub async fn run(
@@ -112,6 +114,12 @@ async fn answer(
     }
     result.stats.elapsed_ms = started.elapsed().as_secs_f64() * 1000.0;
     Ok(result)
+}
+
+/// What the planner needs to know of a stored table.
+pub fn source_of(table: &Table) -> Source<'_> {
+    let Table { schema, definitions, .. } = table;
+    Source { schema, definitions, rows: table.rows(), events: table.time_range() }
 }
 
 fn partial_warning(shard_set: &ShardSet) -> String {

@@ -44,7 +44,7 @@ async fn of_predicate(
     let (table, _lease) = table_named(backend, &request.table, deadline).await?;
     let binding = backend.resources.run(deadline, {
         let table = table.clone();
-        move |_| query::bind_predicate(&table, &request.predicate)
+        move |_| query::bind_predicate(&table.name, &query::source_of(&table), &request.predicate)
     });
     let condition = binding.await?;
     let statistics = current(backend, &table, &condition.columns(), deadline).await?;

@@ -1,46 +1,12 @@
 //! `COUNT(*)` and `COUNT(x)`.
 
-use quadrat_core::expr::{Expr, Function, Node};
-use quadrat_core::scan::{Aggregate, AggregateKind};
-use quadrat_core::{DataType, Result, Value};
+use quadrat_core::{Result, Value};
 
 use super::scaling::{Scaling, in_integers};
-use super::{Arguments, Definition, Merged, Nature, Reading, Takes};
+use super::{Merged, Partials, Reading};
 
-pub static COUNT: Definition = Definition {
-    name: "count",
-    distinct: false,
-    takes: Takes::ValueOrStar,
-    nature: Nature::Count,
-    result_type: |_| Some(DataType::Integer),
-    plan: |arguments, _| of_values(arguments),
-    ceilings: |_| Vec::new(),
-    merge: |partials| {
-        Ok(Box::new(Counts { read: partials.total_counts()?, scaling: Scaling::merge(partials)? }))
-    },
-};
-
-/// How often a listed row occurs, which no sample scales.
-pub static ROWS_READ: Definition = Definition {
-    name: "rows read",
-    merge: |partials| Ok(Box::new(Counts { read: partials.total_counts()?, scaling: None })),
-    ..COUNT
-};
-
-/// `COUNT(*)` under the same FILTER.
-pub fn of_rows(arguments: &Arguments) -> Aggregate {
-    Aggregate { kind: AggregateKind::Count, conditions: arguments.conditions.clone() }
-}
-
-/// `COUNT(x)` under the same FILTER.
-pub fn of_values(arguments: &Arguments) -> Aggregate {
-    let mut count = of_rows(arguments);
-    if !matches!(&arguments.argument.node, Node::Literal(value) if !value.is_null()) {
-        let is_null =
-            Expr::call(Function::IsNull, vec![arguments.argument.clone()], DataType::Boolean);
-        count.conditions.push(Expr::call(Function::Not, vec![is_null], DataType::Boolean));
-    }
-    count
+pub fn merge(partials: &Partials, scaling: Option<Scaling>) -> Result<Box<dyn Merged>> {
+    Ok(Box::new(Counts { read: partials.total_counts()?, scaling }))
 }
 
 struct Counts {

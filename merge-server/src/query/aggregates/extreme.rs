@@ -1,34 +1,10 @@
 //! `MIN` and `MAX`.
 
 use quadrat_core::result::Accuracy;
-use quadrat_core::scan::{Aggregate, AggregateKind};
+use quadrat_core::scan::AggregateKind;
 use quadrat_core::{Error, Result, Value, key};
 
-use super::{Definition, Merged, Nature, Reading, Takes};
-use crate::query::merge::Partials;
-
-pub static MIN: Definition = Definition {
-    name: "min",
-    distinct: false,
-    takes: Takes::Value,
-    nature: Nature::Other,
-    result_type: Some,
-    plan: |arguments, _| Aggregate {
-        kind: AggregateKind::Min(arguments.argument.clone()),
-        conditions: arguments.conditions.clone(),
-    },
-    ceilings: |_| Vec::new(),
-    merge,
-};
-
-pub static MAX: Definition = Definition {
-    name: "max",
-    plan: |arguments, _| Aggregate {
-        kind: AggregateKind::Max(arguments.argument.clone()),
-        conditions: arguments.conditions.clone(),
-    },
-    ..MIN
-};
+use super::{Merged, Partials, Reading};
 
 struct Extremes {
     values: Vec<Value>,
@@ -36,11 +12,14 @@ struct Extremes {
     bound: Option<Accuracy>,
 }
 
-fn merge(partials: &Partials) -> Result<Box<dyn Merged>> {
-    let (argument, wins, bound): (_, fn(&Value, &Value) -> bool, _) = match partials.kind {
-        AggregateKind::Min(argument) => (argument, Value::lt, Accuracy::UpperBound),
-        AggregateKind::Max(argument) => (argument, Value::gt, Accuracy::LowerBound),
-        _ => return Err(Error::Internal("MIN or MAX was planned as another aggregate".into())),
+/// `wins` says whether a value replaces the best so far.
+pub fn merge(
+    partials: &Partials,
+    wins: fn(&Value, &Value) -> bool,
+    bound: Accuracy,
+) -> Result<Box<dyn Merged>> {
+    let (AggregateKind::Min(argument) | AggregateKind::Max(argument)) = partials.kind else {
+        return Err(Error::Internal("MIN or MAX was planned as another aggregate".into()));
     };
     let mut extremes = partials.states(Value::Null)?;
     partials.each(|part| {

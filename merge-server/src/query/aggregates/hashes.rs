@@ -7,7 +7,7 @@ use quadrat_service::resources::{Job, Reservation};
 use quadrat_sketch::{HASH_END, Sample};
 use rayon::prelude::*;
 
-use crate::query::merge::{Part, Partials};
+use super::{Part, Partials};
 
 /// With fewer hashes than this, handing work to other threads costs more than it saves.
 const MIN_SPREAD_HASHES: usize = 200_000;

@@ -1,26 +1,10 @@
 //! `quantile(x, share)`.
 
 use quadrat_core::result::Accuracy;
-use quadrat_core::scan::{Aggregate, AggregateKind};
-use quadrat_core::{DataType, Result, Value};
+use quadrat_core::{Result, Value};
 use quadrat_sketch::Quantiles;
 
-use super::{Definition, Merged, Nature, Reading, Takes};
-use crate::query::merge::Partials;
-
-pub static QUANTILE: Definition = Definition {
-    name: "quantile",
-    distinct: false,
-    takes: Takes::ValueAndShare,
-    nature: Nature::Other,
-    result_type: |argument| argument.is_number().then_some(DataType::Float),
-    plan: |arguments, _| Aggregate {
-        kind: AggregateKind::Quantiles(arguments.argument.clone()),
-        conditions: arguments.conditions.clone(),
-    },
-    ceilings: |_| Vec::new(),
-    merge,
-};
+use super::{Merged, Partials, Reading};
 
 struct Found {
     /// Each group's quantile, and the bounds of its bin.
@@ -28,7 +12,7 @@ struct Found {
     is_sample: bool,
 }
 
-fn merge(partials: &Partials) -> Result<Box<dyn Merged>> {
+pub fn merge(partials: &Partials) -> Result<Box<dyn Merged>> {
     let mut sketches = partials.states(Quantiles::default())?;
     let mut charged = 0;
     partials.each(|part| {

@@ -4,7 +4,7 @@ use quadrat_core::Result;
 use quadrat_core::result::Accuracy;
 use quadrat_sketch::{HASH_CODES, Moments, Population};
 
-use crate::query::merge::Partials;
+use super::Partials;
 
 /// Each group's moments, in a population sample.
 pub struct Scaling {

@@ -4,30 +4,20 @@
 //! on one shard and in the other set on another, so each set is first united across the shards.
 
 use quadrat_core::Result;
-use quadrat_core::scan::{Aggregate, AggregateKind};
 use quadrat_sketch::{Estimate, HASH_END, Sample, union_hashes};
 
 use super::hashes::{Runs, Scratch, fill_in_pieces, ranges};
-use super::{Arguments, Context};
-use crate::query::merge::{Layout, Partials};
+use super::{Partials, repeated};
 use crate::query::plan::Comparison;
 
 pub const NONE: Estimate = Estimate { value: 0, low: 0, high: 0, exact: true };
 
-/// What the shards send for one side.
-pub fn plan(Arguments { argument, conditions, .. }: &Arguments, context: &Context) -> Aggregate {
-    let sampling = context.sampling(argument, context.exact);
-    Aggregate {
-        kind: AggregateKind::UniqueValues(argument.clone(), sampling),
-        conditions: conditions.clone(),
-    }
-}
-
-/// The count for each row of `layout`.
+/// The count for each of `rows` rows. `groups_of` gives a row's group on each side.
 pub fn compare(
     comparison: &Comparison,
     sides: &[Partials; 2],
-    layout: &Layout,
+    rows: usize,
+    groups_of: impl Fn(u32) -> [usize; 2] + Sync,
 ) -> Result<Vec<Estimate>> {
     let runs = [Runs::of(&sides[0])?, Runs::of(&sides[1])?];
     let Partials { job, memory, population, shards, .. } = sides[0];
@@ -41,15 +31,14 @@ pub fn compare(
     };
     let part_count = if comparison.of_actors { shards } else { 1 };
 
-    memory.grow(layout.count() as usize * size_of::<Estimate>())?;
-    let mut counts = vec![NONE; layout.count() as usize];
+    let mut counts = repeated(NONE, rows, memory)?;
     let hash_count = runs[0].hash_count + runs[1].hash_count;
     fill_in_pieces(&mut counts, hash_count, job, |start, counts| {
         let mut scratch = sides.each_ref().map(Scratch::new);
         let mut parts = Vec::new();
         for (row, estimate) in (start as u32..).zip(counts) {
-            let sets =
-                [0, 1].map(|side| runs[side].of_group(layout.group(row, comparison.frames[side])));
+            let [first, second] = groups_of(row);
+            let sets = [runs[0].of_group(first), runs[1].of_group(second)];
             parts.clear();
             parts.resize(part_count, Sample { size: 0, threshold: HASH_END });
             for range in ranges(&sets) {

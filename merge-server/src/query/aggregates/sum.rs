@@ -1,38 +1,11 @@
 //! `SUM` and `AVG`, which are two readings of one state.
 
 use quadrat_core::result::Accuracy;
-use quadrat_core::scan::{Aggregate, AggregateKind};
+use quadrat_core::scan::AggregateKind;
 use quadrat_core::{DataType, Result, Value, invalid};
 
 use super::scaling::{Scaling, in_integers};
-use super::{Arguments, Context, Definition, Merged, Nature, Reading, Takes};
-use crate::query::merge::Partials;
-
-pub static SUM: Definition = Definition {
-    name: "sum",
-    distinct: false,
-    takes: Takes::Value,
-    nature: Nature::Sum,
-    result_type: |argument| argument.is_number().then_some(argument),
-    plan,
-    ceilings: |_| Vec::new(),
-    merge: |partials| merge(partials, false),
-};
-
-pub static AVG: Definition = Definition {
-    name: "avg",
-    nature: Nature::Mean,
-    result_type: |argument| argument.is_number().then_some(DataType::Float),
-    merge: |partials| merge(partials, true),
-    ..SUM
-};
-
-fn plan(arguments: &Arguments, _: &Context) -> Aggregate {
-    Aggregate {
-        kind: AggregateKind::Sum(arguments.argument.clone()),
-        conditions: arguments.conditions.clone(),
-    }
-}
+use super::{Merged, Partials, Reading};
 
 struct Sums {
     counts: Vec<u64>,
@@ -47,7 +20,7 @@ enum Totals {
     Floats(Vec<(f64, bool)>),
 }
 
-fn merge(partials: &Partials, average: bool) -> Result<Box<dyn Merged>> {
+pub fn merge(partials: &Partials, average: bool) -> Result<Box<dyn Merged>> {
     let totals = if matches!(partials.kind, AggregateKind::Sum(argument) if argument.data_type == DataType::Integer)
     {
         let mut totals = partials.states(0_i128)?;

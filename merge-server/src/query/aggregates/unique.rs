@@ -3,36 +3,14 @@
 //! Shards hold disjoint actors, so their samples of actors are scaled one by one and added. Any
 //! other value may be on several shards, so those samples come as hashes and are unioned first.
 
-use quadrat_core::scan::{Aggregate, AggregateKind, Sampling};
-use quadrat_core::{DataType, Error, Result};
+use quadrat_core::scan::{AggregateKind, Sampling};
+use quadrat_core::{Error, Result};
 use quadrat_sketch::{Estimate, HASH_END, Sample, union};
 
 use super::hashes::{Runs, Scratch, fill_in_pieces, ranges, samples};
-use super::{Arguments, Context, Definition, Merged, Nature, Reading, Takes, count};
-use crate::query::merge::Partials;
+use super::{Merged, Partials, Reading};
 
-pub static COUNT_DISTINCT: Definition = Definition {
-    name: "count",
-    distinct: true,
-    takes: Takes::ValueOrTuple,
-    nature: Nature::Count,
-    result_type: |_| Some(DataType::Integer),
-    plan,
-    ceilings: |arguments| vec![count::of_rows(arguments), count::of_values(arguments)],
-    merge,
-};
-
-fn plan(Arguments { argument, conditions, .. }: &Arguments, context: &Context) -> Aggregate {
-    let exact = context.exact;
-    let kind = if context.is_actor(argument) {
-        AggregateKind::UniqueActors(context.sampling(argument, exact || context.is_one_total))
-    } else {
-        AggregateKind::UniqueValues(argument.clone(), context.sampling(argument, exact))
-    };
-    Aggregate { kind, conditions: conditions.clone() }
-}
-
-fn merge(partials: &Partials) -> Result<Box<dyn Merged>> {
+pub fn merge(partials: &Partials) -> Result<Box<dyn Merged>> {
     let limit = |sampling: &Sampling| sampling.limit.unwrap_or(u32::MAX).into();
     match partials.kind {
         AggregateKind::UniqueActors(sampling) => {

@@ -9,12 +9,12 @@ use quadrat_core::scan::{AggregateKind, Sampling};
 use quadrat_core::{Column, DataType, Result, Value};
 use quadrat_sketch::HASH_CODES;
 
-use super::aggregates::Nature;
 use super::execute::{Execution, Query};
 use super::fast;
 use super::forecast::{Forecast, Forecaster};
 use super::merge::Slices;
-use super::plan::{Frame, Measure, Plan, Reach, Reads, Source, Timeline};
+use super::plan::{Frame, Measure, Plan, Reach, Reads, Timeline};
+use crate::query::signatures::Nature;
 use sql::Writer;
 
 const COLUMNS: [&str; 3] = ["step", "subject", "detail"];
@@ -122,7 +122,9 @@ impl Explanation<'_> {
 
     fn periods(&mut self) {
         let Self { query, plan, writer, .. } = *self;
-        let Some(timeline) = Timeline::of(&Source::of(&query.table), writer.zone) else { return };
+        let Some(timeline) = Timeline::of(&super::source_of(&query.table), writer.zone) else {
+            return;
+        };
         let span = |times: Range<i64>| {
             let [start, end] = [times.start, times.end]
                 .map(|time| writer.value(&Value::from_i64(timeline.column.data_type, time)));

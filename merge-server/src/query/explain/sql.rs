@@ -5,9 +5,9 @@ use quadrat_core::time::{Bucket, Interval, Zone, format_date};
 use quadrat_core::{Schema, Value};
 use quadrat_sketch::SetOperation;
 
-use crate::query::aggregates::Arguments;
 use crate::query::parse::excerpt;
 use crate::query::plan::{Asked, Reach, Request};
+use crate::query::signatures::{AggregateFunction, Arguments};
 
 /// A longer `IN` list ends with how many more it has.
 const SHOWN_VALUES: usize = 5;
@@ -23,16 +23,15 @@ impl Writer<'_> {
     pub fn measure(self, request: &Request) -> Option<String> {
         let mut text = match &request.asked {
             Asked::Coverage => return None,
-            Asked::Aggregate(definition, Arguments { argument, conditions, share }) => {
-                let is_star = definition.name == "count"
-                    && !definition.distinct
+            Asked::Aggregate(signature, Arguments { argument, conditions, share }) => {
+                let is_star = signature.function == AggregateFunction::Count
                     && argument.node == Node::Literal(Value::Boolean(true));
                 let argument = if is_star { "*".into() } else { self.expr(argument) };
-                let distinct = if definition.distinct { "DISTINCT " } else { "" };
+                let distinct = if signature.is_distinct() { "DISTINCT " } else { "" };
                 let share = share.map(|share| format!(", {share}")).unwrap_or_default();
                 format!(
                     "{}({distinct}{argument}{share}){}",
-                    definition.name,
+                    signature.name,
                     self.filter(conditions)
                 )
             }

@@ -15,11 +15,10 @@ use quadrat_service::resources::{Job, Reservation};
 use quadrat_sketch::HASH_CODES;
 use rows::Rows;
 
-use super::aggregates::Nature;
 use super::merge::{Groups, KEY_OVERHEAD_BYTES};
-use super::plan::{Plan, Shape};
+use super::plan::{MAX_RESULT_ROWS, Plan, Shape};
+use crate::query::signatures::Nature;
 
-pub const MAX_RESULT_ROWS: usize = 2_000_000;
 const BLOCK_ROWS: usize = 1024;
 
 const HAVING_WARNING: &str = "HAVING tested estimates, so groups near its bounds may be wrongly kept or dropped; SETTINGS exact = true avoids that for counts";

@@ -14,21 +14,6 @@ use crate::query::plan::SortKey;
 /// A row, and its value of the sort key at hand.
 type Entry = (Value, u32);
 
-impl SortKey {
-    #[inline]
-    fn compare(&self, left: &Value, right: &Value) -> Ordering {
-        let order = match (left, right) {
-            (Value::Integer(left), Value::Integer(right)) => left.cmp(right),
-            (Value::Null, _) | (_, Value::Null) => {
-                let nulls_last = left.is_null().cmp(&right.is_null());
-                return if self.nulls_first { nulls_last.reverse() } else { nulls_last };
-            }
-            _ => left.cmp(right),
-        };
-        if self.descending { order.reverse() } else { order }
-    }
-}
-
 impl Finisher<'_> {
     /// The `count` rows that come first, in no order.
     pub fn first(&mut self, mut tied: Vec<u32>, count: usize) -> Result<Vec<u32>> {

@@ -7,9 +7,10 @@ use quadrat_service::resources::{Job, Reservation};
 use quadrat_sketch::Estimate;
 
 use super::BLOCK_ROWS;
-use crate::query::aggregates::{Nature, Reading};
+use crate::query::aggregates::Reading;
 use crate::query::merge::{Groups, KEY_OVERHEAD_BYTES};
 use crate::query::plan::{Coverage, Measure, Plan, Reads};
+use crate::query::signatures::Nature;
 
 pub struct Rows<'a> {
     pub plan: &'a Plan,

@@ -6,9 +6,11 @@
 use quadrat_core::key::{self, KeySet};
 use quadrat_core::{DataType, Error, Result};
 use quadrat_service::resources::{Job, Reservation};
+use quadrat_sketch::Estimate;
 
 use super::keys::{KEY_OVERHEAD_BYTES, Keys};
-use crate::query::plan::{Calendar, Level, Plan};
+use crate::query::aggregates::{Partials, sets};
+use crate::query::plan::{Calendar, Comparison, Level, Plan};
 
 const STEPS_PER_CHECK: usize = 1 << 12;
 
@@ -64,6 +66,12 @@ impl Layout {
             0 => row as usize,
             frames => self.groups[row as usize * frames + frame] as usize,
         }
+    }
+
+    /// Each row's count for a set operation.
+    pub fn compare(&self, comparison: &Comparison, sides: &[Partials; 2]) -> Result<Vec<Estimate>> {
+        let groups_of = |row| comparison.frames.map(|frame| self.group(row, frame));
+        sets::compare(comparison, sides, self.count() as usize, groups_of)
     }
 
     /// The position of a row's bucket in the calendar, if there is one, and the keys of its scan.

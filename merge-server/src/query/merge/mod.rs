@@ -8,16 +8,15 @@ mod layout;
 mod slices;
 
 use quadrat_core::key::KeySet;
-use quadrat_core::scan::AggregateKind;
-use quadrat_core::{Error, Result, Value};
-use quadrat_proto::internal::{Page, Partial};
+use quadrat_core::{Result, Value};
+use quadrat_proto::internal::Page;
 use quadrat_service::resources::{Job, Reservation};
-use quadrat_sketch::{Estimate, HASH_CODES, Population};
+use quadrat_sketch::{Estimate, Population};
 
-use super::aggregates::{Merged, Reading, sets};
+use super::aggregates::{self, Merged, Part, Partials, Reading, malformed, repeated, sets};
 use super::plan::{Comparison, Level, Merge, Plan};
 pub use keys::KEY_OVERHEAD_BYTES;
-pub use layout::Layout;
+use layout::Layout;
 pub use slices::{SLICE_HASHES, Slices};
 
 /// One level of a plan, and the actors that it reads.
@@ -87,13 +86,13 @@ pub fn merge(
     let (groups, shards) = (keys.count() + 1, shards.len());
     let replies = Replies { scope, aggregates, pages, numbers, groups, shards, job, memory };
     let states = level.merges.iter().map(|merge| match replies.of_merge(merge) {
-        Some(partials) => (merge.definition.merge)(&partials).map(State::Whole),
+        Some(partials) => aggregates::merge(merge.function, &partials).map(State::Whole),
         None => repeated(0, groups, memory).map(State::Sliced),
     });
     let states = states.collect::<Result<_>>()?;
     let layout = Layout::new(scope.plan, scope.of_totals, keys, job, memory)?;
     let compare = |comparison| match replies.of_comparison(comparison) {
-        Some(sides) => sets::compare(comparison, &sides, &layout),
+        Some(sides) => layout.compare(comparison, &sides),
         None => repeated(sets::NONE, layout.count() as usize, memory),
     };
     let comparisons = level.comparisons.iter().map(compare).collect::<Result<_>>()?;
@@ -110,11 +109,6 @@ fn pages_of<'a>(shards: &'a [Vec<Page>], aggregates: &[usize]) -> Result<Vec<(us
         (page.partials.len() == aggregates.len()).then_some((shard, page)).ok_or(shard)
     };
     pages.map(checked).collect::<Result<_, _>>().map_err(malformed)
-}
-
-fn repeated<T: Clone>(item: T, count: usize, memory: &Reservation) -> Result<Vec<T>> {
-    memory.grow(count * size_of::<T>())?;
-    Ok(vec![item; count])
 }
 
 /// The pages of one scan, with their groups numbered.
@@ -160,75 +154,4 @@ impl Replies<'_> {
             groups,
         })
     }
-}
-
-/// What every shard sent for one aggregate.
-pub struct Partials<'a> {
-    pub kind: &'a AggregateKind,
-    /// Which quantile is wanted of it.
-    pub share: Option<f64>,
-    pub population: &'a Population,
-    pub shards: usize,
-    pub job: &'a Job,
-    pub memory: &'a Reservation,
-    parts: Vec<Part<'a>>,
-    groups: usize,
-}
-
-/// What one page holds for one aggregate.
-pub struct Part<'a> {
-    pub shard: usize,
-    /// The number of each of the page's groups.
-    pub groups: &'a [u32],
-    pub partial: &'a Partial,
-}
-
-impl<'a> Partials<'a> {
-    /// One state for each group, charged to the budget.
-    pub fn states<T: Clone>(&self, empty: T) -> Result<Vec<T>> {
-        repeated(empty, self.groups, self.memory)
-    }
-
-    /// Whether only some of the actors were read.
-    pub fn is_sample(&self) -> bool {
-        self.population.hash_codes() < HASH_CODES
-    }
-
-    pub fn each<'s>(&'s self, mut visit: impl FnMut(&'s Part<'a>) -> Result<()>) -> Result<()> {
-        self.parts.iter().try_for_each(|part| self.job.check().and_then(|()| visit(part)))
-    }
-
-    /// Each group's counts, added up.
-    pub fn total_counts(&self) -> Result<Vec<u64>> {
-        let mut totals = self.states(0_u64)?;
-        self.each(|part| {
-            for (group, count) in part.zip(&part.partial.counts)? {
-                totals[group] = totals[group].saturating_add(*count);
-            }
-            Ok(())
-        })?;
-        Ok(totals)
-    }
-}
-
-impl Part<'_> {
-    /// Pairs each group with its entry in `list`.
-    pub fn zip<'s, T>(&'s self, list: &'s [T]) -> Result<impl Iterator<Item = (usize, &'s T)>> {
-        self.expect(list.len() == self.groups.len())?;
-        Ok(self.groups.iter().map(|group| *group as usize).zip(list))
-    }
-
-    pub fn expect(&self, is_sound: bool) -> Result<()> {
-        if is_sound { Ok(()) } else { Err(self.malformed()) }
-    }
-
-    pub fn malformed(&self) -> Error {
-        malformed(self.shard)
-    }
-}
-
-fn malformed(shard: usize) -> Error {
-    Error::Internal(format!(
-        "shard {shard} sent a malformed page; do all servers run the same release?"
-    ))
 }

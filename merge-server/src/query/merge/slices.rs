@@ -14,7 +14,7 @@ use quadrat_service::resources::{Job, Reservation};
 use quadrat_sketch::HASH_END;
 
 use super::{Groups, Replies, Scope, State, malformed, pages_of};
-use crate::query::aggregates::{sets, unions};
+use crate::query::aggregates::unions;
 use crate::query::plan::Level;
 
 /// The hashes in one slice, from all shards. Each takes 8 bytes, and twice that again in buffers.
@@ -93,7 +93,7 @@ impl Groups {
         }
         for (comparison, counts) in level.comparisons.iter().zip(&mut self.comparisons) {
             let Some(sides) = replies.of_comparison(comparison) else { continue };
-            let more = sets::compare(comparison, &sides, &self.layout)?;
+            let more = self.layout.compare(comparison, &sides)?;
             for (count, more) in counts.iter_mut().zip(more) {
                 count.value += more.value;
                 (count.low, count.high) = (count.value, count.value);

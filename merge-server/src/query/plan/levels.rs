@@ -11,7 +11,7 @@ use super::frames::Frame;
 use super::measures::{Asked, Request};
 use super::position_or_push;
 use super::sampling::HashCodes;
-use crate::query::aggregates::{Context, Definition, sets};
+use crate::query::signatures::{AggregateFunction, Arguments, Context};
 
 pub struct Level {
     pub scan: Scan,
@@ -22,7 +22,7 @@ pub struct Level {
 /// One reading of one of the scan's aggregates: `SUM(x)` and `AVG(x)` are two of the same.
 #[derive(PartialEq)]
 pub struct Merge {
-    pub definition: &'static Definition,
+    pub function: AggregateFunction,
     pub aggregate: usize,
     pub share: Option<f64>,
 }
@@ -98,15 +98,20 @@ impl Level {
         let mut scanned = |aggregate| position_or_push(&mut self.scan.aggregates, aggregate);
         match asked {
             Asked::Coverage => Reads::Nothing,
-            Asked::Aggregate(definition, arguments) => {
-                let aggregate = scanned((definition.plan)(arguments, context));
-                let merge = Merge { definition, aggregate, share: arguments.share };
+            Asked::Aggregate(signature, arguments) => {
+                let kind = (signature.asks)(arguments.argument.clone(), context);
+                let aggregate = scanned(arguments.aggregate(kind));
+                let merge =
+                    Merge { function: signature.function, aggregate, share: arguments.share };
                 Reads::Merge(position_or_push(&mut self.merges, merge))
             }
             Asked::Sets { operation, sides, .. } => {
+                let hashes = |side: &Arguments| {
+                    scanned(side.aggregate(context.hashes(side.argument.clone(), context.exact)))
+                };
                 let comparison = Comparison {
                     operation: *operation,
-                    aggregates: sides.each_ref().map(|side| scanned(sets::plan(side, context))),
+                    aggregates: sides.each_ref().map(hashes),
                     frames,
                     of_actors: context.is_actor(&sides[0].argument),
                 };
@@ -164,24 +169,26 @@ pub fn place_measures(
     measures
 }
 
+/// A unique count is at most `COUNT(*)` and `COUNT(x)` of the same rows, if the query has those.
 fn ceilings(measure: &Measure, all: &[Measure], level: &Level) -> Vec<usize> {
-    let Asked::Aggregate(definition, arguments) = &measure.request.asked else { return Vec::new() };
-    let bounds = (definition.ceilings)(arguments);
+    let arguments = match &measure.request.asked {
+        Asked::Aggregate(signature, arguments) if signature.is_distinct() => arguments,
+        _ => return Vec::new(),
+    };
+    let bounds = [&arguments.conditions, &arguments.aggregate(AggregateKind::Count).conditions];
     let ceiling = |other: &Measure| {
         let Reads::Merge(merge) = other.reads else { return None };
         if (other.frames, other.in_totals) != (measure.frames, measure.in_totals) {
             return None;
         }
-        let aggregate = &level.scan.aggregates[level.merges[merge].aggregate];
-        bounds.iter().any(|bound| is_same(bound, aggregate)).then_some(merge)
+        let Aggregate { kind, conditions } = &level.scan.aggregates[level.merges[merge].aggregate];
+        let is_bound = bounds.iter().any(|bound| is_same(bound, conditions));
+        (*kind == AggregateKind::Count && is_bound).then_some(merge)
     };
     all.iter().filter_map(ceiling).collect()
 }
 
-/// Whether two aggregates differ in the order of their conditions at most.
-fn is_same(left: &Aggregate, right: &Aggregate) -> bool {
-    let within = |some: &[Expr], all: &[Expr]| some.iter().all(|condition| all.contains(condition));
-    left.kind == right.kind
-        && within(&left.conditions, &right.conditions)
-        && within(&right.conditions, &left.conditions)
+/// Whether two lists of conditions differ in their order at most.
+fn is_same(left: &[Expr], right: &[Expr]) -> bool {
+    left.iter().all(|it| right.contains(it)) && right.iter().all(|it| left.contains(it))
 }

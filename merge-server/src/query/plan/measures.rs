@@ -9,8 +9,8 @@ use super::bind::{Binder, Place};
 use super::frames::Frame;
 use super::operand::literal;
 use super::{check_depth, position_or_push};
-use crate::query::aggregates::{AGGREGATES, Arguments, Definition, Nature, Takes};
 use crate::query::parse::{Call, Syntax};
+use crate::query::signatures::{AGGREGATES, Arguments, Nature, Signature, Takes};
 
 const MAX_MEASURES: usize = 1000;
 const ARGUMENT: Place = Place::of_rows("an aggregate's argument");
@@ -29,7 +29,7 @@ pub struct Request {
 pub enum Asked {
     /// Only whether the table goes back as far as the period.
     Coverage,
-    Aggregate(&'static Definition, Arguments),
+    Aggregate(&'static Signature, Arguments),
     Sets {
         operation: SetOperation,
         sides: [Arguments; 2],
@@ -52,7 +52,7 @@ impl Request {
     pub fn nature(&self) -> Nature {
         match self.asked {
             Asked::Coverage => Nature::Other,
-            Asked::Aggregate(definition, _) => definition.nature,
+            Asked::Aggregate(signature, _) => signature.nature,
             Asked::Sets { .. } => Nature::Count,
         }
     }
@@ -60,7 +60,7 @@ impl Request {
     /// What it counts the distinct values of.
     pub fn counted(&self) -> Option<&Expr> {
         match &self.asked {
-            Asked::Aggregate(Definition { distinct: true, .. }, arguments)
+            Asked::Aggregate(Signature { takes: Takes::DistinctValueOrTuple, .. }, arguments)
             | Asked::Sets { sides: [arguments, _], .. } => Some(&arguments.argument),
             _ => None,
         }
@@ -88,32 +88,34 @@ impl Binder<'_> {
     pub fn aggregate(&mut self, call: &Call, place: Place) -> Result<Expr> {
         let name = call.name.to_uppercase();
         place.takes_measure(&name)?;
-        let definition = AGGREGATES
-            .into_iter()
-            .find(|definition| definition.name == call.name && definition.distinct == call.distinct)
+        let signature = AGGREGATES
+            .iter()
+            .find(|signature| {
+                signature.name == call.name && signature.is_distinct() == call.distinct
+            })
             .ok_or_else(|| invalid!("{name}(DISTINCT ...) is not supported"))?;
-        let (argument, share) = match (definition.takes, &call.arguments[..]) {
+        let (argument, share) = match (signature.takes, &call.arguments[..]) {
             // COUNT(*) is COUNT of something that is never NULL.
             (Takes::ValueOrStar, []) if call.star => {
                 (Expr::literal(Value::Boolean(true), DataType::Boolean), None)
             }
             (Takes::Value | Takes::ValueOrStar, [only]) => (self.expr(only, ARGUMENT)?, None),
-            (Takes::ValueOrTuple, [only]) => (self.counted(only)?, None),
+            (Takes::DistinctValueOrTuple, [only]) => (self.counted(only)?, None),
             (Takes::ValueAndShare, [value, share]) => {
                 (self.expr(value, ARGUMENT)?, Some(self.share(share, &name)?))
             }
             (takes, _) => return Err(invalid!("{name} takes {}", takes.usage())),
         };
-        if definition.nature == Nature::Sketch && self.settings.hash_codes < HASH_CODES {
+        if signature.nature == Nature::Sketch && self.settings.hash_codes < HASH_CODES {
             return Err(invalid!(
                 "{name} can't go with `sample`: it would pass for a sketch of all the rows; drop `sample`"
             ));
         }
         let conditions = self.filter(call.filter.as_deref(), "FILTER", place.frame)?;
-        let data_type = (definition.result_type)(argument.data_type)
+        let data_type = (signature.result_type)(argument.data_type)
             .ok_or_else(|| invalid!("{name} can't take {}", argument.data_type))?;
         let arguments = Arguments { argument, conditions, share };
-        self.request(Asked::Aggregate(definition, arguments), data_type, place)
+        self.request(Asked::Aggregate(signature, arguments), data_type, place)
     }
 
     /// What a unique count tells apart: a value or a tuple.

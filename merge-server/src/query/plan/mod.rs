@@ -23,10 +23,9 @@ use quadrat_core::expr::{Expr, Function, MAX_DEPTH, Node};
 use quadrat_core::scan::{Aggregate, AggregateKind, Scan};
 use quadrat_core::{Column, DataType, Result, Schema, Value, invalid};
 use quadrat_sketch::{HASH_CODES, HASH_END};
-use quadrat_store::Table;
 
-use super::aggregates::{Context, ROWS_READ};
-use super::parse::{Label, Output, Statement, Syntax, too_deep};
+use crate::query::parse::{Label, Output, Statement, Syntax, too_deep};
+use crate::query::signatures::{AggregateFunction, Context};
 use bind::{Binder, Place};
 pub use frames::{Frame, Reach};
 use grouping::over_groups;
@@ -36,7 +35,7 @@ pub use measures::{Asked, Request};
 pub use periods::{Calendar, Coverage, Timeline};
 pub use sampling::Obstacle;
 pub use settings::{Limits, Settings, hash_codes_for};
-pub use shape::{Shape, SortKey};
+pub use shape::{MAX_RESULT_ROWS, Shape, SortKey};
 
 /// What planning needs to know of a table.
 pub struct Source<'a> {
@@ -45,13 +44,6 @@ pub struct Source<'a> {
     pub rows: u64,
     /// The first event and the last, in the time column's unit.
     pub events: Option<RangeInclusive<i64>>,
-}
-
-impl<'a> Source<'a> {
-    pub fn of(table: &'a Table) -> Self {
-        let Table { schema, definitions, .. } = table;
-        Self { schema, definitions, rows: table.rows(), events: table.time_range() }
-    }
 }
 
 /// All that a plan depends on.
@@ -145,7 +137,11 @@ pub fn plan(question: Question) -> Result<Plan> {
     if shape == Shape::Listing {
         main.scan.listing = Some(shape::listing(&order, offset, limit)?);
         main.scan.aggregates.push(Aggregate { kind: AggregateKind::Count, conditions: Vec::new() });
-        main.merges.push(Merge { definition: &ROWS_READ, aggregate: 0, share: None });
+        main.merges.push(Merge {
+            function: AggregateFunction::RowsRead,
+            aggregate: 0,
+            share: None,
+        });
     }
     if settings.fill_gaps {
         binder.time_column("fill_gaps")?;

@@ -4,6 +4,7 @@
 //! of rows, which then repeats each group as often as it occurs.
 
 use std::borrow::Cow;
+use std::cmp::Ordering;
 
 use quadrat_core::expr::{Expr, Node};
 use quadrat_core::scan::{KeyOrder, Listing};
@@ -11,8 +12,9 @@ use quadrat_core::{DataType, Result, Schema, Value, invalid};
 
 use super::bind::{Binder, Place};
 use super::{SELECT, position_or_push};
-use crate::query::finish::MAX_RESULT_ROWS;
 use crate::query::parse::{Label, Output, Statement, Syntax};
+
+pub const MAX_RESULT_ROWS: usize = 2_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
@@ -27,6 +29,21 @@ pub struct SortKey {
     pub expr: Expr,
     pub descending: bool,
     pub nulls_first: bool,
+}
+
+impl SortKey {
+    #[inline]
+    pub fn compare(&self, left: &Value, right: &Value) -> Ordering {
+        let order = match (left, right) {
+            (Value::Integer(left), Value::Integer(right)) => left.cmp(right),
+            (Value::Null, _) | (_, Value::Null) => {
+                let nulls_last = left.is_null().cmp(&right.is_null());
+                return if self.nulls_first { nulls_last.reverse() } else { nulls_last };
+            }
+            _ => left.cmp(right),
+        };
+        if self.descending { order.reverse() } else { order }
+    }
 }
 
 /// The statement with the table's columns in place of `*`.

@@ -1,0 +1,219 @@
+//! The aggregates: how each is called, and what it asks of the shards.
+//!
+//! The merge server matches on [`AggregateFunction`] to merge what the shards send back.
+
+use quadrat_core::DataType::{self, Float, Integer, Text};
+use quadrat_core::expr::{Expr, Function, Node};
+use quadrat_core::scan::{Aggregate, AggregateKind, Sampling};
+
+use crate::query::plan::Settings;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum AggregateFunction {
+    Count,
+    CountDistinct,
+    Sum,
+    Avg,
+    Min,
+    Max,
+    Quantile,
+    ThetaSketch,
+    /// How often a listed row occurs, which no sample scales. Only the planner asks for it.
+    RowsRead,
+}
+
+pub static AGGREGATES: [Signature; 8] = [
+    Signature {
+        function: AggregateFunction::Count,
+        name: "count",
+        takes: Takes::ValueOrStar,
+        nature: Nature::Count,
+        result_type: |_| Some(Integer),
+        asks: |_, _| AggregateKind::Count,
+    },
+    Signature {
+        function: AggregateFunction::CountDistinct,
+        name: "count",
+        takes: Takes::DistinctValueOrTuple,
+        nature: Nature::Count,
+        result_type: |_| Some(Integer),
+        asks: |value, context| match context.is_actor(&value) {
+            true => AggregateKind::UniqueActors(
+                context.sampling(&value, context.exact || context.is_one_total),
+            ),
+            false => context.hashes(value, context.exact),
+        },
+    },
+    Signature {
+        function: AggregateFunction::Sum,
+        name: "sum",
+        takes: Takes::Value,
+        nature: Nature::Sum,
+        result_type: |argument| argument.is_number().then_some(argument),
+        asks: |value, _| AggregateKind::Sum(value),
+    },
+    Signature {
+        function: AggregateFunction::Avg,
+        name: "avg",
+        takes: Takes::Value,
+        nature: Nature::Mean,
+        result_type: |argument| argument.is_number().then_some(Float),
+        asks: |value, _| AggregateKind::Sum(value),
+    },
+    Signature {
+        function: AggregateFunction::Min,
+        name: "min",
+        takes: Takes::Value,
+        nature: Nature::Other,
+        result_type: Some,
+        asks: |value, _| AggregateKind::Min(value),
+    },
+    Signature {
+        function: AggregateFunction::Max,
+        name: "max",
+        takes: Takes::Value,
+        nature: Nature::Other,
+        result_type: Some,
+        asks: |value, _| AggregateKind::Max(value),
+    },
+    Signature {
+        function: AggregateFunction::Quantile,
+        name: "quantile",
+        takes: Takes::ValueAndShare,
+        nature: Nature::Other,
+        result_type: |argument| argument.is_number().then_some(Float),
+        asks: |value, _| AggregateKind::Quantiles(value),
+    },
+    Signature {
+        function: AggregateFunction::ThetaSketch,
+        name: "theta_sketch",
+        takes: Takes::Value,
+        nature: Nature::Sketch,
+        // DataSketches hashes other types in its own ways.
+        result_type: |argument| matches!(argument, Text | Integer).then_some(Text),
+        asks: |value, context| context.hashes(value, false),
+    },
+];
+
+pub struct Signature {
+    pub function: AggregateFunction,
+    /// In lower case.
+    pub name: &'static str,
+    pub takes: Takes,
+    pub nature: Nature,
+    /// The type of the result for an argument's type, if it takes that type.
+    pub result_type: fn(DataType) -> Option<DataType>,
+    /// What the shards compute from the argument.
+    pub asks: fn(Expr, &Context) -> AggregateKind,
+}
+
+impl PartialEq for Signature {
+    fn eq(&self, other: &Self) -> bool {
+        self.function == other.function
+    }
+}
+
+impl Signature {
+    pub fn is_distinct(&self) -> bool {
+        matches!(self.takes, Takes::DistinctValueOrTuple)
+    }
+}
+
+/// What stands between an aggregate's parentheses.
+#[derive(Clone, Copy)]
+pub enum Takes {
+    Value,
+    ValueOrStar,
+    DistinctValueOrTuple,
+    ValueAndShare,
+}
+
+impl Takes {
+    pub fn usage(self) -> &'static str {
+        match self {
+            Self::Value => "one argument",
+            Self::ValueOrStar => "one argument, or `*`",
+            Self::DistinctValueOrTuple => {
+                "one argument; to count several together, write them as (a, b)"
+            }
+            Self::ValueAndShare => "a number, and a constant share from 0 to 1, such as 0.95",
+        }
+    }
+}
+
+/// What a sample of the actors can say of a measure.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Nature {
+    /// It is scaled up, and the truth is at least what the sample holds.
+    Count,
+    /// It is scaled up.
+    Sum,
+    /// It has an interval, but is not scaled.
+    Mean,
+    /// A sample can't answer it.
+    Sketch,
+    /// It has no interval.
+    Other,
+}
+
+impl Nature {
+    pub fn has_interval(self) -> bool {
+        matches!(self, Self::Count | Self::Sum | Self::Mean)
+    }
+}
+
+#[derive(PartialEq)]
+pub struct Arguments {
+    pub argument: Expr,
+    /// The conjuncts of FILTER.
+    pub conditions: Vec<Expr>,
+    /// Which quantile.
+    pub share: Option<f64>,
+}
+
+impl Arguments {
+    /// `kind` under this FILTER. A shard's count has no argument, so a condition skips the NULLs.
+    pub fn aggregate(&self, kind: AggregateKind) -> Aggregate {
+        let mut conditions = self.conditions.clone();
+        let is_never_null = matches!(&self.argument.node, Node::Literal(value) if !value.is_null());
+        if kind == AggregateKind::Count && !is_never_null {
+            conditions.push(is_not_null(self.argument.clone()));
+        }
+        Aggregate { kind, conditions }
+    }
+}
+
+pub fn is_not_null(expr: Expr) -> Expr {
+    let is_null = Expr::call(Function::IsNull, vec![expr], DataType::Boolean);
+    Expr::call(Function::Not, vec![is_null], DataType::Boolean)
+}
+
+/// What an aggregate may know of the query around it.
+pub struct Context<'a> {
+    /// The position of the actor column.
+    pub actor: usize,
+    pub settings: &'a Settings,
+    /// Whether a count must keep every hash.
+    pub exact: bool,
+    /// Whether the query has no GROUP BY, no offset and no set operation.
+    pub is_one_total: bool,
+}
+
+impl Context<'_> {
+    pub fn is_actor(&self, expr: &Expr) -> bool {
+        expr.node == Node::Column(self.actor)
+    }
+
+    /// A sample of `value` that travels as hashes.
+    pub fn hashes(&self, value: Expr, keeps_all: bool) -> AggregateKind {
+        let sampling = self.sampling(&value, keeps_all);
+        AggregateKind::UniqueValues(value, sampling)
+    }
+
+    /// How many hashes of `value` a shard keeps.
+    fn sampling(&self, value: &Expr, keeps_all: bool) -> Sampling {
+        let Settings { actor_unique_limit, unique_limit, halving, .. } = *self.settings;
+        let limit = if self.is_actor(value) { actor_unique_limit } else { unique_limit };
+        Sampling { limit: (!keeps_all).then_some(limit), halving }
+    }
+}
