@@ -22,6 +22,6 @@ pub struct Backend {
     pub store: Store,
     pub cluster: Arc<Cluster>,
     pub resources: Resources,
-    pub limits: query::Limits,
+    pub limits: quadrat_sql::Limits,
     pub statistics: Arc<statistics::Cache>,
 }

@@ -5,10 +5,10 @@ use std::time::Instant;
 use quadrat_core::result::{Accuracy, Cell};
 use quadrat_core::{Result, invalid};
 use quadrat_sketch::HASH_CODES;
+use quadrat_sql::parse::{Call, Label, Output, Statement, Syntax};
+use quadrat_sql::{Settings, hash_codes_for};
 
 use super::execute::{Execution, Query};
-use super::parse::{Call, Label, Output, Statement, Syntax};
-use super::plan::{Settings, hash_codes_for};
 use super::until;
 use crate::Backend;
 use crate::cluster::{ShardSet, Terms};

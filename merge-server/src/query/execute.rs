@@ -12,13 +12,14 @@ use quadrat_core::{Result, Value};
 use quadrat_proto::internal::Page;
 use quadrat_service::resources::{Job, Reservation};
 use quadrat_sketch::{HASH_CODES, Population};
+use quadrat_sql::Settings;
+use quadrat_sql::parse::Statement;
+use quadrat_sql::plan::{self, Plan, Question};
 use quadrat_store::Table;
 
 use super::finish::{Finished, finish};
 use super::forecast::{Forecaster, columns_of};
 use super::merge::{Groups, Scope, Slices, merge};
-use super::parse::Statement;
-use super::plan::{self, Plan, Question, Settings};
 use super::until;
 use crate::Backend;
 use crate::cluster::ShardSet;

@@ -2,13 +2,13 @@
 
 use quadrat_core::Result;
 use quadrat_sketch::{FEWEST_ACTORS, HASH_CODES, limit_for};
+use quadrat_sql::aggregates::Nature;
+use quadrat_sql::plan::{Measure, Plan, Shape};
 
 use super::execute::Execution;
 use super::finish::Finished;
 use super::forecast::Forecaster;
-use super::plan::{Measure, Plan, Shape};
 use crate::cluster::ShardSet;
-use crate::query::signatures::Nature;
 
 const SAMPLES: [u32; 2] = [HASH_CODES / 256, HASH_CODES / 16];
 /// Statistics are trusted to be right within this factor.

@@ -10,9 +10,9 @@ use quadrat_core::result::Cell;
 use quadrat_core::scan::{AggregateKind, Scan};
 use quadrat_core::{DataType, Schema, Value};
 use quadrat_sketch::{HASH_CODES, Moments};
+use quadrat_sql::plan::{Level, Plan};
 
 use super::merge::{KEY_OVERHEAD_BYTES, SLICE_HASHES};
-use super::plan::{Level, Plan};
 use crate::statistics::Statistics;
 
 /// A key's value, in a page or in the list of groups. Text is taken to be short.

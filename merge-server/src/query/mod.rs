@@ -3,18 +3,13 @@
 //! One deadline covers them all. Planning, merging and finishing run on the CPU pool.
 
 mod aggregates;
-mod count_unique;
 mod estimate_rows;
 mod execute;
 mod explain;
 mod fast;
 mod finish;
 mod forecast;
-mod fragments;
 mod merge;
-mod parse;
-mod plan;
-mod signatures;
 #[cfg(test)]
 mod tests;
 
@@ -22,17 +17,16 @@ use std::time::Instant;
 
 use quadrat_core::result::QueryResult;
 use quadrat_core::{Error, Result, Value};
+use quadrat_sql::Settings;
+use quadrat_sql::parse::{self, Statement};
+use quadrat_sql::plan::Source;
+pub use quadrat_sql::{CountUnique, Limits, bind_predicate, check_definitions};
 use quadrat_store::Table;
 
 use crate::Backend;
 use crate::cluster::{ShardSet, Terms};
-pub use count_unique::CountUnique;
 pub use estimate_rows::{RowEstimate, estimate_rows};
 use execute::{Execution, Query};
-pub use fragments::{bind_predicate, check_definitions};
-use parse::Statement;
-pub use plan::Limits;
-use plan::{Settings, Source};
 
 /// Answers one `SELECT`. It fails at its own `timeout` or at `caller_deadline`, whichever is first.
 pub async fn run(

@@ -11,12 +11,11 @@ mod sum;
 mod theta;
 mod unique;
 
+pub use partials::{Part, Partials, malformed, repeated};
 use quadrat_core::result::{Accuracy, Cell};
 use quadrat_core::{Result, Value};
 use quadrat_sketch::Estimate;
-
-use crate::query::signatures::AggregateFunction;
-pub use partials::{Part, Partials, malformed, repeated};
+use quadrat_sql::aggregates::AggregateFunction;
 pub use unique::unions;
 
 pub fn merge(function: AggregateFunction, partials: &Partials) -> Result<Box<dyn Merged>> {

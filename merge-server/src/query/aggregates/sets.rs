@@ -5,10 +5,10 @@
 
 use quadrat_core::Result;
 use quadrat_sketch::{Estimate, HASH_END, Sample, union_hashes};
+use quadrat_sql::plan::Comparison;
 
 use super::hashes::{Runs, Scratch, fill_in_pieces, ranges};
 use super::{Partials, repeated};
-use crate::query::plan::Comparison;
 
 pub const NONE: Estimate = Estimate { value: 0, low: 0, high: 0, exact: true };
 

@@ -13,11 +13,11 @@ use quadrat_core::result::{Accuracy, Cell};
 use quadrat_core::{Error, Result, Value};
 use quadrat_service::resources::{Job, Reservation};
 use quadrat_sketch::HASH_CODES;
+use quadrat_sql::aggregates::Nature;
+use quadrat_sql::plan::{MAX_RESULT_ROWS, Plan, Shape};
 use rows::Rows;
 
 use super::merge::{Groups, KEY_OVERHEAD_BYTES};
-use super::plan::{MAX_RESULT_ROWS, Plan, Shape};
-use crate::query::signatures::Nature;
 
 const BLOCK_ROWS: usize = 1024;
 

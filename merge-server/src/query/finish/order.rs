@@ -6,10 +6,10 @@
 use std::cmp::Ordering;
 
 use quadrat_core::{Result, Value};
+use quadrat_sql::plan::SortKey;
 
 use super::compute::compute;
 use super::{BLOCK_ROWS, Finisher};
-use crate::query::plan::SortKey;
 
 /// A row, and its value of the sort key at hand.
 type Entry = (Value, u32);

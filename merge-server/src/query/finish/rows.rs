@@ -5,12 +5,12 @@ use quadrat_core::result::{Accuracy, Cell};
 use quadrat_core::{DataType, Error, Result, Value};
 use quadrat_service::resources::{Job, Reservation};
 use quadrat_sketch::Estimate;
+use quadrat_sql::aggregates::Nature;
+use quadrat_sql::plan::{Coverage, Measure, Plan, Reads};
 
 use super::BLOCK_ROWS;
 use crate::query::aggregates::Reading;
 use crate::query::merge::{Groups, KEY_OVERHEAD_BYTES};
-use crate::query::plan::{Coverage, Measure, Plan, Reads};
-use crate::query::signatures::Nature;
 
 pub struct Rows<'a> {
     pub plan: &'a Plan,

@@ -7,10 +7,10 @@ use quadrat_core::key::{self, KeySet};
 use quadrat_core::{DataType, Error, Result};
 use quadrat_service::resources::{Job, Reservation};
 use quadrat_sketch::Estimate;
+use quadrat_sql::plan::{Calendar, Comparison, Level, Plan};
 
 use super::keys::{KEY_OVERHEAD_BYTES, Keys};
 use crate::query::aggregates::{Partials, sets};
-use crate::query::plan::{Calendar, Comparison, Level, Plan};
 
 const STEPS_PER_CHECK: usize = 1 << 12;
 

@@ -12,9 +12,9 @@ use quadrat_core::{Result, Value};
 use quadrat_proto::internal::Page;
 use quadrat_service::resources::{Job, Reservation};
 use quadrat_sketch::{Estimate, Population};
+use quadrat_sql::plan::{Comparison, Level, Merge, Plan};
 
 use super::aggregates::{self, Merged, Part, Partials, Reading, malformed, repeated, sets};
-use super::plan::{Comparison, Level, Merge, Plan};
 pub use keys::KEY_OVERHEAD_BYTES;
 use layout::Layout;
 pub use slices::{SLICE_HASHES, Slices};

@@ -12,10 +12,10 @@ use quadrat_core::scan::{AggregateKind, Sampling};
 use quadrat_proto::internal::Page;
 use quadrat_service::resources::{Job, Reservation};
 use quadrat_sketch::HASH_END;
+use quadrat_sql::plan::Level;
 
 use super::{Groups, Replies, Scope, State, malformed, pages_of};
 use crate::query::aggregates::unions;
-use crate::query::plan::Level;
 
 /// The hashes in one slice, from all shards. Each takes 8 bytes, and twice that again in buffers.
 pub const SLICE_HASHES: f64 = 1_500_000.0;

@@ -1,11 +1,7 @@
 //! The steps around the fan-out, with hand-made pages in place of shards.
 
 mod accuracy;
-mod definitions;
 mod merging;
-mod periods;
-mod planning;
-mod refusals;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -15,11 +11,12 @@ use quadrat_core::{Column, DataType, Result, Schema, Value, key};
 use quadrat_proto::internal::{Page, Partial};
 use quadrat_service::resources::{Job, Reservation, Resources};
 use quadrat_sketch::Population;
+use quadrat_sql::parse;
+use quadrat_sql::plan::{self, Plan, Question, Source};
+use quadrat_sql::{Limits, Settings};
 
 use super::finish::{Finished, finish};
 use super::merge::{Scope, merge};
-use super::parse::{self, Statement};
-use super::plan::{self, Limits, Plan, Question, Settings, Source};
 
 const TABLE_ROWS: u64 = 1_000_000;
 
@@ -54,35 +51,19 @@ fn on_pool<T: Send + 'static>(
     runtime.block_on(resources.run(deadline, move |job| work(job, &memory)))
 }
 
-fn plan_statement(statement: &Statement, parameters: &[Value]) -> Result<Plan> {
-    plan_defined(statement, parameters, &BTreeMap::new())
-}
-
 /// Plans against a table with events from the start of 2024 to noon on its last day.
-fn plan_defined(
-    statement: &Statement,
-    parameters: &[Value],
-    definitions: &BTreeMap<String, String>,
-) -> Result<Plan> {
-    let settings = Settings::of(statement, parameters, Limits::default())?;
+fn planned(sql: &str) -> Result<Plan> {
+    let statement = &parse::statement(sql)?;
+    let settings = &Settings::of(statement, &[], Limits::default())?;
     let events = Some(at("2024-01-01")..=at("2024-12-31 12:00"));
-    let source = &Source { schema: &schema(), definitions, rows: TABLE_ROWS, events };
-    let (settings, now) = (&settings, at("2024-06-15 10:30"));
-    plan::plan(Question { statement, parameters, settings, source, now, winners: &[] })
-}
-
-fn plan_with(sql: &str, parameters: &[Value]) -> Result<Plan> {
-    let (sql, parameters) = (sql.to_owned(), parameters.to_vec());
-    on_pool(0, move |_, _| plan_statement(&parse::statement(&sql)?, &parameters))
-}
-
-#[track_caller]
-fn planned(sql: &str) -> Plan {
-    plan_with(sql, &[]).unwrap()
+    let source =
+        &Source { schema: &schema(), definitions: &BTreeMap::new(), rows: TABLE_ROWS, events };
+    let now = at("2024-06-15 10:30");
+    plan::plan(Question { statement, parameters: &[], settings, source, now, winners: &[] })
 }
 
 fn try_answer(sql: &str, shards: Vec<Vec<Page>>, budget_bytes: usize) -> Result<Finished> {
-    let plan = plan_with(sql, &[])?;
+    let plan = planned(sql)?;
     on_pool(budget_bytes, move |job, memory| {
         let population = &Population::new(plan.main.scan.hash_codes);
         let scope = Scope { plan: &plan, of_totals: false, population };

@@ -10,7 +10,7 @@ use quadrat_core::{Result, Value, invalid};
 use super::bind::{Binder, Place, terms};
 use super::operand::{Operand, literal};
 use super::position_or_push;
-use crate::query::parse::{Call, Label, OrderTerm, Output, Statement, Syntax};
+use crate::parse::{Call, Label, OrderTerm, Output, Statement, Syntax};
 
 const MAX_VALUES: i64 = 10_000;
 const MAX_RANKINGS: usize = 8;

@@ -13,7 +13,7 @@ use quadrat_sketch::HASH_CODES;
 use super::bind::Binder;
 use super::measures::Request;
 use super::top_values::Ranking;
-use crate::query::signatures::Nature;
+use crate::aggregates::Nature;
 
 /// The arguments of each `hash_code` that has a say in a measure.
 pub struct HashCodes<'a>(Vec<&'a Expr>);

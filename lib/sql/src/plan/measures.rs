@@ -9,8 +9,8 @@ use super::bind::{Binder, Place};
 use super::frames::Frame;
 use super::operand::literal;
 use super::{check_depth, position_or_push};
-use crate::query::parse::{Call, Syntax};
-use crate::query::signatures::{AGGREGATES, Arguments, Nature, Signature, Takes};
+use crate::aggregates::{AGGREGATES, Arguments, Nature, Signature, Takes};
+use crate::parse::{Call, Syntax};
 
 const MAX_MEASURES: usize = 1000;
 const ARGUMENT: Place = Place::of_rows("an aggregate's argument");

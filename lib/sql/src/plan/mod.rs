@@ -12,21 +12,21 @@ mod operand;
 mod periods;
 mod sampling;
 mod sets;
-mod settings;
 mod shape;
 mod top_values;
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
+use bind::{Binder, Place};
 use quadrat_core::expr::{Expr, Function, MAX_DEPTH, Node};
 use quadrat_core::scan::{Aggregate, AggregateKind, Scan};
 use quadrat_core::{Column, DataType, Result, Schema, Value, invalid};
 use quadrat_sketch::{HASH_CODES, HASH_END};
 
-use crate::query::parse::{Label, Output, Statement, Syntax, too_deep};
-use crate::query::signatures::{AggregateFunction, Context};
-use bind::{Binder, Place};
+use crate::aggregates::{AggregateFunction, Context};
+use crate::parse::{Label, Output, Statement, Syntax, too_deep};
+use crate::settings::Settings;
 pub use frames::{Frame, Reach};
 use grouping::over_groups;
 pub use levels::{Comparison, Level, Measure, Merge, Reads, Totals};
@@ -34,7 +34,6 @@ use levels::{frames_of, place_measures};
 pub use measures::{Asked, Request};
 pub use periods::{Calendar, Coverage, Timeline};
 pub use sampling::Obstacle;
-pub use settings::{Limits, Settings, hash_codes_for};
 pub use shape::{MAX_RESULT_ROWS, Shape, SortKey};
 
 /// What planning needs to know of a table.

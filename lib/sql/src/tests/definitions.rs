@@ -1,12 +1,12 @@
 use super::*;
-use crate::query::check_definitions;
+use crate::check_definitions;
 
 fn named(pairs: &[(&str, &str)]) -> BTreeMap<String, String> {
     pairs.iter().map(|(name, text)| (name.to_string(), text.to_string())).collect()
 }
 
 fn check(definitions: BTreeMap<String, String>) -> Result<()> {
-    on_pool(0, move |_, _| check_definitions("t", &schema(), &definitions))
+    on_deep_stack(move || check_definitions("t", &schema(), &definitions))
 }
 
 #[test]

@@ -9,7 +9,7 @@ use quadrat_core::{DataType, Result, Value, invalid};
 use super::bind::{Binder, Place};
 use super::measures::Asked;
 use super::periods::Timeline;
-use crate::query::parse::Syntax;
+use crate::parse::Syntax;
 
 /// Three steps from the row's period, taken in this order however the calls are nested.
 #[derive(Clone, Copy, Debug, PartialEq)]

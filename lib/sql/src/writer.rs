@@ -5,9 +5,9 @@ use quadrat_core::time::{Bucket, Interval, Zone, format_date};
 use quadrat_core::{Schema, Value};
 use quadrat_sketch::SetOperation;
 
-use crate::query::parse::excerpt;
-use crate::query::plan::{Asked, Reach, Request};
-use crate::query::signatures::{AggregateFunction, Arguments};
+use crate::aggregates::{AggregateFunction, Arguments};
+use crate::parse::excerpt;
+use crate::plan::{Asked, Reach, Request};
 
 /// A longer `IN` list ends with how many more it has.
 const SHOWN_VALUES: usize = 5;

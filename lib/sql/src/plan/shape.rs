@@ -12,7 +12,7 @@ use quadrat_core::{DataType, Result, Schema, Value, invalid};
 
 use super::bind::{Binder, Place};
 use super::{SELECT, position_or_push};
-use crate::query::parse::{Label, Output, Statement, Syntax};
+use crate::parse::{Label, Output, Statement, Syntax};
 
 pub const MAX_RESULT_ROWS: usize = 2_000_000;
 

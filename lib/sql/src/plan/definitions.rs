@@ -9,7 +9,7 @@ use quadrat_core::{Result, invalid, same_name};
 use super::bind::{Binder, Place};
 use super::check_depth;
 use super::operand::Operand;
-use crate::query::parse::{self, Syntax, excerpt};
+use crate::parse::{self, Syntax, excerpt};
 
 const MAX_NAME_BYTES: usize = 128;
 /// Of names that each use the next.

@@ -11,9 +11,9 @@ use super::definitions::Definitions;
 use super::frames::Frame;
 use super::measures::Request;
 use super::operand::{Operand, Types};
-use super::settings::Settings;
 use super::top_values::Ranking;
-use crate::query::parse::{Label, Statement, Syntax, excerpt, too_deep};
+use crate::parse::{Label, Statement, Syntax, excerpt, too_deep};
+use crate::settings::Settings;
 
 /// What the query may grow to once names, `BETWEEN` and the like are written out. Each of those
 /// repeats an operand, so nesting them doubles the size at each level.

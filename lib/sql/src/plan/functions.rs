@@ -8,8 +8,8 @@ use quadrat_core::{Error, Result, Value, did_you_mean, invalid};
 use super::bind::{Binder, Place};
 use super::operand::Operand;
 use super::sets::set_operation;
-use crate::query::parse::{Call, excerpt};
-use crate::query::signatures::AGGREGATES;
+use crate::aggregates::AGGREGATES;
+use crate::parse::{Call, excerpt};
 
 /// Each function, and how it is called.
 const FUNCTIONS: [(&str, &str); 25] = [

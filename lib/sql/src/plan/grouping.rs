@@ -5,7 +5,7 @@ use quadrat_core::{DataType, Result, Schema, Value, invalid};
 
 use super::bind::{Binder, Place};
 use super::position_or_push;
-use crate::query::parse::Syntax;
+use crate::parse::Syntax;
 
 const GROUP_BY: Place = Place { aliases: true, keys: true, ..Place::of_rows("GROUP BY") };
 

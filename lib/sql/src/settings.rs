@@ -6,7 +6,7 @@ use quadrat_core::time::{Interval, WeekStart, Zone};
 use quadrat_core::{Result, Value, did_you_mean, invalid};
 use quadrat_sketch::{HASH_CODES, halving_limit_for, limit_for};
 
-use crate::query::parse::{Statement, Syntax, excerpt};
+use crate::parse::{Statement, Syntax, excerpt};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_TIMEOUT: Duration = Duration::from_secs(3600);

@@ -1,21 +1,19 @@
 //! `EXPLAIN`: what a query would read, and how sure each of its measures would be. It scans nothing.
 
-mod sql;
-
 use std::ops::Range;
 
 use quadrat_core::result::{Accuracy, Cell};
 use quadrat_core::scan::{AggregateKind, Sampling};
 use quadrat_core::{Column, DataType, Result, Value};
 use quadrat_sketch::HASH_CODES;
+use quadrat_sql::Writer;
+use quadrat_sql::aggregates::Nature;
+use quadrat_sql::plan::{Frame, Measure, Plan, Reach, Reads, Timeline};
 
 use super::execute::{Execution, Query};
 use super::fast;
 use super::forecast::{Forecast, Forecaster};
 use super::merge::Slices;
-use super::plan::{Frame, Measure, Plan, Reach, Reads, Timeline};
-use crate::query::signatures::Nature;
-use sql::Writer;
 
 const COLUMNS: [&str; 3] = ["step", "subject", "detail"];
 

@@ -5,7 +5,7 @@
 use quadrat_core::expr::Comparison;
 use quadrat_core::{Result, Value};
 
-use super::parse::{self, Call, Label, Output, Statement, Syntax};
+use crate::parse::{self, Call, Label, Output, Statement, Syntax};
 
 /// A count of the distinct values of one column. The result's columns are `bucket`, the groups,
 /// `uniques` and `uniques_before`, and its rows are in the order of the bucket and the groups.
@@ -28,7 +28,7 @@ pub struct CountUnique {
 }
 
 impl CountUnique {
-    pub(super) fn statement(self) -> Result<Statement> {
+    pub fn statement(self) -> Result<Statement> {
         parse::check_terms("group_by", self.group_by.len())?;
         let named = |syntax, name: &str| Output { syntax, label: Label::Text(name.into()) };
         let mut outputs = Vec::new();

@@ -6,7 +6,7 @@ use quadrat_core::DataType::{self, Float, Integer, Text};
 use quadrat_core::expr::{Expr, Function, Node};
 use quadrat_core::scan::{Aggregate, AggregateKind, Sampling};
 
-use crate::query::plan::Settings;
+use crate::settings::Settings;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum AggregateFunction {

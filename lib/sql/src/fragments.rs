@@ -1,14 +1,13 @@
 //! SQL that comes without a query around it: a table's named expressions, and a predicate.
-//!
-//! Binding recurses, so these run on the CPU pool.
 
 use std::collections::BTreeMap;
 
 use quadrat_core::expr::Expr;
 use quadrat_core::{Result, Schema, invalid};
 
-use super::parse::{self, Statement};
-use super::plan::{self, Limits, Question, Settings, Source};
+use crate::parse::{self, Statement};
+use crate::plan::{self, Question, Source};
+use crate::settings::{Limits, Settings};
 
 /// Refuses `definitions` unless each could be used in a query. So it refuses a cycle, and a set
 /// that lacks a name which another one uses.

@@ -3,7 +3,7 @@ use quadrat_core::scan::{AggregateKind, Sampling};
 use quadrat_core::time::parse_date;
 
 use super::*;
-use crate::query::CountUnique;
+use crate::CountUnique;
 
 fn conditions(filter: &str) -> Vec<Expr> {
     planned(&format!("SELECT count(*) FROM t WHERE {filter}")).main.scan.conditions

@@ -11,7 +11,7 @@ use super::frames::Frame;
 use super::measures::{Asked, Request};
 use super::position_or_push;
 use super::sampling::HashCodes;
-use crate::query::signatures::{AggregateFunction, Arguments, Context};
+use crate::aggregates::{AggregateFunction, Arguments, Context};
 
 pub struct Level {
     pub scan: Scan,

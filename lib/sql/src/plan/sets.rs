@@ -8,8 +8,8 @@ use quadrat_sketch::{HASH_CODES, SetOperation};
 use super::bind::{Binder, Place};
 use super::frames::Frame;
 use super::measures::Asked;
-use crate::query::parse::Call;
-use crate::query::signatures::Arguments;
+use crate::aggregates::Arguments;
+use crate::parse::Call;
 
 /// What the function counts, where the first set is that of the current period.
 pub fn set_operation(function: &str) -> Option<SetOperation> {

@@ -97,36 +97,3 @@ fn a_date_column_works_in_whole_days() {
     let error = periods("SELECT time_offset(count(*), '36 hours') FROM t").unwrap_err();
     assert!(error.to_string().contains("whole days"), "{error}");
 }
-
-#[test]
-fn a_row_exists_when_any_of_its_periods_holds_its_group() {
-    let sql = "SELECT platform, ts::date, count(*), time_offset(count(*), '1 day'), time_offset(coalesce(count(*), 9), '1 day')
-               FROM t WHERE ts < '2024-01-04' GROUP BY 1, 2";
-    // The periods are 1, 2 and 3 January.
-    let groups = [[Value::Integer(0), text("tv")], [Value::Integer(2), text("web")]];
-    let finished = answer(sql, [page(groups, [counts([5, 7])])]);
-    let row = |platform, day, now, before: Value| {
-        vec![
-            text(platform),
-            Value::Date(parse_date(day).unwrap()),
-            Value::Integer(now),
-            before.clone(),
-            before,
-        ]
-    };
-    let expected = [
-        row("tv", "2024-01-01", 5, Value::Null),
-        row("tv", "2024-01-02", 0, Value::Integer(5)),
-        row("web", "2024-01-03", 7, Value::Integer(0)),
-    ];
-    assert_eq!(values(&finished), expected);
-    assert!(finished.warnings.is_empty());
-}
-
-#[test]
-fn a_period_that_starts_before_the_table_gives_a_warning() {
-    let sql = "SELECT time_offset(count(*), '1 day') FROM t WHERE ts < '2024-01-03'";
-    let finished = answer(sql, [page([[Value::Integer(0)]], [counts([4])])]);
-    assert_eq!(values(&finished), [[Value::Integer(4)]]);
-    assert!(finished.warnings[0].contains("before the table's first event"));
-}

@@ -1,0 +1,20 @@
+//! SQL text to a plan, and each function's signature. Nothing here reads data or waits.
+//!
+//! Binding recurses, so call it on a thread with a deep stack, such as one of the CPU pool.
+//!
+//! Internal to Quadrat: not published, and its API may change in any release.
+
+pub mod aggregates;
+mod count_unique;
+mod fragments;
+pub mod parse;
+pub mod plan;
+mod settings;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+pub use count_unique::CountUnique;
+pub use fragments::{bind_predicate, check_definitions};
+pub use settings::{Limits, Settings, hash_codes_for};
+pub use writer::Writer;
