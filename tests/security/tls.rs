@@ -1,7 +1,8 @@
 //! TLS from clients to the merge server, and from there to the shards.
 
+use std::error::Error as _;
 use std::fs;
-use std::io::Write;
+use std::io::{Read, Write};
 use std::net::TcpStream;
 
 use quadrat_service::tls::Authorities;
@@ -9,12 +10,14 @@ use quadrat_service::{Dialer, from_status};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use tonic::Code;
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_client::HealthClient;
 
 use super::*;
 use crate::harness::{Output, run, wait_for};
+
+/// The first byte of a TLS record that reports an error.
+const TLS_ALERT: u8 = 0x15;
 
 /// An authority, and a certificate from it for one name.
 struct Keys {
@@ -109,12 +112,15 @@ fn plain_text_is_refused_on_every_call_and_route() {
     {
         for path in calls {
             let status = call(server.grpc, path, Some(FULL));
-            assert_eq!(status.code(), Code::InvalidArgument, "{path}");
-            assert!(status.message().contains("only TLS"), "{path}: {status}");
+            assert!(status.source().is_some(), "{path} was answered: {status}");
         }
         for (method, path) in routes {
-            let response = server.request(method, path, &[("Authorization", &bearer)], "");
-            assert!(response.status == 400 && response.body.contains("only TLS"), "{response:?}");
+            let request = format!("{method} {path} HTTP/1.0\r\nAuthorization: {bearer}\r\n\r\n");
+            let (mut stream, mut reply) = (TcpStream::connect(server.http).unwrap(), Vec::new());
+            stream.write_all(request.as_bytes()).unwrap();
+            // The server may reset the connection, or send a TLS alert and close it.
+            _ = stream.read_to_end(&mut reply);
+            assert!(reply.first().is_none_or(|byte| *byte == TLS_ALERT), "{path}: {reply:?}");
         }
     }
 }
@@ -154,11 +160,13 @@ fn without_an_authority_a_client_trusts_the_systems() {
 }
 
 #[test]
-fn a_merge_server_without_tls_for_its_shards_says_so() {
+fn a_merge_server_without_tls_for_its_shards_names_the_one_that_fails() {
     let keys = Keys::new("localhost");
     let shard = shard_server(keys.folder.path(), &keys.flags());
     let merge = keys.merge_server(&shard.grpc.to_string(), &[]);
-    assert!(run(&["status", "--server", &merge.url()]).failure().contains("only TLS"));
+    let error = run(&["status", "--server", &merge.url()]).failure();
+    assert!(error.contains(&shard.grpc.to_string()), "{error}");
+    assert!(error.contains("the connection failed"), "{error}");
 }
 
 #[tokio::test]

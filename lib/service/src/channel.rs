@@ -1,4 +1,4 @@
-//! How every connection is dialled and tuned.
+//! Opens gRPC connections to a server, with the caller's token and TLS settings.
 
 use std::error::Error;
 use std::fmt;
@@ -27,7 +27,7 @@ const PING_INTERVAL: Duration = Duration::from_secs(2);
 const PING_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The transport of every client.
-pub type Link = InterceptedService<Channel, Stamp>;
+pub type Link = InterceptedService<Channel, CallHeaders>;
 
 /// `HOST:PORT`, bare or after `http://` or `https://`.
 #[derive(Clone)]
@@ -76,17 +76,17 @@ impl fmt::Display for Address {
     }
 }
 
-/// What a caller brings to every connection.
+/// The credentials that a client connects with.
 #[derive(Clone, Default)]
 pub struct Dialer {
     pub token: Option<Token>,
-    /// With these, every connection is TLS. Without, `https://` trusts the system's.
+    /// If these are given, every connection uses TLS. If not, `https://` trusts the system's.
     pub authorities: Option<Authorities>,
 }
 
 impl Dialer {
-    /// The way to `address`, or to the one of its servers that is `at`. It dials on its first
-    /// call, and again on the first after a failure, with no back-off.
+    /// A channel to `address`. If its name has several servers, `at` picks one. The channel
+    /// connects on its first call, and again on the first call after a failure, with no back-off.
     pub fn link(&self, address: &Address, at: Option<SocketAddr>) -> Result<Link> {
         let unusable = |error: &dyn Error| invalid!("can't dial {address}: {}", root_cause(error));
         let tls = self.tls(address)?;
@@ -104,7 +104,7 @@ impl Dialer {
         if let Some(tls) = tls {
             endpoint = endpoint.tls_config(tls).map_err(|error| unusable(&error))?;
         }
-        Ok(InterceptedService::new(endpoint.connect_lazy(), Stamp(self.token.clone())))
+        Ok(InterceptedService::new(endpoint.connect_lazy(), CallHeaders(self.token.clone())))
     }
 
     /// The certificate must be for the name that was given, whichever of its servers answers.
@@ -123,12 +123,12 @@ impl Dialer {
 
 /// Puts the token, and the trace of the request being served, on each call.
 #[derive(Clone)]
-pub struct Stamp(Option<Token>);
+pub struct CallHeaders(Option<Token>);
 
-impl Interceptor for Stamp {
+impl Interceptor for CallHeaders {
     fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
         if let Some(token) = &self.0 {
-            request.metadata_mut().insert("authorization", token.header());
+            request.metadata_mut().insert("authorization", token.header.clone());
         }
         if let Some(header) = Trace::current().and_then(|it| it.to_string().try_into().ok()) {
             request.metadata_mut().insert(trace::HEADER, header);

@@ -1,22 +1,19 @@
 //! A bearer token. It has no `Debug` or `Display`, so it can't find its way into a log.
 
 use axum::http::HeaderValue;
+use blake3::Hash;
 use quadrat_core::{Result, invalid};
-use subtle::ConstantTimeEq;
 use tonic::metadata::AsciiMetadataValue;
 
 /// Well within what proxies and stock clients allow a header.
 pub const MAX_TOKEN_BYTES: usize = 4096;
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Token {
-    header: AsciiMetadataValue,
-    digest: Digest,
+    pub(crate) header: AsciiMetadataValue,
+    /// Hashes are compared in constant time, which also hides the token's length.
+    digest: Hash,
 }
-
-/// Tokens are compared by digest, so that the time taken tells nothing of their length either.
-#[derive(Clone)]
-pub(crate) struct Digest(blake3::Hash);
 
 impl Token {
     /// White space around it, such as a file's last newline, is no part of it.
@@ -34,7 +31,7 @@ impl Token {
         let mut header =
             AsciiMetadataValue::try_from([b"Bearer ", text].concat()).map_err(|_| malformed())?;
         header.set_sensitive(true);
-        Ok(Self { header, digest: Digest(blake3::hash(text)) })
+        Ok(Self { header, digest: blake3::hash(text) })
     }
 
     /// For servers and clients that share a process.
@@ -42,27 +39,15 @@ impl Token {
         Self::new(uuid::Uuid::new_v4().to_string().as_bytes())
     }
 
-    pub(crate) fn header(&self) -> AsciiMetadataValue {
-        self.header.clone()
-    }
-
-    pub(crate) fn matches(&self, given: &Digest) -> bool {
-        self.digest.0.as_bytes().ct_eq(given.0.as_bytes()).into()
+    pub(crate) fn matches(&self, given: &Hash) -> bool {
+        self.digest == *given
     }
 }
 
-impl PartialEq for Token {
-    fn eq(&self, other: &Self) -> bool {
-        self.matches(&other.digest)
-    }
-}
-
-impl Digest {
-    /// Of the token in an `Authorization` header.
-    pub(crate) fn of_bearer(header: &HeaderValue) -> Option<Self> {
-        let (scheme, token) = header.as_bytes().split_at_checked("Bearer ".len())?;
-        scheme.eq_ignore_ascii_case(b"Bearer ").then(|| Self(blake3::hash(token.trim_ascii())))
-    }
+/// The hash of the token in an `Authorization` header.
+pub(crate) fn digest_of_bearer(header: &HeaderValue) -> Option<Hash> {
+    let (scheme, token) = header.as_bytes().split_at_checked("Bearer ".len())?;
+    scheme.eq_ignore_ascii_case(b"Bearer ").then(|| blake3::hash(token.trim_ascii()))
 }
 
 #[cfg(test)]
@@ -73,7 +58,7 @@ mod tests {
     fn only_the_whole_token_matches() {
         let token = Token::new(b"sesame\r\n").unwrap();
         let matches = |header| {
-            let given = Digest::of_bearer(&HeaderValue::from_static(header));
+            let given = digest_of_bearer(&HeaderValue::from_static(header));
             given.is_some_and(|given| token.matches(&given))
         };
         for good in ["Bearer sesame", "bearer  sesame"] {

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::{StatusCode, header};
 use axum::middleware::Next;
@@ -13,8 +12,7 @@ use tonic::{Code, Status};
 
 use super::calls::{Need, Protocol};
 use super::http::failure;
-use crate::Token;
-use crate::token::Digest;
+use crate::token::{Token, digest_of_bearer};
 
 /// How long the rest of a refused body is read and thrown away.
 const MAX_DISCARDING: Duration = Duration::from_secs(10);
@@ -27,28 +25,25 @@ pub struct Tokens {
     pub read: Option<Token>,
 }
 
-/// Why a request is turned away before it is looked at.
-#[derive(Clone, Copy)]
-pub(super) enum Refusal {
-    NoToken,
-    WrongToken,
-    ReadOnly,
-    PlainText,
-}
+const NO_TOKEN: &str = "the server needs a token; give it with --token or --token-file, or in the \
+                        header `Authorization: Bearer TOKEN`";
+const WRONG_TOKEN: &str = "the token is wrong; give the server's --token or its --read-token";
+const READ_ONLY: &str = "the read token may change nothing; give the server's --token";
 
 impl Tokens {
-    fn admit(&self, protocol: Protocol, request: &Request) -> Result<(), Refusal> {
+    fn admit(&self, protocol: Protocol, request: &Request) -> Result<(), Status> {
         let need = protocol.call(request.method(), request.uri().path()).need;
         if need == Need::Nothing {
             return Ok(());
         }
         let header = request.headers().get(header::AUTHORIZATION);
-        let given = header.and_then(Digest::of_bearer).ok_or(Refusal::NoToken)?;
+        let given =
+            header.and_then(digest_of_bearer).ok_or_else(|| Status::unauthenticated(NO_TOKEN))?;
         let is_reader = self.read.as_ref().is_some_and(|token| token.matches(&given));
         match (self.full.matches(&given), is_reader, need) {
             (true, _, _) | (_, true, Need::Read) => Ok(()),
-            (_, true, _) => Err(Refusal::ReadOnly),
-            _ => Err(Refusal::WrongToken),
+            (_, true, _) => Err(Status::permission_denied(READ_ONLY)),
+            _ => Err(Status::unauthenticated(WRONG_TOKEN)),
         }
     }
 }
@@ -61,45 +56,19 @@ pub(super) async fn check(
 ) -> Response {
     match tokens.map_or(Ok(()), |tokens| tokens.admit(protocol, &request)) {
         Ok(()) => next.run(request).await,
-        Err(refusal) => refusal.respond(protocol, request),
+        Err(refusal) if protocol == Protocol::Grpc => refusal.into_http(),
+        Err(refusal) => refuse_over_http(&refusal, request),
     }
 }
 
-impl Refusal {
-    pub(super) fn respond(self, protocol: Protocol, request: Request) -> Response {
-        let (code, status, message) = match self {
-            Self::NoToken => (
-                Code::Unauthenticated,
-                StatusCode::UNAUTHORIZED,
-                "the server needs a token; give it with --token or --token-file, or in the header \
-                 `Authorization: Bearer TOKEN`",
-            ),
-            Self::WrongToken => (
-                Code::Unauthenticated,
-                StatusCode::UNAUTHORIZED,
-                "the token is wrong; give the server's --token or its --read-token",
-            ),
-            Self::ReadOnly => (
-                Code::PermissionDenied,
-                StatusCode::FORBIDDEN,
-                "the read token may change nothing; give the server's --token",
-            ),
-            Self::PlainText => (
-                Code::InvalidArgument,
-                StatusCode::BAD_REQUEST,
-                "this port takes only TLS; call it with https://, and with --tls-ca if its \
-                 certificate is from a private authority",
-            ),
-        };
-        if protocol == Protocol::Grpc {
-            return Status::new(code, message).into_http::<Body>();
-        }
-        // Most clients read no reply until they have sent all their body.
-        let mut body = request.into_body().into_data_stream();
-        let discard = async move { while let Some(Ok(_)) = body.next().await {} };
-        tokio::spawn(tokio::time::timeout(MAX_DISCARDING, discard));
-        let challenge =
-            (code == Code::Unauthenticated).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
-        (challenge, failure(status, code, message)).into_response()
-    }
+fn refuse_over_http(refusal: &Status, request: Request) -> Response {
+    // Most clients read no reply until they have sent all their body.
+    let mut body = request.into_body().into_data_stream();
+    let discard = async move { while let Some(Ok(_)) = body.next().await {} };
+    tokio::spawn(tokio::time::timeout(MAX_DISCARDING, discard));
+    let (status, challenge) = match refusal.code() {
+        Code::PermissionDenied => (StatusCode::FORBIDDEN, None),
+        _ => (StatusCode::UNAUTHORIZED, Some([(header::WWW_AUTHENTICATE, "Bearer")])),
+    };
+    (challenge, failure(status, refusal.code(), refusal.message())).into_response()
 }
