@@ -3,7 +3,6 @@
 use std::error::Error as _;
 use std::path::{Path, PathBuf};
 
-use clap::parser::ValueSource;
 use clap::{ArgMatches, Args};
 use quadrat_core::{Error, Result};
 use quadrat_proto::MAX_MESSAGE_BYTES;
@@ -12,22 +11,36 @@ use quadrat_proto::v1::query_service_server::SERVICE_NAME;
 use quadrat_proto::v1::table_service_client::TableServiceClient;
 use quadrat_proto::v1::{QueryRequest, QueryResponse, Value};
 use quadrat_service::{Address, Dialer, Link, from_status, root_cause, tls};
-use tonic::Code;
+use tonic::{ConnectError, Response, Status};
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_client::HealthClient;
 
+use crate::flags::typed_flag;
 pub use crate::output::Format;
 use crate::servers::{CallerArgs, LocalArgs, LocalCluster};
 
-pub const DEFAULT_SERVER: &str = "http://127.0.0.1:7420";
+const DEFAULT_SERVER: &str = "http://127.0.0.1:7420";
+
+/// A running server, and how to be let in there.
+#[derive(Args)]
+pub struct ServerArgs {
+    /// The merge server's gRPC address
+    #[arg(long, env = "QUADRAT_SERVER", value_name = "URL", default_value = DEFAULT_SERVER)]
+    pub server: String,
+    #[command(flatten)]
+    pub caller: CallerArgs,
+}
+
+impl ServerArgs {
+    pub fn check(&self) -> Result<(), String> {
+        self.server.parse::<Address>().map(drop).map_err(|error| format!("--server: {error}"))
+    }
+}
 
 #[derive(Args)]
 pub struct ClientArgs {
-    /// The merge server's gRPC address
-    #[arg(long, env = "QUADRAT_SERVER", value_name = "URL", default_value = DEFAULT_SERVER)]
-    server: String,
     #[command(flatten)]
-    caller: CallerArgs,
+    remote: ServerArgs,
     /// Instead of calling a server, run a cluster on this folder for this one command
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
@@ -41,26 +54,15 @@ pub struct ClientArgs {
 impl ClientArgs {
     /// Refuses flags that would have no effect. `own_cluster` is for a command that makes its own.
     pub fn check(&self, given: &ArgMatches, own_cluster: bool) -> Result<(), String> {
-        let typed = |id: &str| given.value_source(id) == Some(ValueSource::CommandLine);
         if own_cluster || self.data.is_some() {
-            if let Some(id) =
-                ["server", "token", "token_file", "tls_ca"].into_iter().find(|id| typed(id))
-            {
-                let flag = id.replace('_', "-");
-                return Err(format!(
-                    "--{flag} can't go with --data or --file, which need no server"
-                ));
-            }
-            return self.local.check();
+            return typed_flag::<ServerArgs>(given).map_or(self.local.limits.check(), |flag| {
+                Err(format!("--{flag} can't go with --data or --file, which need no server"))
+            });
         }
-        self.server.parse::<Address>().map_err(|error| format!("--server: {error}"))?;
-        let local_flags = LocalArgs::augment_args(clap::Command::default());
-        match local_flags.get_arguments().find(|flag| typed(flag.get_id().as_str())) {
+        self.remote.check()?;
+        match typed_flag::<LocalArgs>(given) {
+            Some(flag) => Err(format!("--{flag} needs --data; a running server has its own")),
             None => Ok(()),
-            Some(flag) => Err(format!(
-                "--{} needs --data; a running server has its own",
-                flag.get_long().unwrap_or_default()
-            )),
         }
     }
 
@@ -68,7 +70,7 @@ impl ClientArgs {
     pub async fn connect(&self) -> Result<Connection> {
         match &self.data {
             Some(folder) => self.connect_on(folder).await,
-            None => Connection::to_server(&self.server, &self.caller.dialer()?).await,
+            None => Connection::to_server(&self.remote.server, &self.remote.caller.dialer()?).await,
         }
     }
 
@@ -83,12 +85,48 @@ impl ClientArgs {
         }
     }
 
+    /// Also waits for a cluster in this process to index its store, so that no query times out.
+    pub async fn connect_indexed(&self) -> Result<Connection> {
+        let connection = self.connect_existing().await?;
+        if let Some(cluster) = &connection.local {
+            cluster.indexed().await;
+        }
+        Ok(connection)
+    }
+
+    /// Connects for one call to the table service.
+    pub async fn call_tables<T>(
+        &self,
+        call: impl AsyncFnOnce(&mut TableServiceClient<Link>) -> Result<Response<T>, Status>,
+    ) -> Result<T> {
+        let connection = self.connect_existing().await?;
+        reply(call(&mut connection.tables()).await)
+    }
+
+    /// Connects for one call to the query service.
+    pub async fn call_queries<T>(
+        &self,
+        call: impl AsyncFnOnce(&mut QueryServiceClient<Link>) -> Result<Response<T>, Status>,
+    ) -> Result<T> {
+        let connection = self.connect_indexed().await?;
+        reply(call(&mut connection.queries()).await)
+    }
+
     /// Runs a cluster on `folder`, for as long as the connection lives.
     pub async fn connect_on(&self, folder: &Path) -> Result<Connection> {
-        let cluster = LocalCluster::start(folder, &self.local, None, None).await?;
+        let store = LocalCluster::open_store(folder).await?;
+        let cluster = LocalCluster::start(store, folder, &self.local, None).await?;
         let connection = Connection::within(&cluster).await?;
         Ok(Connection { local: Some(cluster), ..connection })
     }
+}
+
+pub fn reply<T>(outcome: Result<Response<T>, Status>) -> Result<T> {
+    outcome.map(Response::into_inner).map_err(from_status)
+}
+
+pub fn cut_off() -> Error {
+    Error::Unavailable("the server's reply was cut off; try again".into())
 }
 
 pub struct Connection {
@@ -99,6 +137,7 @@ pub struct Connection {
 impl Connection {
     async fn to_server(address: &str, dialer: &Dialer) -> Result<Self> {
         let link = dialer.link(&address.parse()?, None)?;
+        let is_plain = dialer.authorities.is_none() && !address.starts_with("https://");
         // An HTTP port or a shard server takes the connection too.
         let probe = HealthCheckRequest { service: SERVICE_NAME.into() };
         let Err(status) = HealthClient::new(link.clone()).check(probe).await else {
@@ -107,15 +146,21 @@ impl Connection {
         let absent = |cause: &str| {
             format!("{cause}; start one with `quadrat up`, or give its gRPC address with --server")
         };
-        let problem = match (status.source(), status.code()) {
-            (Some(cause), _) => tls::explain(cause).unwrap_or_else(|| absent(&root_cause(cause))),
-            (_, Code::InvalidArgument) => status.message().to_owned(),
-            _ => absent("something else answers there"),
+        let mut causes = std::iter::successors(status.source(), |&cause| cause.source());
+        let connected = !causes.any(|cause| cause.is::<ConnectError>());
+        let problem = match status.source() {
+            None => absent("something else answers there"),
+            // A TLS port just hangs up on plain text, so this can only be a guess.
+            Some(cause) if connected && is_plain => absent(&format!(
+                "{} (if the server takes only TLS, call it with https://)",
+                root_cause(cause)
+            )),
+            Some(cause) => tls::explain(cause).unwrap_or_else(|| absent(&root_cause(cause))),
         };
         Err(Error::Unavailable(format!("can't reach a server at {address}: {problem}")))
     }
 
-    /// To a cluster in this process, whatever it asks of other callers.
+    /// Connects to the private port of a cluster in this process.
     pub async fn within(cluster: &LocalCluster) -> Result<Self> {
         let (address, dialer) = &cluster.private;
         Self::to_server(&address.to_string(), dialer).await
@@ -129,26 +174,32 @@ impl Connection {
         QueryServiceClient::new(self.link.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
     }
 
-    /// Waits for a cluster in this process to index its store, which is no query's time to spend.
-    pub async fn indexed(&self) {
-        if let Some(cluster) = &self.local {
-            cluster.indexed().await;
-        }
-    }
-
     /// A whole result as one page, so that nothing is printed of one that fails midway.
     pub async fn query(&self, sql: &str, params: &[Value]) -> Result<QueryResponse> {
-        let request = QueryRequest { sql: sql.to_owned(), params: params.to_vec() };
-        let mut pages = self.queries().query(request).await.map_err(from_status)?.into_inner();
         let mut whole = QueryResponse::default();
-        while let Some(page) = pages.message().await.map_err(from_status)? {
+        let add = |page: QueryResponse| {
             whole.columns.extend(page.columns);
             whole.rows.extend(page.rows);
             whole.summary = page.summary;
+        };
+        self.for_each_page(sql, params, add).await?;
+        Ok(whole)
+    }
+
+    /// Fails unless the last page has the summary.
+    pub async fn for_each_page(
+        &self,
+        sql: &str,
+        params: &[Value],
+        mut visit: impl FnMut(QueryResponse),
+    ) -> Result<()> {
+        let request = QueryRequest { sql: sql.to_owned(), params: params.to_vec() };
+        let mut pages = reply(self.queries().query(request).await)?;
+        let mut is_whole = false;
+        while let Some(page) = pages.message().await.map_err(from_status)? {
+            is_whole = page.summary.is_some();
+            visit(page);
         }
-        match whole.summary {
-            Some(_) => Ok(whole),
-            None => Err(Error::Unavailable("the server's reply was cut off; try again".into())),
-        }
+        is_whole.then_some(()).ok_or_else(cut_off)
     }
 }

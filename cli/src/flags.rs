@@ -2,9 +2,19 @@
 
 use std::time::Duration;
 
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Args, Command};
 use quadrat_core::time::{DAY_MICROS, Interval};
 use quadrat_core::{Result, invalid};
 use quadrat_store::GRACE;
+
+/// The name of one of `A`'s flags that was typed, and not just set by a variable or a default.
+pub fn typed_flag<A: Args>(given: &ArgMatches) -> Option<String> {
+    let flags = A::augment_args(Command::default());
+    let is_typed = |id: &str| given.value_source(id) == Some(ValueSource::CommandLine);
+    let flag = flags.get_arguments().find(|flag| is_typed(flag.get_id().as_str()))?;
+    flag.get_long().map(str::to_owned)
+}
 
 pub fn span(text: &str) -> Result<Duration> {
     match text.parse()? {

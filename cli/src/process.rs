@@ -42,7 +42,16 @@ pub struct Process {
     folders: Arc<Mutex<Vec<TempDir>>>,
 }
 
+pub fn interrupted() -> Error {
+    Error::Cancelled("interrupted".into())
+}
+
 impl Process {
+    /// Drops `work`, and fails, if the process is told to stop first.
+    pub async fn unless_stopped<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        self.stop.run_until_cancelled(work).await.ok_or_else(interrupted)?
+    }
+
     /// A new folder, which is removed when the process ends.
     pub fn throw_away_folder(&self) -> Result<PathBuf> {
         let folder = TempDir::with_prefix("quadrat-")
@@ -85,17 +94,14 @@ async fn supervise(
     let mut signals = Signals::listen(stopping == Stopping::OnlyOnTerminate)?;
     let stop_timeout = if let Stopping::Within(timeout) = stopping { Some(timeout) } else { None };
     let Process { stop, hurry, drain_time, .. } = process.clone();
-    let interrupted = || Err(Error::Cancelled("interrupted".into()));
 
     let (sender, mut outcome) = oneshot::channel();
     let runtime = tokio::runtime::Handle::current();
     std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
         let run = command(&process);
-        _ = sender.send(match stop_timeout.is_some() {
-            true => runtime.block_on(run),
-            false => {
-                runtime.block_on(process.stop.run_until_cancelled(run)).unwrap_or_else(interrupted)
-            }
+        _ = sender.send(match stop_timeout {
+            Some(_) => runtime.block_on(run),
+            None => runtime.block_on(process.unless_stopped(run)),
         });
     })?;
 
@@ -113,7 +119,7 @@ async fn supervise(
         outcome = &mut outcome => {
             outcome.unwrap_or_else(|_| Err(Error::Internal("the command met a fault".into())))
         }
-        () = give_up => interrupted(),
+        () = give_up => Err(interrupted()),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Spacing out the attempts at work that keeps failing, and work that replicas would all do at once.
+//! Exponential back-off for work that keeps failing, and jitter for work that replicas all do.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -9,16 +9,16 @@ use uuid::Uuid;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const MAX_PAUSE: Duration = Duration::from_secs(30);
-/// Unless it is waited out, an error that may pass is taken to last after so many in a row.
-const PASSING_FAILURES: u32 = 6;
+/// A caller that isn't patient treats a transient error as permanent after this many in a row.
+const MAX_TRANSIENT_FAILURES: u32 = 6;
 
-/// The failures in a row of some things, by name.
+/// The consecutive failures of each table or file, by its name.
 #[derive(Default)]
 pub(crate) struct Backoff(Mutex<HashMap<String, Failures>>);
 
 struct Failures {
     count: u32,
-    may_pass: bool,
+    is_transient: bool,
     retry_at: Instant,
 }
 
@@ -28,9 +28,9 @@ impl Backoff {
     }
 
     /// Whether it fails in a way that is not worth waiting out.
-    pub fn is_lasting(&self, name: &str, is_patient: bool) -> bool {
-        let is_given_up = |it: &Failures| !is_patient && it.count >= PASSING_FAILURES;
-        self.0.lock().get(name).is_some_and(|it| !it.may_pass || is_given_up(it))
+    pub fn is_permanent(&self, name: &str, is_patient: bool) -> bool {
+        let is_given_up = |it: &Failures| !is_patient && it.count >= MAX_TRANSIENT_FAILURES;
+        self.0.lock().get(name).is_some_and(|it| !it.is_transient || is_given_up(it))
     }
 
     pub fn succeeded(&self, name: &str) {
@@ -39,13 +39,16 @@ impl Backoff {
 
     pub fn failed(&self, name: &str, error: &Error) {
         let (mut all, now) = (self.0.lock(), Instant::now());
-        // Nobody has come back for these, so they are gone.
+        // What has not been retried for this long no longer exists.
         all.retain(|_, failures| now < failures.retry_at + 10 * MAX_PAUSE);
         let before = all.get(name).map_or(0, |failures| failures.count);
         let pause = FIRST_PAUSE.saturating_mul(2_u32.saturating_pow(before)).min(MAX_PAUSE);
-        let may_pass =
+        let is_transient =
             matches!(error, Error::Unavailable(_) | Error::Timeout(_) | Error::Exhausted(_));
-        all.insert(name.into(), Failures { count: before + 1, may_pass, retry_at: now + pause });
+        all.insert(
+            name.into(),
+            Failures { count: before + 1, is_transient, retry_at: now + pause },
+        );
     }
 }
 

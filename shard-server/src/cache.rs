@@ -28,7 +28,7 @@ pub fn segment_name(table: Uuid, file: &DataFile) -> String {
     format!("{table}-{}{SEGMENT_SUFFIX}", file.name)
 }
 
-/// Whether this segment, or temporary file of one, is of none of the `stored` files.
+/// Whether this segment, or temporary file of one, belongs to none of the `stored` files.
 fn is_orphan(name: &str, stored: &HashSet<String>) -> bool {
     let parts = name.get(Hyphenated::LENGTH + 1..).and_then(|it| it.split_once(SEGMENT_SUFFIX));
     parts.is_some_and(|(file, _)| !stored.contains(file))
@@ -60,7 +60,7 @@ pub fn delete_orphans(files: Vec<DirEntry>, stored: &HashSet<String>) -> Result<
         }
         Ok(())
     };
-    // One that can't be deleted doesn't spare the rest.
+    // Try them all before reporting the first error.
     Vec::from_iter(files.into_iter().map(delete)).into_iter().collect()
 }
 

@@ -1,11 +1,10 @@
-//! The segments at hand: one for each stored file that overlaps this server's slots.
+//! The open segments: one for each stored file that overlaps this server's slots.
 //!
 //! A segment stays for as long as it is *wanted*: by the latest version, by a query of an earlier
 //! one, or by a load or rewrite that may yet commit it.
 
 use std::collections::HashSet;
 use std::ops::Range;
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -24,23 +23,23 @@ use crate::index::Segment;
 
 pub(crate) struct Catalog {
     store: Store,
-    builder: Builder,
+    pub builder: Builder,
     /// By the stored file's name.
-    entries: DashMap<String, Arc<Entry>>,
+    entries: DashMap<String, Arc<CatalogEntry>>,
 }
 
-struct Entry {
+struct CatalogEntry {
     owner: Owner,
     file: Arc<DataFile>,
     segment: OnceCell<Arc<Segment>>,
-    /// Until it has its segment, those of the files that it was merged from; or none, if they are
-    /// not at hand. Unset until someone has looked.
+    /// While a merged file is not yet indexed, scans read the segments of the files that it was
+    /// merged from. This is empty if those are gone, and `None` until someone has looked.
     stand_ins: Mutex<Option<Vec<Arc<Segment>>>>,
     committed: AtomicBool,
     wanted: Mutex<Instant>,
 }
 
-impl Entry {
+impl CatalogEntry {
     fn new(owner: &Owner, file: &Arc<DataFile>) -> Arc<Self> {
         Arc::new(Self {
             owner: owner.clone(),
@@ -57,19 +56,11 @@ impl Entry {
         self.committed.store(true, Relaxed);
     }
 
-    /// Segments with just its rows.
-    fn at_hand(&self) -> Option<Vec<Arc<Segment>>> {
+    /// Open segments that hold exactly this file's rows: its own, or its stand-ins.
+    fn open_segments(&self) -> Option<Vec<Arc<Segment>>> {
         let own = self.segment.get().map(|segment| vec![segment.clone()]);
         own.or_else(|| self.stand_ins.lock().clone().filter(|others| !others.is_empty()))
     }
-}
-
-/// Of each table's latest version that this server has seen.
-#[derive(Default)]
-pub(crate) struct Totals {
-    pub rows: u64,
-    pub bytes: u64,
-    pub files_to_index: u64,
 }
 
 impl Catalog {
@@ -77,37 +68,12 @@ impl Catalog {
         Arc::new(Self { store, builder, entries: DashMap::new() })
     }
 
-    pub fn slots(&self) -> Range<u32> {
-        self.builder.slots()
-    }
-
-    /// A folder for temporary files.
-    pub fn scratch(&self) -> Result<&Path> {
-        self.builder.scratch()
-    }
-
-    /// Reads only memory, and waits for nothing.
-    pub fn totals(&self) -> Totals {
-        let mut totals = Totals::default();
-        for table in self.store.tables_last_seen() {
-            for segment in self.files_of(&table).map(|file| self.indexed(file)) {
-                let Some(segment) = segment else {
-                    totals.files_to_index += 1;
-                    continue;
-                };
-                totals.rows += segment.rows() as u64;
-                totals.bytes += segment.bytes() as u64;
-            }
-        }
-        totals
-    }
-
     pub fn files_of<'a>(&self, table: &'a Table) -> impl Iterator<Item = &'a Arc<DataFile>> {
-        let Range { start, end } = self.slots();
+        let Range { start, end } = self.builder.slots;
         table.files.iter().filter(move |file| file.slots.start < end && start < file.slots.end)
     }
 
-    /// A file's segment, if it is at hand.
+    /// A file's segment, if it is open.
     pub fn indexed(&self, file: &DataFile) -> Option<Arc<Segment>> {
         self.entries.get(&file.name)?.segment.get().cloned()
     }
@@ -122,7 +88,7 @@ impl Catalog {
     pub async fn segments_to_scan(self: &Arc<Self>, table: &Table) -> Result<Vec<Arc<Segment>>> {
         let each = self.wanted_entries(table).into_iter().map(|entry| async move {
             self.look_for_stand_ins(table, &entry).await;
-            match entry.at_hand() {
+            match entry.open_segments() {
                 Some(segments) => Ok(segments),
                 None => self.fill(entry, Queue::Join).await.map(|segment| vec![segment]),
             }
@@ -151,7 +117,7 @@ impl Catalog {
         if !entry.segment.initialized() {
             return self.fill(entry, Queue::Join).await.map(drop);
         }
-        let fresh = Entry::new(&owner, file);
+        let fresh = CatalogEntry::new(&owner, file);
         self.fill(fresh.clone(), Queue::Join).await?;
         fresh.want();
         self.entries.insert(file.name.clone(), fresh);
@@ -179,20 +145,27 @@ impl Catalog {
         }
     }
 
-    fn wanted_entries(&self, table: &Table) -> Vec<Arc<Entry>> {
+    fn wanted_entries(&self, table: &Table) -> Vec<Arc<CatalogEntry>> {
         let owner = Owner::of(table);
         let entries = self.files_of(table).map(|file| self.entry(&owner, file));
         entries.inspect(|entry| entry.want()).collect()
     }
 
-    fn entry(&self, owner: &Owner, file: &Arc<DataFile>) -> Arc<Entry> {
+    fn entry(&self, owner: &Owner, file: &Arc<DataFile>) -> Arc<CatalogEntry> {
         if let Some(entry) = self.entries.get(&file.name) {
             return entry.clone();
         }
-        self.entries.entry(file.name.clone()).or_insert_with(|| Entry::new(owner, file)).clone()
+        self.entries
+            .entry(file.name.clone())
+            .or_insert_with(|| CatalogEntry::new(owner, file))
+            .clone()
     }
 
-    async fn fill(self: &Arc<Self>, entry: Arc<Entry>, queue: Queue) -> Result<Arc<Segment>> {
+    async fn fill(
+        self: &Arc<Self>,
+        entry: Arc<CatalogEntry>,
+        queue: Queue,
+    ) -> Result<Arc<Segment>> {
         if let Some(segment) = entry.segment.get() {
             return Ok(segment.clone());
         }
@@ -207,7 +180,7 @@ impl Catalog {
         tokio::spawn(build).await.map_err(crashed)?
     }
 
-    async fn look_for_stand_ins(&self, table: &Table, entry: &Entry) {
+    async fn look_for_stand_ins(&self, table: &Table, entry: &CatalogEntry) {
         if entry.segment.initialized() || is_small(&entry.file) || entry.stand_ins.lock().is_some()
         {
             return;
@@ -216,9 +189,10 @@ impl Catalog {
         let Ok(names) = self.store.replaced_by(table, &entry.file).await else { return };
         let inputs = names.iter().map(|name| Some(self.entries.get(name)?.clone()));
         let found = inputs.collect::<Option<Vec<_>>>().and_then(|inputs| {
-            // A removal leaves fewer.
+            // If rows were removed, the old segments hold too many to stand in.
             let rows: u64 = inputs.iter().map(|input| input.file.rows).sum();
-            let segments: Option<Vec<_>> = inputs.iter().map(|input| input.at_hand()).collect();
+            let segments: Option<Vec<_>> =
+                inputs.iter().map(|input| input.open_segments()).collect();
             segments.filter(|_| rows == entry.file.rows)
         });
         entry.stand_ins.lock().get_or_insert(found.unwrap_or_default().concat());
@@ -226,8 +200,9 @@ impl Catalog {
 
     /// Forgets the segments that were written to, so that they are checked and rebuilt when wanted.
     pub fn forget_tampered(&self) {
-        let is_tampered =
-            |entry: &Entry| entry.at_hand().iter().flatten().any(|it| it.is_tampered());
+        let is_tampered = |entry: &CatalogEntry| {
+            entry.open_segments().iter().flatten().any(|it| it.is_tampered())
+        };
         for entry in self.entries_where(|_| true).into_iter().filter(|it| is_tampered(it)) {
             self.entries.remove_if(&entry.file.name, |_, current| Arc::ptr_eq(current, &entry));
         }
@@ -251,7 +226,7 @@ impl Catalog {
         let began = Instant::now();
         let want_all = |table: &Table| self.want(self.files_of(table).map(|file| &**file));
         latest.into_iter().for_each(want_all);
-        let is_idle = move |entry: &Entry| *entry.wanted.lock() + GRACE < began;
+        let is_idle = move |entry: &CatalogEntry| *entry.wanted.lock() + GRACE < began;
         let idle = self.entries_where(|it| it.owner.name.eq_ignore_ascii_case(name) && is_idle(it));
         if idle.is_empty() {
             return Ok(());
@@ -269,7 +244,8 @@ impl Catalog {
         let catalog = self.clone();
         let free = move || {
             // Whoever else holds an entry is building its segment.
-            let goes = |_: &String, it: &Arc<Entry>| is_idle(it) && Arc::strong_count(it) == 1;
+            let goes =
+                |_: &String, it: &Arc<CatalogEntry>| is_idle(it) && Arc::strong_count(it) == 1;
             for (_, entry) in names.iter().filter_map(|it| catalog.entries.remove_if(it, goes)) {
                 _ = std::fs::remove_file(catalog.builder.path(&entry.owner, &entry.file));
             }
@@ -281,7 +257,7 @@ impl Catalog {
     pub async fn sweep(self: &Arc<Self>) -> Result<()> {
         // Noted before the store is listed: a file is there before anything is built from it.
         let names = Vec::from_iter(self.entries.iter().map(|entry| entry.key().clone()));
-        let cache = self.builder.cache().to_owned();
+        let cache = self.builder.cache.clone();
         let cached = tokio::task::spawn_blocking(move || cache::files(&cache));
         let cached = cached.await.map_err(crashed)??;
         let (stored, catalog) = (self.store.file_names().await?, self.clone());
@@ -294,7 +270,7 @@ impl Catalog {
         tokio::task::spawn_blocking(free).await.map_err(crashed)?
     }
 
-    fn entries_where(&self, holds: impl Fn(&Entry) -> bool) -> Vec<Arc<Entry>> {
+    fn entries_where(&self, holds: impl Fn(&CatalogEntry) -> bool) -> Vec<Arc<CatalogEntry>> {
         self.entries.iter().filter(|entry| holds(entry)).map(|entry| entry.clone()).collect()
     }
 }

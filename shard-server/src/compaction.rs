@@ -1,7 +1,8 @@
 //! Merging the files whose first slot is this server's, so that a scan meets few segments.
 //!
-//! Small and large files have a lane each, so that a stream's files don't pile up during a long
-//! merge. Nothing is locked: if another commit takes an input first, the work is thrown away.
+//! Small and large files are merged by separate loops, so that a stream's files don't pile up
+//! during a long merge. Nothing is locked: if another commit takes an input first, the work is
+//! thrown away.
 //!
 //! Replicas, and servers of another shard count, would choose the same files. They look at random
 //! times, which keeps short merges apart, and claim the slots of a long one.
@@ -23,7 +24,8 @@ const LOOK_EVERY: Duration = Duration::from_millis(500);
 /// A table is at rest once no load has come for so long.
 const REST_AFTER: Duration = Duration::from_secs(10);
 const LARGE_REWRITE_BYTES: u64 = 16 << 20;
-const MAX_LOSSES: usize = 20;
+/// How often a requested compaction may lose its files to other commits before it gives up.
+const MAX_RACES: usize = 20;
 
 /// While loads come, each merge at least doubles a row's file, and mostly does much more.
 const WHILE_LOADING: Eagerness = Eagerness { min_files: 8, min_rows: 0, max_ratio: 1.0 };
@@ -33,18 +35,11 @@ const AT_REST: Eagerness = Eagerness { min_files: 2, min_rows: 1 << 13, max_rati
 /// A large rewrite takes a core and several hundred MB, so the process runs one at a time.
 static LARGE_REWRITES: Semaphore = Semaphore::const_new(1);
 
-pub(crate) async fn turn_to_rewrite(files: &[Arc<DataFile>]) -> Option<SemaphorePermit<'static>> {
+pub(crate) async fn permit_to_rewrite(files: &[Arc<DataFile>]) -> Option<SemaphorePermit<'static>> {
     let total = |size: fn(&DataFile) -> u64| files.iter().map(|file| size(file)).sum::<u64>();
     let is_small = total(|file| file.rows) < 8 * SMALL_FILE_ROWS
         && total(|file| file.bytes) < LARGE_REWRITE_BYTES;
     if is_small { None } else { LARGE_REWRITES.acquire().await.ok() }
-}
-
-/// Whether a merge goes ahead although another server is merging files with the same slots.
-#[derive(Clone, Copy, PartialEq)]
-enum Claims {
-    Respect,
-    Ignore,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -56,7 +51,7 @@ enum Lane {
 pub(crate) struct Compactor {
     store: Store,
     catalog: Arc<Catalog>,
-    /// The files found to have no room for more text, which the log doesn't tell.
+    /// The files that hold too much text to merge any further. The log doesn't record that.
     full: Mutex<HashSet<String>>,
 }
 
@@ -77,7 +72,6 @@ impl Compactor {
     async fn run_lane(&self, lane: Lane) {
         let mut activity = HashMap::<String, Activity>::new();
         let failures = Backoff::default();
-        let claims = if lane == Lane::Large { Claims::Respect } else { Claims::Ignore };
         loop {
             tokio::time::sleep(jittered(LOOK_EVERY)).await;
             // Following the store, and queries, keep these fresh enough to choose by.
@@ -100,7 +94,7 @@ impl Compactor {
                 if !failures.is_due(&table.name) {
                     continue;
                 }
-                match self.merge_first(&table, groups, claims).await {
+                match self.merge_first(&table, groups, lane == Lane::Large).await {
                     Ok(_) => failures.succeeded(&table.name),
                     Err(error) => {
                         tracing::warn!("can't compact `{}`: {error}", table.name);
@@ -118,12 +112,12 @@ impl Compactor {
         // Later loads' files are left out, or a stream would keep this going.
         let is_old = |file: &&Arc<DataFile>| file.loads.iter().any(|it| tags.contains(&it.tag));
         let groups = |table: &Table| Eagerness::ALL.groups(self.ours(table).iter().filter(is_old));
-        let mut losses = 0;
+        let mut lost_races = 0;
         while !groups(&table).is_empty() {
-            losses += usize::from(!self.merge_first(&table, groups, Claims::Ignore).await?);
-            if losses > MAX_LOSSES {
+            lost_races += usize::from(!self.merge_first(&table, groups, false).await?);
+            if lost_races > MAX_RACES {
                 return Err(Error::Unavailable(format!(
-                    "other commits replaced files of `{name}` first {MAX_LOSSES} times; try again"
+                    "other commits replaced files of `{name}` first {MAX_RACES} times; try again"
                 )));
             }
             table = self.store.table(name).await?;
@@ -132,7 +126,7 @@ impl Compactor {
     }
 
     fn ours(&self, table: &Table) -> Vec<Arc<DataFile>> {
-        let (slots, full) = (self.catalog.slots(), self.full.lock());
+        let (slots, full) = (&self.catalog.builder.slots, self.full.lock());
         let is_ours =
             |file: &&Arc<DataFile>| slots.contains(&file.slots.start) && !full.contains(&file.name);
         table.files.iter().filter(is_ours).cloned().collect()
@@ -148,23 +142,21 @@ impl Compactor {
     }
 
     /// Merges the first of the `groups`, if there is one. False if another server got in the way.
+    /// With `needs_claim`, it gives way to a server that is merging files of the same slots.
     async fn merge_first(
         &self,
         seen: &Table,
         groups: impl Fn(&Table) -> Vec<Vec<Arc<DataFile>>>,
-        claims: Claims,
+        needs_claim: bool,
     ) -> Result<bool> {
         let Some(planned) = groups(seen).into_iter().next() else { return Ok(true) };
-        let _turn = turn_to_rewrite(&planned).await;
+        let _permit = permit_to_rewrite(&planned).await;
         let slots = &planned[0].slots;
-        let claim = match claims {
-            Claims::Respect => self.store.claim(seen, slots).await?,
-            Claims::Ignore => None,
-        };
-        if claims == Claims::Respect && claim.is_none() {
+        let claim = if needs_claim { self.store.claim(seen, slots).await? } else { None };
+        if needs_claim && claim.is_none() {
             return Ok(false);
         }
-        // The turn may have been long in coming.
+        // The table may have changed during the wait for a permit.
         let Some(table) = self.store.latest(&seen.name).await? else { return Ok(true) };
         let inputs = groups(&table).into_iter().find(|group| group[0].slots == *slots);
         let Some(inputs) = inputs else { return Ok(true) };
@@ -186,7 +178,7 @@ impl Compactor {
     }
 
     /// Whether a large file has over half of the text that one column may, by its index.
-    fn is_wordy(&self, file: &DataFile) -> bool {
+    fn has_much_text(&self, file: &DataFile) -> bool {
         let segment = self.catalog.indexed(file).filter(|_| file.rows >= SMALL_FILE_ROWS);
         let Some(segment) = segment else { return false };
         let texts = file.columns.iter().filter(|column| column.data_type == DataType::Text);
@@ -199,12 +191,12 @@ impl Compactor {
 
     async fn merge(&self, table: &Table, inputs: &[Arc<DataFile>]) -> Result<bool> {
         let Self { store, catalog, .. } = self;
-        let wordy: Vec<_> = inputs.iter().filter(|file| self.is_wordy(file)).collect();
-        if !wordy.is_empty() {
-            self.full.lock().extend(wordy.iter().map(|file| file.name.clone()));
+        let too_full: Vec<_> = inputs.iter().filter(|file| self.has_much_text(file)).collect();
+        if !too_full.is_empty() {
+            self.full.lock().extend(too_full.iter().map(|file| file.name.clone()));
             return Ok(true);
         }
-        let outputs = store.merge_files(table, inputs, catalog.scratch()?).await?;
+        let outputs = store.merge_files(table, inputs, catalog.builder.scratch()?).await?;
         if outputs.len() >= inputs.len() {
             self.full.lock().extend(inputs.iter().map(|file| file.name.clone()));
             store.discard(&table.name, &outputs).await;

@@ -74,12 +74,12 @@ impl Follower {
                 self.look_at_all().await;
             }
         };
-        // In two lanes, so that a stream's files don't wait for a large one.
+        // Small and large files have a queue each, so that a stream doesn't wait for a bulk load.
         let (small, large) = (self.keep_indexing(is_small), self.keep_indexing(|it| !is_small(it)));
         tokio::join!(starting, looking, small, large);
     }
 
-    /// False if an error that may pass has hidden a table.
+    /// Reads every table's log. False if a transient error kept it from reading one.
     async fn look_at_all(&self) -> bool {
         let names = match self.store.folder_names().await {
             Ok(names) => names,
@@ -91,7 +91,7 @@ impl Follower {
         *self.store_heard.lock() = Instant::now();
         let looks = Vec::from_iter(names.iter().map(|name| async move {
             let is_read = self.failed_logs.is_due(name) && self.look_at(name).await;
-            is_read || self.failed_logs.is_lasting(name, self.waits_out_faults)
+            is_read || self.failed_logs.is_permanent(name, self.waits_out_faults)
         }));
         let seen: Vec<_> = stream::iter(looks).buffer_unordered(CONCURRENT_LOOKS).collect().await;
         self.looked.send_replace(());
@@ -127,7 +127,7 @@ impl Follower {
                 if last.0 != table.version {
                     *last = now;
                 }
-                // An error is left to the look at all tables.
+                // An error is left for `look_at_all` to report.
                 if last.1.elapsed() < BUSY_FOR
                     && let Ok(Some(latest)) = self.store.latest(&table.name).await
                 {
@@ -175,14 +175,14 @@ impl Follower {
         }
     }
 
-    /// Rows are followed by their loads, since compaction may move them to other files.
+    /// Rows are tracked by their load's tag, since compaction may move them to other files.
     async fn first_rows_indexed(&self) {
         let files = self.files_where(|_| true);
         let loads = files.iter().flat_map(|(_, file)| &file.loads);
         let tags: HashSet<_> = loads.map(|load| load.tag).collect();
         let is_awaited = |file: &DataFile| {
             self.catalog.indexed(file).is_none()
-                && !self.failed_files.is_lasting(&file.name, self.waits_out_faults)
+                && !self.failed_files.is_permanent(&file.name, self.waits_out_faults)
                 && file.loads.iter().any(|load| tags.contains(&load.tag))
         };
         while !self.files_where(is_awaited).is_empty() {

@@ -19,12 +19,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use quadrat_core::{Result, invalid};
+use quadrat_core::{Error, Result};
 use quadrat_proto::MAX_MESSAGE_BYTES;
 use quadrat_proto::internal::Identity;
 use quadrat_proto::internal::shard_service_server::ShardServiceServer;
 use quadrat_service::resources::Resources;
-use quadrat_sketch::{SLOTS, slots_of};
+use quadrat_sketch::slots_of;
 use quadrat_store::Store;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -40,14 +40,13 @@ pub struct Config {
     pub store: Store,
     /// Servers may share this folder, even across processes.
     pub cache: PathBuf,
+    /// It must be below `shards`, which must be from 1 to the number of slots.
     pub shard: u32,
     pub shards: u32,
     pub resources: Resources,
-    /// Whether to compact in the background.
-    pub compacts: bool,
-    /// Whether it stays unready while its disk is full or its store fails. One that serves a single
-    /// command doesn't, so that the command ends, with the cause.
-    pub waits_out_faults: bool,
+    /// Whether it compacts in the background, and stays unready while its disk is full or its store
+    /// fails. A server for a single command does neither, so that the command ends with the cause.
+    pub is_long_lived: bool,
 }
 
 #[derive(Clone)]
@@ -67,23 +66,17 @@ pub struct ShardServer {
 impl ShardServer {
     /// Starts to index the store in the background.
     pub async fn open(config: Config) -> Result<Self> {
-        let Config { store, cache, shard, shards, resources, compacts, waits_out_faults } = config;
-        if !(1..=SLOTS).contains(&shards) {
-            return Err(invalid!("--shards must be from 1 to {SLOTS}, not {shards}"));
-        }
-        if shard >= shards {
-            return Err(invalid!("--shard counts from 0, so it must be below --shards ({shards})"));
-        }
+        let Config { store, cache, shard, shards, resources, is_long_lived } = config;
         let (slots, stopped) = (slots_of(shard, shards), CancellationToken::new());
         let builder = Builder::new(store.clone(), cache, slots, stopped.clone())?;
         let catalog = Catalog::new(store.clone(), builder);
         let compactor = Compactor::new(store.clone(), catalog.clone());
         let (set_ready, ready) = watch::channel(false);
-        let follower = Follower::new(store.clone(), catalog.clone(), waits_out_faults);
+        let follower = Follower::new(store.clone(), catalog.clone(), is_long_lived);
         let (store_heard, following) = (follower.store_heard.clone(), follower.run(set_ready));
         tokio::spawn(stopped.clone().run_until_cancelled_owned(following));
         tokio::spawn(stopped.clone().run_until_cancelled_owned(keep_swept(catalog.clone())));
-        if compacts {
+        if is_long_lived {
             let compacting = compactor.clone().run(ready.clone());
             tokio::spawn(stopped.clone().run_until_cancelled_owned(compacting));
         }
@@ -105,6 +98,17 @@ impl ShardServer {
     pub fn service(&self) -> ShardServiceServer<Self> {
         // A routed batch is the client's, widened to Quadrat's types.
         ShardServiceServer::new(self.clone()).max_decoding_message_size(4 * MAX_MESSAGE_BYTES)
+    }
+
+    /// Refuses a request that was meant for other slots or another store.
+    fn check_identity(&self, expected: Option<&Identity>) -> Result<()> {
+        let Identity { store_id, shard, shards } = &self.identity;
+        if expected == Some(&self.identity) {
+            return Ok(());
+        }
+        Err(Error::Unavailable(format!(
+            "it now holds shard {shard} of {shards} of the store {store_id}, not what was asked for"
+        )))
     }
 
     /// Turns true once what the store held at the start is indexed.

@@ -14,17 +14,17 @@ use quadrat_proto::internal::{
     RewriteResponse, ScanRequest, ScanResponse, StatisticsRequest, StatisticsResponse,
     SweepRequest, SweepResponse, TableVersion, WriteRequest, WriteResponse,
 };
-use quadrat_service::resources::Reservation;
+use quadrat_service::resources::{Job, Reservation};
 use quadrat_service::to_status;
 use quadrat_store::Table;
+use tokio::time::timeout_at;
 use tonic::{Request, Response, Status, Streaming};
 
-use crate::catalog::Totals;
-use crate::compaction::turn_to_rewrite;
+use crate::compaction::permit_to_rewrite;
 use crate::index::Segment;
 use crate::{ShardServer, scan, statistics, write};
 
-/// The store is asked every second.
+/// The store is polled every second, so a longer silence means that it is out of reach.
 const MAX_STORE_SILENCE: Duration = Duration::from_secs(5);
 const MAX_READS: u32 = 3;
 
@@ -36,17 +36,7 @@ impl ShardService for ShardServer {
         &self,
         _: Request<DescribeRequest>,
     ) -> Result<Response<DescribeResponse>, Status> {
-        let Totals { rows, bytes: index_bytes, files_to_index: lag_files } = self.catalog.totals();
-        let (identity, ready) = (Some(self.identity.clone()), *self.ready.borrow());
-        Ok(Response::new(DescribeResponse {
-            identity,
-            ready,
-            rows,
-            index_bytes,
-            lag_files,
-            draining: self.draining.is_cancelled(),
-            cut_off: self.store_heard.lock().elapsed() > MAX_STORE_SILENCE,
-        }))
+        Ok(Response::new(self.description()))
     }
 
     async fn scan(
@@ -101,58 +91,65 @@ impl ShardService for ShardServer {
 }
 
 impl ShardServer {
-    /// Refuses a request that was meant for other slots or another store.
-    pub(crate) fn check_identity(&self, expected: Option<&Identity>) -> Result<()> {
-        let Identity { store_id, shard, shards } = &self.identity;
-        if expected == Some(&self.identity) {
-            return Ok(());
+    /// Reads only memory, and waits for nothing.
+    pub fn description(&self) -> DescribeResponse {
+        let mut description = DescribeResponse {
+            identity: Some(self.identity.clone()),
+            ready: *self.ready.borrow(),
+            draining: self.draining.is_cancelled(),
+            cut_off: self.store_heard.lock().elapsed() > MAX_STORE_SILENCE,
+            ..DescribeResponse::default()
+        };
+        for table in self.store.tables_last_seen() {
+            for file in self.catalog.files_of(&table) {
+                let Some(segment) = self.catalog.indexed(file) else {
+                    description.lag_files += 1;
+                    continue;
+                };
+                description.rows += segment.rows() as u64;
+                description.index_bytes += segment.bytes() as u64;
+            }
         }
-        Err(Error::Unavailable(format!(
-            "it now holds shard {shard} of {shards} of the store {store_id}, not what was asked for"
-        )))
+        description
     }
 
     async fn answer(&self, request: ScanRequest, memory: Arc<Reservation>) -> Result<Vec<Part>> {
-        self.check_identity(request.identity.as_ref())?;
         let deadline = deadline_after(request.timeout_ms)?;
-        let table = self.table_at(request.table.unwrap_or_default()).await?;
-        let segments = || indexed_by(deadline, &table, self.catalog.segments_to_scan(&table));
-        let read = |segments: Arc<[_]>| {
-            let (scan, table, memory) = (request.scan.clone(), table.clone(), memory.clone());
-            self.resources.run(deadline, move |job| {
-                scan::run(&decode_scan(&scan)?, &table.schema, &segments, job, &memory)
-            })
-        };
-        self.read_untampered(segments, read).await
+        let table = self.table_at(request.identity, request.table).await?;
+        let segments = || self.catalog.segments_to_scan(&table);
+        self.read(&table, deadline, segments, move |table, segments, job| {
+            scan::run(&decode_scan(&request.scan)?, &table.schema, segments, job, &memory)
+        })
+        .await
     }
 
     async fn summarise(&self, request: StatisticsRequest) -> Result<StatisticsResponse> {
-        self.check_identity(request.identity.as_ref())?;
         let deadline = deadline_after(request.timeout_ms)?;
-        let table = self.table_at(request.table.unwrap_or_default()).await?;
-        let segments = || indexed_by(deadline, &table, self.catalog.segments(&table));
-        let read = |segments: Arc<[_]>| {
-            let (table, column) = (table.clone(), request.column as usize);
-            self.resources.run(deadline, move |job| statistics::of(&table, column, &segments, job))
-        };
-        self.read_untampered(segments, read).await
+        let table = self.table_at(request.identity, request.table).await?;
+        let segments = || self.catalog.segments(&table);
+        self.read(&table, deadline, segments, move |table, segments, job| {
+            statistics::of(table, request.column as usize, segments, job)
+        })
+        .await
     }
 
-    /// Believes neither an answer nor an error that came from a segment that was written to.
-    async fn read_untampered<T, Found, Read>(
+    /// Runs `work` on the CPU pool, on the segments that `find` gives. It starts again if another
+    /// program writes to one of their files, since neither an answer nor an error is then sound.
+    async fn read<T: Send + 'static, Found: Future<Output = Result<Vec<Arc<Segment>>>>>(
         &self,
+        table: &Arc<Table>,
+        deadline: Instant,
         find: impl Fn() -> Found,
-        read: impl Fn(Arc<[Arc<Segment>]>) -> Read,
-    ) -> Result<T>
-    where
-        Found: Future<Output = Result<Vec<Arc<Segment>>>>,
-        Read: Future<Output = Result<T>>,
-    {
+        work: impl FnOnce(&Table, &[Arc<Segment>], &Job) -> Result<T> + Clone + Send + 'static,
+    ) -> Result<T> {
+        let still_indexing = |_| Error::Timeout(format!("it is still indexing `{}`", table.name));
         for _ in 0..MAX_READS {
-            let segments: Arc<[_]> = find().await?.into();
+            let segments = timeout_at(deadline.into(), find()).await.map_err(still_indexing)??;
             let are_sound = || !segments.iter().any(|segment| segment.is_tampered());
             if are_sound() {
-                let outcome = read(segments.clone()).await;
+                let (work, table, all) = (work.clone(), table.clone(), segments.clone());
+                let outcome =
+                    self.resources.run(deadline, move |job| work(&table, &all, job)).await;
                 if are_sound() {
                     return outcome;
                 }
@@ -163,15 +160,14 @@ impl ShardServer {
     }
 
     async fn filter_file(&self, request: RewriteRequest) -> Result<RewriteResponse> {
-        self.check_identity(request.identity.as_ref())?;
-        let table = self.table_at(request.table.unwrap_or_default()).await?;
+        let table = self.table_at(request.identity, request.table).await?;
         let file = table.files.iter().find(|file| file.name == request.file);
         let file = file.ok_or_else(|| invalid!("`{}` has no such file", table.name))?;
         let garbled = |error: serde_json::Error| Error::Internal(error.to_string());
         let filter = serde_json::from_str(&request.filter).map_err(garbled)?;
         let _lease = self.store.lease(&table);
-        let _turn = turn_to_rewrite(std::slice::from_ref(file)).await;
-        let scratch = self.catalog.scratch()?;
+        let _permit = permit_to_rewrite(std::slice::from_ref(file)).await;
+        let scratch = self.catalog.builder.scratch()?;
         let replacement = self.store.filter_file(&table, file, &filter, scratch).await?;
         if let Some(files) = &replacement {
             self.catalog.index_ahead(&table, files).await?;
@@ -179,7 +175,9 @@ impl ShardServer {
         Ok(RewriteResponse { replacement: serde_json::to_string(&replacement).map_err(garbled)? })
     }
 
-    async fn table_at(&self, wanted: TableVersion) -> Result<Arc<Table>> {
+    async fn table_at(&self, id: Option<Identity>, at: Option<TableVersion>) -> Result<Arc<Table>> {
+        self.check_identity(id.as_ref())?;
+        let wanted = at.unwrap_or_default();
         let table = self.store.at(&wanted.name, wanted.version).await?;
         if table.uuid.to_string() != wanted.uuid || table.commit.to_string() != wanted.commit {
             return Err(Error::Unavailable(format!(
@@ -189,15 +187,6 @@ impl ShardServer {
         }
         Ok(table)
     }
-}
-
-async fn indexed_by<T>(
-    deadline: Instant,
-    table: &Table,
-    indexing: impl Future<Output = Result<T>>,
-) -> Result<T> {
-    let still_indexing = |_| Error::Timeout(format!("it is still indexing `{}`", table.name));
-    tokio::time::timeout_at(deadline.into(), indexing).await.map_err(still_indexing)?
 }
 
 fn deadline_after(timeout_ms: u64) -> Result<Instant> {

@@ -13,7 +13,7 @@ use quadrat_sketch::statistics::{
 };
 use quadrat_store::Table;
 
-use crate::index::{Rows, Segment};
+use crate::index::{RowIds, Segment};
 
 /// How many segments' summaries are in memory at once.
 const SEGMENTS_AT_ONCE: usize = 32;
@@ -60,7 +60,7 @@ fn sample(column: &Column, segments: &[Arc<Segment>], table_rows: u64) -> RowSam
         match segment.column(&column.name) {
             None => keys.resize(keys.len() + ours.len(), None),
             Some(stored) => ours.chunks(ROWS_AT_ONCE).for_each(|rows| {
-                keys.extend(keys_of(&stored.read(Rows::Picked(rows), column.data_type)));
+                keys.extend(keys_of(&stored.read(RowIds::Picked(rows), column.data_type)));
             }),
         }
         start = end;

@@ -81,7 +81,7 @@ impl Files<'_> {
                     table_name: self.owner.name.clone(),
                     table_uuid: self.owner.uuid,
                     start_version: self.start_version,
-                    slots: self.server.catalog.slots(),
+                    slots: self.server.catalog.builder.slots.clone(),
                     time: self.owner.placement.time.clone(),
                 };
                 let writer = self.server.store.file_writer(file, batch.schema())?;

@@ -2,8 +2,7 @@
 
 use clap::Args;
 use quadrat_core::Result;
-use quadrat_proto::v1::{DefineExpressionRequest, UndefineExpressionRequest};
-use quadrat_service::from_status;
+use quadrat_proto::v1;
 use serde_json::json;
 
 use crate::client::ClientArgs;
@@ -19,7 +18,7 @@ pub struct DefineArgs {
     #[arg(allow_hyphen_values = true)]
     expression: String,
     #[command(flatten)]
-    pub client: ClientArgs,
+    client: ClientArgs,
 }
 
 #[derive(Args)]
@@ -29,23 +28,22 @@ pub struct UndefineArgs {
     /// The expression's name
     name: String,
     #[command(flatten)]
-    pub client: ClientArgs,
+    client: ClientArgs,
 }
 
 pub async fn define(DefineArgs { table, name, expression, client }: DefineArgs) -> Result<()> {
-    let connection = client.connect_existing().await?;
-    let request = DefineExpressionRequest { table: table.clone(), name: name.clone(), expression };
-    let reply = connection.tables().define_expression(request).await.map_err(from_status)?;
-    let (version, replaced) = (reply.get_ref().version, reply.get_ref().replaced);
+    let request =
+        v1::DefineExpressionRequest { table: table.clone(), name: name.clone(), expression };
+    let v1::DefineExpressionResponse { version, replaced } =
+        client.call_tables(async |it| it.define_expression(request).await).await?;
     let verb = if replaced { "redefined" } else { "defined" };
     let report = json!({"table": table, "name": name, "replaced": replaced, "version": version});
     print_outcome(client.format, &format!("{verb} `{name}` in `{table}`"), &report)
 }
 
 pub async fn undefine(UndefineArgs { table, name, client }: UndefineArgs) -> Result<()> {
-    let connection = client.connect_existing().await?;
-    let request = UndefineExpressionRequest { table: table.clone(), name: name.clone() };
-    let reply = connection.tables().undefine_expression(request).await.map_err(from_status)?;
-    let report = json!({"table": table, "name": name, "version": reply.get_ref().version});
+    let request = v1::UndefineExpressionRequest { table: table.clone(), name: name.clone() };
+    let reply = client.call_tables(async |it| it.undefine_expression(request).await).await?;
+    let report = json!({"table": table, "name": name, "version": reply.version});
     print_outcome(client.format, &format!("removed `{name}` from `{table}`"), &report)
 }

@@ -4,7 +4,6 @@ use clap::Args;
 use quadrat_core::Result;
 use quadrat_merge_server::api::render::json;
 use quadrat_proto::v1::{EstimateJoinRequest, EstimatePredicateRequest, EstimateRowsRequest};
-use quadrat_service::from_status;
 use quadrat_sketch::HASH_CODES;
 use serde_json::json;
 
@@ -19,7 +18,7 @@ pub struct RowsArgs {
     #[arg(long, value_name = "P", allow_negative_numbers = true)]
     percent: Option<f64>,
     #[command(flatten)]
-    pub client: ClientArgs,
+    client: ClientArgs,
 }
 
 #[derive(Args)]
@@ -32,7 +31,7 @@ pub struct PredicateArgs {
     #[command(flatten)]
     method: MethodArgs,
     #[command(flatten)]
-    pub client: ClientArgs,
+    client: ClientArgs,
 }
 
 #[derive(Args)]
@@ -46,7 +45,7 @@ pub struct JoinArgs {
     #[command(flatten)]
     method: MethodArgs,
     #[command(flatten)]
-    pub client: ClientArgs,
+    client: ClientArgs,
 }
 
 #[derive(Args)]
@@ -57,10 +56,8 @@ struct MethodArgs {
 }
 
 pub async fn rows(RowsArgs { table, percent, client }: RowsArgs) -> Result<()> {
-    let connection = client.connect_existing().await?;
-    connection.indexed().await;
-    let reply = connection.queries().estimate_rows(EstimateRowsRequest { table, percent }).await;
-    let reply = reply.map_err(from_status)?.into_inner();
+    let request = EstimateRowsRequest { table, percent };
+    let reply = client.call_queries(async |it| it.estimate_rows(request).await).await?;
     let rows = counted(reply.estimate, "row");
     let sentence = match reply.hash_codes {
         HASH_CODES => format!("{rows}, from every hash code"),
@@ -85,29 +82,17 @@ pub async fn rows(RowsArgs { table, percent, client }: RowsArgs) -> Result<()> {
 pub async fn predicate(
     PredicateArgs { table, predicate, method, client }: PredicateArgs,
 ) -> Result<()> {
-    let connection = client.connect_existing().await?;
-    connection.indexed().await;
     let request = EstimatePredicateRequest { table, predicate, method: method.method };
-    let reply = connection.queries().estimate_predicate(request).await.map_err(from_status)?;
-    let reply = reply.get_ref();
-    print_outcome(
-        client.format,
-        &about(reply.rows.into(), &reply.method),
-        &json::predicate_estimate(reply),
-    )
+    let reply = client.call_queries(async |it| it.estimate_predicate(request).await).await?;
+    let sentence = about(reply.rows.into(), &reply.method);
+    print_outcome(client.format, &sentence, &json::predicate_estimate(&reply))
 }
 
 pub async fn join(JoinArgs { left, right, method, client }: JoinArgs) -> Result<()> {
-    let connection = client.connect_existing().await?;
-    connection.indexed().await;
     let request = EstimateJoinRequest { left, right, method: method.method };
-    let reply = connection.queries().estimate_join(request).await.map_err(from_status)?;
-    let reply = reply.get_ref();
-    print_outcome(
-        client.format,
-        &about(reply.rows as i128, &reply.method),
-        &json::join_estimate(reply),
-    )
+    let reply = client.call_queries(async |it| it.estimate_join(request).await).await?;
+    let sentence = about(reply.rows as i128, &reply.method);
+    print_outcome(client.format, &sentence, &json::join_estimate(&reply))
 }
 
 fn about(rows: i128, method: &str) -> String {

@@ -10,7 +10,7 @@ use quadrat_service::from_status;
 use serde_json::json;
 use tempfile::NamedTempFile;
 
-use crate::client::ClientArgs;
+use crate::client::{ClientArgs, cut_off, reply};
 use crate::output::{counted, print_outcome};
 
 #[derive(Args)]
@@ -21,7 +21,7 @@ pub struct ExportArgs {
     #[arg(value_name = "DIR")]
     folder: PathBuf,
     #[command(flatten)]
-    pub client: ClientArgs,
+    client: ClientArgs,
 }
 
 pub async fn run(ExportArgs { table, folder, client }: ExportArgs) -> Result<()> {
@@ -35,14 +35,13 @@ pub async fn run(ExportArgs { table, folder, client }: ExportArgs) -> Result<()>
         )));
     }
     let connection = client.connect_existing().await?;
-    let reply =
-        connection.tables().export_table(v1::ExportTableRequest { table: table.clone() }).await;
-    let mut messages = reply.map_err(from_status)?.into_inner();
+    let request = v1::ExportTableRequest { table: table.clone() };
+    let mut messages = reply(connection.tables().export_table(request).await)?;
     std::fs::create_dir_all(&folder).map_err(unwritable)?;
 
+    // Each message has some bytes of one file, and the last has the summary.
     let mut files = Vec::new();
     let v1::ExportSummary { rows, version } = loop {
-        let cut_off = || Error::Unavailable("the server's reply was cut off; try again".into());
         let message = messages.message().await.map_err(from_status)?.ok_or_else(cut_off)?;
         if let Some(summary) = message.summary {
             break summary;

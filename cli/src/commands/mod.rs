@@ -15,10 +15,9 @@ mod serve;
 mod stats;
 mod status;
 mod tables;
-mod upkeep;
 mod verify;
 
-use clap::{ArgMatches, CommandFactory, Parser, Subcommand};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use quadrat_core::Result;
 use tracing::level_filters::LevelFilter;
 
@@ -114,29 +113,19 @@ impl Command {
     pub fn check(&self, given: &ArgMatches) -> Result<(), String> {
         match self {
             Self::Completions(_) => Ok(()),
-            Self::Health(args) => args.check(),
-            Self::Demo(args) => args.check(),
-            Self::Up(args) => args.check(),
+            Self::Health(args) => args.remote.check(),
+            Self::Demo(args) => args.cluster.check(),
+            Self::Up(args) => args.cluster.check(),
             Self::ShardServer(args) => args.check(),
             Self::MergeServer(args) => args.check(),
             Self::Load(args) => args.check(given),
             Self::Verify(args) => args.check(given),
             Self::Query(args) => args.check(given),
-            Self::Loadtest(args) => args.client.check(given, false),
-            Self::Tables(client) | Self::Status(client) => client.check(given, false),
-            Self::Define(args) => args.client.check(given, false),
-            Self::Undefine(args) => args.client.check(given, false),
-            Self::EstimateRows(args) => args.client.check(given, false),
-            Self::Stats(args) => args.client.check(given, false),
-            Self::Estimate(args) => args.client.check(given, false),
-            Self::EstimateJoin(args) => args.client.check(given, false),
-            Self::Loads(args) | Self::Compact(args) => args.client.check(given, false),
-            Self::Unload(args) => args.client.check(given, false),
-            Self::Delete(args) => args.client.check(given, false),
-            Self::Expire(args) => args.client.check(given, false),
-            Self::Export(args) => args.client.check(given, false),
-            Self::CleanUp(client) => client.check(given, false),
-            Self::Describe(args) | Self::Drop(args) => args.client.check(given, false),
+            // Every other command has the client's flags, and nothing else that can clash.
+            _ => match ClientArgs::from_arg_matches(given) {
+                Ok(client) => client.check(given, false),
+                Err(error) => Err(error.to_string()),
+            },
         }
     }
 
@@ -161,13 +150,13 @@ impl Command {
             Self::Delete(args) => remove::delete(args).await,
             Self::Expire(args) => remove::expire(args).await,
             Self::Export(args) => export::run(args).await,
-            Self::Compact(args) => upkeep::compact(args).await,
-            Self::CleanUp(client) => upkeep::clean_up(client).await,
+            Self::Compact(args) => tables::compact(args).await,
+            Self::CleanUp(client) => tables::clean_up(client).await,
             Self::Verify(args) => verify::run(args).await,
             Self::Drop(args) => tables::drop(args).await,
             Self::Status(client) => status::run(client).await,
             Self::Health(args) => health::run(args).await,
-            Self::Loadtest(args) => loadtest::run(args, &process.stop).await,
+            Self::Loadtest(args) => loadtest::run(args, process).await,
             Self::Completions(args) => completions::run(args, Cli::command()),
         }
     }

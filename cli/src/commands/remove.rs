@@ -7,7 +7,7 @@ use quadrat_service::from_status;
 use serde_json::json;
 
 use super::tables::TableArgs;
-use crate::client::ClientArgs;
+use crate::client::{ClientArgs, reply};
 use crate::output::{counted, or_null, print_outcome, print_report};
 
 #[derive(Args)]
@@ -18,7 +18,7 @@ pub struct UnloadArgs {
     #[arg(value_name = "LOAD_ID", required = true)]
     load_ids: Vec<String>,
     #[command(flatten)]
-    pub client: ClientArgs,
+    client: ClientArgs,
 }
 
 #[derive(Args)]
@@ -30,7 +30,7 @@ pub struct DeleteArgs {
     #[arg(allow_negative_numbers = true)]
     actors: Vec<String>,
     #[command(flatten)]
-    pub client: ClientArgs,
+    client: ClientArgs,
 }
 
 #[derive(Args)]
@@ -41,13 +41,13 @@ pub struct ExpireArgs {
     #[arg(long, value_name = "SPAN")]
     after: String,
     #[command(flatten)]
-    pub client: ClientArgs,
+    client: ClientArgs,
 }
 
 pub async fn loads(TableArgs { table, client }: TableArgs) -> Result<()> {
     let connection = client.connect_existing().await?;
-    let reply = connection.tables().list_loads(v1::ListLoadsRequest { table }).await;
-    let (mut pages, mut loads) = (reply.map_err(from_status)?.into_inner(), Vec::new());
+    let mut pages = reply(connection.tables().list_loads(v1::ListLoadsRequest { table }).await)?;
+    let mut loads = Vec::new();
     while let Some(page) = pages.message().await.map_err(from_status)? {
         loads.extend(page.loads.into_iter().map(|load| {
             json!({
@@ -64,28 +64,21 @@ pub async fn loads(TableArgs { table, client }: TableArgs) -> Result<()> {
 }
 
 pub async fn unload(UnloadArgs { table, load_ids, client }: UnloadArgs) -> Result<()> {
-    let connection = client.connect_existing().await?;
-    let reply =
-        connection.tables().unload(v1::UnloadRequest { table: table.clone(), load_ids }).await;
-    let v1::UnloadResponse { rows, version } = reply.map_err(from_status)?.into_inner();
-    print_removed(&client, &table, rows, version)
+    let request = v1::UnloadRequest { table: table.clone(), load_ids };
+    let reply = client.call_tables(async |it| it.unload(request).await).await?;
+    print_removed(&client, &table, reply.rows, reply.version)
 }
 
 pub async fn delete(DeleteArgs { table, actors, client }: DeleteArgs) -> Result<()> {
-    let connection = client.connect_existing().await?;
     let request = v1::DeleteActorsRequest { table: table.clone(), actors };
-    let reply = connection.tables().delete_actors(request).await;
-    let v1::DeleteActorsResponse { rows, version } = reply.map_err(from_status)?.into_inner();
-    print_removed(&client, &table, rows, version)
+    let reply = client.call_tables(async |it| it.delete_actors(request).await).await?;
+    print_removed(&client, &table, reply.rows, reply.version)
 }
 
 pub async fn expire(ExpireArgs { table, after, client }: ExpireArgs) -> Result<()> {
-    let connection = client.connect_existing().await?;
-    let reply =
-        connection.tables().set_expiry(v1::SetExpiryRequest { table: table.clone(), after }).await;
-    let v1::SetExpiryResponse { rows, version, expire_after } =
-        reply.map_err(from_status)?.into_inner();
-    let span = or_null(&expire_after);
+    let request = v1::SetExpiryRequest { table: table.clone(), after };
+    let reply = client.call_tables(async |it| it.set_expiry(request).await).await?;
+    let (span, rows, version) = (or_null(&reply.expire_after), reply.rows, reply.version);
     let sentence = match span {
         Some(span) => format!("`{table}` keeps rows for {span}; removed {}", counted(rows, "row")),
         None => format!("`{table}` keeps rows for ever"),

@@ -8,53 +8,42 @@ use clap::{Args, value_parser};
 use quadrat_core::Result;
 use quadrat_service::Address;
 use quadrat_shard_server::Config;
+use quadrat_sketch::SLOTS;
 
 use crate::logs::announce;
 use crate::process::Process;
 use crate::servers::{
-    AccessArgs, Addresses, CleanUpArgs, ListenArgs, LocalArgs, LocalCluster, OtherStoreArgs,
+    AccessArgs, Addresses, CleanUpArgs, ClusterArgs, CredentialArgs, ListenArgs, LocalCluster,
     QueryLimitArgs, ResourceArgs, Servers, StoreArgs, socket_address,
 };
-
-/// A shard holds at least one slot.
-const MAX_SHARDS: i64 = 1 << 16;
 
 #[derive(Args)]
 pub struct UpArgs {
     /// The folder for the store and the cache
     #[arg(long, env = "QUADRAT_DATA", value_name = "DIR", default_value = "quadrat-data")]
     data: PathBuf,
+    /// A store to use in place of the one in --data: a folder, or s3://BUCKET/PREFIX
+    #[arg(long, env = "QUADRAT_STORE", value_name = "URL")]
+    store: Option<String>,
     #[command(flatten)]
-    store: OtherStoreArgs,
+    credentials: CredentialArgs,
     #[command(flatten)]
-    listen: ListenArgs,
-    #[command(flatten)]
-    local: LocalArgs,
-    #[command(flatten)]
-    clean_up: CleanUpArgs,
-}
-
-impl UpArgs {
-    pub fn check(&self) -> Result<(), String> {
-        self.listen.check().and(self.local.check())
-    }
+    pub cluster: ClusterArgs,
 }
 
 pub async fn up(args: UpArgs, process: &Process) -> Result<()> {
-    let listeners = args.listen.bind().await?;
-    let (data, upkeep) = (&args.data, Some(&args.clean_up));
-    let Some(store) = process.stop.run_until_cancelled(args.store.open()).await else {
+    let listeners = args.cluster.listen.bind().await?;
+    let url = args.store.map_or_else(|| LocalCluster::store_url(&args.data), Ok)?;
+    let Some(store) = process.stop.run_until_cancelled(args.credentials.open(&url)).await else {
         return Ok(());
     };
-    let cluster = match store? {
-        Some(store) => LocalCluster::start_on(store, data, &args.local, upkeep, listeners).await?,
-        None => LocalCluster::start(data, &args.local, upkeep, listeners).await?,
-    };
-    tracing::info!("serving `{}` with {} shards", args.data.display(), args.local.shards);
+    let serving = Some((listeners, args.cluster.clean_up.clean_up_after));
+    let cluster = LocalCluster::start(store?, &args.data, &args.cluster.local, serving).await?;
+    tracing::info!("serving `{}` with {} shards", args.data.display(), args.cluster.local.shards);
     if process.stop.run_until_cancelled(cluster.ready()).await.is_some() {
-        announce_merge_server(cluster.addresses());
+        announce_merge_server(cluster.addresses);
     }
-    cluster.run_until(process).await
+    cluster.servers.run_until(process).await
 }
 
 #[derive(Args)]
@@ -69,7 +58,7 @@ pub struct ShardServerArgs {
     shard: u32,
     /// How many shards the cluster has
     #[arg(long, env = "QUADRAT_SHARDS", value_name = "N")]
-    #[arg(value_parser = value_parser!(u32).range(1..=MAX_SHARDS))]
+    #[arg(value_parser = value_parser!(u32).range(1..=i64::from(SLOTS)))]
     shards: u32,
     /// Where to serve gRPC; port 0 picks a free one
     #[arg(long, env = "QUADRAT_LISTEN", value_name = "ADDR", value_parser = socket_address)]
@@ -105,8 +94,7 @@ pub async fn shard_server(args: ShardServerArgs, process: &Process) -> Result<()
         shard: args.shard,
         shards: args.shards,
         resources: args.resources.resources()?,
-        compacts: true,
-        waits_out_faults: true,
+        is_long_lived: true,
     };
     let mut servers = Servers::default();
     servers.start_shard(config, listeners).await?;

@@ -7,7 +7,6 @@ use quadrat_proto::v1::value::Kind;
 use quadrat_proto::v1::{
     Column, ColumnStatistics, GetStatisticsRequest, QueryResponse, Row, TopValue, Value,
 };
-use quadrat_service::from_status;
 
 use crate::client::ClientArgs;
 use crate::output::{Format, counted, note, print, print_result};
@@ -25,14 +24,12 @@ pub struct StatsArgs {
     #[arg(value_name = "COL")]
     columns: Vec<String>,
     #[command(flatten)]
-    pub client: ClientArgs,
+    client: ClientArgs,
 }
 
 pub async fn run(StatsArgs { table, columns, client }: StatsArgs) -> Result<()> {
-    let connection = client.connect_existing().await?;
-    connection.indexed().await;
-    let reply = connection.queries().get_statistics(GetStatisticsRequest { table, columns }).await;
-    let reply = reply.map_err(from_status)?.into_inner();
+    let request = GetStatisticsRequest { table, columns };
+    let reply = client.call_queries(async |it| it.get_statistics(request).await).await?;
     let format = client.format;
     if format == Format::Json {
         return print(&format!("{}\n", json::statistics(&reply)));

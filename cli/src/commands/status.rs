@@ -3,16 +3,13 @@
 use quadrat_core::{Error, Result};
 use quadrat_merge_server::api::render::json;
 use quadrat_proto::v1::GetStatusRequest;
-use quadrat_service::from_status;
 
-use crate::client::ClientArgs;
+use crate::client::{ClientArgs, reply};
 use crate::output::{Format, print, print_report, records};
 
 pub async fn run(client: ClientArgs) -> Result<()> {
-    let connection = client.connect_existing().await?;
-    connection.indexed().await;
-    let reply = connection.tables().get_status(GetStatusRequest {}).await;
-    let status = reply.map_err(from_status)?.into_inner();
+    let connection = client.connect_indexed().await?;
+    let status = reply(connection.tables().get_status(GetStatusRequest {}).await)?;
 
     let report = json::status(&status);
     let fields = [

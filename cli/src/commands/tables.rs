@@ -1,10 +1,9 @@
-//! `tables`, `describe` and `drop`.
+//! `tables`, `describe`, `drop`, `compact` and `clean-up`.
 
 use clap::Args;
 use quadrat_core::Result;
 use quadrat_merge_server::api::render::json;
-use quadrat_proto::v1::{DescribeTableRequest, DropTableRequest, ListTablesRequest};
-use quadrat_service::from_status;
+use quadrat_proto::v1;
 use serde_json::json;
 
 use crate::client::ClientArgs;
@@ -19,17 +18,16 @@ pub struct TableArgs {
 }
 
 pub async fn list(client: ClientArgs) -> Result<()> {
-    let connection = client.connect_existing().await?;
-    let reply = connection.tables().list_tables(ListTablesRequest {}).await.map_err(from_status)?;
-    let report = json::tables(reply.get_ref());
+    let reply =
+        client.call_tables(async |it| it.list_tables(v1::ListTablesRequest {}).await).await?;
+    let report = json::tables(&reply);
     let fields = ["name", "rows", "actor", "time", "first_time", "last_time", "stored_bytes"];
     print_report(client.format, &report, &fields, records(&report["tables"]))
 }
 
 pub async fn describe(TableArgs { table, client }: TableArgs) -> Result<()> {
-    let connection = client.connect_existing().await?;
-    let reply = connection.tables().describe_table(DescribeTableRequest { table }).await;
-    let described = reply.map_err(from_status)?.into_inner();
+    let request = v1::DescribeTableRequest { table };
+    let described = client.call_tables(async |it| it.describe_table(request).await).await?;
     let report = json::description(&described);
     let table = described.table.unwrap_or_default();
     if client.format == Format::Table {
@@ -59,10 +57,30 @@ pub async fn describe(TableArgs { table, client }: TableArgs) -> Result<()> {
 }
 
 pub async fn drop(TableArgs { table, client }: TableArgs) -> Result<()> {
-    let connection = client.connect_existing().await?;
-    let reply = connection.tables().drop_table(DropTableRequest { table: table.clone() }).await;
-    let dropped = reply.map_err(from_status)?.into_inner();
+    let request = v1::DropTableRequest { table: table.clone() };
+    let dropped = client.call_tables(async |it| it.drop_table(request).await).await?;
     let sentence = format!("dropped `{table}` and its {}", counted(dropped.rows, "row"));
     let report = json!({"table": table, "rows": dropped.rows, "version": dropped.version});
+    print_outcome(client.format, &sentence, &report)
+}
+
+pub async fn compact(TableArgs { table, client }: TableArgs) -> Result<()> {
+    let request = v1::CompactTableRequest { table: table.clone() };
+    let v1::CompactTableResponse { files_before, files, version } =
+        client.call_tables(async |it| it.compact_table(request).await).await?;
+    let sentence = format!("`{table}` had {}, and has {files}", counted(files_before, "file"));
+    let report =
+        json!({"table": table, "files_before": files_before, "files": files, "version": version});
+    print_outcome(client.format, &sentence, &report)
+}
+
+pub async fn clean_up(client: ClientArgs) -> Result<()> {
+    let v1::CleanUpResponse { files, bytes, waiting_files } =
+        client.call_tables(async |it| it.clean_up(v1::CleanUpRequest {}).await).await?;
+    let mut sentence = format!("deleted {}", counted(files, "unused file"));
+    if waiting_files > 0 {
+        sentence += &format!("; kept {waiting_files} that work in progress may need");
+    }
+    let report = json!({"files": files, "bytes": bytes, "waiting_files": waiting_files});
     print_outcome(client.format, &sentence, &report)
 }

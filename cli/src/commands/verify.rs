@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args};
-use quadrat_core::{Error, Result, invalid};
+use quadrat_core::{Error, Result};
 use quadrat_store::{Damage, VerifiedTable};
 use serde_json::{Value as Json, json};
 
 use crate::output::{Format, counted, note, print_report};
-use crate::servers::CredentialArgs;
+use crate::servers::{CredentialArgs, LocalCluster};
 
 #[derive(Args)]
 pub struct VerifyArgs {
@@ -33,18 +33,14 @@ impl VerifyArgs {
             false => Ok(()),
         }
     }
-
-    fn url(&self) -> Result<String> {
-        let Some(data) = &self.data else { return Ok(self.store.clone().unwrap_or_default()) };
-        // Absolute, so that no folder's name is taken for a URL.
-        let folder = std::path::absolute(data.join("store"))?;
-        let not_text = || invalid!("the path `{}` is not UTF-8; rename it", folder.display());
-        folder.to_str().map(str::to_owned).ok_or_else(not_text)
-    }
 }
 
 pub async fn run(args: VerifyArgs) -> Result<()> {
-    let (url, credentials) = (args.url()?, args.credentials.allowed());
+    let url = match &args.data {
+        Some(folder) => LocalCluster::store_url(folder)?,
+        None => args.store.unwrap_or_default(),
+    };
+    let credentials = args.credentials.allowed();
     let found = quadrat_store::verify(&url, credentials, &std::env::temp_dir()).await?;
     let tables: Vec<_> = found.tables.iter().map(table_json).collect();
     let damage: Vec<_> = found.damage.iter().map(damage_json).collect();

@@ -3,6 +3,7 @@
 
 use std::net::SocketAddr;
 use std::path::Path;
+use std::time::Duration;
 
 use clap::{Args, value_parser};
 use quadrat_core::{Result, invalid};
@@ -11,8 +12,10 @@ use quadrat_shard_server::Config;
 use quadrat_store::Store;
 use tokio::sync::watch;
 
-use super::{Addresses, CleanUpArgs, Listeners, QueryLimitArgs, ResourceArgs, Servers, TimingArgs};
-use crate::process::Process;
+use super::{
+    Addresses, CleanUpArgs, ListenArgs, Listeners, QueryLimitArgs, ResourceArgs, Servers,
+    TimingArgs,
+};
 
 /// Each takes three sockets, and a process often gets no more than 1,024 files.
 const MAX_SHARDS: i64 = 256;
@@ -26,18 +29,29 @@ pub struct LocalArgs {
     #[command(flatten)]
     resources: ResourceArgs,
     #[command(flatten)]
-    limits: QueryLimitArgs,
+    pub limits: QueryLimitArgs,
 }
 
-impl LocalArgs {
+/// The flags of a cluster that serves other processes.
+#[derive(Args)]
+pub struct ClusterArgs {
+    #[command(flatten)]
+    pub listen: ListenArgs,
+    #[command(flatten)]
+    pub local: LocalArgs,
+    #[command(flatten)]
+    pub clean_up: CleanUpArgs,
+}
+
+impl ClusterArgs {
     pub fn check(&self) -> Result<(), String> {
-        self.limits.check()
+        self.listen.check().and(self.local.limits.check())
     }
 }
 
 pub struct LocalCluster {
-    servers: Servers,
-    addresses: Addresses,
+    pub servers: Servers,
+    pub addresses: Addresses,
     /// The merge server's private port, and how to be let in there.
     pub private: (SocketAddr, Dialer),
     /// Every server's readiness, the merge server's last.
@@ -49,31 +63,28 @@ impl LocalCluster {
         folder.join("store").is_dir()
     }
 
-    /// `public` are the merge server's. Without `upkeep`, only calls change the store.
-    pub async fn start(
-        folder: &Path,
-        args: &LocalArgs,
-        upkeep: Option<&CleanUpArgs>,
-        public: impl Into<Option<Listeners>>,
-    ) -> Result<Self> {
-        // Absolute, so that no folder's name is taken for a URL.
+    /// It is absolute, so that no folder's name is taken for a URL.
+    pub fn store_url(folder: &Path) -> Result<String> {
         let store = std::path::absolute(folder.join("store"))?;
         let not_text = || invalid!("the path `{}` is not UTF-8; rename it", store.display());
-        let store = Store::open(store.to_str().ok_or_else(not_text)?).await?;
-        Self::start_on(store, folder, args, upkeep, public).await
+        store.to_str().map(str::to_owned).ok_or_else(not_text)
     }
 
-    /// The same, with only the cache in `folder`.
-    pub async fn start_on(
+    pub async fn open_store(folder: &Path) -> Result<Store> {
+        Store::open(&Self::store_url(folder)?).await
+    }
+
+    /// The cache goes in `folder`. `serving` has the public ports, and the age at which unused
+    /// files are deleted. Without it, the cluster serves one command and does nothing in the
+    /// background.
+    pub async fn start(
         store: Store,
         folder: &Path,
         args: &LocalArgs,
-        upkeep: Option<&CleanUpArgs>,
-        public: impl Into<Option<Listeners>>,
+        serving: Option<(Listeners, Duration)>,
     ) -> Result<Self> {
-        let resources = args.resources.resources()?;
-
-        let (public, token) = (public.into(), Token::random()?);
+        let (public, clean_up_after) = serving.unzip();
+        let (resources, token) = (args.resources.resources()?, Token::random()?);
         let timing = public.as_ref().map_or(TimingArgs::UNWATCHED, |public| public.timing);
         let mut servers = Servers::default();
         let (mut shard_servers, mut ready) = (Vec::new(), Vec::new());
@@ -84,8 +95,7 @@ impl LocalCluster {
                 shard,
                 shards: args.shards,
                 resources: resources.clone(),
-                compacts: upkeep.is_some(),
-                waits_out_faults: upkeep.is_some(),
+                is_long_lived: public.is_some(),
             };
             let listeners = Listeners::private(&token, timing).await?;
             shard_servers.push(listeners.addresses.grpc.to_string());
@@ -103,14 +113,10 @@ impl LocalCluster {
             &shard_servers,
             resources,
             &args.limits,
-            upkeep.map(|args| args.clean_up_after),
+            clean_up_after,
             listeners,
         )?);
         Ok(Self { servers, addresses, private, ready })
-    }
-
-    pub fn addresses(&self) -> Addresses {
-        self.addresses
     }
 
     /// Waits until every shard has indexed the store.
@@ -121,10 +127,6 @@ impl LocalCluster {
     /// Waits until the merge server has seen that, too.
     pub async fn ready(&self) {
         all_true(&self.ready).await;
-    }
-
-    pub async fn run_until(self, process: &Process) -> Result<()> {
-        self.servers.run_until(process).await
     }
 }
 

@@ -3,7 +3,7 @@
 
 mod listen;
 mod local;
-mod readings;
+mod metrics;
 mod secrets;
 mod store;
 mod tuning;
@@ -17,7 +17,7 @@ use quadrat_merge_server::api::Api;
 use quadrat_merge_server::cluster::Cluster;
 use quadrat_proto::internal::shard_service_server::SERVICE_NAME as SHARD_SERVICE;
 use quadrat_service::resources::Resources;
-use quadrat_service::serve::{Metrics, Node, serve_grpc, serve_http};
+use quadrat_service::serve::{Metrics, ServerState, serve_grpc, serve_http};
 use quadrat_shard_server::{Config, ShardServer};
 use quadrat_store::Store;
 use tokio::sync::watch;
@@ -26,9 +26,9 @@ use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
 
 pub use self::listen::{AccessArgs, Addresses, ListenArgs, Listeners, socket_address};
-pub use self::local::{LocalArgs, LocalCluster};
+pub use self::local::{ClusterArgs, LocalArgs, LocalCluster};
 pub use self::secrets::CallerArgs;
-pub use self::store::{CredentialArgs, OtherStoreArgs, StoreArgs};
+pub use self::store::{CredentialArgs, StoreArgs};
 pub use self::tuning::{CleanUpArgs, QueryLimitArgs, ResourceArgs, TimingArgs};
 use crate::process::Process;
 
@@ -49,8 +49,7 @@ struct Tier {
     tasks: JoinSet<Result<()>>,
     draining: CancellationToken,
     stop: CancellationToken,
-    drain_delay: Duration,
-    drain_timeout: Duration,
+    timing: TimingArgs,
 }
 
 impl Servers {
@@ -60,9 +59,9 @@ impl Servers {
         config: Config,
         listeners: Listeners,
     ) -> Result<watch::Receiver<bool>> {
-        let metrics = process_metrics(&config.resources)?;
+        let metrics = metrics::of_process(&config.resources)?;
         let server = ShardServer::open(config).await?;
-        watch_index(&metrics, server.clone());
+        metrics::watch_index(&metrics, server.clone());
         let (grpc, ready) = (Routes::new(server.service()), server.ready());
         self.shard.serve(listeners, grpc, &[SHARD_SERVICE], Default::default(), &ready, metrics);
         self.shard_servers.push(server);
@@ -79,9 +78,9 @@ impl Servers {
         clean_up_after: Option<Duration>,
         listeners: Listeners,
     ) -> Result<watch::Receiver<bool>> {
-        let metrics = process_metrics(&resources)?;
+        let metrics = metrics::of_process(&resources)?;
         // Shard servers in this process have no HTTP port of their own.
-        self.shard_servers.iter().for_each(|server| watch_index(&metrics, server.clone()));
+        self.shard_servers.iter().for_each(|server| metrics::watch_index(&metrics, server.clone()));
         let cluster = Cluster::new(store.clone(), shard_servers, listeners.dialer.clone())?.into();
         let statistics = Default::default();
         let backend =
@@ -105,7 +104,7 @@ impl Servers {
 
     /// Serves until the process is told to stop, then drains.
     pub async fn run_until(mut self, process: &Process) -> Result<()> {
-        let Tier { drain_delay, drain_timeout, .. } = *self.front();
+        let TimingArgs { drain_delay, drain_timeout, .. } = self.front().timing;
         // Servers that were told to stop before they had started have nothing to drain.
         let started = !process.stop.is_cancelled();
         _ = process.drain_time.set(drain_delay + drain_timeout);
@@ -148,16 +147,6 @@ impl Servers {
     }
 }
 
-fn process_metrics(resources: &Resources) -> Result<Metrics> {
-    let (metrics, resources) = (Metrics::new()?, resources.clone());
-    metrics.watch(move || readings::of_process(resources.clone()));
-    Ok(metrics)
-}
-
-fn watch_index(metrics: &Metrics, server: ShardServer) {
-    metrics.watch(move || readings::of_index(server.clone()));
-}
-
 impl Drop for Servers {
     fn drop(&mut self) {
         self.shard_servers.iter().for_each(ShardServer::stop);
@@ -174,15 +163,15 @@ impl Tier {
         ready: &watch::Receiver<bool>,
         metrics: Metrics,
     ) {
-        let TimingArgs { drain_delay, drain_timeout, slow_query } = listeners.timing;
-        (self.drain_delay, self.drain_timeout) = (drain_delay, drain_timeout);
+        self.timing = listeners.timing;
+        let slow_query = self.timing.slow_query;
         let (ready, draining, stop) = (ready.clone(), self.draining.clone(), self.stop.clone());
-        let node = Arc::new(Node { ready, draining, stop, metrics, slow_query });
+        let state = Arc::new(ServerState { ready, draining, stop, metrics, slow_query });
         for port in listeners.grpc {
-            self.tasks.spawn(serve_grpc(port, grpc.clone(), service_names, node.clone()));
+            self.tasks.spawn(serve_grpc(port, grpc.clone(), service_names, state.clone()));
         }
         if let Some((port, guard)) = listeners.http {
-            self.tasks.spawn(serve_http(port, http, guard, node));
+            self.tasks.spawn(serve_http(port, http, guard, state));
         }
     }
 

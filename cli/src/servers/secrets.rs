@@ -21,7 +21,8 @@ pub struct CallerArgs {
     /// A file that holds it, out of sight of the list of processes
     #[arg(long, env = "QUADRAT_TOKEN_FILE", value_name = "FILE")]
     token_file: Option<PathBuf>,
-    /// For a client or a merge server: call over TLS, and trust only the authorities in this PEM file
+    /// For a client or a merge server: call over TLS, and trust only the authorities in this PEM
+    /// file
     #[arg(long, env = "QUADRAT_TLS_CA", value_name = "FILE")]
     tls_ca: Option<PathBuf>,
 }

@@ -16,24 +16,7 @@ pub struct StoreArgs {
 
 impl StoreArgs {
     pub async fn open(&self) -> Result<Store> {
-        Store::open_with(&self.store, self.credentials.allowed()).await
-    }
-}
-
-/// For a command that has a store in its own folder, unless it is given another.
-#[derive(Args)]
-pub struct OtherStoreArgs {
-    /// A store to use in place of the one in --data: a folder, or s3://BUCKET/PREFIX
-    #[arg(long, env = "QUADRAT_STORE", value_name = "URL")]
-    store: Option<String>,
-    #[command(flatten)]
-    credentials: CredentialArgs,
-}
-
-impl OtherStoreArgs {
-    pub async fn open(&self) -> Result<Option<Store>> {
-        let Some(url) = &self.store else { return Ok(None) };
-        Store::open_with(url, self.credentials.allowed()).await.map(Some)
+        self.credentials.open(&self.store).await
     }
 }
 
@@ -45,6 +28,10 @@ pub struct CredentialArgs {
 }
 
 impl CredentialArgs {
+    pub async fn open(&self, url: &str) -> Result<Store> {
+        Store::open_with(url, self.allowed()).await
+    }
+
     pub fn allowed(&self) -> Credentials {
         if self.instance_credentials { Credentials::KeysOrInstance } else { Credentials::Keys }
     }

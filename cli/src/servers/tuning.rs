@@ -93,7 +93,7 @@ pub struct CleanUpArgs {
     pub clean_up_after: Duration,
 }
 
-#[derive(Args, Clone, Copy)]
+#[derive(Args, Clone, Copy, Default)]
 pub struct TimingArgs {
     /// After SIGTERM, how long to go on serving while saying "not ready"
     #[arg(long, env = "QUADRAT_DRAIN_DELAY", value_name = "SPAN", default_value = "1s")]

@@ -9,6 +9,7 @@ use std::hash::BuildHasher;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
+pub use quadrat_sketch::canonical;
 
 use crate::{DataType, Error, Result, Value};
 
@@ -45,12 +46,6 @@ pub fn encode_text(text: &[u8], key: &mut Vec<u8>) {
     key.push(PRESENT);
     key.extend_from_slice(&(text.len() as u32).to_le_bytes());
     key.extend_from_slice(text);
-}
-
-/// The one float that stands for all those equal to `number`: -0.0 is 0.0, and NaNs are alike.
-#[inline]
-pub fn canonical(number: f64) -> f64 {
-    if number.is_nan() { f64::NAN } else { number + 0.0 }
 }
 
 /// Takes one value off the front of `key`.

@@ -1,5 +1,5 @@
-//! The words that every other crate shares: types, values, schemas, row expressions, time, and
-//! what a merge server asks of a shard. No I/O.
+//! What the other crates share: types, values, schemas, row expressions, time, group keys, errors,
+//! the description of a scan, and Arrow batches as bytes. It does no I/O and starts no threads.
 //!
 //! Internal to Quadrat: not published, and its API may change in any release.
 
@@ -17,6 +17,7 @@ mod value;
 pub use error::{Error, Result, shown};
 pub use message::{LoadOption, Message, Phrase};
 pub use schema::{
-    Column, MAX_COLUMNS, MAX_NAME_BYTES, MAX_VALUE_BYTES, Schema, did_you_mean, same_name,
+    Column, MAX_COLUMNS, MAX_NAME_BYTES, MAX_VALUE_BYTES, Schema, cut_short, did_you_mean,
+    same_name,
 };
 pub use value::{DataType, Value};

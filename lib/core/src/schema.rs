@@ -1,4 +1,4 @@
-//! A table's columns, and how names are matched.
+//! A table's columns, and how names are matched and shown.
 
 use serde::{Deserialize, Serialize};
 
@@ -37,6 +37,14 @@ impl Schema {
 pub fn same_name(left: &str, right: &str) -> bool {
     let folded = |name| str::chars(name).flat_map(char::to_lowercase);
     folded(left).eq(folded(right))
+}
+
+/// The first `max_chars` characters of `text`, and `...` if it has more.
+pub fn cut_short(text: &str, max_chars: usize) -> String {
+    match text.char_indices().nth(max_chars) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.to_owned(),
+    }
 }
 
 /// The end of a message about an unknown name: ``; did you mean `user_id`?``, or nothing.

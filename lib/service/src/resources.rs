@@ -1,18 +1,18 @@
 //! What a query may use: memory from a budget, time until a deadline, and the CPU pool.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use quadrat_core::{Error, Result};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-/// Room for the deepest expression, in a build without optimisation.
+/// A thread's stack must hold the deepest expression, even in a build without optimisation.
 pub const STACK_BYTES: usize = 16 << 20;
 
-/// One per process: servers that share a process share it.
+/// The CPU pool and the memory budget, which all the servers in a process share.
 #[derive(Clone)]
 pub struct Resources(Arc<Shared>);
 
@@ -43,10 +43,6 @@ impl Resources {
         })))
     }
 
-    pub fn threads(&self) -> usize {
-        self.0.pool.current_num_threads()
-    }
-
     /// Jobs on the pool, running or waiting.
     pub fn jobs(&self) -> usize {
         self.0.jobs.load(Relaxed)
@@ -65,9 +61,9 @@ impl Resources {
         Reservation { shared: self.0.clone(), bytes: AtomicUsize::new(0) }
     }
 
-    /// Waits until the budget has room for `expected_bytes` beside what other queries expect, or
-    /// for more than the budget until none expects any. It reserves nothing, since the guess may be
-    /// wrong. Less than 1 MiB never waits.
+    /// Waits until the budget has room for `expected_bytes` beside what other queries expect to
+    /// use. A query that expects more than the whole budget waits until it is alone, and one that
+    /// expects under 1 MiB never waits. Nothing is reserved yet, since the guess may be wrong.
     pub async fn admit(&self, expected_bytes: usize) -> Option<OwnedSemaphorePermit> {
         match whole_mib(expected_bytes.min(self.0.budget_bytes)) {
             0 => None,
@@ -81,8 +77,8 @@ impl Resources {
         deadline: Instant,
         work: impl FnOnce(&Job) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let abandoned = SetOnDrop(Arc::default());
-        let job = Job { shared: self.0.clone(), deadline, abandoned: abandoned.0.clone() };
+        let caller = Arc::new(());
+        let job = Job { shared: self.0.clone(), deadline, caller: Arc::downgrade(&caller) };
         let (sender, receiver) = tokio::sync::oneshot::channel();
         self.0.jobs.fetch_add(1, Relaxed);
         self.0.pool.spawn(move || {
@@ -102,25 +98,18 @@ fn whole_mib(bytes: usize) -> u32 {
     u32::try_from(bytes >> 20).unwrap_or(u32::MAX)
 }
 
-struct SetOnDrop(Arc<AtomicBool>);
-
-impl Drop for SetOnDrop {
-    fn drop(&mut self) {
-        self.0.store(true, Relaxed);
-    }
-}
-
 /// Work in progress on the CPU pool.
 pub struct Job {
     shared: Arc<Shared>,
     deadline: Instant,
-    abandoned: Arc<AtomicBool>,
+    /// It is gone once the caller has stopped waiting.
+    caller: Weak<()>,
 }
 
 impl Job {
     /// Fails once nobody wants the result. Long loops call it every millisecond or so.
     pub fn check(&self) -> Result<()> {
-        if self.abandoned.load(Relaxed) {
+        if self.caller.strong_count() == 0 {
             Err(Error::Cancelled("the query was cancelled".into()))
         } else if Instant::now() >= self.deadline {
             Err(Error::Timeout("the query ran out of time; raise `timeout` or ask for less".into()))
@@ -143,6 +132,18 @@ pub struct Reservation {
 }
 
 impl Reservation {
+    /// An empty reservation on the same budget, for a structure that is freed on its own.
+    pub fn sibling(&self) -> Self {
+        Self { shared: self.shared.clone(), bytes: AtomicUsize::new(0) }
+    }
+
+    /// Takes what it lacks of `bytes`. So it holds the most that a structure has ever needed.
+    #[inline]
+    pub fn grow_to(&mut self, bytes: usize) -> Result<()> {
+        let held = *self.bytes.get_mut();
+        if bytes > held { self.grow(bytes - held) } else { Ok(()) }
+    }
+
     /// Takes `bytes` more, or refuses at once.
     pub fn grow(&self, bytes: usize) -> Result<()> {
         let budget = self.shared.budget_bytes;

@@ -51,7 +51,7 @@ pub(crate) fn name_of(code: Code) -> &'static str {
     }
 }
 
-/// A long message loses its middle: it starts with the thing, and ends with the way out.
+/// A long message loses its middle, since its start names the problem and its end the remedy.
 pub fn to_status(error: Error) -> Status {
     let mut message = error.to_string();
     if message.len() > MAX_MESSAGE_BYTES {

@@ -10,7 +10,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, TrustAnchor};
 use rustls::{AlertDescription, CertificateError, RootCertStore, ServerConfig};
 use tokio_rustls::TlsAcceptor;
 
-/// What a server proves its name with.
+/// A server's certificate chain and private key.
 #[derive(Clone)]
 pub struct Certificate(ServerConfig);
 
@@ -42,7 +42,7 @@ impl Certificate {
     }
 }
 
-/// Whose signatures a caller trusts.
+/// The certificate authorities that a client trusts.
 #[derive(Clone)]
 pub struct Authorities(pub(crate) Vec<TrustAnchor<'static>>);
 
@@ -69,7 +69,7 @@ fn certificates(flag: &str, path: &Path) -> Result<Vec<CertificateDer<'static>>>
     found.ok_or_else(|| invalid!("{flag}: `{}` is not a PEM file of certificates", path.display()))
 }
 
-/// If `error` comes of TLS, its cause and the way out.
+/// If a TLS failure is among the causes of `error`, says what it was and how to fix it.
 pub fn explain(error: &(dyn StdError + 'static)) -> Option<String> {
     let wrapped = error.downcast_ref::<std::io::Error>().and_then(|error| error.get_ref());
     let Some(cause) = wrapped.and_then(|cause| cause.downcast_ref::<rustls::Error>()) else {

@@ -20,7 +20,7 @@ pub struct Trace {
 }
 
 impl Trace {
-    /// That of the request that this task is serving. A task that it spawns has none.
+    /// The trace of the request that this task is serving. A task that it spawns has none.
     pub fn current() -> Option<Self> {
         CURRENT.try_with(|trace| *trace).ok()
     }

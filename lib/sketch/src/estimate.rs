@@ -92,7 +92,7 @@ struct Scaled {
     fraction: u128,
     /// How many values are known to exist.
     proven: u64,
-    /// Variances add, and so do the squared reaches of the intervals on each side.
+    /// The squared widths of the interval below and above the count. Like variances, they add.
     reach_down_squared: f64,
     reach_up_squared: f64,
 }

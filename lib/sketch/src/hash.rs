@@ -51,8 +51,8 @@ impl Hashed {
         }
     }
 
-    /// [`Self::bytes`] of one little-endian word, written out so that it inlines. A number without a
-    /// dictionary is hashed in every row, and for an exact count once for each slice.
+    /// [`Self::bytes`] of one little-endian word, written out so that it inlines. A number without
+    /// a dictionary is hashed in every row, and for an exact count once for each slice.
     #[inline]
     fn word(word: u64) -> Self {
         let mix = |h: u64| {
@@ -72,6 +72,13 @@ impl Hashed {
     pub fn code(self) -> u16 {
         hash_code_of(self.hash) as u16
     }
+}
+
+/// The one float that stands for all those equal to `number`: -0.0 is 0.0, and every NaN is the
+/// same positive one, which sorts last.
+#[inline]
+pub fn canonical(number: f64) -> f64 {
+    if number.is_nan() { f64::from_bits(CANONICAL_NAN) } else { number + 0.0 }
 }
 
 #[inline]

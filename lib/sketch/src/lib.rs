@@ -15,7 +15,7 @@ mod tests;
 mod theta;
 
 pub use estimate::{Estimate, halving_limit_for, limit_for};
-pub use hash::{HASH_CODES, HASH_END, Hashed, SLOTS, first_hash_of, shard_of, slots_of};
+pub use hash::{HASH_CODES, HASH_END, Hashed, SLOTS, canonical, first_hash_of, shard_of, slots_of};
 pub use moments::{FEWEST_ACTORS, Moments};
 pub use population::{HeavyActors, Population};
 pub use quantiles::Quantiles;

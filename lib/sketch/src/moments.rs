@@ -18,20 +18,22 @@ use crate::population::{Population, Unread};
 /// With fewer actors than this, their spread says too little about the ones not read. Only those
 /// count that move the result: a thousand zeros don't say how large the rare other totals are.
 pub const FEWEST_ACTORS: u64 = 30;
-/// With fewer than this, a group's part of the heavy actors is too unsure to narrow an interval.
+/// With fewer actors than this, a group's share of the heavy ones is too unsure to narrow its
+/// interval.
 const ACTORS_TO_NARROW: u64 = 1000;
 /// How many times the score interval's shift the long side gains, and the short side loses. A
 /// sample understates a long tail, so a plain score interval (1 and 1) holds only 90% on skewed
 /// totals. These are set by the trials in `tests/population.rs`.
 const LONG_SIDE: f64 = 3.0;
 const SHORT_SIDE: f64 = 0.5;
-/// From this share of the rows read, one actor widens a mean's interval.
+/// An actor with at least this share of the rows read widens a mean's interval.
 const DOMINANT: f64 = 0.2;
-/// The shares of the rows, unread and unlike those read, that may and that must void a mean's interval.
+/// A mean may get no interval if this share of the rows belongs to unread actors that are far
+/// heavier than those read. From the second share on, it never gets one.
 const FEW_UNLIKE: f64 = 0.01;
 const MOST_UNLIKE: f64 = 0.05;
 
-/// Sums over actors of the powers of their totals in one group.
+/// The moments of the actors' totals in one group: sums of their first, second and third powers.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Moments {
     actors: f64,
@@ -189,14 +191,15 @@ impl Moments {
         (!is_material).then_some((below, above))
     }
 
-    /// Luck in reading the busiest actor is no sign that the estimate is too low.
+    /// The squared counts without the busiest actor's: having read it is no sign of too low an
+    /// estimate.
     fn usual_squares(&self) -> f64 {
         (self.second[0] - self.busiest * self.busiest).max(0.0)
     }
 }
 
-/// The interval around an unscaled sum of terms, from how many of them tell of the spread, and the
-/// sums of their squares and cubes.
+/// The interval around an unscaled sum of terms, from how many of them carry information on the
+/// variance, and the sums of their squares and cubes.
 fn reach(telling: f64, squares: f64, cubes: f64, share: f64) -> Option<(f64, f64)> {
     if telling < FEWEST_ACTORS as f64 || !squares.is_normal() || !cubes.is_finite() {
         return None;

@@ -5,8 +5,9 @@
 //! taken to have its part of them. Reading those actors would settle that, but on a heavy tail they
 //! hold ten times the rows of a 1% sample.
 //!
-//! Rows without an actor are drawn in *lumps*, one for each time. A lump acts as an actor, except
-//! that a key such as the date gives it whole to one group, which no other group's luck makes up for.
+//! Rows without an actor are sampled by their time, so all those with one time form a cluster, here
+//! called a *lump*. It is like an actor, except that a key such as the date puts all of it in one
+//! group. That group then has the whole lump or none of it.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -59,7 +60,8 @@ impl HeavyActors {
     /// How many are worth listing.
     pub const LISTED: usize = 2048;
 
-    /// From the hash and the rows of the `heaviest`, and the sum of the `squares` of every actor's rows.
+    /// From the hash and the rows of the `heaviest`, and the sum of the `squares` of every actor's
+    /// rows.
     pub fn new(table_rows: u64, heaviest: &[(u64, u64)], squares: f64) -> Self {
         let listed = by_weight(heaviest);
         let running_rows = running(listed.iter().map(|&(_, rows)| rows)).collect();
@@ -94,7 +96,7 @@ struct Known {
     table_rows: f64,
     running_rows: Arc<[f64]>,
     lightest_rows: f64,
-    /// Their rows, less the rows that scaling the sample gives them.
+    /// The heavy actors' true rows, less the rows that the scaled sample credits them with.
     shortfall: f64,
     /// The sum of squared rows, over the actors that are common enough for a sample to stand for.
     usual_squares: f64,

@@ -7,6 +7,8 @@
 
 use foldhash::HashMap;
 
+use crate::canonical;
+
 /// 64 bins to a power of two: the middle of one is within 1/128 of all that it holds.
 const DROPPED_BITS: u32 = 52 - 6;
 const BIN_BYTES: usize = 24;
@@ -35,25 +37,11 @@ fn bin_of(value: f64) -> u32 {
     }
 }
 
-/// One NaN, which sorts last, and one zero.
-#[inline]
-fn canonical(value: f64) -> f64 {
-    if value.is_nan() { f64::NAN.abs() } else { value + 0.0 }
-}
-
 impl Quantiles {
     #[inline]
     pub fn add(&mut self, value: f64) {
-        self.add_many(value, 1);
-    }
-
-    /// Adds `value` `count` times.
-    #[inline]
-    pub fn add_many(&mut self, value: f64, count: u64) {
-        if count > 0 {
-            let value = canonical(value);
-            self.add_bin(Bin { count, least: value, greatest: value });
-        }
+        let value = canonical(value);
+        self.add_bin(Bin { count: 1, least: value, greatest: value });
     }
 
     #[inline]

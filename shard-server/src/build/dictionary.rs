@@ -5,19 +5,19 @@ use quadrat_core::key::KeySet;
 use quadrat_core::{DataType, Result};
 use quadrat_sketch::Hashed;
 
-use super::stored::{Source, Words, hash_word};
-use crate::index::layout::{DictionaryLayout, Encoding, Extent, Writer};
+use super::stored::{StoredColumns, Words, hash_word};
+use crate::index::layout::{DictionaryLayout, Encoding, Extent, SegmentWriter};
 
 const NULL_ID: u32 = u32::MAX;
 
 /// Distinct values, by their id: the order in which they were first seen.
-enum Values {
+enum DistinctValues {
     Words(Vec<i64>),
     Texts(KeySet),
 }
 
 pub(super) struct Interned {
-    values: Values,
+    values: DistinctValues,
     /// By code: the value's hash and its id.
     entries: Vec<(u64, u32)>,
     /// By row, in the file's order.
@@ -25,15 +25,14 @@ pub(super) struct Interned {
 }
 
 impl Interned {
-    pub fn read(source: &Source, position: usize) -> Result<Self> {
-        if source.columns()[position].1 != DataType::Text {
-            return Ok(Self::of_words(Words::read(source, position)?));
+    pub fn read(file: &StoredColumns, position: usize) -> Result<Self> {
+        if file.columns()[position].1 != DataType::Text {
+            return Ok(Self::of_words(Words::read(file, position)?));
         }
-        let (mut texts, mut ids) = (KeySet::default(), Vec::with_capacity(source.rows()));
-        source
-            .for_each_text(position, |text| ids.push(text.map_or(NULL_ID, |t| texts.intern(t))))?;
+        let (mut texts, mut ids) = (KeySet::default(), Vec::with_capacity(file.rows()));
+        file.for_each_text(position, |text| ids.push(text.map_or(NULL_ID, |t| texts.intern(t))))?;
         let hashes = (0..texts.len() as u32).map(|id| (Hashed::bytes(texts.key(id)).hash, id));
-        Ok(Self::new(hashes.collect(), Values::Texts(texts), ids))
+        Ok(Self::new(hashes.collect(), DistinctValues::Texts(texts), ids))
     }
 
     pub fn of_words(column: Words) -> Self {
@@ -46,10 +45,10 @@ impl Interned {
         };
         let ids = column.iter().map(|word| word.map_or(NULL_ID, &mut intern)).collect();
         let hashes = words.iter().map(|word| hash_word(*word, column.data_type).hash).zip(0..);
-        Self::new(hashes.collect(), Values::Words(words), ids)
+        Self::new(hashes.collect(), DistinctValues::Words(words), ids)
     }
 
-    fn new(mut entries: Vec<(u64, u32)>, values: Values, mut ids: Vec<u32>) -> Self {
+    fn new(mut entries: Vec<(u64, u32)>, values: DistinctValues, mut ids: Vec<u32>) -> Self {
         entries.sort_unstable();
         let mut code_of = vec![0; entries.len()];
         for (code, (_, id)) in (0..).zip(&entries) {
@@ -77,7 +76,7 @@ impl Interned {
     }
 
     /// Writes the rows in `order`. `None` if they are all NULL.
-    pub fn write(self, order: &[u32], writer: &mut Writer) -> Result<Option<Encoding>> {
+    pub fn write(self, order: &[u32], writer: &mut SegmentWriter) -> Result<Option<Encoding>> {
         if self.entries.is_empty() {
             return Ok(None);
         }
@@ -87,8 +86,10 @@ impl Interned {
         let hashes = writer.array(self.entries.iter().map(|(hash, _)| *hash))?;
         let ids = || self.entries.iter().map(|(_, id)| *id);
         let (words, text) = match &self.values {
-            Values::Words(words) => (writer.array(ids().map(|id| words[id as usize]))?, 0..0),
-            Values::Texts(texts) => {
+            DistinctValues::Words(words) => {
+                (writer.array(ids().map(|id| words[id as usize]))?, 0..0)
+            }
+            DistinctValues::Texts(texts) => {
                 let ends = ids().scan(0, |end, id| {
                     *end += texts.key(id).len() as i64;
                     Some(*end)
@@ -107,7 +108,7 @@ pub(super) fn write_codes(
     codes: impl Iterator<Item = u32>,
     code_count: usize,
     order: &[u32],
-    writer: &mut Writer,
+    writer: &mut SegmentWriter,
 ) -> Result<Extent> {
     if code_count <= 1 << 8 {
         write_in_order(&codes.map(|code| code as u8).collect::<Vec<_>>(), order, writer)
@@ -121,7 +122,7 @@ pub(super) fn write_codes(
 pub(super) fn write_in_order<T: bytemuck::Pod>(
     items: &[T],
     order: &[u32],
-    writer: &mut Writer,
+    writer: &mut SegmentWriter,
 ) -> Result<Extent> {
     Ok(writer.array(order.iter().map(|row| items[*row as usize]))?)
 }

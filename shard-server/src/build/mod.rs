@@ -22,7 +22,7 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 pub(crate) use self::segment::Placement;
-use self::stored::Source;
+use self::stored::StoredColumns;
 use crate::cache::{self, segment_name};
 use crate::index::Segment;
 
@@ -34,11 +34,11 @@ const SMALL_FILE_BYTES: u64 = 4 << 20;
 const MAX_ATTEMPTS: u32 = 3;
 const ATTEMPT_PAUSE: Duration = Duration::from_millis(50);
 
-/// Small files have turns of their own, so that a stream never waits behind a bulk load.
-static SMALL_BUILDS: LazyLock<Semaphore> = LazyLock::new(turns);
-static LARGE_BUILDS: LazyLock<Semaphore> = LazyLock::new(turns);
+/// Small files have permits of their own, so that a stream never waits behind a bulk load.
+static SMALL_BUILDS: LazyLock<Semaphore> = LazyLock::new(build_permits);
+static LARGE_BUILDS: LazyLock<Semaphore> = LazyLock::new(build_permits);
 
-fn turns() -> Semaphore {
+fn build_permits() -> Semaphore {
     Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from).min(MAX_BUILDS))
 }
 
@@ -46,7 +46,7 @@ pub(crate) fn is_small(file: &DataFile) -> bool {
     file.rows < SMALL_FILE_ROWS && file.bytes < SMALL_FILE_BYTES
 }
 
-/// Whether a build waits for a turn.
+/// Whether a build waits for a permit.
 #[derive(Clone, Copy)]
 pub(crate) enum Queue {
     Join,
@@ -71,10 +71,10 @@ impl Owner {
 
 pub(crate) struct Builder {
     store: Store,
-    cache: PathBuf,
-    /// Within the cache, that of these slots.
+    pub cache: PathBuf,
+    /// The folder within the cache for this server's slots.
     folder: PathBuf,
-    slots: Range<u32>,
+    pub slots: Range<u32>,
     stopped: CancellationToken,
 }
 
@@ -89,14 +89,6 @@ impl Builder {
         let builder = Self { store, cache, folder, slots, stopped };
         builder.scratch()?;
         Ok(builder)
-    }
-
-    pub fn slots(&self) -> Range<u32> {
-        self.slots.clone()
-    }
-
-    pub fn cache(&self) -> &Path {
-        &self.cache
     }
 
     pub fn path(&self, owner: &Owner, file: &DataFile) -> PathBuf {
@@ -116,7 +108,7 @@ impl Builder {
         file: &DataFile,
         queue: Queue,
     ) -> Result<Arc<Segment>> {
-        let _turn = match queue {
+        let _permit = match queue {
             Queue::Join if is_small(file) => SMALL_BUILDS.acquire().await.ok(),
             Queue::Join => LARGE_BUILDS.acquire().await.ok(),
             Queue::Skip => None,
@@ -146,11 +138,11 @@ impl Builder {
         let (parquet, output) = (self.temporary_file(&name)?, self.temporary_file(&name)?);
         self.store.download(&owner.name, file, parquet.path()).await?;
         let all_ours = self.slots.start <= file.slots.start && file.slots.end <= self.slots.end;
-        let (only_slots, stopped) = ((!all_ours).then(|| self.slots()), self.stopped.clone());
+        let (only_slots, stopped) = ((!all_ours).then(|| self.slots.clone()), self.stopped.clone());
         let (placement, path) = (owner.placement.clone(), self.path(owner, file));
         let build = move || {
-            let source = Source::open(parquet.reopen()?, stopped)?;
-            segment::build(source, &placement, only_slots, output.as_file())?;
+            let columns = StoredColumns::open(parquet.reopen()?, stopped)?;
+            segment::build(columns, &placement, only_slots, output.as_file())?;
             Ok(Arc::new(Segment::map(&output.persist(&path).map_err(|e| e.error)?, &path)?))
         };
         let built: Result<_> = tokio::task::spawn_blocking(build).await.map_err(crashed)?;

@@ -9,7 +9,7 @@ use quadrat_core::{DataType, Result};
 
 use super::dictionary::{write_codes, write_in_order};
 use super::stored::Words;
-use crate::index::layout::{CellsLayout, Encoding, PlainLayout, Writer};
+use crate::index::layout::{CellsLayout, Encoding, PlainLayout, SegmentWriter};
 
 /// Below this, a dictionary costs too little to matter.
 const MIN_ROWS: usize = 1024;
@@ -36,7 +36,7 @@ fn roughly_distinct(column: &Words) -> usize {
     column.iter().flatten().filter(sampled).collect::<HashSet<_>>().len() * one_in
 }
 
-pub(super) fn write(column: Words, order: &[u32], writer: &mut Writer) -> Result<Encoding> {
+pub(super) fn write(column: Words, order: &[u32], writer: &mut SegmentWriter) -> Result<Encoding> {
     let words = write_in_order(&column.words, order, writer)?;
     let nulls = match column.nulls.contains(&true) {
         true => write_in_order::<u8>(bytemuck::cast_slice(&column.nulls), order, writer)?,
@@ -49,7 +49,7 @@ pub(super) fn write(column: Words, order: &[u32], writer: &mut Writer) -> Result
     Ok(Encoding::Plain(PlainLayout { words, nulls, cells }))
 }
 
-fn write_cells(column: &Words, order: &[u32], writer: &mut Writer) -> Result<CellsLayout> {
+fn write_cells(column: &Words, order: &[u32], writer: &mut SegmentWriter) -> Result<CellsLayout> {
     let times = column.iter().flatten();
     let (first, last) = (times.clone().min().unwrap_or(0), times.max().unwrap_or(0));
     let count = |width: i64| last.div_euclid(width) - first.div_euclid(width) + 1;

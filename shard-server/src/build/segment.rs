@@ -7,9 +7,9 @@ use quadrat_core::{DataType, Result};
 use quadrat_sketch::Hashed;
 
 use super::dictionary::Interned;
-use super::stored::{Source, Words};
+use super::stored::{StoredColumns, Words};
 use super::{plain, statistics};
-use crate::index::layout::{ColumnLayout, Encoding, Layout, Writer};
+use crate::index::layout::{ColumnLayout, Encoding, SegmentLayout, SegmentWriter};
 
 /// The columns that decide a row's slot.
 #[derive(Clone)]
@@ -20,34 +20,33 @@ pub struct Placement {
 
 /// Indexes the rows in `only_slots`, or all of them.
 pub fn build(
-    mut source: Source,
+    mut file: StoredColumns,
     placement: &Placement,
     only_slots: Option<Range<u32>>,
     output: &File,
 ) -> Result<()> {
     if let Some(slots) = only_slots {
-        let ours =
-            slots_of_rows(&source, placement)?.into_iter().map(|s| slots.contains(&s.into()));
-        source.keep_only(ours.collect());
+        let ours = slots_of_rows(&file, placement)?.into_iter().map(|s| slots.contains(&s.into()));
+        file.keep_only(ours.collect());
     }
-    let actor = source.position(&placement.actor);
-    let mut actors = actor.map(|actor| Interned::read(&source, actor)).transpose()?;
+    let actor = file.position(&placement.actor);
+    let mut actors = actor.map(|actor| Interned::read(&file, actor)).transpose()?;
     let (mut order, with_actor) = match &actors {
         Some(actors) => actors.rows_by_code(),
-        None => ((0..source.rows() as u32).collect(), 0),
+        None => ((0..file.rows() as u32).collect(), 0),
     };
 
-    let mut writer = Writer::new(output);
-    let actorless = sort_by_time_hash(&mut order[with_actor..], &source, placement)?;
+    let mut writer = SegmentWriter::new(output);
+    let actorless = sort_by_time_hash(&mut order[with_actor..], &file, placement)?;
     let actorless = writer.array(actorless.into_iter())?;
     let mut columns = Vec::new();
     // The actors first, to free their memory.
-    let others = (0..source.columns().len()).filter(|position| Some(*position) != actor);
+    let others = (0..file.columns().len()).filter(|position| Some(*position) != actor);
     for position in actor.into_iter().chain(others) {
-        let (name, data_type) = source.columns()[position].clone();
+        let (name, data_type) = file.columns()[position].clone();
         let encoding = match actors.take() {
             Some(actors) => actors.write(&order, &mut writer)?,
-            None => encode(&source, position, &order, &mut writer)?,
+            None => encode(&file, position, &order, &mut writer)?,
         };
         columns.extend(encoding.map(|encoding| ColumnLayout {
             name,
@@ -56,22 +55,22 @@ pub fn build(
             statistics: 0..0,
         }));
     }
-    let mut layout = Layout { rows: order.len(), actorless, columns };
+    let mut layout = SegmentLayout { rows: order.len(), actorless, columns };
     statistics::append(&mut layout, &mut writer, output)?;
     Ok(writer.finish(&layout)?)
 }
 
 /// Writes a column's rows in `order`. `None` if they are all NULL.
 fn encode(
-    source: &Source,
+    file: &StoredColumns,
     position: usize,
     order: &[u32],
-    writer: &mut Writer,
+    writer: &mut SegmentWriter,
 ) -> Result<Option<Encoding>> {
-    if source.columns()[position].1 == DataType::Text {
-        return Interned::read(source, position)?.write(order, writer);
+    if file.columns()[position].1 == DataType::Text {
+        return Interned::read(file, position)?.write(order, writer);
     }
-    let words = Words::read(source, position)?;
+    let words = Words::read(file, position)?;
     if plain::suits(&words) {
         plain::write(words, order, writer).map(Some)
     } else {
@@ -80,12 +79,16 @@ fn encode(
 }
 
 /// Sorts the rows without an actor, which come ascending, and gives their hashes.
-fn sort_by_time_hash(rows: &mut [u32], source: &Source, placement: &Placement) -> Result<Vec<u64>> {
+fn sort_by_time_hash(
+    rows: &mut [u32],
+    file: &StoredColumns,
+    placement: &Placement,
+) -> Result<Vec<u64>> {
     let mut hashed: Vec<_> = rows.iter().map(|row| (Hashed::integer(0).hash, *row)).collect();
-    let time = placement.time.as_ref().and_then(|name| source.position(name));
+    let time = placement.time.as_ref().and_then(|name| file.position(name));
     if let Some(position) = time.filter(|_| !rows.is_empty()) {
         let (mut rest, mut row) = (hashed.iter_mut().peekable(), 0);
-        source.for_each_hash(position, |time| {
+        file.for_each_hash(position, |time| {
             if let (Some((hash, _)), Some(time)) = (rest.next_if(|next| next.1 == row), time) {
                 *hash = time.hash;
             }
@@ -98,12 +101,12 @@ fn sort_by_time_hash(rows: &mut [u32], source: &Source, placement: &Placement) -
 }
 
 /// A row without an actor is placed by its time, or as 0 without that too.
-fn slots_of_rows(source: &Source, placement: &Placement) -> Result<Vec<u16>> {
-    let mut slots = vec![Hashed::integer(0).slot; source.rows()];
+fn slots_of_rows(file: &StoredColumns, placement: &Placement) -> Result<Vec<u16>> {
+    let mut slots = vec![Hashed::integer(0).slot; file.rows()];
     for name in placement.time.iter().chain([&placement.actor]) {
-        let Some(position) = source.position(name) else { continue };
+        let Some(position) = file.position(name) else { continue };
         let mut rest = slots.iter_mut();
-        source.for_each_hash(position, |hashed| {
+        file.for_each_hash(position, |hashed| {
             if let (Some(slot), Some(hashed)) = (rest.next(), hashed) {
                 *slot = hashed.slot;
             }

@@ -8,22 +8,27 @@ use std::io;
 use std::time::Instant;
 
 use quadrat_core::DataType;
-use quadrat_sketch::statistics::{Summary, Values};
+use quadrat_sketch::statistics::{DictionaryValues, Summary};
 
-use crate::index::layout::{Layout, Writer};
+use crate::index::layout::{SegmentLayout, SegmentWriter};
 use crate::index::{Column, Dictionary, Segment, with_codes};
 
-/// Up to so many codes, counts are kept in several lanes.
+/// With up to this many codes, each has several counters, or *lanes*.
 const FEW_CODES: usize = 1 << 10;
 const LANES: usize = 4;
 
 /// Adds each column's summary to `file`, which `writer` is writing.
-pub(super) fn append(layout: &mut Layout, writer: &mut Writer, file: &File) -> io::Result<()> {
+pub(super) fn append(
+    layout: &mut SegmentLayout,
+    writer: &mut SegmentWriter,
+    file: &File,
+) -> io::Result<()> {
     let started = Instant::now();
     writer.flush()?;
     for column in &mut layout.columns {
         // Mapped afresh, so that memory still holds one column at a time.
-        let alone = Layout { rows: layout.rows, actorless: 0..0, columns: vec![column.clone()] };
+        let alone =
+            SegmentLayout { rows: layout.rows, actorless: 0..0, columns: vec![column.clone()] };
         let summary = Segment::unfinished(file, alone)?.column(&column.name).map(summarise);
         let bytes = summary.as_ref().map(Summary::to_bytes).unwrap_or_default();
         column.statistics = writer.array(bytes.into_iter())?;
@@ -37,8 +42,8 @@ fn summarise(column: Column) -> Summary {
         Column::Plain(plain) => Summary::of_rows(plain.data_type.kind(), plain.words, plain.nulls),
         Column::Dictionary(dictionary) => {
             let values = match dictionary.data_type {
-                DataType::Text => Values::Texts(dictionary.words, dictionary.text),
-                other => Values::Words(other.kind(), dictionary.words),
+                DataType::Text => DictionaryValues::Texts(dictionary.words, dictionary.text),
+                other => DictionaryValues::Words(other.kind(), dictionary.words),
             };
             Summary::of_dictionary(values, dictionary.hashes, &rows_of_values(&dictionary))
         }
@@ -55,7 +60,7 @@ fn rows_of_values(dictionary: &Dictionary) -> Vec<u32> {
     rows
 }
 
-/// Neighbouring rows count in different lanes, so that a run of one code doesn't wait on itself.
+/// Neighbouring rows count in different lanes, so that repeats of a code don't stall the CPU.
 fn count<T: Copy + Into<u32>, const N: usize>(codes: &[T], code_count: usize) -> Vec<u32> {
     let mut lanes = vec![[0_u32; N]; code_count];
     let (whole, rest) = codes.as_chunks::<N>();

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 const BATCH_ROWS: usize = 1 << 14;
 
-pub struct Source {
+pub struct StoredColumns {
     file: File,
     metadata: ArrowReaderMetadata,
     columns: Vec<(String, DataType)>,
@@ -23,7 +23,7 @@ pub struct Source {
     stopped: CancellationToken,
 }
 
-impl Source {
+impl StoredColumns {
     pub fn open(file: File, stopped: CancellationToken) -> Result<Self> {
         let metadata = ArrowReaderMetadata::load(&file, Default::default()).map_err(unreadable)?;
         let fields = metadata.schema().fields().iter();
@@ -131,14 +131,14 @@ pub(super) struct Words {
 }
 
 impl Words {
-    pub fn read(source: &Source, position: usize) -> Result<Self> {
+    pub fn read(file: &StoredColumns, position: usize) -> Result<Self> {
         let (mut words, mut nulls) =
-            (Vec::with_capacity(source.rows()), Vec::with_capacity(source.rows()));
-        source.for_each_word(position, |word| {
+            (Vec::with_capacity(file.rows()), Vec::with_capacity(file.rows()));
+        file.for_each_word(position, |word| {
             words.push(word.unwrap_or(0));
             nulls.push(word.is_none());
         })?;
-        Ok(Self { data_type: source.columns[position].1, words, nulls })
+        Ok(Self { data_type: file.columns[position].1, words, nulls })
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Option<i64>> + Clone {

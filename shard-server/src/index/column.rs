@@ -9,12 +9,12 @@ use quadrat_core::expr::{Data, State, Vector};
 
 /// Some rows of one segment, ascending.
 #[derive(Clone, Copy)]
-pub enum Rows<'a> {
+pub enum RowIds<'a> {
     Span { start: usize, end: usize },
     Picked(&'a [u32]),
 }
 
-impl Rows<'_> {
+impl RowIds<'_> {
     pub fn len(self) -> usize {
         match self {
             Self::Span { start, end } => end - start,
@@ -44,7 +44,7 @@ impl Rows<'_> {
     }
 }
 
-/// A code for each row, as narrow as there are few codes.
+/// A code for each row, in the narrowest integer that holds them all.
 #[derive(Clone, Copy)]
 pub enum Codes<'a> {
     U8(&'a [u8]),
@@ -74,25 +74,25 @@ impl Codes<'_> {
     #[inline(always)]
     pub fn zip<T>(
         self,
-        rows: Rows,
+        rows: RowIds,
         items: impl IntoIterator<Item = T>,
         mut visit: impl FnMut(u32, T),
     ) {
         with_codes!(self, |codes| match rows {
-            Rows::Span { start, end } => {
+            RowIds::Span { start, end } => {
                 codes[start..end]
                     .iter()
                     .zip(items)
                     .for_each(|(code, item)| visit(wide(*code), item));
             }
-            Rows::Picked(rows) => {
+            RowIds::Picked(rows) => {
                 let each = rows.iter().zip(items);
                 each.for_each(|(row, item)| visit(wide(codes[*row as usize]), item));
             }
         })
     }
 
-    pub fn collect<U>(self, rows: Rows, map: impl Fn(u32) -> U) -> Vec<U> {
+    pub fn collect<U>(self, rows: RowIds, map: impl Fn(u32) -> U) -> Vec<U> {
         with_codes!(self, |codes| rows.collect(codes, move |code| map(wide(code))))
     }
 
@@ -111,7 +111,7 @@ pub enum Column<'a> {
 
 impl Column<'_> {
     /// `data_type` is the table's, which may have widened since the segment was stored.
-    pub fn read(&self, rows: Rows, data_type: DataType) -> Vector {
+    pub fn read(&self, rows: RowIds, data_type: DataType) -> Vector {
         match self {
             Self::Dictionary(dictionary) => dictionary.decode(dictionary.codes, rows, data_type),
             Self::Plain(plain) => {
@@ -159,11 +159,15 @@ impl Dictionary<'_> {
         self.cutoff(hashes.start)..self.cutoff(hashes.end)
     }
 
-    pub fn values(&self, codes: &[u32], data_type: DataType) -> Vector {
-        self.decode(Codes::U32(codes), Rows::Span { start: 0, end: codes.len() }, data_type)
+    pub fn hashes_in(&self, hashes: &Range<u64>) -> &[u64] {
+        &self.hashes[self.cutoff(hashes.start) as usize..self.cutoff(hashes.end) as usize]
     }
 
-    fn decode(&self, codes: Codes, rows: Rows, data_type: DataType) -> Vector {
+    pub fn values(&self, codes: &[u32], data_type: DataType) -> Vector {
+        self.decode(Codes::U32(codes), RowIds::Span { start: 0, end: codes.len() }, data_type)
+    }
+
+    fn decode(&self, codes: Codes, rows: RowIds, data_type: DataType) -> Vector {
         let states = match self.has_nulls {
             true => codes.collect(rows, |code| state(code == self.null_code())),
             false => vec![State::Valid; rows.len()],
@@ -193,8 +197,9 @@ pub struct Plain<'a> {
     pub cells: Option<Cells<'a>>,
 }
 
-/// Timestamps again, coarsely: equal spans of time, numbered in order, with NULL's code after the
-/// last. Ranges and buckets mostly need no more, and so read two bytes a row rather than eight.
+/// A coarse copy of a timestamp column. A *cell* is one of many equal spans of time, numbered in
+/// order, with NULL's code after the last. Most ranges and buckets need only a row's cell, and so
+/// read two bytes rather than eight.
 #[derive(Clone, Copy)]
 pub struct Cells<'a> {
     pub codes: Codes<'a>,

@@ -1,5 +1,5 @@
-//! A segment's file: aligned arrays in the machine's byte order, a JSON [`Layout`] that says where
-//! they are, that JSON's length, and a checksum of all that comes before it.
+//! A segment's file: aligned arrays in the machine's byte order, a JSON [`SegmentLayout`] that says
+//! where they are, that JSON's length, and a checksum of all that comes before it.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
@@ -19,7 +19,7 @@ const CHUNK_ITEMS: usize = 1 << 14;
 pub type Extent = Range<usize>;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Layout {
+pub struct SegmentLayout {
     pub rows: usize,
     /// The hashes that the rows without an actor are sorted by.
     pub actorless: Extent,
@@ -70,7 +70,7 @@ pub struct CellsLayout {
     pub width: i64,
 }
 
-impl Layout {
+impl SegmentLayout {
     pub fn read(file: &[u8]) -> io::Result<Self> {
         let json = split_word(file)
             .and_then(|(body, _checksum)| split_word(body))
@@ -94,13 +94,13 @@ fn damaged() -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, "it is damaged, or from another release")
 }
 
-pub struct Writer<'a> {
+pub struct SegmentWriter<'a> {
     file: BufWriter<&'a File>,
     checksum: Xxh3,
     length: usize,
 }
 
-impl<'a> Writer<'a> {
+impl<'a> SegmentWriter<'a> {
     pub fn new(file: &'a File) -> Self {
         let file = BufWriter::with_capacity(1 << 20, file);
         Self { file, checksum: Xxh3::with_seed(VERSION), length: 0 }
@@ -125,7 +125,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Not synced: after a crash, the checksum tells a torn segment from a whole one.
-    pub fn finish(mut self, layout: &Layout) -> io::Result<()> {
+    pub fn finish(mut self, layout: &SegmentLayout) -> io::Result<()> {
         let json = serde_json::to_vec(layout)?;
         self.put(&json)?;
         self.put(&(json.len() as u64).to_ne_bytes())?;

@@ -9,6 +9,6 @@ pub(crate) mod layout;
 mod order;
 mod segment;
 
-pub(crate) use column::{Cells, Codes, Column, Dictionary, Plain, Rows, with_codes};
-pub(crate) use order::Order;
+pub(crate) use column::{Cells, Codes, Column, Dictionary, Plain, RowIds, with_codes};
+pub(crate) use order::RowOrder;
 pub(crate) use segment::Segment;

@@ -4,10 +4,10 @@
 
 use std::ops::Range;
 
-use super::column::{Dictionary, Rows};
+use super::column::{Dictionary, RowIds};
 
 #[derive(Clone, Copy)]
-pub struct Order<'a> {
+pub struct RowOrder<'a> {
     /// `None` if no row has an actor.
     pub actors: Option<Dictionary<'a>>,
     /// The hash of each row without an actor.
@@ -15,7 +15,7 @@ pub struct Order<'a> {
     pub(super) rows: usize,
 }
 
-impl Order<'_> {
+impl RowOrder<'_> {
     /// The rows with these hashes: those with an actor, and those without.
     pub fn spans(&self, hashes: &Range<u64>) -> [Range<usize>; 2] {
         let first = self.first_actorless();
@@ -35,7 +35,7 @@ impl Order<'_> {
     }
 
     /// The hash of each of `rows`, which all have an actor or all lack one.
-    pub fn hashes(&self, rows: Rows) -> Vec<u64> {
+    pub fn hashes(&self, rows: RowIds) -> Vec<u64> {
         let first = self.first_actorless();
         match self.actors.filter(|_| rows.is_empty() || (rows.get(0) as usize) < first) {
             Some(actors) => actors.codes.collect(rows, |code| actors.hashes[code as usize]),

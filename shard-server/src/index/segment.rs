@@ -11,29 +11,29 @@ use quadrat_core::{Error, Result, same_name};
 use quadrat_sketch::statistics::Summary;
 
 use super::column::{Cells, Codes, Column, Dictionary, Plain};
-use super::layout::{self, Encoding, Extent, Layout};
-use super::order::Order;
+use super::layout::{self, Encoding, Extent, SegmentLayout};
+use super::order::RowOrder;
 
 pub struct Segment {
     bytes: Mmap,
-    layout: Layout,
-    /// Its path, and the stamp that the file there had when it was sound.
-    origin: Option<(PathBuf, Stamp)>,
+    layout: SegmentLayout,
+    /// Its path, and the stamp that the file had when it was mapped.
+    origin: Option<(PathBuf, FileStamp)>,
 }
 
 /// A file's size and time, which any write changes.
-type Stamp = (u64, Option<SystemTime>);
+type FileStamp = (u64, Option<SystemTime>);
 
 impl Segment {
     /// Maps a segment that this process has just written.
     pub fn map(file: &File, path: &Path) -> io::Result<Self> {
         let origin = Some((path.to_owned(), stamp(&file.metadata()?)));
         let bytes = mapped(file)?;
-        Ok(Self { layout: Layout::read(&bytes)?, bytes, origin })
+        Ok(Self { layout: SegmentLayout::read(&bytes)?, bytes, origin })
     }
 
     /// Maps the arrays that a build has written so far.
-    pub fn unfinished(file: &File, layout: Layout) -> io::Result<Self> {
+    pub fn unfinished(file: &File, layout: SegmentLayout) -> io::Result<Self> {
         Ok(Self { bytes: mapped(file)?, layout, origin: None })
     }
 
@@ -97,12 +97,12 @@ impl Segment {
         summary.map(|summary| summary.ok_or_else(unreadable)).transpose()
     }
 
-    pub fn order(&self, actor: &str) -> Order<'_> {
+    pub fn order(&self, actor: &str) -> RowOrder<'_> {
         let actors = match self.column(actor) {
             Some(Column::Dictionary(actors)) => Some(actors),
             _ => None,
         };
-        Order { actors, actorless: self.array(&self.layout.actorless), rows: self.rows() }
+        RowOrder { actors, actorless: self.array(&self.layout.actorless), rows: self.rows() }
     }
 
     fn codes(&self, extent: &Extent) -> Codes<'_> {
@@ -118,7 +118,7 @@ impl Segment {
     }
 }
 
-fn stamp(file: &Metadata) -> Stamp {
+fn stamp(file: &Metadata) -> FileStamp {
     (file.len(), file.modified().ok())
 }
 

@@ -6,40 +6,41 @@ use quadrat_core::expr::{Data, State, Vector};
 use quadrat_core::key::{self, KeySet};
 use quadrat_core::scan::{KeyOrder, Listing};
 use quadrat_core::{Result, Value, invalid};
+use quadrat_service::resources::Reservation;
 
 use super::aggregate::Count;
 use super::blocks::{
-    BLOCK_ROWS, Charge, Computed, Prepared, Query, Selection, Task, tasks_of, workers,
+    BLOCK_ROWS, Computed, Prepared, ScanContext, Selection, Task, tasks_of, workers,
 };
-use crate::index::Rows;
+use crate::index::RowIds;
 
 /// The keys of the rows that are listed, how often each occurs, and how many rows were read.
 pub fn run(
-    query: &Query,
+    context: &ScanContext,
     segments: &[Prepared],
     listing: &Listing,
 ) -> Result<(KeySet, Count, u64)> {
-    let keys = query.scan.keys.len();
+    let keys = context.scan.keys.len();
     if listing.order.iter().any(|order| order.key >= keys) {
         return Err(invalid!("a listing is ordered by a key that it lacks"));
     }
     let by_keys = (0..keys).map(|key| KeyOrder { key, descending: false, nulls_first: false });
     let order: Vec<_> = listing.order.iter().copied().chain(by_keys).collect();
-    let start = || First {
+    let start = || FirstRows {
         order: &order,
         wanted: listing.rows,
         rows: Vec::new(),
         settled: 0,
         is_full: false,
         bytes: 0,
-        charge: Charge::new(query.memory),
+        memory: context.memory.sibling(),
     };
     let tasks: Vec<Task> = segments.iter().enumerate().flat_map(tasks_of).collect();
-    let step = |first: &mut First, (position, span): &Task| {
+    let step = |first: &mut FirstRows, (position, span): &Task| {
         let segment = &segments[*position];
         segment.for_each_selection(span.clone(), |rows| first.offer(rows, segment.keys()))
     };
-    let mut workers = workers::fold(query.job, &tasks, start, step)?;
+    let mut workers = workers::fold(context.job, &tasks, start, step)?;
 
     let mut first = start();
     workers.iter_mut().for_each(|worker| first.rows.append(&mut worker.rows));
@@ -54,7 +55,7 @@ pub fn run(
 }
 
 /// The first rows that one worker has seen, each with its count.
-struct First<'a> {
+struct FirstRows<'a> {
     order: &'a [KeyOrder],
     wanted: u64,
     /// The first `settled` are in order, and distinct.
@@ -63,24 +64,24 @@ struct First<'a> {
     /// No row after the last settled one is wanted.
     is_full: bool,
     bytes: usize,
-    charge: Charge<'a>,
+    memory: Reservation,
 }
 
-impl First<'_> {
+impl FirstRows<'_> {
     fn offer(&mut self, selection: Selection, keys: &[Computed]) -> Result<()> {
         // A row that fails does so whether it is listed or not.
         for key in keys.iter().filter(|key| key.may_fail) {
             key.evaluate(selection.rows())?;
         }
         let picked = self.not_after_the_last(selection, keys)?;
-        let columns = keys.iter().map(|key| key.evaluate(Rows::Picked(&picked)));
+        let columns = keys.iter().map(|key| key.evaluate(RowIds::Picked(&picked)));
         let columns: Vec<Vector> = columns.collect::<Result<_>>()?;
         for place in 0..picked.len() {
             let values: Vec<_> = columns.iter().map(|column| column.value(place)).collect();
             self.bytes += bytes_of(&values);
             self.rows.push((values, 1));
         }
-        self.charge.cover(self.bytes)?;
+        self.memory.grow_to(self.bytes)?;
         if self.rows.len() >= BLOCK_ROWS.max(2 * self.settled) {
             self.settle();
         }

@@ -46,20 +46,20 @@ const SECTIONS: [&str; 6] = ["books", "garden", "kitchen", "music", "shoes", "to
 /// `rows` events, in order of time.
 pub fn generate(rows: u64) -> impl Iterator<Item = Result<RecordBatch>> {
     let mut random = StdRng::seed_from_u64(SEED);
-    let calendar = Calendar::new();
+    let traffic = Traffic::new();
     (0..rows).step_by(BATCH_ROWS as usize).map(move |first| {
-        let mut columns = Columns::default();
+        let mut columns = EventColumns::default();
         for row in first..rows.min(first + BATCH_ROWS) {
-            columns.push(calendar.instant(row as f64 / rows as f64), rows, &mut random);
+            columns.push(traffic.instant(row as f64 / rows as f64), rows, &mut random);
         }
         columns.finish()
     })
 }
 
 /// The share of all traffic that has come by the start of each day, and by the end of the last.
-struct Calendar([f64; DAYS + 1]);
+struct Traffic([f64; DAYS + 1]);
 
-impl Calendar {
+impl Traffic {
     fn new() -> Self {
         let mut totals = [0.0; DAYS + 1];
         for day in 0..DAYS {
@@ -78,7 +78,7 @@ impl Calendar {
 }
 
 #[derive(Default)]
-struct Columns {
+struct EventColumns {
     ts: TimestampMicrosecondBuilder,
     user_id: Int64Builder,
     event: StringBuilder,
@@ -89,7 +89,7 @@ struct Columns {
     amount: Float64Builder,
 }
 
-impl Columns {
+impl EventColumns {
     fn push(&mut self, instant: i64, rows: u64, random: &mut StdRng) {
         let mut draw = || random.random::<f64>();
         let user = skewed(draw(), rows.div_ceil(ROWS_PER_USER) as usize, 2);

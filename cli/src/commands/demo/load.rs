@@ -11,44 +11,39 @@ use tokio_stream::wrappers::ReceiverStream;
 use super::events;
 use crate::client::Connection;
 
-pub struct Load {
-    pub table: String,
-    /// Empty for the default: a digest of the rows.
-    pub load_id: String,
-    pub rows: u64,
-}
-
-impl Load {
-    pub async fn send(self, connection: &Connection, progress: ProgressBar) -> Result<()> {
-        let Self { table, load_id, rows } = self;
-        let (sender, receiver) = mpsc::channel(2);
-        let generator = tokio::task::spawn_blocking(move || {
-            // A send fails only when the call has ended, and the call says why.
-            let send = |step| sender.blocking_send(LoadRequest { step: Some(step) }).is_ok();
-            send(Step::Start(LoadStart {
-                table,
-                actor: "user_id".into(),
-                time: "ts".into(),
-                ..LoadStart::default()
-            }));
-            send(Step::Source(LoadSource {
-                load_id,
-                name: "generated events".into(),
-                ..LoadSource::default()
-            }));
-            for batch in events::generate(rows) {
-                let batch = batch?;
-                if !send(Step::ArrowIpc(ipc::encode(&batch)?.into())) {
-                    break;
-                }
-                progress.inc(batch.num_rows() as u64);
+/// An empty `load_id` stands for a digest of the rows.
+pub async fn load_events(
+    connection: &Connection,
+    table: &str,
+    load_id: String,
+    rows: u64,
+    progress: ProgressBar,
+) -> Result<()> {
+    let start = LoadStart {
+        table: table.into(),
+        actor: "user_id".into(),
+        time: "ts".into(),
+        ..LoadStart::default()
+    };
+    let source = LoadSource { load_id, name: "generated events".into(), ..LoadSource::default() };
+    let (sender, receiver) = mpsc::channel(2);
+    let generator = tokio::task::spawn_blocking(move || {
+        // A send fails only when the call has ended, and the call says why.
+        let send = |step| sender.blocking_send(LoadRequest { step: Some(step) }).is_ok();
+        send(Step::Start(start));
+        send(Step::Source(source));
+        for batch in events::generate(rows) {
+            let batch = batch?;
+            if !send(Step::ArrowIpc(ipc::encode(&batch)?.into())) {
+                break;
             }
-            progress.finish_and_clear();
-            send(Step::Commit(LoadCommit {}));
-            Ok::<_, Error>(())
-        });
-        let loaded = connection.tables().load(ReceiverStream::new(receiver)).await;
-        generator.await.map_err(|error| Error::Internal(error.to_string()))??;
-        loaded.map(drop).map_err(from_status)
-    }
+            progress.inc(batch.num_rows() as u64);
+        }
+        progress.finish_and_clear();
+        send(Step::Commit(LoadCommit {}));
+        Ok::<_, Error>(())
+    });
+    let loaded = connection.tables().load(ReceiverStream::new(receiver)).await;
+    generator.await.map_err(|error| Error::Internal(error.to_string()))??;
+    loaded.map(drop).map_err(from_status)
 }

@@ -7,15 +7,15 @@ use std::time::Instant;
 
 use clap::{Args, value_parser};
 use indicatif::ProgressBar;
-use quadrat_core::{Error, Result};
+use quadrat_core::Result;
 use quadrat_proto::v1::DefineExpressionRequest;
 use quadrat_service::from_status;
 
-pub use self::load::Load;
+pub use self::load::load_events;
 use crate::client::Connection;
 use crate::output::{Format, counted, footer, note, print, print_result};
 use crate::process::Process;
-use crate::servers::{Addresses, CleanUpArgs, ListenArgs, LocalArgs, LocalCluster};
+use crate::servers::{Addresses, ClusterArgs, LocalCluster};
 
 const MAX_ROWS: u64 = 10_000_000_000;
 
@@ -65,38 +65,28 @@ pub struct DemoArgs {
     #[arg(long)]
     pub exit: bool,
     #[command(flatten)]
-    listen: ListenArgs,
-    #[command(flatten)]
-    local: LocalArgs,
-    #[command(flatten)]
-    clean_up: CleanUpArgs,
-}
-
-impl DemoArgs {
-    pub fn check(&self) -> Result<(), String> {
-        self.listen.check().and(self.local.check())
-    }
+    pub cluster: ClusterArgs,
 }
 
 pub async fn run(args: DemoArgs, process: &Process) -> Result<()> {
-    let listeners = args.listen.bind().await?;
+    let listeners = args.cluster.listen.bind().await?;
     let folder = process.throw_away_folder()?;
-    let cluster =
-        LocalCluster::start(&folder, &args.local, Some(&args.clean_up), listeners).await?;
-    let shown = process.stop.run_until_cancelled(show(&args, &cluster)).await;
-    shown.unwrap_or_else(|| Err(Error::Cancelled("interrupted".into())))?;
-    if args.exit { Ok(()) } else { cluster.run_until(process).await }
+    let store = LocalCluster::open_store(&folder).await?;
+    let serving = Some((listeners, args.cluster.clean_up.clean_up_after));
+    let cluster = LocalCluster::start(store, &folder, &args.cluster.local, serving).await?;
+    process.unless_stopped(show(&args, &cluster)).await?;
+    if args.exit { Ok(()) } else { cluster.servers.run_until(process).await }
 }
 
 async fn show(args: &DemoArgs, cluster: &LocalCluster) -> Result<()> {
     cluster.ready().await;
     let connection = Connection::within(cluster).await?;
     let (rows, shards) =
-        (counted(args.rows, "generated event"), counted(args.local.shards.into(), "shard"));
+        (counted(args.rows, "generated event"), counted(args.cluster.local.shards.into(), "shard"));
     note(format!("Loading {rows} into {shards}..."));
     let started = Instant::now();
-    let load = Load { table: "events".into(), load_id: String::new(), rows: args.rows };
-    load.send(&connection, ProgressBar::new(args.rows)).await?;
+    load_events(&connection, "events", String::new(), args.rows, ProgressBar::new(args.rows))
+        .await?;
     note(format!("Loaded in {:.1} s.", started.elapsed().as_secs_f64()));
     for (name, expression) in DEFINITIONS {
         let request = DefineExpressionRequest {
@@ -114,8 +104,8 @@ async fn show(args: &DemoArgs, cluster: &LocalCluster) -> Result<()> {
         print_result(result, Format::Table, false)?;
         print(&format!("{footer}\n"))?;
     }
-    print(&next_steps(cluster.addresses(), args.exit))?;
-    note(cluster.addresses());
+    print(&next_steps(cluster.addresses, args.exit))?;
+    note(cluster.addresses);
     Ok(())
 }
 

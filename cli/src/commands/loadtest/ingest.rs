@@ -10,8 +10,8 @@ use quadrat_proto::v1::DescribeTableRequest;
 use quadrat_service::from_status;
 use tokio::time::Instant;
 
-use super::report::Record;
-use super::{Window, within};
+use super::report::CallStats;
+use super::{Schedule, within};
 use crate::client::Connection;
 use crate::commands::demo;
 use crate::commands::load::{ReadOptions, load_files};
@@ -37,8 +37,8 @@ pub struct IngestArgs {
 }
 
 /// The loads of one run.
-pub struct Loads {
-    pub record: Record,
+pub struct IngestStats {
+    pub calls: CallStats,
     pub rows: u64,
 }
 
@@ -61,15 +61,15 @@ impl IngestArgs {
     pub(super) async fn run(
         &self,
         connection: &Connection,
-        window: &Window,
+        schedule: &Schedule,
         timeout: Duration,
-    ) -> Option<Loads> {
+    ) -> Option<IngestStats> {
         let table = self.ingest.as_ref()?;
-        let mut loads = Loads { record: Record::new("loads"), rows: 0 };
+        let mut loads = IngestStats { calls: CallStats::new("loads"), rows: 0 };
         let mut due = Instant::now();
-        while window.reaches(due).await {
+        while schedule.reaches(due).await {
             let outcome = within(timeout, self.load(connection, table)).await;
-            loads.record.add(&outcome.map(|rows| loads.rows += rows), due.elapsed());
+            loads.calls.add(&outcome.map(|rows| loads.rows += rows), due.elapsed());
             due = Instant::now().max(due + self.ingest_every);
         }
         Some(loads)
@@ -78,8 +78,9 @@ impl IngestArgs {
     async fn load(&self, connection: &Connection, table: &str) -> Result<u64> {
         let load_id = format!("loadtest-{}", uuid::Uuid::new_v4());
         let Some(file) = &self.ingest_file else {
-            let load = demo::Load { table: table.to_owned(), load_id, rows: self.ingest_rows };
-            return load.send(connection, ProgressBar::hidden()).await.map(|()| self.ingest_rows);
+            demo::load_events(connection, table, load_id, self.ingest_rows, ProgressBar::hidden())
+                .await?;
+            return Ok(self.ingest_rows);
         };
         let options = ReadOptions { load_id: Some(load_id), ..ReadOptions::default() };
         let files = std::slice::from_ref(file);

@@ -17,10 +17,11 @@ use tokio_util::sync::CancellationToken;
 
 use self::drive::Driver;
 use self::ingest::IngestArgs;
-use self::report::{Record, Report};
+use self::report::Report;
 use super::query::Statements;
-use crate::client::{ClientArgs, Connection};
+use crate::client::ClientArgs;
 use crate::flags::span;
+use crate::process::{Process, interrupted};
 
 const DEFAULT_MIX: &str = include_str!("mix.sql");
 const MAX_MIX_BYTES: u64 = 16 << 20;
@@ -55,17 +56,17 @@ pub struct LoadtestArgs {
     #[command(flatten, next_help_heading = "Loading meanwhile")]
     ingest: IngestArgs,
     #[command(flatten, next_help_heading = None)]
-    pub client: ClientArgs,
+    client: ClientArgs,
 }
 
 /// The time in which calls may start.
-struct Window {
+struct Schedule {
     start: Instant,
     end: Instant,
     stop: CancellationToken,
 }
 
-impl Window {
+impl Schedule {
     fn is_open(&self) -> bool {
         Instant::now() < self.end && !self.stop.is_cancelled()
     }
@@ -76,28 +77,29 @@ impl Window {
     }
 }
 
-pub async fn run(args: LoadtestArgs, stop: &CancellationToken) -> Result<()> {
-    let interrupted = || Error::Cancelled("interrupted".into());
-    let (connection, driver) =
-        stop.run_until_cancelled(warm_up(&args)).await.ok_or_else(interrupted)??;
+pub async fn run(args: LoadtestArgs, process: &Process) -> Result<()> {
+    let driver = process.unless_stopped(warm_up(&args)).await?;
+    let stop = &process.stop;
 
     let start = Instant::now();
-    let window = Arc::new(Window { start, end: start + args.duration, stop: stop.clone() });
+    let schedule = Arc::new(Schedule { start, end: start + args.duration, stop: stop.clone() });
     let queries = async {
         match args.rate {
-            Some(rate) => driver.open_loop(rate, &window).await,
-            None => driver.closed_loop(args.concurrency, &window).await,
+            Some(rate) => driver.open_loop(rate, &schedule).await,
+            None => driver.closed_loop(args.concurrency, &schedule).await,
         }
         // Queries that were still running at the end count, and so does the time that they took.
         if stop.is_cancelled() { start.elapsed() } else { start.elapsed().max(args.duration) }
     };
-    let work = async { tokio::join!(queries, args.ingest.run(&connection, &window, args.timeout)) };
+    let work = async {
+        tokio::join!(queries, args.ingest.run(&driver.connection, &schedule, args.timeout))
+    };
     let (elapsed, loads) = tokio::select! {
         outcome = work => outcome,
         never = show_progress(&driver, start, args.duration) => match never {},
     };
 
-    let report = Report { elapsed, queries: driver.records(), loads };
+    let report = Report { elapsed, queries: driver.stats(), loads };
     report.print(args.client.format)?;
     // A part of the test can't pass for the whole.
     if stop.is_cancelled() {
@@ -106,17 +108,16 @@ pub async fn run(args: LoadtestArgs, stop: &CancellationToken) -> Result<()> {
     report.judge(args.max_p99, args.max_error_rate)
 }
 
-async fn warm_up(args: &LoadtestArgs) -> Result<(Connection, Arc<Driver>)> {
+async fn warm_up(args: &LoadtestArgs) -> Result<Arc<Driver>> {
     let mix = match &args.queries {
         Some(path) => read_mix(path).map_err(|error| error.context(path.display()))?,
         None => split(DEFAULT_MIX)?,
     };
-    let connection = args.client.connect_existing().await?;
-    connection.indexed().await;
+    let connection = args.client.connect_indexed().await?;
     args.ingest.warm_up(&connection, args.timeout).await?;
-    let driver = Arc::new(Driver::new(connection.queries(), mix, args.timeout));
+    let driver = Arc::new(Driver::new(connection, mix, args.timeout));
     driver.warm_up().await?;
-    Ok((connection, driver))
+    Ok(driver)
 }
 
 /// Draws only when standard error is a terminal.
@@ -132,7 +133,7 @@ async fn show_progress(
     loop {
         sleep(PROGRESS_EVERY).await;
         bar.set_position(start.elapsed().as_millis() as u64);
-        bar.set_message(driver.summarize(|all: &Record| all.progress(start.elapsed())));
+        bar.set_message(driver.progress(start.elapsed()));
     }
 }
 

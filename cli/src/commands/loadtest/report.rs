@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use hdrhistogram::Histogram;
-use quadrat_core::{Error, Result};
+use quadrat_core::{Error, Result, cut_short};
 use quadrat_service::code_name;
 use serde_json::{Value as Json, json};
 
-use super::ingest::Loads;
+use super::ingest::IngestStats;
 use crate::output::{Format, counted, note, print_report};
 
 const SIGNIFICANT_DIGITS: u8 = 3;
@@ -16,7 +16,7 @@ const SHOWN_CHARS: usize = 48;
 
 /// How the calls of one kind ended.
 #[derive(Clone)]
-pub struct Record {
+pub struct CallStats {
     name: String,
     /// Failures are apart, so that quick refusals can't flatter the latency of answers.
     answered_micros: Histogram<u64>,
@@ -25,7 +25,7 @@ pub struct Record {
     errors: BTreeMap<&'static str, (u64, String)>,
 }
 
-impl Record {
+impl CallStats {
     pub fn new(name: &str) -> Self {
         let empty = Histogram::new(SIGNIFICANT_DIGITS).expect("up to five digits are allowed");
         let (answered_micros, failed_micros) = (empty.clone(), empty);
@@ -85,43 +85,40 @@ fn milliseconds(micros: &Histogram<u64>, quantile: f64) -> Option<f64> {
 pub fn shortened(sql: &str) -> String {
     let code = sql.lines().filter(|line| !line.trim_start().starts_with("--"));
     let line = code.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ");
-    match line.char_indices().nth(SHOWN_CHARS) {
-        Some((end, _)) => format!("{}...", &line[..end]),
-        None => line,
-    }
+    cut_short(&line, SHOWN_CHARS)
 }
 
 pub struct Report {
     pub elapsed: Duration,
     /// All queries together, then each of the mix.
-    pub queries: Vec<Record>,
-    pub loads: Option<Loads>,
+    pub queries: Vec<CallStats>,
+    pub loads: Option<IngestStats>,
 }
 
 impl Report {
     pub fn print(&self, format: Format) -> Result<()> {
-        let to_json = |record: &Record| record.to_json(self.elapsed);
+        let to_json = |calls: &CallStats| calls.to_json(self.elapsed);
         let mut report = to_json(&self.queries[0]);
         report["seconds"] = json!(self.elapsed.as_secs_f64());
         report["queries"] = self.queries[1..].iter().map(to_json).collect();
-        if let Some(Loads { record, rows }) = &self.loads {
-            report["loads"] = to_json(record);
+        if let Some(IngestStats { calls, rows }) = &self.loads {
+            report["loads"] = to_json(calls);
             report["loads"]["rows"] = json!(rows);
         }
-        let row = |record: &Record| {
-            let mut row = to_json(record);
-            row["name"] = json!(shortened(&record.name));
+        let row = |calls: &CallStats| {
+            let mut row = to_json(calls);
+            row["name"] = json!(shortened(&calls.name));
             row
         };
         let rows: Vec<_> = self.queries[1..].iter().chain(self.totals()).map(row).collect();
         let fields =
             ["name", "answered", "per_second", "p50_ms", "p95_ms", "p99_ms", "max_ms", "errors"];
         print_report(format, &report, &fields, &rows)?;
-        for record in self.totals() {
-            for (code, (count, first)) in &record.errors {
+        for calls in self.totals() {
+            for (code, (count, first)) in &calls.errors {
                 note(format!(
                     "{}: {} with {code}; the first: {first}",
-                    record.name,
+                    calls.name,
                     counted(*count, "error")
                 ));
             }
@@ -138,8 +135,8 @@ impl Report {
         if let Some(most) = max_p99.filter(|most| p99_ms > most.as_secs_f64() * 1000.0) {
             return failed(format!("p99 is {p99_ms} ms, above --max-p99 ({most:?})"));
         }
-        for record in self.totals() {
-            let (name, rate) = (&record.name, record.error_rate());
+        for calls in self.totals() {
+            let (name, rate) = (&calls.name, calls.error_rate());
             if let Some(most) = max_error_rate.filter(|most| rate > *most) {
                 return failed(format!(
                     "{rate:.4} of {name} failed, above --max-error-rate ({most})"
@@ -149,19 +146,19 @@ impl Report {
         Ok(())
     }
 
-    fn totals(&self) -> impl Iterator<Item = &Record> {
-        self.queries.first().into_iter().chain(self.loads.iter().map(|loads| &loads.record))
+    fn totals(&self) -> impl Iterator<Item = &CallStats> {
+        self.queries.first().into_iter().chain(self.loads.iter().map(|loads| &loads.calls))
     }
 }
 
 #[cfg(test)]
 #[test]
 fn percentiles_are_of_answers_and_the_limits_judge_them() {
-    let mut record = Record::new("all queries");
-    (1..=200).for_each(|ms| record.add(&Ok(()), Duration::from_millis(ms)));
-    (0..50).for_each(|_| record.add(&Err(Error::Exhausted("busy".into())), Duration::ZERO));
+    let mut calls = CallStats::new("all queries");
+    (1..=200).for_each(|ms| calls.add(&Ok(()), Duration::from_millis(ms)));
+    (0..50).for_each(|_| calls.add(&Err(Error::Exhausted("busy".into())), Duration::ZERO));
     let elapsed = Duration::from_secs(4);
-    let figures = record.to_json(elapsed);
+    let figures = calls.to_json(elapsed);
     for (field, expected) in
         [("p50_ms", 100.0), ("p95_ms", 190.0), ("p99_ms", 198.0), ("max_ms", 200.0)]
     {
@@ -170,7 +167,7 @@ fn percentiles_are_of_answers_and_the_limits_judge_them() {
     assert_eq!(figures["per_second"], 50.0);
     assert_eq!(figures["errors_by_code"], json!({"resource_exhausted": 50}));
 
-    let report = Report { elapsed, queries: vec![record], loads: None };
+    let report = Report { elapsed, queries: vec![calls], loads: None };
     assert!(report.judge(Some(Duration::from_millis(199)), Some(0.2)).is_ok());
     assert!(report.judge(Some(Duration::from_millis(197)), None).is_err());
     assert!(report.judge(None, Some(0.19)).is_err());

@@ -6,7 +6,6 @@ mod statements;
 use std::io::{BufRead, IsTerminal, Read, stderr, stdin};
 use std::path::PathBuf;
 
-use clap::parser::ValueSource;
 use clap::{ArgMatches, Args};
 use quadrat_core::{Error, Result, invalid};
 use quadrat_merge_server::api::render::json;
@@ -17,6 +16,7 @@ use quadrat_proto::v1::value::Kind;
 pub use self::statements::Statements;
 use super::load::{ReadOptions, load_files, progress_bar};
 use crate::client::{ClientArgs, Connection};
+use crate::flags::typed_flag;
 use crate::output::{self, Format};
 use crate::process::Process;
 
@@ -45,12 +45,8 @@ pub struct QueryArgs {
 
 impl QueryArgs {
     pub fn check(&self, given: &ArgMatches) -> Result<(), String> {
-        let typed = |id: &str| given.value_source(id) == Some(ValueSource::CommandLine);
-        let read_flags = ReadOptions::augment_args(clap::Command::default());
-        match read_flags.get_arguments().find(|flag| typed(flag.get_id().as_str())) {
-            Some(flag) if self.files.is_empty() => {
-                Err(format!("--{} needs --file", flag.get_long().unwrap_or_default()))
-            }
+        match typed_flag::<ReadOptions>(given) {
+            Some(flag) if self.files.is_empty() => Err(format!("--{flag} needs --file")),
             _ => self.client.check(given, !self.files.is_empty()),
         }
     }
@@ -61,9 +57,7 @@ impl QueryArgs {
 
     async fn connect(&self, process: &Process) -> Result<Connection> {
         if self.files.is_empty() {
-            let connection = self.client.connect_existing().await?;
-            connection.indexed().await;
-            return Ok(connection);
+            return self.client.connect_indexed().await;
         }
         let connection = self.client.connect_on(&process.throw_away_folder()?).await?;
         load_files(&connection, FILE_TABLE, &self.files, &self.read, progress_bar()).await?;

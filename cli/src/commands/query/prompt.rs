@@ -8,7 +8,7 @@ use rustyline::{Config, DefaultEditor};
 use super::QueryArgs;
 use super::statements::Statements;
 use crate::output::note;
-use crate::process::Process;
+use crate::process::{Process, interrupted};
 
 pub async fn run(args: &QueryArgs, process: &Process) -> Result<()> {
     let connection = unless_interrupted(args.connect(process)).await?;
@@ -49,7 +49,7 @@ pub async fn run(args: &QueryArgs, process: &Process) -> Result<()> {
 async fn unless_interrupted<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     tokio::select! {
         outcome = work => outcome,
-        _ = tokio::signal::ctrl_c() => Err(Error::Cancelled("interrupted".into())),
+        _ = tokio::signal::ctrl_c() => Err(interrupted()),
     }
 }
 

@@ -1,14 +1,14 @@
 //! `CAST`.
 
-use super::evaluate::{Outcome, map_integers};
+use super::evaluate::{RowStates, map_integers};
 use super::vector::{Data, Texts, Vector};
 use crate::time::{DAY_MICROS, Zone, format_date, parse_date};
-use crate::{DataType, Value};
+use crate::{DataType, Value, cut_short};
 
-pub(super) fn cast(value: &Vector, to: DataType, zone: &Zone, out: &mut Outcome) -> Option<Data> {
+pub(super) fn cast(value: &Vector, to: DataType, zone: &Zone, out: &mut RowStates) -> Option<Data> {
     let from = value.data_type;
     let cause =
-        |row| format!("can't cast `{}` to {to}", shortened(&spell(&value.value(row), zone)));
+        |row| format!("can't cast `{}` to {to}", cut_short(&spell(&value.value(row), zone), 80));
     Some(match (&value.data, to) {
         _ if from == to => value.data.clone(),
         (_, DataType::Text) => Data::Texts(
@@ -56,14 +56,6 @@ fn spell(value: &Value, zone: &Zone) -> String {
         Value::Boolean(truth) => truth.to_string(),
         Value::Date(days) => format_date(*days),
         Value::Timestamp(instant) => zone.format(*instant),
-    }
-}
-
-fn shortened(text: &str) -> String {
-    const MAX_CHARS: usize = 80;
-    match text.char_indices().nth(MAX_CHARS) {
-        Some((end, _)) => format!("{}...", &text[..end]),
-        None => text.to_owned(),
     }
 }
 

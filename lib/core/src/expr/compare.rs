@@ -6,7 +6,7 @@ use std::hash::Hash;
 use foldhash::HashSet;
 
 use super::Comparison;
-use super::evaluate::Outcome;
+use super::evaluate::RowStates;
 use super::vector::{Data, Vector};
 use crate::Value;
 use crate::key::canonical;
@@ -39,7 +39,7 @@ fn mixed(integer: i64, float: f64) -> Ordering {
         .then_with(|| i128::from(integer).cmp(&(float as i128)))
 }
 
-pub(super) fn is_in(value: &Vector, list: &[Value], out: &mut Outcome) -> Data {
+pub(super) fn is_in(value: &Vector, list: &[Value], out: &mut RowStates) -> Data {
     fn each<T: Eq + Hash>(
         values: impl Iterator<Item = T>,
         list: impl Iterator<Item = T>,

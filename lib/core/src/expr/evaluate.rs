@@ -36,12 +36,12 @@ impl Expr {
 }
 
 /// The states of a result while its kernel runs.
-pub(super) struct Outcome {
+pub(super) struct RowStates {
     pub states: Vec<State>,
     pub failure: Option<String>,
 }
 
-impl Outcome {
+impl RowStates {
     /// Fails a row, unless it is NULL or has failed already.
     #[cold]
     pub fn fail(&mut self, row: usize, cause: impl FnOnce() -> String) {
@@ -81,16 +81,16 @@ fn strict(
     rows: usize,
     zone: &Zone,
 ) -> Vector {
-    let mut outcome = Outcome { states: vec![State::Valid; rows], failure: None };
+    let mut states = RowStates { states: vec![State::Valid; rows], failure: None };
     for argument in arguments {
-        for (state, theirs) in outcome.states.iter_mut().zip(&argument.states) {
+        for (state, theirs) in states.states.iter_mut().zip(&argument.states) {
             *state = (*state).max(*theirs);
         }
-        if outcome.failure.is_none() && argument.first_failed().is_some() {
-            outcome.failure.clone_from(&argument.failure);
+        if states.failure.is_none() && argument.first_failed().is_some() {
+            states.failure.clone_from(&argument.failure);
         }
     }
-    let out = &mut outcome;
+    let out = &mut states;
     let data = match (function, arguments) {
         (Function::Compare(how), [left, right]) => compare::compare(*how, left, right),
         (Function::In(list), [value]) => Some(compare::is_in(value, list, out)),
@@ -122,7 +122,7 @@ fn strict(
         (0..rows).for_each(|row| out.fail(row, || format!("{function:?} got the wrong types")));
         Vector::repeat(data_type, &Value::Null, rows).data
     });
-    Vector { data_type, data, states: outcome.states, failure: outcome.failure }
+    Vector { data_type, data, states: states.states, failure: states.failure }
 }
 
 pub(super) fn map_integers(vector: &Vector, mut map: impl FnMut(i64) -> i64) -> Data {
@@ -141,7 +141,7 @@ fn extract(field: Field, time: &Vector, zone: &Zone) -> Data {
     Data::Floats(time.integers().iter().map(seconds).collect())
 }
 
-fn add_interval(interval: Interval, time: &Vector, zone: &Zone, out: &mut Outcome) -> Data {
+fn add_interval(interval: Interval, time: &Vector, zone: &Zone, out: &mut RowStates) -> Data {
     let numbers = time.integers();
     Data::Integers(out.try_each(
         |row| match time.data_type {

@@ -1,22 +1,22 @@
-//! `LIKE` patterns. The pieces between `%` signs are matched leftmost first, which needs no
+//! `LIKE` patterns. The parts between `%` signs are matched leftmost first, which needs no
 //! backtracking.
 
 use std::borrow::Cow;
 
 pub(super) struct Pattern {
     /// One more than there are `%` signs.
-    pieces: Vec<Piece>,
+    parts: Vec<Part>,
     ignore_case: bool,
 }
 
 /// Literal texts, with one `_` between each and the next.
-struct Piece(Vec<String>);
+struct Part(Vec<String>);
 
 impl Pattern {
     /// `None` if the pattern ends with its escape character.
     pub fn new(pattern: &str, ignore_case: bool, escape: Option<char>) -> Option<Self> {
         let fold = |c| if ignore_case { folded(c) } else { c };
-        let (mut pieces, mut literals, mut literal) = (Vec::new(), Vec::new(), String::new());
+        let (mut parts, mut literals, mut literal) = (Vec::new(), Vec::new(), String::new());
         let mut chars = pattern.chars();
         while let Some(c) = chars.next() {
             match c {
@@ -24,14 +24,14 @@ impl Pattern {
                 '_' => literals.push(std::mem::take(&mut literal)),
                 '%' => {
                     literals.push(std::mem::take(&mut literal));
-                    pieces.push(Piece(std::mem::take(&mut literals)));
+                    parts.push(Part(std::mem::take(&mut literals)));
                 }
                 _ => literal.push(fold(c)),
             }
         }
         literals.push(literal);
-        pieces.push(Piece(literals));
-        Some(Self { pieces, ignore_case })
+        parts.push(Part(literals));
+        Some(Self { parts, ignore_case })
     }
 
     pub fn matches(&self, text: &str) -> bool {
@@ -40,13 +40,13 @@ impl Pattern {
             (true, true) => Cow::Owned(text.to_ascii_lowercase()),
             (true, false) => Cow::Owned(text.chars().map(folded).collect()),
         };
-        match self.pieces.as_slice() {
+        match self.parts.as_slice() {
             [first, middle @ .., last] => first
                 .strip_start(&text)
                 .and_then(|rest| last.strip_end(rest))
-                .and_then(|rest| middle.iter().try_fold(rest, |rest, piece| piece.skip_past(rest)))
+                .and_then(|rest| middle.iter().try_fold(rest, |rest, part| part.skip_past(rest)))
                 .is_some(),
-            whole => whole.iter().all(|piece| piece.strip_start(&text) == Some("")),
+            whole => whole.iter().all(|part| part.strip_start(&text) == Some("")),
         }
     }
 }
@@ -56,7 +56,7 @@ fn folded(c: char) -> char {
     c.to_lowercase().next().unwrap_or(c)
 }
 
-impl Piece {
+impl Part {
     fn strip_start<'a>(&self, text: &'a str) -> Option<&'a str> {
         let (first, others) = self.0.split_first()?;
         others.iter().try_fold(text.strip_prefix(first.as_str())?, |rest, literal| {
@@ -75,7 +75,7 @@ impl Piece {
         })
     }
 
-    /// What follows this piece's first match.
+    /// What follows this part's first match.
     fn skip_past<'a>(&self, mut text: &'a str) -> Option<&'a str> {
         loop {
             text = &text[memchr::memmem::find(text.as_bytes(), self.0.first()?.as_bytes())?..];

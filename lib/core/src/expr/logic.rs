@@ -1,6 +1,6 @@
 //! Three-valued logic, and the functions that choose among their arguments.
 
-use super::evaluate::Outcome;
+use super::evaluate::RowStates;
 use super::vector::{Data, State, Vector};
 use crate::{DataType, Value};
 
@@ -32,7 +32,7 @@ pub(super) fn connect(
     Vector { data_type: DataType::Boolean, data, states, failure }
 }
 
-pub(super) fn is_null(out: &mut Outcome) -> Data {
+pub(super) fn is_null(out: &mut RowStates) -> Data {
     let answer = |state: &mut State| {
         let null = *state == State::Null;
         *state = if null { State::Valid } else { *state };

@@ -1,7 +1,7 @@
 //! Arithmetic. A result that doesn't fit fails its row; it never wraps.
 
 use super::Operator;
-use super::evaluate::Outcome;
+use super::evaluate::RowStates;
 use super::vector::{Data, Vector};
 use crate::DataType;
 use crate::time::DATES;
@@ -11,7 +11,7 @@ pub(super) fn arithmetic(
     left: &Vector,
     right: &Vector,
     data_type: DataType,
-    out: &mut Outcome,
+    out: &mut RowStates,
 ) -> Option<Data> {
     let divides = matches!(operator, Operator::Divide | Operator::Remainder);
     match (&left.data, &right.data) {
@@ -79,7 +79,7 @@ pub(super) fn unary(
     value: &Vector,
     integer: impl Fn(i64) -> Option<i64>,
     float: impl Fn(f64) -> f64,
-    out: &mut Outcome,
+    out: &mut RowStates,
 ) -> Option<Data> {
     match &value.data {
         Data::Integers(all) => Some(Data::Integers(out.try_each(
@@ -91,7 +91,7 @@ pub(super) fn unary(
     }
 }
 
-pub(super) fn round(value: &Vector, places: &[i64], out: &mut Outcome) -> Option<Data> {
+pub(super) fn round(value: &Vector, places: &[i64], out: &mut RowStates) -> Option<Data> {
     match &value.data {
         Data::Integers(all) => Some(Data::Integers(out.try_each(
             |row| round_integer(all[row], places[row]),

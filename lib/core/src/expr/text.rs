@@ -1,6 +1,6 @@
 //! Functions of text.
 
-use super::evaluate::Outcome;
+use super::evaluate::RowStates;
 use super::like::Pattern;
 use super::vector::{Data, State, Texts, Vector};
 use crate::DataType;
@@ -14,7 +14,7 @@ pub(super) fn recase(text: &Vector, recase: impl Fn(&str) -> String) -> Option<D
 }
 
 pub(super) fn concat(arguments: impl Iterator<Item = Vector>, rows: usize) -> Vector {
-    let mut out = Outcome { states: vec![State::Valid; rows], failure: None };
+    let mut out = RowStates { states: vec![State::Valid; rows], failure: None };
     let mut parts = Vec::new();
     let mut total_bytes = 0;
     for argument in arguments {
@@ -52,7 +52,7 @@ pub(super) fn like(
     pattern: &Vector,
     ignore_case: bool,
     escape: Option<char>,
-    out: &mut Outcome,
+    out: &mut RowStates,
 ) -> Option<Data> {
     let (Data::Texts(texts), Data::Texts(patterns)) = (&text.data, &pattern.data) else {
         return None;

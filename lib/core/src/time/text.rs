@@ -20,8 +20,8 @@ pub fn format_date(days: i32) -> String {
 pub fn parse_date(text: &str) -> Result<i32> {
     Pieces::parse(text.trim())
         .ok()
-        .filter(|pieces| pieces.time().is_none() && pieces.time_zone_annotation().is_none())
-        .map(|pieces| days_of(pieces.date()))
+        .filter(|parsed| parsed.time().is_none() && parsed.time_zone_annotation().is_none())
+        .map(|parsed| days_of(parsed.date()))
         .filter(|days| DATES.contains(days))
         .ok_or_else(|| invalid!("`{text}` is not a date; write it as 2026-01-17"))
 }
@@ -50,17 +50,17 @@ impl Zone {
     /// Reads ISO 8601: a date, with or without a time of day. Without an offset it is local.
     pub fn parse(&self, text: &str) -> Result<i64> {
         let refuse = |cause: &str| invalid!("`{text}` is not a timestamp; {cause}");
-        let pieces = Pieces::parse(text.trim())
+        let parsed = Pieces::parse(text.trim())
             .ok()
-            .filter(|pieces| pieces.time_zone_annotation().is_none())
+            .filter(|parsed| parsed.time_zone_annotation().is_none())
             .ok_or_else(|| refuse("write it as 2026-01-17 09:30:00, with or without an offset"))?;
-        let time = pieces.time().unwrap_or(Time::midnight());
+        let time = parsed.time().unwrap_or(Time::midnight());
         if time.subsec_nanosecond() % 1000 != 0 {
             return Err(refuse("timestamps hold nothing finer than a microsecond"));
         }
-        let local = i64::from(days_of(pieces.date())) * DAY_MICROS
+        let local = i64::from(days_of(parsed.date())) * DAY_MICROS
             + time.duration_since(Time::midnight()).as_micros() as i64;
-        let instant = match pieces.to_numeric_offset() {
+        let instant = match parsed.to_numeric_offset() {
             Some(offset) => local - i64::from(offset.seconds()) * SECOND_MICROS,
             None => self.instant(local),
         };

@@ -12,6 +12,7 @@ pub(super) enum Protocol {
     Http,
 }
 
+/// The token that a call needs.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Need {
     Nothing,
@@ -64,7 +65,7 @@ const GRPC: [(&str, &[(&str, Need)]); 5] = [
     ),
 ];
 
-/// A route's need holds for one method, and `GET` stands for `HEAD` too.
+/// Each route is listed with its method. `HEAD` is treated as `GET`.
 const HTTP: &[(Method, &str, Need)] = &[
     (Method::GET, "/healthz", Nothing),
     (Method::GET, "/readyz", Nothing),
@@ -128,7 +129,7 @@ fn http_call(method: &Method, path: &str) -> (&'static str, Need) {
     }
 }
 
-/// As the router matches: by segments, with nothing decoded or tidied first.
+/// Matches as the router does: segment by segment, without decoding or normalising the path.
 fn fits(template: &str, path: &str) -> bool {
     let mut segments = path.split('/');
     for part in template.split('/') {

@@ -12,7 +12,7 @@ use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 
 use super::calls::Protocol;
-use super::{Node, Port};
+use super::{Port, ServerState};
 use crate::channel::{CONNECTION_WINDOW_BYTES, FRAME_BYTES, STREAM_WINDOW_BYTES};
 
 /// A client that vanishes without closing its connection is dropped, with what it held.
@@ -22,25 +22,25 @@ const PING_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_CANCELLED_CALLS: usize = 1024;
 
 /// Serves `routes` and the standard health service, which answers for the server and for each of
-/// `service_names`. After the node's `stop`, it returns once the calls in progress have ended.
+/// `service_names`. After `server.stop`, it returns once the calls in progress have ended.
 pub async fn serve_grpc(
     port: Port,
     routes: Routes,
     service_names: &[&str],
-    node: Arc<Node>,
+    server: Arc<ServerState>,
 ) -> Result<()> {
     let (mut reporter, health) = tonic_health::server::health_reporter();
     let names = &[service_names, &[""]].concat();
     report(&reporter, names, ServingStatus::NotServing).await;
     let report_until_stopped = async {
-        let mut ready = node.ready.clone();
+        let mut ready = server.ready.clone();
         let becomes_ready = async { ready.wait_for(|ready| *ready).await.is_ok() };
-        if node.draining.run_until_cancelled(becomes_ready).await == Some(true) {
+        if server.draining.run_until_cancelled(becomes_ready).await == Some(true) {
             report(&reporter, names, ServingStatus::Serving).await;
         }
-        node.draining.cancelled().await;
+        server.draining.cancelled().await;
         report(&reporter, names, ServingStatus::NotServing).await;
-        node.stop.cancelled().await;
+        server.stop.cancelled().await;
         // This ends the calls to Watch, which would never end by themselves.
         for name in names {
             reporter.clear_service_status(name).await;
@@ -48,7 +48,7 @@ pub async fn serve_grpc(
     };
 
     let routes = routes.add_service(health).into_axum_router();
-    let (incoming, routes) = port.open(Protocol::Grpc, routes, None, &node);
+    let (incoming, routes) = port.open(Protocol::Grpc, routes, None, &server);
     let incoming = futures::stream::unfold(incoming, async |mut incoming| {
         Some((Ok::<_, Infallible>(incoming.accept().await.0), incoming))
     });

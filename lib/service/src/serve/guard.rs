@@ -20,7 +20,7 @@ use super::HttpError;
 pub struct Guard {
     /// Names without a port.
     pub hosts: Vec<String>,
-    /// For a server with a token, which a page that has rebound its name doesn't know.
+    /// Skips the check of `Host`. With a token that is safe, since a rebinding page has none.
     pub any_host: bool,
     /// As browsers send them: `https://example.com:3000`.
     pub origins: Vec<String>,
@@ -63,7 +63,7 @@ impl Guard {
     }
 }
 
-/// The middleware: refuses strangers, and tells browsers that an allowed page may read the reply.
+/// The middleware: refuses unknown hosts and origins, and adds CORS headers for allowed ones.
 pub(super) async fn check(
     State(guard): State<Arc<Guard>>,
     request: Request,

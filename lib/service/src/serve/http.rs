@@ -12,7 +12,7 @@ use serde_json::json;
 use tonic::Code;
 
 use super::calls::Protocol;
-use super::{Guard, MetricValue, Node, Port};
+use super::{Guard, MetricValue, Port, ServerState};
 use crate::status::{codes, name_of};
 
 const RETRY_AFTER_SECONDS: &str = "1";
@@ -40,22 +40,27 @@ pub(super) fn failure(status: StatusCode, code: Code, message: &str) -> Response
     (status, retry_after, Extension(code), Json(body)).into_response()
 }
 
-/// Serves `routes`, `/healthz`, `/readyz` and `/metrics`. After the node's `stop`, it returns once
+/// Serves `routes`, `/healthz`, `/readyz` and `/metrics`. After `server.stop`, it returns once
 /// the requests in progress have ended.
-pub async fn serve_http(port: Port, routes: Router, guard: Guard, node: Arc<Node>) -> Result<()> {
+pub async fn serve_http(
+    port: Port,
+    routes: Router,
+    guard: Guard,
+    server: Arc<ServerState>,
+) -> Result<()> {
     let routes = routes
         .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(readiness).with_state(node.clone()))
-        .route("/metrics", get(metrics).with_state(node.clone()))
+        .route("/readyz", get(readiness).with_state(server.clone()))
+        .route("/metrics", get(metrics).with_state(server.clone()))
         .fallback(no_route)
         .method_not_allowed_fallback(wrong_method);
-    let (incoming, routes) = port.open(Protocol::Http, routes, Some(guard), &node);
-    let stop = node.stop.clone().cancelled_owned();
+    let (incoming, routes) = port.open(Protocol::Http, routes, Some(guard), &server);
+    let stop = server.stop.clone().cancelled_owned();
     Ok(axum::serve(incoming, routes).with_graceful_shutdown(stop).await?)
 }
 
-async fn readiness(State(node): State<Arc<Node>>) -> Result<&'static str, HttpError> {
-    let problem = match (node.draining.is_cancelled(), *node.ready.borrow()) {
+async fn readiness(State(server): State<Arc<ServerState>>) -> Result<&'static str, HttpError> {
+    let problem = match (server.draining.is_cancelled(), *server.ready.borrow()) {
         (false, true) => return Ok("ready\n"),
         (false, false) => "not ready yet; `quadrat status` says why",
         (true, _) => "draining: it has been told to stop",
@@ -63,14 +68,14 @@ async fn readiness(State(node): State<Arc<Node>>) -> Result<&'static str, HttpEr
     Err(Error::Unavailable(problem.into()).into())
 }
 
-async fn metrics(State(node): State<Arc<Node>>) -> Result<impl IntoResponse, HttpError> {
-    let draining = node.draining.is_cancelled();
-    let ready = *node.ready.borrow() && !draining;
+async fn metrics(State(server): State<Arc<ServerState>>) -> Result<impl IntoResponse, HttpError> {
+    let draining = server.draining.is_cancelled();
+    let ready = *server.ready.borrow() && !draining;
     let own = vec![
         MetricValue::gauge("quadrat_ready", "1 while /readyz answers 200.", ready.into()),
         MetricValue::gauge("quadrat_draining", "1 once it has been told to stop.", draining.into()),
     ];
-    Ok(([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], node.metrics.scrape(own).await?))
+    Ok(([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], server.metrics.scrape(own).await?))
 }
 
 async fn no_route(uri: Uri) -> HttpError {

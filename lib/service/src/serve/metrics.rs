@@ -18,30 +18,30 @@ pub const LATENCY_BUCKETS_SECONDS: [f64; 16] = [
     0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0,
 ];
 
-type Source = Box<dyn Fn() -> BoxFuture<'static, Vec<MetricValue>> + Send>;
+type MetricReader = Box<dyn Fn() -> BoxFuture<'static, Vec<MetricValue>> + Send>;
 
 pub struct Metrics {
     registry: Registry,
     requests: IntCounterVec,
     latencies: HistogramVec,
-    sources: Mutex<Vec<Source>>,
+    readers: Mutex<Vec<MetricReader>>,
 }
 
 /// A metric's value right now.
-pub struct MetricValue(Opts, Level);
+pub struct MetricValue(Opts, Number);
 
-enum Level {
+enum Number {
     Gauge(f64),
     Counter(u64),
 }
 
 impl MetricValue {
     pub fn gauge(name: &str, help: &str, value: f64) -> Self {
-        Self(Opts::new(name, help), Level::Gauge(value))
+        Self(Opts::new(name, help), Number::Gauge(value))
     }
 
     pub fn counter(name: &str, help: &str, total: u64) -> Self {
-        Self(Opts::new(name, help), Level::Counter(total))
+        Self(Opts::new(name, help), Number::Counter(total))
     }
 
     pub fn of_shard(self, shard: u32) -> Self {
@@ -50,8 +50,8 @@ impl MetricValue {
 
     fn collector(self) -> prometheus::Result<Box<dyn Collector>> {
         Ok(match self.1 {
-            Level::Gauge(value) => Box::new(Gauge::with_opts(self.0).inspect(|it| it.set(value))?),
-            Level::Counter(total) => {
+            Number::Gauge(value) => Box::new(Gauge::with_opts(self.0).inspect(|it| it.set(value))?),
+            Number::Counter(total) => {
                 Box::new(IntCounter::with_opts(self.0).inspect(|it| it.inc_by(total))?)
             }
         })
@@ -69,7 +69,7 @@ impl Metrics {
             requests: register(&registry, requests)?,
             latencies: register(&registry, HistogramVec::new(latencies, &["protocol", "call"]))?,
             registry,
-            sources: Mutex::default(),
+            readers: Mutex::default(),
         })
     }
 
@@ -78,12 +78,12 @@ impl Metrics {
         register(&self.registry, metric)
     }
 
-    /// Has `read` called for each scrape.
+    /// Calls `read` for each scrape, and serves the values that it gives.
     pub fn watch<F>(&self, read: impl Fn() -> F + Send + 'static)
     where
         F: Future<Output = Vec<MetricValue>> + Send + 'static,
     {
-        self.sources.lock().push(Box::new(move || read().boxed()));
+        self.readers.lock().push(Box::new(move || read().boxed()));
     }
 
     pub(super) fn count_request(&self, call: Call, code: &str, elapsed: Duration) {
@@ -93,14 +93,14 @@ impl Metrics {
     }
 
     /// In Prometheus's text format.
-    pub(super) async fn scrape(&self, mut readings: Vec<MetricValue>) -> Result<String> {
-        let sources: Vec<_> = self.sources.lock().iter().map(|read| read()).collect();
-        for source in sources {
-            readings.extend(source.await);
+    pub(super) async fn scrape(&self, mut values: Vec<MetricValue>) -> Result<String> {
+        let readers: Vec<_> = self.readers.lock().iter().map(|read| read()).collect();
+        for reader in readers {
+            values.extend(reader.await);
         }
         let now = Registry::new();
-        for reading in readings {
-            reading.collector().and_then(|it| now.register(it)).map_err(fault)?;
+        for value in values {
+            value.collector().and_then(|it| now.register(it)).map_err(fault)?;
         }
         TextEncoder
             .encode_to_string(&[self.registry.gather(), now.gather()].concat())

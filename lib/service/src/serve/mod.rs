@@ -28,11 +28,11 @@ pub use self::metrics::{LATENCY_BUCKETS_SECONDS, MetricValue, Metrics};
 use crate::tls::Certificate;
 
 /// What the ports of one server share.
-pub struct Node {
+pub struct ServerState {
     pub ready: watch::Receiver<bool>,
-    /// From then on it says that it is not ready, and serves all the same.
+    /// Once this is cancelled, the server says that it is not ready, but goes on serving.
     pub draining: CancellationToken,
-    /// From then on it takes nothing new, and ends with the requests in progress.
+    /// Once this is cancelled, it takes no new requests, and ends when those in progress have.
     pub stop: CancellationToken,
     pub metrics: Metrics,
     /// A scan that takes this long is logged.
@@ -47,23 +47,23 @@ pub struct Port {
 }
 
 impl Port {
-    /// Puts `routes`, their fallback included, behind all that a request must pass. Each layer
-    /// wraps those above it.
+    /// Wraps `routes`, and their fallback, in the middleware. A request meets the last layer first.
     fn open(
         self,
         protocol: Protocol,
         routes: Router,
         guard: Option<Guard>,
-        node: &Arc<Node>,
+        server: &Arc<ServerState>,
     ) -> (Incoming, Router) {
         let tokens = self.tokens.map(Arc::new);
         let mut routes = routes.layer(from_fn_with_state((protocol, tokens), access::check));
         if let Some(guard) = guard {
-            // Before tokens: a browser's preflight has none, and its page must be able to read a 401.
+            // Before tokens: a browser's preflight has none, and its page must be able to read a
+            // 401.
             routes = routes.layer(from_fn_with_state(Arc::new(guard), guard::check));
         }
-        // First, so that refusals are counted too.
-        routes = routes.layer(from_fn_with_state((protocol, node.clone()), observe::observe));
+        // Outermost, so that refusals are counted too.
+        routes = routes.layer(from_fn_with_state((protocol, server.clone()), observe::observe));
 
         let alpn = if protocol == Protocol::Grpc { "h2" } else { "http/1.1" };
         (Incoming::new(self.listener, self.certificate.map(|it| it.acceptor(alpn))), routes)

@@ -12,14 +12,14 @@ use http_body_util::BodyExt;
 use tonic::Code;
 use tracing::{Instrument, Span};
 
-use super::Node;
+use super::ServerState;
 use super::calls::{Call, Protocol, SCAN};
 use crate::status::name_of;
 use crate::trace::{self, Trace};
 
 /// The middleware.
 pub(super) async fn observe(
-    State((protocol, node)): State<(Protocol, Arc<Node>)>,
+    State((protocol, server)): State<(Protocol, Arc<ServerState>)>,
     request: Request,
     next: Next,
 ) -> Response {
@@ -28,7 +28,7 @@ pub(super) async fn observe(
         request.headers().get(trace::HEADER).and_then(|it| Trace::parse(it.to_str().ok()?));
     let trace = Trace::under(parent);
     let trace_id = trace.trace_id();
-    // The span is as severe as can be, so that whichever lines are logged carry it.
+    // The span has the highest level, so that no --log-level strips it from the lines it keeps.
     let span = tracing::error_span!(
         "request",
         call = call.name,
@@ -36,8 +36,13 @@ pub(super) async fn observe(
         span_id = trace.span_id(),
         parent_id = parent.map(Trace::span_id),
     );
-    let mut record =
-        Record { node, call, span: span.clone(), started: Instant::now(), code: Code::Cancelled };
+    let mut open = OpenRequest {
+        server,
+        call,
+        span: span.clone(),
+        started: Instant::now(),
+        code: Code::Cancelled,
+    };
 
     let mut response = trace.scope(next.run(request)).instrument(span).await;
     if let Ok(trace_id) = HeaderValue::try_from(trace_id) {
@@ -48,14 +53,14 @@ pub(super) async fn observe(
         Protocol::Http => Some(http_code(&response)),
     };
     if let Some(code) = code {
-        record.end_with(code);
+        open.end_with(code);
         return response;
     }
     // A call that has begun to answer says how it ended in its trailers.
     response.map(|body| {
         Body::new(body.inspect_frame(move |frame| {
             if let Some(code) = frame.trailers_ref().and_then(grpc_code) {
-                record.end_with(code);
+                open.end_with(code);
             }
         }))
     })
@@ -70,29 +75,29 @@ fn http_code(response: &Response) -> Code {
     response.extensions().get().copied().unwrap_or(by_status)
 }
 
-/// It reports when it is dropped, so a request that its caller abandons is counted too.
-struct Record {
-    node: Arc<Node>,
+/// Counts and logs a request when it is dropped, so that an abandoned one is counted too.
+struct OpenRequest {
+    server: Arc<ServerState>,
     call: Call,
     span: Span,
     started: Instant,
     code: Code,
 }
 
-impl Record {
+impl OpenRequest {
     fn end_with(&mut self, code: Code) {
         self.code = code;
     }
 }
 
-impl Drop for Record {
+impl Drop for OpenRequest {
     fn drop(&mut self) {
         let (elapsed, code) = (self.started.elapsed(), name_of(self.code));
-        self.node.metrics.count_request(self.call, code, elapsed);
+        self.server.metrics.count_request(self.call, code, elapsed);
         let (_entered, elapsed_ms) = (self.span.enter(), elapsed.as_micros() as f64 / 1000.0);
         if matches!(self.code, Code::Internal | Code::DataLoss) {
             tracing::error!(code, elapsed_ms, "failed");
-        } else if self.call.name == SCAN && elapsed >= self.node.slow_query {
+        } else if self.call.name == SCAN && elapsed >= self.server.slow_query {
             tracing::warn!(code, elapsed_ms, "slow scan");
         } else {
             tracing::debug!(code, elapsed_ms, "ended");

@@ -8,26 +8,27 @@ use super::row_sample::RowSample;
 use super::summary::Summary;
 use super::value_set::ValueSet;
 
-/// Within so few of the histogram's points, the sample of rows sees more than interpolation does.
+/// For a range of fewer histogram points than this, the row sample beats interpolation.
 const NARROW_POINTS: f64 = 4.0;
-/// A count that the distinct sample didn't meet is still possible: as if it had met this many.
+/// Additive smoothing: the weight of a count that no value in the distinct sample has.
 const UNSEEN_VALUES: f64 = 0.25;
 
-/// How often values have about so many rows. Classes widen by a quarter of a power of two.
+/// A histogram of the values' row counts. From 8 rows on, it has four classes for each power of
+/// two.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Classes(Vec<Class>);
+pub(super) struct CountClasses(Vec<CountClass>);
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Class {
+pub(super) struct CountClass {
     pub values: f64,
     /// Of all of those values.
     pub rows: f64,
 }
 
-impl Classes {
+impl CountClasses {
     pub fn add(&mut self, rows: f64, values: f64) {
         let class = if rows < 8.0 { rows.round() } else { 4.0 * rows.log2() - 4.0 } as usize;
-        self.0.resize(self.0.len().max(class + 1), Class::default());
+        self.0.resize(self.0.len().max(class + 1), CountClass::default());
         self.0[class].values += values;
         self.0[class].rows += rows * values;
     }
@@ -43,7 +44,7 @@ impl Classes {
 pub(super) struct Unlisted {
     pub sampled_values: u64,
     pub mean_rows: f64,
-    pub classes: Classes,
+    pub classes: CountClasses,
     noise: f64,
 }
 
@@ -52,7 +53,7 @@ impl Unlisted {
         let in_both = (0..summary.list.len()).filter(|at| summary.missed(*at) > 0);
         let hashes = in_both.map(|at| summary.kind.hash(summary.list.keys.get(at)));
         let listed: HashSet<_> = hashes.filter(|hash| *hash < rest.threshold).collect();
-        let (mut classes, mut sampled_values, mut sampled_rows) = (Classes::default(), 0, 0.0);
+        let (mut classes, mut sampled_values, mut sampled_rows) = (CountClasses::default(), 0, 0.0);
         for (_, rows) in rest.hashes.iter().zip(&rest.rows).filter(|it| !listed.contains(it.0)) {
             classes.add(f64::from(*rows), 1.0);
             sampled_values += 1;
@@ -91,17 +92,17 @@ impl Summary {
     /// The rows whose value is in `set`. `sample` comes with how many rows each of its own
     /// stands for.
     pub fn rows_in(&self, set: &ValueSet, sample: Option<(&RowSample, f64)>) -> f64 {
-        let pieces = set.pieces();
+        let terms = set.terms();
         let listed_below = |edge: Option<&[u8]>| {
             edge.map_or(self.list.total(), |edge| self.list.rows_below(edge)) as f64
         };
         let below = |edge: Option<&[u8]>| listed_below(edge) + self.rest_below(edge);
-        let mut rows = pieces.rows(|key| self.rows_equal(key), below);
+        let mut rows = terms.rows(|key| self.rows_equal(key), below);
 
         if let (Some(rest), Some((sample, stride))) = (&self.rest, sample) {
             let narrow_rows = NARROW_POINTS * rest.total() as f64 / rest.histogram.len() as f64;
             let (mut narrow, mut interpolated) = (Vec::new(), 0.0);
-            for (start, end) in pieces.spans {
+            for (start, end) in terms.spans {
                 let sketched = self.rest_below(end) - self.rest_below(Some(start));
                 if sketched < narrow_rows {
                     narrow.push(ValueSet::span(start.into(), end.map(Vec::from)));
@@ -125,8 +126,8 @@ impl Summary {
             let listed = edge.map_or(self.list.len(), |edge| self.list.keys.count_below(edge));
             listed as f64 + per_row * self.rest_below(edge)
         };
-        let pieces = set.pieces();
-        let values = pieces.rows(|key| self.rows_equal(key).min(1.0), below);
+        let terms = set.terms();
+        let values = terms.rows(|key| self.rows_equal(key).min(1.0), below);
         if self.kind != Kind::Integer {
             return values;
         }
@@ -135,10 +136,10 @@ impl Summary {
             let end = end.map_or(high, |end| end.min(high));
             integer_of(end).abs_diff(integer_of((*start).max(low))) as f64 + 1.0
         };
-        values.min(pieces.points.len() as f64 + pieces.spans.iter().map(width).sum::<f64>())
+        values.min(terms.points.len() as f64 + terms.spans.iter().map(width).sum::<f64>())
     }
 
-    /// The estimate that is off by the least factor.
+    /// The rows of one value. If it is not listed, this is the geometric mean of its likely counts.
     pub fn rows_equal(&self, key: &[u8]) -> f64 {
         let (least, most) = self.bounds(key);
         let Some((rest, unlisted)) = self.unlisted().filter(|_| least < most) else {
@@ -156,7 +157,8 @@ impl Summary {
         least as f64 + unlisted.expect(excess, room, prior, f64::ln).exp()
     }
 
-    /// The unlisted rows in `set`: the sample's hits, with the histogram worth a few more.
+    /// The unlisted rows in `set`, from the sample's matches, with the histogram's figure as a
+    /// prior.
     fn blend(&self, set: &ValueSet, interpolated: f64, sample: &RowSample, stride: f64) -> f64 {
         let rows = sample.matches(set, 0..sample.len()).into_iter().enumerate();
         let keys = rows.filter(|(_, is_in)| *is_in).filter_map(|(row, _)| sample.get(row));

@@ -1,5 +1,5 @@
 //! Summarises a segment's column. A large column is never sorted: only the values that may be
-//! listed are, and a draw from the others.
+//! listed are, and a sample of the others.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -8,16 +8,16 @@ use foldhash::HashMap;
 
 use super::counts::Counts;
 use super::key::{Key, Kind, WHOLE_TEXT_BYTES, compare, text_key};
-use super::merge::{Entry, Size, tie_rank};
+use super::merge::{ListEntry, Size, tie_rank};
 use super::rest::RestBuilder;
 use super::row_sample::scattered;
 use super::summary::{EXTREMES, Lengths, Summary};
 
-/// How many of a dictionary's commonest values are kept by name.
+/// How many of a dictionary's commonest values are counted exactly, or *named*.
 const NAMED_VALUES: usize = 1 << 14;
-/// About so many are even if they all tie, which is enough to report as top values.
+/// About this many are named even if their counts all tie, so that there are top values to report.
 const FEWEST_NAMED_VALUES: usize = 512;
-/// How many at each end are, to give the histogram's tails more detail than a draw would.
+/// The least and greatest values are named too, since a sample would blur the histogram's tails.
 const TAIL_VALUES: usize = 1024;
 /// Up to so many rows without a dictionary are simply sorted and counted. The index keeps more
 /// that way only if they have too many values for a table's list.
@@ -31,7 +31,7 @@ fn draws_from(rows: u64) -> u64 {
 
 /// A dictionary's values.
 #[derive(Clone, Copy)]
-pub enum Values<'a> {
+pub enum DictionaryValues<'a> {
     /// Integers, or the bits of canonical floats.
     Words(Kind, &'a [i64]),
     /// The offset at which each text ends, and the texts.
@@ -40,15 +40,15 @@ pub enum Values<'a> {
 
 impl Summary {
     /// From distinct values in the order of their hashes, and the rows of each.
-    pub fn of_dictionary(values: Values, hashes: &[u64], rows: &[u32]) -> Self {
+    pub fn of_dictionary(values: DictionaryValues, hashes: &[u64], rows: &[u32]) -> Self {
         match values {
-            Values::Words(kind, words) => {
+            DictionaryValues::Words(kind, words) => {
                 let ordinal = |at: usize| kind.ordinal(words[at]);
                 let key = |at| ordinal(at).to_be_bytes().into();
                 let (named, rest) = split_dictionary(hashes, rows, ordinal, key);
                 Self::of_named(kind, Lengths::default(), &named, rest)
             }
-            Values::Texts(ends, bytes) => {
+            DictionaryValues::Texts(ends, bytes) => {
                 let text = |at: usize| {
                     let start = at.checked_sub(1).map_or(0, |before| ends[before]);
                     &bytes[start as usize..ends[at] as usize]
@@ -71,7 +71,8 @@ impl Summary {
         }
     }
 
-    /// From a word for each row, as in [`Values::Words`]. `nulls` is empty, or a flag for each row.
+    /// From a word for each row, as in [`DictionaryValues::Words`]. `nulls` is empty, or a flag for
+    /// each row.
     pub fn of_rows(kind: Kind, words: &[i64], nulls: &[u8]) -> Self {
         let ordinal = |row: usize| match nulls.get(row) {
             None | Some(0) => Some(kind.ordinal(words[row])),
@@ -97,13 +98,13 @@ impl Summary {
 
     fn of_named(kind: Kind, lengths: Lengths, named: &Counts, rest: RestBuilder) -> Self {
         let mut entries: Vec<_> =
-            named.iter().map(|(key, rows)| Entry { key, rows, missed: 0 }).collect();
+            named.iter().map(|(key, rows)| ListEntry { key, rows, missed: 0 }).collect();
         entries.sort_unstable_by(|a, b| compare(a.key, b.key));
         Self::assemble(kind, lengths, entries, rest, Size::PART)
     }
 }
 
-/// The common and the outer values by name, in no order, and the others sketched.
+/// Exact counts of the common and the extreme values, in no order, and sketches of the others.
 fn split_dictionary<T: Ord>(
     hashes: &[u64],
     rows: &[u32],
@@ -124,7 +125,7 @@ fn split_dictionary<T: Ord>(
 
         let others = || (0..rows.len()).filter(|at| !is_named[*at]);
         others().for_each(|at| rest.count(hashes[at], rows[at].into()));
-        // Hash order is a random order, so the value at every so many rows makes a fair draw.
+        // Hash order is a random order, so taking every nth row's value is a fair sample.
         rest.rows_per_draw = rest.total() / draws_from(rest.total());
         let (mut left, mut passed) = (rest.total(), 0);
         for at in others() {

@@ -1,6 +1,6 @@
 //! The rows of an equi-join: the sum, over values, of one column's rows times the other's.
 
-use super::auto::Classes;
+use super::auto::CountClasses;
 use super::counts::Counts;
 use super::key::Kind;
 use super::method::{Judge, Method};
@@ -30,8 +30,8 @@ fn matched(left: &Counts, right: &Counts) -> impl Iterator<Item = (f64, f64)> {
     left.iter().filter_map(|(key, rows)| Some((rows as f64, right.rows_of(key)? as f64)))
 }
 
-/// Matches the values known by name. Of the others, the side with fewer is taken to be contained
-/// in the side with more, and all to be equally common.
+/// Matches the values that have exact counts. For the others it assumes containment (the side with
+/// fewer values has none of its own) and uniformity (all are equally common).
 fn by_common_values(left: &Judge, right: &Judge) -> f64 {
     let pairs: Vec<_> = matched(&left.common, &right.common).collect();
     let unmatched = |side: &Judge, matched_rows: f64| {
@@ -40,7 +40,7 @@ fn by_common_values(left: &Judge, right: &Judge) -> f64 {
     };
     let (left_rows, left_values) = unmatched(left, pairs.iter().map(|pair| pair.0).sum());
     let (right_rows, right_values) = unmatched(right, pairs.iter().map(|pair| pair.1).sum());
-    // Two values that are both known by name, and didn't match, never will.
+    // Two values that are both counted exactly, and didn't match, never will.
     let known = (left_rows - left.others().0) * (right_rows - right.others().0);
     let exact: f64 = pairs.iter().map(|(a, b)| a * b).sum();
     exact + (left_rows * right_rows - known) / left_values.max(right_values)
@@ -50,7 +50,7 @@ fn by_common_values(left: &Judge, right: &Judge) -> f64 {
 /// sample reaches are counted, and show what to expect of those that it doesn't.
 fn list_with_rest(listed: &Summary, other: &Summary) -> f64 {
     let Some((rest, unlisted)) = other.unlisted() else { return 0.0 };
-    let (mut sum, mut prior, mut open) = (0.0, Classes::default(), Vec::new());
+    let (mut sum, mut prior, mut open) = (0.0, CountClasses::default(), Vec::new());
     let (low, high) = other.rest_ends();
     for (key, rows) in listed.list.iter().filter(|(key, _)| low < *key && *key < high) {
         if other.list.find(key).is_ok_and(|at| other.missed(at) == 0) {
@@ -90,7 +90,7 @@ fn rest_with_rest(left: &Summary, right: &Summary) -> f64 {
         rows += f64::from(*ours);
         joined += f64::from(*ours) * theirs as f64;
     }
-    // The samples may share no value at all, so one is imagined: present if the ranges overlap.
+    // The samples may share no value at all, so a prior adds one, if the ranges overlap.
     let (low, high) = right.rest_ends();
     let overlap = (left.rest_below(Some(high)) - left.rest_below(Some(low))) / few.total() as f64;
     let imagined = few_values.mean_rows * (1.0 - many.sampled_share());

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use crate::Hashed;
+use crate::{Hashed, canonical};
 
 pub type Key = Vec<u8>;
 
@@ -24,8 +24,7 @@ pub fn integer_key(value: i64) -> Key {
 
 /// NaN sorts last, and -0.0 is 0.0.
 pub fn float_key(value: f64) -> Key {
-    let value = if value.is_nan() { f64::NAN } else { value + 0.0 };
-    Kind::Float.ordinal(value.to_bits() as i64).to_be_bytes().into()
+    Kind::Float.ordinal(canonical(value).to_bits() as i64).to_be_bytes().into()
 }
 
 pub fn text_key(text: &[u8]) -> Key {

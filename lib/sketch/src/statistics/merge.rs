@@ -11,7 +11,7 @@ use super::summary::{EXTREMES, Lengths, Summary};
 /// How many summaries are merged at once. It bounds the memory that merging takes.
 const WAYS: usize = 32;
 
-/// How many bytes the pieces of a summary may take.
+/// How many bytes the parts of a summary may take.
 #[derive(Clone, Copy)]
 pub struct Size {
     /// For a list of every value, which needs no rest.
@@ -52,11 +52,11 @@ pub(super) fn tie_rank(hash: u64) -> u64 {
     hash.wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
-/// Where a list ends. Values with more rows are in it, and some with just so many.
+/// Which values are listed: all with more than `rows` rows, and some with exactly that many.
 #[derive(Default)]
 struct Cutoff {
     rows: u64,
-    /// About as many of those as fit have a [`tie_rank`] below this.
+    /// A value with exactly `rows` rows is listed if its [`tie_rank`] is below this.
     bar: u64,
     room_bytes: usize,
 }
@@ -86,7 +86,7 @@ impl Cutoff {
     }
 }
 
-pub(super) struct Entry<'a> {
+pub(super) struct ListEntry<'a> {
     pub key: &'a [u8],
     pub rows: u64,
     pub missed: u64,
@@ -103,7 +103,7 @@ impl Summary {
         }
         let parts: Vec<_> = parts.iter().map(|part| part.as_kind(kind)).collect();
         let (mut lengths, mut rest) = (Lengths::default(), RestBuilder::new());
-        // Each listed value, and the rows that its part would have let it miss if unlisted.
+        // Each listed value, with the most rows that an unlisted value can have in the same part.
         let mut listed = Vec::new();
         for part in &parts {
             lengths.total += part.lengths.total;
@@ -114,18 +114,18 @@ impl Summary {
             let rows_per_draw = part.rest.as_ref().map_or(0, |theirs| theirs.rows_per_draw);
             rest.rows_per_draw = overlap.combine(rest.rows_per_draw, rows_per_draw);
             let entry =
-                |(at, (key, rows))| (Entry { key, rows, missed: part.missed(at) }, most_rows);
+                |(at, (key, rows))| (ListEntry { key, rows, missed: part.missed(at) }, most_rows);
             listed.extend(part.list.iter().enumerate().map(entry));
         }
         listed.sort_by(|a, b| compare(a.0.key, b.0.key));
         let entries = listed.chunk_by(|a, b| compare(a.0.key, b.0.key).is_eq()).map(|same| {
-            let sum = |of: fn(&(Entry, u64)) -> u64| same.iter().map(of).sum::<u64>();
+            let sum = |of: fn(&(ListEntry, u64)) -> u64| same.iter().map(of).sum::<u64>();
             let elsewhere = match overlap {
                 Overlap::Possible => rest.most_rows.saturating_sub(sum(|it| it.1)),
                 Overlap::None => 0,
             };
             let (rows, missed) = (sum(|it| it.0.rows), sum(|it| it.0.missed) + elsewhere);
-            Entry { key: same[0].0.key, rows, missed }
+            ListEntry { key: same[0].0.key, rows, missed }
         });
         Self::assemble(kind, lengths, entries.collect(), rest, size)
     }
@@ -135,16 +135,16 @@ impl Summary {
     pub(super) fn assemble(
         kind: Kind,
         lengths: Lengths,
-        mut entries: Vec<Entry>,
+        mut entries: Vec<ListEntry>,
         mut rest: RestBuilder,
         size: Size,
     ) -> Self {
         let inner = EXTREMES..entries.len().saturating_sub(EXTREMES).max(EXTREMES);
-        let bytes = |entry: &Entry| entry.key.len() + if kind == Kind::Text { 12 } else { 8 };
+        let bytes = |entry: &ListEntry| entry.key.len() + if kind == Kind::Text { 12 } else { 8 };
         if rest.total() > 0 || entries.iter().map(bytes).sum::<usize>() > size.complete_bytes {
-            let claim_bytes = |entry: &Entry| bytes(entry) + size_of::<u32>();
+            let claim_bytes = |entry: &ListEntry| bytes(entry) + size_of::<u32>();
             let priority =
-                |at, entry: &Entry| if inner.contains(&at) { entry.rows } else { u64::MAX };
+                |at, entry: &ListEntry| if inner.contains(&at) { entry.rows } else { u64::MAX };
             let claim = |(at, entry)| (Reverse(priority(at, entry)), claim_bytes(entry));
             let mut cutoff = Cutoff::of(entries.iter().enumerate().map(claim).collect(), size);
             let mut places = 0..;

@@ -48,7 +48,7 @@ pub struct Judge<'a> {
     pub(super) summary: &'a Summary,
     pub(super) method: Method,
     pub(super) count_min: Option<CountMin>,
-    /// The values that it knows by name.
+    /// The values that it has exact counts of.
     pub(super) common: Counts,
     /// Of the other values. Without one, they are taken to be spread evenly.
     histogram: Option<EquiHeight>,
@@ -83,7 +83,7 @@ impl<'a> Judge<'a> {
         if self.method == Method::Auto {
             return self.summary.rows_in(set, None);
         }
-        let rows = set.pieces().rows(|key| self.equal(key), |edge| self.below(edge));
+        let rows = set.terms().rows(|key| self.equal(key), |edge| self.below(edge));
         rows.min(self.summary.rows() as f64)
     }
 
@@ -98,7 +98,7 @@ impl<'a> Judge<'a> {
         }
     }
 
-    /// The rows and the number of the values that it doesn't know by name.
+    /// The rows and the number of the values that it has no exact count of.
     pub(super) fn others(&self) -> (f64, f64) {
         let values = self.summary.distinct().value.saturating_sub(self.common.len() as u64);
         ((self.summary.rows() - self.common.total()) as f64, values as f64)

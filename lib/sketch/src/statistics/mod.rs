@@ -1,11 +1,12 @@
 //! Column statistics, and estimates of how many rows a condition or a join keeps.
 //!
 //! A [`Summary`] puts each row in one of two places. Its *list* counts the commonest and the
-//! outermost values one by one. Its *rest* sketches all other rows four ways. Merging adds the
+//! outermost values one by one. Its *rest* holds sketches of all other rows. Merging adds the
 //! lists, adds the rests, and moves what no longer fits from the list to the rest, so no row is
 //! ever lost or counted twice. What each [`Method`] reads is derived from those two parts.
 
 mod auto;
+mod bloom;
 mod build;
 mod count_min;
 mod counts;
@@ -14,7 +15,6 @@ mod join;
 mod key;
 mod merge;
 mod method;
-mod presence;
 mod rest;
 mod row_sample;
 mod summary;
@@ -23,7 +23,7 @@ mod tests;
 mod value_set;
 mod wire;
 
-pub use build::Values;
+pub use build::DictionaryValues;
 pub use count_min::CountMin;
 pub use histogram::Bucket;
 pub use key::{

@@ -1,10 +1,10 @@
 //! The rows that a summary doesn't list, sketched four ways: by a count-min sketch, a Bloom filter,
 //! a distinct sample with exact counts, and a histogram.
 
+use super::bloom::BloomFilter;
 use super::count_min::{CountMin, saturated};
 use super::counts::Counts;
 use super::key::compare;
-use super::presence::Presence;
 use crate::HASH_END;
 
 /// How many values the distinct sample keeps.
@@ -13,7 +13,7 @@ pub(super) const SAMPLED_VALUES: usize = 4096;
 #[derive(Clone, Debug)]
 pub(super) struct Rest {
     pub count_min: CountMin,
-    pub presence: Presence,
+    pub bloom: BloomFilter,
     /// Every hash below the threshold, ascending, and its rows.
     pub hashes: Vec<u64>,
     pub rows: Vec<u32>,
@@ -44,14 +44,14 @@ impl Rest {
 
     pub fn size_bytes(&self) -> usize {
         let sample = size_of_val(&*self.hashes) + size_of_val(&*self.rows);
-        CountMin::BYTES + Presence::BYTES + sample + self.histogram.size_bytes()
+        CountMin::BYTES + BloomFilter::BYTES + sample + self.histogram.size_bytes()
     }
 }
 
-/// Takes rows in any order. Each is to be both counted and, perhaps by proxy, placed.
+/// Takes rows in any order. Each must be counted, and it or a row that stands for it placed.
 pub(super) struct RestBuilder {
     pub count_min: CountMin,
-    presence: Presence,
+    bloom: BloomFilter,
     sample: Vec<(u64, u64)>,
     threshold: u64,
     points: Counts,
@@ -63,7 +63,7 @@ impl RestBuilder {
     pub fn new() -> Self {
         Self {
             count_min: CountMin::default(),
-            presence: Presence::default(),
+            bloom: BloomFilter::default(),
             sample: Vec::new(),
             threshold: HASH_END,
             points: Counts::default(),
@@ -79,7 +79,7 @@ impl RestBuilder {
     #[inline]
     pub fn count(&mut self, hash: u64, rows: u64) {
         self.count_min.add(hash, rows);
-        self.presence.add(hash);
+        self.bloom.add(hash);
         self.sample(hash, rows);
     }
 
@@ -93,7 +93,7 @@ impl RestBuilder {
     /// Adds all of `other` but `most_rows` and `rows_per_draw`, which depend on overlap.
     pub fn add(&mut self, other: &Rest) {
         self.count_min.merge(&other.count_min);
-        self.presence.merge(&other.presence);
+        self.bloom.merge(&other.bloom);
         self.threshold = self.threshold.min(other.threshold);
         other
             .hashes
@@ -119,7 +119,7 @@ impl RestBuilder {
             rows_per_draw: self.rows_per_draw,
             most_rows: self.most_rows.min(self.count_min.most_rows()),
             count_min: self.count_min,
-            presence: self.presence,
+            bloom: self.bloom,
         })
     }
 

@@ -1,5 +1,5 @@
 //! One column of a sample of a table's rows. Columns sample the same rows, so together they show
-//! which conditions go with which.
+//! which conditions are correlated.
 
 use super::key::{Keys, compare};
 use super::value_set::ValueSet;
@@ -74,8 +74,8 @@ impl RowSample {
         rows.map(|row| is_in(self.codes[row].into())).collect()
     }
 
-    /// How far a value here settles the value of `other`: 0 if rows that agree here agree there
-    /// only by chance, and 1 if they always do.
+    /// The strength of the functional dependency of `other` on this column: 0 if rows that agree
+    /// here agree there only by chance, and 1 if they always do.
     pub fn determines(&self, other: &Self) -> f64 {
         let mut last_beside = vec![None; self.values.len()];
         let mut others = vec![0_u32; other.values.len() + 1];

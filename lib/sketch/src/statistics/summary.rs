@@ -135,7 +135,7 @@ impl Summary {
         let hash = self.kind.hash(key);
         match rest.sampled(hash) {
             Some(rows) => (listed + rows, listed + rows),
-            None if !rest.presence.may_hold(hash) => (listed, listed),
+            None if !rest.bloom.may_hold(hash) => (listed, listed),
             None => (listed, listed + missed.min(rest.count_min.estimate(hash))),
         }
     }
@@ -158,7 +158,7 @@ impl Summary {
         places
     }
 
-    /// The ends, but for the infinities and NaN, which no distance reaches.
+    /// The least and the greatest finite value, since nothing can be interpolated to an infinity.
     pub(super) fn finite_ends(&self) -> Option<(&[u8], &[u8])> {
         let keys = self.list.iter().map(|(key, _)| key);
         let mut finite = keys.filter(|key| self.kind != Kind::Float || float_of(key).is_finite());

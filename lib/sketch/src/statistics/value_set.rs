@@ -14,7 +14,7 @@ pub(super) type Span<'a> = (&'a [u8], Option<&'a [u8]>);
 
 /// A set as equalities and ranges: it is the points, and the spans without their holes.
 #[derive(Default)]
-pub(super) struct Pieces<'a> {
+pub(super) struct Terms<'a> {
     pub points: Vec<&'a [u8]>,
     pub spans: Vec<Span<'a>>,
     pub holes: Vec<&'a [u8]>,
@@ -91,19 +91,19 @@ impl ValueSet {
         !self.has_null && matches!(&*self.edges, [key, next] if is_next(key, next))
     }
 
-    pub(super) fn pieces(&self) -> Pieces<'_> {
-        let mut pieces = Pieces::default();
+    pub(super) fn terms(&self) -> Terms<'_> {
+        let mut terms = Terms::default();
         for pair in self.edges.chunks(2) {
             let (start, end) = (&*pair[0], pair.get(1).map(Vec::as_slice));
-            match pieces.spans.last_mut() {
-                _ if end.is_some_and(|end| is_next(start, end)) => pieces.points.push(start),
+            match terms.spans.last_mut() {
+                _ if end.is_some_and(|end| is_next(start, end)) => terms.points.push(start),
                 Some((_, stop)) if stop.is_some_and(|stop| is_next(stop, start)) => {
-                    pieces.holes.extend(std::mem::replace(stop, end));
+                    terms.holes.extend(std::mem::replace(stop, end));
                 }
-                _ => pieces.spans.push((start, end)),
+                _ => terms.spans.push((start, end)),
             }
         }
-        pieces
+        terms
     }
 }
 
@@ -116,8 +116,8 @@ fn is_next(key: &[u8], next: &[u8]) -> bool {
     next.strip_suffix(&[0]) == Some(key)
 }
 
-impl Pieces<'_> {
-    /// The rows in the pieces, from the rows equal to a key and the rows below an edge or the end.
+impl Terms<'_> {
+    /// Adds up the rows of the terms. `below(None)` is the count of all rows.
     pub fn rows(&self, equal: impl Fn(&[u8]) -> f64, below: impl Fn(Option<&[u8]>) -> f64) -> f64 {
         let sum = |keys: &[&[u8]]| keys.iter().map(|key| equal(key)).sum::<f64>();
         let spans = self.spans.iter().map(|(start, end)| below(*end) - below(Some(start)));

@@ -1,9 +1,9 @@
 //! Summaries and samples as bytes, for the index and between servers. Not a stored format.
 
+use super::bloom::BloomFilter;
 use super::count_min::CountMin;
 use super::counts::Counts;
 use super::key::{Keys, Kind};
-use super::presence::Presence;
 use super::rest::Rest;
 use super::row_sample::RowSample;
 use super::summary::{EXTREMES, Lengths, Summary};
@@ -12,7 +12,7 @@ const KINDS: [Kind; 3] = [Kind::Integer, Kind::Float, Kind::Text];
 
 impl Summary {
     pub fn to_bytes(&self) -> Vec<u8> {
-        let mut out = Writer::default();
+        let mut out = ByteWriter::default();
         out.array(&[self.kind as u64, self.lengths.total, self.lengths.longest], u64::to_le_bytes);
         out.counts(&self.list);
         out.array(&self.missed, u32::to_le_bytes);
@@ -22,7 +22,7 @@ impl Summary {
                 u64::to_le_bytes,
             );
             out.array(&*rest.count_min.cells, u32::to_le_bytes);
-            out.array(&*rest.presence.0, u64::to_le_bytes);
+            out.array(&*rest.bloom.0, u64::to_le_bytes);
             out.array(&rest.hashes, u64::to_le_bytes);
             out.array(&rest.rows, u32::to_le_bytes);
             out.counts(&rest.histogram);
@@ -32,7 +32,7 @@ impl Summary {
 
     /// `None` if `bytes` are not a summary.
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        let mut input = Reader(bytes);
+        let mut input = ByteReader(bytes);
         let [kind, total, longest] = input.array(u64::from_le_bytes)?.try_into().ok()?;
         let mut summary = Self {
             lengths: Lengths { total, longest },
@@ -47,7 +47,7 @@ impl Summary {
             input.array(u64::from_le_bytes)?.try_into().ok()?;
         let rest = Rest {
             count_min: CountMin { cells: input.array(u32::from_le_bytes)?.try_into().ok()?, rows },
-            presence: Presence(input.array(u64::from_le_bytes)?.try_into().ok()?),
+            bloom: BloomFilter(input.array(u64::from_le_bytes)?.try_into().ok()?),
             hashes: input.array(u64::from_le_bytes)?,
             rows: input.array(u32::from_le_bytes)?,
             histogram: input.counts()?,
@@ -65,7 +65,7 @@ impl Summary {
 
 impl RowSample {
     pub fn to_bytes(&self) -> Vec<u8> {
-        let mut out = Writer::default();
+        let mut out = ByteWriter::default();
         out.keys(&self.values);
         out.array(&self.codes, u16::to_le_bytes);
         out.0
@@ -73,7 +73,7 @@ impl RowSample {
 
     /// `None` if `bytes` are not a sample.
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        let mut input = Reader(bytes);
+        let mut input = ByteReader(bytes);
         let (values, codes) = (input.keys()?, input.array(u16::from_le_bytes)?);
         let is_sound = codes.iter().all(|code| usize::from(*code) <= values.len());
         (is_sound && input.0.is_empty()).then_some(Self { values, codes })
@@ -82,9 +82,9 @@ impl RowSample {
 
 /// Each array is its length and then its items.
 #[derive(Default)]
-struct Writer(Vec<u8>);
+struct ByteWriter(Vec<u8>);
 
-impl Writer {
+impl ByteWriter {
     fn array<T: Copy, const N: usize>(&mut self, items: &[T], bytes: impl Fn(T) -> [u8; N]) {
         self.0.extend((items.len() as u32).to_le_bytes());
         let start = self.0.len();
@@ -104,9 +104,9 @@ impl Writer {
     }
 }
 
-struct Reader<'a>(&'a [u8]);
+struct ByteReader<'a>(&'a [u8]);
 
-impl Reader<'_> {
+impl ByteReader<'_> {
     fn array<T, const N: usize>(&mut self, item: impl Fn([u8; N]) -> T) -> Option<Vec<T>> {
         let length = u32::from_le_bytes(self.0.split_off(..4)?.try_into().ok()?) as usize;
         let (items, _) = self.0.split_off(..length.checked_mul(N)?)?.as_chunks();

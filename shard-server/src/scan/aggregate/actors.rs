@@ -1,33 +1,34 @@
 //! The pass for unique actors.
 //!
 //! It goes by slices of the hashes, so each group meets its actors in ascending order. A segment is
-//! left as soon as every group that it could hold is full.
+//! left as soon as every group that it could hold is *full*: has more actors than the limit.
 
 use std::ops::Range;
 
 use quadrat_core::Result;
 use quadrat_core::expr::Expr;
 use quadrat_core::scan::Sampling;
+use quadrat_service::resources::Reservation;
 use quadrat_sketch::HASH_END;
 
-use super::Outputs;
+use super::AggregateStates;
 use super::counter::{Counter, Sighting};
-use super::slices::Slices;
+use super::slices::ActorSlices;
 use super::spread::Spread;
 use crate::index::Dictionary;
-use crate::scan::blocks::{Block, Charge, Filter, Picker, Prepared, Query, workers};
+use crate::scan::blocks::{Block, Filter, Picker, Prepared, ScanContext, workers};
 
-/// Only a very heavy actor fills a slice this far.
+/// A list this long is deduplicated. Only a very heavy actor makes one.
 const MANY_SIGHTINGS: usize = 1 << 20;
 const RECENT_GROUPS: usize = 1 << 10;
 
-pub struct Request<'a> {
+pub struct ActorRequest<'a> {
     pub conditions: &'a [Expr],
     pub sampling: Sampling,
 }
 
 /// A segment that is still being read.
-struct Source<'s, 'a> {
+struct OpenSegment<'s, 'a> {
     segment: &'s Prepared<'a>,
     /// One for each request.
     filters: Vec<Filter<'a>>,
@@ -36,47 +37,49 @@ struct Source<'s, 'a> {
 }
 
 pub fn run<'a>(
-    query: &'a Query<'a>,
+    context: &'a ScanContext<'a>,
     segments: &[Prepared<'a>],
-    requests: &[Request<'a>],
+    requests: &[ActorRequest<'a>],
     spread: &mut Option<Spread>,
-) -> Result<(Outputs<'a>, u64)> {
-    let mut sources = workers::map(query.job, segments, |segment| Source::new(segment, requests))?;
+) -> Result<(AggregateStates, u64)> {
+    let mut open =
+        workers::map(context.job, segments, |segment| OpenSegment::new(segment, requests))?;
     let mut counters: Vec<_> =
-        requests.iter().map(|request| Counter::new(query, request.sampling)).collect();
-    let hashes = &query.scan.hashes;
-    let mut slices = Slices::new(hashes.start..hashes.end.min(query.sampled_below()));
+        requests.iter().map(|request| Counter::new(context, request.sampling)).collect();
+    let hashes = &context.scan.hashes;
+    let mut slices = ActorSlices::new(hashes.start..hashes.end.min(context.sampled_below()));
     let mut rows_scanned = 0;
-    while let Some(round) = slices.next_round(query.job, sources.iter().map(|s| s.segment)) {
-        // Being full is known of a period's group, not of its pieces'.
+    while let Some(round) = slices.next_round(context.job, open.iter().map(|s| s.segment)) {
+        // Where periods overlap, rows are grouped by piece, and only a period can be full.
         let full = counters.iter().map(|c| if spread.is_some() { &[] } else { &c.full[..] });
         let full: Vec<_> = full.collect();
-        let read = |hashes: &Range<u64>| Slice::read(query, &sources, &full, hashes);
-        for slice in workers::map(query.job, &round, read)? {
+        let read = |hashes: &Range<u64>| Slice::read(context, &open, &full, hashes);
+        for slice in workers::map(context.job, &round, read)? {
             for (counter, sightings) in counters.iter_mut().zip(&slice.sightings) {
                 match spread {
                     Some(spread) => counter.count_in_periods(&sightings.list, spread)?,
-                    None => counter.count(&sightings.list, query.group_count())?,
+                    None => counter.count(&sightings.list, context.group_count())?,
                 }
             }
             rows_scanned += slice.rows_scanned;
         }
         let mut unfinished = Vec::new();
-        for source in sources {
-            if !source.is_exhausted(&counters, spread)? {
-                unfinished.push(source);
+        for reading in open {
+            if !reading.is_exhausted(&counters, spread)? {
+                unfinished.push(reading);
             }
         }
-        sources = unfinished;
+        open = unfinished;
     }
     // Rows without an actor count for nothing, but their groups exist.
-    rows_scanned +=
-        workers::map(query.job, &sources, Source::read_rows_without_actors)?.iter().sum::<usize>();
+    rows_scanned += workers::map(context.job, &open, OpenSegment::read_rows_without_actors)?
+        .iter()
+        .sum::<usize>();
     Ok((counters.into_iter().map(|counter| Box::new(counter) as _).collect(), rows_scanned as u64))
 }
 
-impl<'s, 'a> Source<'s, 'a> {
-    fn new(segment: &'s Prepared<'a>, requests: &[Request<'a>]) -> Result<Self> {
+impl<'s, 'a> OpenSegment<'s, 'a> {
+    fn new(segment: &'s Prepared<'a>, requests: &[ActorRequest<'a>]) -> Result<Self> {
         let view = segment.view;
         let filters = requests.iter().map(|request| Filter::new(view, request.conditions));
         let filters: Vec<_> = filters.collect::<Result<_>>()?;
@@ -112,64 +115,64 @@ impl<'s, 'a> Source<'s, 'a> {
 }
 
 /// What one slice of the hashes holds.
-struct Slice<'a> {
+struct Slice {
     /// One for each request.
-    sightings: Vec<Sightings<'a>>,
+    sightings: Vec<Sightings>,
     rows_scanned: usize,
 }
 
-impl<'a> Slice<'a> {
+impl Slice {
     fn read(
-        query: &Query<'a>,
-        sources: &[Source],
+        context: &ScanContext,
+        open: &[OpenSegment],
         full: &[&[bool]],
         hashes: &Range<u64>,
     ) -> Result<Self> {
-        let mut all: Vec<_> = full.iter().map(|_| Sightings::new(query)).collect();
+        let mut all: Vec<_> = full.iter().map(|_| Sightings::new(context)).collect();
         let mut rows_scanned = 0;
-        for source in sources {
-            let Some(actors) = &source.segment.order.actors else { continue };
-            if let Some(group) = source.sole_group {
-                let codes = actors.cutoffs(hashes);
-                let hashes = &actors.hashes[codes.start as usize..codes.end as usize];
+        for reading in open {
+            let Some(actors) = &reading.segment.order.actors else { continue };
+            if let Some(group) = reading.sole_group {
+                let hashes = actors.hashes_in(hashes);
                 all.iter_mut()
                     .for_each(|some| some.list.extend(hashes.iter().map(|hash| (*hash, group))));
                 continue;
             }
-            let [span, _] = source.segment.spans_of(hashes);
+            let [span, _] = reading.segment.spans_of(hashes);
             rows_scanned += span.len();
             let visit = |block: Block| {
-                let mut each = all.iter_mut().zip(full).zip(&source.filters);
+                let mut each = all.iter_mut().zip(full).zip(&reading.filters);
                 each.try_for_each(|((sightings, full), filter)| {
                     block.filtered(filter, |block| sightings.add(block, actors, full))
                 })
             };
-            source.segment.for_each_block(span, |all| all, visit)?;
+            reading.segment.for_each_block(span, |all| all, visit)?;
         }
         // Within one segment, the sightings are already in order.
-        if sources.len() > 1 {
+        if open.len() > 1 {
             all.iter_mut().for_each(|some| some.list.sort_by_key(|(hash, _)| *hash));
         }
         Ok(Self { sightings: all, rows_scanned })
     }
 }
 
-struct Sightings<'a> {
+struct Sightings {
     list: Vec<Sighting>,
-    /// Drops most repeats, since an actor's rows are neighbours.
+    /// The last sighting in some groups. That drops most repeats, since an actor's rows are
+    /// neighbours.
     recent: Box<[Sighting; RECENT_GROUPS]>,
-    tidy_at: usize,
-    charge: Charge<'a>,
+    deduplicate_at: usize,
+    memory: Reservation,
 }
 
-impl<'a> Sightings<'a> {
-    fn new(query: &Query<'a>) -> Self {
+impl Sightings {
+    fn new(context: &ScanContext) -> Self {
         let recent = Box::new([(HASH_END, 0); RECENT_GROUPS]);
         Self {
             list: Vec::new(),
             recent,
-            tidy_at: MANY_SIGHTINGS,
-            charge: Charge::new(query.memory),
+            deduplicate_at: MANY_SIGHTINGS,
+            memory: context.memory.sibling(),
         }
     }
 
@@ -183,11 +186,11 @@ impl<'a> Sightings<'a> {
             seen.offer(sighting, is_new & !full.get(*group as usize).is_some_and(|full| *full));
         });
         self.list.extend(seen.finish());
-        if self.list.len() >= self.tidy_at {
+        if self.list.len() >= self.deduplicate_at {
             self.list.sort_unstable();
             self.list.dedup();
-            self.tidy_at = self.tidy_at.max(2 * self.list.len());
+            self.deduplicate_at = self.deduplicate_at.max(2 * self.list.len());
         }
-        self.charge.cover(self.list.capacity() * size_of::<Sighting>())
+        self.memory.grow_to(self.list.capacity() * size_of::<Sighting>())
     }
 }

@@ -5,7 +5,7 @@ use std::any::Any;
 use quadrat_core::Result;
 use quadrat_core::expr::Vector;
 
-use super::pages::{Lists, Output};
+use super::pages::{GroupStates, Lists};
 use super::spread::Spread;
 use super::tally::Tally;
 use super::totals::Accumulator;
@@ -44,7 +44,7 @@ impl Accumulator for Count {
     }
 }
 
-impl Output for Count {
+impl GroupStates for Count {
     fn write(&self, group: usize, _: usize, out: &mut Lists) {
         out.counts.push(self.0.get(group));
     }

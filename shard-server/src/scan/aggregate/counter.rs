@@ -5,24 +5,25 @@
 
 use quadrat_core::Result;
 use quadrat_core::scan::Sampling;
+use quadrat_service::resources::Reservation;
 use quadrat_sketch::HASH_END;
 
-use super::pages::{Lists, Output};
+use super::pages::{GroupStates, Lists};
 use super::spread::Spread;
-use crate::scan::blocks::{Charge, Query};
+use crate::scan::blocks::ScanContext;
 
 /// An actor's hash, and a group that it was seen in.
 pub type Sighting = (u64, u32);
 
 /// One request's count of each group's actors.
-pub struct Counter<'a> {
+pub struct Counter {
     limit: u32,
     halving: bool,
     counts: Vec<Progress>,
     /// Apart from `counts`, so that checking a row touches little memory.
     pub full: Vec<bool>,
     pub any_full: bool,
-    charge: Charge<'a>,
+    memory: Reservation,
 }
 
 #[derive(Clone, Copy)]
@@ -36,15 +37,15 @@ struct Progress {
 
 const NO_PROGRESS: Progress = Progress { last_hash: HASH_END, count: 0, below_power: 0 };
 
-impl<'a> Counter<'a> {
-    pub fn new(query: &Query<'a>, sampling: Sampling) -> Self {
+impl Counter {
+    pub fn new(context: &ScanContext, sampling: Sampling) -> Self {
         Self {
             limit: sampling.limit.unwrap_or(u32::MAX).min(u32::MAX - 1),
             halving: sampling.halving,
             counts: Vec::new(),
             full: Vec::new(),
             any_full: false,
-            charge: Charge::new(query.memory),
+            memory: context.memory.sibling(),
         }
     }
 
@@ -83,11 +84,11 @@ impl<'a> Counter<'a> {
                 (self.full[*group as usize], self.any_full) = (true, true);
             }
         }
-        self.charge.cover(self.counts.capacity() * (size_of::<Progress>() + 1))
+        self.memory.grow_to(self.counts.capacity() * (size_of::<Progress>() + 1))
     }
 }
 
-impl Output for Counter<'_> {
+impl GroupStates for Counter {
     fn write(&self, group: usize, _: usize, out: &mut Lists) {
         let Progress { last_hash, count, below_power } =
             *self.counts.get(group).unwrap_or(&NO_PROGRESS);

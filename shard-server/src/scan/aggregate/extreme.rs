@@ -6,7 +6,7 @@ use std::cmp::Ordering;
 use quadrat_core::expr::{Data, Vector};
 use quadrat_core::{Result, Value, key};
 
-use super::pages::{Lists, Output};
+use super::pages::{GroupStates, Lists};
 use super::spread::Spread;
 use super::totals::Accumulator;
 
@@ -99,7 +99,7 @@ impl Accumulator for Extreme {
     }
 }
 
-impl Output for Extreme {
+impl GroupStates for Extreme {
     fn write(&self, group: usize, _: usize, out: &mut Lists) {
         key::encode(self.best.get(group).unwrap_or(&Value::Null), &mut out.extremes);
     }

@@ -22,24 +22,24 @@ use quadrat_core::{DataType, Result};
 
 pub use self::count::Count;
 use self::extreme::Extreme;
-use self::pages::Output;
+use self::pages::GroupStates;
 use self::quantiles::Distributions;
 pub use self::spread::Spread;
 use self::sum::Sum;
 use self::totals::Total;
-use super::blocks::{Prepared, Query};
+use super::blocks::{Prepared, ScanContext};
 
-type Outputs<'a> = Vec<Box<dyn Output + 'a>>;
+type AggregateStates = Vec<Box<dyn GroupStates>>;
 
-/// The output of each of the scan's aggregates, and the most rows that any pass read.
+/// Hands each aggregate to its pass. Gives their outputs, and the most rows that any pass read.
 pub fn run<'a>(
-    query: &'a Query<'a>,
+    context: &'a ScanContext<'a>,
     segments: &[Prepared<'a>],
     spread: &mut Option<Spread>,
-) -> Result<(Outputs<'a>, u64)> {
+) -> Result<(AggregateStates, u64)> {
     let (mut totals, mut actors) = (Vec::new(), Vec::new());
     let (mut outputs, mut rows_scanned) = (Vec::new(), 0);
-    for (place, aggregate) in query.scan.aggregates.iter().enumerate() {
+    for (place, aggregate) in context.scan.aggregates.iter().enumerate() {
         let conditions = &aggregate.conditions[..];
         let total = match &aggregate.kind {
             AggregateKind::Count => Total::new(conditions, None, Count::default),
@@ -55,12 +55,12 @@ pub fn run<'a>(
                 Total::new(conditions, Some(value), Distributions::default)
             }
             AggregateKind::UniqueActors(sampling) => {
-                actors.push((place, actors::Request { conditions, sampling: *sampling }));
+                actors.push((place, actors::ActorRequest { conditions, sampling: *sampling }));
                 continue;
             }
             AggregateKind::UniqueValues(value, sampling) => {
                 let (output, rows) =
-                    values::run(query, segments, conditions, value, *sampling, spread)?;
+                    values::run(context, segments, conditions, value, *sampling, spread)?;
                 outputs.push((place, output));
                 rows_scanned = rows_scanned.max(rows);
                 continue;
@@ -70,14 +70,14 @@ pub fn run<'a>(
     }
     if !actors.is_empty() {
         let (places, requests): (Vec<_>, Vec<_>) = actors.into_iter().unzip();
-        let (finished, rows) = actors::run(query, segments, &requests, spread)?;
+        let (finished, rows) = actors::run(context, segments, &requests, spread)?;
         outputs.extend(places.into_iter().zip(finished));
         rows_scanned = rows_scanned.max(rows);
     }
     // A scan without aggregates still has its groups to find.
-    if !totals.is_empty() || query.scan.aggregates.is_empty() {
+    if !totals.is_empty() || context.scan.aggregates.is_empty() {
         let (places, requests): (Vec<_>, Vec<_>) = totals.into_iter().unzip();
-        let (finished, rows) = totals::run(query, segments, &requests, spread)?;
+        let (finished, rows) = totals::run(context, segments, &requests, spread)?;
         outputs.extend(places.into_iter().zip(finished));
         rows_scanned = rows_scanned.max(rows);
     }

@@ -1,37 +1,38 @@
-//! What the intervals of counts and sums in a population sample need.
+//! The moments of the actors' totals, which give sampled counts and sums their intervals.
 //!
 //! Whole actors are drawn, not rows, so the error follows from how much the actors' totals vary.
 
 use quadrat_core::Result;
 use quadrat_core::expr::{Data, Vector};
+use quadrat_service::resources::Reservation;
 use quadrat_sketch::Moments;
 
-use super::pages::{Lists, Output};
+use super::pages::{GroupStates, Lists};
 use super::spread::Spread;
-use crate::scan::blocks::{Charge, Query};
+use crate::scan::blocks::ScanContext;
 
 /// How many values, and their sum.
-type Totals = (f64, f64);
+type CountAndSum = (f64, f64);
 
 /// Some rows of one actor in one group.
 #[derive(Clone, Copy, Default)]
-struct Run {
+struct ActorRun {
     hash: u64,
     group: u32,
-    totals: Totals,
+    totals: CountAndSum,
 }
 
 /// Each group's moments of one count or sum.
-pub struct ActorTotals<'a> {
-    /// Of the actors that may have more rows to come.
-    runs: Vec<Run>,
+pub struct ActorTotals {
+    /// The runs of the actors that may have more rows to come.
+    runs: Vec<ActorRun>,
     by_group: Vec<Moments>,
-    charge: Charge<'a>,
+    memory: Reservation,
 }
 
-impl<'a> ActorTotals<'a> {
-    pub fn new(query: &Query<'a>) -> Self {
-        Self { runs: Vec::new(), by_group: Vec::new(), charge: Charge::new(query.memory) }
+impl ActorTotals {
+    pub fn new(context: &ScanContext) -> Self {
+        Self { runs: Vec::new(), by_group: Vec::new(), memory: context.memory.sibling() }
     }
 
     /// Takes rows by their actor's hash and their group. `values` has no NULL.
@@ -43,33 +44,33 @@ impl<'a> ActorTotals<'a> {
             Some(Data::Floats(all)) => self.add_runs(rows.zip(all.iter().copied())),
             Some(Data::Texts(_)) => {}
         }
-        self.charge()
+        self.reserve()
     }
 
     /// Without a branch, since no CPU can predict where an actor's rows end.
     fn add_runs(&mut self, rows: impl ExactSizeIterator<Item = ((u64, u32), f64)>) {
         let mut end = self.runs.len();
-        self.runs.resize(end + rows.len(), Run::default());
-        let mut run = Run { hash: u64::MAX, ..Run::default() };
+        self.runs.resize(end + rows.len(), ActorRun::default());
+        let mut run = ActorRun { hash: u64::MAX, ..ActorRun::default() };
         for ((hash, group), value) in rows {
             let is_new = (hash != run.hash) | (group != run.group);
             let so_far =
                 |total: f64| f64::from_bits(total.to_bits() & u64::from(is_new).wrapping_sub(1));
             let totals = (so_far(run.totals.0) + 1.0, so_far(run.totals.1) + value);
-            run = Run { hash, group, totals };
+            run = ActorRun { hash, group, totals };
             end += usize::from(is_new);
             self.runs[end - 1] = run;
         }
         self.runs.truncate(end);
     }
 
-    /// Counts in the actors so far, which have no more rows to come.
+    /// Adds the actors so far to the moments. They must have no more rows to come.
     pub fn close_actors(&mut self, mut spread: Option<&mut Spread>) -> Result<()> {
         if !self.runs.is_sorted_by_key(|run| run.hash) {
             self.runs.sort_by_key(|run| run.hash);
         }
         let by_group = &mut self.by_group;
-        let mut add = |group: u32, (count, sum): Totals| {
+        let mut add = |group: u32, (count, sum): CountAndSum| {
             by_group.resize(by_group.len().max(group as usize + 1), Moments::default());
             by_group[group as usize].add(count, sum);
             Ok(())
@@ -84,33 +85,33 @@ impl<'a> ActorTotals<'a> {
             }
             runs.sort_unstable_by_key(|run| run.group);
             for runs in runs.chunk_by(|left, right| left.group == right.group) {
-                let mut totals = Totals::default();
+                let mut totals = CountAndSum::default();
                 runs.iter().for_each(|run| add_totals(&mut totals, &run.totals));
                 add(runs[0].group, totals)?;
             }
         }
         self.runs.clear();
-        self.charge()
+        self.reserve()
     }
 
     /// Takes in another worker's actors.
     pub fn merge(&mut self, other: Self) -> Result<()> {
         self.by_group.resize(self.by_group.len().max(other.by_group.len()), Moments::default());
         self.by_group.iter_mut().zip(other.by_group).for_each(|(ours, theirs)| *ours += theirs);
-        self.charge()
+        self.reserve()
     }
 
-    fn charge(&mut self) -> Result<()> {
-        let runs = self.runs.capacity() * size_of::<Run>();
-        self.charge.cover(runs + self.by_group.capacity() * size_of::<Moments>())
+    fn reserve(&mut self) -> Result<()> {
+        let runs = self.runs.capacity() * size_of::<ActorRun>();
+        self.memory.grow_to(runs + self.by_group.capacity() * size_of::<Moments>())
     }
 }
 
-fn add_totals(totals: &mut Totals, more: &Totals) {
+fn add_totals(totals: &mut CountAndSum, more: &CountAndSum) {
     *totals = (totals.0 + more.0, totals.1 + more.1);
 }
 
-impl Output for ActorTotals<'_> {
+impl GroupStates for ActorTotals {
     fn write(&self, group: usize, _: usize, out: &mut Lists) {
         out.moments.extend(self.by_group.get(group).copied().unwrap_or_default().to_words());
     }

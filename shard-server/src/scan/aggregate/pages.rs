@@ -8,20 +8,20 @@ use quadrat_core::key::KeySet;
 use quadrat_proto::internal::scan_response::Part;
 use quadrat_proto::internal::{Page, Partial, Summary};
 
-use crate::scan::blocks::Query;
+use crate::scan::blocks::ScanContext;
 
 /// A page ends with the group that takes it past this.
 const PAGE_BYTES: usize = 256 << 10;
 
 /// One aggregate's finished states.
-pub trait Output: Send {
-    /// How many entries a group takes: more than one if it is too large for a page.
-    fn pieces(&self, _group: usize) -> usize {
+pub trait GroupStates: Send {
+    /// How many chunks a group is sent in: more than one if it is too large for a page.
+    fn chunks(&self, _group: usize) -> usize {
         1
     }
 
-    /// Writes one of a group's entries. For a group that it never saw, that is an empty state.
-    fn write(&self, group: usize, piece: usize, out: &mut Lists);
+    /// Writes one of a group's chunks. For a group that it never saw, that is an empty state.
+    fn write(&self, group: usize, chunk: usize, out: &mut Lists);
 }
 
 /// A [`Partial`] in the making.
@@ -67,9 +67,9 @@ impl Lists {
 
 /// The pages, and then the summary.
 pub fn write(
-    query: &Query,
+    context: &ScanContext,
     keys: &KeySet,
-    outputs: &[Box<dyn Output + '_>],
+    outputs: &[Box<dyn GroupStates>],
     rows_scanned: u64,
 ) -> Result<Vec<Part>> {
     const NO_SUCH_GROUP: usize = usize::MAX;
@@ -78,19 +78,19 @@ pub fn write(
     let mut lists: Vec<Lists> = outputs.iter().map(|_| Lists::default()).collect();
     for group in 0..keys.len() {
         let key = keys.key(group as u32);
-        let pieces = outputs.iter().map(|output| output.pieces(group)).max().unwrap_or(1);
-        for piece in 0..pieces {
+        let chunks = outputs.iter().map(|output| output.chunks(group)).max().unwrap_or(1);
+        for chunk in 0..chunks {
             key_bytes.extend_from_slice(key);
             key_lengths.push(key.len() as u32);
             let mut bytes = key_bytes.len() + 4 * key_lengths.len();
             for (output, lists) in outputs.iter().zip(&mut lists) {
-                let has_piece = piece == 0 || piece < output.pieces(group);
-                output.write(if has_piece { group } else { NO_SUCH_GROUP }, piece, lists);
+                let has_chunk = chunk == 0 || chunk < output.chunks(group);
+                output.write(if has_chunk { group } else { NO_SUCH_GROUP }, chunk, lists);
                 bytes += lists.bytes();
             }
-            if bytes >= PAGE_BYTES || (group + 1, piece + 1) == (keys.len(), pieces) {
-                query.job.check()?;
-                query.memory.grow(bytes)?;
+            if bytes >= PAGE_BYTES || (group + 1, chunk + 1) == (keys.len(), chunks) {
+                context.job.check()?;
+                context.memory.grow(bytes)?;
                 pages.push(Page {
                     keys: take(&mut key_bytes).into(),
                     key_lengths: take(&mut key_lengths),

@@ -6,7 +6,7 @@ use quadrat_core::Result;
 use quadrat_core::expr::{Data, Vector};
 use quadrat_sketch::Quantiles;
 
-use super::pages::{Lists, Output};
+use super::pages::{GroupStates, Lists};
 use super::spread::Spread;
 use super::totals::Accumulator;
 
@@ -65,7 +65,7 @@ impl Accumulator for Distributions {
     }
 }
 
-impl Output for Distributions {
+impl GroupStates for Distributions {
     fn write(&self, group: usize, _: usize, out: &mut Lists) {
         let empty = Quantiles::default();
         out.add_quantiles(self.by_group.get(group).unwrap_or(&empty).to_bytes());

@@ -1,42 +1,44 @@
 //! Each group's smallest hashes: one more than the limit, and the last of those is its *bound*.
 
 use quadrat_core::Result;
+use quadrat_service::resources::Reservation;
 use quadrat_sketch::{HASH_END, cut};
 
-use super::pages::{Lists, Output};
+use super::pages::{GroupStates, Lists};
 use super::spread::Spread;
-use crate::scan::blocks::{Charge, Query};
+use crate::scan::blocks::ScanContext;
 
-const PIECE_HASHES: usize = 1 << 16;
-/// A shorter list isn't worth deduplicating.
+/// A larger sample is sent in several chunks, so that a page stays small.
+const CHUNK_HASHES: usize = 1 << 16;
+/// A shorter list of hashes isn't worth deduplicating.
 pub const MIN_WAITING: usize = 8;
 
-pub struct Samples<'a> {
+pub struct Samples {
     pub keep: usize,
-    by_group: Vec<Sample>,
+    by_group: Vec<GroupSample>,
     /// The groups that have a bound.
     pub bounded: Vec<u32>,
     hash_bytes: usize,
-    charge: Charge<'a>,
+    memory: Reservation,
 }
 
 #[derive(Clone)]
-struct Sample {
+struct GroupSample {
     /// The first `settled` are ascending and distinct.
     hashes: Vec<u64>,
     settled: usize,
-    /// No hash from here on can matter.
+    /// A hash at or above this can never be among the smallest.
     bound: u64,
 }
 
-impl<'a> Samples<'a> {
-    pub fn new(query: &Query<'a>, keep: usize) -> Self {
+impl Samples {
+    pub fn new(context: &ScanContext, keep: usize) -> Self {
         Self {
             keep,
             by_group: Vec::new(),
             bounded: Vec::new(),
             hash_bytes: 0,
-            charge: Charge::new(query.memory),
+            memory: context.memory.sibling(),
         }
     }
 
@@ -52,7 +54,7 @@ impl<'a> Samples<'a> {
     #[inline]
     pub fn add(&mut self, group: u32, hashes: impl Iterator<Item = u64>) {
         if self.by_group.len() <= group as usize {
-            self.by_group.resize(group as usize + 1, Sample::of(Vec::new()));
+            self.by_group.resize(group as usize + 1, GroupSample::of(Vec::new()));
         }
         let sample = &mut self.by_group[group as usize];
         let capacity = sample.hashes.capacity();
@@ -67,8 +69,8 @@ impl<'a> Samples<'a> {
         }
     }
 
-    pub fn charge(&mut self) -> Result<()> {
-        self.charge.cover(self.hash_bytes + self.by_group.capacity() * size_of::<Sample>())
+    pub fn reserve(&mut self) -> Result<()> {
+        self.memory.grow_to(self.hash_bytes + self.by_group.capacity() * size_of::<GroupSample>())
     }
 
     pub fn merge(&mut self, other: Self) -> Result<()> {
@@ -79,7 +81,7 @@ impl<'a> Samples<'a> {
                 .zip(other.by_group)
                 .for_each(|(group, sample)| self.add(group, sample.hashes.into_iter()));
         }
-        self.charge()
+        self.reserve()
     }
 
     /// Turns the samples of pieces of time into those of periods.
@@ -97,14 +99,14 @@ impl<'a> Samples<'a> {
         };
         let united = spread.all(take, unite, |hashes| 8 * hashes.capacity())?;
         self.hash_bytes = united.iter().map(|hashes| 8 * hashes.capacity()).sum();
-        self.by_group = united.into_iter().map(Sample::of).collect();
-        self.charge()
+        self.by_group = united.into_iter().map(GroupSample::of).collect();
+        self.reserve()
     }
 
     /// Cuts each sample to the limit, and turns its bound into its threshold.
-    pub fn finish(mut self, query: &Query, limit: usize, halving: bool) -> Result<Self> {
+    pub fn finish(mut self, context: &ScanContext, limit: usize, halving: bool) -> Result<Self> {
         for some in self.by_group.chunks_mut(64) {
-            query.job.check()?;
+            context.job.check()?;
             for sample in some {
                 sample.settle(self.keep);
                 sample.bound = cut(&mut sample.hashes, limit, halving);
@@ -114,7 +116,7 @@ impl<'a> Samples<'a> {
     }
 }
 
-impl Sample {
+impl GroupSample {
     fn of(settled: Vec<u64>) -> Self {
         Self { settled: settled.len(), hashes: settled, bound: HASH_END }
     }
@@ -135,17 +137,17 @@ fn keep_smallest(hashes: &mut Vec<u64>, keep: usize) {
     hashes.truncate(keep);
 }
 
-impl Output for Samples<'_> {
-    fn pieces(&self, group: usize) -> usize {
+impl GroupStates for Samples {
+    fn chunks(&self, group: usize) -> usize {
         self.by_group
             .get(group)
-            .map_or(1, |sample| sample.hashes.len().div_ceil(PIECE_HASHES).max(1))
+            .map_or(1, |sample| sample.hashes.len().div_ceil(CHUNK_HASHES).max(1))
     }
 
-    fn write(&self, group: usize, piece: usize, out: &mut Lists) {
+    fn write(&self, group: usize, chunk: usize, out: &mut Lists) {
         let sample = self.by_group.get(group);
         let hashes = sample
-            .and_then(|sample| sample.hashes.chunks(PIECE_HASHES).nth(piece))
+            .and_then(|sample| sample.hashes.chunks(CHUNK_HASHES).nth(chunk))
             .unwrap_or_default();
         out.counts.push(hashes.len() as u64);
         out.thresholds.push(sample.map_or(0, |sample| sample.bound % HASH_END));

@@ -13,12 +13,12 @@ const SLICE_ROWS: usize = 1 << 16;
 /// A slice costs a search in each segment, so it takes at least about this much from each.
 const SLICE_ROWS_PER_SEGMENT: usize = 1 << 9;
 
-pub struct Slices {
+pub struct ActorSlices {
     rest: Range<u64>,
     slice_rows: usize,
 }
 
-impl Slices {
+impl ActorSlices {
     pub fn new(hashes: Range<u64>) -> Self {
         Self { rest: hashes, slice_rows: FIRST_SLICE_ROWS }
     }

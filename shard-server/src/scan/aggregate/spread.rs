@@ -9,9 +9,9 @@ use std::ops::Range;
 use foldhash::HashMap;
 use quadrat_core::key::{KeySet, decode, encode_integer};
 use quadrat_core::{DataType, Result};
-use quadrat_service::resources::Job;
+use quadrat_service::resources::{Job, Reservation};
 
-use crate::scan::blocks::{Charge, Pieces, Query};
+use crate::scan::blocks::{Pieces, ScanContext};
 
 const LOOKUPS_PER_CHECK: u32 = 1 << 12;
 
@@ -19,7 +19,7 @@ const LOOKUPS_PER_CHECK: u32 = 1 << 12;
 type Window = (Range<u32>, u32);
 
 pub struct Spread<'a> {
-    query: &'a Query<'a>,
+    context: &'a ScanContext<'a>,
     chains: Vec<Vec<Window>>,
     /// By chain and piece: the windows that hold it.
     holders: Vec<Vec<Range<usize>>>,
@@ -28,16 +28,17 @@ pub struct Spread<'a> {
     /// By the group of a piece: its number in `others`, and the piece.
     places: Vec<(u32, u32)>,
     numbers: Numbers<'a>,
-    charge: Charge<'a>,
-    _holders_charge: Charge<'a>,
+    memory: Reservation,
+    _holders_memory: Reservation,
 }
 
-/// The group of a period, by the number in `others` and the period.
+/// Numbers the groups of periods. Each is identified by its key's number in `others` and its
+/// period.
 struct Numbers<'a> {
     groups: HashMap<(u32, u32), u32>,
     lookups: u32,
     job: &'a Job,
-    charge: Charge<'a>,
+    memory: Reservation,
 }
 
 impl Numbers<'_> {
@@ -47,7 +48,7 @@ impl Numbers<'_> {
         self.lookups = self.lookups.wrapping_add(1);
         if self.lookups.is_multiple_of(LOOKUPS_PER_CHECK) {
             self.job.check()?;
-            self.charge.cover(16 * self.groups.capacity())?;
+            self.memory.grow_to(16 * self.groups.capacity())?;
         }
         let next = self.groups.len() as u32;
         Ok(*self.groups.entry(period).or_insert(next))
@@ -56,7 +57,7 @@ impl Numbers<'_> {
 
 impl<'a> Spread<'a> {
     /// `None` if no periods overlap, since the pieces are then the periods.
-    pub fn new(query: &'a Query<'a>, pieces: &Pieces) -> Result<Option<Self>> {
+    pub fn new(context: &'a ScanContext<'a>, pieces: &Pieces) -> Result<Option<Self>> {
         let Some(mut windows) = pieces.windows().map(<[_]>::to_vec) else { return Ok(None) };
         windows.sort_by_key(|(pieces, _)| (pieces.start, pieces.end));
         let mut chains: Vec<Vec<Window>> = Vec::new();
@@ -72,16 +73,25 @@ impl<'a> Spread<'a> {
                 chain.partition_point(|(pieces, _)| pieces.end <= piece)
                     ..chain.partition_point(|(pieces, _)| pieces.start <= piece)
             };
-            query.job.check()?;
+            context.job.check()?;
             Ok((0..pieces.numbers() as u32).map(holders).collect())
         };
-        let [charge, mut _holders_charge] = [(); 2].map(|()| Charge::new(query.memory));
-        _holders_charge.add(chains.len() * pieces.numbers() * size_of::<Range<usize>>())?;
+        let (memory, _holders_memory) = (context.memory.sibling(), context.memory.sibling());
+        _holders_memory.grow(chains.len() * pieces.numbers() * size_of::<Range<usize>>())?;
         let holders = chains.iter().map(holders_in).collect::<Result<_>>()?;
         let (others, places, groups) = Default::default();
         let numbers =
-            Numbers { groups, lookups: 0, job: query.job, charge: Charge::new(query.memory) };
-        Ok(Some(Self { query, chains, holders, others, places, numbers, charge, _holders_charge }))
+            Numbers { groups, lookups: 0, job: context.job, memory: context.memory.sibling() };
+        Ok(Some(Self {
+            context,
+            chains,
+            holders,
+            others,
+            places,
+            numbers,
+            memory,
+            _holders_memory,
+        }))
     }
 
     /// How many groups of periods have a number so far.
@@ -146,13 +156,13 @@ impl<'a> Spread<'a> {
         merge: impl Fn(&mut S, &S),
         bytes: impl Fn(&S) -> usize,
     ) -> Result<Vec<S>> {
-        let query = self.query;
-        let mut states: Vec<_> = (0..).zip((0..query.group_count()).map(state_of)).collect();
-        let (mut merged, mut charge) = (Vec::new(), Charge::new(query.memory));
+        let context = self.context;
+        let mut states: Vec<_> = (0..).zip((0..context.group_count()).map(state_of)).collect();
+        let (mut merged, memory) = (Vec::new(), context.memory.sibling());
         self.some(&mut states, merge, |group, state| {
-            query.job.check()?;
+            context.job.check()?;
             // With room for the group's number.
-            charge.add(2 * size_of::<S>() + bytes(&state) + 32)?;
+            memory.grow(2 * size_of::<S>() + bytes(&state) + 32)?;
             merged.resize(merged.len().max(group as usize + 1), S::default());
             merged[group as usize] = state;
             Ok(())
@@ -171,7 +181,7 @@ impl<'a> Spread<'a> {
             encode_integer((*period).into(), &mut key);
             key.extend_from_slice(self.others.key(*other));
             keys.intern(&key);
-            self.charge.cover(keys.memory_bytes())?;
+            self.memory.grow_to(keys.memory_bytes())?;
         }
         Ok(keys)
     }
@@ -183,13 +193,13 @@ impl<'a> Spread<'a> {
 
     #[cold]
     fn place_new_groups(&mut self) -> Result<()> {
-        let groups = self.query.groups.read();
+        let groups = self.context.groups.read();
         for group in self.places.len()..groups.keys.len() {
             let mut key = groups.keys.key(group as u32);
             let piece = decode(DataType::Integer, &mut key)?.as_i64().unwrap_or(0);
             self.places.push((self.others.intern(key), piece as u32));
         }
-        self.charge.cover(self.others.memory_bytes() + 8 * self.places.capacity())
+        self.memory.grow_to(self.others.memory_bytes() + 8 * self.places.capacity())
     }
 }
 
@@ -213,8 +223,9 @@ fn each_period<E>(
 
 /// Emits the merge of the states in each window that has any. The states ascend by piece.
 ///
-/// Nothing can be taken out of a merge. So the states before a pivot are kept as the merge of each
-/// suffix, those after it as one merge, and the pivot jumps ahead when the window's start passes it.
+/// This is the two-stacks algorithm for sliding windows, since a merge can't be undone. The states
+/// before a pivot are kept as the merge of each suffix, and those after it as one merge. The pivot
+/// jumps ahead when the window's start passes it.
 fn slide<'s, S: Clone + 's>(
     chain: &[Window],
     count: usize,

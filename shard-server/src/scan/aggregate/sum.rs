@@ -1,4 +1,5 @@
-//! `SUM`, with the count that `AVG` needs. Integers add up in 128 bits, which no table can overflow.
+//! `SUM`, with the count that `AVG` needs. Integers add up in 128 bits, which no table can
+//! overflow.
 
 use std::any::Any;
 use std::ops::AddAssign;
@@ -7,14 +8,14 @@ use foldhash::HashSet;
 use quadrat_core::expr::{Data, Vector};
 use quadrat_core::{Result, invalid};
 
-use super::pages::{Lists, Output};
+use super::pages::{GroupStates, Lists};
 use super::spread::Spread;
 use super::tally::Tally;
 use super::totals::Accumulator;
 
 pub trait Addend: Copy + Default + AddAssign + Send + 'static {
     type Value: Copy + Into<Self>;
-    /// Beside a float it is a float, so that one instruction adds to both.
+    /// For a sum of floats the count is a float too, so that one SIMD instruction adds to both.
     type Count: Copy + Default + AddAssign + From<u8> + Send;
     fn values(vector: &Vector) -> &[Self::Value];
     fn is_finite(self) -> bool;
@@ -123,7 +124,7 @@ impl<T: Addend> Accumulator for Sum<T> {
     }
 }
 
-impl<T: Addend> Output for Sum<T> {
+impl<T: Addend> GroupStates for Sum<T> {
     fn write(&self, group: usize, _: usize, out: &mut Lists) {
         let Counted { sum, count } = self.tally.get(group);
         sum.write(count, out);

@@ -7,7 +7,7 @@ use quadrat_core::Result;
 use super::spread::Spread;
 
 /// Rows in hash order often repeat a group, and each addition would wait for the one before. So
-/// while groups are few, neighbouring rows add to different lanes.
+/// while groups are few, neighbouring rows add to different copies of the totals, or *lanes*.
 const LANES: usize = 4;
 const MAX_LANED_GROUPS: usize = 512;
 

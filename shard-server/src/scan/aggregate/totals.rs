@@ -6,21 +6,22 @@ use std::ops::Range;
 use parking_lot::Mutex;
 use quadrat_core::Result;
 use quadrat_core::expr::{Expr, State, Vector};
+use quadrat_service::resources::Reservation;
 use quadrat_sketch::HASH_END;
 
-use super::Outputs;
+use super::AggregateStates;
 use super::count::Count;
 use super::moments::ActorTotals;
-use super::pages::{Lists, Output};
-use super::slices::Slices;
+use super::pages::{GroupStates, Lists};
+use super::slices::ActorSlices;
 use super::spread::Spread;
-use crate::index::Rows;
+use crate::index::RowIds;
 use crate::scan::blocks::{
-    Block, Charge, Computed, Filter, Prepared, Query, Task, tasks_of, workers,
+    Block, Computed, Filter, Prepared, ScanContext, Task, tasks_of, workers,
 };
 
 /// One worker's states of one aggregate, by group.
-pub trait Accumulator: Output + Any {
+pub trait Accumulator: GroupStates + Any {
     /// Takes rows in these groups, which are below `group_count`. `values` has no NULL.
     fn update(&mut self, groups: &[u32], values: Option<&Vector>, group_count: usize);
     /// Takes in another worker's states of the same aggregate.
@@ -34,7 +35,7 @@ pub trait Accumulator: Output + Any {
         false
     }
 
-    /// Fails if a finished state is no answer.
+    /// Fails if a finished state is invalid, such as a sum that has overflowed.
     fn check(&self) -> Result<()> {
         Ok(())
     }
@@ -57,41 +58,41 @@ impl<'a> Total<'a> {
 }
 
 /// A total, prepared for one segment.
-struct Input<'a> {
+struct PreparedTotal<'a> {
     filter: Filter<'a>,
     value: Option<Computed<'a>>,
 }
 
 /// One worker's states of one total.
-struct States<'a> {
+struct TotalStates {
     accumulator: Box<dyn Accumulator>,
     /// Present if a population sample scales the total.
-    actors: Option<ActorTotals<'a>>,
-    charge: Charge<'a>,
+    actors: Option<ActorTotals>,
+    memory: Reservation,
 }
 
-struct Pass<'s, 'a> {
-    query: &'a Query<'a>,
+struct TotalsPass<'s, 'a> {
+    context: &'a ScanContext<'a>,
     segments: &'s [Prepared<'a>],
     totals: &'s [Total<'a>],
     /// For each segment, one for each total.
-    inputs: Vec<Vec<Input<'a>>>,
+    inputs: Vec<Vec<PreparedTotal<'a>>>,
 }
 
 pub fn run<'a>(
-    query: &'a Query<'a>,
+    context: &'a ScanContext<'a>,
     segments: &[Prepared<'a>],
     totals: &[Total<'a>],
     spread: &mut Option<Spread>,
-) -> Result<(Outputs<'a>, u64)> {
-    let inputs = workers::map(query.job, segments, |segment| {
+) -> Result<(AggregateStates, u64)> {
+    let inputs = workers::map(context.job, segments, |segment| {
         let prepare = |total: &Total<'a>| {
             let value = total.value.map(|value| Computed::new(segment.view, value)).transpose()?;
-            Ok(Input { filter: Filter::new(segment.view, total.conditions)?, value })
+            Ok(PreparedTotal { filter: Filter::new(segment.view, total.conditions)?, value })
         };
         totals.iter().map(prepare).collect::<Result<Vec<_>>>()
     })?;
-    let pass = Pass { query, segments, totals, inputs };
+    let pass = TotalsPass { context, segments, totals, inputs };
     let (mut workers, rows_scanned) =
         if pass.is_sampled() { pass.read_by_actors(spread)? } else { pass.read_by_rows()? };
 
@@ -99,11 +100,11 @@ pub fn run<'a>(
     for worker in workers {
         merged.iter_mut().zip(worker).try_for_each(|(states, other)| states.merge(other))?;
     }
-    let mut outputs: Outputs = Vec::new();
+    let mut outputs: AggregateStates = Vec::new();
     for mut states in merged {
         if let Some(spread) = spread {
             states.accumulator.spread(spread)?;
-            states.charge.cover(states.accumulator.memory_bytes())?;
+            states.memory.grow_to(states.accumulator.memory_bytes())?;
         }
         states.accumulator.check()?;
         outputs.push(Box::new(states));
@@ -111,13 +112,13 @@ pub fn run<'a>(
     Ok((outputs, rows_scanned as u64))
 }
 
-impl<'a> Pass<'_, 'a> {
+impl<'a> TotalsPass<'_, 'a> {
     fn is_sampled(&self) -> bool {
-        self.query.sampled_below() < HASH_END
+        self.context.sampled_below() < HASH_END
     }
 
     /// Each worker's states, and how many rows were read.
-    fn read_by_rows(&self) -> Result<(Vec<Vec<States<'a>>>, usize)> {
+    fn read_by_rows(&self) -> Result<(Vec<Vec<TotalStates>>, usize)> {
         // Where a segment's size is the whole answer, its rows aren't read.
         let (mut tasks, mut sizes): (Vec<Task>, _) = (Vec::new(), Vec::new());
         for (position, (segment, inputs)) in self.segments.iter().zip(&self.inputs).enumerate() {
@@ -128,8 +129,8 @@ impl<'a> Pass<'_, 'a> {
                 _ => tasks.extend(tasks_of((position, segment))),
             }
         }
-        let step = |all: &mut Vec<States>, task: &Task| self.read(all, task.clone());
-        let mut workers = workers::fold(self.query.job, &tasks, || self.start(), step)?;
+        let step = |all: &mut Vec<TotalStates>, task: &Task| self.read(all, task.clone());
+        let mut workers = workers::fold(self.context.job, &tasks, || self.start(), step)?;
         for states in &mut workers[0] {
             let accumulator = states.accumulator.as_mut() as &mut dyn Any;
             if let Some(count) = accumulator.downcast_mut::<Count>() {
@@ -140,12 +141,15 @@ impl<'a> Pass<'_, 'a> {
     }
 
     /// The same, but by slices of the hashes, so that one worker sees all of an actor's rows.
-    fn read_by_actors(&self, spread: &mut Option<Spread>) -> Result<(Vec<Vec<States<'a>>>, usize)> {
-        let mut rest = Slices::new(0..self.query.sampled_below());
-        let rounds = std::iter::from_fn(|| rest.next_round(self.query.job, self.segments.iter()));
+    fn read_by_actors(
+        &self,
+        spread: &mut Option<Spread>,
+    ) -> Result<(Vec<Vec<TotalStates>>, usize)> {
+        let mut rest = ActorSlices::new(0..self.context.sampled_below());
+        let rounds = std::iter::from_fn(|| rest.next_round(self.context.job, self.segments.iter()));
         let slices: Vec<_> = rounds.flatten().collect();
         let spread = spread.as_mut().map(Mutex::new);
-        let step = |all: &mut Vec<States>, hashes: &Range<u64>| {
+        let step = |all: &mut Vec<TotalStates>, hashes: &Range<u64>| {
             for (position, segment) in self.segments.iter().enumerate() {
                 for span in segment.spans_of(hashes) {
                     self.read(all, (position, span))?;
@@ -157,22 +161,22 @@ impl<'a> Pass<'_, 'a> {
             }
             Ok(())
         };
-        let workers = workers::fold(self.query.job, &slices, || self.start(), step)?;
+        let workers = workers::fold(self.context.job, &slices, || self.start(), step)?;
         let spans = self.segments.iter().flat_map(|segment| &segment.spans);
         Ok((workers, spans.map(Range::len).sum()))
     }
 
-    fn start(&self) -> Vec<States<'a>> {
+    fn start(&self) -> Vec<TotalStates> {
         let start = |total: &Total| {
             let accumulator = (total.start)();
             let is_scaled = self.is_sampled() && accumulator.scales();
-            let actors = is_scaled.then(|| ActorTotals::new(self.query));
-            States { accumulator, actors, charge: Charge::new(self.query.memory) }
+            let actors = is_scaled.then(|| ActorTotals::new(self.context));
+            TotalStates { accumulator, actors, memory: self.context.memory.sibling() }
         };
         self.totals.iter().map(start).collect()
     }
 
-    fn read(&self, all: &mut [States], (position, span): Task) -> Result<()> {
+    fn read(&self, all: &mut [TotalStates], (position, span): Task) -> Result<()> {
         let segment = &self.segments[position];
         let visit = |block: Block| {
             let mut each = all.iter_mut().zip(&self.inputs[position]);
@@ -184,8 +188,8 @@ impl<'a> Pass<'_, 'a> {
     }
 }
 
-impl States<'_> {
-    fn update(&mut self, block: &Block, input: &Input, segment: &Prepared) -> Result<()> {
+impl TotalStates {
+    fn update(&mut self, block: &Block, input: &PreparedTotal, segment: &Prepared) -> Result<()> {
         match input.value.as_ref().map(|value| value.evaluate(block.rows())).transpose()? {
             Some(values) if values.has_nulls() => {
                 let is_valid = |place: &u32| values.states[*place as usize] == State::Valid;
@@ -194,7 +198,7 @@ impl States<'_> {
                     places.iter().map(|place| block.groups[*place as usize]).collect();
                 let rows = places.iter().map(|place| block.rows().get(*place as usize));
                 let rows: Vec<u32> = if self.actors.is_some() { rows.collect() } else { vec![] };
-                self.add(Rows::Picked(&rows), &groups, Some(&values.take(&places)), segment)
+                self.add(RowIds::Picked(&rows), &groups, Some(&values.take(&places)), segment)
             }
             values => self.add(block.rows(), &block.groups, values.as_ref(), segment),
         }
@@ -203,16 +207,16 @@ impl States<'_> {
     /// `rows` matters only in a population sample.
     fn add(
         &mut self,
-        rows: Rows,
+        rows: RowIds,
         groups: &[u32],
         values: Option<&Vector>,
         segment: &Prepared,
     ) -> Result<()> {
-        self.accumulator.update(groups, values, segment.view.query.group_count());
+        self.accumulator.update(groups, values, segment.view.context.group_count());
         if let Some(actors) = &mut self.actors {
             actors.add(&segment.order.hashes(rows), groups, values)?;
         }
-        self.charge.cover(self.accumulator.memory_bytes())
+        self.memory.grow_to(self.accumulator.memory_bytes())
     }
 
     fn merge(&mut self, other: Self) -> Result<()> {
@@ -221,11 +225,11 @@ impl States<'_> {
     }
 }
 
-impl Output for States<'_> {
-    fn write(&self, group: usize, piece: usize, out: &mut Lists) {
-        self.accumulator.write(group, piece, out);
+impl GroupStates for TotalStates {
+    fn write(&self, group: usize, chunk: usize, out: &mut Lists) {
+        self.accumulator.write(group, chunk, out);
         if let Some(actors) = &self.actors {
-            actors.write(group, piece, out);
+            actors.write(group, chunk, out);
         }
     }
 }

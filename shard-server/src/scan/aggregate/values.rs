@@ -1,4 +1,4 @@
-//! The pass for a sample that travels as hashes.
+//! The pass for a distinct sample that is sent as its hashes, because shards may share values.
 //!
 //! In a dictionary a group's bound is a cutoff on codes, so a row costs one comparison, and hashes
 //! are read only for the codes that are left when the segment ends. Once every possible group has
@@ -9,22 +9,23 @@ use std::ops::Range;
 use quadrat_core::Result;
 use quadrat_core::expr::{Expr, Node, State};
 use quadrat_core::scan::Sampling;
+use quadrat_service::resources::Reservation;
 use quadrat_sketch::HASH_END;
 
-use super::pages::Output;
+use super::pages::GroupStates;
 use super::samples::{MIN_WAITING, Samples};
 use super::spread::Spread;
 use crate::index::Dictionary;
 use crate::scan::blocks::{
-    Block, Charge, Computed, Filter, Picker, Prepared, Query, Selection, Task, common, tasks_of,
+    Block, Computed, Filter, Picker, Prepared, ScanContext, Selection, Task, common, tasks_of,
     workers,
 };
 
-/// Codes wait until about this many have gathered over all groups, before any are deduplicated.
+/// About this many codes are buffered, over all groups, before any are deduplicated.
 const WAITING_CODES: usize = 1 << 20;
 
 /// The aggregate, prepared for one segment.
-struct Input<'a> {
+struct PreparedValue<'a> {
     filter: Filter<'a>,
     value: Computed<'a>,
     /// Set if the value is a bare column with a dictionary.
@@ -34,58 +35,33 @@ struct Input<'a> {
 }
 
 pub fn run<'a>(
-    query: &'a Query<'a>,
+    context: &'a ScanContext<'a>,
     segments: &[Prepared<'a>],
     conditions: &'a [Expr],
     value: &'a Expr,
     sampling: Sampling,
     spread: &mut Option<Spread>,
-) -> Result<(Box<dyn Output + 'a>, u64)> {
-    let hashes = &query.scan.hashes;
-    let inputs = workers::map(query.job, segments, |segment| {
+) -> Result<(Box<dyn GroupStates>, u64)> {
+    let hashes = &context.scan.hashes;
+    let inputs = workers::map(context.job, segments, |segment| {
         let view = segment.view;
         let (filter, dictionary) = (Filter::new(view, conditions)?, view.dictionary(value));
         let slice = dictionary.filter(|_| *hashes != (0..HASH_END)).map(|d| d.cutoffs(hashes));
-        Ok(Input { filter, value: Computed::new(view, value)?, dictionary, slice })
+        Ok(PreparedValue { filter, value: Computed::new(view, value)?, dictionary, slice })
     })?;
     let limit = sampling.limit.map_or(usize::MAX / 4, |limit| limit as usize);
-    let mut merged = Samples::new(query, limit + 1);
+    let mut merged = Samples::new(context, limit + 1);
 
-    let mut tasks: Vec<Task> = Vec::new();
-    for (position, (segment, input)) in segments.iter().zip(&inputs).enumerate() {
-        match (segment.sole_group()?, &input.dictionary) {
-            // The start of the dictionary is the segment's sample.
-            (Some(group), Some(dictionary)) if input.filter.is_always() => {
-                let codes = dictionary.cutoffs(hashes);
-                let all = &dictionary.hashes[codes.start as usize..codes.end as usize];
-                merged.add(group, all.iter().take(limit + 1 + dictionary.collisions).copied());
-                merged.charge()?;
-            }
-            _ => tasks.extend(tasks_of((position, segment))),
-        }
-    }
+    let tasks = take_whole_dictionaries(&mut merged, segments, &inputs, hashes)?;
 
-    let is_actor = value.node == Node::Column(query.schema.actor);
-    let start = || Worker::new(query, Samples::new(query, limit + 1));
+    let is_actor = value.node == Node::Column(context.schema.actor);
+    let start = || Worker::new(context, Samples::new(context, limit + 1));
     let step = |worker: &mut Worker<'a>, (position, span): &Task| {
-        let (segment, input) = (&segments[*position], &inputs[*position]);
-        worker.enter(*position, input.dictionary);
-        let codes = worker.wanted_codes(segment, input);
-        let span = match &codes {
-            Some(codes) if is_actor => common(span, &segment.order.span_of_codes(codes)),
-            _ => span.clone(),
-        };
-        worker.rows_scanned += span.len() as u64;
-        let narrow = |all: Selection| match codes.as_ref().zip(input.dictionary) {
-            Some((codes, dictionary)) if !is_actor => all.in_range(dictionary.codes, codes, false),
-            _ => all,
-        };
-        segment.for_each_block(span, narrow, |block| {
-            block.filtered(&input.filter, |block| worker.update(block, input, query))
-        })
+        worker.enter(*position, inputs[*position].dictionary);
+        worker.read(&segments[*position], &inputs[*position], span, is_actor)
     };
     let mut rows_scanned = 0;
-    for mut worker in workers::fold(query.job, &tasks, start, step)? {
+    for mut worker in workers::fold(context.job, &tasks, start, step)? {
         worker.leave();
         rows_scanned += worker.rows_scanned;
         merged.merge(worker.samples)?;
@@ -93,15 +69,37 @@ pub fn run<'a>(
     if let Some(spread) = spread {
         merged.spread(spread)?;
     }
-    Ok((Box::new(merged.finish(query, limit, sampling.halving)?), rows_scanned))
+    Ok((Box::new(merged.finish(context, limit, sampling.halving)?), rows_scanned))
+}
+
+/// If all of a segment's rows are in one group, the start of its dictionary is its sample. Adds
+/// those to `samples`, and gives the tasks that read the other segments.
+fn take_whole_dictionaries(
+    samples: &mut Samples,
+    segments: &[Prepared],
+    inputs: &[PreparedValue],
+    hashes: &Range<u64>,
+) -> Result<Vec<Task>> {
+    let mut tasks = Vec::new();
+    for (position, (segment, input)) in segments.iter().zip(inputs).enumerate() {
+        match (segment.sole_group()?, &input.dictionary) {
+            (Some(group), Some(dictionary)) if input.filter.is_always() => {
+                let all = dictionary.hashes_in(hashes).iter().copied();
+                samples.add(group, all.take(samples.keep + dictionary.collisions));
+                samples.reserve()?;
+            }
+            _ => tasks.extend(tasks_of((position, segment))),
+        }
+    }
+    Ok(tasks)
 }
 
 /// One worker's samples, and the codes that it has gathered in the segment that it is reading.
 struct Worker<'a> {
-    samples: Samples<'a>,
+    samples: Samples,
     segment: Option<usize>,
     dictionary: Option<Dictionary<'a>>,
-    /// By group: no code from here on can matter.
+    /// For each group, the first code that is too great to be in its sample.
     cutoffs: Vec<u32>,
     /// By group. A list is deduplicated when it has no room left.
     codes: Vec<Vec<u32>>,
@@ -111,13 +109,13 @@ struct Worker<'a> {
     seen: Vec<u64>,
     code_bytes: usize,
     rows_scanned: u64,
-    charge: Charge<'a>,
+    memory: Reservation,
 }
 
 impl<'a> Worker<'a> {
-    fn new(query: &Query<'a>, samples: Samples<'a>) -> Self {
+    fn new(context: &ScanContext<'a>, samples: Samples) -> Self {
         Self {
-            charge: Charge::new(query.memory),
+            memory: context.memory.sibling(),
             samples,
             segment: None,
             dictionary: None,
@@ -144,6 +142,29 @@ impl<'a> Worker<'a> {
         }
     }
 
+    fn read(
+        &mut self,
+        segment: &Prepared,
+        input: &PreparedValue,
+        span: &Range<usize>,
+        is_actor: bool,
+    ) -> Result<()> {
+        let codes = self.wanted_codes(segment, input);
+        // Rows are sorted by the actor's code, so a range of those codes is a range of rows.
+        let span = match &codes {
+            Some(codes) if is_actor => common(span, &segment.order.span_of_codes(codes)),
+            _ => span.clone(),
+        };
+        self.rows_scanned += span.len() as u64;
+        let narrow = |all: Selection| match codes.as_ref().zip(input.dictionary) {
+            Some((codes, dictionary)) if !is_actor => all.in_range(dictionary.codes, codes, false),
+            _ => all,
+        };
+        segment.for_each_block(span, narrow, |block| {
+            block.filtered(&input.filter, |block| self.update(block, input, segment.view.context))
+        })
+    }
+
     /// Turns the codes gathered into hashes.
     fn leave(&mut self) {
         let Some(dictionary) = self.dictionary.take() else { return };
@@ -163,7 +184,7 @@ impl<'a> Worker<'a> {
     }
 
     /// The only codes that can matter, if they are worth picking first.
-    fn wanted_codes(&self, segment: &Prepared, input: &Input) -> Option<Range<u32>> {
+    fn wanted_codes(&self, segment: &Prepared, input: &PreparedValue) -> Option<Range<u32>> {
         match (input.slice.clone(), self.greatest_cutoff(segment, input)) {
             (Some(slice), Some(cutoff)) => Some(slice.start..cutoff.clamp(slice.start, slice.end)),
             (slice, cutoff) => slice.or(cutoff.map(|cutoff| 0..cutoff)),
@@ -171,7 +192,7 @@ impl<'a> Worker<'a> {
     }
 
     /// A cutoff for all rows, if there is one that is worth testing first.
-    fn greatest_cutoff(&self, segment: &Prepared, input: &Input) -> Option<u32> {
+    fn greatest_cutoff(&self, segment: &Prepared, input: &PreparedValue) -> Option<u32> {
         let half = input.dictionary.filter(|_| !input.filter.may_fail())?.null_code() / 2;
         let cutoff = |group: Option<u32>| {
             self.cutoffs.get(group? as usize).filter(|cutoff| **cutoff <= half)
@@ -179,23 +200,28 @@ impl<'a> Worker<'a> {
         segment.all_groups()?.try_fold(0, |greatest, group| Some(greatest.max(*cutoff(group)?)))
     }
 
-    fn update(&mut self, block: &Block, input: &Input, query: &Query) -> Result<()> {
+    fn update(
+        &mut self,
+        block: &Block,
+        input: &PreparedValue,
+        context: &ScanContext,
+    ) -> Result<()> {
         match self.dictionary {
-            Some(dictionary) => self.add_codes(block, &dictionary, query.group_count()),
+            Some(dictionary) => self.add_codes(block, &dictionary, context.group_count()),
             None => {
                 let values = input.value.evaluate(block.rows())?;
                 for (place, group) in block.groups.iter().enumerate() {
                     let hash = values.hashed(place).hash;
                     let is_wanted =
-                        hash < self.samples.bound(*group) && query.scan.hashes.contains(&hash);
+                        hash < self.samples.bound(*group) && context.scan.hashes.contains(&hash);
                     if values.states[place] == State::Valid && is_wanted {
                         self.samples.add(*group, std::iter::once(hash));
                     }
                 }
             }
         }
-        self.samples.charge()?;
-        self.charge.cover(self.code_bytes + self.codes.capacity() * (size_of::<Vec<u32>>() + 8))
+        self.samples.reserve()?;
+        self.memory.grow_to(self.code_bytes + self.codes.capacity() * (size_of::<Vec<u32>>() + 8))
     }
 
     fn add_codes(&mut self, block: &Block, dictionary: &Dictionary, group_count: usize) {

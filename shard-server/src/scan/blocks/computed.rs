@@ -4,21 +4,22 @@
 use quadrat_core::expr::{Comparison, Data, Expr, Function, Node, State, Vector, evaluate};
 use quadrat_core::time::{Bucket, DAY_MICROS};
 use quadrat_core::{DataType, Result, Value};
+use quadrat_service::resources::Reservation;
 
-use super::{BLOCK_ROWS, Charge, Query};
-use crate::index::{Cells, Codes, Column, Dictionary, Plain, Rows, Segment};
+use super::{BLOCK_ROWS, ScanContext};
+use crate::index::{Cells, Codes, Column, Dictionary, Plain, RowIds, Segment};
 
 /// One segment, as one query sees it.
 #[derive(Clone, Copy)]
 pub struct View<'a> {
-    pub query: &'a Query<'a>,
+    pub context: &'a ScanContext<'a>,
     pub segment: &'a Segment,
 }
 
 impl<'a> View<'a> {
     /// `None` if the column at this position of the schema is NULL in every row.
     pub fn column(self, position: usize) -> Option<Column<'a>> {
-        self.segment.column(&self.query.schema.columns.get(position)?.name)
+        self.segment.column(&self.context.schema.columns.get(position)?.name)
     }
 
     /// The dictionary of `expr`, if it is a bare column that has one.
@@ -30,25 +31,25 @@ impl<'a> View<'a> {
         }
     }
 
-    /// The codes that alone decide the value of `expr`, if there are such.
+    /// The codes of the one column that `expr` reads, if a code is enough to decide its value.
     pub fn coded(self, expr: &Expr) -> Option<Coded<'a>> {
         let [column] = expr.columns()[..] else { return None };
         let entries = match self.column(column)? {
             Column::Dictionary(dictionary) => Entries::Values(dictionary),
             Column::Plain(Plain { cells, .. }) => {
-                Entries::Cells(cells.filter(|cells| self.is_even_within(cells, expr))?)
+                Entries::Cells(cells.filter(|cells| self.is_constant_within(cells, expr))?)
             }
         };
         Some(Coded { column, entries })
     }
 
     /// Whether `expr` has one value for all the times in a cell.
-    fn is_even_within(self, cells: &Cells, expr: &Expr) -> bool {
+    fn is_constant_within(self, cells: &Cells, expr: &Expr) -> bool {
         let Node::Call(function, arguments) = &expr.node else {
             return matches!(expr.node, Node::Literal(_));
         };
         let local = |step: i64| {
-            step % cells.width == 0 && self.query.scan.zone.is_aligned(cells.span(), cells.width)
+            step % cells.width == 0 && self.context.scan.zone.is_aligned(cells.span(), cells.width)
         };
         let nodes: Vec<_> = arguments.iter().map(|argument| &argument.node).collect();
         match (function, &nodes[..]) {
@@ -65,24 +66,24 @@ impl<'a> View<'a> {
                 Function::Compare(Comparison::Less | Comparison::GreaterOrEqual),
                 [Node::Column(_), Node::Literal(Value::Timestamp(time))],
             ) => time % cells.width == 0,
-            _ => arguments.iter().all(|argument| self.is_even_within(cells, argument)),
+            _ => arguments.iter().all(|argument| self.is_constant_within(cells, argument)),
         }
     }
 
     /// The value of an expression of one column, for each of `codes`.
     pub fn evaluate_codes(self, expr: &Expr, coded: &Coded, codes: &[u32]) -> Vector {
-        let data_type = self.query.schema.columns[coded.column].data_type;
-        evaluate(expr, &|_| coded.values(codes, data_type), codes.len(), &self.query.scan.zone)
+        let data_type = self.context.schema.columns[coded.column].data_type;
+        evaluate(expr, &|_| coded.values(codes, data_type), codes.len(), &self.context.scan.zone)
     }
 
     /// The value of an expression of one column, for every code in order.
-    pub fn tabulate(self, expr: &Expr, coded: &Coded, charge: &mut Charge) -> Result<Vector> {
+    pub fn tabulate(self, expr: &Expr, coded: &Coded, memory: &Reservation) -> Result<Vector> {
         let mut table = Vector::from_values(expr.data_type, []);
         for first in (0..coded.count()).step_by(BLOCK_ROWS) {
-            self.query.job.check()?;
+            self.context.job.check()?;
             let codes: Vec<u32> = (first..coded.count()).take(BLOCK_ROWS).collect();
             let values = self.evaluate_codes(expr, coded, &codes);
-            charge.add(values.memory_bytes())?;
+            memory.grow(values.memory_bytes())?;
             table.append(values);
         }
         Ok(table)
@@ -139,7 +140,7 @@ impl<'a> Coded<'a> {
     }
 }
 
-pub enum Input<'a> {
+pub enum Operand<'a> {
     Column {
         position: usize,
         column: Column<'a>,
@@ -152,13 +153,13 @@ pub enum Input<'a> {
 pub struct Computed<'a> {
     view: View<'a>,
     original: &'a Expr,
-    /// The same, but its columns are positions in `inputs`.
+    /// The same, but its columns are positions in `operands`.
     rewritten: Expr,
-    pub inputs: Vec<Input<'a>>,
+    pub operands: Vec<Operand<'a>>,
     /// Whether some row might fail. Then no row may be skipped, or an error would come and go
     /// with the order of the loads.
     pub may_fail: bool,
-    charge: Charge<'a>,
+    memory: Reservation,
 }
 
 impl<'a> Computed<'a> {
@@ -171,9 +172,9 @@ impl<'a> Computed<'a> {
             view,
             original: expr,
             rewritten: Expr::literal(Value::Null, expr.data_type),
-            inputs: Vec::new(),
+            operands: Vec::new(),
             may_fail: false,
-            charge: Charge::new(view.query.memory),
+            memory: view.context.memory.sibling(),
         };
         computed.rewritten = computed.rewrite(expr, max_codes)?;
         Ok(computed)
@@ -184,14 +185,14 @@ impl<'a> Computed<'a> {
         let input = match &expr.node {
             Node::Literal(_) => return Ok(expr.clone()),
             Node::Column(position) => match self.view.column(*position) {
-                Some(column) => Input::Column { position: *position, column, data_type },
+                Some(column) => Operand::Column { position: *position, column, data_type },
                 None => return Ok(Expr::literal(Value::Null, data_type)),
             },
             Node::Call(function, arguments) => match self.view.coded(expr) {
                 Some(coded) if coded.count() <= max_codes => {
-                    let table = self.view.tabulate(expr, &coded, &mut self.charge)?;
+                    let table = self.view.tabulate(expr, &coded, &self.memory)?;
                     self.may_fail |= table.first_failed().is_some();
-                    Input::Table(coded, table)
+                    Operand::Table(coded, table)
                 }
                 _ => {
                     self.may_fail |= function.can_fail();
@@ -204,12 +205,12 @@ impl<'a> Computed<'a> {
                 }
             },
         };
-        self.inputs.push(input);
-        Ok(Expr::column(self.inputs.len() - 1, data_type))
+        self.operands.push(input);
+        Ok(Expr::column(self.operands.len() - 1, data_type))
     }
 
     /// Fails if any of the rows does.
-    pub fn evaluate(&self, rows: Rows) -> Result<Vector> {
+    pub fn evaluate(&self, rows: RowIds) -> Result<Vector> {
         let values = self.evaluate_unchecked(rows);
         if let Some(place) = values.first_failed() {
             self.explain(rows.get(place))?;
@@ -217,23 +218,23 @@ impl<'a> Computed<'a> {
         values.check().map(|()| values)
     }
 
-    pub fn evaluate_unchecked(&self, rows: Rows) -> Vector {
-        let input = |position: usize| match &self.inputs[position] {
-            Input::Column { column, data_type, .. } => column.read(rows, *data_type),
-            Input::Table(coded, table) => table.take(&coded.codes().collect(rows, |code| code)),
+    pub fn evaluate_unchecked(&self, rows: RowIds) -> Vector {
+        let input = |position: usize| match &self.operands[position] {
+            Operand::Column { column, data_type, .. } => column.read(rows, *data_type),
+            Operand::Table(coded, table) => table.take(&coded.codes().collect(rows, |code| code)),
         };
-        evaluate(&self.rewritten, &input, rows.len(), &self.view.query.scan.zone)
+        evaluate(&self.rewritten, &input, rows.len(), &self.view.context.scan.zone)
     }
 
     /// Raises the failure of one row, with that row's own values in the message.
     pub fn explain(&self, row: u32) -> Result<()> {
         let input = |position: usize| {
-            let data_type = self.view.query.schema.columns[position].data_type;
+            let data_type = self.view.context.schema.columns[position].data_type;
             match self.view.column(position) {
-                Some(column) => column.read(Rows::Picked(&[row]), data_type),
+                Some(column) => column.read(RowIds::Picked(&[row]), data_type),
                 None => Vector::repeat(data_type, &Value::Null, 1),
             }
         };
-        evaluate(self.original, &input, 1, &self.view.query.scan.zone).check()
+        evaluate(self.original, &input, 1, &self.view.context.scan.zone).check()
     }
 }

@@ -4,22 +4,22 @@ use std::ops::Range;
 
 use quadrat_core::expr::{Comparison, Expr, Function, Node, State, Vector};
 use quadrat_core::{Result, Value};
+use quadrat_service::resources::Reservation;
 use quadrat_sketch::first_hash_of;
 
-use super::Charge;
-use super::computed::{Coded, Computed, Entries, Input, View};
+use super::computed::{Coded, Computed, Entries, Operand, View};
 use super::select::Selection;
 use crate::index::{Cells, Column, Dictionary, Plain};
 
 /// Conditions that must all be true.
 pub struct Filter<'a> {
-    /// Cheapest first.
-    sure: Vec<Condition<'a>>,
+    /// Conditions that can't fail, cheapest first.
+    infallible: Vec<Condition<'a>>,
     /// Conditions that may fail. A row that any other condition rejects can't fail them.
     fallible: Vec<Computed<'a>>,
     /// No row of the segment passes.
     pub is_never: bool,
-    charge: Charge<'a>,
+    memory: Reservation,
 }
 
 enum Condition<'a> {
@@ -32,7 +32,7 @@ enum Condition<'a> {
         coded: Coded<'a>,
         passes: Vec<bool>,
     },
-    /// Settles the cells that a span of time cuts through.
+    /// Tests the exact times of the rows whose cell is only partly within `times`.
     Times {
         cells: Cells<'a>,
         words: &'a [i64],
@@ -43,8 +43,9 @@ enum Condition<'a> {
 
 impl<'a> Filter<'a> {
     pub fn new(view: View<'a>, conditions: &'a [Expr]) -> Result<Self> {
-        let charge = Charge::new(view.query.memory);
-        let mut filter = Self { sure: Vec::new(), fallible: Vec::new(), is_never: false, charge };
+        let memory = view.context.memory.sibling();
+        let mut filter =
+            Self { infallible: Vec::new(), fallible: Vec::new(), is_never: false, memory };
         // Ranges come first: they often rule out the segment, and cost nothing.
         let is_range = |c: &&Expr| filter.add_time_range(view, c) || filter.add_hash_range(view, c);
         let (_, others): (Vec<_>, Vec<_>) = conditions.iter().partition(is_range);
@@ -53,7 +54,7 @@ impl<'a> Filter<'a> {
                 filter.add_computed(view, condition)?;
             }
         }
-        filter.sure.sort_by_key(Condition::cost);
+        filter.infallible.sort_by_key(Condition::cost);
         Ok(filter)
     }
 
@@ -70,11 +71,11 @@ impl<'a> Filter<'a> {
             Some(cost / (1.0 - kept))
         };
         let rank = |condition: &Condition| rank(condition).unwrap_or(f32::INFINITY);
-        self.sure.sort_by(|left, right| rank(left).total_cmp(&rank(right)));
+        self.infallible.sort_by(|left, right| rank(left).total_cmp(&rank(right)));
     }
 
     pub fn is_always(&self) -> bool {
-        !self.is_never && self.sure.is_empty() && self.fallible.is_empty()
+        !self.is_never && self.infallible.is_empty() && self.fallible.is_empty()
     }
 
     pub fn may_fail(&self) -> bool {
@@ -83,7 +84,7 @@ impl<'a> Filter<'a> {
 
     /// False if no row with this code in this column can pass.
     pub fn allows(&self, column: usize, code: u32) -> bool {
-        self.sure.iter().all(|condition| match condition {
+        self.infallible.iter().all(|condition| match condition {
             Condition::Codes { coded, range, negated } if coded.column == column => {
                 range.contains(&code) != *negated
             }
@@ -92,40 +93,42 @@ impl<'a> Filter<'a> {
         })
     }
 
-    /// Gives up the test that the codes of `column` are in a range, if there is one.
+    /// Removes and returns the test that the codes of `column` are in a range, if there is one.
     pub fn take_range(&mut self, column: usize) -> Option<Range<u32>> {
         let on_column = |condition: &mut Condition| match condition {
             Condition::Codes { coded, negated: false, .. } => coded.column == column,
             _ => false,
         };
-        match self.sure.extract_if(.., on_column).next()? {
+        match self.infallible.extract_if(.., on_column).next()? {
             Condition::Codes { range, .. } => Some(range),
             _ => None,
         }
     }
 
     pub fn apply(&self, selection: Selection) -> Result<Selection> {
-        self.apply_fallible(self.apply_sure(selection)?)
+        self.apply_fallible(self.apply_infallible(selection)?)
     }
 
-    pub fn apply_sure(&self, selection: Selection) -> Result<Selection> {
+    pub fn apply_infallible(&self, selection: Selection) -> Result<Selection> {
         if self.is_never {
             return Ok(Selection::Span(0..0));
         }
-        self.sure.iter().try_fold(selection, |selection, condition| condition.apply(selection))
+        self.infallible
+            .iter()
+            .try_fold(selection, |selection, condition| condition.apply(selection))
     }
 
     pub fn apply_fallible(&self, mut selection: Selection) -> Result<Selection> {
-        let mut doubtful = Vec::new();
+        let mut failing = Vec::new();
         for condition in &self.fallible {
             let truths = condition.evaluate_unchecked(selection.rows());
             if truths.first_failed().is_some() {
-                doubtful.push(condition);
+                failing.push(condition);
             }
             selection =
                 selection.by_place(|p| truths.is_true(p) || truths.states[p] == State::Failed);
         }
-        doubtful.iter().try_for_each(|condition| condition.evaluate(selection.rows()).map(drop))?;
+        failing.iter().try_for_each(|condition| condition.evaluate(selection.rows()).map(drop))?;
         Ok(selection)
     }
 
@@ -151,7 +154,7 @@ impl<'a> Filter<'a> {
         };
         let touching = cells.touching(&times);
         if touching != cells.within(&times) {
-            self.sure.push(Condition::Times { cells, words, times });
+            self.infallible.push(Condition::Times { cells, words, times });
         }
         self.add_range(Coded { column, entries: Entries::Cells(cells) }, touching, false);
         true
@@ -229,18 +232,18 @@ impl<'a> Filter<'a> {
 
     fn add_computed(&mut self, view: View<'a>, condition: &'a Expr) -> Result<()> {
         let computed = Computed::new(view, condition)?;
-        match (&computed.inputs[..], view.coded(condition)) {
+        match (&computed.operands[..], view.coded(condition)) {
             _ if computed.may_fail => self.fallible.push(computed),
             ([], _) => {
                 self.is_never |= !computed.evaluate(Selection::Span(0..1).rows())?.is_true(0)
             }
-            ([Input::Table(coded, truths)], Some(_)) => {
+            ([Operand::Table(coded, truths)], Some(_)) => {
                 self.add_table(
                     *coded,
                     (0..truths.len()).map(|code| truths.is_true(code)).collect(),
                 )?;
             }
-            _ => self.sure.push(Condition::Computed(computed)),
+            _ => self.infallible.push(Condition::Computed(computed)),
         }
         Ok(())
     }
@@ -254,7 +257,7 @@ impl<'a> Filter<'a> {
             (0..range.start).chain(range.end..coded.count()).any(|c| coded.is_used(c));
         match if negated { (any_outside, any_inside) } else { (any_inside, any_outside) } {
             (false, _) => self.is_never = true,
-            (true, true) => self.sure.push(Condition::Codes { coded, range, negated }),
+            (true, true) => self.infallible.push(Condition::Codes { coded, range, negated }),
             (true, false) => {}
         }
     }
@@ -269,8 +272,8 @@ impl<'a> Filter<'a> {
                 return Ok(());
             }
         }
-        self.charge.add(passes.len())?;
-        self.sure.push(Condition::Table { coded, passes });
+        self.memory.grow(passes.len())?;
+        self.infallible.push(Condition::Table { coded, passes });
         Ok(())
     }
 }

@@ -1,48 +1,49 @@
 //! Gives each row the number of its group.
 //!
-//! Groups are numbered across all segments, by the bytes of their keys. Where codes decide the
-//! key, a row's codes together pick a *seat* that remembers the number, so a key is built once per
-//! segment rather than once per row.
+//! Groups are numbered across all segments, in a hash table of their keys' bytes. Where codes
+//! decide the key, a segment also has a dense table from codes to groups, so that a key is built
+//! once for the segment and not for each row. A row's index into that table is a mixed-radix
+//! number, with a digit for its piece of time and one for each column of the key.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use quadrat_core::Result;
 use quadrat_core::expr::Vector;
 use quadrat_core::key::{KeySet, encode_integer};
+use quadrat_service::resources::Reservation;
 
-use super::Charge;
-use super::computed::{Coded, Computed, Entries, Input, View};
+use super::computed::{Coded, Computed, Entries, Operand, View};
 use super::filter::Filter;
-use crate::index::{Column, Rows};
+use crate::index::{Column, RowIds};
 
 const NO_GROUP: u32 = u32::MAX;
 /// A key on a larger dictionary is computed only for the codes that rows turn out to have.
 const MAX_TABLE_CODES: u32 = 1 << 16;
-/// Seats are worth setting out up to this many a row, or this many anyway.
-const SEATS_PER_ROW: usize = 2;
-const FREE_SEATS: usize = 1 << 12;
+/// Use a dense table if it has at most 2 entries for each row, or 4,096 in all.
+const DENSE_ENTRIES_PER_ROW: usize = 2;
+const SMALL_DENSE_ENTRIES: usize = 1 << 12;
 /// With more possible groups than this, some are sure to be rare, and no scan will stop early.
 const MAX_WATCHED_GROUPS: usize = 1 << 14;
 
 /// The keys of a scan's groups, by number.
-#[derive(Default)]
-pub struct Groups {
+pub struct GroupKeys {
     pub keys: KeySet,
-    pub charged_bytes: usize,
+    pub memory: Reservation,
 }
 
 /// A scan's keys, prepared for one segment.
 pub struct Grouping<'a> {
     view: View<'a>,
     pub keys: Vec<Computed<'a>>,
-    seating: Option<Seating<'a>>,
+    dense: Option<DenseTable<'a>>,
 }
 
-struct Seating<'a> {
-    /// The digits of a seat's number, after the piece of time, which is its first.
+struct DenseTable<'a> {
+    /// The digits of an index, apart from the first, which is the piece of time.
     digits: Vec<Digit<'a>>,
-    seats: Vec<AtomicU32>,
-    _charge: Charge<'a>,
+    /// Each entry is a group, or `NO_GROUP` until some row leads to it.
+    groups: Vec<AtomicU32>,
+    _memory: Reservation,
 }
 
 struct Digit<'a> {
@@ -55,8 +56,8 @@ struct Digit<'a> {
 impl<'a> Grouping<'a> {
     pub fn new(view: View<'a>) -> Result<Self> {
         let prepare = |key| Computed::with_tables_up_to(view, key, MAX_TABLE_CODES);
-        let keys: Vec<_> = view.query.scan.keys.iter().map(prepare).collect::<Result<_>>()?;
-        Ok(Self { view, seating: Seating::new(view, &keys)?, keys })
+        let keys: Vec<_> = view.context.scan.keys.iter().map(prepare).collect::<Result<_>>()?;
+        Ok(Self { view, dense: DenseTable::new(view, &keys)?, keys })
     }
 
     pub fn may_fail(&self) -> bool {
@@ -65,45 +66,56 @@ impl<'a> Grouping<'a> {
 
     /// Whether all the segment's rows are in one group.
     pub fn is_single(&self) -> bool {
-        !self.may_fail() && self.seating.as_ref().is_some_and(|seating| seating.seats.len() == 1)
+        !self.may_fail() && self.dense.as_ref().is_some_and(|dense| dense.groups.len() == 1)
     }
 
     /// `pieces` has each row's piece of time, in a scan that has any.
-    pub fn assign(&self, rows: Rows, pieces: Option<Vec<u32>>) -> Result<Vec<u32>> {
-        let Some(seating) = &self.seating else { return self.look_up(rows, pieces.as_deref()) };
-        let all_seats = &seating.seats[..];
-        let occupant = move |seat: u32| all_seats[seat as usize].load(Relaxed);
-        let mut groups = match (&seating.digits[..], &pieces) {
-            // With one bare column as the key, a code is a seat.
-            ([Digit { coded, by_code: None, .. }], None) => coded.codes().collect(rows, occupant),
-            _ => seating.seats_of(rows, pieces.clone()).into_iter().map(occupant).collect(),
+    pub fn assign(&self, rows: RowIds, pieces: Option<Vec<u32>>) -> Result<Vec<u32>> {
+        let Some(dense) = &self.dense else { return self.look_up(rows, pieces.as_deref()) };
+        let table = &dense.groups[..];
+        let group_at = move |index: u32| table[index as usize].load(Relaxed);
+        let mut groups = match (&dense.digits[..], &pieces) {
+            // With one bare column as the key, a code is an index.
+            ([Digit { coded, by_code: None, .. }], None) => coded.codes().collect(rows, group_at),
+            _ => dense.indexes_of(rows, pieces.clone()).into_iter().map(group_at).collect(),
         };
-        if !groups.contains(&NO_GROUP) {
-            return Ok(groups);
+        if groups.contains(&NO_GROUP) {
+            self.add_missing(dense, rows, pieces, &mut groups)?;
         }
-        let seats = seating.seats_of(rows, pieces.clone());
+        Ok(groups)
+    }
 
-        // One row is enough for each empty seat, and this drops most of the repeats.
+    /// Fills the empty entries of the table that `rows` lead to, and then their `groups`.
+    fn add_missing(
+        &self,
+        dense: &DenseTable,
+        rows: RowIds,
+        pieces: Option<Vec<u32>>,
+        groups: &mut [u32],
+    ) -> Result<()> {
+        let indexes = dense.indexes_of(rows, pieces.clone());
+        // One row is enough for each empty entry, and this drops most of the repeats.
         let mut recent = [NO_GROUP; 256];
         let is_new = |place: &usize| {
-            let seat = seats[*place];
+            let index = indexes[*place];
             groups[*place] == NO_GROUP
-                && std::mem::replace(&mut recent[seat as usize % 256], seat) != seat
+                && std::mem::replace(&mut recent[index as usize % 256], index) != index
         };
         let places: Vec<usize> = (0..rows.len()).filter(is_new).collect();
         let new_rows: Vec<u32> = places.iter().map(|place| rows.get(*place)).collect();
         let new_pieces =
             pieces.map(|all| places.iter().map(|place| all[*place]).collect::<Vec<_>>());
-        let found = self.look_up(Rows::Picked(&new_rows), new_pieces.as_deref())?;
+        let found = self.look_up(RowIds::Picked(&new_rows), new_pieces.as_deref())?;
         for (place, group) in places.iter().zip(found) {
-            seating.seats[seats[*place] as usize].store(group, Relaxed);
+            dense.groups[indexes[*place] as usize].store(group, Relaxed);
         }
-        groups.iter_mut().zip(&seats).for_each(|(group, seat)| *group = occupant(*seat));
-        Ok(groups)
+        let group_at = |index: &u32| dense.groups[*index as usize].load(Relaxed);
+        groups.iter_mut().zip(&indexes).for_each(|(group, index)| *group = group_at(index));
+        Ok(())
     }
 
     /// Builds each row's key, and numbers those that are new.
-    fn look_up(&self, rows: Rows, pieces: Option<&[u32]>) -> Result<Vec<u32>> {
+    fn look_up(&self, rows: RowIds, pieces: Option<&[u32]>) -> Result<Vec<u32>> {
         let values: Vec<Vector> =
             self.keys.iter().map(|key| key.evaluate(rows)).collect::<Result<_>>()?;
         let (mut bytes, mut bounds) = (Vec::new(), vec![0]);
@@ -115,9 +127,9 @@ impl<'a> Grouping<'a> {
             bounds.push(bytes.len());
         }
         let keys = || bounds.windows(2).map(|ends| &bytes[ends[0]..ends[1]]);
-        let shared = &self.view.query.groups;
-        // Unseated rows mostly find their groups, and can do that side by side.
-        if self.seating.is_none() {
+        let shared = &self.view.context.groups;
+        // Without a dense table, most keys are already known, and workers can share the lock.
+        if self.dense.is_none() {
             let groups = shared.read();
             if let Some(found) = keys().map(|key| groups.keys.find(key)).collect() {
                 return Ok(found);
@@ -125,86 +137,85 @@ impl<'a> Grouping<'a> {
         }
         let groups = &mut *shared.write();
         let found = keys().map(|key| groups.keys.intern(key)).collect();
-        self.view.query.memory.grow(groups.keys.memory_bytes() - groups.charged_bytes)?;
-        groups.charged_bytes = groups.keys.memory_bytes();
+        groups.memory.grow_to(groups.keys.memory_bytes())?;
         Ok(found)
     }
 
-    /// The seats of every group that the segment's rows could be in, if they are few.
-    pub fn possible_seats(&self, filter: &Filter, pieces: Vec<u32>) -> Option<Vec<u32>> {
-        self.seating.as_ref()?.digits.iter().try_fold(pieces, |seats, digit| {
+    /// The indexes of every group that the segment's rows could be in, if they are few.
+    pub fn possible_indexes(&self, filter: &Filter, pieces: Vec<u32>) -> Option<Vec<u32>> {
+        self.dense.as_ref()?.digits.iter().try_fold(pieces, |indexes, digit| {
             let values = digit.possible_values(filter)?;
-            let extend = |seat: &u32| {
-                let first = seat * digit.base;
+            let extend = |index: &u32| {
+                let first = index * digit.base;
                 values.iter().map(move |value| first + value)
             };
-            (seats.len() * values.len() <= MAX_WATCHED_GROUPS)
-                .then(|| seats.iter().flat_map(extend).collect())
+            (indexes.len() * values.len() <= MAX_WATCHED_GROUPS)
+                .then(|| indexes.iter().flat_map(extend).collect())
         })
     }
 
-    /// The group in a seat, once a row has taken it.
-    pub fn occupant(&self, seat: u32) -> Option<u32> {
-        let group = self.seating.as_ref()?.seats[seat as usize].load(Relaxed);
+    /// The group at an index, once a row has led there.
+    pub fn group_at(&self, index: u32) -> Option<u32> {
+        let group = self.dense.as_ref()?.groups[index as usize].load(Relaxed);
         (group != NO_GROUP).then_some(group)
     }
 
-    /// A seat's piece of time, and a group of any piece that has the same keys.
-    pub fn piece_and_alike(&self, seat: u32) -> Option<(u32, u32)> {
-        let pieces = self.view.query.piece_numbers as u32;
-        let per_piece = self.seating.as_ref()?.seats.len() as u32 / pieces;
-        let others = (0..pieces).map(|piece| piece * per_piece + seat % per_piece);
-        let alike = [seat].into_iter().chain(others).find_map(|seat| self.occupant(seat))?;
-        Some((seat / per_piece, alike))
+    /// An index's piece of time, and a group of any piece that has the same keys.
+    pub fn piece_and_alike(&self, index: u32) -> Option<(u32, u32)> {
+        let pieces = self.view.context.piece_numbers as u32;
+        let per_piece = self.dense.as_ref()?.groups.len() as u32 / pieces;
+        let others = (0..pieces).map(|piece| piece * per_piece + index % per_piece);
+        let alike = [index].into_iter().chain(others).find_map(|index| self.group_at(index))?;
+        Some((index / per_piece, alike))
     }
 }
 
-impl<'a> Seating<'a> {
-    /// `None` if codes don't decide the keys, or if most seats would stay empty.
+impl<'a> DenseTable<'a> {
+    /// `None` if codes don't decide the keys, or if most entries would stay empty.
     fn new(view: View<'a>, keys: &[Computed<'a>]) -> Result<Option<Self>> {
-        let inputs = keys.iter().flat_map(|key| &key.inputs);
-        let Some(digits) = inputs.map(Digit::new).collect::<Option<Vec<_>>>() else {
+        let operands = keys.iter().flat_map(|key| &key.operands);
+        let Some(digits) = operands.map(Digit::new).collect::<Option<Vec<_>>>() else {
             return Ok(None);
         };
-        let pieces = view.query.piece_numbers;
+        let pieces = view.context.piece_numbers;
         let count =
             digits.iter().fold(pieces, |count, digit| count.saturating_mul(digit.base as usize));
-        if count > FREE_SEATS.max(SEATS_PER_ROW * view.segment.rows()) {
+        if count > SMALL_DENSE_ENTRIES.max(DENSE_ENTRIES_PER_ROW * view.segment.rows()) {
             return Ok(None);
         }
-        let mut charge = Charge::new(view.query.memory);
-        charge.add(count * size_of::<AtomicU32>())?;
-        let seats = (0..count).map(|_| AtomicU32::new(NO_GROUP)).collect();
-        Ok(Some(Self { digits, seats, _charge: charge }))
+        let memory = view.context.memory.sibling();
+        memory.grow(count * size_of::<AtomicU32>())?;
+        let groups = (0..count).map(|_| AtomicU32::new(NO_GROUP)).collect();
+        Ok(Some(Self { digits, groups, _memory: memory }))
     }
 
-    fn seats_of(&self, rows: Rows, pieces: Option<Vec<u32>>) -> Vec<u32> {
-        let mut seats = pieces.unwrap_or_else(|| vec![0; rows.len()]);
+    fn indexes_of(&self, rows: RowIds, pieces: Option<Vec<u32>>) -> Vec<u32> {
+        let mut indexes = pieces.unwrap_or_else(|| vec![0; rows.len()]);
         for Digit { coded, by_code, base } in &self.digits {
             let (codes, base) = (coded.codes(), *base);
             match by_code {
                 _ if base == 1 => {}
-                None => codes.zip(rows, &mut seats, |code, seat| *seat = *seat * base + code),
+                None => codes.zip(rows, &mut indexes, |code, index| *index = *index * base + code),
                 Some(digits) => {
-                    codes.zip(rows, &mut seats, |code, seat| {
-                        *seat = *seat * base + digits[code as usize]
+                    codes.zip(rows, &mut indexes, |code, index| {
+                        *index = *index * base + digits[code as usize]
                     });
                 }
             }
         }
-        seats
+        indexes
     }
 }
 
 impl<'a> Digit<'a> {
-    fn new(input: &Input<'a>) -> Option<Self> {
+    fn new(input: &Operand<'a>) -> Option<Self> {
         match input {
-            Input::Column { position, column: Column::Dictionary(dictionary), .. } => {
+            Operand::Column { position, column: Column::Dictionary(dictionary), .. } => {
                 let coded = Coded { column: *position, entries: Entries::Values(*dictionary) };
                 Some(Self { coded, by_code: None, base: coded.count() })
             }
-            Input::Column { .. } => None,
-            Input::Table(coded, values) => {
+            Operand::Column { .. } => None,
+            Operand::Table(coded, values) => {
                 let (mut distinct, mut key, mut digit) = (KeySet::default(), Vec::new(), 0);
                 let digit_of = |code: usize| {
                     // Neighbouring cells are mostly in the same bucket.

@@ -11,7 +11,7 @@ mod select;
 pub mod workers;
 
 pub use computed::Computed;
-pub use context::{BLOCK_ROWS, Charge, Query};
+pub use context::{BLOCK_ROWS, ScanContext};
 pub use filter::Filter;
 pub use periods::Pieces;
 pub use prepared::{Block, Prepared, Task, common, tasks_of};

@@ -3,19 +3,20 @@
 //! Periods that overlap are cut at each other's ends into *pieces*, which don't. Otherwise, as
 //! with offsets by whole buckets, the pieces are the periods.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use quadrat_core::Result;
-use quadrat_core::expr::State;
+use quadrat_core::expr::{State, Vector};
+use quadrat_service::resources::Reservation;
 
-use super::Charge;
 use super::computed::View;
 use super::select::Selection;
-use crate::index::{Codes, Column, Plain};
+use crate::index::{Cells, Codes, Column, Plain};
 
 const NO_PIECE: u32 = u32::MAX;
-/// For a cell that a piece's end cuts through.
-const ASK_THE_ROW: u32 = u32::MAX - 1;
+/// Marks a cell in which a piece starts or ends, so that each row's exact time must be read.
+const SPLIT_CELL: u32 = u32::MAX - 1;
 
 /// Spans of time that don't overlap, ascending, each with the number that starts its groups' keys.
 pub struct Pieces {
@@ -61,6 +62,32 @@ impl Pieces {
         next.filter(|(piece, _)| piece.contains(&time)).map_or(NO_PIECE, |(_, number)| *number)
     }
 
+    /// The piece of each of `times`, and the distinct pieces among those.
+    fn of_times(&self, times: &Vector) -> (Vec<u32>, Vec<u32>) {
+        let piece = |(time, state): (&i64, &State)| match state {
+            State::Valid => self.piece_of(*time),
+            _ => NO_PIECE,
+        };
+        let by_code: Vec<u32> = times.integers().iter().zip(&times.states).map(piece).collect();
+        let distinct = BTreeSet::from_iter(by_code.iter().copied().filter(|it| *it != NO_PIECE));
+        (by_code, Vec::from_iter(distinct))
+    }
+
+    /// The piece of each cell, and the pieces that touch a cell with rows.
+    fn of_cells(&self, cells: &Cells) -> (Vec<u32>, Vec<u32>) {
+        let (mut by_code, mut possible) = (vec![NO_PIECE; cells.occupied.len()], Vec::new());
+        let indexes = |codes: Range<u32>| codes.start as usize..codes.end.max(codes.start) as usize;
+        for (piece, number) in self.overlapping(cells.span()) {
+            let touching = indexes(cells.touching(piece));
+            by_code[touching.clone()].fill(SPLIT_CELL);
+            by_code[indexes(cells.within(piece))].fill(*number);
+            if cells.occupied[touching].contains(&1) {
+                possible.push(*number);
+            }
+        }
+        (by_code, possible)
+    }
+
     fn overlapping(&self, times: Range<i64>) -> &[(Range<i64>, u32)] {
         let later = &self.list[self.list.partition_point(|(piece, _)| piece.end <= times.start)..];
         &later[..later.partition_point(|(piece, _)| piece.start < times.end)]
@@ -74,58 +101,36 @@ pub struct PieceFinder<'a> {
     /// The rows' exact times, where codes are cells.
     words: &'a [i64],
     by_code: Vec<u32>,
-    /// Holds every code that has a piece.
+    /// The smallest range that holds every code that has a piece.
     hull: Range<u32>,
     /// The pieces that may hold rows of the segment.
     pub possible: Vec<u32>,
-    _charge: Charge<'a>,
+    _memory: Reservation,
 }
 
 impl<'a> PieceFinder<'a> {
     /// `None` if no row is in any piece.
     pub fn new(view: View<'a>, pieces: &'a Pieces) -> Result<Option<Self>> {
-        let schema = view.query.schema;
+        let schema = view.context.schema;
         let Some(time) = schema.time else { return Ok(None) };
-        let (codes, words, by_code, possible) = match view.column(time) {
+        let (codes, words, (by_code, possible)) = match view.column(time) {
             Some(Column::Dictionary(dictionary)) => {
                 let codes: Vec<u32> = (0..dictionary.code_count()).collect();
                 let times = dictionary.values(&codes, schema.columns[time].data_type);
-                let piece = |(time, state): (&i64, &State)| match state {
-                    State::Valid => pieces.piece_of(*time),
-                    _ => NO_PIECE,
-                };
-                let by_code: Vec<u32> =
-                    times.integers().iter().zip(&times.states).map(piece).collect();
-                let mut possible = by_code.clone();
-                possible.retain(|piece| *piece != NO_PIECE);
-                possible.sort_unstable();
-                possible.dedup();
-                (dictionary.codes, &[][..], by_code, possible)
+                (dictionary.codes, &[][..], pieces.of_times(&times))
             }
             Some(Column::Plain(Plain { cells: Some(cells), words, .. })) => {
-                let (mut by_code, mut possible) =
-                    (vec![NO_PIECE; cells.occupied.len()], Vec::new());
-                let indexes =
-                    |codes: Range<u32>| codes.start as usize..codes.end.max(codes.start) as usize;
-                for (piece, number) in pieces.overlapping(cells.span()) {
-                    let touching = indexes(cells.touching(piece));
-                    by_code[touching.clone()].fill(ASK_THE_ROW);
-                    by_code[indexes(cells.within(piece))].fill(*number);
-                    if cells.occupied[touching].contains(&1) {
-                        possible.push(*number);
-                    }
-                }
-                (cells.codes, words, by_code, possible)
+                (cells.codes, words, pieces.of_cells(&cells))
             }
             _ => return Ok(None),
         };
         let has_piece = |piece: &u32| *piece != NO_PIECE;
         let ends = by_code.iter().position(has_piece).zip(by_code.iter().rposition(has_piece));
         let Some((first, last)) = ends.filter(|_| !possible.is_empty()) else { return Ok(None) };
-        let mut charge = Charge::new(view.query.memory);
-        charge.add(size_of_val(&by_code[..]))?;
+        let memory = view.context.memory.sibling();
+        memory.grow(size_of_val(&by_code[..]))?;
         let hull = first as u32..last as u32 + 1;
-        Ok(Some(Self { pieces, codes, words, by_code, hull, possible, _charge: charge }))
+        Ok(Some(Self { pieces, codes, words, by_code, hull, possible, _memory: memory }))
     }
 
     /// Drops, cheaply, many of the rows that are in no piece.
@@ -138,11 +143,11 @@ impl<'a> PieceFinder<'a> {
         let rows = selection.rows();
         let by_code = &self.by_code[..];
         let mut found = self.codes.collect(rows, move |code| by_code[code as usize]);
-        if found.iter().fold(0, |greatest, piece| greatest.max(*piece)) < ASK_THE_ROW {
+        if found.iter().fold(0, |greatest, piece| greatest.max(*piece)) < SPLIT_CELL {
             return (selection, found);
         }
         for (place, piece) in found.iter_mut().enumerate() {
-            if *piece == ASK_THE_ROW {
+            if *piece == SPLIT_CELL {
                 *piece = self.pieces.piece_of(self.words[rows.get(place) as usize]);
             }
         }

@@ -10,22 +10,22 @@ use super::filter::Filter;
 use super::groups::Grouping;
 use super::periods::PieceFinder;
 use super::select::Selection;
-use super::{BLOCK_ROWS, Query};
-use crate::index::{Order, Rows, Segment};
+use super::{BLOCK_ROWS, ScanContext};
+use crate::index::{RowIds, RowOrder, Segment};
 
 /// The unit in which workers share a pass.
 const TASK_ROWS: usize = 1 << 16;
 
 pub struct Prepared<'a> {
     pub view: View<'a>,
-    pub order: Order<'a>,
+    pub order: RowOrder<'a>,
     /// The rows to read: those with an actor, and those without.
     pub spans: [Range<usize>; 2],
     filter: Filter<'a>,
     /// `None` in a scan without periods.
     finder: Option<PieceFinder<'a>>,
     grouping: Grouping<'a>,
-    possible_seats: OnceLock<Option<Vec<u32>>>,
+    possible_indexes: OnceLock<Option<Vec<u32>>>,
 }
 
 /// Rows that passed the scan's conditions, and the group of each.
@@ -37,26 +37,26 @@ pub struct Block {
 
 impl<'a> Prepared<'a> {
     /// `None` if no row of the segment can pass.
-    pub fn new(query: &'a Query<'a>, segment: &'a Segment) -> Result<Option<Self>> {
-        let view = View { query, segment };
-        let finder = query.pieces.as_ref().map(|pieces| PieceFinder::new(view, pieces));
+    pub fn new(context: &'a ScanContext<'a>, segment: &'a Segment) -> Result<Option<Self>> {
+        let view = View { context, segment };
+        let finder = context.pieces.as_ref().map(|pieces| PieceFinder::new(view, pieces));
         let finder = finder.transpose()?;
         if segment.rows() == 0 || matches!(finder, Some(None)) {
             return Ok(None);
         }
-        let mut filter = Filter::new(view, &query.scan.conditions)?;
+        let mut filter = Filter::new(view, &context.scan.conditions)?;
         if filter.is_never {
             return Ok(None);
         }
-        filter.order_by(&query.scan.kept_shares);
-        let order = segment.order(&query.schema.columns[query.schema.actor].name);
-        let mut spans = order.spans(&(0..query.sampled_below()));
-        if let Some(codes) = filter.take_range(query.schema.actor) {
+        filter.order_by(&context.scan.kept_shares);
+        let order = segment.order(&context.schema.columns[context.schema.actor].name);
+        let mut spans = order.spans(&(0..context.sampled_below()));
+        if let Some(codes) = filter.take_range(context.schema.actor) {
             spans = spans.map(|span| common(&span, &order.span_of_codes(&codes)));
         }
         let (finder, grouping) = (finder.flatten(), Grouping::new(view)?);
-        let possible_seats = OnceLock::new();
-        Ok(Some(Self { view, order, spans, filter, finder, grouping, possible_seats }))
+        let possible_indexes = OnceLock::new();
+        Ok(Some(Self { view, order, spans, filter, finder, grouping, possible_indexes }))
     }
 
     /// The rows to read that have these hashes: those with an actor, and those without.
@@ -69,35 +69,36 @@ impl<'a> Prepared<'a> {
         &self.grouping.keys
     }
 
-    /// The group of every row, if all pass and share one. The dictionaries then describe that group.
+    /// The group of every row, if all pass and share one. The dictionaries then describe that
+    /// group.
     pub fn sole_group(&self) -> Result<Option<u32>> {
         let rows: usize = self.spans.iter().map(Range::len).sum();
         let all_pass = rows == self.view.segment.rows() && self.filter.is_always();
         if self.finder.is_some() || !all_pass || !self.grouping.is_single() {
             return Ok(None);
         }
-        Ok(self.grouping.assign(Rows::Span { start: 0, end: 1 }, None)?.pop())
+        Ok(self.grouping.assign(RowIds::Span { start: 0, end: 1 }, None)?.pop())
     }
 
     /// Every group that rows of the segment could be in, once a row has been seen for each. Until
     /// then, or if a row might fail, no row may be skipped.
     pub fn all_groups(&self) -> Option<impl Iterator<Item = Option<u32>>> {
-        Some(self.possible_seats()?.iter().map(|seat| self.grouping.occupant(*seat)))
+        Some(self.possible_indexes()?.iter().map(|index| self.grouping.group_at(*index)))
     }
 
     /// The same as pieces of time, each with a group that has its keys. That group may be another
-    /// piece's, since periods that overlap can leave a sliver between their ends that holds no row.
+    /// piece's, since periods that overlap can leave a short piece between their ends with no row.
     pub fn all_pieces(&self) -> Option<Vec<(u32, u32)>> {
-        self.possible_seats()?.iter().map(|seat| self.grouping.piece_and_alike(*seat)).collect()
+        self.possible_indexes()?.iter().map(|index| self.grouping.piece_and_alike(*index)).collect()
     }
 
-    fn possible_seats(&self) -> Option<&[u32]> {
-        let seats = self.possible_seats.get_or_init(|| {
+    fn possible_indexes(&self) -> Option<&[u32]> {
+        let indexes = self.possible_indexes.get_or_init(|| {
             let pieces = self.finder.as_ref().map_or(vec![0], |finder| finder.possible.clone());
-            let sure = !self.filter.may_fail() && !self.grouping.may_fail();
-            sure.then(|| self.grouping.possible_seats(&self.filter, pieces)).flatten()
+            let infallible = !self.filter.may_fail() && !self.grouping.may_fail();
+            infallible.then(|| self.grouping.possible_indexes(&self.filter, pieces)).flatten()
         });
-        seats.as_deref()
+        indexes.as_deref()
     }
 
     /// Visits the rows of `span` that pass both `narrow` and the scan's conditions, in order. No
@@ -112,8 +113,8 @@ impl<'a> Prepared<'a> {
             let (selection, pieces) = match &self.finder {
                 None => (self.filter.apply(narrow(all))?, None),
                 Some(finder) => {
-                    let sure = self.filter.apply_sure(narrow(all))?;
-                    let (selection, groups) = finder.find(finder.narrow(sure));
+                    let infallible = self.filter.apply_infallible(narrow(all))?;
+                    let (selection, groups) = finder.find(finder.narrow(infallible));
                     let by_piece = Block { selection, groups };
                     let passed = by_piece.narrowed(|rows| self.filter.apply_fallible(rows))?;
                     (passed.selection, Some(passed.groups))
@@ -141,7 +142,7 @@ impl<'a> Prepared<'a> {
         mut visit: impl FnMut(Selection) -> Result<()>,
     ) -> Result<()> {
         span.clone().step_by(BLOCK_ROWS).try_for_each(|start| {
-            self.view.query.job.check()?;
+            self.view.context.job.check()?;
             visit(Selection::Span(start..span.end.min(start + BLOCK_ROWS)))
         })
     }
@@ -164,7 +165,7 @@ pub fn common(left: &Range<usize>, right: &Range<usize>) -> Range<usize> {
 }
 
 impl Block {
-    pub fn rows(&self) -> Rows<'_> {
+    pub fn rows(&self) -> RowIds<'_> {
         self.selection.rows()
     }
 

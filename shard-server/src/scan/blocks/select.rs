@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use multiversion::multiversion;
 
-use crate::index::{Codes, Rows, with_codes};
+use crate::index::{Codes, RowIds, with_codes};
 
 /// `QUADRAT_SIMD=off` keeps to the instructions that every CPU of the build's kind has.
 static WIDE_VECTORS: LazyLock<bool> =
@@ -19,10 +19,10 @@ pub enum Selection {
 }
 
 impl Selection {
-    pub fn rows(&self) -> Rows<'_> {
+    pub fn rows(&self) -> RowIds<'_> {
         match self {
-            Self::Span(span) => Rows::Span { start: span.start, end: span.end },
-            Self::Picked(rows) => Rows::Picked(rows),
+            Self::Span(span) => RowIds::Span { start: span.start, end: span.end },
+            Self::Picked(rows) => RowIds::Picked(rows),
         }
     }
 
@@ -44,10 +44,10 @@ impl Selection {
         let rows = self.rows();
         let mut picker = Picker::new(rows.len());
         match rows {
-            Rows::Span { start, .. } => {
+            RowIds::Span { start, .. } => {
                 codes.zip(rows, start as u32.., |code, row| picker.offer(row, test(code)));
             }
-            Rows::Picked(all) => codes.zip(rows, all, |code, row| picker.offer(*row, test(code))),
+            RowIds::Picked(all) => codes.zip(rows, all, |code, row| picker.offer(*row, test(code))),
         }
         self.narrowed(picker.finish())
     }

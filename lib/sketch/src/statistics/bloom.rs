@@ -1,15 +1,15 @@
 //! A Bloom filter: it tells most absent values from rare ones, which counts that collide cannot.
 //!
-//! Of absent values it passes 3% beside 25,000 present ones, 28% beside 100,000, and nearly all
-//! beside a million.
+//! Its rate of false positives is 3% with 25,000 values, 28% with 100,000, and nearly 100% with a
+//! million.
 
 const PLACE_BITS: u32 = 18;
 const WORDS: usize = (1 << PLACE_BITS) / 64;
 
 #[derive(Clone, Debug)]
-pub(super) struct Presence(pub Box<[u64; WORDS]>);
+pub(super) struct BloomFilter(pub Box<[u64; WORDS]>);
 
-impl Default for Presence {
+impl Default for BloomFilter {
     fn default() -> Self {
         Self(Box::new([0; WORDS]))
     }
@@ -23,7 +23,7 @@ fn places_of(hash: u64) -> [(usize, u64); 2] {
     places.map(|place| (place as usize / 64 % WORDS, 1 << (place % 64)))
 }
 
-impl Presence {
+impl BloomFilter {
     pub const BYTES: usize = WORDS * size_of::<u64>();
 
     #[inline]

@@ -1,12 +1,23 @@
 //! The metrics that are read off a process and its shard servers.
 
-use quadrat_proto::internal::DescribeRequest;
-use quadrat_proto::internal::shard_service_server::ShardService;
+use std::future::ready;
+
+use quadrat_core::Result;
 use quadrat_service::resources::Resources;
-use quadrat_service::serve::MetricValue;
+use quadrat_service::serve::{MetricValue, Metrics};
 use quadrat_shard_server::ShardServer;
 
-pub async fn of_process(resources: Resources) -> Vec<MetricValue> {
+pub fn of_process(resources: &Resources) -> Result<Metrics> {
+    let (metrics, resources) = (Metrics::new()?, resources.clone());
+    metrics.watch(move || ready(process_values(&resources)));
+    Ok(metrics)
+}
+
+pub fn watch_index(metrics: &Metrics, server: ShardServer) {
+    metrics.watch(move || ready(index_values(&server)));
+}
+
+fn process_values(resources: &Resources) -> Vec<MetricValue> {
     let resident = resident_bytes().map(|bytes| {
         ("process_resident_memory_bytes", "Memory in use, mapped index files included.", bytes)
     });
@@ -29,11 +40,8 @@ fn resident_bytes() -> Option<usize> {
     Some(1024 * line.strip_suffix("kB")?.trim().parse::<usize>().ok()?)
 }
 
-pub async fn of_index(server: ShardServer) -> Vec<MetricValue> {
-    let Ok(answer) = server.describe(tonic::Request::new(DescribeRequest {})).await else {
-        return Vec::new();
-    };
-    let index = answer.into_inner();
+fn index_values(server: &ShardServer) -> Vec<MetricValue> {
+    let index = server.description();
     let shard = index.identity.unwrap_or_default().shard;
     [
         ("quadrat_index_lag_files", "Committed files that are yet to be indexed.", index.lag_files),
