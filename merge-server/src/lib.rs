@@ -13,6 +13,7 @@ pub mod statistics;
 use std::sync::Arc;
 
 use quadrat_service::resources::Resources;
+use quadrat_sql::Limits;
 use quadrat_store::Store;
 
 use crate::cluster::Cluster;
@@ -22,6 +23,14 @@ pub struct Backend {
     pub store: Store,
     pub cluster: Arc<Cluster>,
     pub resources: Resources,
-    pub limits: quadrat_sql::Limits,
+    pub limits: Limits,
     pub statistics: Arc<statistics::Cache>,
+}
+
+impl Backend {
+    pub fn new(store: Store, cluster: Cluster, resources: Resources, limits: Limits) -> Self {
+        let cluster = Arc::new(cluster);
+        let statistics = Arc::new(statistics::Cache::new(cluster.clone(), resources.clone()));
+        Self { store, cluster, resources, limits, statistics }
+    }
 }

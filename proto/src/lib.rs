@@ -5,7 +5,7 @@
 mod pages;
 mod scan;
 
-pub use pages::{pages, parameters, to_value};
+pub use pages::{from_page, pages, parameters, to_cell, to_value};
 pub use scan::{decode_scan, encode_scan};
 
 /// The public API.

@@ -1,7 +1,7 @@
-//! A query's result as pages of the public API, and its parameters the other way.
+//! A query's result to and from pages of the public API, and its parameters.
 
 use prost::Message;
-use quadrat_core::result::{Accuracy, Cell, QueryResult};
+use quadrat_core::result::{Accuracy, Cell, QueryResult, ResultBatch, Stats};
 use quadrat_core::time::{Zone, format_date, parse_date};
 use quadrat_core::{Column, DataType, Result, Value, invalid};
 
@@ -13,26 +13,21 @@ const PAGE_BYTES: usize = 1 << 20;
 const ROW_FRAMING_BYTES: usize = 6;
 
 /// Converts the rows a page at a time, as the pages are taken.
-pub fn pages(result: QueryResult) -> Result<impl Iterator<Item = v1::QueryResponse> + Send> {
-    let QueryResult { columns, rows, time_zone, complete, warnings, stats } = result;
-    let zone = Zone::named(&time_zone)?;
+pub fn pages(mut result: QueryResult) -> impl Iterator<Item = v1::QueryResponse> + Send {
+    let rows = result.take_rows();
+    let QueryResult { columns, zone, complete, warnings, stats, .. } = result;
     let mut columns: Vec<_> = columns.iter().map(v1::Column::from).collect();
-    let stats = Some(v1::QueryStats {
-        version: stats.version,
-        elapsed_ms: stats.elapsed_ms,
-        rows_scanned: stats.rows_scanned,
-        shards: stats.shards,
-        hashes_received: stats.hashes_received,
-        sample: stats.sample,
-    });
-    let mut summary = Some(v1::ResultSummary { complete, warnings, stats });
+    let Stats { version, elapsed_ms, rows_scanned, shards, hashes_received, sample } = stats;
+    let stats =
+        v1::QueryStats { version, elapsed_ms, rows_scanned, shards, hashes_received, sample };
+    let mut summary = Some(v1::ResultSummary { complete, warnings, stats: Some(stats) });
     let to_row = move |cells: Vec<Cell>| {
         let row = v1::Row { values: cells.into_iter().map(|cell| to_value(cell, &zone)).collect() };
         (row.encoded_len() + ROW_FRAMING_BYTES, row)
     };
-    let mut rows = rows.into_iter().map(to_row).peekable();
+    let mut rows = rows.map(to_row).peekable();
 
-    Ok(std::iter::from_fn(move || {
+    std::iter::from_fn(move || {
         summary.as_ref()?;
         let columns = std::mem::take(&mut columns);
         let mut page = v1::QueryResponse { columns, ..Default::default() };
@@ -45,7 +40,41 @@ pub fn pages(result: QueryResult) -> Result<impl Iterator<Item = v1::QueryRespon
         }
         page.summary = summary.take_if(|_| rows.peek().is_none());
         Some(page)
-    }))
+    })
+}
+
+/// A page as a result, so that a client can print it as the server would.
+pub fn from_page(page: v1::QueryResponse) -> QueryResult {
+    let v1::ResultSummary { complete, warnings, stats } = page.summary.unwrap_or_default();
+    let v1::QueryStats { version, elapsed_ms, rows_scanned, shards, hashes_received, sample } =
+        stats.unwrap_or_default();
+    let stats = Stats { version, elapsed_ms, rows_scanned, shards, hashes_received, sample };
+    let rows = page.rows.into_iter().map(|row| row.values.into_iter().map(to_cell));
+    let batches = vec![ResultBatch::from_rows(page.columns.len(), rows.collect())];
+    let column = |column: v1::Column| Column {
+        data_type: column.data_type().unwrap_or(DataType::Text),
+        name: column.name,
+    };
+    let columns = page.columns.into_iter().map(column).collect();
+    QueryResult { columns, batches, zone: Zone::utc(), complete, warnings, stats }
+}
+
+/// A page doesn't name its zone, so dates and timestamps stay the text that the server wrote.
+pub fn to_cell(value: v1::Value) -> Cell {
+    use v1::accuracy::Kind::{Estimate, LowerBound, Unknown, Unspecified, UpperBound};
+    let accuracy = value.accuracy.map_or(Accuracy::Exact, |it| match it.kind() {
+        Estimate => Accuracy::Estimate { low: it.low(), high: it.high() },
+        LowerBound => Accuracy::LowerBound,
+        UpperBound => Accuracy::UpperBound,
+        Unknown | Unspecified => Accuracy::Unknown,
+    });
+    let value = value.kind.map_or(Value::Null, |kind| match kind {
+        Kind::Integer(number) => Value::Integer(number),
+        Kind::Float(number) => Value::Float(number),
+        Kind::Boolean(truth) => Value::Boolean(truth),
+        Kind::Text(text) | Kind::Date(text) | Kind::Timestamp(text) => Value::Text(text),
+    });
+    Cell { value, accuracy }
 }
 
 pub fn to_value(cell: Cell, zone: &Zone) -> v1::Value {
@@ -86,14 +115,10 @@ fn parameter(value: v1::Value) -> Result<Value> {
     if value.accuracy.is_some() {
         return Err(invalid!("a parameter is exact; leave out `accuracy`"));
     }
-    Ok(match value.kind {
-        None => Value::Null,
-        Some(Kind::Integer(number)) => Value::Integer(number),
-        Some(Kind::Float(number)) => Value::Float(number),
-        Some(Kind::Text(text)) => Value::Text(text),
-        Some(Kind::Boolean(truth)) => Value::Boolean(truth),
-        Some(Kind::Date(text)) => Value::Date(parse_date(&text)?),
-        Some(Kind::Timestamp(text)) => Value::Timestamp(Zone::utc().parse(&text)?),
+    Ok(match &value.kind {
+        Some(Kind::Date(text)) => Value::Date(parse_date(text)?),
+        Some(Kind::Timestamp(text)) => Value::Timestamp(Zone::utc().parse(text)?),
+        _ => to_cell(value).value,
     })
 }
 
@@ -134,22 +159,20 @@ fn wire_type(data_type: DataType) -> v1::DataType {
 
 #[cfg(test)]
 mod tests {
-    use quadrat_core::result::Stats;
-
     use super::*;
 
     fn pages_of(texts: &[String]) -> Vec<v1::QueryResponse> {
-        let cell =
-            |text: &String| Cell { value: Value::Text(text.clone()), accuracy: Accuracy::Exact };
+        let row = |text: &String| [Cell::exact(Value::Text(text.clone()))];
+        let batch = |texts: &[String]| ResultBatch::from_rows(1, texts.iter().map(row).collect());
         let result = QueryResult {
             columns: vec![Column { name: "v".into(), data_type: DataType::Text }],
-            rows: texts.iter().map(|text| vec![cell(text)]).collect(),
-            time_zone: "UTC".into(),
+            batches: texts.chunks(1000).map(batch).collect(),
+            zone: Zone::utc(),
             complete: true,
             warnings: Vec::new(),
             stats: Stats::default(),
         };
-        pages(result).unwrap().collect()
+        pages(result).collect()
     }
 
     #[test]

@@ -10,6 +10,7 @@ use clap::ValueEnum;
 use quadrat_core::{Error, Result};
 pub use quadrat_merge_server::api::render::json::or_null;
 use quadrat_merge_server::api::render::{csv, json};
+use quadrat_proto::from_page;
 use quadrat_proto::v1::value::Kind;
 use quadrat_proto::v1::{Column, QueryResponse, Row, Value};
 use serde_json::Value as Json;
@@ -63,22 +64,22 @@ fn escape(text: &str, kept: &[char]) -> String {
 
 /// Prints a query's result, which is one whole page. `raw` turns off CSV's guard for spreadsheets.
 pub fn print_result(result: QueryResponse, format: Format, raw: bool) -> Result<()> {
-    match format {
-        Format::Json => return print(&(json::result([result]) + "\n")),
-        Format::Table => print(&table::render(&result))?,
-        Format::Csv => print(&csv::result([&result], raw)?)?,
+    let table = (format == Format::Table).then(|| table::render(&result));
+    let mut result = from_page(result);
+    let is_exact = result.is_exact();
+    match table {
+        Some(table) => print(&table)?,
+        None if format == Format::Json => return print(&(json::result(result) + "\n")),
+        None => {
+            let rows = result.take_rows();
+            print(&csv::result(&result.columns, rows, &result.zone, raw)?)?;
+        }
     }
-    for warning in result.summary.iter().flat_map(|summary| &summary.warnings) {
-        note(format!("warning: {warning}"));
-    }
-    if format == Format::Csv && has_inexact_values(&result) {
+    result.warnings.iter().for_each(|warning| note(format!("warning: {warning}")));
+    if format == Format::Csv && !is_exact {
         note("note: some of these numbers are estimates; --format json gives their intervals");
     }
     Ok(())
-}
-
-fn has_inexact_values(result: &QueryResponse) -> bool {
-    result.rows.iter().flat_map(|row| &row.values).any(|value| value.accuracy.is_some())
 }
 
 /// Prints `report` as JSON. The other formats get a row of `fields` for each of `records`.

@@ -3,11 +3,13 @@
 use std::ops::RangeInclusive;
 
 use comfy_table::{CellAlignment, ContentLineStyle, Table, presets};
+use quadrat_core::time::Zone;
 use quadrat_merge_server::api::render::csv::bare;
+use quadrat_proto::to_cell;
 use quadrat_proto::v1::value::Kind;
 use quadrat_proto::v1::{QueryResponse, Value, accuracy};
 
-use super::{escape, has_inexact_values};
+use super::escape;
 
 /// A column with no integer outside this range may well hold years, so it gets no commas.
 const YEARS: RangeInclusive<i64> = 1900..=2100;
@@ -35,7 +37,8 @@ pub fn render(result: &QueryResponse) -> String {
 pub fn footer(result: &QueryResponse) -> String {
     let stats = result.summary.as_ref().and_then(|summary| summary.stats).unwrap_or_default();
     let rows = counted(result.rows.len() as u64, "row");
-    let legend = if has_inexact_values(result) { "; ± is a 95% interval" } else { "" };
+    let mut values = result.rows.iter().flat_map(|row| &row.values);
+    let legend = if values.any(|it| it.accuracy.is_some()) { "; ± is a 95% interval" } else { "" };
     format!("{rows} in {:.1} ms{legend}", stats.elapsed_ms)
 }
 
@@ -69,7 +72,7 @@ impl ColumnStyle {
         let text = match &value.kind {
             None => "NULL".to_owned(),
             Some(Kind::Integer(number)) if self.has_commas => grouped((*number).into()),
-            Some(other) => escape(&bare(other), &[]),
+            Some(_) => escape(&bare(to_cell(value.clone()).value, &Zone::utc()), &[]),
         };
         format!("{text}{:width$}", margin(value), width = self.margin_width)
     }

@@ -81,10 +81,8 @@ impl Servers {
         let metrics = metrics::of_process(&resources)?;
         // Shard servers in this process have no HTTP port of their own.
         self.shard_servers.iter().for_each(|server| metrics::watch_index(&metrics, server.clone()));
-        let cluster = Cluster::new(store.clone(), shard_servers, listeners.dialer.clone())?.into();
-        let statistics = Default::default();
-        let backend =
-            Backend { store, cluster, resources, limits: limits.unique_limits(), statistics };
+        let cluster = Cluster::new(store.clone(), shard_servers, listeners.dialer.clone())?;
+        let backend = Backend::new(store, cluster, resources, limits.unique_limits());
         let slow_query = listeners.timing.slow_query;
         let api = Api::new(backend, limits.admission(), limits.max_loads, &metrics, slow_query)?;
         if let Some(age) = clean_up_after {

@@ -2,8 +2,8 @@
 //!
 //! It is built as a tree and never as SQL text, so a name stays a name, and a filter one condition.
 
+use quadrat_core::Result;
 use quadrat_core::expr::Comparison;
-use quadrat_core::{Result, Value};
 
 use crate::parse::{self, Call, Label, Output, Statement, Syntax};
 
@@ -23,7 +23,6 @@ pub struct CountUnique {
     pub time_offset: Option<String>,
     /// A condition in SQL.
     pub filter: Option<String>,
-    pub params: Vec<Value>,
     pub settings: Vec<(String, String)>,
 }
 

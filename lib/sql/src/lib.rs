@@ -15,6 +15,6 @@ mod tests;
 mod writer;
 
 pub use count_unique::CountUnique;
-pub use fragments::{bind_predicate, check_definitions};
+pub use fragments::{bind_predicate, check_definitions, describe};
 pub use settings::{Limits, Settings, hash_codes_for};
-pub use writer::Writer;
+pub use writer::SqlWriter;

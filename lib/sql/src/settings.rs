@@ -107,7 +107,7 @@ impl Settings {
         Ok(settings)
     }
 
-    /// What follows from the settings together, of which those in `given` were given.
+    /// Checks the settings against each other. `given` names those that the query set.
     fn reconcile(&mut self, given: &[&str], limits: Limits) -> Result<()> {
         let named = |name| (given.contains(&name), name);
         let (exact, fast) = ((self.exact, "exact = true"), (self.fast, "mode = 'fast'"));

@@ -1,24 +1,24 @@
 //! Bound expressions as text for people: SQL as the planner understood it, with names written out.
 
-use quadrat_core::expr::{Comparison, Expr, Function, Node, Operator};
+use quadrat_core::expr::{Comparison, Expr, Function, Node};
 use quadrat_core::time::{Bucket, Interval, Zone, format_date};
 use quadrat_core::{Schema, Value};
 use quadrat_sketch::SetOperation;
 
 use crate::aggregates::{AggregateFunction, Arguments};
 use crate::parse::excerpt;
-use crate::plan::{Asked, Reach, Request};
+use crate::plan::{Asked, Reach, Request, computing};
 
 /// A longer `IN` list ends with how many more it has.
 const SHOWN_VALUES: usize = 5;
 
 #[derive(Clone, Copy)]
-pub struct Writer<'a> {
+pub struct SqlWriter<'a> {
     pub schema: &'a Schema,
     pub zone: &'a Zone,
 }
 
-impl Writer<'_> {
+impl SqlWriter<'_> {
     /// `None` for a measure that only the planner asked for.
     pub fn measure(self, request: &Request) -> Option<String> {
         let mut text = match &request.asked {
@@ -173,16 +173,6 @@ fn comparing(comparison: Comparison) -> &'static str {
         Comparison::LessOrEqual => "<=",
         Comparison::Greater => ">",
         Comparison::GreaterOrEqual => ">=",
-    }
-}
-
-fn computing(operator: Operator) -> &'static str {
-    match operator {
-        Operator::Add => "+",
-        Operator::Subtract => "-",
-        Operator::Multiply => "*",
-        Operator::Divide => "/",
-        Operator::Remainder => "%",
     }
 }
 

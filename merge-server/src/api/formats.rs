@@ -4,9 +4,8 @@
 //! request in columns of bounds, so that no estimate has to pass for exact.
 
 use axum::http::{HeaderMap, HeaderValue, header};
-use quadrat_core::{Result, invalid, shown};
-use quadrat_proto::v1::value::Kind;
-use quadrat_proto::v1::{self, accuracy};
+use quadrat_core::result::{Cell, QueryResult};
+use quadrat_core::{Column, Result, invalid, shown};
 use quadrat_service::resources::Reservation;
 
 use super::render::{csv, json};
@@ -16,7 +15,7 @@ const MAX_WARNINGS: usize = 5;
 const MAX_WARNING_BYTES: usize = 500;
 
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Shape {
+enum Spelling {
     #[default]
     Json,
     Objects,
@@ -25,7 +24,7 @@ enum Shape {
 
 #[derive(Clone, Copy, Default)]
 pub struct Format {
-    shape: Shape,
+    spelling: Spelling,
     bounds: bool,
     raw: bool,
 }
@@ -41,9 +40,9 @@ impl Format {
                     .map_err(|_| invalid!("`{option}` is true or false, not {}", shown(value)))
             };
             match (&**option, &**value) {
-                ("format", "json") => format.shape = Shape::Json,
-                ("format", "objects") => format.shape = Shape::Objects,
-                ("format", "csv") => format.shape = Shape::Csv,
+                ("format", "json") => format.spelling = Spelling::Json,
+                ("format", "objects") => format.spelling = Spelling::Objects,
+                ("format", "csv") => format.spelling = Spelling::Csv,
                 ("format", other) => {
                     let other = shown(other);
                     return Err(invalid!(
@@ -63,10 +62,10 @@ impl Format {
                 return Err(invalid!("the URL gives `{option}` twice; give it once"));
             }
         }
-        if format.bounds && format.shape == Shape::Json {
+        if format.bounds && format.spelling == Spelling::Json {
             return Err(invalid!("`bounds` needs `format=objects` or `format=csv`"));
         }
-        if format.raw && format.shape != Shape::Csv {
+        if format.raw && format.spelling != Spelling::Csv {
             return Err(invalid!("`raw` needs `format=csv`"));
         }
         Ok(format)
@@ -75,40 +74,36 @@ impl Format {
     /// `memory` already holds the result, and grows by what the format adds to it.
     pub fn spell(
         self,
-        pages: impl Iterator<Item = v1::QueryResponse>,
+        mut result: QueryResult,
         memory: &Reservation,
     ) -> Result<(HeaderMap, String)> {
-        let content_type = match self.shape {
-            Shape::Json | Shape::Objects => "application/json",
-            Shape::Csv => "text/csv; charset=utf-8",
+        let content_type = match self.spelling {
+            Spelling::Json | Spelling::Objects => "application/json",
+            Spelling::Csv => "text/csv; charset=utf-8",
         };
         let mut headers = HeaderMap::new();
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
-        if self.shape == Shape::Json {
-            return Ok((headers, json::result(pages)));
+        if self.spelling == Spelling::Json {
+            return Ok((headers, json::result(result)));
         }
 
-        let (mut exact, mut summary) = (true, v1::ResultSummary::default());
-        let mut bounds = self.bounds.then(Bounds::default);
-        let pages = pages.map(|mut page| {
-            exact &= page.rows.iter().flat_map(|row| &row.values).all(|it| it.accuracy.is_none());
-            summary = page.summary.take().unwrap_or_default();
-            if let Some(bounds) = &mut bounds {
-                bounds.add_to(&mut page);
-            }
-            page
-        });
-        let text = match self.shape {
-            Shape::Csv => csv::result(pages, self.raw)?,
-            _ => json::objects(pages, memory)?,
-        };
         let truth = |truth| HeaderValue::from_static(if truth { "true" } else { "false" });
         // Without a shard, even a result with no measure in it may lack rows.
-        headers.insert("quadrat-exact", truth(exact && summary.complete));
-        headers.insert("quadrat-complete", truth(summary.complete));
-        for warning in summary.warnings.iter().take(MAX_WARNINGS) {
+        headers.insert("quadrat-exact", truth(result.is_exact() && result.complete));
+        headers.insert("quadrat-complete", truth(result.complete));
+        for warning in result.warnings.iter().take(MAX_WARNINGS) {
             headers.append("quadrat-warning", header_text(warning));
         }
+
+        let bounded = if self.bounds { add_bound_columns(&mut result.columns) } else { Vec::new() };
+        let rows = result.take_rows().map(|mut row| {
+            bounded.iter().for_each(|at| row.extend(row[*at].ends().map(Cell::exact)));
+            row
+        });
+        let text = match self.spelling {
+            Spelling::Csv => csv::result(&result.columns, rows, &result.zone, self.raw)?,
+            _ => json::objects(&result.columns, rows, &result.zone, memory)?,
+        };
         Ok((headers, text))
     }
 }
@@ -126,66 +121,21 @@ fn header_text(text: &str) -> HeaderValue {
     HeaderValue::try_from(ascii).expect("printable ASCII is a header's value")
 }
 
-/// Adds `NAME_low` and `NAME_high` for each column of numbers, after the query's own columns.
-#[derive(Default)]
-struct Bounds {
-    positions: Vec<usize>,
-}
-
-impl Bounds {
-    fn add_to(&mut self, page: &mut v1::QueryResponse) {
-        for at in 0..page.columns.len() {
-            let column = page.columns[at].clone();
-            if column.data_type().is_some_and(|data_type| data_type.is_number()) {
-                self.positions.push(at);
-                page.columns.extend(["low", "high"].map(|end| v1::Column {
-                    name: format!("{}_{end}", column.name),
-                    r#type: column.r#type,
-                }));
-            }
-        }
-        for row in &mut page.rows {
-            for &at in &self.positions {
-                let ends = ends(&row.values[at]);
-                row.values.extend(ends.map(|kind| v1::Value { kind, accuracy: None }));
-            }
-        }
+/// Adds `NAME_low` and `NAME_high` for each column of numbers, and gives the positions of those.
+fn add_bound_columns(columns: &mut Vec<Column>) -> Vec<usize> {
+    let numbers =
+        Vec::from_iter((0..columns.len()).filter(|at| columns[*at].data_type.is_number()));
+    for at in &numbers {
+        let Column { name, data_type } = columns[*at].clone();
+        columns
+            .extend(["low", "high"].map(|end| Column { name: format!("{name}_{end}"), data_type }));
     }
-}
-
-/// An end that isn't known is NULL.
-fn ends(value: &v1::Value) -> [Option<Kind>; 2] {
-    let itself = || value.kind.clone();
-    let Some(accuracy) = &value.accuracy else { return [itself(), itself()] };
-    let end = |end: f64| match value.kind {
-        Some(Kind::Integer(_)) if end == (end as i64) as f64 => Kind::Integer(end as i64),
-        _ => Kind::Float(end),
-    };
-    match accuracy.kind() {
-        accuracy::Kind::Estimate => [accuracy.low.map(end), accuracy.high.map(end)],
-        accuracy::Kind::LowerBound => [itself(), None],
-        accuracy::Kind::UpperBound => [None, itself()],
-        accuracy::Kind::Unknown | accuracy::Kind::Unspecified => [None, None],
-    }
+    numbers
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_bound_is_given_only_where_it_is_known() {
-        let five = || Some(Kind::Integer(5));
-        let ends_of = |kind: accuracy::Kind| {
-            let accuracy = v1::Accuracy { kind: kind.into(), low: Some(4.0), high: Some(6.5) };
-            ends(&v1::Value { kind: five(), accuracy: Some(accuracy) })
-        };
-        let interval = [Some(Kind::Integer(4)), Some(Kind::Float(6.5))];
-        assert_eq!(ends_of(accuracy::Kind::Estimate), interval);
-        assert_eq!(ends_of(accuracy::Kind::LowerBound), [five(), None]);
-        assert_eq!(ends_of(accuracy::Kind::UpperBound), [None, five()]);
-        assert_eq!(ends_of(accuracy::Kind::Unknown), [None, None]);
-    }
 
     #[test]
     fn a_warning_stays_one_short_header() {

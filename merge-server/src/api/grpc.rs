@@ -4,16 +4,19 @@ use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
-use quadrat_proto::parameters;
+use quadrat_core::result::QueryResult;
 use quadrat_proto::v1::query_service_server::QueryService;
 use quadrat_proto::v1::{
     self, CountUniqueRequest, CountUniqueResponse, QueryRequest, QueryResponse,
 };
+use quadrat_proto::{pages, parameters};
+use quadrat_service::resources::Reservation;
 use quadrat_service::to_status;
+use quadrat_sql::CountUnique;
 use tonic::{Request, Response, Status};
 
-use super::{Answer, Api};
-use crate::{query, statistics};
+use super::{Api, statistics};
+use crate::query::{self, QueryInput};
 
 /// A query gives up this long before its caller would, at most, so that the reason arrives.
 const MAX_DEADLINE_MARGIN: Duration = Duration::from_millis(100);
@@ -26,29 +29,26 @@ impl QueryService for Api {
     type QueryStream = Pages<QueryResponse>;
     type CountUniqueStream = Pages<CountUniqueResponse>;
 
-    async fn query(
-        &self,
-        request: Request<QueryRequest>,
-    ) -> Result<Response<Self::QueryStream>, Status> {
+    async fn query(&self, request: Request<QueryRequest>) -> Reply<Self::QueryStream> {
         let deadline = deadline(&request);
         let QueryRequest { sql, params } = request.into_inner();
         let params = parameters(params).map_err(to_status)?;
-        let answer =
-            self.answer(&sql, deadline, query::run(&self.backend, &sql, &params, deadline));
+        let answer = self.answer(&sql, QueryInput::Sql(sql.clone()), params, deadline);
         Ok(respond(answer.await.map_err(to_status)?, |page| page))
     }
 
     async fn count_unique(
         &self,
         request: Request<CountUniqueRequest>,
-    ) -> Result<Response<Self::CountUniqueStream>, Status> {
+    ) -> Reply<Self::CountUniqueStream> {
         let deadline = deadline(&request);
         let request = request.into_inner();
         let shown = shown(&request);
         let given = |text: String| Some(text).filter(|text| !text.is_empty());
         let mut settings: Vec<_> = request.settings.into_iter().collect();
         settings.sort();
-        let count = query::CountUnique {
+        let params = parameters(request.params).map_err(to_status)?;
+        let count = CountUnique {
             table: request.table,
             column: request.column,
             group_by: request.group_by,
@@ -57,11 +57,9 @@ impl QueryService for Api {
             bucket: given(request.bucket),
             time_offset: given(request.time_offset),
             filter: given(request.filter),
-            params: parameters(request.params).map_err(to_status)?,
             settings,
         };
-        let answer =
-            self.answer(&shown, deadline, query::count_unique(&self.backend, count, deadline));
+        let answer = self.answer(&shown, QueryInput::CountUnique(count.into()), params, deadline);
         Ok(respond(answer.await.map_err(to_status)?, |QueryResponse { columns, rows, summary }| {
             CountUniqueResponse { columns, rows, summary }
         }))
@@ -87,7 +85,7 @@ impl QueryService for Api {
     ) -> Reply<v1::GetStatisticsResponse> {
         let deadline = deadline(&request);
         let work = statistics::report(&self.backend, request.into_inner(), deadline);
-        self.in_turn(deadline, work).await.map(Response::new).map_err(to_status)
+        self.statistics_in_turn(deadline, work).await.map(Response::new).map_err(to_status)
     }
 
     async fn estimate_predicate(
@@ -96,7 +94,7 @@ impl QueryService for Api {
     ) -> Reply<v1::EstimatePredicateResponse> {
         let deadline = deadline(&request);
         let work = statistics::estimate_predicate(&self.backend, request.into_inner(), deadline);
-        self.in_turn(deadline, work).await.map(Response::new).map_err(to_status)
+        self.statistics_in_turn(deadline, work).await.map(Response::new).map_err(to_status)
     }
 
     async fn estimate_join(
@@ -105,7 +103,7 @@ impl QueryService for Api {
     ) -> Reply<v1::EstimateJoinResponse> {
         let deadline = deadline(&request);
         let work = statistics::estimate_join(&self.backend, request.into_inner(), deadline);
-        self.in_turn(deadline, work).await.map(Response::new).map_err(to_status)
+        self.statistics_in_turn(deadline, work).await.map(Response::new).map_err(to_status)
     }
 }
 
@@ -125,9 +123,11 @@ fn shown(request: &CountUniqueRequest) -> String {
     format!("CountUnique(table: {table}; column: {column}{given})")
 }
 
-fn respond<T: 'static>(answer: Answer, convert: fn(QueryResponse) -> T) -> Response<Pages<T>> {
-    let Answer { pages, memory } = answer;
-    let pages = stream::iter(pages).map(move |page| {
+fn respond<T: 'static>(
+    (result, memory): (QueryResult, Reservation),
+    convert: fn(QueryResponse) -> T,
+) -> Response<Pages<T>> {
+    let pages = stream::iter(pages(result)).map(move |page| {
         let _held_by_the_stream = &memory;
         Ok(convert(page))
     });

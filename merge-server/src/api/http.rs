@@ -18,15 +18,16 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
+use super::Api;
 use super::formats::Format;
 use super::render::json;
-use super::{Answer, Api};
-use crate::query;
+use crate::query::QueryInput;
 
 /// How long a finished result may wait for the CPU pool to spell it out.
 const ENCODING_TIMEOUT: Duration = Duration::from_secs(60);
 /// A smaller result is spelled out on the spot, rather than behind other queries' scans.
 const MAX_INLINE_ROWS: usize = 1000;
+const MAX_INLINE_BYTES: usize = 1 << 20;
 /// Objects repeat the columns' names in every row.
 const MAX_INLINE_NAME_BYTES: usize = 4096;
 
@@ -51,18 +52,15 @@ async fn run_query(
     let Query(options) = options.map_err(|cause| invalid!("can't read the URL: {cause}"))?;
     let format = Format::parse(&options)?;
     let (sql, params) = parse(read_object(body, r#"{"sql": "...", "params": [...]}"#)?)?;
-    let Answer { pages, memory } =
-        api.answer(&sql, None, query::run(&api.backend, &sql, &params, None)).await?;
+    let (result, memory) = api.answer(&sql, QueryInput::Sql(sql.clone()), params, None).await?;
 
-    let mut pages = pages.peekable();
-    let is_small = pages.peek().is_some_and(|page| {
-        let name_bytes: usize = page.columns.iter().map(|column| column.name.len()).sum();
-        page.summary.is_some()
-            && page.rows.len() <= MAX_INLINE_ROWS
-            && name_bytes <= MAX_INLINE_NAME_BYTES
-    });
+    let name_bytes: usize = result.columns.iter().map(|column| column.name.len()).sum();
+    let rows = result.row_count();
+    let is_small = rows <= MAX_INLINE_ROWS
+        && name_bytes <= MAX_INLINE_NAME_BYTES
+        && result.text_bytes() + size_of::<u32>() * rows * result.columns.len() <= MAX_INLINE_BYTES;
     let spell = move || {
-        let (headers, text) = format.spell(pages, &memory)?;
+        let (headers, text) = format.spell(result, &memory)?;
         Ok((headers, Bytes::from_owner(Charged { text, _memory: memory })))
     };
     Ok(match is_small {

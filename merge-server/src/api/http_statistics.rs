@@ -11,10 +11,9 @@ use quadrat_proto::{MAX_QUERY_REQUEST_BYTES, v1};
 use quadrat_service::serve::HttpError;
 use serde::Deserialize;
 
-use super::Api;
 use super::http::read_body;
 use super::render::json;
-use crate::statistics;
+use super::{Api, statistics};
 
 type Reply = Result<Json<serde_json::Value>, HttpError>;
 
@@ -39,7 +38,7 @@ async fn report(
     };
     let columns = options.into_iter().map(column).collect::<Result<_>>()?;
     let work = statistics::report(&api.backend, v1::GetStatisticsRequest { table, columns }, None);
-    Ok(Json(json::statistics(&api.in_turn(None, work).await?)))
+    Ok(Json(json::statistics(&api.statistics_in_turn(None, work).await?)))
 }
 
 #[derive(Deserialize)]
@@ -60,7 +59,7 @@ async fn estimate_predicate(
     let request =
         v1::EstimatePredicateRequest { table, predicate, method: method.unwrap_or_default() };
     let work = statistics::estimate_predicate(&api.backend, request, None);
-    Ok(Json(json::predicate_estimate(&api.in_turn(None, work).await?)))
+    Ok(Json(json::predicate_estimate(&api.statistics_in_turn(None, work).await?)))
 }
 
 #[derive(Deserialize)]
@@ -80,5 +79,5 @@ async fn estimate_join(
         read_body(&uri, body, r#"{"left": "TABLE.COLUMN", "right": "TABLE.COLUMN"}"#)?;
     let request = v1::EstimateJoinRequest { left, right, method: method.unwrap_or_default() };
     let work = statistics::estimate_join(&api.backend, request, None);
-    Ok(Json(json::join_estimate(&api.in_turn(None, work).await?)))
+    Ok(Json(json::join_estimate(&api.statistics_in_turn(None, work).await?)))
 }

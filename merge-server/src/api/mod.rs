@@ -1,5 +1,5 @@
 //! The public APIs. gRPC and HTTP are thin skins over one way of running a query: wait for
-//! admission, run, and hand back pages.
+//! admission, prepare, execute, and spell out the batches.
 
 mod admission;
 mod formats;
@@ -12,16 +12,17 @@ mod monitor;
 mod openapi;
 mod page;
 pub mod render;
+mod statistics;
 mod upload;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use quadrat_core::result::{Cell, QueryResult};
+use quadrat_core::result::{QueryResult, budget_bytes};
 use quadrat_core::{Result, Value};
 use quadrat_proto::v1::query_service_server::{self, QueryServiceServer};
 use quadrat_proto::v1::table_service_server::{self, TableServiceServer};
-use quadrat_proto::{MAX_MESSAGE_BYTES, MAX_QUERY_REQUEST_BYTES, pages, v1};
+use quadrat_proto::{MAX_MESSAGE_BYTES, MAX_QUERY_REQUEST_BYTES, v1};
 use quadrat_service::resources::Reservation;
 use quadrat_service::serve::{Metrics, with_reflection};
 use tokio::sync::watch;
@@ -31,6 +32,7 @@ pub use self::admission::Admission;
 use self::monitor::Monitor;
 use crate::Backend;
 use crate::ingest::Tables;
+use crate::query::{self, Parameters, QueryInput};
 
 /// How often a merge server that isn't ready looks at its cluster again.
 const READINESS_INTERVAL: Duration = Duration::from_millis(100);
@@ -41,13 +43,6 @@ pub struct Api {
     admission: Arc<Admission>,
     tables: Arc<Tables>,
     monitor: Arc<Monitor>,
-}
-
-/// A result on its way out. It counts against the memory budget until it is dropped, and not as
-/// a running query, so that a slow reader keeps nobody waiting.
-struct Answer {
-    pages: Box<dyn Iterator<Item = v1::QueryResponse> + Send>,
-    memory: Reservation,
 }
 
 impl Api {
@@ -126,33 +121,28 @@ impl Api {
         work.await.inspect_err(|error| tracing::debug!("a query failed: {error}"))
     }
 
-    /// `sql` is how the query is shown if it is slow.
+    /// `sql` is how the query is shown if it is slow. Until its reservation is dropped, the result
+    /// counts against the memory budget but not as a running query, so a slow reader blocks nobody.
     async fn answer(
         &self,
         sql: &str,
+        input: QueryInput,
+        params: Vec<Value>,
         deadline: Option<Instant>,
-        query: impl Future<Output = Result<QueryResult>>,
-    ) -> Result<Answer> {
-        let mut run = self.monitor.begin(sql);
+    ) -> Result<(QueryResult, Reservation)> {
+        let mut tracked = self.monitor.begin(sql);
         let memory = self.backend.resources.reserve();
         let work = async {
-            run.leave_queue();
-            let result = query.await?;
-            memory.grow(size_bytes(&result)).map(|()| result)
+            tracked.leave_queue();
+            let prepared =
+                query::prepare(&self.backend, input, Parameters::Values(params), deadline);
+            let result = query::execute(prepared.await?).await?;
+            let bytes =
+                budget_bytes(result.row_count(), result.columns.len()) + result.text_bytes();
+            memory.grow(bytes).map(|()| result)
         };
         let outcome = self.in_turn(deadline, work).await;
-        match &outcome {
-            Ok(result) => run.succeed(result),
-            Err(error) => run.fail(error),
-        }
-        Ok(Answer { pages: Box::new(pages(outcome?)?), memory })
+        tracked.end(&outcome);
+        Ok((outcome?, memory))
     }
-}
-
-fn size_bytes(result: &QueryResult) -> usize {
-    let cell_bytes = |cell: &Cell| match &cell.value {
-        Value::Text(text) => size_of::<Cell>() + text.len(),
-        _ => size_of::<Cell>(),
-    };
-    size_of_val(&*result.rows) + result.rows.iter().flatten().map(cell_bytes).sum::<usize>()
 }

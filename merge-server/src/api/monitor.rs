@@ -9,7 +9,7 @@ use axum::routing::get;
 use axum::{Json, Router};
 use parking_lot::Mutex;
 use prometheus::{Histogram, HistogramOpts, IntCounter, IntCounterVec, Opts};
-use quadrat_core::result::{Accuracy, QueryResult};
+use quadrat_core::result::QueryResult;
 use quadrat_core::{Error, Result};
 use quadrat_service::serve::{LATENCY_BUCKETS_SECONDS, MetricValue, Metrics};
 use quadrat_service::{Trace, code_name};
@@ -82,8 +82,8 @@ impl Monitor {
         })
     }
 
-    pub(super) fn begin<'a>(&'a self, sql: &'a str) -> Run<'a> {
-        Run {
+    pub(super) fn begin<'a>(&'a self, sql: &'a str) -> TrackedQuery<'a> {
+        TrackedQuery {
             monitor: self,
             sql,
             trace: Trace::current(),
@@ -96,7 +96,7 @@ impl Monitor {
 }
 
 /// One query. It reports when it is dropped, because the slowest are those whose callers give up.
-pub(super) struct Run<'a> {
+pub(super) struct TrackedQuery<'a> {
     monitor: &'a Monitor,
     sql: &'a str,
     trace: Option<Trace>,
@@ -107,25 +107,21 @@ pub(super) struct Run<'a> {
     outcome: Option<Result<u64>>,
 }
 
-impl Run<'_> {
+impl TrackedQuery<'_> {
     pub(super) fn leave_queue(&mut self) {
         self.queued = Some(self.started.elapsed());
     }
 
-    pub(super) fn succeed(mut self, result: &QueryResult) {
-        if result.rows.iter().flatten().any(|cell| cell.accuracy != Accuracy::Exact) {
-            self.monitor.sampled.inc();
+    pub(super) fn end(mut self, outcome: &Result<QueryResult>) {
+        if let Ok(result) = outcome {
+            self.monitor.sampled.inc_by((!result.is_exact()).into());
+            self.monitor.rows_scanned.inc_by(result.stats.rows_scanned);
         }
-        self.monitor.rows_scanned.inc_by(result.stats.rows_scanned);
-        self.outcome = Some(Ok(result.stats.rows_scanned));
-    }
-
-    pub(super) fn fail(mut self, error: &Error) {
-        self.outcome = Some(Err(error.clone()));
+        self.outcome = Some(outcome.as_ref().map(|it| it.stats.rows_scanned).map_err(Error::clone));
     }
 }
 
-impl Drop for Run<'_> {
+impl Drop for TrackedQuery<'_> {
     fn drop(&mut self) {
         let (monitor, elapsed) = (self.monitor, self.started.elapsed());
         let abandoned = || Err(Error::Cancelled("the caller went away".into()));

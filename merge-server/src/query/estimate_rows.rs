@@ -2,14 +2,13 @@
 
 use std::time::Instant;
 
-use quadrat_core::result::{Accuracy, Cell};
+use quadrat_core::result::{Accuracy, Cell, ResultBatch};
 use quadrat_core::{Result, invalid};
 use quadrat_sketch::HASH_CODES;
-use quadrat_sql::parse::{Call, Label, Output, Statement, Syntax};
-use quadrat_sql::{Settings, hash_codes_for};
+use quadrat_sql::hash_codes_for;
+use quadrat_sql::parse::{Call, Output, Statement, Syntax};
 
-use super::execute::{Execution, Query};
-use super::until;
+use super::execute::Execution;
 use crate::Backend;
 use crate::cluster::{ShardSet, Terms};
 
@@ -22,7 +21,7 @@ pub struct RowEstimate {
     /// A 95% interval. With too few actors for one, it is from the rows read to the table's rows.
     pub low: u64,
     pub high: u64,
-    /// How many were read.
+    /// How many hash codes were read.
     pub hash_codes: u32,
     pub rows_scanned: u64,
     pub version: u64,
@@ -39,26 +38,17 @@ pub async fn estimate_rows(
             .ok_or_else(|| invalid!("the percent must be above 0 and at most 100, not {percent}"))
     });
     let asked = asked.transpose()?;
-    let settings = Settings::of(&Statement::default(), &[], backend.limits)?;
-    let deadline =
-        caller_deadline.into_iter().fold(Instant::now() + settings.timeout, Instant::min);
-    let table = until(deadline, "reading the store", backend.store.table(table)).await?;
-    let _lease = backend.store.lease(&table);
-
-    let count = |call| Output {
-        syntax: Syntax::Call(Call { name: "count".into(), ..call }),
-        label: Label::Text(String::new()),
-    };
-    let actor = Syntax::Name(vec![table.schema.columns[table.schema.actor].name.clone()]);
+    let count = |call| Output::unnamed(Syntax::Call(Call { name: "count".into(), ..call }));
     let mut outputs = vec![count(Call { star: true, ..Call::default() })];
     if asked.is_none() {
-        outputs.push(count(Call { arguments: vec![actor], distinct: true, ..Call::default() }));
+        let arguments = vec![Syntax::ActorColumn];
+        outputs.push(count(Call { arguments, distinct: true, ..Call::default() }));
     }
-    let statement = Statement { outputs, table: table.name.clone(), ..Statement::default() };
-    let query = Query { statement, parameters: Vec::new(), settings, table, now: 0 };
-    let execution = Execution::new(backend, query, deadline);
+    let statement = Statement { outputs, table: table.into(), ..Statement::default() };
+    let execution =
+        Execution::open(backend, statement, Vec::new(), Instant::now(), caller_deadline).await?;
     let estimate_on = |shard_set| widen(execution.clone(), shard_set, asked);
-    backend.cluster.on_shard_set(Terms::whole_by(deadline), estimate_on).await
+    backend.cluster.on_shard_set(Terms::whole_by(execution.deadline), estimate_on).await
 }
 
 /// Counts the range that was `asked` for, or else ever wider ones.
@@ -70,13 +60,15 @@ async fn widen(
     let mut hash_codes = asked.unwrap_or(1);
     let rows = loop {
         let plan = execution.plan(hash_codes, Vec::new()).await?;
-        let mut counts = execution.answer(&shard_set, plan).await?.rows.swap_remove(0);
+        let batches = execution.answer(&shard_set, plan).await?.batches;
+        let mut counts: Vec<_> =
+            batches.into_iter().flat_map(ResultBatch::into_rows).flatten().collect();
         let actors = counts.get(1).map_or(ENOUGH_ACTORS, |actors| unscaled(actors, hash_codes));
         if actors >= ENOUGH_ACTORS || hash_codes == HASH_CODES {
             break counts.swap_remove(0);
         }
-        // A little past the mark, so that the next range is seldom just short of it. A handful of
-        // actors says too little to leap by.
+        // Aim a tenth too high, so that the next range seldom falls just short. A few actors say
+        // little about the rest, so the range grows at most 32 times in one step.
         let factor = (1.1 * ENOUGH_ACTORS as f64 / actors as f64).min(32.0);
         hash_codes = ((f64::from(hash_codes) * factor).ceil() as u32).min(HASH_CODES);
     };

@@ -3,51 +3,54 @@
 //! Most queries are one scan. `total` adds a second, each `top_values` a ranking before them, and
 //! `exact = true` one for each slice of the hashes.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
-use quadrat_core::result::Stats;
+use quadrat_core::result::{ResultBatch, Stats};
 use quadrat_core::scan::{AggregateKind, Scan};
-use quadrat_core::{Result, Value};
+use quadrat_core::{Column, DataType, Error, Result, Value};
 use quadrat_proto::internal::Page;
 use quadrat_service::resources::{Job, Reservation};
-use quadrat_sketch::{HASH_CODES, Population};
+use quadrat_sketch::{HASH_CODES, HASH_END, Population};
 use quadrat_sql::Settings;
 use quadrat_sql::parse::Statement;
-use quadrat_sql::plan::{self, Plan, Question};
-use quadrat_store::Table;
+use quadrat_sql::plan::{self, Plan, Question, TableFacts};
+use quadrat_store::{Lease, Table};
 
 use super::finish::{Finished, finish};
-use super::forecast::{Forecaster, columns_of};
+use super::forecast::{FilterOrder, Forecaster, columns_of};
 use super::merge::{Groups, Scope, Slices, merge};
-use super::until;
 use crate::Backend;
 use crate::cluster::ShardSet;
-use crate::statistics::{self, Statistics};
+use crate::statistics::Statistics;
 
 /// On a smaller table, no order of filters saves what a forecast costs.
 const MIN_FORECAST_ROWS: u64 = 100_000;
 const RANKING_WARNING: &str = "top_values ranked estimates, so values near the cut may be wrongly kept or put among the others; SETTINGS exact = true avoids that for counts";
 
-/// A statement, and all that fixes its meaning.
-pub struct Query {
+/// A statement, with the values, the table version and the time that fix its meaning.
+pub struct OpenQuery {
     pub statement: Statement,
     pub parameters: Vec<Value>,
     pub settings: Settings,
     pub table: Arc<Table>,
     pub now: i64,
+    _lease: Lease,
 }
 
 #[derive(Clone)]
 pub struct Execution<'a> {
     pub backend: &'a Backend,
-    pub query: Arc<Query>,
+    pub query: Arc<OpenQuery>,
+    pub started: Instant,
     pub deadline: Instant,
-    /// Of all the scans so far.
+    /// The totals of all the scans so far.
     pub stats: Stats,
 }
 
 /// What the shards sent for one scan, and the memory that it takes.
+#[derive(Default)]
 struct Received {
     shards: Vec<Vec<Page>>,
     hashes: u64,
@@ -61,47 +64,85 @@ impl Received {
     }
 }
 
-/// What the steps of one plan share.
-struct Run {
-    plan: Plan,
+/// One run of a plan. What only the run knows is kept here, so the plan never changes.
+struct PlanRun {
+    plan: Arc<Plan>,
     shard_set: ShardSet,
     population: Population,
+    filter_order: Option<FilterOrder>,
     memory: Reservation,
 }
 
-impl Run {
+impl PlanRun {
     fn scope(&self, of_totals: bool) -> Scope<'_> {
         Scope { plan: &self.plan, of_totals, population: &self.population }
+    }
+
+    /// What the shards are asked, for a level's aggregates at `positions`.
+    fn scan(&self, of_totals: bool, positions: &[usize], hashes: Range<u64>) -> Scan {
+        let planned = &self.plan.level(of_totals).scan;
+        let aggregates = positions.iter().map(|at| planned.aggregates[*at].clone()).collect();
+        let mut scan = Scan { aggregates, hashes, ..planned.clone() };
+        if let Some(order) = self.filter_order.clone() {
+            (scan.conditions, scan.kept_shares) = (order.conditions, order.kept_shares);
+        }
+        scan
     }
 }
 
 impl<'a> Execution<'a> {
-    pub fn new(backend: &'a Backend, query: Query, deadline: Instant) -> Self {
-        let stats = Stats { version: query.table.version, sample: 1.0, ..Stats::default() };
-        Self { backend, query: Arc::new(query), deadline, stats }
+    /// Reads the settings, and holds the table's latest version.
+    pub async fn open(
+        backend: &'a Backend,
+        statement: Statement,
+        parameters: Vec<Value>,
+        started: Instant,
+        caller_deadline: Option<Instant>,
+    ) -> Result<Self> {
+        let settings = Settings::of(&statement, &parameters, backend.limits)?;
+        let deadline = caller_deadline.into_iter().fold(started + settings.timeout, Instant::min);
+        let now = jiff::Timestamp::now().as_microsecond();
+        let table =
+            until(deadline, "reading the store", backend.store.table(&statement.table)).await?;
+        let _lease = backend.store.lease(&table);
+        let stats = Stats { version: table.version, sample: 1.0, ..Stats::default() };
+        let query = Arc::new(OpenQuery { statement, parameters, settings, table, now, _lease });
+        Ok(Self { backend, query, started, deadline, stats })
     }
 
     /// The plan that reads the actors below `hash_codes`.
-    pub async fn plan(&self, hash_codes: u32, winners: Vec<Vec<Value>>) -> Result<Plan> {
+    pub async fn plan(&self, hash_codes: u32, winners: Vec<Vec<Value>>) -> Result<Arc<Plan>> {
         let query = self.query.clone();
         let planning = move |_: &Job| {
-            let Query { statement, parameters, settings, table, now } = &*query;
+            let OpenQuery { statement, parameters, settings, table, now, .. } = &*query;
             let settings = &Settings { hash_codes, ..settings.clone() };
-            let (source, now, winners) = (&super::source_of(table), *now, &winners[..]);
-            plan::plan(Question { statement, parameters, settings, source, now, winners })
+            let (facts, now, winners) = (&facts_of(table), *now, &winners[..]);
+            plan::plan(Question { statement, parameters, settings, facts, now, winners })
         };
-        self.on_pool("being planned", planning).await
+        self.on_pool("being planned", planning).await.map(Arc::new)
+    }
+
+    /// The columns and the parameters' types of a statement on this table.
+    pub async fn describe(
+        &self,
+        statement: Statement,
+        known: Vec<Option<DataType>>,
+    ) -> Result<(Vec<Column>, Vec<DataType>)> {
+        let table = self.query.table.clone();
+        let work = move |_: &Job| quadrat_sql::describe(&statement, &facts_of(&table), &known);
+        self.on_pool("being planned", work).await
     }
 
     /// The rows of a plan whose rankings have yet to run.
-    pub async fn answer(&mut self, shard_set: &ShardSet, mut plan: Plan) -> Result<Finished> {
+    pub async fn answer(&mut self, shard_set: &ShardSet, mut plan: Arc<Plan>) -> Result<Finished> {
         let population = self.population(shard_set, &plan).await?;
         self.stats.sample = population.share();
         let (mut winners, mut ranked_estimates) = (Vec::new(), false);
-        for ranking in std::mem::take(&mut plan.rankings) {
-            let ranked = self.run(shard_set, ranking, population.clone()).await?;
+        for ranking in &plan.rankings {
+            let ranked = self.run(shard_set, ranking.clone(), population.clone()).await?;
             ranked_estimates |= ranked.cut_on_estimates;
-            winners.push(ranked.rows.into_iter().map(|mut row| row.swap_remove(0).value).collect());
+            let first_column = |mut batch: ResultBatch| batch.columns.swap_remove(0).values;
+            winners.push(ranked.batches.into_iter().flat_map(first_column).collect());
         }
         if !winners.is_empty() {
             plan = self.plan(population.hash_codes(), winners).await?;
@@ -115,30 +156,28 @@ impl<'a> Execution<'a> {
     /// has no intervals.
     async fn population(&self, shard_set: &ShardSet, plan: &Plan) -> Result<Population> {
         let population = Population::new(plan.main.scan.hash_codes);
-        let mut aggregates =
-            [false, true].into_iter().flat_map(|of_totals| &plan.level(of_totals).scan.aggregates);
+        let mut aggregates = plan.levels().flat_map(|level| &level.scan.aggregates);
         let has_total =
             aggregates.any(|it| matches!(it.kind, AggregateKind::Count | AggregateKind::Sum(_)));
         if population.hash_codes() == HASH_CODES || !has_total || shard_set.is_partial() {
             return Ok(population);
         }
-        let heavy =
-            statistics::heavy_actors(self.backend, &self.query.table, self.deadline).await?;
+        let heavy = self.backend.statistics.heavy_actors(&self.query.table, self.deadline).await?;
         Ok(population.knowing(&heavy))
     }
 
-    /// Orders the plan's filters, and says how much memory it is likely to take. No query waits for
-    /// statistics to do so: until they are here, it runs as it was written.
-    async fn prepare(&self, mut plan: Plan) -> Result<(Plan, usize)> {
+    /// The best order of the plan's filters, and the memory that it is likely to take. No query waits
+    /// for statistics: until they are here, it runs as it was written.
+    async fn forecast(&self, plan: Arc<Plan>) -> Result<(Option<FilterOrder>, usize)> {
         let (table, scan) = (&self.query.table, &plan.main.scan);
         let has_use = scan.conditions.len() > 1 || !plan.key_types.is_empty();
         let statistics = (has_use && table.rows() >= MIN_FORECAST_ROWS)
-            .then(|| statistics::recent(self.backend, table, &columns_of(&plan, &table.schema)));
-        let Some(statistics) = statistics.flatten() else { return Ok((plan, 0)) };
-        self.with_forecaster(statistics, |forecaster| {
-            forecaster.order_filters(&mut plan);
-            let bytes = forecaster.forecast(&plan).memory_bytes;
-            (plan, bytes as usize)
+            .then(|| self.backend.statistics.recent(table, &columns_of(&plan, &table.schema)));
+        let Some(statistics) = statistics.flatten() else { return Ok((None, 0)) };
+        self.with_forecaster(statistics, move |forecaster| {
+            let order = forecaster.order_filters(&plan.main.scan);
+            let bytes = forecaster.forecast(&plan, &order.conditions).memory_bytes;
+            (Some(order), bytes as usize)
         })
         .await
     }
@@ -147,7 +186,7 @@ impl<'a> Execution<'a> {
     pub async fn current_statistics(&self, plan: &Plan) -> Result<Statistics> {
         let table = &self.query.table;
         let columns = [columns_of(plan, &table.schema), vec![table.schema.actor]].concat();
-        statistics::current(self.backend, table, &columns, self.deadline).await
+        self.backend.statistics.current(table, &columns, self.deadline).await
     }
 
     pub async fn with_forecaster<T: Send + 'static>(
@@ -165,62 +204,51 @@ impl<'a> Execution<'a> {
     async fn run(
         &mut self,
         shard_set: &ShardSet,
-        plan: Plan,
+        plan: Arc<Plan>,
         population: Population,
     ) -> Result<Finished> {
-        let plan = Plan { is_partial: shard_set.is_partial(), ..plan };
-        let (plan, expected_bytes) = self.prepare(plan).await?;
+        let (filter_order, expected_bytes) = self.forecast(plan.clone()).await?;
         let admitting = async { Ok(self.backend.resources.admit(expected_bytes).await) };
         let _claim = until(self.deadline, "waiting for other queries' memory", admitting).await?;
         let (shard_set, memory) = (shard_set.clone(), self.backend.resources.reserve());
-        let run = Arc::new(Run { plan, shard_set, population, memory });
+        let run = Arc::new(PlanRun { plan, shard_set, population, filter_order, memory });
         let main = self.level(&run, false).await?;
         let totals = match run.plan.totals {
             Some(_) => Some(self.level(&run, true).await?),
             None => None,
         };
-        let finishing = move |job: &Job| finish(&run.plan, main, totals, job, &run.memory);
+        let is_partial = run.shard_set.is_partial();
+        let finishing =
+            move |job: &Job| finish(&run.plan, main, totals, is_partial, job, &run.memory);
         self.on_pool("building its rows", finishing).await
     }
 
-    async fn level(&mut self, run: &Arc<Run>, of_totals: bool) -> Result<Groups> {
+    async fn level(&mut self, run: &Arc<PlanRun>, of_totals: bool) -> Result<Groups> {
         const STEP: &str = "merging the shards' answers";
         let level = run.plan.level(of_totals);
         let mut slices = Slices::of(level, run.plan.table_rows);
-        let only = |positions: &[usize]| Scan {
-            aggregates: positions.iter().map(|at| level.scan.aggregates[*at].clone()).collect(),
-            ..level.scan.clone()
-        };
         let has_one_group = level.scan.keys.is_empty() && level.scan.periods.is_none();
-        let received = if slices.sliced.is_empty() {
-            Some(self.scan(&run.shard_set, &level.scan).await?)
-        } else if slices.others.is_empty() && has_one_group {
-            None
+        // The first scan finds the groups, and the aggregates that need no slices.
+        let received = if has_one_group && slices.others.is_empty() && !slices.sliced.is_empty() {
+            Received::default()
         } else {
-            Some(self.scan(&run.shard_set, &only(&slices.others)).await?)
+            self.scan(&run.shard_set, &run.scan(of_totals, &slices.others, 0..HASH_END)).await?
         };
         let (shared, others) = (run.clone(), std::mem::take(&mut slices.others));
         let merging = move |job: &Job| {
-            let shards = received.as_ref().map_or(&[][..], Received::shards);
-            merge(shared.scope(of_totals), &others, shards, job, &shared.memory)
+            merge(shared.scope(of_totals), &others, received.shards(), job, &shared.memory)
         };
         let mut groups = self.on_pool(STEP, merging).await?;
 
         while let Some(hashes) = slices.peek() {
-            let scan = Scan { hashes, ..only(&slices.sliced) };
+            let scan = run.scan(of_totals, &slices.sliced, hashes);
             let received = self.scan(&run.shard_set, &scan).await?;
             slices.advance(&scan.hashes, received.hashes);
             let memory = self.backend.resources.reserve();
             let (shared, sliced) = (run.clone(), slices.sliced.clone());
             let adding = move |job: &Job| {
-                groups.add_slice(
-                    shared.scope(of_totals),
-                    &sliced,
-                    received.shards(),
-                    job,
-                    &memory,
-                )?;
-                Ok(groups)
+                let scope = shared.scope(of_totals);
+                groups.add_slice(scope, &sliced, received.shards(), job, &memory).map(|()| groups)
             };
             groups = self.on_pool(STEP, adding).await?;
         }
@@ -248,4 +276,23 @@ impl<'a> Execution<'a> {
     ) -> Result<T> {
         until(self.deadline, step, self.backend.resources.run(self.deadline, work)).await
     }
+}
+
+/// What the planner needs to know of a stored table.
+pub fn facts_of(table: &Table) -> TableFacts<'_> {
+    let Table { schema, definitions, .. } = table;
+    TableFacts { schema, definitions, rows: table.rows(), events: table.time_range() }
+}
+
+/// A job only sees its deadline once it runs, and the pool or the store may be slow to get to it.
+async fn until<T>(
+    deadline: Instant,
+    step: &str,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    tokio::time::timeout_at(deadline.into(), work).await.unwrap_or_else(|_| {
+        Err(Error::Timeout(format!(
+            "the query ran out of time while {step}; raise `timeout` or ask for less"
+        )))
+    })
 }

@@ -1,16 +1,17 @@
 //! `EXPLAIN`: what a query would read, and how sure each of its measures would be. It scans nothing.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use quadrat_core::result::{Accuracy, Cell};
+use quadrat_core::result::{Cell, ResultBatch};
 use quadrat_core::scan::{AggregateKind, Sampling};
 use quadrat_core::{Column, DataType, Result, Value};
 use quadrat_sketch::HASH_CODES;
-use quadrat_sql::Writer;
+use quadrat_sql::SqlWriter;
 use quadrat_sql::aggregates::Nature;
 use quadrat_sql::plan::{Frame, Measure, Plan, Reach, Reads, Timeline};
 
-use super::execute::{Execution, Query};
+use super::execute::{Execution, OpenQuery, facts_of};
 use super::fast;
 use super::forecast::{Forecast, Forecaster};
 use super::merge::Slices;
@@ -22,11 +23,10 @@ pub fn columns() -> Vec<Column> {
 }
 
 impl Execution<'_> {
-    pub async fn explain(&self, mut plan: Plan) -> Result<Vec<Vec<Cell>>> {
+    pub async fn explain(&self, plan: Arc<Plan>) -> Result<ResultBatch> {
         let (query, statistics) = (self.query.clone(), self.current_statistics(&plan).await?);
         self.with_forecaster(statistics, move |forecaster| {
-            forecaster.order_filters(&mut plan);
-            let Query { settings, table, .. } = &*query;
+            let OpenQuery { settings, table, .. } = &*query;
             let samples =
                 settings.fast.then(|| fast::samples_to_try(&plan, settings.max_error, forecaster));
             let mut explanation = Explanation {
@@ -34,50 +34,45 @@ impl Execution<'_> {
                 plan: &plan,
                 forecaster,
                 fast_samples: samples.as_deref().unwrap_or_default(),
-                writer: Writer { schema: &table.schema, zone: &settings.zone },
+                writer: SqlWriter { schema: &table.schema, zone: &settings.zone },
                 rows: Vec::new(),
             };
             explanation.write();
-            explanation.rows
+            ResultBatch::from_rows(COLUMNS.len(), explanation.rows)
         })
         .await
     }
 }
 
 struct Explanation<'a> {
-    query: &'a Query,
+    query: &'a OpenQuery,
     plan: &'a Plan,
     forecaster: &'a Forecaster<'a>,
     fast_samples: &'a [u32],
-    writer: Writer<'a>,
-    rows: Vec<Vec<Cell>>,
+    writer: SqlWriter<'a>,
+    rows: Vec<[Cell; 3]>,
 }
 
 impl Explanation<'_> {
     fn add(&mut self, step: &str, subject: impl Into<String>, detail: impl Into<String>) {
-        let cell = |text| Cell { value: Value::Text(text), accuracy: Accuracy::Exact };
-        self.rows.push([step.into(), subject.into(), detail.into()].map(cell).into());
+        let texts = [step.into(), subject.into(), detail.into()];
+        self.rows.push(texts.map(Value::Text).map(Cell::exact));
     }
 
     fn write(&mut self) {
         let Self { query, plan, writer, .. } = *self;
         let table = &query.table;
-        self.add(
-            "table",
-            &table.name,
-            format!("{} rows at version {}", table.rows(), table.version),
-        );
+        let size = format!("{} rows at version {}", table.rows(), table.version);
+        self.add("table", &table.name, size);
         self.actors();
         self.periods();
-        for condition in &plan.main.scan.conditions {
+        let conditions = self.forecaster.order_filters(&plan.main.scan).conditions;
+        for condition in &conditions {
             let percent = 100.0 * self.forecaster.statistics.selectivity(condition, writer.zone);
-            self.add(
-                "filter",
-                writer.expr(condition),
-                format!("keeps about {percent:.2}% of the rows"),
-            );
+            let detail = format!("keeps about {percent:.2}% of the rows");
+            self.add("filter", writer.expr(condition), detail);
         }
-        let Forecast { rows, groups, memory_bytes } = self.forecaster.forecast(plan);
+        let Forecast { rows, groups, memory_bytes } = self.forecaster.forecast(plan, &conditions);
         self.add("estimate", "rows", format!("{rows:.0}"));
         self.add("estimate", "groups", format!("{groups:.0}"));
         self.add("estimate", "memory", format!("{:.1} MiB", memory_bytes / f64::from(1 << 20)));
@@ -98,7 +93,7 @@ impl Explanation<'_> {
     }
 
     fn actors(&mut self) {
-        let Query { settings, table, .. } = self.query;
+        let OpenQuery { settings, table, .. } = self.query;
         let detail = match fast::obstacle(self.plan) {
             _ if settings.hash_codes < HASH_CODES => {
                 format!("a sample: {} of the {HASH_CODES} hash codes", settings.hash_codes)
@@ -120,7 +115,7 @@ impl Explanation<'_> {
 
     fn periods(&mut self) {
         let Self { query, plan, writer, .. } = *self;
-        let Some(timeline) = Timeline::of(&super::source_of(&query.table), writer.zone) else {
+        let Some(timeline) = Timeline::of(&facts_of(&query.table), writer.zone) else {
             return;
         };
         let span = |times: Range<i64>| {

@@ -1,5 +1,7 @@
 //! Fast mode: ever larger population samples, until one is precise enough.
 
+use std::sync::Arc;
+
 use quadrat_core::Result;
 use quadrat_sketch::{FEWEST_ACTORS, HASH_CODES, limit_for};
 use quadrat_sql::aggregates::Nature;
@@ -16,7 +18,11 @@ const MARGIN: f64 = 2.0;
 
 impl Execution<'_> {
     /// `whole` is the plan that reads every actor.
-    pub async fn answer_fast(&mut self, shard_set: &ShardSet, whole: Plan) -> Result<Finished> {
+    pub async fn answer_fast(
+        &mut self,
+        shard_set: &ShardSet,
+        whole: Arc<Plan>,
+    ) -> Result<Finished> {
         // A partial answer has no intervals to judge a sample by.
         if obstacle(&whole).is_some() || shard_set.is_partial() {
             return self.answer(shard_set, whole).await;
@@ -36,7 +42,7 @@ impl Execution<'_> {
     }
 }
 
-/// In hash codes: the samples that may hold enough actors.
+/// The sizes, in hash codes, of the samples that may hold enough actors.
 pub fn samples_to_try(whole: &Plan, max_error: f64, forecaster: &Forecaster) -> Vec<u32> {
     if obstacle(whole).is_some() {
         return Vec::new();
@@ -56,19 +62,18 @@ fn has(plan: &Plan, nature: Nature) -> bool {
 
 /// Why no sample can answer a plan, if none can.
 pub fn obstacle(plan: &Plan) -> Option<&'static str> {
-    let has = |nature| has(plan, nature);
     let counts_values = |measure: &Measure| measure.counts_other_values;
     if plan.shape == Shape::Listing {
         Some("it lists rows")
     } else if let Some(obstacle) = plan.obstacle {
         Some(obstacle.cause())
-    } else if has(Nature::Sketch) {
+    } else if has(plan, Nature::Sketch) {
         Some("a theta sketch must be of all the rows")
     } else if plan.measures.iter().any(counts_values) {
         Some("a sample of the actors can't be scaled to a count of other values")
-    } else if !(has(Nature::Count) || has(Nature::Sum) || has(Nature::Mean)) {
+    } else if !plan.measures.iter().any(|measure| measure.request.nature().has_interval()) {
         Some("it has no count, sum or average to judge a sample by")
     } else {
-        plan.rankings.iter().find_map(obstacle)
+        plan.rankings.iter().find_map(|ranking| obstacle(ranking))
     }
 }

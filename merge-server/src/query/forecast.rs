@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use quadrat_core::expr::{Comparison, Expr, Function, Node};
-use quadrat_core::result::Cell;
+use quadrat_core::result::budget_bytes;
 use quadrat_core::scan::{AggregateKind, Scan};
 use quadrat_core::{DataType, Schema, Value};
 use quadrat_sketch::{HASH_CODES, Moments};
@@ -29,14 +29,21 @@ pub struct Forecaster<'a> {
     pub shards: usize,
 }
 
-/// Of the rows that a plan reads, so of a sample if it reads one.
+/// If a plan reads a sample, these figures are for the sample.
 pub struct Forecast {
-    /// Those that pass the filters.
+    /// The rows that pass the filters.
     pub rows: f64,
     /// The result's rows, before HAVING and LIMIT.
     pub groups: f64,
     /// On the merge server.
     pub memory_bytes: f64,
+}
+
+/// A scan's conditions in the order to test them, and its [`Scan::kept_shares`].
+#[derive(Clone)]
+pub struct FilterOrder {
+    pub conditions: Vec<Expr>,
+    pub kept_shares: Vec<(usize, f32)>,
 }
 
 /// The columns whose statistics a forecast of `plan` needs.
@@ -56,10 +63,9 @@ pub fn columns_of(plan: &Plan, schema: &Schema) -> Vec<usize> {
 
 impl Forecaster<'_> {
     /// Puts the conditions that keep the fewest rows first, and tells the shards how many they keep.
-    pub fn order_filters(&self, plan: &mut Plan) {
-        let scan = &plan.main.scan;
+    pub fn order_filters(&self, scan: &Scan) -> FilterOrder {
         if scan.conditions.len() < 2 {
-            return;
+            return FilterOrder { conditions: scan.conditions.clone(), kept_shares: Vec::new() };
         }
         let share = |condition: &Expr| self.statistics.selectivity(condition, &scan.zone);
         // Conditions on one column go together, since the two ends of a range are one test.
@@ -78,14 +84,13 @@ impl Forecaster<'_> {
         let single = tests.iter().filter(|(columns, ..)| columns.len() == 1);
         let kept = Vec::from_iter(single.map(|(columns, share, _)| (columns[0], *share as f32)));
         let conditions = Vec::from_iter(tests.into_iter().flat_map(|(.., conditions)| conditions));
-        for Level { scan, .. } in plan.levels_mut() {
-            (scan.conditions, scan.kept_shares) = (conditions.clone(), kept.clone());
-        }
+        FilterOrder { conditions, kept_shares: kept }
     }
 
-    pub fn forecast(&self, plan: &Plan) -> Forecast {
+    /// `conditions` are the plan's, in the order that they will be tested.
+    pub fn forecast(&self, plan: &Plan, conditions: &[Expr]) -> Forecast {
         let scan = &plan.main.scan;
-        let conditions = self.conditions(scan);
+        let conditions = self.with_periods(conditions, scan);
         let share = f64::from(scan.hash_codes) / f64::from(HASH_CODES);
         let rows = self.statistics.rows(&conditions, &scan.zone) * share;
         let combinations = |scan: &Scan| {
@@ -97,7 +102,9 @@ impl Forecaster<'_> {
         };
         // Until it has run, a ranking's key is the same in every row.
         let ranked = plan.rankings.iter().map(|ranking| {
-            self.forecast(ranking).groups.clamp(1.0, ranking.limit.unwrap_or(0) as f64 + 1.0)
+            self.forecast(ranking, &ranking.main.scan.conditions)
+                .groups
+                .clamp(1.0, ranking.limit.unwrap_or(0) as f64 + 1.0)
         });
         let of_main = combinations(scan) * ranked.product::<f64>();
         let groups = match &plan.calendar {
@@ -106,22 +113,22 @@ impl Forecaster<'_> {
                 of_main * calendar.buckets.len() as f64
             }
             Some(calendar) => {
-                let sightings = rows * (plan.frames.len() * plan.main.deepest_overlap()) as f64;
-                (of_main * calendar.buckets.len() as f64).min(sightings)
+                let row_uses = rows * (plan.frames.len() * plan.main.deepest_overlap()) as f64;
+                (of_main * calendar.buckets.len() as f64).min(row_uses)
             }
         };
         let totals = plan.totals.iter().map(|it| (&it.level, combinations(&it.level.scan)));
         let levels = totals.chain([(&plan.main, of_main)]);
         let merged: f64 = levels.map(|(level, keys)| self.bytes_of(level, rows, keys)).sum();
         let returned = plan.limit.map_or(groups, |limit| groups.min(limit as f64));
-        let row_bytes = size_of::<Vec<Cell>>() + plan.outputs.len() * size_of::<Cell>();
+        let row_bytes = budget_bytes(1, plan.outputs.len());
         Forecast { rows, groups, memory_bytes: merged + returned * row_bytes as f64 }
     }
 
     /// How many actors have a row that passes the filters, at the most.
     pub fn actors(&self, plan: &Plan) -> f64 {
         let scan = &plan.main.scan;
-        let rows = self.statistics.rows(&self.conditions(scan), &scan.zone);
+        let rows = self.statistics.rows(&self.with_periods(&scan.conditions, scan), &scan.zone);
         // A sample draws each row without an actor by itself.
         let actor =
             Expr::column(self.schema.actor, self.schema.columns[self.schema.actor].data_type);
@@ -130,9 +137,9 @@ impl Forecaster<'_> {
         rows.min(self.statistics.distinct(self.schema.actor) + unowned)
     }
 
-    /// The scan's conditions, and the span of its periods as two more.
-    fn conditions(&self, scan: &Scan) -> Vec<Expr> {
-        let mut conditions = scan.conditions.clone();
+    /// The conditions, and the span of the scan's periods as two more.
+    fn with_periods(&self, conditions: &[Expr], scan: &Scan) -> Vec<Expr> {
+        let mut conditions = conditions.to_vec();
         if let Some((periods, time)) = scan.periods.as_ref().zip(self.schema.time) {
             let data_type = self.schema.columns[time].data_type;
             let start = periods.iter().map(|period| period.start).min();
@@ -141,11 +148,8 @@ impl Forecaster<'_> {
             {
                 let end = Expr::literal(Value::from_i64(data_type, end.unwrap_or(0)), data_type);
                 let operands = vec![Expr::column(time, data_type), end];
-                conditions.push(Expr::call(
-                    Function::Compare(comparison),
-                    operands,
-                    DataType::Boolean,
-                ));
+                let compare = Function::Compare(comparison);
+                conditions.push(Expr::call(compare, operands, DataType::Boolean));
             }
         }
         conditions
@@ -154,13 +158,13 @@ impl Forecaster<'_> {
     /// What the shards send for a level whose keys have so many `combinations`, and its merged form.
     fn bytes_of(&self, level: &Level, rows: f64, combinations: f64) -> f64 {
         let scan = &level.scan;
-        let sightings = rows * level.deepest_overlap() as f64;
+        let row_uses = rows * level.deepest_overlap() as f64;
         let groups =
-            (combinations * scan.periods.as_ref().map_or(1, Vec::len) as f64).min(sightings);
+            (combinations * scan.periods.as_ref().map_or(1, Vec::len) as f64).min(row_uses);
         let listed =
             scan.listing.as_ref().map_or(groups, |listing| groups.min(listing.rows as f64));
         // A group is on every shard, unless it has too few rows for that.
-        let entries = (listed * self.shards as f64).min(sightings);
+        let entries = (listed * self.shards as f64).min(row_uses);
 
         let keys = scan.keys.len() + usize::from(scan.periods.is_some());
         let moments = if scan.hash_codes < HASH_CODES { size_of::<Moments>() } else { 0 };
@@ -174,11 +178,11 @@ impl Forecaster<'_> {
                         value.columns().into_iter().map(|at| self.statistics.distinct(at));
                     let each =
                         distinct.product::<f64>().min(sampling.limit.map_or(f64::MAX, f64::from));
-                    let bytes = 8.0 * (entries * each).min(sightings);
+                    let bytes = 8.0 * (entries * each).min(row_uses);
                     *if sampling.limit.is_some() { &mut sampled } else { &mut sliced } += bytes;
                 }
                 AggregateKind::Quantiles(_) => {
-                    sampled += BIN_BYTES * (entries * QUANTILE_BINS).min(sightings);
+                    sampled += BIN_BYTES * (entries * QUANTILE_BINS).min(row_uses);
                 }
                 _ => {}
             }

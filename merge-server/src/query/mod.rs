@@ -1,6 +1,8 @@
 //! A query, from top to bottom: parse, plan, fan out, merge, finish.
 //!
-//! One deadline covers them all. Planning, merging and finishing run on the CPU pool.
+//! Every protocol calls [`prepare`] and then [`execute()`].
+//!
+//! One deadline covers all the steps. Planning, merging and finishing run on the CPU pool.
 
 mod aggregates;
 mod estimate_rows;
@@ -13,107 +15,107 @@ mod merge;
 #[cfg(test)]
 mod tests;
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use quadrat_core::result::QueryResult;
-use quadrat_core::{Error, Result, Value};
-use quadrat_sql::Settings;
+use quadrat_core::{Column, DataType, Error, Result, Value, invalid};
 use quadrat_sql::parse::{self, Statement};
-use quadrat_sql::plan::Source;
-pub use quadrat_sql::{CountUnique, Limits, bind_predicate, check_definitions};
-use quadrat_store::Table;
+use quadrat_sql::plan::Plan;
+use quadrat_sql::{CountUnique, Settings};
+pub use quadrat_sql::{Limits, check_definitions};
 
 use crate::Backend;
 use crate::cluster::{ShardSet, Terms};
 pub use estimate_rows::{RowEstimate, estimate_rows};
-use execute::{Execution, Query};
+use execute::Execution;
+pub use execute::facts_of;
 
-/// Answers one `SELECT`. It fails at its own `timeout` or at `caller_deadline`, whichever is first.
-pub async fn run(
-    backend: &Backend,
-    sql: &str,
-    params: &[Value],
-    caller_deadline: Option<Instant>,
-) -> Result<QueryResult> {
-    let sql = sql.to_owned();
-    answer(backend, move || parse::statement(&sql), params.to_vec(), caller_deadline).await
+pub enum QueryInput {
+    Sql(String),
+    CountUnique(Box<CountUnique>),
 }
 
-/// Answers the typed call.
-pub async fn count_unique(
-    backend: &Backend,
-    mut request: CountUnique,
-    caller_deadline: Option<Instant>,
-) -> Result<QueryResult> {
-    let params = std::mem::take(&mut request.params);
-    answer(backend, move || request.statement(), params, caller_deadline).await
+/// What the caller knows of `$1`, `$2` and so on.
+pub enum Parameters {
+    /// Constants shape a plan, so only a query that was prepared with values can be executed.
+    Values(Vec<Value>),
+    /// Some of their types. Each of the others takes the type that its place calls for.
+    Types(Vec<Option<DataType>>),
 }
 
-async fn answer(
-    backend: &Backend,
-    parse: impl FnOnce() -> Result<Statement> + Send + 'static,
-    params: Vec<Value>,
-    caller_deadline: Option<Instant>,
-) -> Result<QueryResult> {
-    let Backend { store, limits, .. } = backend;
-    let (started, now) = (Instant::now(), jiff::Timestamp::now().as_microsecond());
-    let after = |timeout| caller_deadline.into_iter().fold(started + timeout, Instant::min);
+pub struct PreparedQuery<'a> {
+    pub columns: Vec<Column>,
+    pub parameter_types: Vec<DataType>,
+    /// `None` without the parameters' values.
+    planned: Option<(Execution<'a>, Arc<Plan>)>,
+}
 
+/// Checks one `SELECT` and finds its types. It calls no shard, so a wrong query is told so whatever
+/// state the cluster is in. The query fails at its own `timeout`, counted from now, or at
+/// `caller_deadline`, whichever is first.
+pub async fn prepare(
+    backend: &Backend,
+    input: QueryInput,
+    parameters: Parameters,
+    caller_deadline: Option<Instant>,
+) -> Result<PreparedQuery<'_>> {
+    let started = Instant::now();
     // The query's timeout is in its text, so parsing must not wait for a busy pool.
-    let parsed = tokio::task::spawn_blocking(parse).await;
-    let statement = parsed.map_err(|fault| Error::Internal(fault.to_string()))??;
-    let settings = Settings::of(&statement, &params, *limits)?;
-    let deadline = after(settings.timeout);
-
-    let table = until(deadline, "reading the store", store.table(&statement.table)).await?;
-    let _lease = store.lease(&table);
-    let Settings { hash_codes, fast, allow_partial, .. } = settings;
-    let (explain, time_zone) = (statement.explain, settings.zone.name().into());
-    let query = Query { statement, parameters: params, settings, table, now };
-    let execution = Execution::new(backend, query, deadline);
-    // First, so that a wrong query is told so whatever state the cluster is in.
-    let plan = execution.plan(hash_codes, Vec::new()).await?;
-    let mut result = QueryResult {
-        columns: if explain { explain::columns() } else { plan.columns.clone() },
-        rows: Vec::new(),
-        time_zone,
-        complete: true,
-        warnings: Vec::new(),
-        stats: execution.stats.clone(),
+    let parsing = tokio::task::spawn_blocking(|| match input {
+        QueryInput::Sql(sql) => parse::statement(&sql),
+        QueryInput::CountUnique(call) => call.statement(),
+    });
+    let statement = parsing.await.map_err(|fault| Error::Internal(fault.to_string()))??;
+    let is_explain = statement.explain;
+    let open =
+        |statement, values| Execution::open(backend, statement, values, started, caller_deadline);
+    let (columns, parameter_types, planned) = match parameters {
+        Parameters::Values(values) => {
+            let types = values.iter().map(|it| it.data_type().unwrap_or(DataType::Text)).collect();
+            let execution = open(statement, values).await?;
+            let plan = execution.plan(execution.query.settings.hash_codes, Vec::new()).await?;
+            (plan.columns.clone(), types, Some((execution, plan)))
+        }
+        Parameters::Types(known) => {
+            // The statement's own settings may need values.
+            let bare = Statement { table: statement.table.clone(), ..Statement::default() };
+            let (columns, types) = open(bare, Vec::new()).await?.describe(statement, known).await?;
+            (columns, types, None)
+        }
     };
-    if explain {
-        result.rows = execution.explain(plan).await?;
-    } else {
-        let mut unused_plan = Some(plan);
-        let answer_on = |shard_set: ShardSet| {
-            let (mut execution, plan) = (execution.clone(), unused_plan.take());
-            async move {
-                let plan = match plan {
-                    Some(plan) => plan,
-                    None => execution.plan(hash_codes, Vec::new()).await?,
-                };
-                let finished = match fast {
-                    true => execution.answer_fast(&shard_set, plan).await?,
-                    false => execution.answer(&shard_set, plan).await?,
-                };
-                Ok((finished, execution.stats, shard_set))
-            }
-        };
-        let terms = Terms { deadline: Some(deadline), allow_partial };
-        let (finished, stats, shard_set) = backend.cluster.on_shard_set(terms, answer_on).await?;
-        (result.rows, result.stats, result.complete) =
-            (finished.rows, stats, !shard_set.is_partial());
-        result.warnings.extend(shard_set.is_partial().then(|| partial_warning(&shard_set)));
-        result.warnings.extend(finished.warnings);
-    }
-    result.stats.elapsed_ms = started.elapsed().as_secs_f64() * 1000.0;
-    Ok(result)
+    let columns = if is_explain { explain::columns() } else { columns };
+    Ok(PreparedQuery { columns, parameter_types, planned })
 }
 
-/// What the planner needs to know of a stored table.
-pub fn source_of(table: &Table) -> Source<'_> {
-    let Table { schema, definitions, .. } = table;
-    Source { schema, definitions, rows: table.rows(), events: table.time_range() }
+/// Runs a query, and gives its rows as batches of columns, with the accuracy of each value.
+pub async fn execute(
+    PreparedQuery { columns, planned, .. }: PreparedQuery<'_>,
+) -> Result<QueryResult> {
+    let (execution, plan) =
+        planned.ok_or_else(|| invalid!("the query was prepared without its parameters' values"))?;
+    let Settings { fast, allow_partial, ref zone, .. } = execution.query.settings;
+    let answer_on = |shard_set: ShardSet| {
+        let (mut execution, plan) = (execution.clone(), plan.clone());
+        async move {
+            let mut finished = match fast {
+                true => execution.answer_fast(&shard_set, plan).await?,
+                false => execution.answer(&shard_set, plan).await?,
+            };
+            if shard_set.is_partial() {
+                finished.warnings.insert(0, partial_warning(&shard_set));
+            }
+            Ok((finished.batches, finished.warnings, !shard_set.is_partial(), execution.stats))
+        }
+    };
+    let (batches, warnings, complete, mut stats) = if execution.query.statement.explain {
+        (vec![execution.explain(plan.clone()).await?], Vec::new(), true, execution.stats.clone())
+    } else {
+        let terms = Terms { deadline: Some(execution.deadline), allow_partial };
+        execution.backend.cluster.on_shard_set(terms, answer_on).await?
+    };
+    stats.elapsed_ms = execution.started.elapsed().as_secs_f64() * 1000.0;
+    Ok(QueryResult { columns, batches, zone: zone.clone(), complete, warnings, stats })
 }
 
 fn partial_warning(shard_set: &ShardSet) -> String {
@@ -121,17 +123,4 @@ fn partial_warning(shard_set: &ShardSet) -> String {
     format!(
         "the answer is partial: no server was ready for {missing}, so rows and groups are missing"
     )
-}
-
-/// A job only sees its deadline once it runs, and the pool or the store may be slow to get to it.
-async fn until<T>(
-    deadline: Instant,
-    step: &str,
-    work: impl Future<Output = Result<T>>,
-) -> Result<T> {
-    tokio::time::timeout_at(deadline.into(), work).await.unwrap_or_else(|_| {
-        Err(Error::Timeout(format!(
-            "the query ran out of time while {step}; raise `timeout` or ask for less"
-        )))
-    })
 }

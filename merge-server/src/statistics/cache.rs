@@ -14,8 +14,7 @@ use quadrat_store::{Store, Table};
 use tokio::sync::Semaphore;
 use uuid::Uuid;
 
-use super::{ColumnStatistics, Statistics, deadline_within};
-use crate::Backend;
+use super::{ColumnStatistics, Statistics, TIMEOUT};
 use crate::cluster::{Cluster, ShardSet, Terms};
 
 /// Past this, the columns that have gone unused the longest are dropped. No call may need more.
@@ -26,93 +25,98 @@ const MAX_DRIFT: f64 = 0.2;
 const QUICK_SAMPLE_ROWS: usize = 256;
 
 /// A column, and when it was last used.
-type Entry = (Arc<ColumnStatistics>, Instant);
+type CachedColumn = (Arc<ColumnStatistics>, Instant);
 
 pub struct Cache {
+    cluster: Arc<Cluster>,
+    pub(super) resources: Resources,
     /// By table and position.
-    columns: Mutex<HashMap<(Uuid, usize), Entry>>,
+    columns: Mutex<HashMap<(Uuid, usize), CachedColumn>>,
     /// One fetch runs in the background at a time.
     background: Arc<Semaphore>,
 }
 
-/// The statistics of the columns at some positions, at exactly this version of the table.
-pub async fn current(
-    backend: &Backend,
-    table: &Arc<Table>,
-    positions: &[usize],
-    deadline: Instant,
-) -> Result<Statistics> {
-    let Backend { statistics: cache, cluster, resources, .. } = backend;
-    let mut columns = BTreeMap::new();
-    let mut fresh_shards = None;
-    // A fetch may show that the cached columns were sampled by another number of shards.
-    for _ in 0..2 {
-        let mut bytes = 0;
-        for &position in BTreeSet::from_iter(positions) {
-            let fits = |it: &Arc<ColumnStatistics>| {
-                it.version == table.version && fresh_shards.is_none_or(|shards| it.shards == shards)
-            };
-            let known = columns.remove(&position).or_else(|| cache.get(table, position));
-            let column = match known.filter(fits) {
-                Some(column) => column,
-                None => {
-                    let column = cache.fetch(cluster, resources, table, position, deadline).await?;
-                    fresh_shards = Some(column.shards);
-                    column
-                }
-            };
-            bytes += column.size_bytes();
-            if bytes > MAX_BYTES {
-                return Err(Error::Exhausted(format!(
-                    "the statistics of these columns take over {} MiB; name fewer columns",
-                    MAX_BYTES >> 20
-                )));
-            }
-            columns.insert(position, column);
-        }
-    }
-    Ok(Statistics { rows: table.rows(), columns, sample_rows: SAMPLE_ROWS })
-}
-
-/// Statistics for choices that can't change an answer. They may be of an earlier version, and
-/// their estimates are rough and quick. This never waits: on a miss it fetches for the next caller.
-pub fn recent(backend: &Backend, table: &Arc<Table>, positions: &[usize]) -> Option<Statistics> {
-    let (mut columns, mut missing) = (BTreeMap::new(), BTreeSet::new());
-    for &position in positions {
-        let is_recent = |it: &Arc<ColumnStatistics>| {
-            it.data_type == table.schema.columns[position].data_type
-                && it.rows.abs_diff(table.rows()) as f64 <= MAX_DRIFT * it.rows as f64
-        };
-        match backend.statistics.get(table, position).filter(is_recent) {
-            Some(column) => _ = columns.insert(position, column),
-            None => _ = missing.insert(position),
-        }
-    }
-    if missing.is_empty() {
-        return Some(Statistics { rows: table.rows(), columns, sample_rows: QUICK_SAMPLE_ROWS });
-    }
-    let turn = backend.statistics.background.clone().try_acquire_owned().ok()?;
-    let (cache, cluster) = (backend.statistics.clone(), backend.cluster.clone());
-    let (resources, table) = (backend.resources.clone(), table.clone());
-    tokio::spawn(async move {
-        let (_turn, deadline) = (turn, deadline_within(None));
-        for position in missing {
-            if let Err(error) = cache.fetch(&cluster, &resources, &table, position, deadline).await
-            {
-                return tracing::debug!("can't fetch the statistics of `{}`: {error}", table.name);
-            }
-        }
-    });
-    None
-}
-
-impl Default for Cache {
-    fn default() -> Self {
-        Self { columns: Mutex::default(), background: Arc::new(Semaphore::new(1)) }
-    }
-}
-
 impl Cache {
+    pub fn new(cluster: Arc<Cluster>, resources: Resources) -> Self {
+        Self { cluster, resources, columns: Mutex::default(), background: Semaphore::new(1).into() }
+    }
+
+    /// The statistics of the columns at some positions, at exactly this version of the table.
+    pub async fn current(
+        &self,
+        table: &Arc<Table>,
+        positions: &[usize],
+        deadline: Instant,
+    ) -> Result<Statistics> {
+        let mut columns = BTreeMap::new();
+        let mut fresh_shards = None;
+        // A fetch may show that the cached columns were sampled by another number of shards.
+        for _ in 0..2 {
+            let mut bytes = 0;
+            for &position in BTreeSet::from_iter(positions) {
+                let fits = |it: &Arc<ColumnStatistics>| {
+                    it.version == table.version
+                        && fresh_shards.is_none_or(|shards| it.shards == shards)
+                };
+                let known = columns.remove(&position).or_else(|| self.get(table, position));
+                let column = match known.filter(fits) {
+                    Some(column) => column,
+                    None => {
+                        let column = self.fetch(table, position, deadline).await?;
+                        fresh_shards = Some(column.shards);
+                        column
+                    }
+                };
+                bytes += column.size_bytes();
+                if bytes > MAX_BYTES {
+                    return Err(Error::Exhausted(format!(
+                        "the statistics of these columns take over {} MiB; name fewer columns",
+                        MAX_BYTES >> 20
+                    )));
+                }
+                columns.insert(position, column);
+            }
+        }
+        Ok(Statistics { rows: table.rows(), columns, sample_rows: SAMPLE_ROWS })
+    }
+
+    /// Statistics for choices that can't change an answer. They may be of an earlier version, and
+    /// their estimates are rough and quick. This never waits: on a miss it fetches for the next caller.
+    pub fn recent(self: &Arc<Self>, table: &Arc<Table>, positions: &[usize]) -> Option<Statistics> {
+        let (mut columns, mut missing) = (BTreeMap::new(), BTreeSet::new());
+        for &position in positions {
+            let is_recent = |it: &Arc<ColumnStatistics>| {
+                it.data_type == table.schema.columns[position].data_type
+                    && it.rows.abs_diff(table.rows()) as f64 <= MAX_DRIFT * it.rows as f64
+            };
+            match self.get(table, position).filter(is_recent) {
+                Some(column) => _ = columns.insert(position, column),
+                None => _ = missing.insert(position),
+            }
+        }
+        if missing.is_empty() {
+            return Some(Statistics {
+                rows: table.rows(),
+                columns,
+                sample_rows: QUICK_SAMPLE_ROWS,
+            });
+        }
+        let turn = self.background.clone().try_acquire_owned().ok()?;
+        let (cache, table) = (self.clone(), table.clone());
+        tokio::spawn(async move {
+            let (_turn, deadline) = (turn, Instant::now() + TIMEOUT);
+            for position in missing {
+                if let Err(error) = cache.fetch(&table, position, deadline).await {
+                    return tracing::debug!(
+                        "can't fetch the statistics of `{}`: {error}",
+                        table.name
+                    );
+                }
+            }
+        });
+        None
+    }
+
     /// Drops the columns that are older than `age` and of an earlier version, since they hold
     /// values of rows that may have been erased.
     pub async fn forget_outdated(&self, store: &Store, age: Duration) {
@@ -135,8 +139,6 @@ impl Cache {
 
     async fn fetch(
         &self,
-        cluster: &Cluster,
-        resources: &Resources,
         table: &Arc<Table>,
         position: usize,
         deadline: Instant,
@@ -144,8 +146,8 @@ impl Cache {
         let ask = |shard_set: ShardSet| async move {
             shard_set.statistics(table, position, deadline).await
         };
-        let replies = cluster.on_shard_set(Terms::whole_by(deadline), ask).await?;
-        let merging = resources.run(deadline, {
+        let replies = self.cluster.on_shard_set(Terms::whole_by(deadline), ask).await?;
+        let merging = self.resources.run(deadline, {
             let table = table.clone();
             move |_| merge(&table, position, &replies)
         });

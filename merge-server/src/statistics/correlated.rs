@@ -5,8 +5,8 @@ use quadrat_core::expr::{Expr, Vector, evaluate};
 use quadrat_core::time::Zone;
 use quadrat_sketch::statistics::{SAMPLE_ROWS, ValueSet};
 
-use super::predicate::{Doubt, Predicate};
-use super::sample::{Sample, giving};
+use super::predicate::{CutText, Predicate};
+use super::sample::{SampledRows, giving};
 use super::{Statistics, keys};
 
 /// The odds, before looking at the sample, that two conditions overlap as expected.
@@ -34,11 +34,11 @@ pub fn share(statistics: &Statistics, predicate: &Predicate, zone: &Zone) -> f64
         Predicate::Values(column, set) if statistics.rows > statistics.sample_rows as u64 => {
             share_in(statistics, *column, set)
         }
-        _ => kept(&Sample::new(statistics, predicate, &[], zone), predicate).share,
+        _ => kept(&SampledRows::new(statistics, predicate, &[], zone), predicate).share,
     }
 }
 
-pub fn kept(sample: &Sample, predicate: &Predicate) -> Kept {
+pub fn kept(sample: &SampledRows, predicate: &Predicate) -> Kept {
     let (share, hits, equality) = match predicate {
         Predicate::Always(truth) => (f64::from(*truth), vec![*truth; sample.rows.len()], None),
         Predicate::Values(position, set) => {
@@ -47,7 +47,7 @@ pub fn kept(sample: &Sample, predicate: &Predicate) -> Kept {
             (share_in(sample.statistics, *position, set), hits, set.is_point().then_some(*position))
         }
         Predicate::Opaque(expr, truth, doubt) => {
-            let if_failed = *doubt == Doubt::Kept && sample.statistics.reads_cut_text(expr);
+            let if_failed = *doubt == CutText::Kept && sample.statistics.reads_cut_text(expr);
             let judge = |values: Vector| giving(&values, *truth, if_failed);
             let hits: Vec<_> = sample.evaluate(expr).flat_map(judge).collect();
             // The expressions share one floor, or an OR of many would add up rows that none has.
@@ -84,7 +84,7 @@ fn share_in(statistics: &Statistics, position: usize, set: &ValueSet) -> f64 {
 
 /// Tries an expression on every value of its one column, if they are all known and few enough.
 fn share_of_listed(
-    sample: &Sample,
+    sample: &SampledRows,
     expr: &Expr,
     judge: impl Fn(Vector) -> Vec<bool>,
 ) -> Option<f64> {
@@ -100,7 +100,7 @@ fn share_of_listed(
 }
 
 /// The rows in both, or in either.
-fn join(sample: &Sample, a: Kept, b: Kept, is_all: bool) -> Kept {
+fn join(sample: &SampledRows, a: Kept, b: Kept, is_all: bool) -> Kept {
     let (narrow, wide) = if a.share <= b.share { (a, b) } else { (b, a) };
     let pairs = || narrow.hits.iter().zip(&wide.hits);
     let in_both: Vec<_> = pairs().map(|(a, b)| a & b).collect();

@@ -9,7 +9,7 @@ use quadrat_sketch::Hashed;
 
 use super::correlated::Kept;
 use super::predicate::Predicate;
-use super::sample::Sample;
+use super::sample::SampledRows;
 use super::{Statistics, correlated};
 
 pub fn count(statistics: &Statistics, keys: &[Expr], predicate: &Predicate, zone: &Zone) -> f64 {
@@ -29,7 +29,7 @@ pub fn count(statistics: &Statistics, keys: &[Expr], predicate: &Predicate, zone
         }
         _ => {}
     }
-    let sample = Sample::new(statistics, predicate, keys, zone);
+    let sample = SampledRows::new(statistics, predicate, keys, zone);
     let kept = correlated::kept(&sample, predicate);
     let rows = kept.share * statistics.rows as f64;
     let read: BTreeSet<_> = keys.iter().flat_map(Expr::columns).collect();
@@ -71,7 +71,7 @@ pub fn count(statistics: &Statistics, keys: &[Expr], predicate: &Predicate, zone
     (seen + corrected).max(fewest).min(most).max(seen)
 }
 
-fn hashes(sample: &Sample, key: &Expr) -> Vec<u64> {
+fn hashes(sample: &SampledRows, key: &Expr) -> Vec<u64> {
     let columns = key.columns();
     // Where text was cut, rows that differ are taken to give keys that differ.
     let of_inputs = |row: usize| {

@@ -8,30 +8,31 @@ use quadrat_sketch::statistics::Method;
 use quadrat_sketch::{Hashed, HeavyActors};
 use quadrat_store::Table;
 
-use super::{ColumnStatistics, current};
-use crate::Backend;
+use super::{Cache, ColumnStatistics};
 
-/// At exactly this version of the table, so that an interval doesn't depend on what was cached.
-pub async fn heavy_actors(
-    backend: &Backend,
-    table: &Arc<Table>,
-    deadline: Instant,
-) -> Result<Arc<HeavyActors>> {
-    let column = async |position: usize| -> Result<Arc<ColumnStatistics>> {
-        Ok(current(backend, table, &[position], deadline).await?.columns[&position].clone())
-    };
-    let actor = column(table.schema.actor).await?;
-    if let Some(known) = actor.heavy_actors.get() {
-        return Ok(known.clone());
+impl Cache {
+    /// At exactly this version of the table, so that no interval depends on what was cached.
+    pub async fn heavy_actors(
+        &self,
+        table: &Arc<Table>,
+        deadline: Instant,
+    ) -> Result<Arc<HeavyActors>> {
+        let column = async |position: usize| -> Result<Arc<ColumnStatistics>> {
+            Ok(self.current(table, &[position], deadline).await?.columns[&position].clone())
+        };
+        let actor = column(table.schema.actor).await?;
+        if let Some(known) = actor.heavy_actors.get() {
+            return Ok(known.clone());
+        }
+        let time = match table.schema.time {
+            Some(position) if actor.nulls() > 0 => Some(column(position).await?),
+            _ => None,
+        };
+        let listing = move |_: &_| {
+            Ok(actor.heavy_actors.get_or_init(|| list(&actor, time.as_deref()).into()).clone())
+        };
+        self.resources.run(deadline, listing).await
     }
-    let time = match table.schema.time {
-        Some(position) if actor.nulls() > 0 => Some(column(position).await?),
-        _ => None,
-    };
-    let listing = move |_: &_| {
-        Ok(actor.heavy_actors.get_or_init(|| list(&actor, time.as_deref()).into()).clone())
-    };
-    backend.resources.run(deadline, listing).await
 }
 
 fn list(actor: &ColumnStatistics, time: Option<&ColumnStatistics>) -> HeavyActors {

@@ -13,7 +13,7 @@ use super::keys;
 
 /// What becomes of a row that can't be judged because its text was cut. The truth lies between the two.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Doubt {
+pub enum CutText {
     Kept,
     Dropped,
 }
@@ -27,12 +27,12 @@ pub enum Predicate<'a> {
     /// At least two.
     Any(Vec<Self>),
     /// An expression that can only be tried on values, and the result that is wanted of it.
-    Opaque(&'a Expr, bool, Doubt),
+    Opaque(&'a Expr, bool, CutText),
 }
 
 impl<'a> Predicate<'a> {
     /// Every one of `conditions` is true.
-    pub fn of(conditions: impl IntoIterator<Item = &'a Expr>, doubt: Doubt) -> Self {
+    pub fn of(conditions: impl IntoIterator<Item = &'a Expr>, doubt: CutText) -> Self {
         Self::joined(true, conditions.into_iter().map(|it| Self::giving(it, true, doubt)).collect())
     }
 
@@ -80,7 +80,7 @@ impl<'a> Predicate<'a> {
     }
 
     /// `expr` is `truth`, rather than its opposite or NULL.
-    fn giving(expr: &'a Expr, truth: bool, doubt: Doubt) -> Self {
+    fn giving(expr: &'a Expr, truth: bool, doubt: CutText) -> Self {
         let (function, arguments) = match &expr.node {
             Node::Literal(value) => return Self::Always(*value == Value::Boolean(truth)),
             Node::Column(at) => {
@@ -127,7 +127,7 @@ impl<'a> Predicate<'a> {
 /// The values of a column for which a call on it and on `others` gives `truth`.
 fn values_giving(
     truth: bool,
-    doubt: Doubt,
+    doubt: CutText,
     function: &Function,
     data_type: DataType,
     others: &[Expr],
@@ -164,8 +164,8 @@ fn values_giving(
     let set = if truth { set } else { set.others() };
     Some(match (doubtful, doubt) {
         (None, _) => set,
-        (Some(doubtful), Doubt::Kept) => ValueSet::union(vec![set, doubtful]),
-        (Some(doubtful), Doubt::Dropped) => ValueSet::intersection(vec![set, doubtful.others()]),
+        (Some(doubtful), CutText::Kept) => ValueSet::union(vec![set, doubtful]),
+        (Some(doubtful), CutText::Dropped) => ValueSet::intersection(vec![set, doubtful.others()]),
     })
 }
 

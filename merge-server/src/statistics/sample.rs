@@ -9,20 +9,20 @@ use super::{Statistics, keys};
 
 /// An estimate with more terms than this reads fewer rows, so that its work is bounded.
 const FULL_TERMS: usize = 64;
-/// So much of a text counts as one term.
+/// Text counts as one more term for every so many bytes.
 const TERM_BYTES: usize = 64;
 const BLOCK_ROWS: usize = 2048;
 
-pub struct Sample<'a> {
+pub struct SampledRows<'a> {
     pub statistics: &'a Statistics,
     pub zone: &'a Zone,
-    /// Places in the columns' samples, evenly spread.
+    /// Positions in the columns' samples, evenly spread.
     pub rows: Vec<usize>,
     /// How many opaque expressions the predicate has.
     pub expressions: usize,
 }
 
-impl<'a> Sample<'a> {
+impl<'a> SampledRows<'a> {
     /// As many rows as `predicate` and `others` can afford.
     pub fn new(
         statistics: &'a Statistics,

@@ -133,9 +133,9 @@ impl Preview {
             }
             Format::Json => {
                 let result: Json =
-                    serde_json::from_str(&quadrat_merge_server::api::render::json::result([
-                        first_rows,
-                    ]))
+                    serde_json::from_str(&quadrat_merge_server::api::render::json::result(
+                        quadrat_proto::from_page(first_rows),
+                    ))
                     .map_err(|error| Error::Internal(format!("can't show the rows: {error}")))?;
                 let report = json!({
                     "table": table,

@@ -29,6 +29,12 @@ pub struct Output {
     pub label: Label,
 }
 
+impl Output {
+    pub fn unnamed(syntax: Syntax) -> Self {
+        Self { syntax, label: Label::Text(String::new()) }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Label {
     Alias(String),
@@ -49,6 +55,8 @@ pub enum Syntax {
     Name(Vec<String>),
     /// Whichever column holds the table's time. Only the typed call makes this.
     TimeColumn,
+    /// Whichever column holds the actor. Only an estimate of rows makes this.
+    ActorColumn,
     /// `*` in the SELECT list.
     AllColumns,
     Tuple(Vec<Syntax>),

@@ -13,13 +13,7 @@ impl Types<'_> {
         use Operator::{Add, Divide, Multiply, Subtract};
         let names = (left.type_name(), right.type_name());
         let mismatch = || {
-            let symbol = match operator {
-                Add => '+',
-                Subtract => '-',
-                Multiply => '*',
-                Divide => '/',
-                Operator::Remainder => '%',
-            };
+            let symbol = computing(operator);
             let hint = match names {
                 ("timestamp", "timestamp") => "; subtract their extract(epoch FROM ...) instead",
                 ("timestamp", "integer") => "; use an interval, such as INTERVAL '1 day'",
@@ -33,6 +27,7 @@ impl Types<'_> {
         };
         let expr = match (operator, &left, &right) {
             (Multiply, Span(span), factor) | (Multiply, factor, Span(span)) => {
+                let factor = self.infer(factor.clone(), Integer);
                 let Some(Value::Integer(factor)) = factor.constant() else {
                     return Err(invalid!(
                         "an interval can only be multiplied by a constant integer"
@@ -45,7 +40,9 @@ impl Types<'_> {
             (Add, Span(span), _) => self.moved(right, *span)?,
             (Subtract, _, Span(span)) => self.moved(left, span.negated())?,
             (_, Span(_), _) | (_, _, Span(_)) => return Err(mismatch()),
-            (Add | Subtract, _, Untyped(Value::Text(_))) if left.data_type() == Some(Timestamp) => {
+            (Add | Subtract, _, Untyped(Value::Text(_), _))
+                if left.data_type() == Some(Timestamp) =>
+            {
                 return self.arithmetic(
                     operator,
                     left,
@@ -89,4 +86,14 @@ fn scaled(span: Interval, factor: i64) -> Result<Interval> {
     format!("{months} months {days} days {micros} microseconds")
         .parse()
         .map_err(|_| invalid!("an interval multiplied by {factor} is too long"))
+}
+
+pub fn computing(operator: Operator) -> &'static str {
+    match operator {
+        Operator::Add => "+",
+        Operator::Subtract => "-",
+        Operator::Multiply => "*",
+        Operator::Divide => "/",
+        Operator::Remainder => "%",
+    }
 }

@@ -18,12 +18,12 @@ use crate::settings::Settings;
 /// What the query may grow to once names, `BETWEEN` and the like are written out. Each of those
 /// repeats an operand, so nesting them doubles the size at each level.
 const MAX_TERMS: usize = 400_000;
-/// Text counts as one more term for each so many bytes.
+/// Text counts as one more term for every so many bytes.
 const TERM_BYTES: usize = 64;
 
 /// Where an expression stands, and so what it may use.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct ExprPlace {
     /// For messages.
     pub name: &'static str,
     pub measures: bool,
@@ -37,7 +37,7 @@ pub struct Place {
     pub is_total: bool,
 }
 
-impl Place {
+impl ExprPlace {
     /// A place that sees one row of the table at a time.
     pub const fn of_rows(name: &'static str) -> Self {
         Self {
@@ -78,16 +78,16 @@ pub struct Binder<'a> {
 
 impl<'a> Binder<'a> {
     pub fn new(question: Question<'a>) -> Self {
-        let Question { statement, parameters, settings, source, now, winners } = question;
+        let Question { statement, parameters, settings, facts, now, winners } = question;
         Self {
             statement,
             parameters,
-            schema: source.schema,
+            schema: facts.schema,
             settings,
-            types: Types { zone: &settings.zone },
+            types: Types { zone: &settings.zone, parameter_types: &[] },
             now,
             requests: Vec::new(),
-            definitions: Definitions::new(source.definitions),
+            definitions: Definitions::new(facts.definitions),
             rankings: Vec::new(),
             ranking_requests: Vec::new(),
             winners,
@@ -96,12 +96,12 @@ impl<'a> Binder<'a> {
         }
     }
 
-    pub fn expr(&mut self, syntax: &Syntax, place: Place) -> Result<Expr> {
+    pub fn expr(&mut self, syntax: &Syntax, place: ExprPlace) -> Result<Expr> {
         self.bind(syntax, place)?.settled()
     }
 
     /// A condition, cut at each `AND` and without the parts that are always true.
-    pub fn conjuncts(&mut self, syntax: Option<&Syntax>, place: Place) -> Result<Vec<Expr>> {
+    pub fn conjuncts(&mut self, syntax: Option<&Syntax>, place: ExprPlace) -> Result<Vec<Expr>> {
         let Some(syntax) = syntax else { return Ok(Vec::new()) };
         let mut pending = vec![self.condition(syntax, place, place.name)?];
         let mut conjuncts = Vec::new();
@@ -115,11 +115,11 @@ impl<'a> Binder<'a> {
         Ok(conjuncts)
     }
 
-    pub fn condition(&mut self, syntax: &Syntax, place: Place, taker: &str) -> Result<Expr> {
+    pub fn condition(&mut self, syntax: &Syntax, place: ExprPlace, taker: &str) -> Result<Expr> {
         self.types.require(self.bind(syntax, place)?, DataType::Boolean, taker)
     }
 
-    pub fn bind(&mut self, syntax: &Syntax, place: Place) -> Result<Operand> {
+    pub fn bind(&mut self, syntax: &Syntax, place: ExprPlace) -> Result<Operand> {
         self.charge(1)?;
         // Parsing bounds the depth of each text, but a name brings another text into it.
         if self.depth == 2 * MAX_DEPTH {
@@ -131,11 +131,12 @@ impl<'a> Binder<'a> {
         operand
     }
 
-    fn node(&mut self, syntax: &Syntax, place: Place) -> Result<Operand> {
+    fn node(&mut self, syntax: &Syntax, place: ExprPlace) -> Result<Operand> {
         let types = self.types;
         let expr = match syntax {
             Syntax::Name(parts) => return self.name(parts, place),
             Syntax::TimeColumn => self.column(self.time_column("a range or a bucket")?),
+            Syntax::ActorColumn => self.column(self.schema.actor),
             Syntax::AllColumns => return Err(invalid!("`*` can't stand in {}", place.name)),
             Syntax::Tuple(_) => {
                 return Err(invalid!(
@@ -143,7 +144,10 @@ impl<'a> Binder<'a> {
                 ));
             }
             Syntax::Literal(value) => return self.value(value),
-            Syntax::Parameter(number) => return self.value(&self.parameters[*number]),
+            Syntax::Parameter(number) => match self.parameters.get(*number) {
+                Some(value) => return self.value(value),
+                None => return Ok(types.stand_in(*number)),
+            },
             Syntax::Interval(amount, unit) => return self.interval(amount, unit.as_deref(), place),
             Syntax::Cast(operand, to) => types.cast(self.bind(operand, place)?, *to)?,
             Syntax::And(parts) => self.connective(Function::And, "AND", parts, place)?,
@@ -220,7 +224,7 @@ impl<'a> Binder<'a> {
         Ok(Operand::Typed(expr))
     }
 
-    fn pair(&mut self, [left, right]: &[Syntax; 2], place: Place) -> Result<[Operand; 2]> {
+    fn pair(&mut self, [left, right]: &[Syntax; 2], place: ExprPlace) -> Result<[Operand; 2]> {
         Ok([self.bind(left, place)?, self.bind(right, place)?])
     }
 
@@ -229,8 +233,15 @@ impl<'a> Binder<'a> {
         Ok(value.clone().into())
     }
 
-    fn interval(&mut self, amount: &Syntax, unit: Option<&str>, place: Place) -> Result<Operand> {
+    fn interval(
+        &mut self,
+        amount: &Syntax,
+        unit: Option<&str>,
+        place: ExprPlace,
+    ) -> Result<Operand> {
         let amount = self.bind(amount, place)?;
+        let amount =
+            if unit.is_some() { self.types.infer(amount, DataType::Integer) } else { amount };
         Ok(Operand::Interval(match (amount.constant(), unit) {
             (Some(Value::Integer(amount)), Some(unit)) => format!("{amount} {unit}").parse()?,
             (Some(Value::Text(amount)), Some(unit)) => format!("{amount} {unit}").parse()?,
@@ -246,7 +257,7 @@ impl<'a> Binder<'a> {
         function: Function,
         name: &str,
         parts: &[Syntax],
-        place: Place,
+        place: ExprPlace,
     ) -> Result<Expr> {
         let types = self.types;
         let parts = parts.iter().map(|part| self.condition(part, place, name));
@@ -254,7 +265,7 @@ impl<'a> Binder<'a> {
     }
 
     /// The constants become one set. Anything else in the list is compared on its own.
-    fn membership(&mut self, subject: &Syntax, list: &[Syntax], place: Place) -> Result<Expr> {
+    fn membership(&mut self, subject: &Syntax, list: &[Syntax], place: ExprPlace) -> Result<Expr> {
         let types = self.types;
         let subject = self.bind(subject, place)?;
         let (mut values, mut tests) = (Vec::new(), Vec::new());
@@ -282,7 +293,7 @@ impl<'a> Binder<'a> {
         subject: Option<&Syntax>,
         branches: &[[Syntax; 2]],
         otherwise: &Syntax,
-        place: Place,
+        place: ExprPlace,
     ) -> Result<Expr> {
         let types = self.types;
         let subject = subject.map(|subject| self.bind(subject, place)).transpose()?;
@@ -306,7 +317,7 @@ impl<'a> Binder<'a> {
         types.call(Function::Case, arguments.collect(), data_type)
     }
 
-    fn name(&mut self, parts: &[String], place: Place) -> Result<Operand> {
+    fn name(&mut self, parts: &[String], place: ExprPlace) -> Result<Operand> {
         if let Some(position) = self.find_column(parts) {
             return Ok(Operand::Typed(self.column(position)));
         }
@@ -317,7 +328,9 @@ impl<'a> Binder<'a> {
         let shown = excerpt(&name);
         let alias = if self.definitions.is_expanding() { None } else { self.find_alias(&name)? };
         match alias {
-            Some(syntax) if place.aliases => self.bind(syntax, Place { aliases: false, ..place }),
+            Some(syntax) if place.aliases => {
+                self.bind(syntax, ExprPlace { aliases: false, ..place })
+            }
             Some(_) => {
                 Err(invalid!("{} can't use the alias `{shown}`; repeat its expression", place.name))
             }
@@ -379,7 +392,7 @@ impl<'a> Binder<'a> {
     pub fn copy(&mut self, operand: &Operand) -> Result<Operand> {
         self.charge(match operand {
             Operand::Typed(expr) => terms(expr),
-            Operand::Untyped(value) => value_terms(value),
+            Operand::Untyped(value, _) => value_terms(value),
             Operand::Interval(_) => 1,
         })?;
         Ok(operand.clone())

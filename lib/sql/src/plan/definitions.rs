@@ -6,13 +6,13 @@ use std::rc::Rc;
 
 use quadrat_core::{Result, invalid, same_name};
 
-use super::bind::{Binder, Place};
+use super::bind::{Binder, ExprPlace};
 use super::check_depth;
 use super::operand::Operand;
 use crate::parse::{self, Syntax, excerpt};
 
 const MAX_NAME_BYTES: usize = 128;
-/// Of names that each use the next.
+/// The longest chain of names that each use the next.
 const MAX_NESTING: usize = 32;
 
 pub struct Definitions<'a> {
@@ -57,7 +57,7 @@ impl<'a> Binder<'a> {
         exact.or_else(|| self.definitions.names().find(|defined| same_name(defined, name)))
     }
 
-    pub fn expand(&mut self, name: &'a str, place: Place) -> Result<Operand> {
+    pub fn expand(&mut self, name: &'a str, place: ExprPlace) -> Result<Operand> {
         let open = &mut self.definitions.open;
         if let Some(first) = open.iter().position(|other| *other == name) {
             let cycle = open[first..].join("` uses `");
@@ -67,7 +67,8 @@ impl<'a> Binder<'a> {
         }
         open.push(name);
         let syntax = self.definitions.syntax(name);
-        let bound = syntax.and_then(|syntax| self.bind(&syntax, Place { aliases: false, ..place }));
+        let bound =
+            syntax.and_then(|syntax| self.bind(&syntax, ExprPlace { aliases: false, ..place }));
         self.definitions.open.pop();
         // Only the outermost name is one that the caller wrote.
         if self.definitions.is_expanding() { bound } else { bound.map_err(within(name)) }
@@ -77,7 +78,7 @@ impl<'a> Binder<'a> {
     pub fn check_definitions(&mut self) -> Result<()> {
         for name in self.definitions.names() {
             self.check_name(name).map_err(within(name))?;
-            let operand = self.expand(name, Place::of_groups("a definition", false))?;
+            let operand = self.expand(name, ExprPlace::of_groups("a definition", false))?;
             operand.settled().and_then(|expr| check_depth(&expr)).map_err(within(name))?;
             self.requests.clear();
             self.rankings.clear();

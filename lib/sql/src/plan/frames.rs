@@ -6,7 +6,7 @@ use quadrat_core::expr::{Expr, Function, Node};
 use quadrat_core::time::{Bucket, DAY_MICROS, HOUR_MICROS, Interval, Zone};
 use quadrat_core::{DataType, Result, Value, invalid};
 
-use super::bind::{Binder, Place};
+use super::bind::{Binder, ExprPlace};
 use super::measures::Asked;
 use super::periods::Timeline;
 use crate::parse::Syntax;
@@ -58,7 +58,12 @@ impl Reach {
 }
 
 impl Binder<'_> {
-    pub fn time_offset(&mut self, measure: &Syntax, span: &Syntax, place: Place) -> Result<Expr> {
+    pub fn time_offset(
+        &mut self,
+        measure: &Syntax,
+        span: &Syntax,
+        place: ExprPlace,
+    ) -> Result<Expr> {
         let name = "time_offset";
         place.takes_measure(name)?;
         if place.frame.offset.is_some() {
@@ -67,7 +72,7 @@ impl Binder<'_> {
             ));
         }
         let frame = Frame { offset: Some(self.span(span, name)?), ..place.frame };
-        self.framed(measure, Place { frame, ..place }, name)
+        self.framed(measure, ExprPlace { frame, ..place }, name)
     }
 
     /// `rolling`, or without a span `cumulative`.
@@ -75,7 +80,7 @@ impl Binder<'_> {
         &mut self,
         measure: &Syntax,
         span: Option<&Syntax>,
-        place: Place,
+        place: ExprPlace,
     ) -> Result<Expr> {
         let name = if span.is_some() { "rolling" } else { "cumulative" };
         place.takes_measure(name)?;
@@ -85,16 +90,16 @@ impl Binder<'_> {
         self.time_column(name)?;
         let span = span.map(|span| self.span(span, name)).transpose()?;
         let frame = Frame { reach: span.map_or(Reach::Cumulative, Reach::Rolling), ..place.frame };
-        self.framed(measure, Place { frame, ..place }, name)
+        self.framed(measure, ExprPlace { frame, ..place }, name)
     }
 
-    pub fn total(&mut self, measure: &Syntax, place: Place) -> Result<Expr> {
+    pub fn total(&mut self, measure: &Syntax, place: ExprPlace) -> Result<Expr> {
         place.takes_measure("total")?;
-        self.measure(measure, Place { is_total: true, ..place }, "total")
+        self.measure(measure, ExprPlace { is_total: true, ..place }, "total")
     }
 
     /// An expression of at least one aggregate, and of nothing else but constants.
-    pub fn measure(&mut self, syntax: &Syntax, place: Place, taker: &str) -> Result<Expr> {
+    pub fn measure(&mut self, syntax: &Syntax, place: ExprPlace, taker: &str) -> Result<Expr> {
         let measure = self.expr(syntax, place)?;
         if measure.columns().first().is_none_or(|first| *first < self.schema.columns.len()) {
             return Err(invalid!(
@@ -104,7 +109,7 @@ impl Binder<'_> {
         Ok(measure)
     }
 
-    fn framed(&mut self, syntax: &Syntax, place: Place, taker: &str) -> Result<Expr> {
+    fn framed(&mut self, syntax: &Syntax, place: ExprPlace, taker: &str) -> Result<Expr> {
         let measure = self.measure(syntax, place, taker)?;
         if matches!(measure.node, Node::Column(_)) {
             return Ok(measure);
@@ -119,7 +124,7 @@ impl Binder<'_> {
     /// A span to look back by.
     pub fn span(&mut self, syntax: &Syntax, taker: &str) -> Result<Interval> {
         let time = self.time_column(taker)?;
-        let span = self.bind(syntax, Place::of_rows("a span"))?.interval(taker)?;
+        let span = self.bind(syntax, ExprPlace::of_rows("a span"))?.interval(taker)?;
         if span == Interval::default() || span.months < 0 || span.days < 0 || span.micros < 0 {
             return Err(invalid!("{taker} looks back, so its span must be above zero"));
         } else if self.schema.columns[time].data_type == DataType::Date && !span.is_whole_days() {

@@ -5,7 +5,7 @@ use quadrat_core::expr::{Comparison, Expr, Function};
 use quadrat_core::time::{Bucket, Field};
 use quadrat_core::{Error, Result, Value, did_you_mean, invalid};
 
-use super::bind::{Binder, Place};
+use super::bind::{Binder, ExprPlace};
 use super::operand::Operand;
 use super::sets::set_operation;
 use crate::aggregates::AGGREGATES;
@@ -41,7 +41,7 @@ const FUNCTIONS: [(&str, &str); 25] = [
 ];
 
 impl Binder<'_> {
-    pub fn call(&mut self, call: &Call, place: Place) -> Result<Expr> {
+    pub fn call(&mut self, call: &Call, place: ExprPlace) -> Result<Expr> {
         let name = call.name.as_str();
         if AGGREGATES.iter().any(|aggregate| aggregate.name == name) {
             return self.aggregate(call, place);
@@ -146,6 +146,7 @@ impl Binder<'_> {
                 )?
             }
             ("date_trunc", Some(Value::Text(unit))) => {
+                let unit = if matches!(first, Operand::Untyped(_, Some(_))) { "day" } else { unit };
                 self.bucket(Bucket::truncating(unit, self.settings.week_start)?, second, &place)?
             }
             ("time_bucket", _) => self.bucket(

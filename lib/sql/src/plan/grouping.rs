@@ -3,11 +3,12 @@
 use quadrat_core::expr::{Expr, Function, Node};
 use quadrat_core::{DataType, Result, Schema, Value, invalid};
 
-use super::bind::{Binder, Place};
+use super::bind::{Binder, ExprPlace};
 use super::position_or_push;
 use crate::parse::Syntax;
 
-const GROUP_BY: Place = Place { aliases: true, keys: true, ..Place::of_rows("GROUP BY") };
+const GROUP_BY: ExprPlace =
+    ExprPlace { aliases: true, keys: true, ..ExprPlace::of_rows("GROUP BY") };
 
 impl<'a> Binder<'a> {
     /// The distinct keys, in the order written.
@@ -20,7 +21,7 @@ impl<'a> Binder<'a> {
                 && let [name] = &parts[..]
                 && (self.find_column(parts).is_some() || self.find_definition(parts).is_some())
                 && let Ok(Some(aliased)) = self.find_alias(name)
-                && let Ok(aliased) = self.expr(aliased, Place { aliases: false, ..GROUP_BY })
+                && let Ok(aliased) = self.expr(aliased, ExprPlace { aliases: false, ..GROUP_BY })
             {
                 rivals.push((keys.len(), aliased));
             }

@@ -16,7 +16,7 @@ use crate::aggregates::{AggregateFunction, Arguments, Context};
 pub struct Level {
     pub scan: Scan,
     pub merges: Vec<Merge>,
-    pub comparisons: Vec<Comparison>,
+    pub comparisons: Vec<SetComparison>,
 }
 
 /// One reading of one of the scan's aggregates: `SUM(x)` and `AVG(x)` are two of the same.
@@ -29,7 +29,7 @@ pub struct Merge {
 
 /// A set operation. Each side is one of the scan's aggregates, in one of the plan's frames.
 #[derive(PartialEq)]
-pub struct Comparison {
+pub struct SetComparison {
     pub operation: SetOperation,
     pub aggregates: [usize; 2],
     pub frames: [usize; 2],
@@ -37,7 +37,7 @@ pub struct Comparison {
 }
 
 /// The level of the measures inside `total`.
-pub struct Totals {
+pub struct TotalsLevel {
     pub level: Level,
     /// The positions of its keys among the main scan's.
     pub keys: Vec<usize>,
@@ -109,7 +109,7 @@ impl Level {
                 let hashes = |side: &Arguments| {
                     scanned(side.aggregate(context.hashes(side.argument.clone(), context.exact)))
                 };
-                let comparison = Comparison {
+                let comparison = SetComparison {
                     operation: *operation,
                     aggregates: sides.each_ref().map(hashes),
                     frames,

@@ -5,7 +5,7 @@ use quadrat_core::time::Interval;
 use quadrat_core::{DataType, Result, Value, invalid};
 use quadrat_sketch::{HASH_CODES, SetOperation};
 
-use super::bind::{Binder, Place};
+use super::bind::{Binder, ExprPlace};
 use super::frames::Frame;
 use super::operand::literal;
 use super::{check_depth, position_or_push};
@@ -13,7 +13,7 @@ use crate::aggregates::{AGGREGATES, Arguments, Nature, Signature, Takes};
 use crate::parse::{Call, Syntax};
 
 const MAX_MEASURES: usize = 1000;
-const ARGUMENT: Place = Place::of_rows("an aggregate's argument");
+const ARGUMENT: ExprPlace = ExprPlace::of_rows("an aggregate's argument");
 
 /// A measure as the query asks for it.
 #[derive(PartialEq)]
@@ -75,7 +75,7 @@ impl Request {
     }
 }
 
-impl Place {
+impl ExprPlace {
     pub fn takes_measure(self, name: &str) -> Result<()> {
         if self.measures {
             return Ok(());
@@ -85,7 +85,7 @@ impl Place {
 }
 
 impl Binder<'_> {
-    pub fn aggregate(&mut self, call: &Call, place: Place) -> Result<Expr> {
+    pub fn aggregate(&mut self, call: &Call, place: ExprPlace) -> Result<Expr> {
         let name = call.name.to_uppercase();
         place.takes_measure(&name)?;
         let signature = AGGREGATES
@@ -133,7 +133,7 @@ impl Binder<'_> {
         name: &'static str,
         frame: Frame,
     ) -> Result<Vec<Expr>> {
-        let conditions = self.conjuncts(syntax, Place::of_rows(name))?;
+        let conditions = self.conjuncts(syntax, ExprPlace::of_rows(name))?;
         if let Some((time, taker)) = self.schema.time.zip(frame.looks_back())
             && conditions.iter().any(|condition| condition.columns().contains(&time))
         {
@@ -154,7 +154,7 @@ impl Binder<'_> {
     }
 
     /// The column that stands for a measure.
-    pub fn request(&mut self, asked: Asked, data_type: DataType, place: Place) -> Result<Expr> {
+    pub fn request(&mut self, asked: Asked, data_type: DataType, place: ExprPlace) -> Result<Expr> {
         for Arguments { argument, conditions, .. } in asked.arguments() {
             conditions.iter().chain([argument]).try_for_each(check_depth)?;
         }

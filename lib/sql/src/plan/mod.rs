@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod bind;
+mod clauses;
 mod definitions;
 mod frames;
 mod functions;
@@ -15,21 +16,24 @@ mod sets;
 mod shape;
 mod top_values;
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
-use bind::{Binder, Place};
-use quadrat_core::expr::{Expr, Function, MAX_DEPTH, Node};
+use bind::{Binder, ExprPlace};
+use quadrat_core::expr::{Expr, MAX_DEPTH, Node};
 use quadrat_core::scan::{Aggregate, AggregateKind, Scan};
 use quadrat_core::{Column, DataType, Result, Schema, Value, invalid};
 use quadrat_sketch::{HASH_CODES, HASH_END};
 
-use crate::aggregates::{AggregateFunction, Context};
-use crate::parse::{Label, Output, Statement, Syntax, too_deep};
+use crate::aggregates::{AggregateFunction, Context, is_not_null};
+use crate::parse::{Statement, Syntax, too_deep};
 use crate::settings::Settings;
+pub(crate) use arithmetic::computing;
+use clauses::Clauses;
 pub use frames::{Frame, Reach};
-use grouping::over_groups;
-pub use levels::{Comparison, Level, Measure, Merge, Reads, Totals};
+pub use levels::{Level, Measure, Merge, Reads, SetComparison, TotalsLevel};
 use levels::{frames_of, place_measures};
 pub use measures::{Asked, Request};
 pub use periods::{Calendar, Coverage, Timeline};
@@ -37,7 +41,7 @@ pub use sampling::Obstacle;
 pub use shape::{MAX_RESULT_ROWS, Shape, SortKey};
 
 /// What planning needs to know of a table.
-pub struct Source<'a> {
+pub struct TableFacts<'a> {
     pub schema: &'a Schema,
     pub definitions: &'a BTreeMap<String, String>,
     pub rows: u64,
@@ -45,24 +49,25 @@ pub struct Source<'a> {
     pub events: Option<RangeInclusive<i64>>,
 }
 
-/// All that a plan depends on.
+/// Everything that a plan depends on.
 #[derive(Clone, Copy)]
 pub struct Question<'a> {
     pub statement: &'a Statement,
     pub parameters: &'a [Value],
     pub settings: &'a Settings,
-    pub source: &'a Source<'a>,
+    pub facts: &'a TableFacts<'a>,
     /// The one instant that `now()` gives throughout the query.
     pub now: i64,
     /// The first column of the answer to each of [`Plan::rankings`], or none before they have run.
     pub winners: &'a [Vec<Value>],
 }
 
-/// Outside the levels, an expression's columns are a row's keys and then its measures.
+/// A plan never changes once it is made. Outside the levels, an expression's
+/// columns are a row's keys and then its measures.
 pub struct Plan {
     pub shape: Shape,
     pub main: Level,
-    pub totals: Option<Totals>,
+    pub totals: Option<TotalsLevel>,
     pub key_types: Vec<DataType>,
     pub measures: Vec<Measure>,
     /// The measures' distinct frames.
@@ -70,15 +75,13 @@ pub struct Plan {
     /// Present where the shards group by periods.
     pub calendar: Option<Calendar>,
     /// The queries whose winners `top_values` still waits for.
-    pub rankings: Vec<Plan>,
+    pub rankings: Vec<Arc<Plan>>,
     /// No estimate of unique values exceeds this.
     pub table_rows: u64,
-    /// What keeps its measures from a population sample, other than their own kinds.
+    /// Why a population sample can't answer its measures, apart from what they compute.
     pub obstacle: Option<Obstacle>,
     /// For a sample that fast mode tries: the error that it settles for.
     pub goal: Option<f64>,
-    /// Whether some shards go unread.
-    pub is_partial: bool,
     pub having: Option<Expr>,
     /// Ends with the keys, so no two rows tie.
     pub order: Vec<SortKey>,
@@ -88,93 +91,40 @@ pub struct Plan {
     pub outputs: Vec<Expr>,
 }
 
-const SELECT: Place = Place::of_groups("SELECT", false);
+const SELECT: ExprPlace = ExprPlace::of_groups("SELECT", false);
 
 pub fn plan(question: Question) -> Result<Plan> {
-    let Question { settings, source, .. } = question;
-    let statement = &*shape::with_all_columns(question.statement, source.schema)?;
+    plan_rows(question, false)
+}
+
+/// With `needs_time`, rows that have no time are left out.
+fn plan_rows(question: Question, needs_time: bool) -> Result<Plan> {
+    let Question { settings, facts, .. } = question;
+    let statement = &*shape::with_all_columns(question.statement, facts.schema)?;
     let mut binder = Binder::new(Question { statement, ..question });
-    let outputs = statement.outputs.iter().map(|output| binder.expr(&output.syntax, SELECT));
-    let outputs = outputs.collect::<Result<Vec<_>>>()?;
-    let conditions = binder.conjuncts(statement.filter.as_ref(), Place::of_rows("WHERE"))?;
-    let having = statement.having.as_ref();
-    let having = having
-        .map(|having| binder.condition(having, Place::of_groups("HAVING", true), "HAVING"))
-        .transpose()?;
-    let order = binder.asked_order()?;
-    let (shape, keys) = binder.shape(&outputs, &order)?;
-    let mut order = binder.whole_order(order, &keys);
-    let keys = binder.without_labels(keys)?;
-    let sorted = order.iter().map(|key| &key.expr);
-    outputs.iter().chain(&conditions).chain(&having).chain(sorted).try_for_each(check_depth)?;
+    let mut clauses = binder.clauses()?;
+    let key_types: Vec<_> = clauses.keys.iter().map(|key| key.data_type).collect();
+    let mut main = main_level(&mut clauses, settings)?;
 
-    let restate = |expr: &Expr| over_groups(expr, &keys, source.schema);
-    let columns = statement.outputs.iter().zip(&outputs);
-    let columns = columns
-        .map(|(output, expr)| Column { name: binder.name_of(output), data_type: expr.data_type })
-        .collect();
-    let outputs = outputs.iter().map(restate).collect::<Result<_>>()?;
-    let having = having.as_ref().map(restate).transpose()?;
-    for key in &mut order {
-        key.expr = restate(&key.expr)?;
+    let timeline = Timeline::of(facts, &settings.zone);
+    let (mut frames, read) = frames_of(&binder.requests);
+    let calendar = binder.calendar(timeline.as_ref(), &mut main.scan, &frames, read)?;
+    if let Some(time) = facts.schema.time.filter(|_| needs_time && calendar.is_none()) {
+        main.scan.conditions.push(is_not_null(binder.column(time)));
     }
-    let offset = binder.row_count(statement.offset.as_ref(), "OFFSET")?.unwrap_or(0);
-    let limit = binder.row_count(statement.limit.as_ref(), "LIMIT")?;
-
-    let key_types: Vec<_> = keys.iter().map(|key| key.data_type).collect();
-    let mut main = Level::new(Scan {
-        zone: settings.zone.clone(),
-        conditions,
-        kept_shares: Vec::new(),
-        periods: None,
-        keys,
-        aggregates: Vec::new(),
-        hash_codes: settings.hash_codes,
-        hashes: 0..HASH_END,
-        listing: None,
-    });
-    if shape == Shape::Listing {
-        main.scan.listing = Some(shape::listing(&order, offset, limit)?);
-        main.scan.aggregates.push(Aggregate { kind: AggregateKind::Count, conditions: Vec::new() });
-        main.merges.push(Merge {
-            function: AggregateFunction::RowsRead,
-            aggregate: 0,
-            share: None,
-        });
-    }
-    if settings.fill_gaps {
-        binder.time_column("fill_gaps")?;
-    }
-    let (timeline, (mut frames, read)) =
-        (Timeline::of(source, &settings.zone), frames_of(&binder.requests));
-    let calendar = timeline.as_ref().filter(|_| binder.has_periods());
-    let calendar =
-        calendar.map(|time| time.calendar(&mut main.scan, &frames, read, settings.fill_gaps));
-    let calendar = calendar.transpose()?;
-    let rankings = binder.rankings.iter().skip(question.winners.len());
-    let rankings =
-        rankings.map(|ranking| plan_ranking(question, &ranking.statement, calendar.is_some()));
-    let rankings = rankings.collect::<Result<_>>()?;
-
+    let rankings = plan_rankings(question, &binder, calendar.is_some())?;
     let obstacle = binder.obstacle(&main.scan)?;
-    let requests = binder.requests;
-    let has_total = requests.iter().any(|request| request.is_total);
-    let mut totals = has_total.then(|| totals_of(&main.scan, timeline.as_ref())).flatten();
-    let has_sets = requests.iter().any(|request| matches!(request.asked, Asked::Sets { .. }));
-    let context = Context {
-        actor: source.schema.actor,
-        settings,
-        exact: settings.exact,
-        is_one_total: key_types.is_empty() && calendar.is_none() && !has_sets,
-    };
+
+    let mut totals = totals_level(&binder.requests, &main.scan, timeline.as_ref());
+    let has_sets = binder.requests.iter().any(|it| matches!(it.asked, Asked::Sets { .. }));
+    let is_one_total = key_types.is_empty() && calendar.is_none() && !has_sets;
+    let context =
+        Context { actor: facts.schema.actor, settings, exact: settings.exact, is_one_total };
     let second = totals.as_mut().map(|totals| &mut totals.level);
-    let measures = place_measures(requests, &mut frames, &mut main, second, &context);
-    if let Some(refusal) = &settings.unmet_limit
-        && (main.has_limit() || totals.as_ref().is_some_and(|totals| totals.level.has_limit()))
-    {
-        return Err(invalid!("{refusal}"));
-    }
-    Ok(Plan {
+    let measures = place_measures(binder.requests, &mut frames, &mut main, second, &context);
+
+    let Clauses { shape, having, order, offset, limit, columns, outputs, .. } = clauses;
+    let plan = Plan {
         shape,
         main,
         totals,
@@ -183,57 +133,115 @@ pub fn plan(question: Question) -> Result<Plan> {
         frames,
         calendar,
         rankings,
-        table_rows: source.rows,
+        table_rows: facts.rows,
         obstacle,
         goal: (settings.fast && settings.hash_codes < HASH_CODES).then_some(settings.max_error),
-        is_partial: false,
         having,
         order,
         offset,
         limit,
         columns,
         outputs,
-    })
+    };
+    match &settings.unmet_limit {
+        Some(refusal) if plan.levels().any(Level::has_limit) => Err(invalid!("{refusal}")),
+        _ => Ok(plan),
+    }
 }
 
-/// Refuses the source's definitions unless each could be used in a query.
-pub fn check_definitions(question: Question) -> Result<()> {
+/// The result's columns, for a question without its parameters' values. It fills in those of
+/// `parameter_types` that are `None` and that a place calls for.
+pub(crate) fn columns(
+    question: Question,
+    parameter_types: &[Cell<Option<DataType>>],
+) -> Result<Vec<Column>> {
+    let statement = &*shape::with_all_columns(question.statement, question.facts.schema)?;
+    let mut binder = Binder::new(Question { statement, ..question });
+    binder.types.parameter_types = parameter_types;
+    Ok(binder.clauses()?.columns)
+}
+
+/// Refuses the table's definitions unless each could be used in a query.
+pub(crate) fn check_definitions(question: Question) -> Result<()> {
     Binder::new(question).check_definitions()
 }
 
-/// A condition on the rows of the source.
-pub fn predicate(question: Question, syntax: &Syntax) -> Result<Expr> {
-    let place = Place::of_rows("a predicate");
+/// A condition on the rows of the table.
+pub(crate) fn predicate(question: Question, syntax: &Syntax) -> Result<Expr> {
+    let place = ExprPlace::of_rows("a predicate");
     let condition = Binder::new(question).condition(syntax, place, place.name)?;
     check_depth(&condition).map(|()| condition)
 }
 
-/// The level of `total`, unless it would drop no key.
-fn totals_of(main: &Scan, timeline: Option<&Timeline>) -> Option<Totals> {
+/// The level that groups by all the keys, as yet without measures. It takes the keys and the
+/// conditions out of `clauses`.
+fn main_level(clauses: &mut Clauses, settings: &Settings) -> Result<Level> {
+    let mut main = Level::new(Scan {
+        zone: settings.zone.clone(),
+        conditions: std::mem::take(&mut clauses.conditions),
+        kept_shares: Vec::new(),
+        periods: None,
+        keys: std::mem::take(&mut clauses.keys),
+        aggregates: Vec::new(),
+        hash_codes: settings.hash_codes,
+        hashes: 0..HASH_END,
+        listing: None,
+    });
+    if clauses.shape == Shape::Listing {
+        main.scan.listing = Some(shape::listing(&clauses.order, clauses.offset, clauses.limit)?);
+        main.scan.aggregates.push(Aggregate { kind: AggregateKind::Count, conditions: Vec::new() });
+        main.merges.push(Merge {
+            function: AggregateFunction::RowsRead,
+            aggregate: 0,
+            share: None,
+        });
+    }
+    Ok(main)
+}
+
+impl Binder<'_> {
+    /// The buckets, if the shards are to group by periods. See [`Timeline::calendar`].
+    fn calendar(
+        &self,
+        timeline: Option<&Timeline>,
+        scan: &mut Scan,
+        frames: &[Frame],
+        read: usize,
+    ) -> Result<Option<Calendar>> {
+        let fill_gaps = self.settings.fill_gaps;
+        if fill_gaps {
+            self.time_column("fill_gaps")?;
+        }
+        let timeline = timeline.filter(|_| self.has_periods());
+        timeline.map(|time| time.calendar(scan, frames, read, fill_gaps)).transpose()
+    }
+}
+
+/// The rankings whose winners are not known yet. A row without a time is in no period, so if the
+/// query has periods, that row doesn't count in a ranking either.
+fn plan_rankings(of: Question, binder: &Binder, has_periods: bool) -> Result<Vec<Arc<Plan>>> {
+    let plans = binder.rankings.iter().skip(of.winners.len()).map(|ranking| {
+        let settings = &Settings { fill_gaps: false, fast: false, ..of.settings.clone() };
+        let question = Question { statement: &ranking.statement, settings, winners: &[], ..of };
+        plan_rows(question, has_periods).map(Arc::new).map_err(|error| error.context("top_values"))
+    });
+    plans.collect()
+}
+
+/// The level of `total`, unless no measure is in one, or it would drop no key.
+fn totals_level(
+    requests: &[Request],
+    main: &Scan,
+    timeline: Option<&Timeline>,
+) -> Option<TotalsLevel> {
+    requests.iter().find(|request| request.is_total)?;
     let is_bucket =
         |key: &usize| timeline.is_some_and(|time| time.bucket_of(&main.keys[*key]).is_some());
     let kept: Vec<_> = (0..main.keys.len()).filter(is_bucket).collect();
     (kept.len() < main.keys.len()).then(|| {
         let keys = kept.iter().map(|key| main.keys[*key].clone()).collect();
-        Totals { level: Level::new(Scan { keys, ..main.clone() }), keys: kept }
+        TotalsLevel { level: Level::new(Scan { keys, ..main.clone() }), keys: kept }
     })
-}
-
-fn plan_ranking(of: Question, statement: &Statement, has_periods: bool) -> Result<Plan> {
-    let settings = &Settings { fill_gaps: false, fast: false, ..of.settings.clone() };
-    let mut ranking = plan(Question { statement, settings, winners: &[], ..of })
-        .map_err(|error| error.context("top_values"))?;
-    // A row without a time is in no period, so it has no say in the ranking either.
-    let timeline = Timeline::of(of.source, &settings.zone);
-    if let Some(time) = timeline.filter(|_| has_periods && ranking.calendar.is_none()) {
-        let test = |function, operand| Expr::call(function, vec![operand], DataType::Boolean);
-        let time = Expr::column(time.position, time.column.data_type);
-        let has_time = test(Function::Not, test(Function::IsNull, time));
-        for level in ranking.levels_mut() {
-            level.scan.conditions.push(has_time.clone());
-        }
-    }
-    Ok(ranking)
 }
 
 impl Plan {
@@ -241,26 +249,9 @@ impl Plan {
         self.totals.iter().map(|totals| &totals.level).chain([&self.main])
     }
 
-    pub fn levels_mut(&mut self) -> impl Iterator<Item = &mut Level> {
-        self.totals.iter_mut().map(|totals| &mut totals.level).chain([&mut self.main])
-    }
-
     /// The main level, or that of the totals.
     pub fn level(&self, of_totals: bool) -> &Level {
         self.totals.as_ref().filter(|_| of_totals).map_or(&self.main, |totals| &totals.level)
-    }
-}
-
-impl Binder<'_> {
-    fn name_of(&self, Output { syntax, label }: &Output) -> String {
-        if let (Label::Text(_), Syntax::Name(parts)) = (label, syntax) {
-            let column = self.find_column(parts).map(|at| self.schema.columns[at].name.as_str());
-            if let Some(name) = column.or_else(|| self.find_definition(parts)) {
-                return name.into();
-            }
-        }
-        let (Label::Alias(name) | Label::Text(name)) = label;
-        name.clone()
     }
 }
 

@@ -3,6 +3,8 @@
 //! Constants are folded as calls are built, and a literal yields to the type of what it is compared
 //! with wherever that changes no answer. So the shard's fast paths meet bare columns.
 
+use std::cell::Cell;
+
 use quadrat_core::expr::{Comparison, Expr, Function, Node, can_cast};
 use quadrat_core::time::{Interval, TIMESTAMPS, Zone};
 use quadrat_core::{DataType, Error, Result, Value, invalid};
@@ -11,15 +13,16 @@ use quadrat_core::{DataType, Error, Result, Value, invalid};
 #[derive(Clone, Debug)]
 pub enum Operand {
     Typed(Expr),
-    /// Quoted text or NULL, which takes the type that its place calls for.
-    Untyped(Value),
+    /// Quoted text or NULL, which takes the type that its place calls for. With a number, it stands
+    /// in for that parameter, whose value is not known.
+    Untyped(Value, Option<usize>),
     Interval(Interval),
 }
 
 impl From<Value> for Operand {
     fn from(value: Value) -> Self {
         match value.data_type() {
-            None | Some(DataType::Text) => Self::Untyped(value),
+            None | Some(DataType::Text) => Self::Untyped(value, None),
             Some(data_type) => Self::Typed(Expr::literal(value, data_type)),
         }
     }
@@ -29,15 +32,15 @@ impl Operand {
     pub fn data_type(&self) -> Option<DataType> {
         match self {
             Self::Typed(expr) => Some(expr.data_type),
-            Self::Untyped(_) | Self::Interval(_) => None,
+            Self::Untyped(..) | Self::Interval(_) => None,
         }
     }
 
     pub fn type_name(&self) -> &'static str {
         match self {
             Self::Typed(expr) => expr.data_type.name(),
-            Self::Untyped(Value::Null) => "NULL",
-            Self::Untyped(_) => "text",
+            Self::Untyped(Value::Null, _) => "NULL",
+            Self::Untyped(..) => "text",
             Self::Interval(_) => "interval",
         }
     }
@@ -46,7 +49,7 @@ impl Operand {
     pub fn constant(&self) -> Option<&Value> {
         match self {
             Self::Typed(expr) => literal(expr),
-            Self::Untyped(value) => Some(value),
+            Self::Untyped(value, _) => Some(value),
             Self::Interval(_) => None,
         }
     }
@@ -55,7 +58,7 @@ impl Operand {
     pub fn settled(self) -> Result<Expr> {
         match self {
             Self::Typed(expr) => Ok(expr),
-            Self::Untyped(value) => Ok(Expr::literal(value, DataType::Text)),
+            Self::Untyped(value, _) => Ok(Expr::literal(value, DataType::Text)),
             Self::Interval(_) => Err(stray_interval()),
         }
     }
@@ -85,9 +88,26 @@ pub fn literal(expr: &Expr) -> Option<&Value> {
 #[derive(Clone, Copy)]
 pub struct Types<'a> {
     pub zone: &'a Zone,
+    /// While describing a statement: each parameter's type, once it is given or inferred.
+    pub parameter_types: &'a [Cell<Option<DataType>>],
 }
 
 impl Types<'_> {
+    /// A value that any place accepts, for a parameter whose own is not known.
+    pub fn stand_in(self, parameter: usize) -> Operand {
+        match self.parameter_types[parameter].get() {
+            None | Some(DataType::Text) => Operand::Untyped(one(DataType::Text), Some(parameter)),
+            Some(data_type) => one(data_type).into(),
+        }
+    }
+
+    /// Gives a stand-in the type that its place calls for. Any other operand stays as it is.
+    pub fn infer(self, operand: Operand, wanted: DataType) -> Operand {
+        let Operand::Untyped(_, Some(parameter)) = operand else { return operand };
+        self.parameter_types[parameter].update(|known| known.or(Some(wanted)));
+        one(wanted).into()
+    }
+
     /// A call, or its value if the arguments are constants.
     pub fn call(
         self,
@@ -105,7 +125,7 @@ impl Types<'_> {
     }
 
     pub fn cast(self, operand: Operand, to: DataType) -> Result<Expr> {
-        let expr = operand.settled()?;
+        let expr = self.infer(operand, to).settled()?;
         match expr.data_type {
             from if from == to => Ok(expr),
             from if can_cast(from, to) => self.call(Function::Cast, vec![expr], to),
@@ -117,7 +137,7 @@ impl Types<'_> {
     pub fn require(self, operand: Operand, wanted: DataType, place: &str) -> Result<Expr> {
         match operand {
             Operand::Typed(expr) if expr.data_type == wanted => Ok(expr),
-            Operand::Untyped(_) => self.cast(operand, wanted),
+            Operand::Untyped(..) => self.cast(operand, wanted),
             other => Err(invalid!("{place} takes {wanted}, not {}", other.type_name())),
         }
     }
@@ -125,7 +145,7 @@ impl Types<'_> {
     pub fn number(self, operand: Operand, place: &str) -> Result<Expr> {
         match operand {
             Operand::Typed(expr) if expr.data_type.is_number() => Ok(expr),
-            Operand::Untyped(_) => self.cast(operand, DataType::Float),
+            Operand::Untyped(..) => self.cast(operand, DataType::Float),
             other => Err(invalid!("{place} takes a number, not {}", other.type_name())),
         }
     }
@@ -133,7 +153,7 @@ impl Types<'_> {
     pub fn time(self, operand: Operand, place: &str) -> Result<Expr> {
         match operand {
             Operand::Typed(expr) if expr.data_type.is_time() => Ok(expr),
-            Operand::Untyped(_) => self.cast(operand, DataType::Timestamp),
+            Operand::Untyped(..) => self.cast(operand, DataType::Timestamp),
             other => {
                 Err(invalid!("{place} takes a date or a timestamp, not {}", other.type_name()))
             }
@@ -195,7 +215,7 @@ impl Types<'_> {
     ) -> Result<Option<Value>> {
         const EXACT_FLOATS: i64 = 1 << f64::MANTISSA_DIGITS;
         let expr = match constant {
-            Operand::Untyped(_) => return Ok(literal(&self.cast(constant.clone(), to)?).cloned()),
+            Operand::Untyped(..) => return Ok(literal(&self.cast(constant.clone(), to)?).cloned()),
             Operand::Typed(expr) => expr,
             Operand::Interval(_) => return Err(stray_interval()),
         };
@@ -229,6 +249,15 @@ impl Types<'_> {
             }
             _ => None,
         })
+    }
+}
+
+/// 1 is a valid count and share, and its text is a valid span.
+fn one(data_type: DataType) -> Value {
+    match data_type {
+        DataType::Text => Value::Text("1 day".into()),
+        DataType::Float => Value::Float(1.0),
+        _ => Value::from_i64(data_type, 1),
     }
 }
 

@@ -12,10 +12,10 @@ use quadrat_core::scan::Scan;
 use quadrat_core::time::{Bucket, DAY_MICROS, WeekStart, Zone, format_date};
 use quadrat_core::{Column, DataType, Result, Value, invalid};
 
-use super::Source;
+use super::TableFacts;
 use super::frames::Frame;
 
-/// Of buckets times distinct frames.
+/// The limit on buckets times distinct frames.
 const MAX_PERIODS: usize = 250_000;
 
 /// The buckets that can have rows.
@@ -29,12 +29,12 @@ pub struct Calendar {
     pub outruns_filter: bool,
     /// How many of the plan's frames, from the first, have their events read.
     pub read_frames: usize,
-    pub buckets: Vec<Entry>,
+    pub buckets: Vec<CalendarBucket>,
 }
 
 /// One bucket, or the whole range in a query without one.
 #[derive(Debug)]
-pub struct Entry {
+pub struct CalendarBucket {
     pub key: Value,
     /// One for each frame.
     pub periods: Vec<Period>,
@@ -66,10 +66,10 @@ pub struct Timeline<'a> {
 
 impl<'a> Timeline<'a> {
     /// `None` if the table has no time column.
-    pub fn of(source: &Source<'a>, zone: &'a Zone) -> Option<Self> {
-        let position = source.schema.time?;
-        let column = &source.schema.columns[position];
-        Some(Self { position, column, events: source.events.clone(), zone })
+    pub fn of(facts: &TableFacts<'a>, zone: &'a Zone) -> Option<Self> {
+        let position = facts.schema.time?;
+        let column = &facts.schema.columns[position];
+        Some(Self { position, column, events: facts.events.clone(), zone })
     }
 
     /// Swaps the range and the bucket key of `scan` for the periods of the first `read` frames.
@@ -112,8 +112,10 @@ impl<'a> Timeline<'a> {
                     break;
                 }
                 let key = self.key(whole.start, key_type);
-                buckets
-                    .push(Entry { key, periods: self.periods(spans, frames, read, &mut periods) });
+                buckets.push(CalendarBucket {
+                    key,
+                    periods: self.periods(spans, frames, read, &mut periods),
+                });
                 time = whole.end;
             }
         } else {
@@ -125,7 +127,7 @@ impl<'a> Timeline<'a> {
             }
             let spans = self.spans(frames, &range, range.start, None)?;
             let periods = self.periods(spans, frames, read, &mut periods);
-            buckets.push(Entry { key: Value::Null, periods });
+            buckets.push(CalendarBucket { key: Value::Null, periods });
         }
         scan.periods = Some(periods.list);
         Ok(Calendar {

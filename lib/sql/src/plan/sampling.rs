@@ -15,7 +15,7 @@ use super::measures::Request;
 use super::top_values::Ranking;
 use crate::aggregates::Nature;
 
-/// The arguments of each `hash_code` that has a say in a measure.
+/// The arguments of each `hash_code` that affects a measure.
 pub struct HashCodes<'a>(Vec<&'a Expr>);
 
 impl<'a> HashCodes<'a> {
@@ -98,7 +98,7 @@ impl Obstacle {
             || counted.is_some_and(|value| hash_codes.may_pick(value));
         let is_scaled = matches!(nature, Nature::Count | Nature::Sum)
             && counted.is_none_or(|value| value.node == Node::Column(schema.actor));
-        if is_picked && matches!(nature, Nature::Count | Nature::Sum | Nature::Mean) {
+        if is_picked && nature.has_interval() {
             Some(Self::HashCode)
         } else {
             (is_by_actor && is_scaled && !request.is_total).then_some(Self::ActorKey)

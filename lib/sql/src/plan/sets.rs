@@ -5,7 +5,7 @@ use quadrat_core::expr::Expr;
 use quadrat_core::{DataType, Result, invalid};
 use quadrat_sketch::{HASH_CODES, SetOperation};
 
-use super::bind::{Binder, Place};
+use super::bind::{Binder, ExprPlace};
 use super::frames::Frame;
 use super::measures::Asked;
 use crate::aggregates::Arguments;
@@ -27,7 +27,7 @@ impl Binder<'_> {
         &mut self,
         call: &Call,
         operation: SetOperation,
-        place: Place,
+        place: ExprPlace,
     ) -> Result<Option<Expr>> {
         let name = call.name.as_str();
         place.takes_measure(name)?;

@@ -10,7 +10,7 @@ use quadrat_core::expr::{Expr, Node};
 use quadrat_core::scan::{KeyOrder, Listing};
 use quadrat_core::{DataType, Result, Schema, Value, invalid};
 
-use super::bind::{Binder, Place};
+use super::bind::{Binder, ExprPlace};
 use super::{SELECT, position_or_push};
 use crate::parse::{Label, Output, Statement, Syntax};
 
@@ -106,7 +106,7 @@ impl Binder<'_> {
             };
             let expr = match output {
                 Some(output) => self.expr(output, SELECT)?,
-                None => self.expr(&term.syntax, Place::of_groups("ORDER BY", true))?,
+                None => self.expr(&term.syntax, ExprPlace::of_groups("ORDER BY", true))?,
             };
             order.push(SortKey {
                 expr,
@@ -136,7 +136,7 @@ impl Binder<'_> {
         clause: &'static str,
     ) -> Result<Option<usize>> {
         let Some(syntax) = syntax else { return Ok(None) };
-        let count = self.bind(syntax, Place::of_rows(clause))?;
+        let count = self.bind(syntax, ExprPlace::of_rows(clause))?;
         match self.types.require(count, DataType::Integer, clause)?.node {
             Node::Literal(Value::Null) => Ok(None),
             Node::Literal(Value::Integer(count @ 0..)) => {

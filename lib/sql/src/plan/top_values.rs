@@ -7,10 +7,10 @@ use quadrat_core::DataType::{Boolean, Integer, Text};
 use quadrat_core::expr::{Expr, Function};
 use quadrat_core::{Result, Value, invalid};
 
-use super::bind::{Binder, Place, terms};
+use super::bind::{Binder, ExprPlace, terms};
 use super::operand::{Operand, literal};
 use super::position_or_push;
-use crate::parse::{Call, Label, OrderTerm, Output, Statement, Syntax};
+use crate::parse::{Call, OrderTerm, Output, Statement, Syntax};
 
 const MAX_VALUES: i64 = 10_000;
 const MAX_RANKINGS: usize = 8;
@@ -40,7 +40,7 @@ impl Binder<'_> {
         value: &Syntax,
         count: &Syntax,
         measure: Option<&Syntax>,
-        place: Place,
+        place: ExprPlace,
     ) -> Result<Expr> {
         if !place.keys {
             return Err(invalid!("top_values is a group key, and can't stand in {}", place.name));
@@ -62,10 +62,8 @@ impl Binder<'_> {
         self.charge(terms(&label))?;
 
         let position = |number| Syntax::Literal(Value::Integer(number));
-        let output =
-            |syntax: &Syntax| Output { syntax: syntax.clone(), label: Label::Text(String::new()) };
         let statement = Statement {
-            outputs: vec![output(value), output(measure)],
+            outputs: [value, measure].map(|it| Output::unnamed(it.clone())).into(),
             table: self.statement.table.clone(),
             table_alias: self.statement.table_alias.clone(),
             filter: self.statement.filter.clone(),
@@ -84,7 +82,7 @@ impl Binder<'_> {
         count: &Syntax,
         measure: &Syntax,
     ) -> Result<(Expr, Expr, i64)> {
-        let place = Place::of_rows("the value or the count of top_values");
+        let place = ExprPlace::of_rows("the value or the count of top_values");
         let value = self.expr(value, place)?;
         let count =
             self.types.require(self.bind(count, place)?, Integer, "the count of top_values")?;
@@ -93,7 +91,8 @@ impl Binder<'_> {
         };
         // The ranking's measures are not the query's, so they are numbered apart.
         std::mem::swap(&mut self.requests, &mut self.ranking_requests);
-        let place = Place { keys: false, ..Place::of_groups("the measure of top_values", false) };
+        let place =
+            ExprPlace { keys: false, ..ExprPlace::of_groups("the measure of top_values", false) };
         let measure = self.measure(measure, place, "top_values");
         std::mem::swap(&mut self.requests, &mut self.ranking_requests);
         if let Some(window) = self.ranking_requests.iter().find_map(|r| r.frame.reach.function()) {

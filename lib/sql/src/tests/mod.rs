@@ -1,6 +1,7 @@
 //! Plans and refusals, against a made-up table.
 
 mod definitions;
+mod describing;
 mod periods;
 mod planning;
 mod refusals;
@@ -11,7 +12,7 @@ use quadrat_core::time::Zone;
 use quadrat_core::{Column, DataType, Result, Schema, Value};
 
 use crate::parse::{self, Statement};
-use crate::plan::{self, Plan, Question, Source};
+use crate::plan::{self, Plan, Question, TableFacts};
 use crate::{Limits, Settings};
 
 const TABLE_ROWS: u64 = 1_000_000;
@@ -52,9 +53,9 @@ fn plan_defined(
 ) -> Result<Plan> {
     let settings = Settings::of(statement, parameters, Limits::default())?;
     let events = Some(at("2024-01-01")..=at("2024-12-31 12:00"));
-    let source = &Source { schema: &schema(), definitions, rows: TABLE_ROWS, events };
+    let facts = &TableFacts { schema: &schema(), definitions, rows: TABLE_ROWS, events };
     let (settings, now) = (&settings, at("2024-06-15 10:30"));
-    plan::plan(Question { statement, parameters, settings, source, now, winners: &[] })
+    plan::plan(Question { statement, parameters, settings, facts, now, winners: &[] })
 }
 
 fn plan_with(sql: &str, parameters: &[Value]) -> Result<Plan> {

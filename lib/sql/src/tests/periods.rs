@@ -78,13 +78,13 @@ fn a_date_column_works_in_whole_days() {
     let periods = |sql: &str| {
         let statement = &parse::statement(sql)?;
         let settings = &Settings::of(statement, &[], Limits::default())?;
-        let source = &Source {
+        let facts = &TableFacts {
             schema: &schema,
             definitions: &BTreeMap::new(),
             rows: 1,
             events: Some(day("2024-01-01")..=day("2024-03-31")),
         };
-        plan::plan(Question { statement, parameters: &[], settings, source, now: 0, winners: &[] })
+        plan::plan(Question { statement, parameters: &[], settings, facts, now: 0, winners: &[] })
             .map(|plan| plan.main.scan.periods.unwrap())
     };
     let found = periods(

@@ -156,9 +156,8 @@ fn columns_are_named_by_alias_then_column_then_text() {
     assert_eq!(columns, expected);
 }
 
-fn typed_call(request: CountUnique) -> Result<Plan> {
-    let parameters = request.params.clone();
-    plan_statement(&request.statement()?, &parameters)
+fn typed_call(request: CountUnique, parameters: &[Value]) -> Result<Plan> {
+    plan_statement(&request.statement()?, parameters)
 }
 
 fn count_of_users() -> CountUnique {
@@ -167,20 +166,22 @@ fn count_of_users() -> CountUnique {
 
 #[test]
 fn the_typed_call_plans_as_its_sql_does() {
-    let plan = typed_call(CountUnique {
-        group_by: vec!["geo.zone".into()],
-        start: Some("2024-03-01".into()),
-        end: Some("2024-03-04".into()),
-        bucket: Some("12 hours".into()),
-        time_offset: Some("1 week".into()),
-        filter: Some("item = $1 OR item = 2".into()),
-        params: vec![Value::Integer(1)],
-        settings: vec![
-            ("time_zone".into(), "Europe/Paris".into()),
-            ("unique_limit".into(), "64".into()),
-        ],
-        ..count_of_users()
-    })
+    let plan = typed_call(
+        CountUnique {
+            group_by: vec!["geo.zone".into()],
+            start: Some("2024-03-01".into()),
+            end: Some("2024-03-04".into()),
+            bucket: Some("12 hours".into()),
+            time_offset: Some("1 week".into()),
+            filter: Some("item = $1 OR item = 2".into()),
+            settings: vec![
+                ("time_zone".into(), "Europe/Paris".into()),
+                ("unique_limit".into(), "64".into()),
+            ],
+            ..count_of_users()
+        },
+        &[Value::Integer(1)],
+    )
     .unwrap();
     let sql = "SELECT time_bucket('12 hours', ts), geo.zone, count(DISTINCT user_id), time_offset(count(DISTINCT user_id), '1 week')
                FROM t WHERE ts >= '2024-03-01' AND ts < '2024-03-04' AND (item = 1 OR item = 2) GROUP BY 1, 2
@@ -205,7 +206,7 @@ fn text_in_the_typed_call_stays_in_its_place() {
             "no column `uniques`",
         ),
     ] {
-        let error = typed_call(request).err().unwrap();
+        let error = typed_call(request, &[]).err().unwrap();
         assert!(error.to_string().contains(expected), "{error}");
     }
 }

@@ -4,7 +4,7 @@ use quadrat_core::result::Accuracy;
 use quadrat_core::scan::AggregateKind;
 use quadrat_core::{Error, Result, Value, key};
 
-use super::{Merged, Partials, Reading};
+use super::{Merged, MergedValue, Partials};
 
 struct Extremes {
     values: Vec<Value>,
@@ -39,9 +39,9 @@ pub fn merge(
 }
 
 impl Merged for Extremes {
-    fn read(&self, group: usize) -> Result<Reading> {
+    fn read(&self, group: usize) -> Result<MergedValue> {
         let value = self.values[group].clone();
         let bound = self.bound.map(|bound| if value.is_null() { Accuracy::Unknown } else { bound });
-        Ok(Reading::new(value, bound.unwrap_or(Accuracy::Exact)))
+        Ok(MergedValue::new(value, bound.unwrap_or(Accuracy::Exact)))
     }
 }

@@ -7,19 +7,19 @@ use quadrat_service::resources::{Job, Reservation};
 use quadrat_sketch::{HASH_END, Sample};
 use rayon::prelude::*;
 
-use super::{Part, Partials};
+use super::{PagePartial, Partials};
 
 /// With fewer hashes than this, handing work to other threads costs more than it saves.
 const MIN_SPREAD_HASHES: usize = 200_000;
 /// About a millisecond of work.
 const HASHES_PER_CHECK: usize = 200_000;
-/// About as many as fit the cache.
+/// About as many hashes as fit the CPU's cache.
 const HASHES_PER_RANGE: usize = 1 << 16;
 
 pub const ALL_HASHES: Range<u64> = 0..HASH_END;
 
 /// Each group of a page, with its sample.
-pub fn samples<'a>(part: &'a Part) -> Result<impl Iterator<Item = (usize, Sample)> + 'a> {
+pub fn samples<'a>(part: &'a PagePartial) -> Result<impl Iterator<Item = (usize, Sample)> + 'a> {
     let thresholds = &part.partial.thresholds;
     part.expect(
         thresholds.len() == part.groups.len()
@@ -35,21 +35,21 @@ pub fn samples<'a>(part: &'a Part) -> Result<impl Iterator<Item = (usize, Sample
 
 /// Some of one group's hashes, where they lie in a page.
 #[derive(Clone, Copy)]
-pub struct Run<'a> {
+pub struct HashRun<'a> {
     hashes: &'a [[u8; 8]],
     threshold: u64,
-    part: &'a Part<'a>,
+    part: &'a PagePartial<'a>,
 }
 
 /// One aggregate's runs: by group, and within a group in the order of the pages.
-pub struct Runs<'a> {
-    runs: Vec<Option<Run<'a>>>,
+pub struct HashRuns<'a> {
+    runs: Vec<Option<HashRun<'a>>>,
     ends: Vec<usize>,
     pub hash_count: usize,
     memory: &'a Reservation,
 }
 
-impl<'a> Runs<'a> {
+impl<'a> HashRuns<'a> {
     pub fn of(partials: &'a Partials<'a>) -> Result<Self> {
         // A counting sort puts each group's runs side by side: first count them, then place them.
         let mut ends = partials.states(0_usize)?;
@@ -61,7 +61,7 @@ impl<'a> Runs<'a> {
         for end in &mut ends {
             total += std::mem::replace(end, total);
         }
-        partials.memory.grow(total * size_of::<Option<Run>>())?;
+        partials.memory.grow(total * size_of::<Option<HashRun>>())?;
         let mut runs = vec![None; total];
         let mut hash_count = 0;
         partials.each(|part| {
@@ -69,7 +69,7 @@ impl<'a> Runs<'a> {
             hash_count += rest.len();
             for (group, Sample { size, threshold }) in samples(part)? {
                 let hashes = rest.split_off(..size as usize).ok_or_else(|| part.malformed())?;
-                runs[ends[group]] = Some(Run { hashes, threshold, part });
+                runs[ends[group]] = Some(HashRun { hashes, threshold, part });
                 ends[group] += 1;
             }
             part.expect(rest.is_empty())
@@ -77,13 +77,13 @@ impl<'a> Runs<'a> {
         Ok(Self { runs, ends, hash_count, memory: partials.memory })
     }
 
-    pub fn of_group(&self, group: usize) -> &[Option<Run<'a>>] {
+    pub fn of_group(&self, group: usize) -> &[Option<HashRun<'a>>] {
         let start = group.checked_sub(1).map_or(0, |before| self.ends[before]);
         &self.runs[start..self.ends[group]]
     }
 }
 
-impl Drop for Runs<'_> {
+impl Drop for HashRuns<'_> {
     fn drop(&mut self) {
         self.memory.shrink(size_of_val(&self.runs[..]) + size_of_val(&self.ends[..]));
     }
@@ -91,7 +91,7 @@ impl Drop for Runs<'_> {
 
 /// Cuts all hashes into ranges that each hold few of those in `sets`. Counts add up over ranges, so
 /// a large set is never copied whole.
-pub fn ranges(sets: &[&[Option<Run>]]) -> impl Iterator<Item = Range<u64>> + use<> {
+pub fn ranges(sets: &[&[Option<HashRun>]]) -> impl Iterator<Item = Range<u64>> + use<> {
     let runs = || sets.iter().copied().flatten().flatten();
     let count = runs().map(|run| run.hashes.len()).sum::<usize>() / HASHES_PER_RANGE + 1;
     let (mut least, mut width) = (0, 0);
@@ -110,7 +110,7 @@ pub fn ranges(sets: &[&[Option<Run>]]) -> impl Iterator<Item = Range<u64>> + use
     (0..count).map(move |at| edge(at)..edge(at + 1))
 }
 
-impl<'a> Run<'a> {
+impl<'a> HashRun<'a> {
     fn within(&self, range: &Range<u64>) -> &'a [[u8; 8]] {
         let below = |end: u64| match end {
             0 => 0,
@@ -121,8 +121,8 @@ impl<'a> Run<'a> {
     }
 }
 
-/// Has `fill` write all of `results`, a piece at a time. It gets each piece's first position.
-pub fn fill_in_pieces<T: Send>(
+/// Has `fill` write all of `results`, a chunk at a time. It gets each chunk's first position.
+pub fn fill_in_chunks<T: Send>(
     results: &mut [T],
     hash_count: usize,
     job: &Job,
@@ -132,14 +132,14 @@ pub fn fill_in_pieces<T: Send>(
     if threads == 1 || hash_count < MIN_SPREAD_HASHES || results.is_empty() {
         return fill(0, results);
     }
-    // More pieces than threads, since groups differ in size.
-    let piece = results.len().div_ceil(8 * threads);
-    let pieces = results.par_chunks_mut(piece).enumerate();
-    pieces.try_for_each(|(number, results)| fill(number * piece, results))
+    // More chunks than threads, since groups differ in size.
+    let chunk = results.len().div_ceil(8 * threads);
+    let chunks = results.par_chunks_mut(chunk).enumerate();
+    chunks.try_for_each(|(number, results)| fill(number * chunk, results))
 }
 
-/// One range of one group's hashes at a time. A page's bytes are not aligned, so they are read into here, where
-/// they stay in the cache for what follows.
+/// One range of one group's hashes at a time. A page's bytes are not aligned, so they are copied
+/// here, where they stay in the cache for what follows.
 pub struct Scratch<'a> {
     hashes: Vec<u64>,
     /// For each shard that has the group: its number, where its hashes are, and their threshold.
@@ -155,7 +155,7 @@ impl<'a> Scratch<'a> {
         Self { hashes: Vec::new(), shards: Vec::new(), unchecked: 0, job, memory }
     }
 
-    pub fn read(&mut self, runs: &[Option<Run>], range: &Range<u64>) -> Result<()> {
+    pub fn read(&mut self, runs: &[Option<HashRun>], range: &Range<u64>) -> Result<()> {
         let length = runs.iter().flatten().map(|run| run.within(range).len()).sum();
         self.unchecked += length + runs.len() + 1;
         if self.unchecked >= HASHES_PER_CHECK {
@@ -168,7 +168,7 @@ impl<'a> Scratch<'a> {
         }
         self.shards.clear();
         let mut end = 0;
-        for run @ Run { threshold, part, .. } in runs.iter().flatten() {
+        for run @ HashRun { threshold, part, .. } in runs.iter().flatten() {
             let (hashes, mut start) = (run.within(range), end);
             end += hashes.len();
             let places = self.hashes[start..end].iter_mut();

@@ -11,7 +11,7 @@ mod sum;
 mod theta;
 mod unique;
 
-pub use partials::{Part, Partials, malformed, repeated};
+pub use partials::{PagePartial, Partials, malformed, repeated};
 use quadrat_core::result::{Accuracy, Cell};
 use quadrat_core::{Result, Value};
 use quadrat_sketch::Estimate;
@@ -34,10 +34,11 @@ pub fn merge(function: AggregateFunction, partials: &Partials) -> Result<Box<dyn
 
 /// An aggregate's state for every group, once all shards are in it.
 pub trait Merged: Send {
-    fn read(&self, group: usize) -> Result<Reading>;
+    fn read(&self, group: usize) -> Result<MergedValue>;
 }
 
-pub enum Reading {
+/// One group's value of an aggregate.
+pub enum MergedValue {
     Cell(Cell),
     /// A count of distinct values, which the rows that hold them may cut down.
     Uniques(Estimate),
@@ -45,7 +46,7 @@ pub enum Reading {
     SomeUniques(Estimate),
 }
 
-impl Reading {
+impl MergedValue {
     pub fn new(value: Value, accuracy: Accuracy) -> Self {
         Self::Cell(Cell { value, accuracy })
     }

@@ -15,12 +15,12 @@ pub struct Partials<'a> {
     pub shards: usize,
     pub job: &'a Job,
     pub memory: &'a Reservation,
-    pub parts: Vec<Part<'a>>,
+    pub parts: Vec<PagePartial<'a>>,
     pub groups: usize,
 }
 
 /// What one page holds for one aggregate.
-pub struct Part<'a> {
+pub struct PagePartial<'a> {
     pub shard: usize,
     /// The number of each of the page's groups.
     pub groups: &'a [u32],
@@ -38,7 +38,10 @@ impl<'a> Partials<'a> {
         self.population.hash_codes() < HASH_CODES
     }
 
-    pub fn each<'s>(&'s self, mut visit: impl FnMut(&'s Part<'a>) -> Result<()>) -> Result<()> {
+    pub fn each<'s>(
+        &'s self,
+        mut visit: impl FnMut(&'s PagePartial<'a>) -> Result<()>,
+    ) -> Result<()> {
         self.parts.iter().try_for_each(|part| self.job.check().and_then(|()| visit(part)))
     }
 
@@ -55,7 +58,7 @@ impl<'a> Partials<'a> {
     }
 }
 
-impl Part<'_> {
+impl PagePartial<'_> {
     /// Pairs each group with its entry in `list`.
     pub fn zip<'s, T>(&'s self, list: &'s [T]) -> Result<impl Iterator<Item = (usize, &'s T)>> {
         self.expect(list.len() == self.groups.len())?;

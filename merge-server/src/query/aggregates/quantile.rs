@@ -4,7 +4,7 @@ use quadrat_core::result::Accuracy;
 use quadrat_core::{Result, Value};
 use quadrat_sketch::Quantiles;
 
-use super::{Merged, Partials, Reading};
+use super::{Merged, MergedValue, Partials};
 
 struct Found {
     /// Each group's quantile, and the bounds of its bin.
@@ -37,7 +37,7 @@ pub fn merge(partials: &Partials) -> Result<Box<dyn Merged>> {
 }
 
 impl Merged for Found {
-    fn read(&self, group: usize) -> Result<Reading> {
+    fn read(&self, group: usize) -> Result<MergedValue> {
         let quantile = self.quantiles[group];
         let accuracy = match quantile {
             _ if self.is_sample => Accuracy::Unknown,
@@ -45,6 +45,9 @@ impl Merged for Found {
             // NaN and each infinity have a bin to themselves.
             _ => Accuracy::Exact,
         };
-        Ok(Reading::new(quantile.map_or(Value::Null, |(value, ..)| Value::Float(value)), accuracy))
+        Ok(MergedValue::new(
+            quantile.map_or(Value::Null, |(value, ..)| Value::Float(value)),
+            accuracy,
+        ))
     }
 }

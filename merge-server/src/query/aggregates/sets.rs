@@ -5,21 +5,21 @@
 
 use quadrat_core::Result;
 use quadrat_sketch::{Estimate, HASH_END, Sample, union_hashes};
-use quadrat_sql::plan::Comparison;
+use quadrat_sql::plan::SetComparison;
 
-use super::hashes::{Runs, Scratch, fill_in_pieces, ranges};
+use super::hashes::{HashRuns, Scratch, fill_in_chunks, ranges};
 use super::{Partials, repeated};
 
 pub const NONE: Estimate = Estimate { value: 0, low: 0, high: 0, exact: true };
 
 /// The count for each of `rows` rows. `groups_of` gives a row's group on each side.
 pub fn compare(
-    comparison: &Comparison,
+    comparison: &SetComparison,
     sides: &[Partials; 2],
     rows: usize,
     groups_of: impl Fn(u32) -> [usize; 2] + Sync,
 ) -> Result<Vec<Estimate>> {
-    let runs = [Runs::of(&sides[0])?, Runs::of(&sides[1])?];
+    let runs = [HashRuns::of(&sides[0])?, HashRuns::of(&sides[1])?];
     let Partials { job, memory, population, shards, .. } = sides[0];
     let operation = comparison.operation;
     let left_of = |[first, second]: &[Scratch; 2], part: usize| {
@@ -33,7 +33,7 @@ pub fn compare(
 
     let mut counts = repeated(NONE, rows, memory)?;
     let hash_count = runs[0].hash_count + runs[1].hash_count;
-    fill_in_pieces(&mut counts, hash_count, job, |start, counts| {
+    fill_in_chunks(&mut counts, hash_count, job, |start, counts| {
         let mut scratch = sides.each_ref().map(Scratch::new);
         let mut parts = Vec::new();
         for (row, estimate) in (start as u32..).zip(counts) {

@@ -5,16 +5,16 @@ use quadrat_core::scan::AggregateKind;
 use quadrat_core::{DataType, Result, Value, invalid};
 
 use super::scaling::{Scaling, in_integers};
-use super::{Merged, Partials, Reading};
+use super::{Merged, MergedValue, Partials};
 
 struct Sums {
     counts: Vec<u64>,
-    totals: Totals,
+    totals: SumTotals,
     average: bool,
     scaling: Option<Scaling>,
 }
 
-enum Totals {
+enum SumTotals {
     Integers(Vec<i128>),
     /// Each with whether some shard's sum was already infinite or NaN.
     Floats(Vec<(f64, bool)>),
@@ -30,7 +30,7 @@ pub fn merge(partials: &Partials, average: bool) -> Result<Box<dyn Merged>> {
             }
             Ok(())
         })?;
-        Totals::Integers(totals)
+        SumTotals::Integers(totals)
     } else {
         let mut totals = partials.states((0.0, false))?;
         partials.each(|part| {
@@ -40,7 +40,7 @@ pub fn merge(partials: &Partials, average: bool) -> Result<Box<dyn Merged>> {
             }
             Ok(())
         })?;
-        Totals::Floats(totals)
+        SumTotals::Floats(totals)
     };
     let (counts, scaling) = (partials.total_counts()?, Scaling::merge(partials)?);
     Ok(Box::new(Sums { counts, totals, average, scaling }))
@@ -53,16 +53,16 @@ impl Sums {
         let divisor = if self.average { count as f64 } else { 1.0 };
         Ok(match &self.totals {
             _ if count == 0 => Value::Null,
-            Totals::Integers(totals) if self.average => {
+            SumTotals::Integers(totals) if self.average => {
                 Value::Float(totals[group] as f64 / divisor)
             }
-            Totals::Integers(totals) => {
+            SumTotals::Integers(totals) => {
                 let total = scaling.map_or(totals[group], |by| by.integer(totals[group]));
                 Value::Integer(total.try_into().map_err(|_| {
                     invalid!("SUM overflows a 64-bit integer; cast its argument to float")
                 })?)
             }
-            Totals::Floats(totals) => {
+            SumTotals::Floats(totals) => {
                 let (total, came_infinite) = totals[group];
                 let total = scaling.map_or(total, |by| by.float(total));
                 if !came_infinite && !total.is_finite() {
@@ -75,7 +75,7 @@ impl Sums {
 }
 
 impl Merged for Sums {
-    fn read(&self, group: usize) -> Result<Reading> {
+    fn read(&self, group: usize) -> Result<MergedValue> {
         let value = self.value(group)?;
         let accuracy = match (&self.scaling, &value) {
             (None, _) => Accuracy::Exact,
@@ -88,6 +88,6 @@ impl Merged for Sums {
             }
             _ => Accuracy::Unknown,
         };
-        Ok(Reading::new(value, accuracy))
+        Ok(MergedValue::new(value, accuracy))
     }
 }

@@ -5,13 +5,13 @@ use base64::engine::general_purpose::STANDARD;
 use quadrat_core::{Result, Value};
 use quadrat_sketch::{theta_sketch, union_hashes};
 
-use super::hashes::{ALL_HASHES, Runs, Scratch};
-use super::{Merged, Partials, Reading};
+use super::hashes::{ALL_HASHES, HashRuns, Scratch};
+use super::{Merged, MergedValue, Partials};
 
 struct Sketches(Vec<Vec<u8>>);
 
 pub fn merge(partials: &Partials) -> Result<Box<dyn Merged>> {
-    let runs = Runs::of(partials)?;
+    let runs = HashRuns::of(partials)?;
     let mut scratch = Scratch::new(partials);
     let mut sketches = partials.states(Vec::new())?;
     for (group, sketch) in sketches.iter_mut().enumerate() {
@@ -24,7 +24,7 @@ pub fn merge(partials: &Partials) -> Result<Box<dyn Merged>> {
 }
 
 impl Merged for Sketches {
-    fn read(&self, group: usize) -> Result<Reading> {
-        Ok(Reading::exact(Value::Text(STANDARD.encode(&self.0[group]))))
+    fn read(&self, group: usize) -> Result<MergedValue> {
+        Ok(MergedValue::exact(Value::Text(STANDARD.encode(&self.0[group]))))
     }
 }

@@ -7,8 +7,8 @@ use quadrat_core::scan::{AggregateKind, Sampling};
 use quadrat_core::{Error, Result};
 use quadrat_sketch::{Estimate, HASH_END, Sample, union};
 
-use super::hashes::{Runs, Scratch, fill_in_pieces, ranges, samples};
-use super::{Merged, Partials, Reading};
+use super::hashes::{HashRuns, Scratch, fill_in_chunks, ranges, samples};
+use super::{Merged, MergedValue, Partials};
 
 pub fn merge(partials: &Partials) -> Result<Box<dyn Merged>> {
     let limit = |sampling: &Sampling| sampling.limit.unwrap_or(u32::MAX).into();
@@ -62,17 +62,17 @@ impl Actors {
 }
 
 impl Merged for Actors {
-    fn read(&self, group: usize) -> Result<Reading> {
+    fn read(&self, group: usize) -> Result<MergedValue> {
         let complete = Sample { size: self.complete[group], threshold: self.sampled_below };
         if !self.is_cut[group] {
-            return Ok(Reading::Uniques(Estimate::of_parts([complete])));
+            return Ok(MergedValue::Uniques(Estimate::of_parts([complete])));
         }
         let rest = &self.cut[self.cut.partition_point(|(other, _)| *other < group)..];
         let cut = &rest[..rest.partition_point(|(other, _)| *other == group)];
         let complete = (cut.len() < self.shards).then_some((complete, 0));
         // A set is only cut once it has more values than the limit.
         let cut = cut.iter().map(|(_, sample)| (*sample, self.limit + 1));
-        Ok(Reading::Uniques(Estimate::of_proven_parts(cut.chain(complete))))
+        Ok(MergedValue::Uniques(Estimate::of_proven_parts(cut.chain(complete))))
     }
 }
 
@@ -84,17 +84,21 @@ struct Unions {
 }
 
 impl Merged for Unions {
-    fn read(&self, group: usize) -> Result<Reading> {
+    fn read(&self, group: usize) -> Result<MergedValue> {
         let estimate = Estimate::of_union(self.samples[group], self.limit);
-        Ok(if self.is_sample { Reading::SomeUniques(estimate) } else { Reading::Uniques(estimate) })
+        Ok(if self.is_sample {
+            MergedValue::SomeUniques(estimate)
+        } else {
+            MergedValue::Uniques(estimate)
+        })
     }
 }
 
 /// The union of each group's samples.
 pub fn unions(partials: &Partials) -> Result<Vec<Sample>> {
-    let runs = Runs::of(partials)?;
+    let runs = HashRuns::of(partials)?;
     let mut unions = partials.states(Sample { size: 0, threshold: HASH_END })?;
-    fill_in_pieces(&mut unions, runs.hash_count, partials.job, |first, unions| {
+    fill_in_chunks(&mut unions, runs.hash_count, partials.job, |first, unions| {
         let mut scratch = Scratch::new(partials);
         for (group, sample) in (first..).zip(unions) {
             let runs = runs.of_group(group);

@@ -51,7 +51,7 @@ fn walk(expr: &Expr, inputs: &Inputs, rows: usize, zone: &Zone) -> (Vector, Vec<
         }
         Node::Column(position) => {
             let (cells, is_count) = (inputs.column(*position), inputs.counts.contains(position));
-            let doubts = cells.iter().map(|cell| match cell.accuracy {
+            let doubts = (0..rows).map(|row| match cells.accuracy(row) {
                 Accuracy::Exact => Doubt::None,
                 Accuracy::Estimate { low, high } => {
                     Doubt::Within { low, high, positive: is_count && low > 0.0 }
@@ -59,7 +59,7 @@ fn walk(expr: &Expr, inputs: &Inputs, rows: usize, zone: &Zone) -> (Vector, Vec<
                 Accuracy::Unknown => Doubt::Unknown,
                 bound => Doubt::OneSided(bound),
             });
-            let values = Vector::from_values(expr.data_type, cells.iter().map(|cell| &cell.value));
+            let values = Vector::from_values(expr.data_type, &cells.values);
             return (values, doubts.collect());
         }
         Node::Call(function, arguments) => (function, arguments),

@@ -1,28 +1,24 @@
 //! Expressions of keys and measures, over one block of rows.
 
 use quadrat_core::expr::{Expr, Node, Vector, evaluate};
-use quadrat_core::result::{Accuracy, Cell};
+use quadrat_core::result::{Accuracy, Cell, MarkedValues};
 use quadrat_core::{DataType, Result};
 use quadrat_service::resources::Reservation;
 
 use super::accuracy;
-use super::rows::{Rows, exact};
+use super::rows::MergedRows;
 
 /// The columns that one expression reads.
 pub struct Inputs {
     positions: Vec<usize>,
-    columns: Vec<Vec<Cell>>,
+    columns: Vec<MarkedValues>,
     /// The positions of those that are counts.
     pub counts: Vec<usize>,
 }
 
 impl Inputs {
-    pub fn column(&self, position: usize) -> &[Cell] {
+    pub fn column(&self, position: usize) -> &MarkedValues {
         &self.columns[self.positions.partition_point(|other| *other < position)]
-    }
-
-    fn is_exact(&self) -> bool {
-        self.columns.iter().all(|cells| all_exact(cells))
     }
 
     /// The text that goes into `expr`, which bounds what comes out: a long constant or a repeated
@@ -34,28 +30,27 @@ impl Inputs {
             }
             _ if expr.data_type != DataType::Text => 0,
             Node::Literal(value) => rows * value.text_bytes(),
-            Node::Column(position) => {
-                self.column(*position).iter().map(|cell| cell.value.text_bytes()).sum()
-            }
+            Node::Column(position) => self.column(*position).text_bytes(),
         }
     }
 }
 
-fn all_exact(cells: &[Cell]) -> bool {
-    cells.iter().all(|cell| cell.accuracy == Accuracy::Exact)
-}
-
 /// An expression's cells.
 pub struct Computed {
-    pub cells: Vec<Cell>,
+    pub cells: MarkedValues,
     /// Whether any of them was computed from an estimate.
     pub read_estimates: bool,
 }
 
-pub fn compute(expr: &Expr, all: &Rows, rows: &[u32], memory: &Reservation) -> Result<Computed> {
+pub fn compute(
+    expr: &Expr,
+    all: &MergedRows,
+    rows: &[u32],
+    memory: &Reservation,
+) -> Result<Computed> {
     if let Node::Column(position) = expr.node {
         let cells = all.read(position, rows)?;
-        return Ok(Computed { read_estimates: !all_exact(&cells), cells });
+        return Ok(Computed { read_estimates: !cells.is_exact(), cells });
     }
     let positions = expr.columns();
     let columns =
@@ -66,19 +61,19 @@ pub fn compute(expr: &Expr, all: &Rows, rows: &[u32], memory: &Reservation) -> R
     let working_bytes = 2 * inputs.text_bytes(expr, rows.len());
     memory.grow(working_bytes)?;
     let zone = &all.plan.main.scan.zone;
-    let read_estimates = !inputs.is_exact();
+    let read_estimates = !inputs.columns.iter().all(MarkedValues::is_exact);
     let (values, accuracies) = if read_estimates {
         accuracy::evaluate(expr, &inputs, rows.len(), zone)
     } else {
-        let input = |position| {
-            let values = inputs.column(position).iter().map(|cell| &cell.value);
-            Vector::from_values(all.data_type(position), values)
-        };
+        let input = |at| Vector::from_values(all.data_type(at), &inputs.column(at).values);
         (evaluate(expr, &input, rows.len(), zone), Vec::new())
     };
     values.check()?;
-    let mut cells: Vec<_> = (0..rows.len()).map(|row| exact(values.value(row))).collect();
-    cells.iter_mut().zip(accuracies).for_each(|(cell, accuracy)| cell.accuracy = accuracy);
+    let mut cells = MarkedValues::with_capacity(rows.len());
+    for row in 0..rows.len() {
+        let accuracy = accuracies.get(row).copied().unwrap_or(Accuracy::Exact);
+        cells.push(Cell { value: values.value(row), accuracy });
+    }
     memory.shrink(working_bytes);
     Ok(Computed { cells, read_estimates })
 }

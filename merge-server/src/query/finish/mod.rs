@@ -1,6 +1,6 @@
 //! Finish: merged groups to the result's rows, through HAVING, ORDER BY, LIMIT and the SELECT list.
 //!
-//! Rows are only numbers until the last step, which builds cells for those that are left.
+//! Rows are only numbers until the last step, which builds batches of those that are left.
 
 mod accuracy;
 mod compute;
@@ -9,13 +9,12 @@ mod rows;
 
 use compute::compute;
 use quadrat_core::key::{self, KeySet};
-use quadrat_core::result::{Accuracy, Cell};
+use quadrat_core::result::{Accuracy, Cell, ResultBatch, budget_bytes};
 use quadrat_core::{Error, Result, Value};
 use quadrat_service::resources::{Job, Reservation};
 use quadrat_sketch::HASH_CODES;
-use quadrat_sql::aggregates::Nature;
 use quadrat_sql::plan::{MAX_RESULT_ROWS, Plan, Shape};
-use rows::Rows;
+use rows::MergedRows;
 
 use super::merge::{Groups, KEY_OVERHEAD_BYTES};
 
@@ -31,7 +30,7 @@ const GROUPS_WARNING: &str = "only a sample of the actors was read, so groups ma
 const ROWS_WARNING: &str = "only a sample of the actors was read, so rows may be missing";
 
 pub struct Finished {
-    pub rows: Vec<Vec<Cell>>,
+    pub batches: Vec<ResultBatch>,
     pub warnings: Vec<String>,
     /// Whether estimates decided which rows LIMIT keeps.
     pub cut_on_estimates: bool,
@@ -40,7 +39,7 @@ pub struct Finished {
 }
 
 struct Finisher<'a> {
-    rows: Rows<'a>,
+    rows: MergedRows<'a>,
     job: &'a Job,
     memory: &'a Reservation,
     filtered_on_estimates: bool,
@@ -48,15 +47,17 @@ struct Finisher<'a> {
     told_estimates_apart: bool,
 }
 
+/// `is_partial` says whether some shards went unread.
 pub fn finish(
     plan: &Plan,
     main: Groups,
     totals: Option<Groups>,
+    is_partial: bool,
     job: &Job,
     memory: &Reservation,
 ) -> Result<Finished> {
     let mut finisher = Finisher {
-        rows: Rows::new(plan, main, totals, job, memory)?,
+        rows: MergedRows::new(plan, main, totals, is_partial, job, memory)?,
         job,
         memory,
         filtered_on_estimates: false,
@@ -95,8 +96,8 @@ pub fn finish(
     let warnings =
         warnings.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text.into());
     let is_precise = plan.goal.map_or(Ok(true), |goal| finisher.is_within(goal, chosen))?;
-    let rows = finisher.project(chosen)?;
-    Ok(Finished { rows, warnings: warnings.collect(), cut_on_estimates, is_precise })
+    let batches = finisher.project(chosen)?;
+    Ok(Finished { batches, warnings: warnings.collect(), cut_on_estimates, is_precise })
 }
 
 impl Finisher<'_> {
@@ -111,8 +112,7 @@ impl Finisher<'_> {
             self.job.check()?;
             let computed = compute(condition, &self.rows, block, self.memory)?;
             self.filtered_on_estimates |= computed.read_estimates;
-            let truths =
-                computed.cells.iter().map(|cell| matches!(cell.value, Value::Boolean(true)));
+            let truths = computed.cells.values.iter().map(|it| matches!(it, Value::Boolean(true)));
             passed.extend(block.iter().zip(truths).filter(|(_, truth)| *truth).map(|(row, _)| row));
         }
         Ok(passed)
@@ -128,8 +128,10 @@ impl Finisher<'_> {
                 self.job.check()?;
                 let computed = compute(output, &self.rows, block, self.memory)?;
                 self.told_estimates_apart |= computed.read_estimates;
-                self.memory.grow(computed.cells.iter().map(|c| 9 + c.value.text_bytes()).sum())?;
-                keys.iter_mut().zip(computed.cells).for_each(|(key, c)| key::encode(&c.value, key));
+                self.memory.grow(9 * block.len() + computed.cells.text_bytes())?;
+                keys.iter_mut()
+                    .zip(&computed.cells.values)
+                    .for_each(|(key, it)| key::encode(it, key));
             }
             self.memory.grow(KEY_OVERHEAD_BYTES * block.len())?;
             for (row, key) in block.iter().zip(keys) {
@@ -154,10 +156,9 @@ impl Finisher<'_> {
 
     /// Whether there are rows, and no count, sum or mean of theirs may be off by more than `share`.
     fn is_within(&self, share: f64, rows: &[u32]) -> Result<bool> {
-        let judged = self.rows.plan.measures.iter().filter(|measure| {
-            matches!(measure.request.nature(), Nature::Count | Nature::Sum | Nature::Mean)
-        });
-        for measure in judged {
+        for measure in
+            self.rows.plan.measures.iter().filter(|it| it.request.nature().has_interval())
+        {
             self.job.check()?;
             for row in rows {
                 let Cell { value, accuracy } = self.rows.measure(measure, *row)?;
@@ -176,19 +177,18 @@ impl Finisher<'_> {
         Ok(!rows.is_empty())
     }
 
-    fn project(&self, chosen: &[u32]) -> Result<Vec<Vec<Cell>>> {
+    /// The SELECT list, with a batch for each block of rows.
+    fn project(&self, chosen: &[u32]) -> Result<Vec<ResultBatch>> {
         let outputs = &self.rows.plan.outputs;
-        self.memory
-            .grow(chosen.len() * (size_of::<Vec<Cell>>() + outputs.len() * size_of::<Cell>()))?;
-        let mut result: Vec<_> = chosen.iter().map(|_| Vec::with_capacity(outputs.len())).collect();
-        for (block, result) in chosen.chunks(BLOCK_ROWS).zip(result.chunks_mut(BLOCK_ROWS)) {
-            for output in outputs {
+        self.memory.grow(budget_bytes(chosen.len(), outputs.len()))?;
+        let batch = |block: &[u32]| {
+            let columns = outputs.iter().map(|output| {
                 self.job.check()?;
                 let cells = compute(output, &self.rows, block, self.memory)?.cells;
-                self.memory.grow(cells.iter().map(|cell| cell.value.text_bytes()).sum())?;
-                result.iter_mut().zip(cells).for_each(|(row, cell)| row.push(cell));
-            }
-        }
-        Ok(result)
+                self.memory.grow(cells.text_bytes()).map(|()| cells)
+            });
+            Ok(ResultBatch { rows: block.len(), columns: columns.collect::<Result<_>>()? })
+        };
+        chosen.chunks(BLOCK_ROWS).map(batch).collect()
     }
 }

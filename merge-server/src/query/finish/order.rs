@@ -12,7 +12,7 @@ use super::compute::compute;
 use super::{BLOCK_ROWS, Finisher};
 
 /// A row, and its value of the sort key at hand.
-type Entry = (Value, u32);
+type KeyedRow = (Value, u32);
 
 impl Finisher<'_> {
     /// The `count` rows that come first, in no order.
@@ -23,7 +23,7 @@ impl Finisher<'_> {
             if wanted == 0 || tied.len() <= wanted {
                 break;
             }
-            let mut best = Best { key, wanted, ahead: Vec::new(), bar: None, level: Vec::new() };
+            let mut best = Best { key, wanted, ahead: Vec::new(), bar: None, tied: Vec::new() };
             let mut charged = 0;
             for block in tied.chunks(BLOCK_ROWS) {
                 let kept = best.ahead.len();
@@ -38,7 +38,7 @@ impl Finisher<'_> {
             best.raise_bar();
             self.memory.shrink(charged);
             chosen.extend(best.ahead.iter().map(|(_, row)| row));
-            tied = best.level;
+            tied = best.tied;
         }
         tied.truncate(count - chosen.len());
         chosen.extend(tied);
@@ -77,15 +77,15 @@ impl Finisher<'_> {
         &mut self,
         key: &SortKey,
         block: &'b [u32],
-    ) -> Result<impl Iterator<Item = Entry> + use<'b>> {
+    ) -> Result<impl Iterator<Item = KeyedRow> + use<'b>> {
         self.job.check()?;
         let computed = compute(&key.expr, &self.rows, block, self.memory)?;
         self.ordered_on_estimates |= computed.read_estimates;
-        Ok(computed.cells.into_iter().map(|cell| cell.value).zip(block.iter().copied()))
+        Ok(computed.cells.values.into_iter().zip(block.iter().copied()))
     }
 
     /// Charges for entries in a list that may double, and says how much.
-    fn charge(&self, entries: &[Entry]) -> Result<usize> {
+    fn charge(&self, entries: &[KeyedRow]) -> Result<usize> {
         let bytes = 2 * size_of_val(entries)
             + entries.iter().map(|entry| entry.0.text_bytes()).sum::<usize>();
         self.memory.grow(bytes).map(|()| bytes)
@@ -97,19 +97,19 @@ struct Best<'a> {
     key: &'a SortKey,
     wanted: usize,
     /// The rows that come before the bar.
-    ahead: Vec<Entry>,
-    /// A value that at least `wanted` rows reach.
+    ahead: Vec<KeyedRow>,
+    /// At least `wanted` rows sort at or before this value, so no later row can be among them.
     bar: Option<Value>,
     /// The rows that tie with the bar.
-    level: Vec<u32>,
+    tied: Vec<u32>,
 }
 
 impl Best<'_> {
     #[inline]
-    fn offer(&mut self, entry: Entry) {
+    fn offer(&mut self, entry: KeyedRow) {
         match self.bar.as_ref().map_or(Ordering::Less, |bar| self.key.compare(&entry.0, bar)) {
             Ordering::Less => self.ahead.push(entry),
-            Ordering::Equal => self.level.push(entry.1),
+            Ordering::Equal => self.tied.push(entry.1),
             Ordering::Greater => {}
         }
     }
@@ -124,7 +124,7 @@ impl Best<'_> {
             self.key.compare(&left.0, &right.0)
         });
         self.bar = Some(last.0.clone());
-        self.level.clear();
+        self.tied.clear();
         entries.into_iter().for_each(|entry| self.offer(entry));
     }
 }

@@ -1,7 +1,7 @@
 //! The result's rows before HAVING, ORDER BY and LIMIT, read one column of one block at a time.
 
 use quadrat_core::key::{self, KeySet};
-use quadrat_core::result::{Accuracy, Cell};
+use quadrat_core::result::{Accuracy, Cell, MarkedValues};
 use quadrat_core::{DataType, Error, Result, Value};
 use quadrat_service::resources::{Job, Reservation};
 use quadrat_sketch::Estimate;
@@ -9,25 +9,28 @@ use quadrat_sql::aggregates::Nature;
 use quadrat_sql::plan::{Coverage, Measure, Plan, Reads};
 
 use super::BLOCK_ROWS;
-use crate::query::aggregates::Reading;
+use crate::query::aggregates::MergedValue;
 use crate::query::merge::{Groups, KEY_OVERHEAD_BYTES};
 
-pub struct Rows<'a> {
+pub struct MergedRows<'a> {
     pub plan: &'a Plan,
+    /// Whether some shards went unread.
+    is_partial: bool,
     main: Groups,
     /// The level of the totals, and for each row its row there.
     totals: Option<(Groups, Vec<u32>)>,
 }
 
-impl<'a> Rows<'a> {
+impl<'a> MergedRows<'a> {
     pub fn new(
         plan: &'a Plan,
         main: Groups,
         totals: Option<Groups>,
+        is_partial: bool,
         job: &Job,
         memory: &Reservation,
     ) -> Result<Self> {
-        let mut rows = Self { plan, main, totals: None };
+        let mut rows = Self { plan, is_partial, main, totals: None };
         if let Some((totals, planned)) = totals.zip(plan.totals.as_ref()) {
             let matches = rows.matches(&totals, &planned.keys, job, memory)?;
             rows.totals = Some((totals, matches));
@@ -46,12 +49,14 @@ impl<'a> Rows<'a> {
         memory.grow(size_of::<u32>() * self.count() as usize)?;
         if self.plan.calendar.is_some() {
             // No key is kept then, and the totals have a row for each bucket, in order.
-            return Ok((0..self.count()).map(|row| self.main.layout.split(row).0 as u32).collect());
+            return Ok((0..self.count())
+                .map(|row| self.main.row_map.split(row).0 as u32)
+                .collect());
         }
-        memory.grow(totals.layout.count() as usize * (KEY_OVERHEAD_BYTES + 18 * kept.len()))?;
+        memory.grow(totals.row_map.count() as usize * (KEY_OVERHEAD_BYTES + 18 * kept.len()))?;
         let mut index = KeySet::default();
-        for row in 0..totals.layout.count() {
-            index.intern(totals.layout.split(row).1);
+        for row in 0..totals.row_map.count() {
+            index.intern(totals.row_map.split(row).1);
         }
         let mut bytes = Vec::new();
         let find = |row: u32| {
@@ -68,7 +73,7 @@ impl<'a> Rows<'a> {
     }
 
     pub fn count(&self) -> u32 {
-        self.main.layout.count()
+        self.main.row_map.count()
     }
 
     pub fn data_type(&self, column: usize) -> DataType {
@@ -84,11 +89,11 @@ impl<'a> Rows<'a> {
     }
 
     /// One column: a key, or after the keys a measure.
-    pub fn read(&self, column: usize, rows: &[u32]) -> Result<Vec<Cell>> {
-        let mut cells = Vec::with_capacity(rows.len());
+    pub fn read(&self, column: usize, rows: &[u32]) -> Result<MarkedValues> {
+        let mut cells = MarkedValues::with_capacity(rows.len());
         for row in rows {
             cells.push(match column.checked_sub(self.plan.key_types.len()) {
-                None => exact(self.key(column, *row)?),
+                None => Cell::exact(self.key(column, *row)?),
                 Some(measure) => self.measure(&self.plan.measures[measure], *row)?,
             });
         }
@@ -98,7 +103,7 @@ impl<'a> Rows<'a> {
     /// In a listing: how many of the table's rows this one stands for.
     pub fn repeats(&self, row: u32) -> Result<usize> {
         match self.main.states[0].read(row as usize)? {
-            Reading::Cell(Cell { value: Value::Integer(rows), .. }) => Ok(rows as usize),
+            MergedValue::Cell(Cell { value: Value::Integer(rows), .. }) => Ok(rows as usize),
             _ => Err(Error::Internal("a listing was planned without its count".into())),
         }
     }
@@ -106,13 +111,13 @@ impl<'a> Rows<'a> {
     /// Whether the table starts in the middle of one of the row's earlier periods.
     pub fn is_partly_covered(&self, row: u32) -> bool {
         self.plan.calendar.as_ref().is_some_and(|calendar| {
-            let periods = &calendar.buckets[self.main.layout.split(row).0].periods;
+            let periods = &calendar.buckets[self.main.row_map.split(row).0].periods;
             periods.iter().any(|period| period.coverage == Coverage::Part)
         })
     }
 
     fn key(&self, column: usize, row: u32) -> Result<Value> {
-        let ((bucket, mut bytes), mut position) = (self.main.layout.split(row), column);
+        let ((bucket, mut bytes), mut position) = (self.main.row_map.split(row), column);
         if let Some(calendar) = &self.plan.calendar {
             match calendar.key {
                 Some(key) if key == column => return Ok(calendar.buckets[bucket].key.clone()),
@@ -130,38 +135,40 @@ impl<'a> Rows<'a> {
     #[inline]
     pub fn measure(&self, measure: &Measure, row: u32) -> Result<Cell> {
         let cell = self.measure_of_shards(measure, row)?;
-        Ok(if self.plan.is_partial { with_shards_missing(cell, measure) } else { cell })
+        Ok(if self.is_partial { with_shards_missing(cell, measure) } else { cell })
     }
 
     #[inline]
     fn measure_of_shards(&self, measure: &Measure, row: u32) -> Result<Cell> {
         if let Some(calendar) = &self.plan.calendar {
-            let periods = &calendar.buckets[self.main.layout.split(row).0].periods;
+            let periods = &calendar.buckets[self.main.row_map.split(row).0].periods;
             if measure.frames.iter().any(|frame| periods[*frame].coverage == Coverage::Nothing) {
-                return Ok(exact(Value::Null));
+                return Ok(Cell::exact(Value::Null));
             }
         }
         let (level, row) = match &self.totals {
             Some((totals, matches)) if measure.in_totals => (totals, matches[row as usize]),
             _ => (&self.main, row),
         };
-        let group = level.layout.group(row, measure.frames[0]);
+        let group = level.row_map.group(row, measure.frames[0]);
         let reading = match measure.reads {
-            Reads::Nothing => return Ok(exact(Value::Boolean(true))),
+            Reads::Nothing => return Ok(Cell::exact(Value::Boolean(true))),
             Reads::Merge(merge) => level.states[merge].read(group)?,
-            Reads::Comparison(at) => Reading::Uniques(level.comparisons[at][row as usize]),
+            Reads::Comparison(at) => MergedValue::Uniques(level.comparisons[at][row as usize]),
         };
         let integer = |count: u64| Value::Integer(count as i64);
         Ok(match reading {
-            Reading::Cell(cell) => cell,
-            Reading::Uniques(estimate) if estimate.exact => exact(integer(estimate.value)),
-            Reading::Uniques(estimate) => {
+            MergedValue::Cell(cell) => cell,
+            MergedValue::Uniques(estimate) if estimate.exact => {
+                Cell::exact(integer(estimate.value))
+            }
+            MergedValue::Uniques(estimate) => {
                 let Estimate { value, low, high, .. } =
                     self.capped(estimate, measure, level, group)?;
                 let accuracy = Accuracy::Estimate { low: low as f64, high: high as f64 };
                 Cell { value: integer(value), accuracy }
             }
-            Reading::SomeUniques(estimate) => {
+            MergedValue::SomeUniques(estimate) => {
                 let low = self.capped(estimate, measure, level, group)?.low;
                 Cell { value: integer(low), accuracy: Accuracy::LowerBound }
             }
@@ -178,7 +185,7 @@ impl<'a> Rows<'a> {
     ) -> Result<Estimate> {
         let mut estimate = estimate.at_most(self.plan.table_rows);
         for ceiling in &measure.ceilings {
-            if let Reading::Cell(Cell { value: Value::Integer(rows), accuracy }) =
+            if let MergedValue::Cell(Cell { value: Value::Integer(rows), accuracy }) =
                 level.states[*ceiling].read(group)?
             {
                 let capped = estimate.at_most(rows as u64);
@@ -202,8 +209,4 @@ fn with_shards_missing(cell: Cell, measure: &Measure) -> Cell {
         _ => Accuracy::Unknown,
     };
     Cell { accuracy, ..cell }
-}
-
-pub fn exact(value: Value) -> Cell {
-    Cell { value, accuracy: Accuracy::Exact }
 }

@@ -4,7 +4,7 @@
 //! pages into arrays indexed by those numbers, so no key is decoded and no group allocates.
 
 mod keys;
-mod layout;
+mod row_map;
 mod slices;
 
 use quadrat_core::key::KeySet;
@@ -12,11 +12,13 @@ use quadrat_core::{Result, Value};
 use quadrat_proto::internal::Page;
 use quadrat_service::resources::{Job, Reservation};
 use quadrat_sketch::{Estimate, Population};
-use quadrat_sql::plan::{Comparison, Level, Merge, Plan};
+use quadrat_sql::plan::{Level, Merge, Plan, SetComparison};
 
-use super::aggregates::{self, Merged, Part, Partials, Reading, malformed, repeated, sets};
+use super::aggregates::{
+    self, Merged, MergedValue, PagePartial, Partials, malformed, repeated, sets,
+};
 pub use keys::KEY_OVERHEAD_BYTES;
-use layout::Layout;
+use row_map::RowMap;
 pub use slices::{SLICE_HASHES, Slices};
 
 /// One level of a plan, and the actors that it reads.
@@ -35,27 +37,27 @@ impl<'a> Scope<'a> {
 
 /// One level, merged.
 pub struct Groups {
-    pub layout: Layout,
+    pub row_map: RowMap,
     /// One for each of the level's merges. Each has one more group, at the end, with no rows.
-    pub states: Vec<State>,
+    pub states: Vec<AggregateState>,
     /// For each of the level's comparisons, each row's count.
     pub comparisons: Vec<Vec<Estimate>>,
     /// The groups' keys, if slices are to follow.
     index: KeySet,
 }
 
-pub enum State {
+pub enum AggregateState {
     Whole(Box<dyn Merged>),
     /// Each group's distinct values, in the slices so far.
     Sliced(Vec<u64>),
 }
 
-impl State {
+impl AggregateState {
     #[inline]
-    pub fn read(&self, group: usize) -> Result<Reading> {
+    pub fn read(&self, group: usize) -> Result<MergedValue> {
         match self {
             Self::Whole(merged) => merged.read(group),
-            Self::Sliced(counts) => Ok(Reading::exact(Value::Integer(counts[group] as i64))),
+            Self::Sliced(counts) => Ok(MergedValue::exact(Value::Integer(counts[group] as i64))),
         }
     }
 }
@@ -86,17 +88,17 @@ pub fn merge(
     let (groups, shards) = (keys.count() + 1, shards.len());
     let replies = Replies { scope, aggregates, pages, numbers, groups, shards, job, memory };
     let states = level.merges.iter().map(|merge| match replies.of_merge(merge) {
-        Some(partials) => aggregates::merge(merge.function, &partials).map(State::Whole),
-        None => repeated(0, groups, memory).map(State::Sliced),
+        Some(partials) => aggregates::merge(merge.function, &partials).map(AggregateState::Whole),
+        None => repeated(0, groups, memory).map(AggregateState::Sliced),
     });
     let states = states.collect::<Result<_>>()?;
-    let layout = Layout::new(scope.plan, scope.of_totals, keys, job, memory)?;
+    let row_map = RowMap::new(scope.plan, scope.of_totals, keys, job, memory)?;
     let compare = |comparison| match replies.of_comparison(comparison) {
-        Some(sides) => layout.compare(comparison, &sides),
-        None => repeated(sets::NONE, layout.count() as usize, memory),
+        Some(sides) => row_map.compare(comparison, &sides),
+        None => repeated(sets::NONE, row_map.count() as usize, memory),
     };
     let comparisons = level.comparisons.iter().map(compare).collect::<Result<_>>()?;
-    Ok(Groups { layout, states, comparisons, index })
+    Ok(Groups { row_map, states, comparisons, index })
 }
 
 /// Every page, with the number of its shard.
@@ -129,7 +131,7 @@ impl Replies<'_> {
         Some(Partials { share: merge.share, ..self.of_aggregate(merge.aggregate)? })
     }
 
-    fn of_comparison(&self, comparison: &Comparison) -> Option<[Partials<'_>; 2]> {
+    fn of_comparison(&self, comparison: &SetComparison) -> Option<[Partials<'_>; 2]> {
         let [first, second] = comparison.aggregates.map(|side| self.of_aggregate(side));
         Some([first?, second?])
     }
@@ -138,10 +140,8 @@ impl Replies<'_> {
     fn of_aggregate(&self, aggregate: usize) -> Option<Partials<'_>> {
         let Self { scope, groups, shards, job, memory, .. } = *self;
         let position = self.aggregates.binary_search(&aggregate).ok()?;
-        let parts = self.pages.iter().zip(&self.numbers).map(|(&(shard, page), groups)| Part {
-            shard,
-            groups,
-            partial: &page.partials[position],
+        let parts = self.pages.iter().zip(&self.numbers).map(|(&(shard, page), groups)| {
+            PagePartial { shard, groups, partial: &page.partials[position] }
         });
         Some(Partials {
             kind: &scope.level().scan.aggregates[aggregate].kind,

@@ -14,7 +14,7 @@ use quadrat_service::resources::{Job, Reservation};
 use quadrat_sketch::HASH_END;
 use quadrat_sql::plan::Level;
 
-use super::{Groups, Replies, Scope, State, malformed, pages_of};
+use super::{AggregateState, Groups, Replies, Scope, malformed, pages_of};
 use crate::query::aggregates::unions;
 
 /// The hashes in one slice, from all shards. Each takes 8 bytes, and twice that again in buffers.
@@ -52,7 +52,7 @@ impl Slices {
     /// The next slice. The first is narrow enough for any data, and says how wide the rest can be.
     pub fn peek(&self) -> Option<Range<u64>> {
         let read = self.start as f64 / HASH_END as f64;
-        // The margin keeps a slice that chanced to be empty from promising an empty rest.
+        // A slice may be empty by chance, so 100 more hashes are assumed than it had.
         let expected = (self.received as f64 + 100.0) / read;
         let width = SLICE_HASHES / expected.min(self.most_hashes) * HASH_END as f64;
         let end = self.start.saturating_add((width as u64).max(1)).min(HASH_END);
@@ -86,14 +86,16 @@ impl Groups {
         let replies = Replies { scope, aggregates, pages, numbers, groups, shards, job, memory };
         let level = scope.level();
         for (merge, state) in level.merges.iter().zip(&mut self.states) {
-            if let (Some(partials), State::Sliced(counts)) = (replies.of_merge(merge), state) {
+            if let (Some(partials), AggregateState::Sliced(counts)) =
+                (replies.of_merge(merge), state)
+            {
                 let unions = unions(&partials)?;
                 counts.iter_mut().zip(unions).for_each(|(count, more)| *count += more.size);
             }
         }
         for (comparison, counts) in level.comparisons.iter().zip(&mut self.comparisons) {
             let Some(sides) = replies.of_comparison(comparison) else { continue };
-            let more = self.layout.compare(comparison, &sides)?;
+            let more = self.row_map.compare(comparison, &sides)?;
             for (count, more) in counts.iter_mut().zip(more) {
                 count.value += more.value;
                 (count.low, count.high) = (count.value, count.value);

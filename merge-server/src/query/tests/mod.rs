@@ -6,16 +6,17 @@ mod merging;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use quadrat_core::result::{Cell, ResultBatch};
 use quadrat_core::time::Zone;
 use quadrat_core::{Column, DataType, Result, Schema, Value, key};
 use quadrat_proto::internal::{Page, Partial};
 use quadrat_service::resources::{Job, Reservation, Resources};
 use quadrat_sketch::Population;
 use quadrat_sql::parse;
-use quadrat_sql::plan::{self, Plan, Question, Source};
+use quadrat_sql::plan::{self, Plan, Question, TableFacts};
 use quadrat_sql::{Limits, Settings};
 
-use super::finish::{Finished, finish};
+use super::finish::finish;
 use super::merge::{Scope, merge};
 
 const TABLE_ROWS: u64 = 1_000_000;
@@ -56,29 +57,37 @@ fn planned(sql: &str) -> Result<Plan> {
     let statement = &parse::statement(sql)?;
     let settings = &Settings::of(statement, &[], Limits::default())?;
     let events = Some(at("2024-01-01")..=at("2024-12-31 12:00"));
-    let source =
-        &Source { schema: &schema(), definitions: &BTreeMap::new(), rows: TABLE_ROWS, events };
+    let facts =
+        &TableFacts { schema: &schema(), definitions: &BTreeMap::new(), rows: TABLE_ROWS, events };
     let now = at("2024-06-15 10:30");
-    plan::plan(Question { statement, parameters: &[], settings, source, now, winners: &[] })
+    plan::plan(Question { statement, parameters: &[], settings, facts, now, winners: &[] })
 }
 
-fn try_answer(sql: &str, shards: Vec<Vec<Page>>, budget_bytes: usize) -> Result<Finished> {
+struct Answered {
+    rows: Vec<Vec<Cell>>,
+    warnings: Vec<String>,
+}
+
+fn try_answer(sql: &str, shards: Vec<Vec<Page>>, budget_bytes: usize) -> Result<Answered> {
     let plan = planned(sql)?;
     on_pool(budget_bytes, move |job, memory| {
         let population = &Population::new(plan.main.scan.hash_codes);
         let scope = Scope { plan: &plan, of_totals: false, population };
         let aggregates = Vec::from_iter(0..plan.main.scan.aggregates.len());
-        finish(&plan, merge(scope, &aggregates, &shards, job, memory)?, None, job, memory)
+        let groups = merge(scope, &aggregates, &shards, job, memory)?;
+        let finished = finish(&plan, groups, None, false, job, memory)?;
+        let rows = finished.batches.into_iter().flat_map(ResultBatch::into_rows).collect();
+        Ok(Answered { rows, warnings: finished.warnings })
     })
 }
 
 /// The answer when each shard sends one of `pages`.
 #[track_caller]
-fn answer(sql: &str, pages: impl IntoIterator<Item = Page>) -> Finished {
+fn answer(sql: &str, pages: impl IntoIterator<Item = Page>) -> Answered {
     try_answer(sql, pages.into_iter().map(|page| vec![page]).collect(), 1 << 30).unwrap()
 }
 
-fn values(finished: &Finished) -> Vec<Vec<Value>> {
+fn values(finished: &Answered) -> Vec<Vec<Value>> {
     finished.rows.iter().map(|row| row.iter().map(|cell| cell.value.clone()).collect()).collect()
 }
 

@@ -6,70 +6,56 @@ mod tables;
 
 use std::collections::HashSet;
 
-use quadrat_core::{Result, invalid, shown};
+use quadrat_core::result::{Accuracy, Cell, QueryResult};
+use quadrat_core::time::{Zone, format_date};
+use quadrat_core::{Column, Result, Value, invalid, shown};
+use quadrat_proto::v1::{self, value::Kind};
 use quadrat_service::resources::Reservation;
 use serde_json::{Value as Json, json};
 
 pub use self::cluster::status;
 pub use self::statistics::{join_estimate, predicate_estimate, statistics};
 pub use self::tables::{description, tables};
-use quadrat_proto::v1::value::Kind;
-use quadrat_proto::v1::{self, accuracy};
 
 /// Past this, a reader that holds numbers as doubles would round an integer.
 const MAX_SAFE_INTEGER: u64 = 1 << 53;
 
 /// A whole result, on one line. Only one row at a time becomes a tree.
-pub fn result(pages: impl IntoIterator<Item = v1::QueryResponse>) -> String {
-    let (mut columns, mut summary) = (Vec::new(), v1::ResultSummary::default());
+pub fn result(mut result: QueryResult) -> String {
     let (mut rows, mut accuracies) = (String::new(), String::new());
-    for page in pages {
-        columns.extend(page.columns.iter().map(column));
-        for row in page.rows {
-            append(&mut accuracies, row.values.iter().map(accuracy).collect());
-            append(&mut rows, row.values.into_iter().map(value).collect());
-        }
-        summary = page.summary.unwrap_or(summary);
+    for row in result.take_rows() {
+        append(&mut accuracies, row.iter().map(|cell| accuracy(cell, &result.zone)).collect());
+        append(&mut rows, row.into_iter().map(|cell| value(cell.value, &result.zone)).collect());
     }
-    let stats = summary.stats.unwrap_or_default();
-    let stats = json!({
-        "version": stats.version,
-        "elapsed_ms": stats.elapsed_ms,
-        "rows_scanned": stats.rows_scanned,
-        "shards": stats.shards,
-        "hashes_received": stats.hashes_received,
-        "sample": stats.sample,
-    });
+    let columns: Json =
+        result.columns.iter().map(|it| column(&it.name, it.data_type.name())).collect();
+    let (complete, warnings, stats) =
+        (result.complete, json!(result.warnings), json!(result.stats));
     format!(
-        r#"{{"columns":{},"rows":[{rows}],"accuracy":[{accuracies}],"complete":{},"warnings":{},"stats":{stats}}}"#,
-        Json::from(columns),
-        summary.complete,
-        Json::from(summary.warnings),
+        r#"{{"columns":{columns},"rows":[{rows}],"accuracy":[{accuracies}],"complete":{complete},"warnings":{warnings},"stats":{stats}}}"#,
     )
 }
 
 /// A list with an object for each row. The names that every row repeats are charged to `memory`.
 pub fn objects(
-    pages: impl IntoIterator<Item = v1::QueryResponse>,
+    columns: &[Column],
+    rows: impl Iterator<Item = Vec<Cell>>,
+    zone: &Zone,
     memory: &Reservation,
 ) -> Result<String> {
-    let (mut names, mut list) = (Vec::new(), String::new());
-    for page in pages {
-        let mut seen = HashSet::new();
-        if let Some(twin) = page.columns.iter().find(|column| !seen.insert(&column.name)) {
-            return Err(invalid!(
-                "two columns are named {}, and an object can hold only one; rename one with AS",
-                shown(&twin.name)
-            ));
-        }
-        names.extend(page.columns.into_iter().map(|column| column.name));
-        memory.grow(page.rows.len() * json!(names).to_string().len())?;
-        for row in page.rows {
-            append(
-                &mut list,
-                names.iter().cloned().zip(row.values.into_iter().map(value)).collect(),
-            );
-        }
+    let names: Vec<_> = columns.iter().map(|column| &column.name).collect();
+    let mut seen = HashSet::new();
+    if let Some(twin) = names.iter().find(|name| !seen.insert(**name)) {
+        return Err(invalid!(
+            "two columns are named {}, and an object can hold only one; rename one with AS",
+            shown(twin)
+        ));
+    }
+    let (name_bytes, mut list) = (json!(names).to_string().len(), String::new());
+    for row in rows {
+        memory.grow(name_bytes)?;
+        let values = row.into_iter().map(|cell| value(cell.value, zone));
+        append(&mut list, names.iter().copied().zip(values).collect());
     }
     list.insert(0, '[');
     list.push(']');
@@ -83,8 +69,8 @@ fn append(list: &mut String, item: Json) {
     list.push_str(&item.to_string());
 }
 
-pub fn column(column: &v1::Column) -> Json {
-    json!({"name": column.name, "type": column.type_name()})
+fn column(name: &str, type_name: &str) -> Json {
+    json!({"name": name, "type": type_name})
 }
 
 /// gRPC's empty text is JSON's null.
@@ -92,47 +78,33 @@ pub fn or_null(text: &str) -> Option<&str> {
     Some(text).filter(|text| !text.is_empty())
 }
 
-fn value(value: v1::Value) -> Json {
-    match value.kind {
-        None => Json::Null,
-        Some(Kind::Integer(number)) => integer(number),
-        Some(Kind::Float(number)) => float(number),
-        Some(Kind::Boolean(truth)) => truth.into(),
-        Some(Kind::Text(text) | Kind::Date(text) | Kind::Timestamp(text)) => text.into(),
+/// A number that JSON lacks, or that its readers would round, is a string.
+pub fn value(value: Value, zone: &Zone) -> Json {
+    match value {
+        Value::Null => Json::Null,
+        Value::Integer(number) if number.unsigned_abs() <= MAX_SAFE_INTEGER => number.into(),
+        Value::Integer(number) => number.to_string().into(),
+        Value::Float(f64::INFINITY) => "Infinity".into(),
+        Value::Float(f64::NEG_INFINITY) => "-Infinity".into(),
+        Value::Float(number) if number.is_nan() => "NaN".into(),
+        Value::Float(number) => number.into(),
+        Value::Boolean(truth) => truth.into(),
+        Value::Text(text) => text.into(),
+        Value::Date(days) => format_date(days).into(),
+        Value::Timestamp(micros) => zone.format(micros).into(),
     }
 }
 
-fn integer(number: i64) -> Json {
-    if number.unsigned_abs() <= MAX_SAFE_INTEGER {
-        number.into()
-    } else {
-        number.to_string().into()
-    }
-}
-
-/// A number, or the name of a float that JSON has no number for.
-pub fn float(number: f64) -> Json {
-    match number {
-        f64::INFINITY => "Infinity".into(),
-        f64::NEG_INFINITY => "-Infinity".into(),
-        _ if number.is_nan() => "NaN".into(),
-        _ => number.into(),
-    }
-}
-
-fn accuracy(value: &v1::Value) -> Json {
-    let Some(accuracy) = &value.accuracy else { return Json::Null };
-    let end = |end: f64| match value.kind {
-        Some(Kind::Integer(_)) if end == (end as i64) as f64 => integer(end as i64),
-        _ => float(end),
-    };
-    match accuracy.kind() {
-        accuracy::Kind::Estimate => {
-            json!({"kind": "estimate", "low": end(accuracy.low()), "high": end(accuracy.high())})
+fn accuracy(cell: &Cell, zone: &Zone) -> Json {
+    match cell.accuracy {
+        Accuracy::Exact => Json::Null,
+        Accuracy::Estimate { .. } => {
+            let [low, high] = cell.ends().map(|end| value(end, zone));
+            json!({"kind": "estimate", "low": low, "high": high})
         }
-        accuracy::Kind::LowerBound => json!({"kind": "lower_bound"}),
-        accuracy::Kind::UpperBound => json!({"kind": "upper_bound"}),
-        accuracy::Kind::Unknown | accuracy::Kind::Unspecified => json!({"kind": "unknown"}),
+        Accuracy::LowerBound => json!({"kind": "lower_bound"}),
+        Accuracy::UpperBound => json!({"kind": "upper_bound"}),
+        Accuracy::Unknown => json!({"kind": "unknown"}),
     }
 }
 
@@ -158,11 +130,13 @@ pub fn parameter(text: &str) -> Result<v1::Value> {
 
 #[cfg(test)]
 mod tests {
+    use quadrat_proto::{from_page, to_cell};
+
     use super::*;
 
     #[test]
     fn numbers_that_json_readers_would_change_are_strings() {
-        let spelled = |kind: Kind| value(kind.into()).to_string();
+        let spelled = |kind: Kind| value(to_cell(kind.into()).value, &Zone::utc()).to_string();
         assert_eq!(spelled(Kind::Integer(-(1 << 53))), "-9007199254740992");
         assert_eq!(spelled(Kind::Integer((1 << 53) + 1)), r#""9007199254740993""#);
         assert_eq!(spelled(Kind::Integer(i64::MIN)), r#""-9223372036854775808""#);
@@ -173,14 +147,19 @@ mod tests {
 
     #[test]
     fn accuracy_mirrors_the_rows_across_pages() {
-        let kind = accuracy::Kind::Estimate.into();
+        let kind = v1::accuracy::Kind::Estimate.into();
         let accuracy = Some(v1::Accuracy { kind, low: Some(90.0), high: Some(110.0) });
-        let page = |value| v1::QueryResponse {
-            rows: vec![v1::Row { values: vec![v1::Value::default(), value] }],
-            ..Default::default()
+        let page = |value| {
+            from_page(v1::QueryResponse {
+                columns: vec![v1::Column::default(); 2],
+                rows: vec![v1::Row { values: vec![v1::Value::default(), value] }],
+                ..Default::default()
+            })
         };
         let estimate = v1::Value { kind: Some(Kind::Integer(100)), accuracy };
-        let text = result([page(estimate), page(Kind::Integer(7).into())]);
+        let mut both = page(estimate);
+        both.batches.extend(page(Kind::Integer(7).into()).batches);
+        let text = result(both);
         let read: Json = serde_json::from_str(&text).unwrap();
         assert_eq!(read["rows"], json!([[null, 100], [null, 7]]));
         let interval = json!({"kind": "estimate", "low": 90, "high": 110});

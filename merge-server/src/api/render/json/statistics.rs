@@ -1,6 +1,7 @@
 //! Statistics and estimates as JSON.
 
-use quadrat_proto::v1;
+use quadrat_core::time::Zone;
+use quadrat_proto::{to_cell, v1};
 use serde_json::{Value as Json, json};
 
 use super::{MAX_SAFE_INTEGER, accuracy, column, value};
@@ -11,7 +12,8 @@ pub fn statistics(reply: &v1::GetStatisticsResponse) -> Json {
 }
 
 fn column_statistics(it: &v1::ColumnStatistics) -> Json {
-    let mut object = column(&it.column.clone().unwrap_or_default());
+    let named = it.column.clone().unwrap_or_default();
+    let mut object = column(&named.name, named.type_name());
     object["rows"] = it.rows.into();
     object["nulls"] = it.nulls.into();
     object = with_values(object, [("distinct", &it.distinct), ("min", &it.min), ("max", &it.max)]);
@@ -36,9 +38,9 @@ fn column_statistics(it: &v1::ColumnStatistics) -> Json {
 /// Adds each value under its name, and its accuracy under `NAME_accuracy`.
 fn with_values<const N: usize>(mut object: Json, values: [(&str, &Option<v1::Value>); N]) -> Json {
     for (name, cell) in values {
-        let cell = cell.clone().unwrap_or_default();
-        let accuracy = accuracy(&cell);
-        object[name] = value(cell);
+        let (cell, zone) = (to_cell(cell.clone().unwrap_or_default()), Zone::utc());
+        let accuracy = accuracy(&cell, &zone);
+        object[name] = value(cell.value, &zone);
         object[format!("{name}_accuracy")] = accuracy;
     }
     object

@@ -26,7 +26,7 @@ fn table(table: &v1::Table) -> Json {
         "first_time": or_null(&table.first_time),
         "last_time": or_null(&table.last_time),
         "stored_bytes": table.stored_bytes,
-        "columns": table.columns.iter().map(column).collect::<Json>(),
+        "columns": table.columns.iter().map(|it| column(&it.name, it.type_name())).collect::<Json>(),
         "empty_columns": table.empty_columns,
         "expire_after": or_null(&table.expire_after),
     })

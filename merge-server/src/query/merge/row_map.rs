@@ -7,14 +7,14 @@ use quadrat_core::key::{self, KeySet};
 use quadrat_core::{DataType, Error, Result};
 use quadrat_service::resources::{Job, Reservation};
 use quadrat_sketch::Estimate;
-use quadrat_sql::plan::{Calendar, Comparison, Level, Plan};
+use quadrat_sql::plan::{Calendar, Level, Plan, SetComparison};
 
 use super::keys::{KEY_OVERHEAD_BYTES, Keys};
 use crate::query::aggregates::{Partials, sets};
 
 const STEPS_PER_CHECK: usize = 1 << 12;
 
-pub struct Layout {
+pub struct RowMap {
     /// By row. With a calendar, each key starts with the position of its bucket.
     keys: Keys,
     /// With a calendar: for each row, its group in each frame.
@@ -23,7 +23,7 @@ pub struct Layout {
     frames: usize,
 }
 
-impl Layout {
+impl RowMap {
     pub fn new(
         plan: &Plan,
         of_totals: bool,
@@ -69,7 +69,11 @@ impl Layout {
     }
 
     /// Each row's count for a set operation.
-    pub fn compare(&self, comparison: &Comparison, sides: &[Partials; 2]) -> Result<Vec<Estimate>> {
+    pub fn compare(
+        &self,
+        comparison: &SetComparison,
+        sides: &[Partials; 2],
+    ) -> Result<Vec<Estimate>> {
         let groups_of = |row| comparison.frames.map(|frame| self.group(row, frame));
         sets::compare(comparison, sides, self.count() as usize, groups_of)
     }
