@@ -64,17 +64,15 @@ fn escape(text: &str, kept: &[char]) -> String {
 
 /// Prints a query's result, which is one whole page. `raw` turns off CSV's guard for spreadsheets.
 pub fn print_result(result: QueryResponse, format: Format, raw: bool) -> Result<()> {
-    let table = (format == Format::Table).then(|| table::render(&result));
     let mut result = from_page(result);
-    let is_exact = result.is_exact();
-    match table {
-        Some(table) => print(&table)?,
-        None if format == Format::Json => return print(&(json::result(result) + "\n")),
-        None => {
-            let rows = result.take_rows();
-            print(&csv::result(&result.columns, rows, &result.zone, raw)?)?;
-        }
+    if format == Format::Json {
+        return print(&(json::result(result) + "\n"));
     }
+    let (is_exact, rows) = (result.is_exact(), result.take_rows());
+    print(&match format {
+        Format::Csv => csv::result(&result.columns, rows, &result.zone, raw)?,
+        _ => table::render(&result.columns, &Vec::from_iter(rows)),
+    })?;
     result.warnings.iter().for_each(|warning| note(format!("warning: {warning}")));
     if format == Format::Csv && !is_exact {
         note("note: some of these numbers are estimates; --format json gives their intervals");

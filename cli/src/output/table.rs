@@ -3,27 +3,27 @@
 use std::ops::RangeInclusive;
 
 use comfy_table::{CellAlignment, ContentLineStyle, Table, presets};
+use quadrat_core::result::{Accuracy, Cell};
 use quadrat_core::time::Zone;
+use quadrat_core::{Column, Value};
 use quadrat_merge_server::api::render::csv::bare;
-use quadrat_proto::to_cell;
-use quadrat_proto::v1::value::Kind;
-use quadrat_proto::v1::{QueryResponse, Value, accuracy};
+use quadrat_proto::v1::QueryResponse;
 
 use super::escape;
 
 /// A column with no integer outside this range may well hold years, so it gets no commas.
 const YEARS: RangeInclusive<i64> = 1900..=2100;
 
-pub fn render(result: &QueryResponse) -> String {
+pub fn render(columns: &[Column], rows: &[Vec<Cell>]) -> String {
     let mut table = Table::new();
     let solid = ContentLineStyle::new('│', '│', '│');
     table.load_style(presets::UTF8_FULL_CONDENSED.header_lines(solid).content_lines(solid));
-    table.set_header(result.columns.iter().map(|column| escape(&column.name, &[])));
-    let styles: Vec<_> = (0..result.columns.len())
-        .map(|at| ColumnStyle::fitting(result.rows.iter().filter_map(|row| row.values.get(at))))
+    table.set_header(columns.iter().map(|column| escape(&column.name, &[])));
+    let styles: Vec<_> = (0..columns.len())
+        .map(|at| ColumnStyle::fitting(rows.iter().map(|row| &row[at])))
         .collect();
-    for row in &result.rows {
-        table.add_row(row.values.iter().zip(&styles).map(|(value, style)| style.cell(value)));
+    for row in rows {
+        table.add_row(row.iter().zip(&styles).map(|(cell, style)| style.cell(cell)));
     }
     for (column, style) in table.column_iter_mut().zip(&styles) {
         if style.has_numbers {
@@ -56,41 +56,37 @@ struct ColumnStyle {
 }
 
 impl ColumnStyle {
-    fn fitting<'a>(values: impl Iterator<Item = &'a Value>) -> Self {
+    fn fitting<'a>(cells: impl Iterator<Item = &'a Cell>) -> Self {
         let mut style = Self::default();
-        for value in values {
-            style.has_numbers |= matches!(value.kind, Some(Kind::Integer(_) | Kind::Float(_)));
-            if let Some(Kind::Integer(number)) = value.kind {
-                style.has_commas |= !YEARS.contains(&number) || value.accuracy.is_some();
+        for cell in cells {
+            style.has_numbers |= matches!(cell.value, Value::Integer(_) | Value::Float(_));
+            if let Value::Integer(number) = cell.value {
+                style.has_commas |= !YEARS.contains(&number) || cell.accuracy != Accuracy::Exact;
             }
-            style.margin_width = style.margin_width.max(margin(value).chars().count());
+            style.margin_width = style.margin_width.max(margin(cell).chars().count());
         }
         style
     }
 
-    fn cell(&self, value: &Value) -> String {
-        let text = match &value.kind {
-            None => "NULL".to_owned(),
-            Some(Kind::Integer(number)) if self.has_commas => grouped((*number).into()),
-            Some(_) => escape(&bare(to_cell(value.clone()).value, &Zone::utc()), &[]),
+    fn cell(&self, cell: &Cell) -> String {
+        let text = match &cell.value {
+            Value::Null => "NULL".to_owned(),
+            Value::Integer(number) if self.has_commas => grouped((*number).into()),
+            other => escape(&bare(other.clone(), &Zone::utc()), &[]),
         };
-        format!("{text}{:width$}", margin(value), width = self.margin_width)
+        format!("{text}{:width$}", margin(cell), width = self.margin_width)
     }
 }
 
 /// What follows an inexact value.
-fn margin(value: &Value) -> String {
-    let Some(accuracy) = &value.accuracy else { return String::new() };
-    let (low, high) = match accuracy.kind() {
-        accuracy::Kind::Estimate => (accuracy.low(), accuracy.high()),
-        accuracy::Kind::LowerBound => return " or more".into(),
-        accuracy::Kind::UpperBound => return " or less".into(),
-        accuracy::Kind::Unknown | accuracy::Kind::Unspecified => return " ±?".into(),
-    };
-    let number = match value.kind {
-        Some(Kind::Integer(number)) => number as f64,
-        Some(Kind::Float(number)) => number,
-        _ => return " ±?".into(),
+fn margin(cell: &Cell) -> String {
+    let (number, low, high) = match (&cell.value, cell.accuracy) {
+        (Value::Integer(number), Accuracy::Estimate { low, high }) => (*number as f64, low, high),
+        (Value::Float(number), Accuracy::Estimate { low, high }) => (*number, low, high),
+        (_, Accuracy::Exact) => return String::new(),
+        (_, Accuracy::LowerBound) => return " or more".into(),
+        (_, Accuracy::UpperBound) => return " or less".into(),
+        (_, Accuracy::Estimate { .. } | Accuracy::Unknown) => return " ±?".into(),
     };
     // The longer side, since an interval need not be centred.
     match 100.0 * (high - number).max(number - low) / number.abs() {
@@ -110,9 +106,11 @@ pub fn grouped(number: i128) -> String {
 
 #[cfg(test)]
 mod tests {
-    use quadrat_proto::v1::Accuracy;
+    use quadrat_proto::to_cell;
+    use quadrat_proto::v1::value::Kind;
+    use quadrat_proto::v1::{Accuracy, Value, accuracy};
 
-    use super::*;
+    use super::ColumnStyle;
 
     fn estimate(number: i64, low: f64, high: f64) -> Value {
         let kind = accuracy::Kind::Estimate.into();
@@ -121,6 +119,7 @@ mod tests {
     }
 
     fn cells(values: &[Value]) -> Vec<String> {
+        let values = Vec::from_iter(values.iter().cloned().map(to_cell));
         let style = ColumnStyle::fitting(values.iter());
         values.iter().map(|value| style.cell(value)).collect()
     }

@@ -6,7 +6,6 @@
 
 pub mod aggregates;
 mod count_unique;
-mod fragments;
 pub mod parse;
 pub mod plan;
 mod settings;
@@ -15,6 +14,6 @@ mod tests;
 mod writer;
 
 pub use count_unique::CountUnique;
-pub use fragments::{bind_predicate, check_definitions, describe};
+pub use plan::{bind_predicate, check_definitions, describe};
 pub use settings::{Limits, Settings, hash_codes_for};
 pub use writer::SqlWriter;

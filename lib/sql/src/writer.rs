@@ -1,13 +1,13 @@
 //! Bound expressions as text for people: SQL as the planner understood it, with names written out.
 
-use quadrat_core::expr::{Comparison, Expr, Function, Node};
+use quadrat_core::expr::{Expr, Function, Node};
 use quadrat_core::time::{Bucket, Interval, Zone, format_date};
 use quadrat_core::{Schema, Value};
 use quadrat_sketch::SetOperation;
 
 use crate::aggregates::{AggregateFunction, Arguments};
-use crate::parse::excerpt;
-use crate::plan::{Asked, Reach, Request, computing};
+use crate::parse::{excerpt, symbol};
+use crate::plan::{Asked, Reach, Request};
 
 /// A longer `IN` list ends with how many more it has.
 const SHOWN_VALUES: usize = 5;
@@ -84,8 +84,9 @@ impl SqlWriter<'_> {
         let list = || Vec::from_iter(arguments.iter().map(|one| self.expr(one))).join(", ");
         let first = || self.operand(&arguments[0]);
         match function {
-            Function::Compare(comparison) => self.chain(arguments, comparing(*comparison)),
-            Function::Arithmetic(operator) => self.chain(arguments, computing(*operator)),
+            Function::Compare(_) | Function::Arithmetic(_) => {
+                self.chain(arguments, &symbol(function))
+            }
             Function::And => self.chain(arguments, "AND"),
             Function::Or => self.chain(arguments, "OR"),
             Function::Concat => self.chain(arguments, "||"),
@@ -162,17 +163,6 @@ impl SqlWriter<'_> {
             Value::Date(day) => format!("'{}'", format_date(*day)),
             Value::Timestamp(time) => format!("'{}'", self.zone.format(*time)),
         }
-    }
-}
-
-fn comparing(comparison: Comparison) -> &'static str {
-    match comparison {
-        Comparison::Equal => "=",
-        Comparison::NotEqual => "<>",
-        Comparison::Less => "<",
-        Comparison::LessOrEqual => "<=",
-        Comparison::Greater => ">",
-        Comparison::GreaterOrEqual => ">=",
     }
 }
 

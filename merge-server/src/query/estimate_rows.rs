@@ -44,7 +44,7 @@ pub async fn estimate_rows(
         let arguments = vec![Syntax::ActorColumn];
         outputs.push(count(Call { arguments, distinct: true, ..Call::default() }));
     }
-    let statement = Statement { outputs, table: table.into(), ..Statement::default() };
+    let statement = Statement { outputs, ..Statement::on(table) };
     let execution =
         Execution::open(backend, statement, Vec::new(), Instant::now(), caller_deadline).await?;
     let estimate_on = |shard_set| widen(execution.clone(), shard_set, asked);

@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use quadrat_core::result::{ResultBatch, Stats};
 use quadrat_core::scan::{AggregateKind, Scan};
-use quadrat_core::{Column, DataType, Error, Result, Value};
+use quadrat_core::{Error, Result, Value};
 use quadrat_proto::internal::Page;
 use quadrat_service::resources::{Job, Reservation};
 use quadrat_sketch::{HASH_CODES, HASH_END, Population};
@@ -120,17 +120,6 @@ impl<'a> Execution<'a> {
             plan::plan(Question { statement, parameters, settings, facts, now, winners })
         };
         self.on_pool("being planned", planning).await.map(Arc::new)
-    }
-
-    /// The columns and the parameters' types of a statement on this table.
-    pub async fn describe(
-        &self,
-        statement: Statement,
-        known: Vec<Option<DataType>>,
-    ) -> Result<(Vec<Column>, Vec<DataType>)> {
-        let table = self.query.table.clone();
-        let work = move |_: &Job| quadrat_sql::describe(&statement, &facts_of(&table), &known);
-        self.on_pool("being planned", work).await
     }
 
     /// The rows of a plan whose rankings have yet to run.
@@ -269,7 +258,7 @@ impl<'a> Execution<'a> {
         Ok(Received { shards, hashes, _pages_memory })
     }
 
-    async fn on_pool<T: Send + 'static>(
+    pub async fn on_pool<T: Send + 'static>(
         &self,
         step: &str,
         work: impl FnOnce(&Job) -> Result<T> + Send + 'static,

@@ -79,8 +79,11 @@ pub async fn prepare(
         }
         Parameters::Types(known) => {
             // The statement's own settings may need values.
-            let bare = Statement { table: statement.table.clone(), ..Statement::default() };
-            let (columns, types) = open(bare, Vec::new()).await?.describe(statement, known).await?;
+            let execution = open(Statement::on(&statement.table), Vec::new()).await?;
+            let table = execution.query.table.clone();
+            let describe =
+                move |_: &_| quadrat_sql::describe(&statement, &facts_of(&table), &known);
+            let (columns, types) = execution.on_pool("being planned", describe).await?;
             (columns, types, None)
         }
     };

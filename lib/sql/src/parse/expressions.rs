@@ -1,10 +1,30 @@
 //! sqlparser's expressions, lowered to [`Syntax`].
 
-use quadrat_core::expr::{Comparison, MAX_DEPTH, Operator};
+use quadrat_core::expr::{Comparison, Function, MAX_DEPTH, Operator};
 use quadrat_core::{DataType, Error, Result, Value, invalid};
 use sqlparser::ast::{self, BinaryOperator, Expr, UnaryOperator};
 
 use super::{Call, Syntax, check_terms, excerpt, refuse_any, too_deep, unsupported};
+
+const OPERATORS: [(BinaryOperator, Function); 11] = [
+    (BinaryOperator::Eq, Function::Compare(Comparison::Equal)),
+    (BinaryOperator::NotEq, Function::Compare(Comparison::NotEqual)),
+    (BinaryOperator::Lt, Function::Compare(Comparison::Less)),
+    (BinaryOperator::LtEq, Function::Compare(Comparison::LessOrEqual)),
+    (BinaryOperator::Gt, Function::Compare(Comparison::Greater)),
+    (BinaryOperator::GtEq, Function::Compare(Comparison::GreaterOrEqual)),
+    (BinaryOperator::Plus, Function::Arithmetic(Operator::Add)),
+    (BinaryOperator::Minus, Function::Arithmetic(Operator::Subtract)),
+    (BinaryOperator::Multiply, Function::Arithmetic(Operator::Multiply)),
+    (BinaryOperator::Divide, Function::Arithmetic(Operator::Divide)),
+    (BinaryOperator::Modulo, Function::Arithmetic(Operator::Remainder)),
+];
+
+/// How a comparison or a step of arithmetic is written.
+pub fn symbol(function: &Function) -> String {
+    let found = OPERATORS.into_iter().find(|(_, meaning)| meaning == function);
+    found.map(|(operator, _)| operator.to_string()).unwrap_or_default()
+}
 
 #[derive(Default)]
 pub struct Lowering {
@@ -180,30 +200,18 @@ impl Lowering {
             BinaryOperator::And => Syntax::And(self.chain(left, operator, right)?),
             BinaryOperator::Or => Syntax::Or(self.chain(left, operator, right)?),
             BinaryOperator::StringConcat => Syntax::Concat(self.chain(left, operator, right)?),
-            BinaryOperator::Eq => Syntax::Compare(Comparison::Equal, self.pair(left, right)?),
-            BinaryOperator::NotEq => Syntax::Compare(Comparison::NotEqual, self.pair(left, right)?),
-            BinaryOperator::Lt => Syntax::Compare(Comparison::Less, self.pair(left, right)?),
-            BinaryOperator::LtEq => {
-                Syntax::Compare(Comparison::LessOrEqual, self.pair(left, right)?)
-            }
-            BinaryOperator::Gt => Syntax::Compare(Comparison::Greater, self.pair(left, right)?),
-            BinaryOperator::GtEq => {
-                Syntax::Compare(Comparison::GreaterOrEqual, self.pair(left, right)?)
-            }
-            BinaryOperator::Plus => Syntax::Arithmetic(Operator::Add, self.pair(left, right)?),
-            BinaryOperator::Minus => {
-                Syntax::Arithmetic(Operator::Subtract, self.pair(left, right)?)
-            }
-            BinaryOperator::Multiply => {
-                Syntax::Arithmetic(Operator::Multiply, self.pair(left, right)?)
-            }
-            BinaryOperator::Divide => Syntax::Arithmetic(Operator::Divide, self.pair(left, right)?),
-            BinaryOperator::Modulo => {
-                Syntax::Arithmetic(Operator::Remainder, self.pair(left, right)?)
-            }
-            other => {
-                return Err(unsupported(format!("the operator `{}`", excerpt(&other.to_string()))));
-            }
+            other => match OPERATORS.iter().find(|(known, _)| known == other) {
+                Some((_, Function::Compare(it))) => Syntax::Compare(*it, self.pair(left, right)?),
+                Some((_, Function::Arithmetic(it))) => {
+                    Syntax::Arithmetic(*it, self.pair(left, right)?)
+                }
+                _ => {
+                    return Err(unsupported(format!(
+                        "the operator `{}`",
+                        excerpt(&other.to_string())
+                    )));
+                }
+            },
         })
     }
 

@@ -18,6 +18,7 @@ use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 pub use clauses::check_terms;
 use dialect::Quadrat;
 use expressions::Lowering;
+pub(crate) use expressions::symbol;
 pub use syntax::{Call, Label, OrderTerm, Output, Statement, Syntax};
 
 pub const MAX_SQL_BYTES: usize = 1 << 20;

@@ -23,6 +23,13 @@ pub struct Statement {
     pub parameters: usize,
 }
 
+impl Statement {
+    /// A statement with nothing but its FROM.
+    pub fn on(table: &str) -> Self {
+        Self { table: table.into(), ..Self::default() }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Output {
     pub syntax: Syntax,

@@ -6,6 +6,7 @@ use quadrat_core::time::Interval;
 use quadrat_core::{Result, Value, invalid};
 
 use super::operand::{Operand, Types};
+use crate::parse::symbol;
 
 impl Types<'_> {
     pub fn arithmetic(self, operator: Operator, left: Operand, right: Operand) -> Result<Operand> {
@@ -13,7 +14,7 @@ impl Types<'_> {
         use Operator::{Add, Divide, Multiply, Subtract};
         let names = (left.type_name(), right.type_name());
         let mismatch = || {
-            let symbol = computing(operator);
+            let symbol = symbol(&Function::Arithmetic(operator));
             let hint = match names {
                 ("timestamp", "timestamp") => "; subtract their extract(epoch FROM ...) instead",
                 ("timestamp", "integer") => "; use an interval, such as INTERVAL '1 day'",
@@ -86,14 +87,4 @@ fn scaled(span: Interval, factor: i64) -> Result<Interval> {
     format!("{months} months {days} days {micros} microseconds")
         .parse()
         .map_err(|_| invalid!("an interval multiplied by {factor} is too long"))
-}
-
-pub fn computing(operator: Operator) -> &'static str {
-    match operator {
-        Operator::Add => "+",
-        Operator::Subtract => "-",
-        Operator::Multiply => "*",
-        Operator::Divide => "/",
-        Operator::Remainder => "%",
-    }
 }

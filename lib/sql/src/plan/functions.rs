@@ -70,98 +70,68 @@ impl Binder<'_> {
             _ => {}
         }
         let arguments = call.arguments.iter().map(|argument| self.bind(argument, place));
-        let mut arguments = arguments.collect::<Result<Vec<_>>>()?.into_iter();
-        if name == "coalesce" && arguments.len() > 0 {
-            let (values, data_type) = self.types.unify(arguments.collect(), "COALESCE")?;
-            return self.types.call(Function::Coalesce, values, data_type);
-        }
-        let bound = match [arguments.next(), arguments.next(), arguments.next()] {
-            [None, ..] => self.nullary(name)?,
-            [Some(only), None, _] => self.unary(name, only)?,
-            [Some(first), Some(second), None] => self.binary(name, first, second)?,
-            _ => None,
-        };
-        bound.ok_or_else(misuse)
+        let arguments = arguments.collect::<Result<Vec<_>>>()?;
+        self.scalar(name, &arguments)?.ok_or_else(misuse)
     }
 
-    fn nullary(&self, name: &str) -> Result<Option<Expr>> {
+    /// A function of one row. `None` if the arguments are not the function's.
+    fn scalar(&mut self, name: &str, arguments: &[Operand]) -> Result<Option<Expr>> {
+        let (types, week_start, place) =
+            (self.types, self.settings.week_start, &format!("`{name}`"));
         let now = Expr::literal(Value::Timestamp(self.now), Timestamp);
-        Ok(match name {
-            "now" | "current_timestamp" => Some(now),
-            "current_date" => Some(self.types.cast(Operand::Typed(now), Date)?),
-            _ => None,
-        })
-    }
-
-    fn unary(&mut self, name: &str, argument: Operand) -> Result<Option<Expr>> {
-        let types = self.types;
-        let place = format!("`{name}`");
-        let (function, argument) = match name {
-            "round" => return self.binary(name, argument, Value::Integer(0).into()),
-            "hash_code" => {
-                return types
-                    .call(Function::HashCode, vec![argument.settled()?], Integer)
-                    .map(Some);
-            }
-            "lower" => (Function::Lower, types.require(argument, Text, &place)?),
-            "upper" => (Function::Upper, types.require(argument, Text, &place)?),
-            "abs" => (Function::Abs, types.number(argument, &place)?),
-            "floor" => (Function::Floor, types.number(argument, &place)?),
-            "ceil" | "ceiling" => (Function::Ceil, types.number(argument, &place)?),
-            _ => return Ok(None),
+        let text = |operand: &Operand| types.require(operand.clone(), Text, place);
+        let number = |operand: &Operand| types.number(operand.clone(), place);
+        // A call whose result has the type of its first argument.
+        let like_first = |function, arguments: Vec<Expr>| match (arguments[0].data_type, function) {
+            (Integer, Function::Floor | Function::Ceil) => Ok(arguments[0].clone()),
+            (data_type, function) => types.call(function, arguments, data_type),
         };
-        let data_type = argument.data_type;
-        if data_type == Integer && matches!(function, Function::Floor | Function::Ceil) {
-            return Ok(Some(argument));
-        }
-        types.call(function, vec![argument], data_type).map(Some)
-    }
-
-    fn binary(&mut self, name: &str, first: Operand, second: Operand) -> Result<Option<Expr>> {
-        let types = self.types;
-        let place = format!("`{name}`");
-        let expr = match (name, first.constant()) {
-            ("round", _) => {
-                let number = types.number(first, &place)?;
-                let places = types.require(second, Integer, "the second argument of `round`")?;
-                let data_type = number.data_type;
-                types.call(Function::Round, vec![number, places], data_type)?
+        Ok(Some(match (name, arguments, arguments.first().and_then(Operand::constant)) {
+            ("now" | "current_timestamp", [], _) => now,
+            ("current_date", [], _) => types.cast(Operand::Typed(now), Date)?,
+            ("lower", [only], _) => like_first(Function::Lower, vec![text(only)?])?,
+            ("upper", [only], _) => like_first(Function::Upper, vec![text(only)?])?,
+            ("abs", [only], _) => like_first(Function::Abs, vec![number(only)?])?,
+            ("floor", [only], _) => like_first(Function::Floor, vec![number(only)?])?,
+            ("ceil" | "ceiling", [only], _) => like_first(Function::Ceil, vec![number(only)?])?,
+            ("hash_code", [only], _) => {
+                types.call(Function::HashCode, vec![only.clone().settled()?], Integer)?
             }
-            ("nullif", _) => {
+            ("round", [first, places @ ..], _) if places.len() <= 1 => {
+                let first = number(first)?;
+                let places = places.first().cloned().unwrap_or(Value::Integer(0).into());
+                let places = types.require(places, Integer, "the second argument of `round`")?;
+                like_first(Function::Round, vec![first, places])?
+            }
+            ("coalesce", [_, ..], _) => {
+                like_first(Function::Coalesce, types.unify(arguments.to_vec(), "COALESCE")?.0)?
+            }
+            ("nullif", [first, second], _) => {
                 let data_type = first.data_type().or(second.data_type()).unwrap_or(Text);
-                let equal = types.compare(Comparison::Equal, self.copy(&first)?, second)?;
-                let arguments = vec![
-                    equal,
-                    Expr::literal(Value::Null, data_type),
-                    types.cast(first, data_type)?,
-                ];
+                let equal = types.compare(Comparison::Equal, self.copy(first)?, second.clone())?;
+                let null = Expr::literal(Value::Null, data_type);
+                let arguments = vec![equal, null, types.cast(first.clone(), data_type)?];
                 types.call(Function::Case, arguments, data_type)?
             }
-            ("extract", Some(Value::Text(field))) => {
+            ("extract", [_, time], Some(Value::Text(field))) => {
                 let field: Field = field.parse()?;
-                types.call(
-                    Function::Extract(field),
-                    vec![types.time(second, &place)?],
-                    field.data_type(),
-                )?
+                let time = types.time(time.clone(), place)?;
+                types.call(Function::Extract(field), vec![time], field.data_type())?
             }
-            ("date_trunc", Some(Value::Text(unit))) => {
+            ("date_trunc", [first, time], Some(Value::Text(unit))) => {
                 let unit = if matches!(first, Operand::Untyped(_, Some(_))) { "day" } else { unit };
-                self.bucket(Bucket::truncating(unit, self.settings.week_start)?, second, &place)?
+                self.bucket(Bucket::truncating(unit, week_start)?, time, place)?
             }
-            ("time_bucket", _) => self.bucket(
-                Bucket::every(first.interval(&place)?, self.settings.week_start)?,
-                second,
-                &place,
-            )?,
+            ("time_bucket", [span, time], _) => {
+                self.bucket(Bucket::every(span.interval(place)?, week_start)?, time, place)?
+            }
             _ => return Ok(None),
-        };
-        Ok(Some(expr))
+        }))
     }
 
     /// A date cut into whole days is still a date.
-    fn bucket(&self, bucket: Bucket, time: Operand, place: &str) -> Result<Expr> {
-        let time = self.types.time(time, place)?;
+    fn bucket(&self, bucket: Bucket, time: &Operand, place: &str) -> Result<Expr> {
+        let time = self.types.time(time.clone(), place)?;
         let data_type = if bucket.is_whole_days() { time.data_type } else { Timestamp };
         let time = self.types.cast(Operand::Typed(time), data_type)?;
         self.types.call(Function::Bucket(bucket), vec![time], data_type)

@@ -4,6 +4,7 @@ mod arithmetic;
 mod bind;
 mod clauses;
 mod definitions;
+mod fragments;
 mod frames;
 mod functions;
 mod grouping;
@@ -16,7 +17,6 @@ mod sets;
 mod shape;
 mod top_values;
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -28,10 +28,10 @@ use quadrat_core::{Column, DataType, Result, Schema, Value, invalid};
 use quadrat_sketch::{HASH_CODES, HASH_END};
 
 use crate::aggregates::{AggregateFunction, Context, is_not_null};
-use crate::parse::{Statement, Syntax, too_deep};
+use crate::parse::{Statement, too_deep};
 use crate::settings::Settings;
-pub(crate) use arithmetic::computing;
 use clauses::Clauses;
+pub use fragments::{bind_predicate, check_definitions, describe};
 pub use frames::{Frame, Reach};
 pub use levels::{Level, Measure, Merge, Reads, SetComparison, TotalsLevel};
 use levels::{frames_of, place_measures};
@@ -147,30 +147,6 @@ fn plan_rows(question: Question, needs_time: bool) -> Result<Plan> {
         Some(refusal) if plan.levels().any(Level::has_limit) => Err(invalid!("{refusal}")),
         _ => Ok(plan),
     }
-}
-
-/// The result's columns, for a question without its parameters' values. It fills in those of
-/// `parameter_types` that are `None` and that a place calls for.
-pub(crate) fn columns(
-    question: Question,
-    parameter_types: &[Cell<Option<DataType>>],
-) -> Result<Vec<Column>> {
-    let statement = &*shape::with_all_columns(question.statement, question.facts.schema)?;
-    let mut binder = Binder::new(Question { statement, ..question });
-    binder.types.parameter_types = parameter_types;
-    Ok(binder.clauses()?.columns)
-}
-
-/// Refuses the table's definitions unless each could be used in a query.
-pub(crate) fn check_definitions(question: Question) -> Result<()> {
-    Binder::new(question).check_definitions()
-}
-
-/// A condition on the rows of the table.
-pub(crate) fn predicate(question: Question, syntax: &Syntax) -> Result<Expr> {
-    let place = ExprPlace::of_rows("a predicate");
-    let condition = Binder::new(question).condition(syntax, place, place.name)?;
-    check_depth(&condition).map(|()| condition)
 }
 
 /// The level that groups by all the keys, as yet without measures. It takes the keys and the

@@ -6,18 +6,13 @@ use quadrat_core::{Error, Result, Value, key};
 
 use super::{Merged, MergedValue, Partials};
 
-struct Extremes {
-    values: Vec<Value>,
-    /// In a population sample: what a value says of the rows that were not read.
-    bound: Option<Accuracy>,
-}
-
-/// `wins` says whether a value replaces the best so far.
+/// `wins` says whether a value replaces the best so far. In a population sample, `bound` is what
+/// the best value says of the rows that were not read.
 pub fn merge(
     partials: &Partials,
     wins: fn(&Value, &Value) -> bool,
     bound: Accuracy,
-) -> Result<Box<dyn Merged>> {
+) -> Result<Merged> {
     let (AggregateKind::Min(argument) | AggregateKind::Max(argument)) = partials.kind else {
         return Err(Error::Internal("MIN or MAX was planned as another aggregate".into()));
     };
@@ -35,13 +30,10 @@ pub fn merge(
         }
         part.expect(bytes.is_empty())
     })?;
-    Ok(Box::new(Extremes { values: extremes, bound: partials.is_sample().then_some(bound) }))
-}
-
-impl Merged for Extremes {
-    fn read(&self, group: usize) -> Result<MergedValue> {
-        let value = self.values[group].clone();
-        let bound = self.bound.map(|bound| if value.is_null() { Accuracy::Unknown } else { bound });
-        Ok(MergedValue::new(value, bound.unwrap_or(Accuracy::Exact)))
-    }
+    let is_sample = partials.is_sample();
+    Ok(Box::new(move |group| {
+        let value = extremes[group].clone();
+        let bound = if value.is_null() { Accuracy::Unknown } else { bound };
+        Ok(MergedValue::new(value, if is_sample { bound } else { Accuracy::Exact }))
+    }))
 }

@@ -18,7 +18,7 @@ use quadrat_sketch::Estimate;
 use quadrat_sql::aggregates::AggregateFunction;
 pub use unique::unions;
 
-pub fn merge(function: AggregateFunction, partials: &Partials) -> Result<Box<dyn Merged>> {
+pub fn merge(function: AggregateFunction, partials: &Partials) -> Result<Merged> {
     match function {
         AggregateFunction::Count => count::merge(partials, scaling::Scaling::merge(partials)?),
         AggregateFunction::RowsRead => count::merge(partials, None),
@@ -32,10 +32,8 @@ pub fn merge(function: AggregateFunction, partials: &Partials) -> Result<Box<dyn
     }
 }
 
-/// An aggregate's state for every group, once all shards are in it.
-pub trait Merged: Send {
-    fn read(&self, group: usize) -> Result<MergedValue>;
-}
+/// Reads one group's value from an aggregate's state, once all shards are in it.
+pub type Merged = Box<dyn Fn(usize) -> Result<MergedValue> + Send>;
 
 /// One group's value of an aggregate.
 pub enum MergedValue {

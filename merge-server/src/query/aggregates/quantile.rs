@@ -6,13 +6,7 @@ use quadrat_sketch::Quantiles;
 
 use super::{Merged, MergedValue, Partials};
 
-struct Found {
-    /// Each group's quantile, and the bounds of its bin.
-    quantiles: Vec<Option<(f64, f64, f64)>>,
-    is_sample: bool,
-}
-
-pub fn merge(partials: &Partials) -> Result<Box<dyn Merged>> {
+pub fn merge(partials: &Partials) -> Result<Merged> {
     let mut sketches = partials.states(Quantiles::default())?;
     let mut charged = 0;
     partials.each(|part| {
@@ -25,6 +19,7 @@ pub fn merge(partials: &Partials) -> Result<Box<dyn Merged>> {
         }
         Ok(())
     })?;
+    // Each group's quantile, and the bounds of its bin.
     let mut quantiles = partials.states(None)?;
     for (quantiles, sketches) in quantiles.chunks_mut(256).zip(sketches.chunks(256)) {
         partials.job.check()?;
@@ -33,14 +28,11 @@ pub fn merge(partials: &Partials) -> Result<Box<dyn Merged>> {
         }
     }
     partials.memory.shrink(charged + size_of_val(&sketches[..]));
-    Ok(Box::new(Found { quantiles, is_sample: partials.is_sample() }))
-}
-
-impl Merged for Found {
-    fn read(&self, group: usize) -> Result<MergedValue> {
-        let quantile = self.quantiles[group];
+    let is_sample = partials.is_sample();
+    Ok(Box::new(move |group| {
+        let quantile = quantiles[group];
         let accuracy = match quantile {
-            _ if self.is_sample => Accuracy::Unknown,
+            _ if is_sample => Accuracy::Unknown,
             Some((value, low, high)) if value.is_finite() => Accuracy::Estimate { low, high },
             // NaN and each infinity have a bin to themselves.
             _ => Accuracy::Exact,
@@ -49,5 +41,5 @@ impl Merged for Found {
             quantile.map_or(Value::Null, |(value, ..)| Value::Float(value)),
             accuracy,
         ))
-    }
+    }))
 }

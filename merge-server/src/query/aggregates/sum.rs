@@ -7,20 +7,13 @@ use quadrat_core::{DataType, Result, Value, invalid};
 use super::scaling::{Scaling, in_integers};
 use super::{Merged, MergedValue, Partials};
 
-struct Sums {
-    counts: Vec<u64>,
-    totals: SumTotals,
-    average: bool,
-    scaling: Option<Scaling>,
-}
-
 enum SumTotals {
     Integers(Vec<i128>),
     /// Each with whether some shard's sum was already infinite or NaN.
     Floats(Vec<(f64, bool)>),
 }
 
-pub fn merge(partials: &Partials, average: bool) -> Result<Box<dyn Merged>> {
+pub fn merge(partials: &Partials, average: bool) -> Result<Merged> {
     let totals = if matches!(partials.kind, AggregateKind::Sum(argument) if argument.data_type == DataType::Integer)
     {
         let mut totals = partials.states(0_i128)?;
@@ -43,26 +36,41 @@ pub fn merge(partials: &Partials, average: bool) -> Result<Box<dyn Merged>> {
         SumTotals::Floats(totals)
     };
     let (counts, scaling) = (partials.total_counts()?, Scaling::merge(partials)?);
-    Ok(Box::new(Sums { counts, totals, average, scaling }))
+    Ok(Box::new(move |group| {
+        let value = totals.value(group, counts[group], average, scaling.as_ref())?;
+        let accuracy = match (&scaling, &value) {
+            (None, _) => Accuracy::Exact,
+            (Some(scaling), Value::Float(mean)) if average => scaling.around_mean(group, *mean),
+            (Some(scaling), Value::Float(total)) => scaling.around_total(group, *total),
+            (Some(scaling), Value::Integer(total)) => {
+                in_integers(scaling.around_total(group, *total as f64), f64::MIN)
+            }
+            _ => Accuracy::Unknown,
+        };
+        Ok(MergedValue::new(value, accuracy))
+    }))
 }
 
-impl Sums {
-    fn value(&self, group: usize) -> Result<Value> {
-        let count = self.counts[group];
-        let scaling = self.scaling.as_ref().filter(|_| !self.average);
-        let divisor = if self.average { count as f64 } else { 1.0 };
-        Ok(match &self.totals {
+impl SumTotals {
+    fn value(
+        &self,
+        group: usize,
+        count: u64,
+        average: bool,
+        by: Option<&Scaling>,
+    ) -> Result<Value> {
+        let scaling = by.filter(|_| !average);
+        let divisor = if average { count as f64 } else { 1.0 };
+        Ok(match self {
             _ if count == 0 => Value::Null,
-            SumTotals::Integers(totals) if self.average => {
-                Value::Float(totals[group] as f64 / divisor)
-            }
-            SumTotals::Integers(totals) => {
+            Self::Integers(totals) if average => Value::Float(totals[group] as f64 / divisor),
+            Self::Integers(totals) => {
                 let total = scaling.map_or(totals[group], |by| by.integer(totals[group]));
                 Value::Integer(total.try_into().map_err(|_| {
                     invalid!("SUM overflows a 64-bit integer; cast its argument to float")
                 })?)
             }
-            SumTotals::Floats(totals) => {
+            Self::Floats(totals) => {
                 let (total, came_infinite) = totals[group];
                 let total = scaling.map_or(total, |by| by.float(total));
                 if !came_infinite && !total.is_finite() {
@@ -71,23 +79,5 @@ impl Sums {
                 Value::Float(total / divisor)
             }
         })
-    }
-}
-
-impl Merged for Sums {
-    fn read(&self, group: usize) -> Result<MergedValue> {
-        let value = self.value(group)?;
-        let accuracy = match (&self.scaling, &value) {
-            (None, _) => Accuracy::Exact,
-            (Some(scaling), Value::Float(mean)) if self.average => {
-                scaling.around_mean(group, *mean)
-            }
-            (Some(scaling), Value::Float(total)) => scaling.around_total(group, *total),
-            (Some(scaling), Value::Integer(total)) => {
-                in_integers(scaling.around_total(group, *total as f64), f64::MIN)
-            }
-            _ => Accuracy::Unknown,
-        };
-        Ok(MergedValue::new(value, accuracy))
     }
 }

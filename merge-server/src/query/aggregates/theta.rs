@@ -8,9 +8,7 @@ use quadrat_sketch::{theta_sketch, union_hashes};
 use super::hashes::{ALL_HASHES, HashRuns, Scratch};
 use super::{Merged, MergedValue, Partials};
 
-struct Sketches(Vec<Vec<u8>>);
-
-pub fn merge(partials: &Partials) -> Result<Box<dyn Merged>> {
+pub fn merge(partials: &Partials) -> Result<Merged> {
     let runs = HashRuns::of(partials)?;
     let mut scratch = Scratch::new(partials);
     let mut sketches = partials.states(Vec::new())?;
@@ -20,11 +18,7 @@ pub fn merge(partials: &Partials) -> Result<Box<dyn Merged>> {
         *sketch = theta_sketch(&hashes, threshold);
         partials.memory.grow(sketch.capacity())?;
     }
-    Ok(Box::new(Sketches(sketches)))
-}
-
-impl Merged for Sketches {
-    fn read(&self, group: usize) -> Result<MergedValue> {
-        Ok(MergedValue::exact(Value::Text(STANDARD.encode(&self.0[group]))))
-    }
+    Ok(Box::new(move |group| {
+        Ok(MergedValue::exact(Value::Text(STANDARD.encode(&sketches[group]))))
+    }))
 }

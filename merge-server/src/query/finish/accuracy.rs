@@ -12,19 +12,15 @@ use quadrat_core::{DataType, Value};
 use super::compute::Inputs;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Doubt {
-    None,
-    Within {
-        low: f64,
-        high: f64,
-        /// The truth is certainly above zero, as it is for a count whose sample overflowed. That
-        /// much is proof, and it lets `x / NULLIF(count, 0)` keep its interval.
-        positive: bool,
-    },
-    /// A bound on one side, which only a choice between values passes on.
-    OneSided(Accuracy),
-    Unknown,
+struct Doubt {
+    accuracy: Accuracy,
+    /// An estimate is certainly above zero, as it is for a count whose sample overflowed. That
+    /// much is proof, and it lets `x / NULLIF(count, 0)` keep its interval.
+    positive: bool,
 }
+
+const NO_DOUBT: Doubt = Doubt { accuracy: Accuracy::Exact, positive: false };
+const UNKNOWN: Doubt = Doubt { accuracy: Accuracy::Unknown, positive: false };
 
 /// One argument of a call, in one row.
 struct Argument {
@@ -35,29 +31,20 @@ struct Argument {
 /// The values of `expr`, and the accuracy of each.
 pub fn evaluate(expr: &Expr, inputs: &Inputs, rows: usize, zone: &Zone) -> (Vector, Vec<Accuracy>) {
     let (values, doubts) = walk(expr, inputs, rows, zone);
-    let accuracy = |doubt| match doubt {
-        Doubt::None => Accuracy::Exact,
-        Doubt::Within { low, high, .. } => Accuracy::Estimate { low, high },
-        Doubt::OneSided(accuracy) => accuracy,
-        Doubt::Unknown => Accuracy::Unknown,
-    };
-    (values, doubts.into_iter().map(accuracy).collect())
+    (values, doubts.into_iter().map(|doubt| doubt.accuracy).collect())
 }
 
 fn walk(expr: &Expr, inputs: &Inputs, rows: usize, zone: &Zone) -> (Vector, Vec<Doubt>) {
     let (function, arguments) = match &expr.node {
         Node::Literal(value) => {
-            return (Vector::repeat(expr.data_type, value, rows), vec![Doubt::None; rows]);
+            return (Vector::repeat(expr.data_type, value, rows), vec![NO_DOUBT; rows]);
         }
         Node::Column(position) => {
             let (cells, is_count) = (inputs.column(*position), inputs.counts.contains(position));
-            let doubts = (0..rows).map(|row| match cells.accuracy(row) {
-                Accuracy::Exact => Doubt::None,
-                Accuracy::Estimate { low, high } => {
-                    Doubt::Within { low, high, positive: is_count && low > 0.0 }
-                }
-                Accuracy::Unknown => Doubt::Unknown,
-                bound => Doubt::OneSided(bound),
+            let doubts = (0..rows).map(|row| cells.accuracy(row)).map(|accuracy| {
+                let starts_above_zero =
+                    matches!(accuracy, Accuracy::Estimate { low, .. } if low > 0.0);
+                Doubt { accuracy, positive: is_count && starts_above_zero }
             });
             let values = Vector::from_values(expr.data_type, &cells.values);
             return (values, doubts.collect());
@@ -73,14 +60,14 @@ fn walk(expr: &Expr, inputs: &Inputs, rows: usize, zone: &Zone) -> (Vector, Vec<
     let call = Expr::call(function.clone(), columns.collect(), expr.data_type);
     let values = expr::evaluate(&call, &|position| walked[position].0.clone(), rows, zone);
     let doubt = |row: usize| {
-        if walked.iter().all(|(_, doubts)| doubts[row] == Doubt::None) {
-            return Doubt::None;
+        if walked.iter().all(|(_, doubts)| doubts[row] == NO_DOUBT) {
+            return NO_DOUBT;
         }
         let arguments: Vec<_> = walked
             .iter()
             .map(|(values, doubts)| Argument { value: values.value(row), doubt: doubts[row] })
             .collect();
-        through(function, &arguments, expr.data_type, zone).unwrap_or(Doubt::Unknown)
+        through(function, &arguments, expr.data_type, zone).unwrap_or(UNKNOWN)
     };
     (values, (0..rows).map(doubt).collect())
 }
@@ -95,15 +82,15 @@ fn through(
     let any_is = |value: Value| arguments.iter().any(|argument| argument.is_exactly(&value));
     let first = arguments.first()?;
     match function {
-        Function::And => any_is(Value::Boolean(false)).then_some(Doubt::None),
-        Function::Or => any_is(Value::Boolean(true)).then_some(Doubt::None),
+        Function::And => any_is(Value::Boolean(false)).then_some(NO_DOUBT),
+        Function::Or => any_is(Value::Boolean(true)).then_some(NO_DOUBT),
         Function::Coalesce => {
             Some(arguments.iter().find(|argument| !argument.is_exactly(&Value::Null))?.doubt)
         }
         Function::Case => {
             let (branches, otherwise) = arguments.as_chunks();
             for [condition, result] in branches {
-                if condition.doubt != Doubt::None {
+                if condition.doubt != NO_DOUBT {
                     return None;
                 } else if condition.value == Value::Boolean(true) {
                     return Some(result.doubt);
@@ -111,17 +98,17 @@ fn through(
             }
             Some(otherwise.first()?.doubt)
         }
-        Function::IsNull => first.is_positive().then_some(Doubt::None),
+        Function::IsNull => first.is_positive().then_some(NO_DOUBT),
         // The rest are NULL wherever an argument is.
-        _ if any_is(Value::Null) => Some(Doubt::None),
+        _ if any_is(Value::Null) => Some(NO_DOUBT),
         Function::Compare(_) => {
             let is_settled = |left: &Argument, right: &Argument| {
                 left.is_positive()
-                    && right.doubt == Doubt::None
+                    && right.doubt == NO_DOUBT
                     && right.ends().is_some_and(|[_, high]| high <= 0.0)
             };
             let second = arguments.get(1)?;
-            (is_settled(first, second) || is_settled(second, first)).then_some(Doubt::None)
+            (is_settled(first, second) || is_settled(second, first)).then_some(NO_DOUBT)
         }
         _ if !data_type.is_number() => None,
         Function::Arithmetic(operator) => arithmetic(*operator, first, arguments.get(1)?),
@@ -138,7 +125,7 @@ fn through(
         Function::Cast | Function::Round => {
             // Each end goes through the function itself, so that it rounds as the value did.
             let places = arguments.get(1);
-            if places.is_some_and(|places| places.doubt != Doubt::None) {
+            if places.is_some_and(|places| places.doubt != NO_DOUBT) {
                 return None;
             }
             let [low, high] = first.ends()?.map(|end| {
@@ -146,11 +133,8 @@ fn through(
                 let places =
                     places.map(|places| Expr::literal(places.value.clone(), DataType::Integer));
                 let data_type = if places.is_some() { DataType::Float } else { data_type };
-                let call = Expr::call(
-                    function.clone(),
-                    [end].into_iter().chain(places).collect(),
-                    data_type,
-                );
+                let arguments = [end].into_iter().chain(places).collect();
+                let call = Expr::call(function.clone(), arguments, data_type);
                 number(&call.constant(zone).ok()?)
             });
             within([low?, high?], false)
@@ -169,7 +153,7 @@ fn arithmetic(operator: Operator, left: &Argument, right: &Argument) -> Option<D
         Operator::Divide if c > 0.0 || d < 0.0 => within([a / c, a / d, b / c, b / d], positive),
         // Whatever is divided by an exact zero is NULL.
         Operator::Divide | Operator::Remainder => {
-            (right.doubt == Doubt::None && c == 0.0).then_some(Doubt::None)
+            (right.doubt == NO_DOUBT && c == 0.0).then_some(NO_DOUBT)
         }
     }
 }
@@ -177,11 +161,9 @@ fn arithmetic(operator: Operator, left: &Argument, right: &Argument) -> Option<D
 /// The least interval around `ends`.
 fn within<const N: usize>(ends: [f64; N], positive: bool) -> Option<Doubt> {
     let (low, high) = (ends.into_iter().reduce(f64::min)?, ends.into_iter().reduce(f64::max)?);
-    ends.iter().all(|end| end.is_finite()).then_some(Doubt::Within {
-        low,
-        high,
-        positive: positive && low > 0.0,
-    })
+    let doubt =
+        Doubt { accuracy: Accuracy::Estimate { low, high }, positive: positive && low > 0.0 };
+    ends.iter().all(|end| end.is_finite()).then_some(doubt)
 }
 
 pub fn number(value: &Value) -> Option<f64> {
@@ -194,23 +176,21 @@ pub fn number(value: &Value) -> Option<f64> {
 
 impl Argument {
     fn is_exactly(&self, value: &Value) -> bool {
-        self.doubt == Doubt::None && self.value == *value
+        self.doubt == NO_DOUBT && self.value == *value
     }
 
     fn ends(&self) -> Option<[f64; 2]> {
         let value = number(&self.value)?;
-        match self.doubt {
-            Doubt::None => Some([value; 2]),
-            Doubt::Within { low, high, .. } => Some([low, high]),
-            Doubt::OneSided(_) | Doubt::Unknown => None,
+        match self.doubt.accuracy {
+            Accuracy::Exact => Some([value; 2]),
+            Accuracy::Estimate { low, high } => Some([low, high]),
+            // Only a choice between values passes on a bound on one side.
+            Accuracy::LowerBound | Accuracy::UpperBound | Accuracy::Unknown => None,
         }
     }
 
     fn is_positive(&self) -> bool {
-        match self.doubt {
-            Doubt::None => number(&self.value).is_some_and(|value| value > 0.0),
-            Doubt::Within { positive, .. } => positive,
-            Doubt::OneSided(_) | Doubt::Unknown => false,
-        }
+        let is_above_zero = number(&self.value).is_some_and(|value| value > 0.0);
+        self.doubt.positive || (self.doubt == NO_DOUBT && is_above_zero)
     }
 }

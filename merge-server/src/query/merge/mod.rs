@@ -47,7 +47,7 @@ pub struct Groups {
 }
 
 pub enum AggregateState {
-    Whole(Box<dyn Merged>),
+    Whole(Merged),
     /// Each group's distinct values, in the slices so far.
     Sliced(Vec<u64>),
 }
@@ -56,7 +56,7 @@ impl AggregateState {
     #[inline]
     pub fn read(&self, group: usize) -> Result<MergedValue> {
         match self {
-            Self::Whole(merged) => merged.read(group),
+            Self::Whole(merged) => merged(group),
             Self::Sliced(counts) => Ok(MergedValue::exact(Value::Integer(counts[group] as i64))),
         }
     }

@@ -6,8 +6,10 @@ use std::collections::BTreeMap;
 use quadrat_core::expr::Expr;
 use quadrat_core::{Column, DataType, Result, Schema, invalid};
 
+use super::bind::{Binder, ExprPlace};
+use super::shape::with_all_columns;
+use super::{Question, TableFacts, check_depth};
 use crate::parse::{self, Statement};
-use crate::plan::{self, Question, TableFacts};
 use crate::settings::{Limits, Settings};
 
 /// As in PostgreSQL's protocol.
@@ -21,7 +23,7 @@ pub fn check_definitions(
     definitions: &BTreeMap<String, String>,
 ) -> Result<()> {
     let facts = TableFacts { schema, definitions, rows: 0, events: None };
-    with_defaults(table, &facts, plan::check_definitions)
+    with_binder(&Statement::on(table), &facts, &[], |binder| binder.check_definitions())
 }
 
 /// A condition on the table's rows, as WHERE would read it in UTC.
@@ -30,7 +32,10 @@ pub fn bind_predicate(table: &str, facts: &TableFacts, sql: &str) -> Result<Expr
     if parameters > 0 {
         return Err(invalid!("a predicate can't use a parameter; write the value in its place"));
     }
-    with_defaults(table, facts, |question| plan::predicate(question, &syntax))
+    let place = ExprPlace::of_rows("a predicate");
+    let bind = |binder: &mut Binder| binder.condition(&syntax, place, place.name);
+    let condition = with_binder(&Statement::on(table), facts, &[], bind)?;
+    check_depth(&condition).map(|()| condition)
 }
 
 /// A statement's columns and its parameters' types, without the parameters' values. A parameter
@@ -47,18 +52,22 @@ pub fn describe(
     }
     let given = (0..statement.parameters).map(|at| known.get(at).copied().flatten());
     let types: Vec<_> = given.map(Cell::new).collect();
-    let bind = |question: Question| plan::columns(Question { statement, ..question }, &types);
-    let columns = with_defaults(&statement.table, facts, bind)?;
+    let statement = with_all_columns(statement, facts.schema)?;
+    let columns = with_binder(&statement, facts, &types, |binder| binder.clauses())?.columns;
     Ok((columns, types.iter().map(|it| it.get().unwrap_or(DataType::Text)).collect()))
 }
 
-fn with_defaults<T>(
-    table: &str,
+/// Binds under the default settings.
+fn with_binder<T>(
+    statement: &Statement,
     facts: &TableFacts,
-    bind: impl FnOnce(Question) -> Result<T>,
+    parameter_types: &[Cell<Option<DataType>>],
+    bind: impl FnOnce(&mut Binder) -> Result<T>,
 ) -> Result<T> {
-    let statement = &Statement { table: table.into(), ..Statement::default() };
-    let settings = &Settings::of(statement, &[], Limits::default())?;
+    let settings = &Settings::of(&Statement::default(), &[], Limits::default())?;
     let now = jiff::Timestamp::now().as_microsecond();
-    bind(Question { statement, parameters: &[], settings, facts, now, winners: &[] })
+    let question = Question { statement, parameters: &[], settings, facts, now, winners: &[] };
+    let mut binder = Binder::new(question);
+    binder.types.parameter_types = parameter_types;
+    bind(&mut binder)
 }
