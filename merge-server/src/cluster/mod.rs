@@ -32,7 +32,7 @@ use self::members::Members;
 use self::replica::Replica;
 use self::report::Report;
 pub use self::shard::{Shard, Target};
-pub use self::shard_set::ShardSet;
+pub use self::shard_set::{ShardReply, ShardSet};
 pub use self::status::Counts;
 
 /// How often one piece of work may start, while the cluster keeps changing under it.

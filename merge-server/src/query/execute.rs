@@ -22,7 +22,7 @@ use super::finish::{Finished, finish};
 use super::forecast::{FilterOrder, Forecaster, columns_of};
 use super::merge::{Groups, Scope, Slices, merge};
 use crate::Backend;
-use crate::cluster::ShardSet;
+use crate::cluster::{ShardReply, ShardSet};
 use crate::statistics::Statistics;
 
 /// On a smaller table, no order of filters saves what a forecast costs.
@@ -49,21 +49,6 @@ pub struct Execution<'a> {
     pub stats: Stats,
 }
 
-/// What the shards sent for one scan, and the memory that it takes.
-#[derive(Default)]
-struct Received {
-    shards: Vec<Vec<Page>>,
-    hashes: u64,
-    _pages_memory: Vec<Reservation>,
-}
-
-impl Received {
-    /// A method, so that a closure that uses the pages holds on to their memory too.
-    fn shards(&self) -> &[Vec<Page>] {
-        &self.shards
-    }
-}
-
 /// One run of a plan. What only the run knows is kept here, so the plan never changes.
 struct PlanRun {
     plan: Arc<Plan>,
@@ -74,8 +59,8 @@ struct PlanRun {
 }
 
 impl PlanRun {
-    fn scope(&self, of_totals: bool) -> Scope<'_> {
-        Scope { plan: &self.plan, of_totals, population: &self.population }
+    fn scope<'a>(&'a self, of_totals: bool, job: &'a Job, memory: &'a Reservation) -> Scope<'a> {
+        Scope { plan: &self.plan, of_totals, population: &self.population, job, memory }
     }
 
     /// What the shards are asked, for a level's aggregates at `positions`.
@@ -219,43 +204,39 @@ impl<'a> Execution<'a> {
         let has_one_group = level.scan.keys.is_empty() && level.scan.periods.is_none();
         // The first scan finds the groups, and the aggregates that need no slices.
         let received = if has_one_group && slices.others.is_empty() && !slices.sliced.is_empty() {
-            Received::default()
+            Vec::new()
         } else {
             self.scan(&run.shard_set, &run.scan(of_totals, &slices.others, 0..HASH_END)).await?
         };
         let (shared, others) = (run.clone(), std::mem::take(&mut slices.others));
         let merging = move |job: &Job| {
-            merge(shared.scope(of_totals), &others, received.shards(), job, &shared.memory)
+            merge(shared.scope(of_totals, job, &shared.memory), &others, &pages(&received))
         };
         let mut groups = self.on_pool(STEP, merging).await?;
 
         while let Some(hashes) = slices.peek() {
             let scan = run.scan(of_totals, &slices.sliced, hashes);
             let received = self.scan(&run.shard_set, &scan).await?;
-            slices.advance(&scan.hashes, received.hashes);
+            slices.advance(&scan.hashes, hash_count(&received));
             let memory = self.backend.resources.reserve();
             let (shared, sliced) = (run.clone(), slices.sliced.clone());
             let adding = move |job: &Job| {
-                let scope = shared.scope(of_totals);
-                groups.add_slice(scope, &sliced, received.shards(), job, &memory).map(|()| groups)
+                let scope = shared.scope(of_totals, job, &memory);
+                groups.add_slice(scope, &sliced, &pages(&received)).map(|()| groups)
             };
             groups = self.on_pool(STEP, adding).await?;
         }
         Ok(groups)
     }
 
-    async fn scan(&mut self, shard_set: &ShardSet, scan: &Scan) -> Result<Received> {
+    async fn scan(&mut self, shard_set: &ShardSet, scan: &Scan) -> Result<Vec<ShardReply>> {
         // The fan-out watches the deadline itself, so that it can name the shard that is late.
         let replies =
             shard_set.scan(&self.query.table, scan, self.deadline, &self.backend.resources).await?;
         self.stats.shards = replies.len() as u32;
         self.stats.rows_scanned += replies.iter().map(|reply| reply.rows_scanned).sum::<u64>();
-        let (shards, _pages_memory): (Vec<_>, _) =
-            replies.into_iter().map(|reply| (reply.pages, reply.memory)).unzip();
-        let partials = shards.iter().flatten().flat_map(|page| &page.partials);
-        let hashes = partials.map(|partial| partial.hashes.len() as u64 / 8).sum();
-        self.stats.hashes_received += hashes;
-        Ok(Received { shards, hashes, _pages_memory })
+        self.stats.hashes_received += hash_count(&replies);
+        Ok(replies)
     }
 
     pub async fn on_pool<T: Send + 'static>(
@@ -265,6 +246,15 @@ impl<'a> Execution<'a> {
     ) -> Result<T> {
         until(self.deadline, step, self.backend.resources.run(self.deadline, work)).await
     }
+}
+
+fn pages(replies: &[ShardReply]) -> Vec<&[Page]> {
+    replies.iter().map(|reply| &reply.pages[..]).collect()
+}
+
+fn hash_count(replies: &[ShardReply]) -> u64 {
+    let partials = replies.iter().flat_map(|reply| &reply.pages).flat_map(|page| &page.partials);
+    partials.map(|partial| partial.hashes.len() as u64 / 8).sum()
 }
 
 /// What the planner needs to know of a stored table.

@@ -57,25 +57,19 @@ impl<'a> Predicate<'a> {
         match self {
             Self::Values(..) => false,
             Self::All(parts) => parts.iter().any(|part| part.asks_more_of(column)),
-            other => other.reads(column),
+            other => other.leaves().iter().any(|leaf| match leaf {
+                Self::Values(at, _) => *at == column,
+                Self::Opaque(expr, ..) => expr.columns().contains(&column),
+                _ => false,
+            }),
         }
     }
 
-    fn reads(&self, column: usize) -> bool {
+    /// The parts that are not an AND or an OR.
+    pub fn leaves(&self) -> Vec<&Self> {
         match self {
-            Self::Always(_) => false,
-            Self::Values(at, _) => *at == column,
-            Self::All(parts) | Self::Any(parts) => parts.iter().any(|part| part.reads(column)),
-            Self::Opaque(expr, ..) => expr.columns().contains(&column),
-        }
-    }
-
-    /// How many opaque expressions it has.
-    pub fn expressions(&self) -> usize {
-        match self {
-            Self::Always(_) | Self::Values(..) => 0,
-            Self::All(parts) | Self::Any(parts) => parts.iter().map(Self::expressions).sum(),
-            Self::Opaque(..) => 1,
+            Self::All(parts) | Self::Any(parts) => parts.iter().flat_map(Self::leaves).collect(),
+            leaf => vec![leaf],
         }
     }
 

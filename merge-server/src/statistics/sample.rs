@@ -30,11 +30,15 @@ impl<'a> SampledRows<'a> {
         others: &[Expr],
         zone: &'a Zone,
     ) -> Self {
-        let terms = predicate_terms(predicate) + others.iter().map(terms).sum::<usize>();
+        let (mut terms, mut expressions) = (others.iter().map(terms_of).sum::<usize>(), 0);
+        for leaf in predicate.leaves() {
+            terms += if let Predicate::Opaque(expr, ..) = leaf { terms_of(expr) } else { 1 };
+            expressions += usize::from(matches!(leaf, Predicate::Opaque(..)));
+        }
         let held = statistics.columns.values().map(|it| it.sample.len()).min().unwrap_or(0);
         let count = held.min(statistics.sample_rows / terms.div_ceil(FULL_TERMS).max(1));
         let rows = (0..count).map(|at| at * held / count).collect();
-        Self { statistics, zone, rows, expressions: predicate.expressions() }
+        Self { statistics, zone, rows, expressions }
     }
 
     pub fn is_whole_table(&self) -> bool {
@@ -63,21 +67,13 @@ pub fn giving(values: &Vector, truth: bool, if_failed: bool) -> Vec<bool> {
     values.states.iter().zip(values.integers()).map(gives).collect()
 }
 
-fn predicate_terms(predicate: &Predicate) -> usize {
-    match predicate {
-        Predicate::Always(_) | Predicate::Values(..) => 1,
-        Predicate::All(parts) | Predicate::Any(parts) => parts.iter().map(predicate_terms).sum(),
-        Predicate::Opaque(expr, ..) => terms(expr),
-    }
-}
-
-fn terms(expr: &Expr) -> usize {
+fn terms_of(expr: &Expr) -> usize {
     match &expr.node {
         Node::Literal(Value::Text(text)) => 1 + text.len() / TERM_BYTES,
         Node::Literal(_) | Node::Column(_) => 1,
         Node::Call(Function::In(list), arguments) => {
-            list.len().div_ceil(FULL_TERMS) + arguments.iter().map(terms).sum::<usize>()
+            list.len().div_ceil(FULL_TERMS) + arguments.iter().map(terms_of).sum::<usize>()
         }
-        Node::Call(_, arguments) => 1 + arguments.iter().map(terms).sum::<usize>(),
+        Node::Call(_, arguments) => 1 + arguments.iter().map(terms_of).sum::<usize>(),
     }
 }

@@ -49,9 +49,8 @@ impl<'a> MergedRows<'a> {
         memory.grow(size_of::<u32>() * self.count() as usize)?;
         if self.plan.calendar.is_some() {
             // No key is kept then, and the totals have a row for each bucket, in order.
-            return Ok((0..self.count())
-                .map(|row| self.main.row_map.split(row).0 as u32)
-                .collect());
+            let bucket = |row| self.main.row_map.split(row).0 as u32;
+            return Ok((0..self.count()).map(bucket).collect());
         }
         memory.grow(totals.row_map.count() as usize * (KEY_OVERHEAD_BYTES + 18 * kept.len()))?;
         let mut index = KeySet::default();

@@ -21,12 +21,14 @@ pub use keys::KEY_OVERHEAD_BYTES;
 use row_map::RowMap;
 pub use slices::{SLICE_HASHES, Slices};
 
-/// One level of a plan, and the actors that it reads.
+/// One level of a plan, the actors that it reads, and the time and memory that merging may use.
 #[derive(Clone, Copy)]
 pub struct Scope<'a> {
     pub plan: &'a Plan,
     pub of_totals: bool,
     pub population: &'a Population,
+    pub job: &'a Job,
+    pub memory: &'a Reservation,
 }
 
 impl<'a> Scope<'a> {
@@ -64,14 +66,8 @@ impl AggregateState {
 
 /// `shards` has each shard's pages, in shard order, with the level's aggregates at the positions
 /// `aggregates`. The others come later, in slices.
-pub fn merge(
-    scope: Scope,
-    aggregates: &[usize],
-    shards: &[Vec<Page>],
-    job: &Job,
-    memory: &Reservation,
-) -> Result<Groups> {
-    let level = scope.level();
+pub fn merge(scope: Scope, aggregates: &[usize], shards: &[&[Page]]) -> Result<Groups> {
+    let (level, Scope { job, memory, .. }) = (scope.level(), scope);
     let pages = pages_of(shards, aggregates)?;
     let (mut keys, numbers) = keys::number(&pages, job, memory)?;
     if level.scan.keys.is_empty() && level.scan.periods.is_none() && keys.count() == 0 {
@@ -86,13 +82,13 @@ pub fn merge(
         }
     }
     let (groups, shards) = (keys.count() + 1, shards.len());
-    let replies = Replies { scope, aggregates, pages, numbers, groups, shards, job, memory };
+    let replies = Replies { scope, aggregates, pages, numbers, groups, shards };
     let states = level.merges.iter().map(|merge| match replies.of_merge(merge) {
         Some(partials) => aggregates::merge(merge.function, &partials).map(AggregateState::Whole),
         None => repeated(0, groups, memory).map(AggregateState::Sliced),
     });
     let states = states.collect::<Result<_>>()?;
-    let row_map = RowMap::new(scope.plan, scope.of_totals, keys, job, memory)?;
+    let row_map = RowMap::new(scope, keys)?;
     let compare = |comparison| match replies.of_comparison(comparison) {
         Some(sides) => row_map.compare(comparison, &sides),
         None => repeated(sets::NONE, row_map.count() as usize, memory),
@@ -102,15 +98,15 @@ pub fn merge(
 }
 
 /// Every page, with the number of its shard.
-fn pages_of<'a>(shards: &'a [Vec<Page>], aggregates: &[usize]) -> Result<Vec<(usize, &'a Page)>> {
-    let pages = shards
-        .iter()
-        .enumerate()
-        .flat_map(|(shard, pages)| pages.iter().map(move |page| (shard, page)));
-    let checked = |(shard, page): (usize, &'a Page)| {
-        (page.partials.len() == aggregates.len()).then_some((shard, page)).ok_or(shard)
-    };
-    pages.map(checked).collect::<Result<_, _>>().map_err(malformed)
+fn pages_of<'a>(shards: &[&'a [Page]], aggregates: &[usize]) -> Result<Vec<(usize, &'a Page)>> {
+    let mut all = Vec::new();
+    for (shard, pages) in shards.iter().enumerate() {
+        if pages.iter().any(|page| page.partials.len() != aggregates.len()) {
+            return Err(malformed(shard));
+        }
+        all.extend(pages.iter().map(|page| (shard, page)));
+    }
+    Ok(all)
 }
 
 /// The pages of one scan, with their groups numbered.
@@ -122,8 +118,6 @@ struct Replies<'a> {
     numbers: Vec<Vec<u32>>,
     groups: usize,
     shards: usize,
-    job: &'a Job,
-    memory: &'a Reservation,
 }
 
 impl Replies<'_> {
@@ -138,20 +132,13 @@ impl Replies<'_> {
 
     /// `None` if this scan lacks it.
     fn of_aggregate(&self, aggregate: usize) -> Option<Partials<'_>> {
-        let Self { scope, groups, shards, job, memory, .. } = *self;
+        let Scope { population, job, memory, .. } = self.scope;
         let position = self.aggregates.binary_search(&aggregate).ok()?;
         let parts = self.pages.iter().zip(&self.numbers).map(|(&(shard, page), groups)| {
             PagePartial { shard, groups, partial: &page.partials[position] }
         });
-        Some(Partials {
-            kind: &scope.level().scan.aggregates[aggregate].kind,
-            share: None,
-            population: scope.population,
-            shards,
-            job,
-            memory,
-            parts: parts.collect(),
-            groups,
-        })
+        let kind = &self.scope.level().scan.aggregates[aggregate].kind;
+        let (parts, groups, shards) = (parts.collect(), self.groups, self.shards);
+        Some(Partials { kind, share: None, population, shards, job, memory, parts, groups })
     }
 }

@@ -7,8 +7,9 @@ use quadrat_core::key::{self, KeySet};
 use quadrat_core::{DataType, Error, Result};
 use quadrat_service::resources::{Job, Reservation};
 use quadrat_sketch::Estimate;
-use quadrat_sql::plan::{Calendar, Level, Plan, SetComparison};
+use quadrat_sql::plan::{Calendar, Level, SetComparison};
 
+use super::Scope;
 use super::keys::{KEY_OVERHEAD_BYTES, Keys};
 use crate::query::aggregates::{Partials, sets};
 
@@ -24,13 +25,8 @@ pub struct RowMap {
 }
 
 impl RowMap {
-    pub fn new(
-        plan: &Plan,
-        of_totals: bool,
-        groups: Keys,
-        job: &Job,
-        memory: &Reservation,
-    ) -> Result<Self> {
+    pub fn new(scope: Scope, groups: Keys) -> Result<Self> {
+        let Scope { plan, of_totals, job, memory, .. } = scope;
         let Some(calendar) = &plan.calendar else {
             return Ok(Self { keys: groups, groups: Vec::new(), frames: 0 });
         };

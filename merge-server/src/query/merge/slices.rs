@@ -10,7 +10,6 @@ use quadrat_core::Result;
 use quadrat_core::key::KeySet;
 use quadrat_core::scan::{AggregateKind, Sampling};
 use quadrat_proto::internal::Page;
-use quadrat_service::resources::{Job, Reservation};
 use quadrat_sketch::HASH_END;
 use quadrat_sql::plan::Level;
 
@@ -71,10 +70,9 @@ impl Groups {
         &mut self,
         scope: Scope,
         aggregates: &[usize],
-        shards: &[Vec<Page>],
-        job: &Job,
-        memory: &Reservation,
+        shards: &[&[Page]],
     ) -> Result<()> {
+        let Scope { job, memory, .. } = scope;
         let pages = pages_of(shards, aggregates)?;
         memory.grow(pages.iter().map(|(_, page)| size_of_val(&page.key_lengths[..])).sum())?;
         let numbers = pages.iter().map(|(shard, page)| {
@@ -83,7 +81,7 @@ impl Groups {
         });
         let numbers = numbers.collect::<Result<_>>()?;
         let (groups, shards) = (self.index.len() + 1, shards.len());
-        let replies = Replies { scope, aggregates, pages, numbers, groups, shards, job, memory };
+        let replies = Replies { scope, aggregates, pages, numbers, groups, shards };
         let level = scope.level();
         for (merge, state) in level.merges.iter().zip(&mut self.states) {
             if let (Some(partials), AggregateState::Sliced(counts)) =

@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod merging;
+mod preparing;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -72,9 +73,9 @@ fn try_answer(sql: &str, shards: Vec<Vec<Page>>, budget_bytes: usize) -> Result<
     let plan = planned(sql)?;
     on_pool(budget_bytes, move |job, memory| {
         let population = &Population::new(plan.main.scan.hash_codes);
-        let scope = Scope { plan: &plan, of_totals: false, population };
+        let scope = Scope { plan: &plan, of_totals: false, population, job, memory };
         let aggregates = Vec::from_iter(0..plan.main.scan.aggregates.len());
-        let groups = merge(scope, &aggregates, &shards, job, memory)?;
+        let groups = merge(scope, &aggregates, &Vec::from_iter(shards.iter().map(Vec::as_slice)))?;
         let finished = finish(&plan, groups, None, false, job, memory)?;
         let rows = finished.batches.into_iter().flat_map(ResultBatch::into_rows).collect();
         Ok(Answered { rows, warnings: finished.warnings })
