@@ -218,7 +218,7 @@ fn deadline_within(caller_deadline: Option<Instant>) -> Instant {
     caller_deadline.into_iter().fold(Instant::now() + TIMEOUT, Instant::min)
 }
 
-/// Keeps the cause of a timeout but not its advice, which is for queries: only they have a `timeout`.
+/// Keeps the cause of a timeout but not its advice, since only a query has a `timeout` to raise.
 fn with_own_advice(error: Error) -> Error {
     let Error::Timeout(message) = error else { return error };
     let cause = message.split_once("; ").map_or(&*message, |(cause, _)| cause);

@@ -18,7 +18,7 @@ use quadrat_sql::parse::Statement;
 use quadrat_sql::plan::{self, Plan, Question, TableFacts};
 use quadrat_store::{Lease, Table};
 
-use super::finish::{Finished, finish};
+use super::finish::{Finished, MergedRows, finish};
 use super::forecast::{FilterOrder, Forecaster, columns_of};
 use super::merge::{Groups, Scope, Slices, merge};
 use crate::Backend;
@@ -140,8 +140,8 @@ impl<'a> Execution<'a> {
         Ok(population.knowing(&heavy))
     }
 
-    /// The best order of the plan's filters, and the memory that it is likely to take. No query waits
-    /// for statistics: until they are here, it runs as it was written.
+    /// The best order of the plan's filters, and the memory that it is likely to take. No query
+    /// waits for statistics: until they are here, it runs as it was written.
     async fn forecast(&self, plan: Arc<Plan>) -> Result<(Option<FilterOrder>, usize)> {
         let (table, scan) = (&self.query.table, &plan.main.scan);
         let has_use = scan.conditions.len() > 1 || !plan.key_types.is_empty();
@@ -192,8 +192,9 @@ impl<'a> Execution<'a> {
             None => None,
         };
         let is_partial = run.shard_set.is_partial();
-        let finishing =
-            move |job: &Job| finish(&run.plan, main, totals, is_partial, job, &run.memory);
+        let finishing = move |job: &Job| {
+            finish(MergedRows::new(&run.plan, main, totals, is_partial, job, &run.memory)?)
+        };
         self.on_pool("building its rows", finishing).await
     }
 

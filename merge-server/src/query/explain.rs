@@ -1,4 +1,4 @@
-//! `EXPLAIN`: what a query would read, and how sure each of its measures would be. It scans nothing.
+//! `EXPLAIN`: what a query would read, and how sure each measure would be. It scans nothing.
 
 use std::ops::Range;
 use std::sync::Arc;

@@ -62,7 +62,7 @@ pub fn columns_of(plan: &Plan, schema: &Schema) -> Vec<usize> {
 }
 
 impl Forecaster<'_> {
-    /// Puts the conditions that keep the fewest rows first, and tells the shards how many they keep.
+    /// Puts the conditions that keep the fewest rows first, and says how many they keep.
     pub fn order_filters(&self, scan: &Scan) -> FilterOrder {
         if scan.conditions.len() < 2 {
             return FilterOrder { conditions: scan.conditions.clone(), kept_shares: Vec::new() };
@@ -155,7 +155,7 @@ impl Forecaster<'_> {
         conditions
     }
 
-    /// What the shards send for a level whose keys have so many `combinations`, and its merged form.
+    /// What the shards send for a level with so many `combinations` of keys, and its merged form.
     fn bytes_of(&self, level: &Level, rows: f64, combinations: f64) -> f64 {
         let scan = &level.scan;
         let row_uses = rows * level.deepest_overlap() as f64;

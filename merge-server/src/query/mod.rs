@@ -1,8 +1,7 @@
 //! A query, from top to bottom: parse, plan, fan out, merge, finish.
 //!
-//! Every protocol calls [`prepare`] and then [`execute()`].
-//!
-//! One deadline covers all the steps. Planning, merging and finishing run on the CPU pool.
+//! Every protocol calls [`prepare`] and then [`execute()`]. One deadline covers both.
+//! Planning, merging and finishing run on the CPU pool.
 
 mod aggregates;
 mod estimate_rows;

@@ -81,7 +81,7 @@ impl Cache {
     }
 
     /// Statistics for choices that can't change an answer. They may be of an earlier version, and
-    /// their estimates are rough and quick. This never waits: on a miss it fetches for the next caller.
+    /// their estimates are rough and quick. This never waits: a miss starts a fetch for later.
     pub fn recent(self: &Arc<Self>, table: &Arc<Table>, positions: &[usize]) -> Option<Statistics> {
         let (mut columns, mut missing) = (BTreeMap::new(), BTreeSet::new());
         for &position in positions {

@@ -11,7 +11,7 @@ use quadrat_sketch::statistics::{Key, ValueSet, integer_key, text_key};
 
 use super::keys;
 
-/// What becomes of a row that can't be judged because its text was cut. The truth lies between the two.
+/// How to count a row whose text was cut too short to judge. The truth lies between the two.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum CutText {
     Kept,

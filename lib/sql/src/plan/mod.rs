@@ -21,7 +21,6 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use bind::{Binder, ExprPlace};
 use quadrat_core::expr::{Expr, MAX_DEPTH, Node};
 use quadrat_core::scan::{Aggregate, AggregateKind, Scan};
 use quadrat_core::{Column, DataType, Result, Schema, Value, invalid};
@@ -30,6 +29,7 @@ use quadrat_sketch::{HASH_CODES, HASH_END};
 use crate::aggregates::{AggregateFunction, Context, is_not_null};
 use crate::parse::{Statement, too_deep};
 use crate::settings::Settings;
+use bind::{Binder, ExprPlace};
 use clauses::Clauses;
 pub use fragments::{bind_predicate, check_definitions, describe};
 pub use frames::{Frame, Reach};
@@ -62,8 +62,8 @@ pub struct Question<'a> {
     pub winners: &'a [Vec<Value>],
 }
 
-/// A plan never changes once it is made. Outside the levels, an expression's
-/// columns are a row's keys and then its measures.
+/// A plan never changes once it is made. Outside the levels, an expression's columns are a row's
+/// keys and then its measures.
 pub struct Plan {
     pub shape: Shape,
     pub main: Level,

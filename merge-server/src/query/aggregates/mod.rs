@@ -11,11 +11,12 @@ mod sum;
 mod theta;
 mod unique;
 
-pub use partials::{PagePartial, Partials, malformed, repeated};
 use quadrat_core::result::{Accuracy, Cell};
 use quadrat_core::{Result, Value};
 use quadrat_sketch::Estimate;
 use quadrat_sql::aggregates::AggregateFunction;
+
+pub use partials::{PagePartial, Partials, malformed, repeated};
 pub use unique::unions;
 
 pub fn merge(function: AggregateFunction, partials: &Partials) -> Result<Merged> {

@@ -37,9 +37,7 @@ pub fn merge(partials: &Partials) -> Result<Merged> {
             // NaN and each infinity have a bin to themselves.
             _ => Accuracy::Exact,
         };
-        Ok(MergedValue::new(
-            quantile.map_or(Value::Null, |(value, ..)| Value::Float(value)),
-            accuracy,
-        ))
+        let value = quantile.map_or(Value::Null, |(value, ..)| Value::Float(value));
+        Ok(MergedValue::new(value, accuracy))
     }))
 }

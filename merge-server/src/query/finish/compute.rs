@@ -3,7 +3,6 @@
 use quadrat_core::expr::{Expr, Node, Vector, evaluate};
 use quadrat_core::result::{Accuracy, Cell, MarkedValues};
 use quadrat_core::{DataType, Result};
-use quadrat_service::resources::Reservation;
 
 use super::accuracy;
 use super::rows::MergedRows;
@@ -42,12 +41,8 @@ pub struct Computed {
     pub read_estimates: bool,
 }
 
-pub fn compute(
-    expr: &Expr,
-    all: &MergedRows,
-    rows: &[u32],
-    memory: &Reservation,
-) -> Result<Computed> {
+pub fn compute(expr: &Expr, all: &MergedRows, rows: &[u32]) -> Result<Computed> {
+    all.job.check()?;
     if let Node::Column(position) = expr.node {
         let cells = all.read(position, rows)?;
         return Ok(Computed { read_estimates: !cells.is_exact(), cells });
@@ -59,7 +54,7 @@ pub fn compute(
     let inputs = Inputs { positions, columns, counts };
     // Once in the vector, and once in the cells.
     let working_bytes = 2 * inputs.text_bytes(expr, rows.len());
-    memory.grow(working_bytes)?;
+    all.memory.grow(working_bytes)?;
     let zone = &all.plan.main.scan.zone;
     let read_estimates = !inputs.columns.iter().all(MarkedValues::is_exact);
     let (values, accuracies) = if read_estimates {
@@ -74,6 +69,6 @@ pub fn compute(
         let accuracy = accuracies.get(row).copied().unwrap_or(Accuracy::Exact);
         cells.push(Cell { value: values.value(row), accuracy });
     }
-    memory.shrink(working_bytes);
+    all.memory.shrink(working_bytes);
     Ok(Computed { cells, read_estimates })
 }

@@ -7,16 +7,15 @@ mod compute;
 mod order;
 mod rows;
 
-use compute::compute;
 use quadrat_core::key::{self, KeySet};
 use quadrat_core::result::{Accuracy, Cell, ResultBatch, budget_bytes};
 use quadrat_core::{Error, Result, Value};
-use quadrat_service::resources::{Job, Reservation};
 use quadrat_sketch::HASH_CODES;
-use quadrat_sql::plan::{MAX_RESULT_ROWS, Plan, Shape};
-use rows::MergedRows;
+use quadrat_sql::plan::{MAX_RESULT_ROWS, Shape};
 
-use super::merge::{Groups, KEY_OVERHEAD_BYTES};
+use super::merge::KEY_OVERHEAD_BYTES;
+use compute::compute;
+pub use rows::MergedRows;
 
 const BLOCK_ROWS: usize = 1024;
 
@@ -40,26 +39,15 @@ pub struct Finished {
 
 struct Finisher<'a> {
     rows: MergedRows<'a>,
-    job: &'a Job,
-    memory: &'a Reservation,
     filtered_on_estimates: bool,
     ordered_on_estimates: bool,
     told_estimates_apart: bool,
 }
 
-/// `is_partial` says whether some shards went unread.
-pub fn finish(
-    plan: &Plan,
-    main: Groups,
-    totals: Option<Groups>,
-    is_partial: bool,
-    job: &Job,
-    memory: &Reservation,
-) -> Result<Finished> {
+pub fn finish(rows: MergedRows) -> Result<Finished> {
+    let plan = rows.plan;
     let mut finisher = Finisher {
-        rows: MergedRows::new(plan, main, totals, is_partial, job, memory)?,
-        job,
-        memory,
+        rows,
         filtered_on_estimates: false,
         ordered_on_estimates: false,
         told_estimates_apart: false,
@@ -104,13 +92,12 @@ impl Finisher<'_> {
     /// The rows that HAVING keeps.
     fn having(&mut self) -> Result<Vec<u32>> {
         // For the lists of row numbers, here and in ordering.
-        self.memory.grow(4 * size_of::<u32>() * self.rows.count() as usize)?;
+        self.rows.memory.grow(4 * size_of::<u32>() * self.rows.count() as usize)?;
         let all: Vec<u32> = (0..self.rows.count()).collect();
         let Some(condition) = &self.rows.plan.having else { return Ok(all) };
         let mut passed = Vec::new();
         for block in all.chunks(BLOCK_ROWS) {
-            self.job.check()?;
-            let computed = compute(condition, &self.rows, block, self.memory)?;
+            let computed = compute(condition, &self.rows, block)?;
             self.filtered_on_estimates |= computed.read_estimates;
             let truths = computed.cells.values.iter().map(|it| matches!(it, Value::Boolean(true)));
             passed.extend(block.iter().zip(truths).filter(|(_, truth)| *truth).map(|(row, _)| row));
@@ -125,15 +112,14 @@ impl Finisher<'_> {
         for block in rows.chunks(BLOCK_ROWS) {
             let mut keys = vec![Vec::new(); block.len()];
             for output in &self.rows.plan.outputs {
-                self.job.check()?;
-                let computed = compute(output, &self.rows, block, self.memory)?;
+                let computed = compute(output, &self.rows, block)?;
                 self.told_estimates_apart |= computed.read_estimates;
-                self.memory.grow(9 * block.len() + computed.cells.text_bytes())?;
+                self.rows.memory.grow(9 * block.len() + computed.cells.text_bytes())?;
                 keys.iter_mut()
                     .zip(&computed.cells.values)
                     .for_each(|(key, it)| key::encode(it, key));
             }
-            self.memory.grow(KEY_OVERHEAD_BYTES * block.len())?;
+            self.rows.memory.grow(KEY_OVERHEAD_BYTES * block.len())?;
             for (row, key) in block.iter().zip(keys) {
                 if seen.intern(&key) as usize == kept.len() {
                     kept.push(*row);
@@ -148,7 +134,7 @@ impl Finisher<'_> {
         let mut all = Vec::new();
         for row in rows {
             let repeats = self.rows.repeats(*row)?.min(count - all.len());
-            self.memory.grow(2 * size_of::<u32>() * repeats)?;
+            self.rows.memory.grow(2 * size_of::<u32>() * repeats)?;
             all.resize(all.len() + repeats, *row);
         }
         Ok(all)
@@ -159,7 +145,7 @@ impl Finisher<'_> {
         for measure in
             self.rows.plan.measures.iter().filter(|it| it.request.nature().has_interval())
         {
-            self.job.check()?;
+            self.rows.job.check()?;
             for row in rows {
                 let Cell { value, accuracy } = self.rows.measure(measure, *row)?;
                 let is_within = match (accuracy::number(&value), accuracy) {
@@ -180,12 +166,11 @@ impl Finisher<'_> {
     /// The SELECT list, with a batch for each block of rows.
     fn project(&self, chosen: &[u32]) -> Result<Vec<ResultBatch>> {
         let outputs = &self.rows.plan.outputs;
-        self.memory.grow(budget_bytes(chosen.len(), outputs.len()))?;
+        self.rows.memory.grow(budget_bytes(chosen.len(), outputs.len()))?;
         let batch = |block: &[u32]| {
             let columns = outputs.iter().map(|output| {
-                self.job.check()?;
-                let cells = compute(output, &self.rows, block, self.memory)?.cells;
-                self.memory.grow(cells.text_bytes()).map(|()| cells)
+                let cells = compute(output, &self.rows, block)?.cells;
+                self.rows.memory.grow(cells.text_bytes()).map(|()| cells)
             });
             Ok(ResultBatch { rows: block.len(), columns: columns.collect::<Result<_>>()? })
         };

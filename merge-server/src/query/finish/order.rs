@@ -31,12 +31,12 @@ impl Finisher<'_> {
                 charged += self.charge(&best.ahead[kept..])?;
                 if best.ahead.len() >= wanted.saturating_mul(2) {
                     best.raise_bar();
-                    self.memory.shrink(charged);
+                    self.rows.memory.shrink(charged);
                     charged = self.charge(&best.ahead)?;
                 }
             }
             best.raise_bar();
-            self.memory.shrink(charged);
+            self.rows.memory.shrink(charged);
             chosen.extend(best.ahead.iter().map(|(_, row)| row));
             tied = best.tied;
         }
@@ -68,7 +68,7 @@ impl Finisher<'_> {
                 }
                 rows[tie].iter_mut().zip(run).for_each(|(row, entry)| *row = entry.1);
             }
-            self.memory.shrink(charged);
+            self.rows.memory.shrink(charged);
         }
         Ok(())
     }
@@ -78,8 +78,7 @@ impl Finisher<'_> {
         key: &SortKey,
         block: &'b [u32],
     ) -> Result<impl Iterator<Item = KeyedRow> + use<'b>> {
-        self.job.check()?;
-        let computed = compute(&key.expr, &self.rows, block, self.memory)?;
+        let computed = compute(&key.expr, &self.rows, block)?;
         self.ordered_on_estimates |= computed.read_estimates;
         Ok(computed.cells.values.into_iter().zip(block.iter().copied()))
     }
@@ -88,7 +87,7 @@ impl Finisher<'_> {
     fn charge(&self, entries: &[KeyedRow]) -> Result<usize> {
         let bytes = 2 * size_of_val(entries)
             + entries.iter().map(|entry| entry.0.text_bytes()).sum::<usize>();
-        self.memory.grow(bytes).map(|()| bytes)
+        self.rows.memory.grow(bytes).map(|()| bytes)
     }
 }
 

@@ -14,6 +14,8 @@ use crate::query::merge::{Groups, KEY_OVERHEAD_BYTES};
 
 pub struct MergedRows<'a> {
     pub plan: &'a Plan,
+    pub job: &'a Job,
+    pub memory: &'a Reservation,
     /// Whether some shards went unread.
     is_partial: bool,
     main: Groups,
@@ -27,25 +29,20 @@ impl<'a> MergedRows<'a> {
         main: Groups,
         totals: Option<Groups>,
         is_partial: bool,
-        job: &Job,
-        memory: &Reservation,
+        job: &'a Job,
+        memory: &'a Reservation,
     ) -> Result<Self> {
-        let mut rows = Self { plan, is_partial, main, totals: None };
+        let mut rows = Self { plan, job, memory, is_partial, main, totals: None };
         if let Some((totals, planned)) = totals.zip(plan.totals.as_ref()) {
-            let matches = rows.matches(&totals, &planned.keys, job, memory)?;
+            let matches = rows.matches(&totals, &planned.keys)?;
             rows.totals = Some((totals, matches));
         }
         Ok(rows)
     }
 
     /// For each row, the row of `totals` that has the same bucket and the same `kept` keys.
-    fn matches(
-        &self,
-        totals: &Groups,
-        kept: &[usize],
-        job: &Job,
-        memory: &Reservation,
-    ) -> Result<Vec<u32>> {
+    fn matches(&self, totals: &Groups, kept: &[usize]) -> Result<Vec<u32>> {
+        let Self { job, memory, .. } = *self;
         memory.grow(size_of::<u32>() * self.count() as usize)?;
         if self.plan.calendar.is_some() {
             // No key is kept then, and the totals have a row for each bucket, in order.

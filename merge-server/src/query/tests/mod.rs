@@ -17,7 +17,7 @@ use quadrat_sql::parse;
 use quadrat_sql::plan::{self, Plan, Question, TableFacts};
 use quadrat_sql::{Limits, Settings};
 
-use super::finish::finish;
+use super::finish::{MergedRows, finish};
 use super::merge::{Scope, merge};
 
 const TABLE_ROWS: u64 = 1_000_000;
@@ -76,7 +76,7 @@ fn try_answer(sql: &str, shards: Vec<Vec<Page>>, budget_bytes: usize) -> Result<
         let scope = Scope { plan: &plan, of_totals: false, population, job, memory };
         let aggregates = Vec::from_iter(0..plan.main.scan.aggregates.len());
         let groups = merge(scope, &aggregates, &Vec::from_iter(shards.iter().map(Vec::as_slice)))?;
-        let finished = finish(&plan, groups, None, false, job, memory)?;
+        let finished = finish(MergedRows::new(&plan, groups, None, false, job, memory)?)?;
         let rows = finished.batches.into_iter().flat_map(ResultBatch::into_rows).collect();
         Ok(Answered { rows, warnings: finished.warnings })
     })
