@@ -137,6 +137,32 @@ fn a_server_waits_for_a_store_that_is_down_when_it_starts() {
 }
 
 #[test]
+fn only_the_status_says_whether_a_store_is_worth_waiting_for() {
+    let mock = Mock::start();
+    for (status, words) in [(501, "501 Not Implemented"), (301, "check AWS_REGION")] {
+        mock.misbehave(move |_| Some(Fault::Answer(status, String::new())));
+        let error = Output::of(&mut doomed(&mock, STORE)).failure();
+        assert!(error.contains(words) && !error.contains("waiting"), "{error}");
+    }
+
+    // The server hangs up once more than the client retries, and then refuses, to end the wait.
+    let mut outage = 0..11;
+    mock.misbehave(move |_| {
+        Some(outage.next().map_or(Fault::Answer(403, String::new()), |_| Fault::DoAndHangUp))
+    });
+    let error = Output::of(&mut doomed(&mock, "s3://redirects/prefix")).failure();
+    assert!(error.contains("waiting for the store") && error.contains("403 Forbidden"), "{error}");
+}
+
+#[test]
+fn a_missing_bucket_is_not_taken_for_an_empty_store() {
+    let mock = Mock::start();
+    mock.misbehave(|_| Some(Fault::Answer(404, "<Error><Code>NoSuchBucket</Code></Error>".into())));
+    let error = Output::of(&mut doomed(&mock, STORE)).failure();
+    assert!(error.contains("404 Not Found (NoSuchBucket); create the bucket first"), "{error}");
+}
+
+#[test]
 fn no_secret_reaches_an_error_or_a_log_though_the_server_repeats_it() {
     const TOKEN: &str = "a-session-token";
     let mock = Mock::start();

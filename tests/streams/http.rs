@@ -16,6 +16,12 @@ fn gzip(plain: impl AsRef<[u8]>) -> Vec<u8> {
     encoder.finish().unwrap()
 }
 
+fn post_gzip(server: &Server, key: &str, packed: impl AsRef<[u8]>) -> Response {
+    let headers = [("Content-Encoding", "gzip"), ("Idempotency-Key", key)];
+    let headers = &headers[..if key.is_empty() { 1 } else { 2 }];
+    request(server.http, "POST", EVENTS, headers, packed.as_ref()).unwrap()
+}
+
 /// Sends a request's head, with one more header, and leaves the body to the test.
 fn open(server: &Server, header: &str) -> TcpStream {
     let mut stream = TcpStream::connect(server.http).unwrap();
@@ -38,7 +44,7 @@ fn a_key_makes_a_retry_add_nothing_and_without_one_every_request_counts() {
     };
     assert_eq!(accepted(post(&cluster.merge, "é/1", users(0..3))), reply(3));
     cluster.merge.restart();
-    assert_eq!(accepted(post(&cluster.merge, "é/1", gzip(users(0..3)))), reply(0));
+    assert_eq!(accepted(post_gzip(&cluster.merge, "é/1", gzip(users(0..3)))), reply(0));
     assert_refused(&post(&cluster.merge, "é/1", users(0..4)), 409, "other content");
     for _ in 0..2 {
         assert_eq!(accepted(post(&cluster.merge, "", users(0..3)))["rows"], 3);
@@ -68,14 +74,24 @@ fn a_bad_request_names_its_fault_and_loads_nothing() {
     assert_refused(&post(&cluster.merge, "", "{\"user\":\"ann\"}"), 400, "line 1, column `user`");
     let packed = gzip(users(0..100));
     for length in [1, 9, packed.len() / 2, packed.len() - 8, packed.len() - 1] {
-        assert_refused(&post(&cluster.merge, "", &packed[..length]), 400, "cut short");
+        assert_refused(&post_gzip(&cluster.merge, "", &packed[..length]), 400, "cut short");
     }
-    assert_refused(&post(&cluster.merge, "", [&packed[..], b"{}"].concat()), 400, "damaged");
+    assert_refused(&post_gzip(&cluster.merge, "", [&packed[..], b"{}"].concat()), 400, "damaged");
     let mut cut_off = open(&cluster.merge, "Content-Length: 1000");
     cut_off.write_all(users(0..5).as_bytes()).unwrap();
     cut_off.shutdown(Shutdown::Write).unwrap();
     _ = cut_off.read_to_end(&mut Vec::new());
     assert_eq!(count(&cluster), 1);
+}
+
+#[test]
+fn only_the_header_says_whether_a_body_is_gzip() {
+    let cluster = Cluster::up(1);
+    assert_refused(&post(&cluster.merge, "", gzip(users(0..3))), 400, "`Content-Encoding: gzip`");
+    assert_refused(&post_gzip(&cluster.merge, "", users(0..3)), 400, "gzip is damaged");
+    assert_eq!(accepted(post_gzip(&cluster.merge, "", ""))["rows"], 0);
+    assert_eq!(accepted(post_gzip(&cluster.merge, "", gzip(users(0..3))))["rows"], 3);
+    assert_eq!(count(&cluster), 3);
 }
 
 #[test]
@@ -92,7 +108,7 @@ fn a_body_may_be_an_array_or_indented_or_have_lost_its_line_ends() {
         (&large, 200_000),
     ];
     for (body, rows) in bodies {
-        assert_eq!(accepted(post(&cluster.merge, "", gzip(body)))["rows"], rows);
+        assert_eq!(accepted(post_gzip(&cluster.merge, "", gzip(body)))["rows"], rows);
     }
     assert_refused(&post(&cluster.merge, "", "[{\"user\":1},"), 400, "not closed");
     assert_refused(&post(&cluster.merge, "", "[{\"user\":1},2]"), 400, "not a JSON object");
@@ -133,7 +149,7 @@ fn an_error_about_a_value_names_the_option_in_the_url_that_loads_it() {
 fn a_body_too_large_to_share_is_loaded_alone() {
     let cluster = Cluster::up(2);
     let members = [gzip(users(0..100_000)), gzip(users(100_000..200_000))].concat();
-    assert_eq!(accepted(post(&cluster.merge, "long", &members))["rows"], 200_000);
+    assert_eq!(accepted(post_gzip(&cluster.merge, "long", &members))["rows"], 200_000);
     assert_eq!(accepted(post(&cluster.merge, "long", users(0..200_000)))["already_loaded"], true);
     // Small as text, but 8 MB with its NULLs.
     let keys: String = (0..100).map(|column| format!(",\"c{column}\":1")).collect();
@@ -161,7 +177,7 @@ fn a_body_over_the_limit_is_refused_in_little_memory() {
     }
     assert_eq!(status(&mut endless), "413");
     let ten_gibibytes = gzip(&mebibyte).repeat(10 << 10);
-    assert_refused(&post(&cluster.merge, "", ten_gibibytes), 413, "once decompressed");
+    assert_refused(&post_gzip(&cluster.merge, "", ten_gibibytes), 413, "once decompressed");
 
     assert!(peak() - before < LIMIT_BYTES as u64 * 3 / 4, "from {before} to {}", peak());
     assert_eq!(count(&cluster), 1);

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args};
 use quadrat_core::{Error, Result};
-use quadrat_store::{Damage, VerifiedTable};
+use quadrat_store::{Damage, Table};
 use serde_json::{Value as Json, json};
 
 use crate::output::{Format, counted, note, print_report};
@@ -42,7 +42,7 @@ pub async fn run(args: VerifyArgs) -> Result<()> {
     };
     let credentials = args.credentials.allowed();
     let found = quadrat_store::verify(&url, credentials, &std::env::temp_dir()).await?;
-    let tables: Vec<_> = found.tables.iter().map(table_json).collect();
+    let tables: Vec<_> = found.tables.iter().map(|table| table_json(table)).collect();
     let damage: Vec<_> = found.damage.iter().map(damage_json).collect();
     let report = json!({
         "ok": damage.is_empty(),
@@ -65,8 +65,9 @@ pub async fn run(args: VerifyArgs) -> Result<()> {
     Ok(())
 }
 
-fn table_json(VerifiedTable { name, version, files, rows, bytes }: &VerifiedTable) -> Json {
-    json!({"table": name, "version": version, "files": files, "rows": rows, "bytes": bytes})
+fn table_json(table: &Table) -> Json {
+    let (files, rows, bytes) = (table.files.len(), table.rows(), table.stored_bytes());
+    json!({"table": table.name, "version": table.version, "files": files, "rows": rows, "bytes": bytes})
 }
 
 fn damage_json(Damage { path, message }: &Damage) -> Json {

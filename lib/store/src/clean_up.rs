@@ -25,17 +25,17 @@ pub struct Cleaned {
     pub files: u64,
     pub bytes: u64,
     /// Files that the table doesn't list, but that are too recent or still in use.
-    pub waiting: HashSet<Waiting>,
+    pub waiting: HashSet<WaitingFile>,
 }
 
-/// By file name.
+/// A file that clean-up has yet to delete, by name.
 #[derive(PartialEq, Eq, Hash)]
-pub enum Waiting {
+pub enum WaitingFile {
     Removed(String),
     Stray(String),
 }
 
-struct Stored {
+struct StoredFile {
     name: String,
     start_version: u64,
     bytes: u64,
@@ -46,22 +46,22 @@ struct Stored {
 
 /// The files that a table doesn't list.
 #[derive(Default)]
-struct Survey {
-    due: Vec<Stored>,
-    waiting: HashSet<Waiting>,
+struct Unlisted {
+    due: Vec<StoredFile>,
+    waiting: HashSet<WaitingFile>,
     /// The commit that would make more of them due, now or later.
-    step: Option<Step>,
+    step: Option<FenceStep>,
 }
 
 #[derive(Clone, Copy)]
-enum Step {
+enum FenceStep {
     Fence(u64),
     /// Moves the log past this version. Until then, a new load would begin at a stray's version,
     /// and no fence could tell them apart.
     Pass(u64),
 }
 
-impl Step {
+impl FenceStep {
     fn changes(self, now: &Snapshot) -> Vec<Change> {
         match self {
             Self::Fence(fence) if now.fence < fence => vec![Change::Fence(fence)],
@@ -105,7 +105,7 @@ impl Store {
         Ok(names)
     }
 
-    async fn survey(&self, name: &str, cutoff: i64) -> Result<Survey> {
+    async fn survey(&self, name: &str, cutoff: i64) -> Result<Unlisted> {
         let folder = Folder::of(name)?;
         let leases = self.leases(&folder).await?;
         for lapsed in &leases.lapsed {
@@ -122,11 +122,11 @@ impl Store {
             .map(|file| (file.name.clone(), file))
             .collect();
         match unlisted.values().next_back() {
-            None => return Ok(Survey::default()),
+            None => return Ok(Unlisted::default()),
             Some(latest) if latest.start_version > head.version => {
                 tracing::warn!("`{name}` has files that are later than its log, so all stay");
-                let waiting = unlisted.into_keys().map(Waiting::Stray).collect();
-                return Ok(Survey { waiting, ..Survey::default() });
+                let waiting = unlisted.into_keys().map(WaitingFile::Stray).collect();
+                return Ok(Unlisted { waiting, ..Unlisted::default() });
             }
             Some(_) => {}
         }
@@ -143,13 +143,13 @@ impl Store {
             if commit.committed_micros <= cutoff {
                 settled_version = settled_version.max(version);
             }
-            let mut note_removed = |file: Stored| {
+            let mut note_removed = |file: StoredFile| {
                 let listed_within = file.start_version + 1..version;
                 let is_read = leases.reading.iter().any(|read| listed_within.contains(read));
                 if commit.committed_micros <= cutoff && !is_read {
                     due.push(file);
                 } else {
-                    waiting.insert(Waiting::Removed(file.name));
+                    waiting.insert(WaitingFile::Removed(file.name));
                 }
             };
             for change in &commit.changes {
@@ -174,20 +174,20 @@ impl Store {
             unlisted.into_values().partition(|stray| stray.start_version < head.fence);
         due.extend(fenced);
         // A write keeps its name when it ends, but for the number.
-        let name_of = |stray: &Stored| stray.name.split('#').take(1).collect();
-        waiting.extend(strays.iter().map(name_of).map(Waiting::Stray));
+        let name_of = |stray: &StoredFile| stray.name.split('#').take(1).collect();
+        waiting.extend(strays.iter().map(name_of).map(WaitingFile::Stray));
         strays.retain(|stray| leases.writing.iter().all(|began| stray.start_version < *began));
         let is_stuck =
-            |it: &&Stored| it.start_version == head.version && it.modified_micros <= cutoff;
+            |it: &&StoredFile| it.start_version == head.version && it.modified_micros <= cutoff;
         let step = match strays.iter().rfind(|stray| stray.start_version < settled_version) {
-            Some(stray) => Some(Step::Fence(stray.start_version + 1)),
-            None => strays.iter().find(is_stuck).map(|_| Step::Pass(head.version)),
+            Some(stray) => Some(FenceStep::Fence(stray.start_version + 1)),
+            None => strays.iter().find(is_stuck).map(|_| FenceStep::Pass(head.version)),
         };
-        Ok(Survey { waiting, due, step })
+        Ok(Unlisted { waiting, due, step })
     }
 
     /// Leaves out whatever no writer could have named.
-    async fn stored_files(&self, folder: &Folder) -> Result<Vec<Stored>> {
+    async fn stored_files(&self, folder: &Folder) -> Result<Vec<StoredFile>> {
         let data = folder.data();
         let mut files = match self.local_folder.clone() {
             Some(root) => {
@@ -196,11 +196,9 @@ impl Store {
             }
             None => Vec::new(),
         };
-        let listed = self.objects.inner.list(Some(&data)).try_collect::<Vec<_>>().await;
-        let listed = listed.map_err(|error| self.objects.failed("list", &data, error))?;
-        files.extend(listed.into_iter().filter_map(|object| {
+        files.extend(self.objects.list(&data).await?.into_iter().filter_map(|object| {
             let name = object.location.filename().filter(|name| name.ends_with(".parquet"))?;
-            (object.location == folder.data_file(name)).then_some(Stored {
+            (object.location == folder.data_file(name)).then_some(StoredFile {
                 name: name.to_owned(),
                 start_version: start_version(name)?,
                 bytes: object.size,
@@ -211,7 +209,7 @@ impl Store {
         Ok(files)
     }
 
-    async fn delete(&self, folder: &Folder, file: Stored) -> Result<()> {
+    async fn delete(&self, folder: &Folder, file: StoredFile) -> Result<()> {
         let Some(path) = file.interrupted else {
             return self.objects.delete(&folder.data_file(&file.name)).await;
         };
@@ -225,12 +223,12 @@ impl Store {
 }
 
 /// A file being written in a local store has `#` and a number after its name.
-fn interrupted_writes(folder: PathBuf) -> Vec<Stored> {
+fn interrupted_writes(folder: PathBuf) -> Vec<StoredFile> {
     let stored = |entry: std::fs::DirEntry| {
         let name = entry.file_name().into_string().ok().filter(|it| it.contains(".parquet#"))?;
         let metadata = entry.metadata().ok()?;
         let modified = metadata.modified().ok()?;
-        Some(Stored {
+        Some(StoredFile {
             start_version: start_version(&name)?,
             name,
             bytes: metadata.len(),

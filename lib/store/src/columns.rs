@@ -24,7 +24,7 @@ pub const LOAD_TAG_COLUMN: &str = "_quadrat_load";
 pub struct Columns {
     actor: String,
     time: Option<String>,
-    states: Vec<State>,
+    states: Vec<ColumnState>,
     /// By folded name.
     positions: HashMap<String, usize>,
     /// The folded names of the table's named expressions.
@@ -32,7 +32,7 @@ pub struct Columns {
 }
 
 #[derive(Clone)]
-struct State {
+struct ColumnState {
     column: Column,
     has_values: bool,
     exceeds_float: bool,
@@ -56,7 +56,7 @@ impl Columns {
         all.defined.extend(table.definitions.keys().map(|name| fold(name)));
         for column in columns {
             all.positions.insert(fold(&column.name), all.states.len());
-            all.states.push(State {
+            all.states.push(ColumnState {
                 column: column.clone(),
                 has_values: table.has_values(column),
                 exceeds_float: table.exceeds_float(column),
@@ -112,7 +112,7 @@ impl Columns {
 
     /// Appends the columns that `other` has and this lacks, as yet without values.
     pub(crate) fn extend(&mut self, other: &Self) -> Result<()> {
-        for State { column, .. } in &other.states {
+        for ColumnState { column, .. } in &other.states {
             self.declare(&column.name, column.data_type)?;
         }
         Ok(())
@@ -196,7 +196,7 @@ impl Columns {
             data_type = DataType::Timestamp;
         }
         self.positions.insert(folded, self.states.len());
-        self.states.push(State {
+        self.states.push(ColumnState {
             column: Column { name: name.to_owned(), data_type },
             has_values: false,
             exceeds_float: false,

@@ -82,25 +82,18 @@ impl Store {
             return Err(Error::Internal("merged files have other rows than their inputs".into()));
         }
         let names: HashSet<_> = inputs.iter().map(|file| &file.name).collect();
-        // True while an entry that lists the outputs may be in the log.
-        let mut fits = false;
         let prepare = |snapshot: &Snapshot| {
             let files = snapshot.table.iter().flat_map(|now| &now.files);
-            fits = snapshot.fence <= table.version
-                && files.filter(|file| names.contains(&file.name)).count() == inputs.len();
-            Ok(match fits {
-                true => vec![
-                    Change::RemoveFiles(inputs.iter().map(|file| file.name.clone()).collect()),
-                    Change::AddFiles(outputs.iter().cloned().map(Arc::new).collect()),
-                ],
-                false => Vec::new(),
-            })
+            let listed = files.filter(|file| names.contains(&file.name)).count();
+            if snapshot.fence > table.version || listed != inputs.len() {
+                return Ok(Vec::new());
+            }
+            Ok(vec![
+                Change::RemoveFiles(inputs.iter().map(|file| file.name.clone()).collect()),
+                Change::AddFiles(outputs.iter().cloned().map(Arc::new).collect()),
+            ])
         };
-        let committed = self.log(&table.name)?.commit(prepare).await;
-        if !fits {
-            self.discard(&table.name, outputs).await;
-        }
-        committed.map(|_| fits)
+        Ok(self.commit_files(&table.name, outputs, prepare).await?.is_new)
     }
 
     /// The names of the files that a recent commit swapped for this one alone. It holds no rows but

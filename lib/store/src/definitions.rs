@@ -22,8 +22,7 @@ pub struct Redefinition {
     pub table: Arc<Table>,
     /// The named expressions that it leaves.
     pub definitions: BTreeMap<String, String>,
-    /// What the name stood for until now.
-    pub earlier: Option<String>,
+    pub was_defined: bool,
     changes: Vec<Change>,
 }
 
@@ -66,7 +65,7 @@ impl Redefinition {
 
     pub fn undefine(table: Arc<Table>, name: &str) -> Result<Self> {
         let change = Self::without(table, name);
-        if change.earlier.is_none() {
+        if !change.was_defined {
             let hint = did_you_mean(name, change.definitions.keys().map(String::as_str));
             let (name, table) = (shown(name), &change.table.name);
             return Err(Error::NotFound(format!("no named expression {name} in `{table}`{hint}")));
@@ -77,9 +76,9 @@ impl Redefinition {
     fn without(table: Arc<Table>, name: &str) -> Self {
         let mut definitions = table.definitions.clone();
         let spelled = definitions.keys().find(|held| same_name(held, name)).cloned();
-        let earlier = spelled.as_ref().and_then(|spelled| definitions.remove(spelled));
+        let was_defined = spelled.as_ref().and_then(|it| definitions.remove(it)).is_some();
         let changes = spelled.into_iter().map(Change::Undefine).collect();
-        Self { table, definitions, earlier, changes }
+        Self { table, definitions, was_defined, changes }
     }
 
     fn fits(&self, now: &Table) -> bool {

@@ -5,19 +5,18 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use bytes::Bytes;
 use parquet::arrow::ArrowWriter;
-use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 use quadrat_core::Result;
 
 use crate::objects::blocking;
 use crate::reader::{FileReader, arrow_schema};
-use crate::writer::{FULL_BYTES, MAX_ZSTD_COLUMNS, ROW_GROUP_BYTES, unencodable};
+use crate::writer::{FULL_BYTES, ROW_GROUP_BYTES, compression, unencodable};
 use crate::{Lease, Store, Table};
 
-/// Gives the files a part at a time. There is at least one, even without rows.
+/// Gives the files a chunk at a time. There is at least one, even without rows.
 pub struct Export {
     store: Store,
-    table: Arc<Table>,
+    pub table: Arc<Table>,
     _lease: Lease,
     /// How many of the stored files have been opened.
     opened: usize,
@@ -28,7 +27,7 @@ pub struct Export {
 }
 
 /// The next bytes of the file with this number, which counts from 0.
-pub struct ExportPart {
+pub struct ExportChunk {
     pub file: u32,
     pub bytes: Bytes,
 }
@@ -43,12 +42,8 @@ impl Store {
 }
 
 impl Export {
-    pub fn table(&self) -> &Table {
-        &self.table
-    }
-
-    /// A part may be empty. After an error, the export can't go on.
-    pub async fn next(&mut self) -> Result<Option<ExportPart>> {
+    /// A chunk may be empty. After an error, the export can't go on.
+    pub async fn next(&mut self) -> Result<Option<ExportChunk>> {
         let rows = self.next_rows().await?;
         let mut writer = match self.writer.take() {
             Some(writer) => writer,
@@ -66,7 +61,7 @@ impl Export {
         let (file, bytes);
         (file, (bytes, self.writer)) = (self.finished, blocking(encode).await?);
         self.finished += u32::from(self.writer.is_none());
-        Ok(Some(ExportPart { file, bytes: bytes.into() }))
+        Ok(Some(ExportChunk { file, bytes: bytes.into() }))
     }
 
     async fn next_rows(&mut self) -> Result<Option<RecordBatch>> {
@@ -86,12 +81,8 @@ impl Export {
 
     fn new_writer(&self) -> Result<ArrowWriter<Vec<u8>>> {
         let columns = &self.table.schema.columns;
-        let compression = match columns.len() <= MAX_ZSTD_COLUMNS {
-            true => Compression::ZSTD(Default::default()),
-            false => Compression::SNAPPY,
-        };
         let properties = WriterProperties::builder()
-            .set_compression(compression)
+            .set_compression(compression(columns.len()))
             .set_max_row_group_bytes(Some(ROW_GROUP_BYTES))
             .build();
         ArrowWriter::try_new(Vec::new(), arrow_schema(columns), Some(properties))

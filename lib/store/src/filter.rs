@@ -38,7 +38,7 @@ impl Condition {
 }
 
 /// A filter, ready for batches of a table's rows.
-pub struct Sieve<'a> {
+pub struct RowFilter<'a> {
     tags: &'a HashSet<u64>,
     /// The column that it tests.
     pub key: Option<Column>,
@@ -52,7 +52,7 @@ enum Test {
     Below(i64),
 }
 
-impl<'a> Sieve<'a> {
+impl<'a> RowFilter<'a> {
     pub fn new(filter: &'a Filter, table: &Table) -> Result<Self> {
         let schema = &table.schema;
         let (key, test) = match &filter.condition {

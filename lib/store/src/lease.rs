@@ -7,7 +7,6 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use futures::TryStreamExt;
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStoreExt, PutPayload};
 use quadrat_core::Result;
@@ -102,11 +101,9 @@ impl Store {
     }
 
     pub(crate) async fn leases(&self, folder: &Folder) -> Result<Leases> {
-        let (folder, lapsed_before) = (folder.leases(), micros_ago(LAPSE_AFTER));
-        let listed = self.objects.inner.list(Some(&folder)).try_collect::<Vec<_>>().await;
-        let mut leases = Leases::default();
+        let (mut leases, lapsed_before) = (Leases::default(), micros_ago(LAPSE_AFTER));
         for ObjectMeta { location, last_modified, .. } in
-            listed.map_err(|error| self.objects.failed("list", &folder, error))?
+            self.objects.list(&folder.leases()).await?
         {
             let Some(version) = location.filename().and_then(start_version) else { continue };
             if last_modified.timestamp_micros() >= micros_ago(CLAIM_LAPSES_AFTER) {

@@ -4,7 +4,6 @@
 //! is the same one, its load ids are still free, those that it skipped are still held, and its
 //! columns still fit.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use quadrat_core::{Error, Result, invalid, shown};
@@ -14,7 +13,10 @@ use xxhash_rust::xxh3::xxh3_128;
 use crate::format::Change;
 use crate::log::now_micros;
 use crate::table::Snapshot;
-use crate::{Columns, DataFile, Lease, Load, NewFile, Store, Table, rows_by_tag};
+use crate::{Columns, DataFile, Lease, Load, Store, Table, rows_by_tag};
+
+const MAX_ID_BYTES: usize = 1024;
+const MAX_SOURCE_NAME_BYTES: usize = 4096;
 
 /// A load that has not committed. Its maker fills in `loads` and `files`.
 pub struct Draft {
@@ -35,9 +37,9 @@ pub struct Draft {
 /// The outcome of a commit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Loaded {
-    /// A version at which the table holds every one of the draft's loads.
+    /// A version at which the table holds all that was to be committed.
     pub version: u64,
-    /// False if it held them all already.
+    /// False if there was nothing to change.
     pub is_new: bool,
 }
 
@@ -47,6 +49,22 @@ impl Load {
         // Each half of a UUID has a few fixed bits, but not the same ones.
         let (high, low) = Uuid::new_v4().as_u64_pair();
         Self { id, digest, name, rows: 0, tag: (high ^ low) >> 1, committed_micros: 0 }
+    }
+
+    /// As [`Self::new`], from a client's words. An empty id stands for the digest.
+    pub fn checked(id: String, digest: String, name: String) -> Result<Self> {
+        for (what, bytes, limit) in [
+            ("load id", id.len(), MAX_ID_BYTES),
+            ("digest", digest.len(), MAX_ID_BYTES),
+            ("name", name.len(), MAX_SOURCE_NAME_BYTES),
+        ] {
+            if bytes > limit {
+                return Err(invalid!(
+                    "a source's {what} may have {limit} bytes, and one has {bytes}"
+                ));
+            }
+        }
+        Ok(Self::new(if id.is_empty() { digest.clone() } else { id }, digest, name))
     }
 }
 
@@ -88,18 +106,7 @@ impl Store {
     /// Commits a draft, unless the table has come to hold its loads.
     pub async fn commit_load(&self, draft: Draft) -> Result<Loaded> {
         draft.check_rows()?;
-        // True while an entry that lists the files may be in the log.
-        let mut is_new = false;
-        let prepare = |snapshot: &Snapshot| {
-            let changes = draft.changes(snapshot);
-            is_new = changes.as_ref().is_ok_and(|changes| !changes.is_empty());
-            changes
-        };
-        let committed = self.log(&draft.table_name)?.commit(prepare).await;
-        if !is_new {
-            self.discard(&draft.table_name, &draft.files).await;
-        }
-        Ok(Loaded { version: committed?.version, is_new })
+        self.commit_files(&draft.table_name, &draft.files, |snapshot| draft.changes(snapshot)).await
     }
 
     /// The UUID of the next table of this name. Loads that race to create it arrive at the same
@@ -134,21 +141,14 @@ impl Draft {
         if self.skip_if_held(id, digest)? { Ok(()) } else { Err(taken_back(id)) }
     }
 
-    /// A file of this load, for the rows in `slots`.
-    pub fn new_file(&self, slots: Range<u32>) -> NewFile {
-        NewFile {
-            table_name: self.table_name.clone(),
-            table_uuid: self.table_uuid,
-            start_version: self.start_version,
-            slots,
-            time: self.columns.time().map(str::to_owned),
-        }
+    pub fn rows(&self) -> u64 {
+        self.loads.iter().map(|load| load.rows).sum()
     }
 
     /// The files must hold each load's rows, no more and no fewer.
     fn check_rows(&self) -> Result<()> {
         let stored = rows_by_tag(&self.files);
-        let sent_rows: u64 = self.loads.iter().map(|load| load.rows).sum();
+        let sent_rows = self.rows();
         let stored_rows: u64 = self.files.iter().map(|file| file.rows).sum();
         let is_whole = |load: &Load| stored.get(&load.tag).copied().unwrap_or(0) == load.rows;
         if sent_rows == stored_rows && self.loads.iter().all(is_whole) {

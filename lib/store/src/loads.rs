@@ -10,44 +10,44 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::Load;
 
-const PARTS: usize = 512;
+const MAPS: usize = 512;
 
-type Part = HashMap<Arc<str>, Arc<Load>>;
+type LoadMap = HashMap<Arc<str>, Arc<Load>>;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Loads(Vec<Arc<Part>>);
+pub struct HeldLoads(Vec<Arc<LoadMap>>);
 
-impl Default for Loads {
+impl Default for HeldLoads {
     fn default() -> Self {
         let empty = Arc::default();
-        Self(vec![empty; PARTS])
+        Self(vec![empty; MAPS])
     }
 }
 
-impl Loads {
+impl HeldLoads {
     pub fn get(&self, id: &str) -> Option<&Arc<Load>> {
-        self.0[part_of(id)].get(id)
+        self.0[map_of(id)].get(id)
     }
 
     /// In no order.
     pub fn iter(&self) -> impl Iterator<Item = &Arc<Load>> {
-        self.0.iter().flat_map(|part| part.values())
+        self.0.iter().flat_map(|map| map.values())
     }
 
     pub fn count(&self) -> usize {
-        self.0.iter().map(|part| part.len()).sum()
+        self.0.iter().map(|map| map.len()).sum()
     }
 
     /// Gives the load that had its id.
     pub(crate) fn insert(&mut self, load: Arc<Load>) -> Option<Arc<Load>> {
-        Arc::make_mut(&mut self.0[part_of(&load.id)]).insert(load.id.as_str().into(), load)
+        Arc::make_mut(&mut self.0[map_of(&load.id)]).insert(load.id.as_str().into(), load)
     }
 
     pub(crate) fn remove(&mut self, id: &str) -> Option<Arc<Load>> {
-        Arc::make_mut(&mut self.0[part_of(id)]).remove(id)
+        Arc::make_mut(&mut self.0[map_of(id)]).remove(id)
     }
 }
 
-fn part_of(id: &str) -> usize {
-    xxh3_64(id.as_bytes()) as usize % PARTS
+fn map_of(id: &str) -> usize {
+    xxh3_64(id.as_bytes()) as usize % MAPS
 }

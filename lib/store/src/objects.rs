@@ -2,18 +2,20 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures::TryStreamExt;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
-use object_store::{GetOptions, ObjectStore, ObjectStoreExt, PutMode};
+use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
 use quadrat_core::{Error, Result, invalid, shown};
 
 use crate::s3::{self, Credentials};
 
 /// Well inside every file system's limit on a folder's name.
 const MAX_TABLE_NAME_BYTES: usize = 128;
+const OUTAGE_PAUSE: Duration = Duration::from_secs(1);
 
 pub const IDENTITY: &str = "store.json";
 pub const TABLES: &str = "tables";
@@ -77,6 +79,8 @@ pub struct Objects {
     pub inner: Arc<dyn ObjectStore>,
     /// The store as its user named it.
     pub url: Arc<str>,
+    /// Whether reading or creating a whole object waits for S3 to come back, however long it takes.
+    pub waits_out_outages: bool,
 }
 
 pub fn is_folder(url: &str) -> bool {
@@ -102,11 +106,7 @@ impl Objects {
                 Arc::new(LocalFileSystem::new_with_prefix(url).map_err(unusable)?.with_fsync(true))
             }
         };
-        Ok(Self { inner, url: url.into() })
-    }
-
-    pub fn no_store(&self) -> Error {
-        Error::NotFound(format!("there is no store at `{}`", self.url))
+        Ok(Self { inner, url: url.into(), waits_out_outages: false })
     }
 
     pub fn place(&self, path: &Path) -> String {
@@ -115,9 +115,7 @@ impl Objects {
 
     /// A full disk is [`Error::Exhausted`]; anything else may pass.
     pub fn failed(&self, verb: &str, path: &Path, error: object_store::Error) -> Error {
-        let first: &(dyn std::error::Error + 'static) = &error;
-        let mut causes = std::iter::successors(Some(first), |cause| cause.source());
-        let cause = match causes.find_map(|cause| cause.downcast_ref::<std::io::Error>()) {
+        let cause = match s3::causes(&error).find_map(|it| it.downcast_ref::<std::io::Error>()) {
             Some(cause) => std::io::Error::new(cause.kind(), cause.to_string()).into(),
             None => Error::Unavailable(s3::explain(&error)),
         };
@@ -132,9 +130,24 @@ impl Objects {
         }
     }
 
+    async fn request<T, F: Future<Output = object_store::Result<T>>>(
+        &self,
+        send: impl Fn() -> F,
+    ) -> object_store::Result<T> {
+        loop {
+            match send().await {
+                Err(error) if self.waits_out_outages && s3::is_outage(&error) => {
+                    tracing::warn!("waiting for the store `{}`: {}", self.url, s3::explain(&error));
+                }
+                outcome => return outcome,
+            }
+            tokio::time::sleep(OUTAGE_PAUSE).await;
+        }
+    }
+
     pub async fn read(&self, path: &Path) -> Result<Option<Bytes>> {
-        let read = async { self.inner.get(path).await?.bytes().await };
-        self.found(path, read.await)
+        let read = || async { self.inner.get(path).await?.bytes().await };
+        self.found(path, self.request(read).await)
     }
 
     /// The size of the whole object, and some of its bytes.
@@ -154,17 +167,18 @@ impl Objects {
 
     /// Writes an object unless it exists.
     pub async fn create(&self, path: &Path, bytes: Bytes) -> Result<()> {
-        let put = self.inner.put_opts(path, bytes.into(), PutMode::Create.into());
-        match put.await {
-            Ok(_) => Ok(()),
-            Err(error) => Err(self.failed("write", path, error)),
-        }
+        self.put_if_absent(path, bytes).await.map_err(|error| self.failed("write", path, error))
+    }
+
+    async fn put_if_absent(&self, path: &Path, bytes: Bytes) -> object_store::Result<()> {
+        let put = || self.inner.put_opts(path, bytes.clone().into(), PutMode::Create.into());
+        self.request(put).await.map(drop)
     }
 
     /// Fails unless the store refuses to create this object again. It must exist, with these
     /// bytes, so that a store which does overwrite it changes nothing.
     pub async fn check_conditional_puts(&self, path: &Path, bytes: Bytes) -> Result<()> {
-        match self.inner.put_opts(path, bytes.into(), PutMode::Create.into()).await {
+        match self.put_if_absent(path, bytes).await {
             Err(object_store::Error::AlreadyExists { .. }) => Ok(()),
             Err(error) => Err(self.failed("test a conditional put on", path, error)),
             Ok(_) => Err(Error::Conflict(format!(
@@ -190,6 +204,11 @@ impl Objects {
         }
     }
 
+    pub async fn list(&self, folder: &Path) -> Result<Vec<ObjectMeta>> {
+        let listed = self.inner.list(Some(folder)).try_collect().await;
+        listed.map_err(|error| self.failed("list", folder, error))
+    }
+
     /// The versions after `after` that `folder` holds, ascending.
     pub async fn versions(&self, folder: Path, after: u64) -> Result<Vec<u64>> {
         let offset = numbered(folder.clone(), after);
@@ -206,10 +225,11 @@ impl Objects {
     }
 }
 
-/// Runs work that takes a while off tokio's threads.
-pub async fn blocking<T: Send + 'static>(
+/// Starts work that takes a while, off tokio's threads and off the pool that queries wait for.
+pub fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    let outcome = tokio::task::spawn_blocking(work).await;
-    outcome.map_err(|error| Error::Internal(format!("the store met a fault: {error}")))?
+) -> impl Future<Output = Result<T>> {
+    let started = tokio::task::spawn_blocking(work);
+    let fault = |error| Error::Internal(format!("a task met a fault: {error}"));
+    async move { started.await.map_err(fault)? }
 }

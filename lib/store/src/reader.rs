@@ -168,7 +168,7 @@ fn copied(views: &StringViewArray) -> ArrayRef {
     Arc::new(text.finish())
 }
 
-/// The decoder is away while it works on another thread, and gone if that failed.
+/// The decoder is `None` while it works on another thread, and for good if that failed.
 pub struct FileReader(Option<Box<Decoder>>);
 
 impl FileReader {

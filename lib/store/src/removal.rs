@@ -54,7 +54,7 @@ impl Store {
         rewrite: impl Fn(Arc<Table>, Arc<DataFile>, Filter) -> F + Sync,
     ) -> Result<Removed> {
         let _lease = self.lease_for_writing(&table.name, table.version);
-        let mut work = Work::new(table, removal)?;
+        let mut work = RunningRemoval::new(table, removal)?;
         let outcome = self.remove_in_rounds(&mut work, &rewrite).await;
         if !work.may_be_committed {
             self.discard(&work.began.name, work.done.values().flatten().flatten()).await;
@@ -64,7 +64,7 @@ impl Store {
 
     async fn remove_in_rounds<F: Future<Output = Result<Replacement>> + Send>(
         &self,
-        work: &mut Work,
+        work: &mut RunningRemoval,
         rewrite: &(impl Fn(Arc<Table>, Arc<DataFile>, Filter) -> F + Sync),
     ) -> Result<Removed> {
         let name = work.began.name.clone();
@@ -126,7 +126,7 @@ impl Store {
     }
 }
 
-struct Work {
+struct RunningRemoval {
     began: Arc<Table>,
     removal: Removal,
     /// The loads to be freed.
@@ -140,7 +140,7 @@ struct Work {
     may_be_committed: bool,
 }
 
-impl Work {
+impl RunningRemoval {
     fn new(table: Arc<Table>, removal: Removal) -> Result<Self> {
         let mut loads = Vec::new();
         let before = |expiry: Option<Interval>| expiry.and_then(cutoff).map(Condition::Before);

@@ -11,7 +11,7 @@ use arrow_select::filter::{filter, filter_record_batch};
 use quadrat_core::{Column, Error, Result};
 
 use crate::columns::fold;
-use crate::filter::Sieve;
+use crate::filter::RowFilter;
 use crate::reader::Tagged;
 use crate::writer::Tags;
 use crate::{DataFile, FileWriter, Filter, NewFile, Store, Table, Unreported};
@@ -24,7 +24,7 @@ impl Store {
         inputs: &[Arc<DataFile>],
         scratch: &Path,
     ) -> Result<Vec<DataFile>> {
-        let mut output = Output::new(self, table, inputs)?;
+        let mut output = RewrittenFiles::new(self, table, inputs)?;
         let mut inputs = inputs.to_vec();
         // Times compress best in order.
         inputs.sort_by_key(|file| file.time_range.as_ref().map(|times| *times.start()));
@@ -45,23 +45,23 @@ impl Store {
         unwanted: &Filter,
         scratch: &Path,
     ) -> Result<Option<Vec<DataFile>>> {
-        let sieve = Sieve::new(unwanted, table)?;
+        let row_filter = RowFilter::new(unwanted, table)?;
         let fetched = self.fetch(&table.name, file, scratch).await?;
-        let mut keys = fetched.read(sieve.key.as_slice())?;
+        let mut keys = fetched.read(row_filter.key.as_slice())?;
         loop {
             match keys.next().await? {
                 None => return Ok(None),
-                Some(batch) if sieve.kept(&batch).false_count() > 0 => break,
+                Some(batch) if row_filter.kept(&batch).false_count() > 0 => break,
                 Some(_) => {}
             }
         }
         drop(keys);
 
-        let mut output = Output::new(self, table, std::slice::from_ref(file))?;
+        let mut output = RewrittenFiles::new(self, table, std::slice::from_ref(file))?;
         let mut reader = fetched.read(&output.columns)?;
         let fault = |error| Error::Internal(format!("can't filter rows: {error}"));
         while let Some(batch) = reader.next().await? {
-            let kept = sieve.kept(&batch);
+            let kept = row_filter.kept(&batch);
             let rows = filter_record_batch(&batch.rows, &kept).map_err(fault)?;
             let tags = filter(&batch.tags, &kept).map_err(fault)?.as_primitive().clone();
             output.write(Tagged { rows, tags }).await?;
@@ -71,7 +71,7 @@ impl Store {
 }
 
 /// The files being written. Dropping it takes them back.
-struct Output<'a> {
+struct RewrittenFiles<'a> {
     store: &'a Store,
     new_file: NewFile,
     /// Those in which the inputs have values.
@@ -81,7 +81,7 @@ struct Output<'a> {
     unreported: Unreported,
 }
 
-impl<'a> Output<'a> {
+impl<'a> RewrittenFiles<'a> {
     fn new(store: &'a Store, table: &Table, inputs: &[Arc<DataFile>]) -> Result<Self> {
         let slots = inputs.iter().map(|file| file.slots.clone());
         let slots = slots.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));

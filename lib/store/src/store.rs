@@ -1,7 +1,6 @@
 //! Opening a store, and reading its tables and files.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::Bytes;
 use dashmap::DashMap;
@@ -17,9 +16,8 @@ use crate::log::Log;
 use crate::objects::{Folder, IDENTITY, Objects, TABLES, is_folder};
 use crate::table::Snapshot;
 use crate::writer::Tags;
-use crate::{Credentials, DataFile, FileWriter, NewFile, Table, s3};
+use crate::{Credentials, DataFile, FileWriter, NewFile, Table};
 
-const REOPEN_AFTER: Duration = Duration::from_secs(1);
 const DOWNLOAD_PART_BYTES: u64 = 4 << 20;
 /// One connection to S3 is slower than a disk.
 const CONCURRENT_PARTS: usize = 4;
@@ -43,7 +41,12 @@ impl Store {
     /// Opens the store in a folder or under an `s3://` URL, and makes it if need be.
     pub async fn open_with(url: &str, credentials: Credentials) -> Result<Self> {
         if !is_folder(url) {
-            return Self::on_s3(Objects::at(url, credentials)?).await;
+            // Servers and their store may start in any order.
+            let objects = Objects::at(url, credentials)?;
+            let waiting = Objects { waits_out_outages: true, ..objects.clone() };
+            let (store, identity) = Self::identified(waiting.clone()).await?;
+            waiting.check_conditional_puts(&IDENTITY.into(), identity).await?;
+            return Ok(Self { objects, ..store });
         }
         tokio::fs::create_dir_all(url).await.map_err(|error| {
             Error::from(error).context(format_args!("can't use `{url}` as the store"))
@@ -52,30 +55,8 @@ impl Store {
         Ok(Self { local_folder: Some(std::path::Path::new(url).into()), ..store })
     }
 
-    /// Waits out an outage, since servers and their store may start in any order.
-    async fn on_s3(objects: Objects) -> Result<Self> {
-        loop {
-            let open = async {
-                let (store, identity) = Self::identified(objects.clone()).await?;
-                objects.check_conditional_puts(&IDENTITY.into(), identity).await.map(|()| store)
-            };
-            match open.await {
-                Err(error) if s3::is_outage(&error) => {
-                    tracing::warn!("waiting for the store: {error}");
-                }
-                outcome => return outcome,
-            }
-            tokio::time::sleep(REOPEN_AFTER).await;
-        }
-    }
-
-    #[cfg(test)]
-    pub(crate) async fn on(inner: Arc<dyn object_store::ObjectStore>, url: &str) -> Result<Self> {
-        Ok(Self::identified(Objects { inner, url: url.into() }).await?.0)
-    }
-
     /// Also gives the record that holds the id.
-    async fn identified(objects: Objects) -> Result<(Self, Bytes)> {
+    pub(crate) async fn identified(objects: Objects) -> Result<(Self, Bytes)> {
         let path = Path::from(IDENTITY);
         let bytes = match objects.read(&path).await? {
             Some(bytes) => bytes,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use quadrat_core::{Column, DataType, Error, Result, Schema, shown};
 use uuid::Uuid;
 
-use crate::Loads;
+use crate::HeldLoads;
 use crate::columns::fold;
 use crate::format::{Change, Checkpoint, Commit, DataFile};
 
@@ -24,17 +24,17 @@ pub struct Table {
     pub schema: Schema,
     /// In the order in which they were added.
     pub files: Vec<Arc<DataFile>>,
-    pub loads: Loads,
+    pub loads: HeldLoads,
     /// Named expressions, as SQL.
     pub definitions: BTreeMap<String, String>,
     /// How long rows are kept, as an interval.
     pub expiry: Option<String>,
-    totals: Totals,
+    sums: FileSums,
 }
 
 /// Sums over the files, kept as they are added so that no query or commit has to walk them.
 #[derive(Clone, Debug, Default, PartialEq)]
-struct Totals {
+struct FileSums {
     rows: u64,
     bytes: u64,
     time_range: Option<RangeInclusive<i64>>,
@@ -42,7 +42,7 @@ struct Totals {
     filled: HashMap<String, bool>,
 }
 
-impl Totals {
+impl FileSums {
     fn add(&mut self, file: &DataFile) {
         self.rows += file.rows;
         self.bytes += file.bytes;
@@ -72,34 +72,34 @@ impl Table {
             commit: Uuid::nil(),
             schema,
             files: Vec::new(),
-            loads: Loads::default(),
+            loads: HeldLoads::default(),
             definitions: BTreeMap::new(),
             expiry: None,
-            totals: Totals::default(),
+            sums: FileSums::default(),
         }
     }
 
     pub fn rows(&self) -> u64 {
-        self.totals.rows
+        self.sums.rows
     }
 
     pub fn stored_bytes(&self) -> u64 {
-        self.totals.bytes
+        self.sums.bytes
     }
 
     /// Its first and last time: days for a date column, microseconds for a timestamp.
     pub fn time_range(&self) -> Option<RangeInclusive<i64>> {
-        self.totals.time_range.clone()
+        self.sums.time_range.clone()
     }
 
     /// False while the column holds only NULLs, and so may still take another type.
     pub fn has_values(&self, column: &Column) -> bool {
-        self.totals.filled.contains_key(&fold(&column.name))
+        self.sums.filled.contains_key(&fold(&column.name))
     }
 
     pub(crate) fn exceeds_float(&self, column: &Column) -> bool {
         column.data_type == DataType::Integer
-            && self.totals.filled.get(&fold(&column.name)) == Some(&true)
+            && self.sums.filled.get(&fold(&column.name)) == Some(&true)
     }
 
     /// Whether the table holds this load. Holding its id for other content is an error.
@@ -121,7 +121,7 @@ impl Table {
             {
                 return Err("it adds a file with an impossible name");
             }
-            self.totals.add(&file);
+            self.sums.add(&file);
             self.files.push(file);
         }
         Ok(())
@@ -130,8 +130,8 @@ impl Table {
     fn remove_files(&mut self, names: Vec<String>) -> Result<(), &'static str> {
         let mut names: HashSet<_> = names.into_iter().collect();
         self.files.retain(|file| !names.remove(&file.name));
-        self.totals = Totals::default();
-        self.files.iter().for_each(|file| self.totals.add(file));
+        self.sums = FileSums::default();
+        self.files.iter().for_each(|file| self.sums.add(file));
         ensure(names.is_empty(), "it removes a file that the table lacks")
     }
 }

@@ -1,10 +1,12 @@
-//! Taking back the files of a load that fails, so that one which fills the disk frees it again.
+//! Deleting new files that no commit will list, so that a load which fills the disk frees it again.
 
 use object_store::path::Path;
 use quadrat_core::Result;
 
+use crate::format::Change;
 use crate::objects::{Folder, Objects};
-use crate::{DataFile, Store};
+use crate::table::Snapshot;
+use crate::{DataFile, Loaded, Store};
 
 /// Stored files that no commit can list yet. Dropping it deletes them, in the background.
 pub struct Unreported {
@@ -17,6 +19,27 @@ impl Store {
     pub fn unreported(&self, table_name: &str) -> Result<Unreported> {
         let folder = Folder::of(table_name)?;
         Ok(Unreported { objects: self.objects.clone(), folder, paths: Vec::new() })
+    }
+
+    /// Commits the changes that list `files`, or deletes the files if `prepare` gives none or fails.
+    pub(crate) async fn commit_files(
+        &self,
+        table_name: &str,
+        files: &[DataFile],
+        prepare: impl Fn(&Snapshot) -> Result<Vec<Change>>,
+    ) -> Result<Loaded> {
+        // An entry that lists the files may be in the log even if the commit then fails.
+        let mut may_be_listed = false;
+        let prepare = |snapshot: &Snapshot| {
+            let changes = prepare(snapshot);
+            may_be_listed = changes.as_ref().is_ok_and(|changes| !changes.is_empty());
+            changes
+        };
+        let committed = self.log(table_name)?.commit(prepare).await;
+        if !may_be_listed {
+            self.discard(table_name, files).await;
+        }
+        Ok(Loaded { version: committed?.version, is_new: may_be_listed })
     }
 
     /// Deletes files that no commit lists, or ever will.

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
 use object_store::path::Path as Key;
 use quadrat_core::{Error, Result};
 
@@ -24,18 +24,10 @@ const MAX_ROUNDS: usize = 10;
 /// What a check of a store found.
 #[derive(Default)]
 pub struct Verified {
-    pub tables: Vec<VerifiedTable>,
+    /// The tables whose files were checked.
+    pub tables: Vec<Arc<Table>>,
     pub damage: Vec<Damage>,
     pub warnings: Vec<String>,
-}
-
-/// What a table's log says that it holds.
-pub struct VerifiedTable {
-    pub name: String,
-    pub version: u64,
-    pub files: u64,
-    pub rows: u64,
-    pub bytes: u64,
 }
 
 pub struct Damage {
@@ -94,18 +86,19 @@ impl Check<'_> {
                 _ = self.note(&path, unseal::<Identity>(&bytes, &objects.place(&path)))?
             }
             None if has_tables => self.note_damaged(&path, "it is missing"),
-            None => return Err(objects.no_store()),
+            None => return Err(Error::NotFound(format!("there is no store at `{}`", objects.url))),
         }
         Ok(())
     }
 
     async fn table_name(&mut self, name: &str) -> Result<()> {
         let folder = Folder::of(name)?;
-        // Both before the log, which then accounts for whatever was written meanwhile.
-        let start_versions = self.start_versions(&folder).await?;
+        // These two are listed before the log, which then accounts for whatever was written meanwhile.
+        let files = self.store.objects.list(&folder.data()).await?;
         let checkpoints = self.checkpoints(name, &folder).await?;
         let (last, head) = self.log(name, &folder, checkpoints).await?;
-        let later = start_versions.iter().filter(|version| **version > last).count();
+        let start_versions = files.iter().filter_map(|it| start_version(it.location.filename()?));
+        let later = start_versions.filter(|version| *version > last).count();
         if later > 0 {
             self.found.warnings.push(format!(
                 "{later} of the data files of `{name}` are later than its log, which ends at \
@@ -121,13 +114,6 @@ impl Check<'_> {
                 Ok(())
             }
         }
-    }
-
-    async fn start_versions(&self, folder: &Folder) -> Result<Vec<u64>> {
-        let (objects, data) = (&self.store.objects, folder.data());
-        let listed = objects.inner.list(Some(&data)).try_collect::<Vec<_>>().await;
-        let listed = listed.map_err(|error| objects.failed("list", &data, error))?;
-        Ok(listed.iter().filter_map(|file| start_version(file.location.filename()?)).collect())
     }
 
     /// The sound ones, by version.
@@ -218,13 +204,7 @@ impl Check<'_> {
                 }
             }
             if !is_outdated {
-                self.found.tables.push(VerifiedTable {
-                    name: table.name.clone(),
-                    version: table.version,
-                    files: table.files.len() as u64,
-                    rows: table.rows(),
-                    bytes: table.stored_bytes(),
-                });
+                self.found.tables.push(table.clone());
                 return Ok(());
             }
             head = store.latest(name).await?;

@@ -12,8 +12,6 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Date32Type, TimestampMicrosecondType};
 use arrow_array::{Array, Int64Array, RecordBatch};
 use arrow_schema::{Field, Schema, SchemaRef};
-use object_store::ObjectStoreExt;
-use object_store::path::Path;
 use parquet::arrow::ArrowWriter;
 use parquet::basic::{Compression, Encoding, ZstdLevel};
 use parquet::file::metadata::KeyValue;
@@ -28,7 +26,7 @@ use crate::format::hex;
 use crate::objects::{Folder, Objects, blocking};
 use crate::reader::Tagged;
 use crate::table::spanning;
-use crate::upload::{self, Upload};
+use crate::upload::ObjectWriter;
 use crate::{DataFile, FileColumn, FileLoad, LOAD_TAG_COLUMN};
 
 // A file becomes one segment of the index, which these keep within 32-bit offsets.
@@ -44,7 +42,7 @@ const ALL_PAGES_BYTES: usize = 16 << 20;
 /// A dictionary that outgrows the CPU's cache costs more time than it saves.
 const PAGE_BYTES: usize = 256 << 10;
 /// Every column has its own compressor, and zstd's are large.
-pub const MAX_ZSTD_COLUMNS: usize = 128;
+const MAX_ZSTD_COLUMNS: usize = 128;
 /// Above the 5 MiB that S3 asks of a part.
 const PART_BYTES: usize = 8 << 20;
 
@@ -70,11 +68,9 @@ pub enum Tags {
 
 /// A file being written. Nothing is visible in the store before [`Self::finish`].
 pub struct FileWriter {
-    objects: Objects,
-    path: Path,
-    /// Away while it works on another thread, and gone if that or an upload failed.
+    object: ObjectWriter,
+    /// `None` while it works on another thread, and for good if that or an upload failed.
     encoder: Option<Box<Encoder>>,
-    upload: Option<Upload>,
 }
 
 impl FileWriter {
@@ -86,10 +82,8 @@ impl FileWriter {
     ) -> Result<Self> {
         let name = format!("{:020}-{}.parquet", file.start_version, Uuid::new_v4().simple());
         Ok(Self {
-            objects,
-            path: Folder::of(&file.table_name)?.data_file(&name),
+            object: ObjectWriter::new(objects, Folder::of(&file.table_name)?.data_file(&name)),
             encoder: Some(Box::new(Encoder::new(name, file, schema, tags)?)),
-            upload: None,
         })
     }
 
@@ -104,8 +98,7 @@ impl FileWriter {
         let encode = move || Ok((encoder.write(&rows, &tags)?, encoder));
         let (part, encoder) = blocking(encode).await?;
         if let Some(part) = part {
-            let put = self.put_part(part).await;
-            put.map_err(|error| self.objects.failed("write", &self.path, error))?;
+            self.object.write(part.into(), false).await?;
         }
         self.encoder = Some(encoder);
         Ok(())
@@ -120,37 +113,13 @@ impl FileWriter {
     pub async fn finish(mut self) -> Result<DataFile> {
         let encoder = self.take_encoder()?;
         let (part, file) = blocking(move || encoder.finish()).await?;
-        let put = self.put_last_part(part).await;
-        put.map_err(|error| self.objects.failed("write", &self.path, error))?;
+        self.object.write(part.into(), true).await?;
         Ok(file)
     }
 
     fn take_encoder(&mut self) -> Result<Box<Encoder>> {
         let failed = || Error::Internal("a file was written to after it had failed".into());
         self.encoder.take().ok_or_else(failed)
-    }
-
-    async fn put_part(&mut self, part: Vec<u8>) -> object_store::Result<()> {
-        let upload = match &mut self.upload {
-            Some(upload) => upload,
-            none => none.insert(self.objects.upload(&self.path).await?),
-        };
-        upload.put_part(part.into()).await
-    }
-
-    async fn put_last_part(&mut self, part: Vec<u8>) -> object_store::Result<()> {
-        // One request has only so long, however large it is.
-        if self.upload.is_none() && part.len() > upload::PART_BYTES {
-            self.upload = Some(self.objects.upload(&self.path).await?);
-        }
-        match &mut self.upload {
-            Some(upload) => {
-                upload.put_part(part.into()).await?;
-                upload.complete().await?
-            }
-            None => self.objects.inner.put(&self.path, part.into()).await?,
-        };
-        Ok(())
     }
 }
 
@@ -273,15 +242,10 @@ impl Encoder {
 fn properties(schema: &Schema, table_uuid: Uuid, tags: Tags) -> Result<WriterProperties> {
     let columns = schema.fields().len();
     let page_bytes = PAGE_BYTES.min(ALL_PAGES_BYTES / columns);
-    let compression = if columns <= MAX_ZSTD_COLUMNS {
-        Compression::ZSTD(ZstdLevel::try_new(1).map_err(unencodable)?)
-    } else {
-        Compression::SNAPPY
-    };
     let table = KeyValue::new("quadrat.table_uuid".into(), table_uuid.to_string());
     let mut properties = WriterProperties::builder()
         .set_key_value_metadata(Some(vec![table]))
-        .set_compression(compression)
+        .set_compression(compression(columns))
         .set_statistics_enabled(EnabledStatistics::None)
         .set_offset_index_disabled(true)
         .set_max_row_group_row_count(Some(ROW_GROUP_ROWS))
@@ -303,6 +267,15 @@ fn properties(schema: &Schema, table_uuid: Uuid, tags: Tags) -> Result<WriterPro
         }
     }
     Ok(properties.build())
+}
+
+pub fn compression(columns: usize) -> Compression {
+    // The default level of zstd is its fastest, 1.
+    if columns <= MAX_ZSTD_COLUMNS {
+        Compression::ZSTD(ZstdLevel::default())
+    } else {
+        Compression::SNAPPY
+    }
 }
 
 fn time_range(times: &dyn Array) -> Option<RangeInclusive<i64>> {

@@ -1,4 +1,4 @@
-//! `DefineExpression` and `UndefineExpression`: check what the change leaves, then commit it.
+//! Naming an expression, or removing a name: check what the change leaves, then commit it.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -12,12 +12,12 @@ use crate::{Backend, query};
 const MAX_CHECKS: usize = 100;
 const CHECK_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Gives a version with the change, and what the name stood for before it.
+/// Gives a version with the change, and whether the name was defined before it.
 pub async fn redefine(
     backend: &Backend,
     table: &str,
     change: impl Fn(Arc<Table>) -> Result<Redefinition>,
-) -> Result<(u64, Option<String>)> {
+) -> Result<(u64, bool)> {
     for _ in 0..MAX_CHECKS {
         let change = change(backend.store.table(table).await?)?;
         // On the CPU pool, whose stacks have room for the deepest expression.
@@ -32,7 +32,7 @@ pub async fn redefine(
         });
         let change = checking.await?;
         if let Some(version) = backend.store.redefine(&change).await? {
-            return Ok((version, change.earlier));
+            return Ok((version, change.was_defined));
         }
     }
     Err(Error::Unavailable(format!(

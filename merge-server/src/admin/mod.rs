@@ -2,5 +2,6 @@
 
 pub mod define;
 pub mod export;
+pub mod list;
 pub mod remove;
 pub mod upkeep;

@@ -8,7 +8,6 @@ use quadrat_core::expr::Vector;
 use quadrat_core::time::Interval;
 use quadrat_core::{DataType, Error, Result, Value, invalid};
 use quadrat_proto::internal::RewriteRequest;
-use quadrat_proto::v1;
 use quadrat_sketch::shard_of;
 use quadrat_store::{DataFile, Filter, Removal, Removed, Replacement, Table};
 
@@ -17,43 +16,33 @@ use crate::cluster::{ShardSet, Terms, version_of};
 
 const MAX_ACTORS: usize = 100_000;
 
-pub async fn unload(backend: &Backend, request: v1::UnloadRequest) -> Result<v1::UnloadResponse> {
-    if request.load_ids.is_empty() {
+pub async fn unload(backend: &Backend, table: &str, load_ids: Vec<String>) -> Result<Removed> {
+    if load_ids.is_empty() {
         return Err(invalid!("name at least one load id"));
     }
-    let table = backend.store.table(&request.table).await?;
-    let Removed { rows, version } =
-        remove(backend, table, Removal::Loads(request.load_ids)).await?;
-    Ok(v1::UnloadResponse { rows, version })
+    remove(backend, backend.store.table(table).await?, Removal::Loads(load_ids)).await
 }
 
-pub async fn delete_actors(
-    backend: &Backend,
-    request: v1::DeleteActorsRequest,
-) -> Result<v1::DeleteActorsResponse> {
-    if !(1..=MAX_ACTORS).contains(&request.actors.len()) {
-        return Err(invalid!("name from 1 to {MAX_ACTORS} actors, not {}", request.actors.len()));
+pub async fn delete_actors(backend: &Backend, table: &str, actors: Vec<String>) -> Result<Removed> {
+    if !(1..=MAX_ACTORS).contains(&actors.len()) {
+        return Err(invalid!("name from 1 to {MAX_ACTORS} actors, not {}", actors.len()));
     }
-    let table = backend.store.table(&request.table).await?;
-    let Removed { rows, version } = remove(backend, table, Removal::Actors(request.actors)).await?;
-    Ok(v1::DeleteActorsResponse { rows, version })
+    remove(backend, backend.store.table(table).await?, Removal::Actors(actors)).await
 }
 
+/// `after` is an interval, or `never`. Also gives the interval as it was understood.
 pub async fn set_expiry(
     backend: &Backend,
-    request: v1::SetExpiryRequest,
-) -> Result<v1::SetExpiryResponse> {
-    let is_never = request.after.eq_ignore_ascii_case("never");
-    let expiry: Option<Interval> = (!is_never).then(|| request.after.parse()).transpose()?;
+    table: &str,
+    after: &str,
+) -> Result<(Removed, Option<Interval>)> {
+    let expiry = (!after.eq_ignore_ascii_case("never")).then(|| after.parse()).transpose()?;
     // Elsewhere `m` is minutes, and nobody who meant months should lose a table to it.
-    if request.after.split(|c: char| !c.is_alphabetic()).any(|unit| unit.eq_ignore_ascii_case("m"))
-    {
+    if after.split(|c: char| !c.is_alphabetic()).any(|unit| unit.eq_ignore_ascii_case("m")) {
         return Err(invalid!("`m` could be minutes or months; write the unit out"));
     }
-    let table = backend.store.table(&request.table).await?;
-    let Removed { rows, version } = remove(backend, table, Removal::SetExpiry(expiry)).await?;
-    let expire_after = expiry.map(|expiry| expiry.to_string()).unwrap_or_default();
-    Ok(v1::SetExpiryResponse { rows, version, expire_after })
+    let table = backend.store.table(table).await?;
+    Ok((remove(backend, table, Removal::SetExpiry(expiry)).await?, expiry))
 }
 
 pub async fn remove(backend: &Backend, table: Arc<Table>, removal: Removal) -> Result<Removed> {

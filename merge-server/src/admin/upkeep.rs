@@ -8,8 +8,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use quadrat_core::Result;
 use quadrat_proto::internal::CompactRequest;
-use quadrat_proto::v1;
-use quadrat_store::{Cleaned, GRACE, Removal};
+use quadrat_store::{Cleaned, GRACE, Removal, Table};
 
 use super::remove::remove;
 use crate::Backend;
@@ -20,7 +19,7 @@ const MAX_PAUSE: Duration = Duration::from_secs(30);
 /// Runs for as long as the backend lives. Files go once they have been unused for `age`.
 pub fn start(backend: &Arc<Backend>, age: Duration) {
     let pause = (age / 2).min(MAX_PAUSE);
-    // Apart, since expiry may rewrite files for minutes.
+    // These are two tasks, since expiry may rewrite files for minutes.
     tokio::spawn(repeat(Arc::downgrade(backend), pause, "expire rows", |backend| async move {
         expire(&backend).await
     }));
@@ -46,33 +45,26 @@ async fn repeat<F: Future<Output = Result<()>>>(
 }
 
 /// Erases whatever was removed before the call, unless work in progress still needs it.
-pub async fn clean_up(backend: &Backend) -> Result<v1::CleanUpResponse> {
+pub async fn clean_up(backend: &Backend) -> Result<Cleaned> {
     let expired = expire(backend).await;
-    let (mut first, mut second) = (Cleaned::default(), Cleaned::default());
-    let mut cleaned = clean_store(backend, GRACE, &mut first).await;
-    if !first.waiting.is_empty() {
+    let mut total = Cleaned::default();
+    let mut cleaned = clean_store(backend, GRACE, &mut total).await;
+    let waited = std::mem::take(&mut total.waiting);
+    if !waited.is_empty() {
         tokio::time::sleep(GRACE).await;
-        cleaned = cleaned.and(clean_store(backend, GRACE, &mut second).await);
+        cleaned = cleaned.and(clean_store(backend, GRACE, &mut total).await);
     }
+    // Files that a stream has left since the call are not reported.
+    total.waiting.retain(|file| waited.contains(file));
     backend.statistics.forget_outdated(&backend.store, Duration::ZERO).await;
-    expired.and(cleaned).and(backend.cluster.sweep().await)?;
-    Ok(v1::CleanUpResponse {
-        files: first.files + second.files,
-        bytes: first.bytes + second.bytes,
-        // Not those that a stream has left since.
-        waiting_files: first.waiting.intersection(&second.waiting).count() as u64,
-    })
+    expired.and(cleaned).and(backend.cluster.sweep().await).map(|()| total)
 }
 
-pub async fn compact(backend: &Backend, name: &str) -> Result<v1::CompactTableResponse> {
+/// Gives how many files the table had before, and the table afterwards.
+pub async fn compact(backend: &Backend, name: &str) -> Result<(u64, Arc<Table>)> {
     let files_before = backend.store.table(name).await?.files.len() as u64;
     backend.cluster.on_shard_set(Terms::default(), |shard_set| compact_on(shard_set, name)).await?;
-    let table = backend.store.table(name).await?;
-    Ok(v1::CompactTableResponse {
-        files_before,
-        files: table.files.len() as u64,
-        version: table.version,
-    })
+    Ok((files_before, backend.store.table(name).await?))
 }
 
 async fn compact_on(shard_set: ShardSet, name: &str) -> Result<()> {
@@ -84,7 +76,7 @@ async fn compact_on(shard_set: ShardSet, name: &str) -> Result<()> {
     join_all(calls).await.into_iter().try_for_each(|reply| reply.map(drop))
 }
 
-/// One table's failure spares no other.
+/// If one table fails, the others are still expired.
 async fn expire(backend: &Backend) -> Result<()> {
     let mut outcome = Ok(());
     for name in backend.store.folder_names().await? {

@@ -1,4 +1,4 @@
-//! `POST /v1/tables/{table}/events`: a request becomes the steps of a load.
+//! `POST /v1/tables/{table}/events`: a load whose one source is the body.
 
 use std::collections::HashSet;
 
@@ -8,18 +8,17 @@ use axum::extract::{Path, Query, State};
 use axum::http::HeaderMap;
 use axum::routing::post;
 use axum::{Json, Router};
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
 use quadrat_core::time::Zone;
 use quadrat_core::{Column, Error, LoadOption, Result, invalid, shown};
-use quadrat_input::Options;
-use quadrat_proto::v1::load_request::Step;
-use quadrat_proto::v1::{LoadCommit, LoadRequest, LoadSource, LoadStart};
 use quadrat_service::serve::HttpError;
+use quadrat_store::Load;
 use serde_json::json;
 use uuid::Uuid;
 
 use super::Api;
 use super::upload::Upload;
+use crate::ingest::{IncomingSource, LoadSettings, SourceFormat};
 
 pub fn routes() -> Router<Api> {
     Router::new().route("/v1/tables/{table}/events", post(take_events))
@@ -36,14 +35,12 @@ async fn take_events(
     let load = async {
         let Path(table) = table.map_err(|cause| invalid!("can't read the URL: {cause}"))?;
         let Query(options) = options.map_err(|cause| invalid!("can't read the URL: {cause}"))?;
-        let (start, reading) = read_options(&table, options)?;
-        let opening = [Step::Start(start), Step::Source(source(&headers)?)];
-        upload.check(&headers)?;
-        let steps = stream::iter(opening.map(Ok))
-            .chain(upload.parts().map_ok(Step::JsonLines))
-            .chain(stream::iter([Ok(Step::Commit(LoadCommit {}))]))
-            .map_ok(|step| LoadRequest { step: Some(step) });
-        let loaded = api.tables.run_load(reading, steps.boxed()).await.map_err(with_ways_out)?;
+        let (settings, entry) = (read_options(&table, options)?, log_entry(&headers)?);
+        upload.read_headers(&headers)?;
+        let source = IncomingSource::new(entry, SourceFormat::JsonLines, upload.chunks().boxed());
+        let loading =
+            api.loader.load(api.loader.admit()?, settings, stream::iter([Ok(source)]).boxed());
+        let loaded = loading.await.map_err(with_url_options)?;
         Ok(Json(json!({
             "table": table,
             "rows": loaded.rows,
@@ -55,14 +52,14 @@ async fn take_events(
     load.await.map_err(|error| upload.refuse(error))
 }
 
-fn read_options(table: &str, options: Vec<(String, String)>) -> Result<(LoadStart, Options)> {
-    let mut start = LoadStart { table: table.to_owned(), ..LoadStart::default() };
-    let (mut reading, mut seen) = (Options::default(), HashSet::new());
+fn read_options(table: &str, options: Vec<(String, String)>) -> Result<LoadSettings> {
+    let mut settings = LoadSettings { table: table.to_owned(), ..LoadSettings::default() };
+    let (reading, mut seen) = (&mut settings.reading, HashSet::new());
     for (option, value) in options {
         let blame = |error: Error| error.context(format_args!("the URL's `{option}`"));
         match &*option {
-            "actor" => start.actor = value,
-            "time" => start.time = value,
+            "actor" => settings.actor = Some(value).filter(|name| !name.is_empty()),
+            "time" => settings.time = Some(value).filter(|name| !name.is_empty()),
             "null" => reading.nulls.push(value),
             "type" => reading.types.push(typed_column(&value).map_err(blame)?),
             "time_format" => reading.time_format = Some(value.parse().map_err(blame)?),
@@ -79,7 +76,7 @@ fn read_options(table: &str, options: Vec<(String, String)>) -> Result<(LoadStar
             return Err(invalid!("the URL gives `{option}` twice; give it once"));
         }
     }
-    Ok((start, reading))
+    Ok(settings)
 }
 
 fn typed_column(text: &str) -> Result<Column> {
@@ -88,16 +85,17 @@ fn typed_column(text: &str) -> Result<Column> {
     Ok(Column { name: name.trim().to_owned(), data_type: data_type.trim().parse()? })
 }
 
-fn with_ways_out(error: Error) -> Error {
+/// Spells the options that an error names as the URL takes them.
+fn with_url_options(error: Error) -> Error {
     error.spelled(|option, _| match option {
         LoadOption::Type => "`?type=COLUMN=TYPE`".into(),
         LoadOption::Null => "`?null=TEXT`".into(),
-        LoadOption::TimeFormat => "`?time_format=`".into(),
+        LoadOption::TimeFormat => "`?time_format=` (with `%25` for each `%`)".into(),
         other => format!("`quadrat load --{}`", other.name()),
     })
 }
 
-fn source(headers: &HeaderMap) -> Result<LoadSource> {
+fn log_entry(headers: &HeaderMap) -> Result<Load> {
     let keys = headers.get_all("idempotency-key").iter();
     let load_id = match Vec::from_iter(keys.map(|key| str::from_utf8(key.as_bytes())))[..] {
         // Not the digest: two requests may well report the same events happening twice.
@@ -105,5 +103,5 @@ fn source(headers: &HeaderMap) -> Result<LoadSource> {
         [Ok(key)] if !key.is_empty() => key.to_owned(),
         _ => return Err(invalid!("give at most one `Idempotency-Key`, in UTF-8 and not empty")),
     };
-    Ok(LoadSource { load_id, name: "HTTP body".into(), ..LoadSource::default() })
+    Load::checked(load_id, String::new(), "HTTP body".into())
 }

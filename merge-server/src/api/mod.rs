@@ -4,6 +4,8 @@
 mod admission;
 mod formats;
 mod grpc;
+mod grpc_load;
+mod grpc_tables;
 mod http;
 mod http_events;
 mod http_statistics;
@@ -13,6 +15,7 @@ mod openapi;
 mod page;
 pub mod render;
 mod statistics;
+mod table_views;
 mod upload;
 
 use std::sync::Arc;
@@ -25,13 +28,14 @@ use quadrat_proto::v1::table_service_server::{self, TableServiceServer};
 use quadrat_proto::{MAX_MESSAGE_BYTES, MAX_QUERY_REQUEST_BYTES, v1};
 use quadrat_service::resources::Reservation;
 use quadrat_service::serve::{Metrics, with_reflection};
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
 use tonic::service::Routes;
 
 pub use self::admission::Admission;
 use self::monitor::Monitor;
 use crate::Backend;
-use crate::ingest::Tables;
+use crate::admin::export::MAX_EXPORTS;
+use crate::ingest::Loader;
 use crate::query::{self, Parameters, QueryInput};
 
 /// How often a merge server that isn't ready looks at its cluster again.
@@ -41,7 +45,8 @@ const READINESS_INTERVAL: Duration = Duration::from_millis(100);
 pub struct Api {
     backend: Arc<Backend>,
     admission: Arc<Admission>,
-    tables: Arc<Tables>,
+    loader: Arc<Loader>,
+    export_permits: Arc<Semaphore>,
     monitor: Arc<Monitor>,
 }
 
@@ -57,11 +62,12 @@ impl Api {
         slow_query: Duration,
     ) -> Result<Self> {
         let (backend, admission) = (Arc::new(backend), Arc::new(admission));
-        let tables = Arc::new(Tables::new(backend.clone(), max_loads));
+        let loader = Arc::new(Loader::new(backend.clone(), max_loads));
+        let export_permits = Arc::new(Semaphore::new(MAX_EXPORTS));
         let monitor = Arc::new(Monitor::new(metrics, slow_query)?);
         let watched = (backend.clone(), admission.clone());
         metrics.watch(move || monitor::readings(watched.0.clone(), watched.1.clone()));
-        Ok(Self { backend, admission, tables, monitor })
+        Ok(Self { backend, admission, loader, export_permits, monitor })
     }
 
     /// Expires rows in the background, and deletes files that have been unused for `age`.
@@ -72,8 +78,8 @@ impl Api {
     pub fn grpc_routes(&self) -> Result<Routes> {
         let queries = QueryServiceServer::new(self.clone())
             .max_decoding_message_size(MAX_QUERY_REQUEST_BYTES);
-        let tables = TableServiceServer::from_arc(self.tables.clone())
-            .max_decoding_message_size(MAX_MESSAGE_BYTES);
+        let tables =
+            TableServiceServer::new(self.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
         with_reflection(Routes::new(queries).add_service(tables), v1::DESCRIPTORS)
     }
 
@@ -96,14 +102,13 @@ impl Api {
         tokio::spawn(async move {
             let mut logged = String::new();
             while !sender.is_closed() {
-                let status = backend.cluster.status().await;
-                if status.ready {
+                let Some(problem) = backend.cluster.status().await.problem else {
                     sender.send_replace(true);
                     return;
-                }
-                if status.problem != logged {
-                    tracing::info!("not ready: {}", status.problem);
-                    logged = status.problem;
+                };
+                if problem != logged {
+                    tracing::info!("not ready: {problem}");
+                    logged = problem;
                 }
                 tokio::time::sleep(READINESS_INTERVAL).await;
             }

@@ -17,9 +17,7 @@ const MAX_SILENCE: Duration = Duration::from_secs(30);
 /// How long the rest of a refused body is read and thrown away.
 const MAX_DISCARDING: Duration = Duration::from_secs(10);
 /// Little enough to decompress on one of tokio's threads.
-const PART_BYTES: usize = 256 << 10;
-/// No JSON begins with it.
-const GZIP_FIRST_BYTE: u8 = 0x1f;
+const CHUNK_BYTES: usize = 256 << 10;
 
 pub struct Upload {
     body: BodyDataStream,
@@ -47,17 +45,19 @@ impl Upload {
         }
     }
 
-    /// Refuses what the headers already rule out.
-    pub fn check(&mut self, headers: &HeaderMap) -> Result<()> {
+    /// Learns how the body is encoded, and refuses what the headers already rule out.
+    pub fn read_headers(&mut self, headers: &HeaderMap) -> Result<()> {
         for encoding in headers.get_all(header::CONTENT_ENCODING) {
-            // The content says which of these it is.
-            let encoding = String::from_utf8_lossy(encoding.as_bytes()).to_ascii_lowercase();
-            if !["gzip", "x-gzip", "identity", ""].contains(&&*encoding) {
-                self.status = Some(StatusCode::UNSUPPORTED_MEDIA_TYPE);
-                return Err(invalid!(
-                    "can't read a body in the encoding {}; send it plain, or as gzip",
-                    shown(&encoding)
-                ));
+            match &*String::from_utf8_lossy(encoding.as_bytes()).to_ascii_lowercase() {
+                "identity" | "" => {}
+                "gzip" | "x-gzip" => self.gzip = Some(Box::new(MultiGzDecoder::new(Vec::new()))),
+                other => {
+                    self.status = Some(StatusCode::UNSUPPORTED_MEDIA_TYPE);
+                    return Err(invalid!(
+                        "can't read a body in the encoding {}; send it plain, or as gzip",
+                        shown(other)
+                    ));
+                }
             }
         }
         let length = headers.get(header::CONTENT_LENGTH);
@@ -65,9 +65,9 @@ impl Upload {
         self.check_size(length.unwrap_or(0), "")
     }
 
-    pub fn parts(&mut self) -> impl Stream<Item = Result<Bytes>> {
+    pub fn chunks(&mut self) -> impl Stream<Item = Result<Bytes>> {
         stream::try_unfold(self, |upload| async move {
-            Ok(upload.next_part().await?.map(|part| (part, upload)))
+            Ok(upload.next_chunk().await?.map(|chunk| (chunk, upload)))
         })
     }
 
@@ -83,19 +83,17 @@ impl Upload {
         }
     }
 
-    async fn next_part(&mut self) -> Result<Option<Bytes>> {
+    async fn next_chunk(&mut self) -> Result<Option<Bytes>> {
         loop {
             let has_more = !self.pending.is_empty() || self.receive().await?;
-            let part = match &mut self.gzip {
-                None => std::mem::take(&mut self.pending),
-                Some(gzip) => inflate(gzip, &mut self.pending).map_err(|error| {
-                    invalid!("the body's gzip is damaged or cut short: {error}")
-                })?,
+            let chunk = match &mut self.gzip {
+                Some(gzip) if self.sent_bytes > 0 => inflate(gzip, &mut self.pending)?,
+                _ => std::mem::take(&mut self.pending),
             };
-            self.plain_bytes += part.len() as u64;
+            self.plain_bytes += chunk.len() as u64;
             self.check_size(self.plain_bytes, " once decompressed")?;
-            if !part.is_empty() || !has_more {
-                return Ok(Some(part).filter(|part| !part.is_empty()));
+            if !chunk.is_empty() || !has_more {
+                return Ok(Some(chunk).filter(|chunk| !chunk.is_empty()));
             }
         }
     }
@@ -116,8 +114,9 @@ impl Upload {
                 }
             };
         }
-        if self.sent_bytes == 0 && self.pending[0] == GZIP_FIRST_BYTE {
-            self.gzip = Some(Box::new(MultiGzDecoder::new(Vec::new())));
+        // The reader of JSON would refuse this too, but couldn't name the header.
+        if self.sent_bytes == 0 && self.gzip.is_none() && self.pending.starts_with(&[0x1f, 0x8b]) {
+            return Err(invalid!("the body is gzip, so send it with `Content-Encoding: gzip`"));
         }
         self.sent_bytes += self.pending.len() as u64;
         self.check_size(self.sent_bytes, "").map(|()| true)
@@ -136,14 +135,15 @@ impl Upload {
     }
 }
 
-/// Takes enough of `input` for one part. No input means that the data has ended.
-fn inflate(gzip: &mut MultiGzDecoder<Vec<u8>>, input: &mut Bytes) -> std::io::Result<Bytes> {
+/// Takes enough of `input` for one chunk. No input means that the data has ended.
+fn inflate(gzip: &mut MultiGzDecoder<Vec<u8>>, input: &mut Bytes) -> Result<Bytes> {
+    let damaged = |error| invalid!("the body's gzip is damaged or cut short: {error}");
     if input.is_empty() {
-        gzip.try_finish()?;
+        gzip.try_finish().map_err(damaged)?;
     }
-    while !input.is_empty() && gzip.get_ref().len() < PART_BYTES {
-        match gzip.write(input)? {
-            0 => return Err(std::io::ErrorKind::InvalidData.into()),
+    while !input.is_empty() && gzip.get_ref().len() < CHUNK_BYTES {
+        match gzip.write(input).map_err(damaged)? {
+            0 => return Err(damaged(std::io::ErrorKind::InvalidData.into())),
             taken => input.advance(taken),
         }
     }
@@ -156,8 +156,8 @@ async fn a_body_that_stalls_is_refused_with_408() {
     let stalling = stream::iter([Ok::<_, Error>("{}\n")]).chain(stream::pending());
     let max_silence = Duration::from_millis(10);
     let mut upload = Upload { max_silence, ..Upload::new(Body::from_stream(stalling)) };
-    assert_eq!(upload.next_part().await, Ok(Some("{}\n".into())));
-    let error = upload.next_part().await.unwrap_err();
+    assert_eq!(upload.next_chunk().await, Ok(Some("{}\n".into())));
+    let error = upload.next_chunk().await.unwrap_err();
     let HttpError(status, error) = upload.refuse(error);
     assert_eq!(status, StatusCode::REQUEST_TIMEOUT);
     assert!(error.to_string().contains("nothing was loaded"), "{error}");

@@ -4,27 +4,27 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use quadrat_core::{Error, Result};
 
-use super::report::{Report, State};
+use super::report::{ServerReport, ServerState};
 
 /// How many shards, and how many servers, one message lists.
 const MAX_LISTED: usize = 8;
 
 /// Shards of one count.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Choice {
+pub struct ShardChoice {
     pub shards: u32,
     /// All of them, unless the answer is partial.
     pub present: BTreeSet<u32>,
 }
 
-impl Choice {
+impl ShardChoice {
     pub fn is_whole(&self) -> bool {
         self.present.len() == self.shards as usize
     }
 
     /// Whether each of its shards has a server that would answer without delay.
-    pub fn is_served(&self, reports: &[Report]) -> bool {
-        let mut served = choices(reports, &State::Draining);
+    pub fn is_served(&self, reports: &[ServerReport]) -> bool {
+        let mut served = choices(reports, &ServerState::Draining);
         served.any(|it| it.shards == self.shards && it.present.is_superset(&self.present))
     }
 
@@ -37,24 +37,27 @@ impl Choice {
 }
 
 /// For each shard count, ascending, the shards that have a server in the state `least` or better.
-fn choices(reports: &[Report], least: &State) -> impl Iterator<Item = Choice> + use<> {
+fn choices(
+    reports: &[ServerReport],
+    least: &ServerState,
+) -> impl Iterator<Item = ShardChoice> + use<> {
     let mut by_count = BTreeMap::<_, BTreeSet<_>>::new();
-    for place in reports.iter().filter(|it| it.state >= *least).filter_map(|it| it.place) {
-        by_count.entry(place.shards).or_default().insert(place.shard);
+    for shard_id in reports.iter().filter(|it| it.state >= *least).filter_map(|it| it.shard_id) {
+        by_count.entry(shard_id.shards).or_default().insert(shard_id.shard);
     }
-    by_count.into_iter().map(|(shards, present)| Choice { shards, present })
+    by_count.into_iter().map(|(shards, present)| ShardChoice { shards, present })
 }
 
-/// Of several whole counts the largest, so that all merge servers agree.
-fn whole(reports: &[Report], least: &State) -> Option<Choice> {
-    choices(reports, least).filter(Choice::is_whole).last()
+/// The largest shard count that has all its shards, so that all merge servers agree.
+fn whole(reports: &[ServerReport], least: &ServerState) -> Option<ShardChoice> {
+    choices(reports, least).filter(ShardChoice::is_whole).last()
 }
 
 /// The best choice that would answer without delay. A partial one has the most slots.
-pub fn served(reports: &[Report], allow_partial: bool) -> Option<Choice> {
-    let share = |choice: &Choice| choice.present.len() as f64 / f64::from(choice.shards);
-    whole(reports, &State::Ready).or_else(|| {
-        choices(reports, &State::Draining)
+pub fn served(reports: &[ServerReport], allow_partial: bool) -> Option<ShardChoice> {
+    let share = |choice: &ShardChoice| choice.present.len() as f64 / f64::from(choice.shards);
+    whole(reports, &ServerState::Ready).or_else(|| {
+        choices(reports, &ServerState::Draining)
             .filter(|choice| allow_partial || choice.is_whole())
             .max_by(|a, b| share(a).total_cmp(&share(b)))
     })
@@ -62,21 +65,21 @@ pub fn served(reports: &[Report], allow_partial: bool) -> Option<Choice> {
 
 /// As [`served`], or else one that is still indexing, or else an error that names the missing
 /// shards and the servers at fault.
-pub fn choose(reports: &[Report], allow_partial: bool) -> Result<Choice> {
+pub fn choose(reports: &[ServerReport], allow_partial: bool) -> Result<ShardChoice> {
     served(reports, allow_partial)
-        .or_else(|| whole(reports, &State::Indexing))
+        .or_else(|| whole(reports, &ServerState::Indexing))
         .ok_or_else(|| Error::Unavailable(explain_gap(reports)))
 }
 
-fn explain_gap(reports: &[Report]) -> String {
-    let nearest = choices(reports, &State::Indexing)
+fn explain_gap(reports: &[ServerReport]) -> String {
+    let nearest = choices(reports, &ServerState::Indexing)
         .min_by_key(|choice| choice.shards as usize - choice.present.len());
     let gap = nearest.as_ref().map_or_else(
         || "no shard has a server".to_owned(),
         |choice| format!("no server for {}", choice.missing()),
     );
     let causes = reports.iter().filter_map(|report| {
-        let count = report.place.map(|place| place.shards);
+        let count = report.shard_id.map(|shard_id| shard_id.shards);
         if !report.is_usable() {
             Some(report.explain())
         } else if count != nearest.as_ref().map(|choice| choice.shards) {
@@ -100,26 +103,32 @@ pub fn listed(mut items: impl Iterator<Item = String>, separator: &str) -> Strin
 
 #[cfg(test)]
 mod tests {
-    use super::State::{Draining, Indexing, Ready, Unusable};
+    use super::ServerState::{Draining, Indexing, Ready, Unusable};
     use super::*;
-    use crate::cluster::report::Place;
+    use crate::cluster::report::ShardId;
 
-    fn reports<const N: usize>(servers: [(u32, u32, State); N]) -> Vec<Report> {
+    fn reports<const N: usize>(servers: [(u32, u32, ServerState); N]) -> Vec<ServerReport> {
         let report = |(at, (shard, shards, state))| {
             let address = || format!("host{at}:1").into();
-            let place = Some(Place { shard, shards });
-            Report { place, state, ..Report::unknown(address(), address()) }
+            let shard_id = Some(ShardId { shard, shards });
+            ServerReport {
+                shard_id,
+                state,
+                name: address(),
+                address: address(),
+                ..ServerReport::default()
+            }
         };
         servers.into_iter().enumerate().map(report).collect()
     }
 
-    fn count(reports: &[Report]) -> u32 {
+    fn count(reports: &[ServerReport]) -> u32 {
         let choice = choose(reports, false).unwrap();
         assert!(choice.is_whole());
         choice.shards
     }
 
-    fn gap(reports: &[Report]) -> String {
+    fn gap(reports: &[ServerReport]) -> String {
         choose(reports, false).unwrap_err().to_string()
     }
 
@@ -135,7 +144,7 @@ mod tests {
         let message = gap(&servers);
         assert!(message.starts_with("no server for shard 1 of 2: "), "{message}");
         assert!(message.contains("host1:1 has another shard count"), "{message}");
-        assert_eq!(choose(&servers, true), Ok(Choice { shards: 4, present: [2, 3].into() }));
+        assert_eq!(choose(&servers, true), Ok(ShardChoice { shards: 4, present: [2, 3].into() }));
     }
 
     #[test]
@@ -152,8 +161,14 @@ mod tests {
     #[test]
     fn a_partial_choice_is_the_last_resort_and_has_the_most_slots() {
         let with = |state| reports([(0, 2, Ready), (1, 2, state), (0, 3, Ready)]);
-        assert_eq!(choose(&with(Draining), true), Ok(Choice { shards: 2, present: [0, 1].into() }));
-        assert_eq!(choose(&with(Indexing), true), Ok(Choice { shards: 2, present: [0].into() }));
+        assert_eq!(
+            choose(&with(Draining), true),
+            Ok(ShardChoice { shards: 2, present: [0, 1].into() })
+        );
+        assert_eq!(
+            choose(&with(Indexing), true),
+            Ok(ShardChoice { shards: 2, present: [0].into() })
+        );
         assert!(choose(&reports([(0, 1, Unusable("is asleep".into()))]), true).is_err());
     }
 

@@ -42,12 +42,12 @@ impl Pace {
 
 /// In an overloaded cluster every call is slow, and hedging them all would double the load.
 #[derive(Default)]
-pub struct Budget {
+pub struct HedgeBudget {
     /// The calls that have yet to pay for earlier hedges.
     owed_calls: AtomicU32,
 }
 
-impl Budget {
+impl HedgeBudget {
     pub fn note_call(&self) {
         _ = self.owed_calls.fetch_update(Relaxed, Relaxed, |owed| owed.checked_sub(1));
     }
@@ -66,7 +66,7 @@ mod tests {
 
     #[test]
     fn past_a_burst_one_call_in_ten_is_hedged() {
-        let budget = Budget::default();
+        let budget = HedgeBudget::default();
         assert_eq!((0..100).filter(|_| budget.try_spend()).count(), 20);
         let hedge_a_call = |_: &u32| {
             budget.note_call();

@@ -12,7 +12,7 @@ use quadrat_service::{Address, Dialer};
 use tokio::time::{sleep, timeout_at};
 
 use super::replica::Replica;
-use super::report::Report;
+use super::report::ServerReport;
 
 const LOOK_UP_INTERVAL: Duration = Duration::from_secs(2);
 /// How long a refresh waits for a server that it can't do without.
@@ -21,9 +21,9 @@ const REFRESH_TIMEOUT: Duration = Duration::from_secs(5);
 const STRAGGLER_TIMEOUT: Duration = Duration::from_millis(250);
 const REFRESH_TICK: Duration = Duration::from_millis(10);
 
-pub struct Members(Vec<Arc<Name>>);
+pub struct Members(Vec<Arc<ServerName>>);
 
-struct Name {
+struct ServerName {
     address: Address,
     dialer: Dialer,
     store_id: Arc<str>,
@@ -36,7 +36,8 @@ struct Name {
 impl Members {
     pub fn new(addresses: &[String], dialer: &Dialer, store_id: &str) -> Result<Self> {
         let start = |address: &String| {
-            let name = Arc::new(Name::new(address.parse()?, dialer.clone(), store_id.into())?);
+            let name =
+                Arc::new(ServerName::new(address.parse()?, dialer.clone(), store_id.into())?);
             if !name.is_ip() {
                 tokio::spawn(follow(Arc::downgrade(&name)));
             }
@@ -46,19 +47,23 @@ impl Members {
     }
 
     /// Each server once, with what is known of it.
-    pub fn all(&self) -> (Vec<Arc<Replica>>, Vec<Report>) {
+    pub fn all(&self) -> (Vec<Arc<Replica>>, Vec<ServerReport>) {
         let mut seen = HashSet::new();
         let all = self.0.iter().flat_map(|name| name.servers());
         all.filter(|(_, report)| seen.insert(report.address.clone())).unzip()
     }
 
-    pub fn reports(&self) -> Vec<Report> {
+    pub fn reports(&self) -> Vec<ServerReport> {
         self.all().1
     }
 
     /// Looks every name up and checks every server, without waiting for the next turn to. It ends
     /// soon after `is_enough` holds of the new reports.
-    pub async fn refresh(&self, deadline: Option<Instant>, is_enough: impl Fn(&[Report]) -> bool) {
+    pub async fn refresh(
+        &self,
+        deadline: Option<Instant>,
+        is_enough: impl Fn(&[ServerReport]) -> bool,
+    ) {
         let started = Instant::now();
         let deadline = deadline.into_iter().fold(started + REFRESH_TIMEOUT, Instant::min);
         let enough = async {
@@ -72,13 +77,13 @@ impl Members {
             }
         };
         tokio::select! {
-            _ = join_all(self.0.iter().map(Name::refresh)) => {}
+            _ = join_all(self.0.iter().map(ServerName::refresh)) => {}
             _ = timeout_at(deadline.into(), enough) => {}
         }
     }
 }
 
-async fn follow(name: Weak<Name>) {
+async fn follow(name: Weak<ServerName>) {
     while let Some(name) = name.upgrade() {
         name.look_up().await;
         drop(name);
@@ -86,7 +91,7 @@ async fn follow(name: Weak<Name>) {
     }
 }
 
-impl Name {
+impl ServerName {
     fn new(address: Address, dialer: Dialer, store_id: Arc<str>) -> Result<Self> {
         let replicas = Mutex::new(vec![Replica::start(&address, None, &dialer, store_id.clone())?]);
         Ok(Self { address, dialer, store_id, replicas, looking_up: Arc::default() })
@@ -98,11 +103,11 @@ impl Name {
 
     /// A name such as `localhost` has an address of each IP version for one server, so only those
     /// of a version that has answered count, and IPv4's if both have.
-    fn servers(&self) -> Vec<(Arc<Replica>, Report)> {
+    fn servers(&self) -> Vec<(Arc<Replica>, ServerReport)> {
         let replicas = self.replicas.lock();
         let mut servers: Vec<_> = replicas.iter().map(|it| (it.clone(), it.report())).collect();
         let is_v4 = |replica: &Replica| replica.at.is_none_or(|at| at.is_ipv4());
-        let answered = servers.iter().filter(|(_, report)| report.place.is_some());
+        let answered = servers.iter().filter(|(_, report)| report.shard_id.is_some());
         if let Some(version) = answered.map(|(replica, _)| is_v4(replica)).max() {
             servers.retain(|(replica, _)| is_v4(replica) == version);
         }
@@ -166,7 +171,7 @@ mod tests {
         let listeners = [(); 3].map(|()| std::net::TcpListener::bind("127.0.0.1:0").unwrap());
         let [a, b, c] = listeners.each_ref().map(|listener| listener.local_addr().unwrap());
         let name = format!("localhost:{}", a.port()).parse().unwrap();
-        let name = Name::new(name, Dialer::default(), "store".into()).unwrap();
+        let name = ServerName::new(name, Dialer::default(), "store".into()).unwrap();
         let settle = |found: &[SocketAddr]| {
             name.settle(found.iter().copied().collect()).unwrap();
             let replicas = name.replicas.lock().clone();

@@ -26,26 +26,26 @@ use quadrat_proto::internal::TableVersion;
 use quadrat_service::Dialer;
 use quadrat_store::{Store, Table};
 
-use self::choice::Choice;
-use self::hedge::Budget;
+use self::choice::ShardChoice;
+use self::hedge::HedgeBudget;
 use self::members::Members;
 use self::replica::Replica;
-use self::report::Report;
+pub use self::report::ServerReport;
 pub use self::shard::{Shard, Target};
 pub use self::shard_set::{ShardReply, ShardSet};
-pub use self::status::Counts;
+pub use self::status::{ClusterCounters, ClusterStatus};
 
-/// How often one piece of work may start, while the cluster keeps changing under it.
+/// How often one job may start, while the cluster keeps changing under it.
 const MAX_STARTS: u32 = 4;
 /// How often running work looks for a shard set that would serve it when its own doesn't.
 const SHARD_SET_TICK: Duration = Duration::from_millis(250);
 
-pub struct Cluster(Arc<Shared>);
+pub struct Cluster(Arc<ClusterInner>);
 
-struct Shared {
+struct ClusterInner {
     store: Store,
     members: Members,
-    hedge_budget: Budget,
+    hedge_budget: HedgeBudget,
     retries: AtomicU64,
     hedges: AtomicU64,
     partial_answers: AtomicU64,
@@ -53,7 +53,7 @@ struct Shared {
     last_count: AtomicU32,
 }
 
-/// What a piece of work asks of its shard set.
+/// What a job asks of its shard set.
 #[derive(Clone, Copy, Default)]
 pub struct Terms {
     pub deadline: Option<Instant>,
@@ -69,10 +69,10 @@ impl Terms {
 impl Cluster {
     /// Waits for nothing, so the servers may start later.
     pub fn new(store: Store, addresses: &[String], dialer: Dialer) -> Result<Self> {
-        Ok(Self(Arc::new(Shared {
+        Ok(Self(Arc::new(ClusterInner {
             members: Members::new(addresses, &dialer, store.id())?,
             store,
-            hedge_budget: Budget::default(),
+            hedge_budget: HedgeBudget::default(),
             retries: AtomicU64::new(0),
             hedges: AtomicU64::new(0),
             partial_answers: AtomicU64::new(0),
@@ -127,8 +127,8 @@ impl Cluster {
     }
 
     /// Every shard, in order, for work that can't be begun again.
-    pub async fn shards(&self) -> Result<Vec<Shard>> {
-        Ok(self.fresh_shard_set(Terms::default()).await?.shards.to_vec())
+    pub async fn shards(&self) -> Result<Arc<[Shard]>> {
+        Ok(self.fresh_shard_set(Terms::default()).await?.shards)
     }
 
     /// Has every server, in the shard set or not, drop from its cache what the store no longer has.
@@ -145,7 +145,7 @@ impl Cluster {
     }
 
     async fn fresh_shard_set(&self, Terms { deadline, allow_partial }: Terms) -> Result<ShardSet> {
-        let is_enough = |new: &[Report]| choice::choose(new, allow_partial).is_ok();
+        let is_enough = |new: &[ServerReport]| choice::choose(new, allow_partial).is_ok();
         self.0.members.refresh(deadline, is_enough).await;
         let (replicas, reports) = self.0.members.all();
         choice::choose(&reports, allow_partial).map(|it| self.shard_set_of(it, replicas, &reports))
@@ -166,18 +166,18 @@ impl Cluster {
 
     fn shard_set_of(
         &self,
-        choice: Choice,
+        choice: ShardChoice,
         replicas: Vec<Arc<Replica>>,
-        reports: &[Report],
+        reports: &[ServerReport],
     ) -> ShardSet {
         let mut shards = BTreeMap::new();
         for (replica, report) in replicas.into_iter().zip(reports) {
-            if let Some(place) = report.place
-                && place.shards == choice.shards
-                && choice.present.contains(&place.shard)
+            if let Some(shard_id) = report.shard_id
+                && shard_id.shards == choice.shards
+                && choice.present.contains(&shard_id.shard)
             {
-                let new = || Shard { place, replicas: Vec::new(), cluster: self.0.clone() };
-                shards.entry(place.shard).or_insert_with(new).replicas.push(replica);
+                let new = || Shard { shard_id, replicas: Vec::new(), cluster: self.0.clone() };
+                shards.entry(shard_id.shard).or_insert_with(new).replicas.push(replica);
             }
         }
         ShardSet { choice: Arc::new(choice), shards: shards.into_values().collect() }

@@ -18,7 +18,7 @@ use quadrat_sketch::SLOTS;
 use tokio::time::{sleep, timeout};
 use tonic::{Code, Status};
 
-use super::report::{Place, Report, State};
+use super::report::{ServerReport, ServerState, ShardId};
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(500);
 /// A server that leaves a check unanswered for this long gets no calls until it answers.
@@ -37,18 +37,19 @@ pub struct Replica {
     running_calls: AtomicUsize,
 }
 
+#[derive(Default)]
 struct Health {
-    report: Report,
+    report: ServerReport,
     /// Since when every check has found files still to index.
     behind_since: Option<Instant>,
     shunned_until: Option<Instant>,
     last_called: Option<Instant>,
 }
 
-/// Of the replicas of one shard, the least is called.
+/// Ranks the replicas of one shard, field by field. The one that sorts first is called.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Standing {
-    state: Reverse<State>,
+    state: Reverse<ServerState>,
     is_cut_off: bool,
     is_shunned: bool,
     pub is_lagging: bool,
@@ -56,7 +57,7 @@ pub struct Standing {
     last_called: Option<Instant>,
 }
 
-/// Counts as a running call until it is dropped.
+/// ClusterCounters as a running call until it is dropped.
 pub struct Engaged(pub Arc<Replica>);
 
 impl Replica {
@@ -69,20 +70,23 @@ impl Replica {
     ) -> Result<Arc<Self>> {
         let client = ShardServiceClient::new(dialer.link(name, at)?);
         let address = at.map_or_else(|| name.to_string(), |at| at.to_string());
-        let report = Report::unknown(name.to_string().into(), address.into());
-        let health = Health { report, behind_since: None, shunned_until: None, last_called: None };
+        let report = ServerReport {
+            name: name.to_string().into(),
+            address: address.into(),
+            ..ServerReport::default()
+        };
         let replica = Arc::new(Self {
             at,
             client: client.max_decoding_message_size(MAX_MESSAGE_BYTES),
             store_id,
-            health: Mutex::new(health),
+            health: Mutex::new(Health { report, ..Health::default() }),
             running_calls: AtomicUsize::new(0),
         });
         tokio::spawn(watch(Arc::downgrade(&replica)));
         Ok(replica)
     }
 
-    pub fn report(&self) -> Report {
+    pub fn report(&self) -> ServerReport {
         self.health.lock().report.clone()
     }
 
@@ -139,34 +143,34 @@ impl Replica {
         })
     }
 
-    fn take_in(&self, answer: DescribeResponse, report: &mut Report) {
+    fn take_in(&self, answer: DescribeResponse, report: &mut ServerReport) {
         let identity = answer.identity.filter(|it| it.shard < it.shards && it.shards <= SLOTS);
         let Some(identity) = identity else {
             report.state = unusable("gave no valid shard number");
             return;
         };
-        report.place = Some(Place { shard: identity.shard, shards: identity.shards });
+        report.shard_id = Some(ShardId { shard: identity.shard, shards: identity.shards });
         report.state = if identity.store_id != *self.store_id {
             unusable("reads another store; give every server the same --store")
         } else if !answer.ready {
-            State::Indexing
+            ServerState::Indexing
         } else if answer.draining {
-            State::Draining
+            ServerState::Draining
         } else {
-            State::Ready
+            ServerState::Ready
         };
         (report.rows, report.index_bytes) = (answer.rows, answer.index_bytes);
         (report.lag_files, report.is_cut_off) = (answer.lag_files, answer.cut_off);
     }
 
     /// Does nothing if a later check has been answered first.
-    fn update(&self, asked: Instant, change: impl FnOnce(&mut Report)) {
+    fn update(&self, asked: Instant, change: impl FnOnce(&mut ServerReport)) {
         let mut health = self.health.lock();
         let Health { report, behind_since, .. } = &mut *health;
         if report.asked > Some(asked) {
             return;
         }
-        let (was_usable, was_ready) = (report.is_usable(), report.state == State::Ready);
+        let (was_usable, was_ready) = (report.is_usable(), report.state == ServerState::Ready);
         let is_first = report.asked.is_none();
         change(report);
         report.asked = Some(asked);
@@ -176,7 +180,7 @@ impl Replica {
         *behind_since = (report.lag_files > 0).then(|| behind_since.unwrap_or(asked));
         if was_usable && !report.is_usable() {
             tracing::warn!("{}", report.explain());
-        } else if !is_first && was_ready != (report.state == State::Ready) {
+        } else if !is_first && was_ready != (report.state == ServerState::Ready) {
             tracing::info!("{}", report.explain());
         }
     }
@@ -196,11 +200,11 @@ async fn watch(replica: Weak<Replica>) {
     }
 }
 
-fn unusable(why: impl Into<Arc<str>>) -> State {
-    State::Unusable(why.into())
+fn unusable(why: impl Into<Arc<str>>) -> ServerState {
+    ServerState::Unusable(why.into())
 }
 
-fn refusal(status: Status) -> State {
+fn refusal(status: Status) -> ServerState {
     match (status.code(), from_status(status)) {
         (Code::Unimplemented, _) => unusable("is not a shard server"),
         (Code::Unauthenticated | Code::PermissionDenied, _) => {

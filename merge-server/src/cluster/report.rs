@@ -5,14 +5,21 @@ use std::time::Instant;
 
 /// Shard number `shard` of `shards`.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Place {
+pub struct ShardId {
     pub shard: u32,
     pub shards: u32,
 }
 
+impl ShardId {
+    /// How messages name a shard's server or servers.
+    pub fn at(self, location: &str) -> String {
+        format!("shard {} of {} at {location}", self.shard, self.shards)
+    }
+}
+
 /// From worst to best.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub enum State {
+pub enum ServerState {
     /// Why, as the rest of a sentence about the server.
     Unusable(Arc<str>),
     /// It answers, but a scan may have to wait for its index.
@@ -22,48 +29,38 @@ pub enum State {
     Ready,
 }
 
-#[derive(Clone)]
-pub struct Report {
+impl Default for ServerState {
+    fn default() -> Self {
+        Self::Unusable("has not answered yet".into())
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct ServerReport {
     /// Its entry in `--shard-servers`.
     pub name: Arc<str>,
     /// The name, or one of the addresses that it stands for.
     pub address: Arc<str>,
-    /// Its place when it last answered, so that one that has gone can be named by its shard.
-    pub place: Option<Place>,
-    pub state: State,
+    /// The shard that it served when it last answered, so that a lost server can be named by it.
+    pub shard_id: Option<ShardId>,
+    pub state: ServerState,
     pub rows: u64,
     pub index_bytes: u64,
     pub lag_files: u64,
     /// It can't read the store, so it would stall on a load or a new version.
     pub is_cut_off: bool,
-    /// When the question was asked that all this answers.
+    /// When the health check began that all this comes from.
     pub asked: Option<Instant>,
 }
 
-impl Report {
-    pub fn unknown(name: Arc<str>, address: Arc<str>) -> Self {
-        let state = State::Unusable("has not answered yet".into());
-        let (rows, index_bytes, lag_files) = (0, 0, 0);
-        Self {
-            name,
-            address,
-            place: None,
-            state,
-            rows,
-            index_bytes,
-            lag_files,
-            is_cut_off: false,
-            asked: None,
-        }
-    }
-
+impl ServerReport {
     pub fn is_usable(&self) -> bool {
-        self.state >= State::Indexing
+        self.state >= ServerState::Indexing
     }
 
     /// Whether it would answer a scan without delay.
     pub fn serves(&self) -> bool {
-        self.state >= State::Draining
+        self.state >= ServerState::Draining
     }
 
     pub fn location(&self) -> String {
@@ -74,21 +71,21 @@ impl Report {
     }
 
     pub fn label(&self) -> String {
-        match self.place {
-            Some(Place { shard, shards }) => {
-                format!("shard {shard} of {shards} at {}", self.location())
-            }
+        match self.shard_id {
+            Some(shard_id) => shard_id.at(&self.location()),
             None => format!("the server at {}", self.location()),
         }
     }
 
     pub fn problem(&self) -> Option<&str> {
         match &self.state {
-            State::Ready | State::Indexing if self.is_cut_off => Some("can't read the store"),
-            State::Ready => None,
-            State::Draining => Some("is stopping"),
-            State::Indexing => Some("is still indexing"),
-            State::Unusable(why) => Some(why),
+            ServerState::Ready | ServerState::Indexing if self.is_cut_off => {
+                Some("can't read the store")
+            }
+            ServerState::Ready => None,
+            ServerState::Draining => Some("is stopping"),
+            ServerState::Indexing => Some("is still indexing"),
+            ServerState::Unusable(why) => Some(why),
         }
     }
 

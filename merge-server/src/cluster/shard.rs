@@ -13,21 +13,21 @@ use quadrat_service::Link;
 use tokio::time::sleep;
 use tonic::Status;
 
-use super::Shared;
+use super::ClusterInner;
 use super::choice::listed;
 use super::hedge::Pace;
 use super::replica::{Engaged, Replica, blame};
-use super::report::{Place, Report};
+use super::report::{ServerReport, ShardId};
 
 /// How often a running call is looked at.
 const TICK: Duration = Duration::from_millis(25);
 
 #[derive(Clone)]
 pub struct Shard {
-    pub(super) place: Place,
+    pub(super) shard_id: ShardId,
     /// As they were when the shard set was chosen, also those that are down. Never empty.
     pub(super) replicas: Vec<Arc<Replica>>,
-    pub(super) cluster: Arc<Shared>,
+    pub(super) cluster: Arc<ClusterInner>,
 }
 
 /// A replica that has been chosen for a call.
@@ -45,8 +45,7 @@ impl Target {
     /// The error for a call to it that failed.
     pub fn blame(&self, status: Status) -> Error {
         let Identity { shard, shards, .. } = self.identity;
-        let location = self.engaged.0.report().location();
-        blame(&format!("shard {shard} of {shards} at {location}"), status)
+        blame(&ShardId { shard, shards }.at(&self.engaged.0.report().location()), status)
     }
 }
 
@@ -57,9 +56,8 @@ fn is_worth_moving(error: &Error) -> bool {
 
 impl Shard {
     pub fn label(&self) -> String {
-        let Place { shard, shards } = self.place;
         let locations = self.replicas.iter().map(|replica| replica.report().location());
-        format!("shard {shard} of {shards} at {}", listed(locations, " or "))
+        self.shard_id.at(&listed(locations, " or "))
     }
 
     pub fn is_replicated(&self) -> bool {
@@ -112,7 +110,8 @@ impl Shard {
             target.engaged.0.shun();
             running.retain(is_other);
             if running.is_empty() {
-                let spare = self.spare(&tried, Report::is_usable).ok_or_else(|| error.clone())?;
+                let spare =
+                    self.spare(&tried, ServerReport::is_usable).ok_or_else(|| error.clone())?;
                 next = Some(self.retry_on(&spare, &error));
             }
         }
@@ -125,7 +124,7 @@ impl Shard {
             sleep(TICK).await;
             let report = target.engaged.0.report();
             let tried = std::slice::from_ref(&target.engaged.0);
-            if !report.is_usable() && self.spare(tried, Report::serves).is_some() {
+            if !report.is_usable() && self.spare(tried, ServerReport::serves).is_some() {
                 return Error::Unavailable(report.explain());
             }
         }
@@ -137,7 +136,7 @@ impl Shard {
             return None;
         }
         failed.engaged.0.shun();
-        let spare = || self.spare(std::slice::from_ref(&failed.engaged.0), Report::is_usable);
+        let spare = || self.spare(std::slice::from_ref(&failed.engaged.0), ServerReport::is_usable);
         if spare().is_none() {
             self.cluster.members.refresh(None, |_| spare().is_some()).await;
         }
@@ -156,7 +155,7 @@ impl Shard {
         if !(is_gone || is_lagging || is_late) {
             return None;
         }
-        let spare = self.spare(tried, Report::serves)?;
+        let spare = self.spare(tried, ServerReport::serves)?;
         let is_sure_gain = is_gone || is_lagging && !spare.standing().is_lagging;
         (is_sure_gain || is_late && self.cluster.hedge_budget.try_spend()).then(|| {
             self.cluster.hedges.fetch_add(1, Relaxed);
@@ -165,10 +164,14 @@ impl Shard {
     }
 
     /// The best of the shard's other replicas, as they are now.
-    fn spare(&self, tried: &[Arc<Replica>], will_do: fn(&Report) -> bool) -> Option<Arc<Replica>> {
+    fn spare(
+        &self,
+        tried: &[Arc<Replica>],
+        will_do: fn(&ServerReport) -> bool,
+    ) -> Option<Arc<Replica>> {
         let (replicas, reports) = self.cluster.members.all();
         let all = replicas.into_iter().zip(reports);
-        all.filter(|(_, report)| report.place == Some(self.place) && will_do(report))
+        all.filter(|(_, report)| report.shard_id == Some(self.shard_id) && will_do(report))
             .map(|(replica, _)| replica)
             .filter(|replica| !tried.iter().any(|other| Arc::ptr_eq(replica, other)))
             .min_by_key(|replica| replica.standing())
@@ -181,7 +184,8 @@ impl Shard {
     }
 
     fn engage(&self, replica: &Arc<Replica>) -> Target {
-        let (Place { shard, shards }, store_id) = (self.place, self.cluster.store.id().to_owned());
+        let (ShardId { shard, shards }, store_id) =
+            (self.shard_id, self.cluster.store.id().to_owned());
         Target { identity: Identity { store_id, shard, shards }, engaged: replica.engage() }
     }
 }

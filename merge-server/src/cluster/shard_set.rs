@@ -21,13 +21,13 @@ use quadrat_store::Table;
 use tokio::time::timeout_at;
 use tonic::Status;
 
-use super::choice::{Choice, listed};
+use super::choice::{ShardChoice, listed};
 use super::hedge::Pace;
 use super::{Shard, version_of};
 
 #[derive(Clone)]
 pub struct ShardSet {
-    pub(super) choice: Arc<Choice>,
+    pub(super) choice: Arc<ShardChoice>,
     /// Those of the choice, in order.
     pub shards: Arc<[Shard]>,
 }

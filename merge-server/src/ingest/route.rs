@@ -11,36 +11,32 @@ use arrow_select::take::take_arrays;
 use bytes::Bytes;
 use quadrat_core::{DataType, Error, Result, invalid, ipc, same_name};
 use quadrat_proto::MAX_MESSAGE_BYTES;
+use quadrat_proto::internal::WriteBatch;
 use quadrat_sketch::{Hashed, shard_of};
 use quadrat_store::Columns;
 use tokio::sync::mpsc;
 
 /// Larger batches are halved before they are routed.
-const PIECE_BYTES: usize = 8 << 20;
+const MAX_ROUTED_BYTES: usize = 8 << 20;
 /// Leaves room for the rest of a message to a shard.
 const MAX_ROW_BYTES: usize = MAX_MESSAGE_BYTES - (1 << 20);
-
-/// The table's columns that a load has brought so far, by position.
-///
-/// Every batch goes out with all of them, in this order. A shard starts a new file when the
-/// columns change, so inputs that merely differ in their order or their gaps must not change them.
-#[derive(Default)]
-pub struct Layout(BTreeSet<usize>);
 
 /// Some rows for one shard.
 pub struct Routed {
     pub shard: usize,
     pub rows: u64,
-    pub load_tag: u64,
-    pub arrow_ipc: Bytes,
+    pub batch: WriteBatch,
 }
 
-/// Works on a blocking thread.
+/// It runs on a blocking thread, and waits whenever a shard is behind.
 pub struct Router {
     pub columns: Columns,
-    pub layout: Layout,
+    /// The positions of the table's columns that the load has brought so far. Every batch goes out
+    /// with all of them, in this order: a shard starts a new file when the columns change, so inputs
+    /// that differ only in their order or their gaps must not change them.
+    pub sent_columns: BTreeSet<usize>,
     pub shards: usize,
-    /// Of the load whose rows are being routed.
+    /// The tag of the load whose rows are being routed.
     pub load_tag: u64,
     pub sender: mpsc::Sender<Routed>,
 }
@@ -55,18 +51,18 @@ impl Router {
     /// Takes a batch in Quadrat's types.
     pub fn route_typed(&mut self, batch: &RecordBatch) -> Result<()> {
         let positions = self.columns.admit(batch)?;
-        self.layout.0.extend(&positions);
-        self.route_piece(batch, &positions)
+        self.sent_columns.extend(&positions);
+        self.split_among_shards(batch, &positions)
     }
 
-    fn route_piece(&self, batch: &RecordBatch, positions: &[usize]) -> Result<()> {
+    fn split_among_shards(&self, batch: &RecordBatch, positions: &[usize]) -> Result<()> {
         let rows = batch.num_rows();
-        let gap_bytes = rows * size_of::<i64>() * (self.layout.0.len() - positions.len());
-        if rows > 1 && ipc::unpacked_bytes(batch) + gap_bytes > PIECE_BYTES {
-            self.route_piece(&batch.slice(0, rows / 2), positions)?;
-            return self.route_piece(&batch.slice(rows / 2, rows - rows / 2), positions);
+        let gap_bytes = rows * size_of::<i64>() * (self.sent_columns.len() - positions.len());
+        if rows > 1 && ipc::unpacked_bytes(batch) + gap_bytes > MAX_ROUTED_BYTES {
+            self.split_among_shards(&batch.slice(0, rows / 2), positions)?;
+            return self.split_among_shards(&batch.slice(rows / 2, rows - rows / 2), positions);
         }
-        let (schema, arrays) = self.lay_out(batch, positions);
+        let (schema, arrays) = self.with_sent_columns(batch, positions);
         let key = |name: &str| {
             let position =
                 schema.fields().iter().position(|field| same_name(field.name(), name))?;
@@ -90,10 +86,14 @@ impl Router {
         Ok(())
     }
 
-    /// The batch with the layout's columns, under the table's names.
-    fn lay_out(&self, batch: &RecordBatch, positions: &[usize]) -> (Arc<Schema>, Vec<ArrayRef>) {
+    /// The batch with all the columns that are sent, under the table's names.
+    fn with_sent_columns(
+        &self,
+        batch: &RecordBatch,
+        positions: &[usize],
+    ) -> (Arc<Schema>, Vec<ArrayRef>) {
         let given: HashMap<_, _> = positions.iter().zip(batch.columns()).collect();
-        let lay_out = |position: &usize| {
+        let column_at = |position: &usize| {
             let column = self.columns.column(*position);
             let array = match given.get(position) {
                 Some(&array) if array.null_count() < array.len() => array.clone(),
@@ -101,7 +101,7 @@ impl Router {
             };
             (Field::new(&column.name, array.data_type().clone(), true), array)
         };
-        let (fields, arrays): (Vec<_>, _) = self.layout.0.iter().map(lay_out).unzip();
+        let (fields, arrays): (Vec<_>, _) = self.sent_columns.iter().map(column_at).unzip();
         (Arc::new(Schema::new(fields)), arrays)
     }
 
@@ -113,8 +113,9 @@ impl Router {
                 MAX_ROW_BYTES >> 20
             ));
         }
+        let rows = batch.num_rows() as u64;
         let routed =
-            Routed { shard, rows: batch.num_rows() as u64, load_tag: self.load_tag, arrow_ipc };
+            Routed { shard, rows, batch: WriteBatch { arrow_ipc, load_tag: self.load_tag } };
         let cancelled = |_| Error::Cancelled("the load was cancelled".into());
         self.sender.blocking_send(routed).map_err(cancelled)
     }

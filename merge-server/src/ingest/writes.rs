@@ -4,13 +4,17 @@
 //! channels' keep-alive are what notice a dead or frozen server. Its shard's rows then go to another
 //! replica, from the first: whatever the lost one stored is in no commit, so nothing is doubled.
 
+use std::collections::BTreeSet;
+use std::io;
+
 use futures::future::join_all;
+use prost::Message;
 use quadrat_core::{Error, Result};
 use quadrat_proto::internal::write_request::Step;
 use quadrat_proto::internal::{
     TableVersion, WriteBatch, WriteFinish, WriteRequest, WriteResponse, WriteStart,
 };
-use quadrat_store::{DataFile, Draft, Unreported};
+use quadrat_store::{Columns, DataFile, Draft, Unreported, blocking};
 use tokio::sync::mpsc;
 use tokio_stream::StreamExt;
 use tokio_stream::wrappers::ReceiverStream;
@@ -18,24 +22,29 @@ use tokio_util::task::AbortOnDropHandle;
 use tonic::Status;
 use tracing::Instrument;
 
-use super::replay::Replay;
-use super::route::Routed;
+use super::route::{Routed, Router};
+use super::spool::Spool;
 use crate::cluster::{Shard, Target};
 
 /// Batches waiting for each shard.
 const QUEUED_BATCHES: usize = 2;
 /// How often one shard's rows may go to another replica.
 const MAX_MOVES: u32 = 3;
+/// How much of one load, over all its shards, is kept for a failover: in memory, and in all.
+const REPLAY_MEMORY_BYTES: usize = 8 << 20;
+const MAX_REPLAY_BYTES: u64 = 16 << 30;
 const NOT_LOADED: &str = "nothing was loaded";
 
 pub struct Writes {
-    /// Without the identity, which differs by shard.
+    /// The first step of each call, but for the identity, which differs by shard.
     start: WriteStart,
     shards: Vec<(Shard, Option<ShardWrite>)>,
+    /// What the last router left in [`Router::sent_columns`].
+    sent_columns: BTreeSet<usize>,
 }
 
 impl Writes {
-    pub fn new(shards: Vec<Shard>, draft: &Draft) -> Self {
+    pub fn new(shards: &[Shard], draft: &Draft) -> Self {
         let start = WriteStart {
             identity: None,
             table: Some(TableVersion {
@@ -47,24 +56,46 @@ impl Writes {
             actor: draft.columns.actor().to_owned(),
             time: draft.columns.time().unwrap_or_default().to_owned(),
         };
-        Self { start, shards: shards.into_iter().map(|shard| (shard, None)).collect() }
+        let shards = shards.iter().map(|shard| (shard.clone(), None)).collect();
+        Self { start, shards, sent_columns: BTreeSet::new() }
     }
 
-    pub fn shards(&self) -> usize {
-        self.shards.len()
+    /// Sends the rows that `read` gives the router, adds their columns to `columns`, and counts
+    /// them. `read` runs on another thread, and at most `ahead` messages ahead of the shards.
+    pub async fn route(
+        &mut self,
+        columns: &mut Columns,
+        ahead: usize,
+        read: impl FnOnce(&mut Router) -> Result<()> + Send + 'static,
+    ) -> Result<u64> {
+        let (sender, mut routed) = mpsc::channel(ahead);
+        let mut router = Router {
+            columns: columns.clone(),
+            sent_columns: std::mem::take(&mut self.sent_columns),
+            shards: self.shards.len(),
+            load_tag: 0,
+            sender,
+        };
+        let reading =
+            blocking(move || read(&mut router).map(|()| (router.columns, router.sent_columns)));
+        let mut sent_rows = 0;
+        while let Some(Routed { shard, rows, batch }) = routed.recv().await {
+            self.shard_write(shard).send(batch).await.map_err(|error| error.context(NOT_LOADED))?;
+            sent_rows += rows;
+        }
+        (*columns, self.sent_columns) = reading.await?;
+        Ok(sent_rows)
     }
 
-    /// Waits while that shard is behind.
-    pub async fn send(&mut self, routed: Routed) -> Result<()> {
+    fn shard_write(&mut self, number: usize) -> &mut ShardWrite {
         let count = self.shards.len();
-        let (shard, write) = &mut self.shards[routed.shard];
-        let write = write.get_or_insert_with(|| ShardWrite {
-            call: Call::open(shard, shard.first_choice(), self.start.clone()),
-            replay: shard.is_replicated().then(|| Replay::for_one_of(count)),
+        let (shard, write) = &mut self.shards[number];
+        write.get_or_insert_with(|| ShardWrite {
+            call: WriteCall::open(shard, shard.first_choice(), self.start.clone()),
+            replay: shard.is_replicated().then(|| Spool::new(REPLAY_MEMORY_BYTES / count)),
+            max_replay_bytes: MAX_REPLAY_BYTES / count as u64,
             moves: 0,
-        });
-        let batch = WriteBatch { arrow_ipc: routed.arrow_ipc, load_tag: routed.load_tag };
-        write.send(batch).await.map_err(|error| error.context(NOT_LOADED))
+        })
     }
 
     /// The files that the shards wrote, once all of them are durable. If one shard fails, the
@@ -82,19 +113,27 @@ impl Writes {
 
 /// One shard's part of the load.
 struct ShardWrite {
-    call: Call,
-    /// Absent if no other replica could use it, or it can't be kept.
-    replay: Option<Replay>,
+    call: WriteCall,
+    /// What the shard has been sent. Absent if it has no other replica, or if it can't be kept.
+    replay: Option<Spool>,
+    max_replay_bytes: u64,
     moves: u32,
 }
 
 impl ShardWrite {
     async fn send(&mut self, batch: WriteBatch) -> Result<()> {
-        if let Some(replay) = self.replay.take() {
+        if let Some(mut replay) = self.replay.take() {
+            let (batch, max_bytes) = (batch.clone(), self.max_replay_bytes);
+            let keep = move || {
+                if replay.bytes + batch.encoded_len() as u64 > max_bytes {
+                    return Err(io::Error::from(io::ErrorKind::FileTooLarge).into());
+                }
+                replay.append_message(&batch.encode_to_vec()).map(|()| replay)
+            };
             let warn = |error: &Error| {
                 tracing::warn!("a load goes on without the copy that a failover needs: {error}");
             };
-            self.replay = replay.push(batch.clone()).await.inspect_err(warn).ok();
+            self.replay = blocking(keep).await.inspect_err(warn).ok();
         }
         match self.call.send(Step::Batch(batch)).await {
             Err(error) => self.fail_over(error).await,
@@ -111,33 +150,38 @@ impl ShardWrite {
         }
     }
 
-    /// Brings another replica to where the one that failed with `error` should be.
+    /// Sends another replica all that was sent to the one that failed with `error`.
     async fn fail_over(&mut self, mut error: Error) -> Result<()> {
-        'replicas: loop {
+        loop {
             self.moves += 1;
-            let Call { shard, target, start, .. } = &self.call;
-            let Some(mut replay) = self.replay.take().filter(|_| self.moves <= MAX_MOVES) else {
+            if self.replay.is_none() || self.moves > MAX_MOVES {
                 return Err(error);
-            };
-            let successor = shard.successor(target, &error).await.ok_or(error)?;
-            self.call = Call::open(shard, successor, start.clone());
-            for position in 0..replay.batches() {
-                let batch;
-                (replay, batch) = replay.read(position).await?;
-                if let Err(next) = self.call.send(Step::Batch(batch)).await {
-                    (self.replay, error) = (Some(replay), next);
-                    continue 'replicas;
-                }
             }
-            self.replay = Some(replay);
-            return Ok(());
+            let WriteCall { shard, target, start, .. } = &self.call;
+            let successor = shard.successor(target, &error).await.ok_or(error)?;
+            self.call = WriteCall::open(shard, successor, start.clone());
+            let Err(next_error) = self.send_again().await else { return Ok(()) };
+            error = next_error;
         }
+    }
+
+    /// If the copy can't be read it is given up, so no further replica is tried.
+    async fn send_again(&mut self) -> Result<()> {
+        let mut position = 0;
+        while let Some(replay) = self.replay.take_if(|replay| position < replay.bytes) {
+            let read = move || Ok((replay.message_at(position)?, Some(replay)));
+            let message;
+            ((message, position), self.replay) = blocking(read).await?;
+            let batch = WriteBatch::decode(message).map_err(io::Error::from)?;
+            self.call.send(Step::Batch(batch)).await?;
+        }
+        Ok(())
     }
 }
 
-/// Dropping it ends the stream without a `finish`, and the server gives up its open file. It is of
-/// no use after an error.
-struct Call {
+/// A call to one replica. Dropping it ends the stream without a `finish`, and the server gives up
+/// its open file. It is of no use after an error.
+struct WriteCall {
     shard: Shard,
     target: Target,
     start: WriteStart,
@@ -145,7 +189,7 @@ struct Call {
     reply: AbortOnDropHandle<Result<WriteResponse, Status>>,
 }
 
-impl Call {
+impl WriteCall {
     fn open(shard: &Shard, target: Target, mut start: WriteStart) -> Self {
         start.identity = Some(target.identity.clone());
         let (steps, queued) = mpsc::channel(QUEUED_BATCHES);

@@ -1,5 +1,7 @@
 //! Reaching a store on S3, or on a server that speaks its protocol.
 
+mod refusal;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,13 +13,15 @@ use object_store::{BackoffConfig, Certificate, ClientOptions, ObjectStore, Retry
 use quadrat_core::{Error, Result, invalid};
 use reqwest::Url;
 
+use self::refusal::RefusalConnector;
+pub use self::refusal::{causes, explain, is_outage};
+
 const ACCESS_KEY: &str = "AWS_ACCESS_KEY_ID";
 const SECRET_KEY: &str = "AWS_SECRET_ACCESS_KEY";
 /// The first that is set wins.
 const ENDPOINTS: [&str; 3] = ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"];
 const REGIONS: [&str; 2] = ["AWS_REGION", "AWS_DEFAULT_REGION"];
 const CA_BUNDLE: &str = "AWS_CA_BUNDLE";
-const ANSWERED: &str = "the server answered";
 
 /// Far less than the client's three minutes, so that a caller hears of an outage in time.
 const RETRIES: RetryConfig = RetryConfig {
@@ -119,7 +123,7 @@ pub fn connect(location: &str, credentials: Credentials) -> Result<Arc<dyn Objec
     let mut options =
         ClientOptions::new().with_timeout(REQUEST_TIMEOUT).with_allow_http(is_plain_text);
     if is_plain_text && has_keys {
-        // The client would insist on some, which a bare image lacks.
+        // The client would insist on the system's certificates, which a bare image lacks.
         options = options.with_no_system_certificates(true);
     } else {
         let certificates = variables.certificates()?.into_iter();
@@ -145,6 +149,7 @@ pub fn connect(location: &str, credentials: Credentials) -> Result<Arc<dyn Objec
     _ = provider.install_default();
     let bucket = builder
         .with_bucket_name(bucket)
+        .with_http_connector(RefusalConnector)
         .with_conditional_put(S3ConditionalPut::ETagMatch)
         // Files are deleted one by one, and not every server has the call for many.
         .with_disable_bulk_delete(true)
@@ -173,39 +178,4 @@ fn is_plain(character: char) -> bool {
 
 fn unprintable(variable: &str) -> Error {
     invalid!("{variable} has a character that is not printable; check how it was set")
-}
-
-/// What went wrong. Of a server's reply it gives only the status and the code, because S3 repeats
-/// the request in it, session token and all.
-pub fn explain(error: &object_store::Error) -> String {
-    let first: &(dyn std::error::Error + 'static) = error;
-    let root = std::iter::successors(Some(first), |cause| cause.source()).last().unwrap_or(first);
-    let root = root.to_string();
-    let Some(reply) = root.strip_prefix("Server returned ") else { return root };
-    let status = match reply.strip_prefix("non-2xx status code: ") {
-        Some(rest) => rest.split(':').next().unwrap_or_default(),
-        None => "with an error",
-    };
-    let code = reply.split_once("<Code>").and_then(|(_, rest)| rest.split_once("</Code>"));
-    let code = code.map(|(code, _)| code).filter(|it| it.len() < 64 && it.chars().all(is_plain));
-    let way_out = match code {
-        Some("NoSuchBucket") => "; create the bucket first",
-        Some("AuthorizationHeaderMalformed" | "PermanentRedirect") => "; check AWS_REGION",
-        Some("RequestTimeTooSkewed") => "; set this machine's clock",
-        _ if status.starts_with("401") || status.starts_with("403") => {
-            "; check the credentials, and what they are allowed"
-        }
-        _ => "",
-    };
-    let code = code.map(|code| format!(" ({code})")).unwrap_or_default();
-    format!("{ANSWERED} {status}{code}{way_out}")
-}
-
-/// Whether waiting may help: S3 is out of reach or overloaded, and has not refused the request.
-pub fn is_outage(error: &Error) -> bool {
-    let Error::Unavailable(message) = error else { return false };
-    match message.split_once(ANSWERED) {
-        Some((_, status)) => [" 5", " 408", " 429"].iter().any(|it| status.starts_with(it)),
-        None => !message.contains("redirect"),
-    }
 }

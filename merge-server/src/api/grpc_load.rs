@@ -1,0 +1,114 @@
+//! The gRPC call `Load`. Its steps are a start, then each source and its data, then a commit.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::{StreamExt, stream};
+use quadrat_core::{Error, Result, invalid};
+use quadrat_proto::v1;
+use quadrat_proto::v1::load_request::Step;
+use quadrat_service::from_status;
+use quadrat_store::Load;
+use tokio::sync::Mutex;
+use tokio::time::timeout;
+use tonic::Streaming;
+
+use crate::ingest::{IncomingSource, LoadSettings, Loader, SourceFormat};
+
+/// How long a client may send nothing.
+const MAX_SILENCE: Duration = Duration::from_secs(3600);
+
+pub async fn load(
+    loader: &Loader,
+    requests: Streaming<v1::LoadRequest>,
+) -> Result<v1::LoadResponse> {
+    let permit = loader.admit()?;
+    let mut steps = LoadSteps { requests, put_back: None };
+    let Step::Start(start) = steps.next().await? else {
+        return Err(invalid!("a load must begin with a `start` step"));
+    };
+    let settings = LoadSettings {
+        table: start.table,
+        actor: Some(start.actor).filter(|name| !name.is_empty()),
+        time: Some(start.time).filter(|name| !name.is_empty()),
+        replace: start.replace,
+        held: start.held.into_iter().map(log_entry).collect::<Result<_>>()?,
+        ..LoadSettings::default()
+    };
+    // The stream of sources and each source's stream of data take turns to read the steps.
+    let steps = Mutex::new(steps);
+    let sources = stream::try_unfold((), |()| next_source(&steps));
+    let receipt = loader.load(permit, settings, sources.boxed()).await?;
+    Ok(v1::LoadResponse {
+        rows: receipt.rows,
+        already_loaded: receipt.already_loaded,
+        version: receipt.version,
+        load_ids: receipt.load_ids,
+        skipped_load_ids: receipt.skipped_load_ids,
+    })
+}
+
+pub fn log_entry(source: v1::LoadSource) -> Result<Load> {
+    Load::checked(source.load_id, source.digest, source.name)
+}
+
+async fn next_source(shared: &Mutex<LoadSteps>) -> Result<Option<(IncomingSource<'_>, ())>> {
+    let mut steps = shared.lock().await;
+    let log_entry = match steps.next().await? {
+        Step::Source(source) => log_entry(source)?,
+        Step::Commit(_) => return Ok(None),
+        Step::Start(_) => return Err(invalid!("a load has only one `start` step")),
+        _ => return Err(invalid!("a load's data must follow a `source` step")),
+    };
+    let first = steps.next().await?;
+    let format = match steps.put_back.insert(first) {
+        Step::ArrowIpc(_) => SourceFormat::ArrowIpc,
+        _ => SourceFormat::JsonLines,
+    };
+    let data = stream::try_unfold(format, move |format| next_data(shared, format));
+    Ok(Some((IncomingSource::new(log_entry, format, data.boxed()), ())))
+}
+
+async fn next_data(
+    shared: &Mutex<LoadSteps>,
+    format: SourceFormat,
+) -> Result<Option<(Bytes, SourceFormat)>> {
+    let mut steps = shared.lock().await;
+    match (steps.next().await?, format) {
+        (Step::ArrowIpc(data), SourceFormat::ArrowIpc)
+        | (Step::JsonLines(data), SourceFormat::JsonLines) => Ok(Some((data, format))),
+        (Step::ArrowIpc(_) | Step::JsonLines(_), _) => Err(invalid!(
+            "one source mixes Arrow IPC and JSON Lines; send a `source` step between them"
+        )),
+        (other, _) => {
+            steps.put_back = Some(other);
+            Ok(None)
+        }
+    }
+}
+
+struct LoadSteps {
+    requests: Streaming<v1::LoadRequest>,
+    put_back: Option<Step>,
+}
+
+impl LoadSteps {
+    /// A cancelled stream looks like one that ended, so the end of the stream never commits.
+    async fn next(&mut self) -> Result<Step> {
+        if let Some(step) = self.put_back.take() {
+            return Ok(step);
+        }
+        match timeout(MAX_SILENCE, self.requests.next()).await {
+            Ok(Some(request)) => request.map_err(from_status)?.step.ok_or_else(|| {
+                invalid!("a step of the load is empty, or of a kind that this release doesn't know")
+            }),
+            Ok(None) => {
+                Err(invalid!("the load ended without a `commit` step, so nothing was loaded"))
+            }
+            Err(_) => Err(Error::Timeout(format!(
+                "the client sent nothing for {} minutes, so nothing was loaded",
+                MAX_SILENCE.as_secs() / 60
+            ))),
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! A small load: one source that came quickly and fits in memory. The manual calls it a batch.
+//! Small loads [share](super::share) their files and commits.
+
+use arrow_array::RecordBatch;
+use quadrat_core::{Error, Result, ipc};
+use quadrat_input::Options;
+use quadrat_store::{Columns, Draft, Load, Loaded};
+
+use super::source::{KeptSource, blame, guided_by};
+use super::{LoadReceipt, LoadSettings};
+
+/// NULLs and dictionaries can make rows far larger than they were sent.
+const MAX_UNPACKED_BYTES: usize = 4 << 20;
+
+pub struct SmallLoad {
+    pub settings: LoadSettings,
+    pub source: KeptSource,
+    pub rows: Vec<RecordBatch>,
+    /// The options that `rows` were read with, which include the table's columns at the time.
+    read_with: Options,
+}
+
+impl SmallLoad {
+    pub fn new(settings: LoadSettings, mut source: KeptSource) -> Box<Self> {
+        source.end();
+        Box::new(Self { settings, source, rows: Vec::new(), read_with: Options::default() })
+    }
+
+    /// The receipt, if the table holds this load already.
+    pub fn find_in(&self, draft: &Draft) -> Result<Option<LoadReceipt>> {
+        let Load { id, digest, tag, .. } = &self.source.entry;
+        match &draft.table {
+            Some(table) if table.holds(id, digest)? => {
+                // The rows are this load's own if a commit that seemed to fail has landed.
+                let is_new = table.loads.get(id).is_some_and(|held| held.tag == *tag);
+                Ok(Some(self.receipt(Loaded { version: table.version, is_new })))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    pub fn receipt(&self, loaded: Loaded) -> LoadReceipt {
+        LoadReceipt::new(
+            loaded,
+            self.source.entry.rows,
+            vec![self.source.entry.id.clone()],
+            Vec::new(),
+        )
+    }
+
+    /// Reads the rows for the first time. False if they prove too large for a small load.
+    pub fn read_if_small(&mut self, columns: Columns) -> Result<bool> {
+        let mut bytes = 0;
+        let outcome = self.read(columns, |rows| {
+            bytes += ipc::unpacked_bytes(rows);
+            bytes <= MAX_UNPACKED_BYTES
+        });
+        if bytes > MAX_UNPACKED_BYTES { Ok(false) } else { outcome.map(|_| true) }
+    }
+
+    /// What `columns` become with this load. If they have changed since it was read, it is read
+    /// again, so that it means what it would have meant after waiting its turn.
+    pub fn fit(&mut self, columns: &Columns) -> Result<Columns> {
+        columns.check_keys(self.settings.actor.as_deref(), self.settings.time.as_deref())?;
+        let mut columns = columns.clone();
+        let Options { existing, time, .. } = &self.read_with;
+        if *existing != columns.filled() || time.as_deref() != columns.time() {
+            return self.read(columns, |_| true);
+        }
+        for rows in &self.rows {
+            columns.admit(rows).map_err(|error| blame(&self.source.entry, error))?;
+        }
+        Ok(columns)
+    }
+
+    fn read(
+        &mut self,
+        mut columns: Columns,
+        mut has_room: impl FnMut(&RecordBatch) -> bool,
+    ) -> Result<Columns> {
+        let (reading, mut rows) = (guided_by(&columns, &self.settings.reading), Vec::new());
+        let take = |given: RecordBatch| {
+            if !has_room(&given) {
+                return Err(Error::Exhausted("the load is too large to share a commit".into()));
+            }
+            let typed = quadrat_input::normalize(&given, &columns.filled())?;
+            columns.admit(&typed)?;
+            rows.push(typed);
+            Ok(())
+        };
+        let outcome = self.source.read(&reading, &|| false, take);
+        outcome.map_err(|error| blame(&self.source.entry, error))?;
+        self.source.entry.rows = rows.iter().map(|rows| rows.num_rows() as u64).sum();
+        (self.rows, self.read_with) = (rows, reading);
+        Ok(columns)
+    }
+}

@@ -1,0 +1,177 @@
+//! One input of a load, such as a file or the body of a request.
+//!
+//! JSON is kept until all of it has come, because its types depend on every row. So is any source
+//! without a digest: no row may reach a shard before the source is known to be new.
+
+use std::pin::Pin;
+
+use arrow_array::RecordBatch;
+use bytes::Bytes;
+use futures::StreamExt;
+use futures::stream::{BoxStream, Peekable};
+use quadrat_core::{Error, Result, invalid, ipc};
+use quadrat_input::Options;
+use quadrat_store::{Columns, Digest, Load};
+
+use super::spool::{LENGTH_BYTES, Spool};
+
+/// The most of one source that is kept in memory, and so the most that a small load may send.
+const MEMORY_BYTES: usize = 2 << 20;
+/// The most that one source may put in the server's temporary folder.
+const MAX_KEPT_BYTES: u64 = 16 << 30;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SourceFormat {
+    /// Each message is a whole Arrow IPC stream.
+    ArrowIpc,
+    /// The messages are one text, cut anywhere.
+    JsonLines,
+}
+
+/// A source whose data is still arriving.
+pub struct IncomingSource<'a> {
+    pub(super) kept: KeptSource,
+    pub(super) data: Peekable<BoxStream<'a, Result<Bytes>>>,
+}
+
+impl<'a> IncomingSource<'a> {
+    pub fn new(entry: Load, format: SourceFormat, data: BoxStream<'a, Result<Bytes>>) -> Self {
+        Self { kept: KeptSource::new(entry, format), data: data.peekable() }
+    }
+
+    /// Takes the data for as long as it fits in memory, and says whether that was all of it. No
+    /// data is lost if the future is dropped.
+    pub(super) async fn keep_in_memory(&mut self) -> Result<bool> {
+        loop {
+            let taken = self.kept.spool.bytes as usize + LENGTH_BYTES;
+            match Pin::new(&mut self.data).peek().await {
+                None => return Ok(true),
+                Some(Err(error)) => return Err(error.clone()),
+                Some(Ok(message)) if taken + message.len() > MEMORY_BYTES => return Ok(false),
+                Some(Ok(message)) => self.kept.append(message)?,
+            }
+            self.data.next().await;
+        }
+    }
+}
+
+/// The data of a source that has come so far.
+pub(super) struct KeptSource {
+    /// What the log will say of it. Without the client's digest, it lacks one until [`Self::end`].
+    pub entry: Load,
+    pub format: SourceFormat,
+    pub spool: Spool,
+    /// The digest that the server takes, if the client gave none.
+    digest: Option<Digest>,
+}
+
+impl KeptSource {
+    fn new(entry: Load, format: SourceFormat) -> Self {
+        // These names are part of the store's format.
+        let digest = entry.digest.is_empty().then(|| match format {
+            SourceFormat::ArrowIpc => Digest::new("arrow_ipc"),
+            SourceFormat::JsonLines => Digest::new("json_lines"),
+        });
+        Self { entry, format, spool: Spool::new(MEMORY_BYTES), digest }
+    }
+
+    pub fn append(&mut self, message: &[u8]) -> Result<()> {
+        if self.spool.bytes + message.len() as u64 > MAX_KEPT_BYTES {
+            return Err(invalid!(
+                "a source of JSON Lines, or one without a digest, may have {} GiB; split it into \
+                 several sources, or send Arrow IPC with a digest",
+                MAX_KEPT_BYTES >> 30
+            ));
+        }
+        self.digest.iter_mut().for_each(|digest| digest.update(message));
+        match self.format {
+            SourceFormat::ArrowIpc => self.spool.append_message(message),
+            SourceFormat::JsonLines => self.spool.append(message),
+        }
+    }
+
+    /// Completes the entry, once all the data has come.
+    pub fn end(&mut self) {
+        if let Some(digest) = self.digest.take() {
+            self.entry.digest = digest.finish();
+        }
+        if self.entry.id.is_empty() {
+            self.entry.id.clone_from(&self.entry.digest);
+        }
+    }
+
+    /// Gives `sink` all the rows. Reading JSON takes long before it yields a row, so it asks
+    /// `is_abandoned` whether to go on.
+    pub fn read(
+        &self,
+        reading: &Options,
+        is_abandoned: &(dyn Fn() -> bool + Sync),
+        mut sink: impl FnMut(RecordBatch) -> Result<()>,
+    ) -> Result<()> {
+        if self.format == SourceFormat::JsonLines {
+            return quadrat_input::json_rows(|| Ok(self.spool.reader(is_abandoned)), reading, sink);
+        }
+        let mut position = 0;
+        while position < self.spool.bytes {
+            let message;
+            (message, position) = self.spool.message_at(position)?;
+            ipc::decode(message)?.into_iter().try_for_each(&mut sink)?;
+        }
+        Ok(())
+    }
+}
+
+/// The client's options for reading, with the types that the table's columns already have.
+pub fn guided_by(columns: &Columns, reading: &Options) -> Options {
+    let (existing, time) = (columns.filled(), columns.time().map(str::to_owned));
+    Options { existing, time, ..reading.clone() }
+}
+
+/// Names the source in an error.
+pub fn blame(load: &Load, error: Error) -> Error {
+    match &*load.name {
+        "" => error,
+        name => error.context(name.replace(char::is_control, " ")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::SourceFormat::{ArrowIpc, JsonLines};
+    use super::*;
+
+    fn unnamed() -> Load {
+        Load::new(String::new(), String::new(), String::new())
+    }
+
+    fn digest(format: SourceFormat, messages: &[&str]) -> String {
+        let mut source = KeptSource::new(unnamed(), format);
+        messages.iter().for_each(|data| source.append(data.as_bytes()).unwrap());
+        source.end();
+        source.entry.digest
+    }
+
+    /// The expected values are from Python's `blake3`.
+    #[test]
+    fn digests_never_change() {
+        let lines = "729a151d92a1388fa6ef69d3ccd5948896be49fba9069dac90c0d7a440058ee7";
+        assert_eq!(digest(JsonLines, &["{\"user\":1}\n{\"user\":2}\n"]), lines);
+        assert_eq!(digest(JsonLines, &["{\"us", "er\":1}\n{\"user\":2}\n"]), lines);
+        assert_eq!(
+            digest(ArrowIpc, &["abc", "def"]),
+            "9754ff1c5db23675c22cf9db4a7b215bd0d80db8ebd57517817f602a337e1a70"
+        );
+        assert_eq!(
+            digest(JsonLines, &[]),
+            "dff4d272f9b148a1a5a969a0948f0b01dc12fa7845b2f7a33fe30e494265cb60"
+        );
+    }
+
+    #[test]
+    fn a_source_has_a_limit() {
+        let mut source = KeptSource::new(unnamed(), JsonLines);
+        source.spool.bytes = MAX_KEPT_BYTES - 2;
+        source.append(b"{}").unwrap();
+        assert!(source.append(b"\n").unwrap_err().to_string().contains("may have 16 GiB"));
+    }
+}
