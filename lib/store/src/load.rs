@@ -4,6 +4,7 @@
 //! is the same one, its load ids are still free, those that it skipped are still held, and its
 //! columns still fit.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use quadrat_core::{Error, Result, invalid, shown};
@@ -13,7 +14,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use crate::format::Change;
 use crate::log::now_micros;
 use crate::table::Snapshot;
-use crate::{Columns, DataFile, Lease, Load, Store, Table, rows_by_tag};
+use crate::{Columns, DataFile, Lease, Load, NewFile, Store, Table, rows_by_tag};
 
 const MAX_ID_BYTES: usize = 1024;
 const MAX_SOURCE_NAME_BYTES: usize = 4096;
@@ -139,6 +140,17 @@ impl Draft {
     /// Skips an input that the table was found to hold before the draft began.
     pub fn skip(&mut self, id: &str, digest: &str) -> Result<()> {
         if self.skip_if_held(id, digest)? { Ok(()) } else { Err(taken_back(id)) }
+    }
+
+    /// A file of this load, as a shard would describe it.
+    pub fn new_file(&self, slots: Range<u32>) -> NewFile {
+        NewFile {
+            table_name: self.table_name.clone(),
+            table_uuid: self.table_uuid,
+            start_version: self.start_version,
+            slots,
+            time: self.columns.time().map(str::to_owned),
+        }
     }
 
     pub fn rows(&self) -> u64 {

@@ -10,33 +10,19 @@ mod schemas;
 mod upkeep;
 mod verify;
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef, Int64Array, RecordBatch};
 use quadrat_core::Result;
 
 use crate::objects::Objects;
-use crate::{Draft, Load, Loaded, NewFile, Store};
+use crate::{Draft, Load, Loaded, Store};
 use faulty::Faulty;
 
 impl Store {
     async fn on(inner: Arc<dyn object_store::ObjectStore>, url: &str) -> Result<Self> {
         let objects = Objects { inner, url: url.into(), waits_out_outages: false };
         Ok(Self::identified(objects).await?.0)
-    }
-}
-
-impl Draft {
-    /// A file of this load, as a shard would describe it.
-    fn new_file(&self, slots: Range<u32>) -> NewFile {
-        NewFile {
-            table_name: self.table_name.clone(),
-            table_uuid: self.table_uuid,
-            start_version: self.start_version,
-            slots,
-            time: self.columns.time().map(str::to_owned),
-        }
     }
 }
 
