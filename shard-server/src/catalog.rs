@@ -25,10 +25,10 @@ pub(crate) struct Catalog {
     store: Store,
     pub builder: Builder,
     /// By the stored file's name.
-    entries: DashMap<String, Arc<CatalogEntry>>,
+    entries: DashMap<String, Arc<FileState>>,
 }
 
-struct CatalogEntry {
+struct FileState {
     owner: Owner,
     file: Arc<DataFile>,
     segment: OnceCell<Arc<Segment>>,
@@ -39,7 +39,7 @@ struct CatalogEntry {
     wanted: Mutex<Instant>,
 }
 
-impl CatalogEntry {
+impl FileState {
     fn new(owner: &Owner, file: &Arc<DataFile>) -> Arc<Self> {
         Arc::new(Self {
             owner: owner.clone(),
@@ -117,7 +117,7 @@ impl Catalog {
         if !entry.segment.initialized() {
             return self.fill(entry, Queue::Join).await.map(drop);
         }
-        let fresh = CatalogEntry::new(&owner, file);
+        let fresh = FileState::new(&owner, file);
         self.fill(fresh.clone(), Queue::Join).await?;
         fresh.want();
         self.entries.insert(file.name.clone(), fresh);
@@ -145,27 +145,20 @@ impl Catalog {
         }
     }
 
-    fn wanted_entries(&self, table: &Table) -> Vec<Arc<CatalogEntry>> {
+    fn wanted_entries(&self, table: &Table) -> Vec<Arc<FileState>> {
         let owner = Owner::of(table);
         let entries = self.files_of(table).map(|file| self.entry(&owner, file));
         entries.inspect(|entry| entry.want()).collect()
     }
 
-    fn entry(&self, owner: &Owner, file: &Arc<DataFile>) -> Arc<CatalogEntry> {
+    fn entry(&self, owner: &Owner, file: &Arc<DataFile>) -> Arc<FileState> {
         if let Some(entry) = self.entries.get(&file.name) {
             return entry.clone();
         }
-        self.entries
-            .entry(file.name.clone())
-            .or_insert_with(|| CatalogEntry::new(owner, file))
-            .clone()
+        self.entries.entry(file.name.clone()).or_insert_with(|| FileState::new(owner, file)).clone()
     }
 
-    async fn fill(
-        self: &Arc<Self>,
-        entry: Arc<CatalogEntry>,
-        queue: Queue,
-    ) -> Result<Arc<Segment>> {
+    async fn fill(self: &Arc<Self>, entry: Arc<FileState>, queue: Queue) -> Result<Arc<Segment>> {
         if let Some(segment) = entry.segment.get() {
             return Ok(segment.clone());
         }
@@ -180,7 +173,7 @@ impl Catalog {
         tokio::spawn(build).await.map_err(crashed)?
     }
 
-    async fn look_for_stand_ins(&self, table: &Table, entry: &CatalogEntry) {
+    async fn look_for_stand_ins(&self, table: &Table, entry: &FileState) {
         if entry.segment.initialized() || is_small(&entry.file) || entry.stand_ins.lock().is_some()
         {
             return;
@@ -200,9 +193,8 @@ impl Catalog {
 
     /// Forgets the segments that were written to, so that they are checked and rebuilt when wanted.
     pub fn forget_tampered(&self) {
-        let is_tampered = |entry: &CatalogEntry| {
-            entry.open_segments().iter().flatten().any(|it| it.is_tampered())
-        };
+        let is_tampered =
+            |entry: &FileState| entry.open_segments().iter().flatten().any(|it| it.is_tampered());
         for entry in self.entries_where(|_| true).into_iter().filter(|it| is_tampered(it)) {
             self.entries.remove_if(&entry.file.name, |_, current| Arc::ptr_eq(current, &entry));
         }
@@ -226,7 +218,7 @@ impl Catalog {
         let began = Instant::now();
         let want_all = |table: &Table| self.want(self.files_of(table).map(|file| &**file));
         latest.into_iter().for_each(want_all);
-        let is_idle = move |entry: &CatalogEntry| *entry.wanted.lock() + GRACE < began;
+        let is_idle = move |entry: &FileState| *entry.wanted.lock() + GRACE < began;
         let idle = self.entries_where(|it| it.owner.name.eq_ignore_ascii_case(name) && is_idle(it));
         if idle.is_empty() {
             return Ok(());
@@ -244,8 +236,7 @@ impl Catalog {
         let catalog = self.clone();
         let free = move || {
             // Whoever else holds an entry is building its segment.
-            let goes =
-                |_: &String, it: &Arc<CatalogEntry>| is_idle(it) && Arc::strong_count(it) == 1;
+            let goes = |_: &String, it: &Arc<FileState>| is_idle(it) && Arc::strong_count(it) == 1;
             for (_, entry) in names.iter().filter_map(|it| catalog.entries.remove_if(it, goes)) {
                 _ = std::fs::remove_file(catalog.builder.path(&entry.owner, &entry.file));
             }
@@ -270,7 +261,7 @@ impl Catalog {
         tokio::task::spawn_blocking(free).await.map_err(crashed)?
     }
 
-    fn entries_where(&self, holds: impl Fn(&CatalogEntry) -> bool) -> Vec<Arc<CatalogEntry>> {
+    fn entries_where(&self, holds: impl Fn(&FileState) -> bool) -> Vec<Arc<FileState>> {
         self.entries.iter().filter(|entry| holds(entry)).map(|entry| entry.clone()).collect()
     }
 }
