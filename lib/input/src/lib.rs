@@ -9,39 +9,29 @@
 //! is the one way to consent to rounding. Under [`Options::has_rejects`], such a row is set aside
 //! instead: see [`Sieve`].
 
-mod arrow;
-mod arrow_text;
-mod batch;
-mod column;
-mod items;
-pub mod json;
-mod lines;
-mod moment;
-mod names;
-mod number;
-mod options;
+mod bytes;
+mod columns;
+mod formats;
 pub mod read;
-mod reading;
-mod sieve;
-mod survey;
 #[cfg(test)]
 mod tests;
-mod time_format;
+mod values;
 
 use std::io::{self, Read};
 
 use arrow_array::RecordBatch;
 
-pub use arrow::Converter;
-pub use batch::{Batcher, with_constants};
-pub use lines::Lines;
-pub use names::{Names, is_like_name};
-pub use options::{DecimalMark, Options};
-pub use reading::Place;
-pub use sieve::{Judge, REJECT_MARK, Sieve, is_reject_note};
-pub use survey::{Survey, Types};
-pub use time_format::TimeFormat;
+pub use bytes::lines::Lines;
+pub use columns::arrow::Converter;
+pub use columns::batch::{Batcher, with_constants};
+pub use columns::names::{Names, is_like_name};
+pub use columns::row_sink::{Judge, REJECT_MARK, Sieve, is_reject_note};
+pub use columns::survey::{Survey, Types};
+pub use values::options::{DecimalMark, Options};
+pub use values::reading::Place;
+pub use values::time_format::TimeFormat;
 
+use formats::json;
 use quadrat_core::{Column, Error, Result};
 
 /// The longest line of text, and the longest CSV row with its quoted line ends.

@@ -3,39 +3,29 @@
 //! A [`Source`] is a file's bytes, which can be read again and again. [`Input::survey`] finds its
 //! format, columns and types; [`Input::read`] then converts it, to types that all files share.
 
-mod arrow;
-mod columnar;
-mod delimited;
-mod folder;
-mod format;
-mod header;
-mod layout;
-mod packing;
-mod parquet;
-mod partition;
-mod pipe;
-mod records;
+pub(crate) mod partition;
+pub(crate) mod pipe;
 mod rejects;
-mod source;
 #[cfg(test)]
 mod tests;
 
+use crate::formats::columnar::Batches;
 use arrow_array::RecordBatch;
-use columnar::Batches;
 use encoding_rs::Encoding;
 use indicatif::ProgressBar;
 use quadrat_core::{Error, Message, Result, message, shown};
 
-use crate::{Judge, Options, Rows, Sieve, Survey, Types, json, with_constants};
-pub use folder::files_in;
-use format::Format;
-use layout::Layout;
-pub use packing::unpacked;
+pub use crate::bytes::compression::unpacked;
+pub use crate::bytes::file::Source;
+pub use crate::bytes::folder::files_in;
+use crate::formats::csv::dialect::Layout;
+use crate::formats::csv::records::Separator;
+use crate::formats::detect::Format;
+use crate::formats::{arrow, csv as delimited, json, parquet};
+use crate::{Judge, Options, Rows, Sieve, Survey, Types, with_constants};
 use partition::FolderColumns;
 pub use pipe::{Piece, Pipe};
-use records::Separator;
 pub use rejects::{RejectFiles, Rejects};
-pub use source::Source;
 
 /// What applies to every file of a load.
 pub struct Settings {

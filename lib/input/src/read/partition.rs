@@ -6,7 +6,7 @@ use arrow_array::RecordBatch;
 use percent_encoding::percent_decode_str;
 use quadrat_core::Result;
 
-use super::records::Separator;
+use crate::formats::csv::records::Separator;
 use crate::{Cell, Names, Options, Place, Rows, Survey, Types};
 
 const HIVE_NULL: &str = "__HIVE_DEFAULT_PARTITION__";

@@ -2,8 +2,8 @@
 
 use quadrat_core::{LoadOption, Result, invalid, misread};
 
-use super::layout::Layout;
-use super::records::Separator;
+use crate::formats::csv::dialect::Layout;
+use crate::formats::csv::records::Separator;
 use crate::{Lines, MAX_LINE_BYTES};
 
 const BOM: &[u8] = "\u{feff}".as_bytes();

@@ -11,8 +11,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use quadrat_core::{Error, LoadOption, Result, misread};
 
-use super::source::printable;
 use crate::REJECT_MARK;
+use crate::bytes::file::printable;
 
 /// Each header has a file of its own, which stays open.
 const MAX_HEADERS: usize = 100;
@@ -42,7 +42,7 @@ impl Rejects {
         Self { spell, rows: 0, first_cause: None, waiting: Vec::new() }
     }
 
-    pub(super) fn add(&mut self, header: &str, cause: Error, row: &str) -> Result<()> {
+    pub(crate) fn add(&mut self, header: &str, cause: Error, row: &str) -> Result<()> {
         let known = self.waiting.iter().position(|(held, _)| held == header);
         if known.is_none() {
             if self.waiting.len() == MAX_HEADERS {

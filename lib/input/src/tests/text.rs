@@ -303,8 +303,8 @@ fn flags_settle_what_is_doubtful() {
 
 #[test]
 fn every_printed_float_comes_back() {
-    use super::super::number::float;
-    use super::super::options::Basis;
+    use crate::values::number::float;
+    use crate::values::options::Basis;
     let mut bits = 1_u64;
     for _ in 0..5000 {
         bits = bits.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);

@@ -10,11 +10,11 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use indicatif::ProgressBar;
 use quadrat_core::{Error, Result, invalid};
 
-use super::format::Format;
-use super::packing::{MARK_BYTES, Packing, unpacked};
-use super::partition::{Partition, partitions_of};
-use super::pipe::Piece;
+use super::compression::{MARK_BYTES, Packing, unpacked};
 use crate::Lines;
+use crate::formats::detect::Format;
+use crate::read::partition::{Partition, partitions_of};
+use crate::read::pipe::Piece;
 
 const READ_BYTES: usize = 128 << 10;
 
@@ -24,7 +24,7 @@ pub struct Source {
     bytes: u64,
     content: blake3::Hash,
     /// A piece of a stream has the stream's format, and its line numbers.
-    pub(super) known_format: Option<Format>,
+    pub(crate) known_format: Option<Format>,
     skipped_lines: u64,
     pub partitions: Vec<Partition>,
 }

@@ -12,7 +12,7 @@ use super::time_format::{EpochUnit, TimeFormat};
 
 /// A type other than text, and how its values are spelled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Reading {
+pub(crate) enum Reading {
     Boolean,
     Integer(Notation),
     Float(Notation),
@@ -22,7 +22,7 @@ pub(super) enum Reading {
 
 /// Why a reading doesn't fit a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Flaw {
+pub(crate) enum Flaw {
     Unlike,
     LeadingZero,
     Fraction,
@@ -143,7 +143,7 @@ fn boolean(text: &str, basis: Basis) -> Result<bool, Flaw> {
 }
 
 /// What databases, spreadsheets, R and pandas write for a missing value.
-pub(super) fn is_null_word(text: &str) -> bool {
+pub(crate) fn is_null_word(text: &str) -> bool {
     const WORDS: [&str; 9] = ["na", "n/a", "#n/a", "<na>", "nat", "null", "none", "nil", "\\n"];
     text.len() <= 4 && WORDS.iter().any(|word| word.eq_ignore_ascii_case(text))
 }
@@ -163,7 +163,7 @@ pub enum Place {
 }
 
 impl Place {
-    pub(super) fn in_column(self, name: &str) -> String {
+    pub(crate) fn in_column(self, name: &str) -> String {
         format!("{self}, column {}", shown(name))
     }
 }
@@ -181,7 +181,7 @@ impl fmt::Display for Place {
 
 /// A value that a reading doesn't fit.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Misfit {
+pub(crate) struct Misfit {
     pub reading: Reading,
     pub flaw: Flaw,
     pub place: Place,
@@ -273,6 +273,6 @@ impl Misfit {
 }
 
 /// The option that gives a column this type.
-pub(super) fn type_option(name: &str, data_type: DataType) -> Message {
+pub(crate) fn type_option(name: &str, data_type: DataType) -> Message {
     LoadOption::Type.with(format_args!("{name}={data_type}"))
 }

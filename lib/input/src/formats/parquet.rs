@@ -17,9 +17,9 @@ use parquet::arrow::arrow_reader::{
 use parquet::basic::Type as Physical;
 use quadrat_core::{Column, DataType, Result, invalid, misread, same_name, shown};
 
-use super::Source;
 use super::columnar::{Batches, Piece, guarded};
-use crate::reading::type_option;
+use crate::read::Source;
+use crate::values::reading::type_option;
 use crate::{BATCH_BYTES, BATCH_ROWS, Options};
 
 const FORMAT: &str = "Parquet";

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use quadrat_core::{Result, invalid};
 use walkdir::WalkDir;
 
-use super::source::printable;
+use super::file::printable;
 
 const TABLE_LOGS: [&str; 2] = ["_delta_log", ".hoodie"];
 

@@ -12,7 +12,7 @@ use arrow_schema::{ArrowError, DataType as Arrow, TimeUnit};
 use quadrat_core::time::{DAY_MICROS, TIMESTAMPS, format_date};
 use quadrat_core::{Error, Result, invalid, shown};
 
-use super::MAX_NESTING;
+use crate::MAX_NESTING;
 
 /// The most text that one column of one batch may spell out to. Repeated values are stored once,
 /// so a small batch can stand for far more.
@@ -21,7 +21,7 @@ const MAX_COLUMN_BYTES: usize = 256 << 20;
 /// Appends the text of a row that isn't NULL.
 type Writer<'a> = Box<dyn Fn(usize, &mut String) -> Result<(), ArrowError> + 'a>;
 
-pub(super) fn unreadable(name: &str, cause: impl Display) -> Error {
+pub(crate) fn unreadable(name: &str, cause: impl Display) -> Error {
     invalid!("column {} can't be read: {cause}", shown(name))
 }
 
@@ -32,12 +32,12 @@ fn too_much_text() -> ArrowError {
     ))
 }
 
-pub(super) fn texts(name: &str, array: &ArrayRef) -> Result<StringArray> {
+pub(crate) fn texts(name: &str, array: &ArrayRef) -> Result<StringArray> {
     spell_out(array).map_err(|error| unreadable(name, error))
 }
 
 /// Gives any row of these columns as a JSON object.
-pub(super) fn json_rows(
+pub(crate) fn json_rows(
     columns: &[(String, ArrayRef)],
 ) -> Result<impl Fn(usize) -> Result<String>> {
     let mut members = Vec::new();
@@ -239,7 +239,7 @@ fn json_writer(array: &dyn Array, depth: usize) -> Result<Writer<'_>, ArrowError
         }
         let start = text.len();
         write(row, text)?;
-        if !is_bare || super::number::is_float_word(&text[start..]) {
+        if !is_bare || crate::values::number::is_float_word(&text[start..]) {
             let string = quoted(&text.split_off(start));
             write!(text, "{string}").map_err(unwritten)?;
         }

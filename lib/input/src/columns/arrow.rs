@@ -19,13 +19,13 @@ use quadrat_core::{DataType, Error, MAX_VALUE_BYTES, Result, invalid, shown};
 
 use super::arrow_text::{json_rows, texts, unreadable};
 use super::batch::{ColumnBuilder, batch_of};
-use super::column::ColumnSurvey;
-use super::moment::Spelling;
-use super::number::{Notation, POWERS_OF_TEN, SAFE_DIGITS, exact_float, exact_integer};
-use super::options::{Basis, Guide};
-use super::reading::{Flaw, Misfit, Place, Reading};
+use super::column_survey::ColumnSurvey;
 use super::survey::{placeholder_type, value_too_long};
-use super::{Cell, MAX_NESTING, Names, Options, Types};
+use crate::values::moment::Spelling;
+use crate::values::number::{Notation, POWERS_OF_TEN, SAFE_DIGITS, exact_float, exact_integer};
+use crate::values::options::{Basis, Guide};
+use crate::values::reading::{Flaw, Misfit, Place, Reading};
+use crate::{Cell, MAX_NESTING, Names, Options, Types};
 
 /// Converts the batches of one input, in order. They share one schema.
 pub struct Converter<'a> {

@@ -13,7 +13,7 @@ use quadrat_core::ipc::unpacked_bytes;
 use quadrat_core::{Result, invalid};
 
 use super::columnar::{Batches, Piece, guarded};
-use super::source::{Source, head};
+use crate::bytes::file::{Source, head};
 
 const FORMAT: &str = "Arrow";
 /// For a batch or a dictionary, decompressed.

@@ -36,7 +36,7 @@ const WEEKDAYS: [&str; 7] =
     ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Spelling {
+pub(crate) enum Spelling {
     /// The year comes first, as in ISO 8601, or the month has a name.
     Unmistakable,
     /// Three numbers, of which the last is the year in full.
@@ -52,7 +52,7 @@ pub(super) enum Spelling {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(clippy::enum_variant_names, reason = "a bare `Day` would not say what it means")]
-pub(super) enum Order {
+pub(crate) enum Order {
     DayFirst,
     MonthFirst,
     YearFirst,
@@ -60,7 +60,7 @@ pub(super) enum Order {
 
 /// A time as it was written.
 #[derive(PartialEq, Eq)]
-pub(super) struct Moment {
+pub(crate) struct Moment {
     /// Since 1970, on the writer's clock.
     nanos: i128,
     /// There were digits even below a nanosecond.

@@ -1,12 +1,16 @@
 //! CSV and its kin: a header, then rows of the same width.
 
+pub mod dialect;
+mod header;
+pub mod records;
+
 use std::io::Read;
 
 use quadrat_core::Result;
 
-use super::header::Header;
-use super::layout::{Layout, declared_separator};
-use super::records::{Record, Records};
+use self::dialect::{Layout, declared_separator};
+use self::header::Header;
+use self::records::{Record, Records};
 use crate::{Cell, Lines, Options, Place, Rows};
 
 /// How many lines are read one by one before skimming is tried. It doubles while that fails.

@@ -19,10 +19,10 @@ pub enum EpochUnit {
 }
 
 impl EpochUnit {
-    pub(super) const ALL: [Self; 4] =
+    pub(crate) const ALL: [Self; 4] =
         [Self::Seconds, Self::Milliseconds, Self::Microseconds, Self::Nanoseconds];
 
-    pub(super) fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Seconds => "epoch-seconds",
             Self::Milliseconds => "epoch-milliseconds",
@@ -32,7 +32,7 @@ impl EpochUnit {
     }
 
     /// One unit is ten to this power, in nanoseconds.
-    pub(super) fn power(self) -> i32 {
+    pub(crate) fn power(self) -> i32 {
         match self {
             Self::Seconds => 9,
             Self::Milliseconds => 6,
@@ -84,7 +84,7 @@ impl fmt::Display for TimeFormat {
 }
 
 /// The pattern that reads `example` as `spelling` does, if that is a matter of order.
-pub(super) fn suggested_pattern(example: &str, spelling: Spelling) -> Option<String> {
+pub(crate) fn suggested_pattern(example: &str, spelling: Spelling) -> Option<String> {
     let (order, year) = match spelling {
         Spelling::YearLast(order) => (order, "%Y"),
         Spelling::ShortYear(order) => (order, "%y"),

@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Read};
 use quadrat_core::{Error, LoadOption, Result, invalid, misread};
 use rayon::prelude::*;
 
-use super::MAX_LINE_BYTES;
+use crate::MAX_LINE_BYTES;
 
 const READ_BYTES: usize = 128 << 10;
 /// What one thread skims at a time.
@@ -100,12 +100,12 @@ impl<R: Read> Lines<R> {
     }
 
     /// The bytes that are read but not yet taken.
-    pub(super) fn pending(&self) -> &[u8] {
+    pub(crate) fn pending(&self) -> &[u8] {
         &self.buffer[self.start..self.end]
     }
 
     /// Adds to the pending bytes, unless the text has ended.
-    pub(super) fn read_more(&mut self) -> Result<bool> {
+    pub(crate) fn read_more(&mut self) -> Result<bool> {
         let before = self.end - self.start;
         while !self.exhausted && self.end - self.start == before {
             self.fill()?;
@@ -115,7 +115,7 @@ impl<R: Read> Lines<R> {
 
     /// Hands out pending bytes, which are on `line`.
     #[inline]
-    pub(super) fn take(&mut self, length: usize, line: u64) -> Result<&str> {
+    pub(crate) fn take(&mut self, length: usize, line: u64) -> Result<&str> {
         let bytes = &self.buffer[self.start..self.start + length];
         self.start += length;
         match str::from_utf8(bytes) {

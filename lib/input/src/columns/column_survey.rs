@@ -4,12 +4,12 @@
 use quadrat_core::LoadOption::{DecimalMark, Null, TimeFormat};
 use quadrat_core::{DataType, Error, Message, Result, message, misread, shown};
 
-use super::Cell;
-use super::moment::{Order, Spelling};
-use super::number::{Notation, Short, is_digits, is_float_word, plain_integer};
-use super::options::{Basis, Guide, Options};
-use super::reading::{Flaw, Misfit, Place, Reading, is_null_word, type_option};
-use super::time_format::suggested_pattern;
+use crate::Cell;
+use crate::values::moment::{Order, Spelling};
+use crate::values::number::{Notation, Short, is_digits, is_float_word, plain_integer};
+use crate::values::options::{Basis, Guide, Options};
+use crate::values::reading::{Flaw, Misfit, Place, Reading, is_null_word, type_option};
+use crate::values::time_format::suggested_pattern;
 
 /// How many values are looked at to tell a column of numbers with a slip from one of text.
 const SAMPLED_VALUES: u64 = 1000;
@@ -34,7 +34,7 @@ impl Example {
 
 /// Changes only when a value tells something new, which most don't.
 #[derive(Clone, PartialEq, Eq)]
-pub(super) struct ColumnSurvey {
+pub(crate) struct ColumnSurvey {
     pub name: String,
     pub guide: Guide,
     /// The readings that fit every value so far, the likeliest first.

@@ -12,12 +12,12 @@ use arrow_buffer::NullBufferBuilder;
 use arrow_schema::{Field, Schema};
 use quadrat_core::{DataType, Error, MAX_VALUE_BYTES, Result, invalid, shown};
 
-use super::moment::Spelling;
-use super::number::Notation;
-use super::options::Guide;
-use super::reading::{Flaw, Misfit, Place, Reading, is_null_word};
 use super::survey::{placeholder_type, value_too_long};
-use super::{BATCH_BYTES, BATCH_ROWS, Cell, Judge, Options, Rows};
+use crate::values::moment::Spelling;
+use crate::values::number::Notation;
+use crate::values::options::Guide;
+use crate::values::reading::{Flaw, Misfit, Place, Reading, is_null_word};
+use crate::{BATCH_BYTES, BATCH_ROWS, Cell, Judge, Options, Rows};
 
 enum Values {
     Nulls,
@@ -26,7 +26,7 @@ enum Values {
 }
 
 /// One column of a batch. Rows that get no value are NULL.
-pub(super) struct ColumnBuilder {
+pub(crate) struct ColumnBuilder {
     name: String,
     guide: Guide,
     values: Values,
@@ -157,7 +157,7 @@ fn changed() -> Error {
 }
 
 /// A batch of named columns, all of which may hold NULLs.
-pub(super) fn batch_of(columns: Vec<(String, ArrayRef)>, rows: usize) -> Result<RecordBatch> {
+pub(crate) fn batch_of(columns: Vec<(String, ArrayRef)>, rows: usize) -> Result<RecordBatch> {
     let field = |(name, array): (String, ArrayRef)| {
         (Field::new(name, array.data_type().clone(), true), array)
     };
@@ -191,7 +191,7 @@ pub struct Batcher<'a, S> {
 }
 
 impl<'a, S: FnMut(RecordBatch) -> Result<()>> Batcher<'a, S> {
-    pub(super) fn new(options: &'a Options, columns: Vec<ColumnBuilder>, sink: S) -> Self {
+    pub(crate) fn new(options: &'a Options, columns: Vec<ColumnBuilder>, sink: S) -> Self {
         Self { options, columns, sink, announced: 0, rows: 0, bytes: 0, has_flushed: false }
     }
 

@@ -11,11 +11,11 @@ pub struct Names {
 }
 
 impl Names {
-    pub(super) fn get(&self, column: usize) -> Option<&str> {
+    pub(crate) fn get(&self, column: usize) -> Option<&str> {
         self.names.get(column).map(String::as_str)
     }
 
-    pub(super) fn position(&self, name: &str) -> Option<usize> {
+    pub(crate) fn position(&self, name: &str) -> Option<usize> {
         let as_written = self.by_folded_name.get(name);
         as_written.or_else(|| self.by_folded_name.get(&folded(name))).copied()
     }
@@ -56,6 +56,6 @@ pub fn is_like_name(left: &str, right: &str) -> bool {
 }
 
 /// The spelling that all names share which [`crate::same_name`] takes for one.
-pub(super) fn folded(name: &str) -> String {
+pub(crate) fn folded(name: &str) -> String {
     name.chars().flat_map(char::to_lowercase).collect()
 }

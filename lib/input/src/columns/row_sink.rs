@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use quadrat_core::{Error, Result};
 
-use super::{Cell, Place, Rows, Survey};
+use crate::{Cell, Place, Rows, Survey};
 
 /// Begins the line that gives a row's cause, in a file of rejected rows.
 pub const REJECT_MARK: &str = "# quadrat rejected ";

@@ -3,6 +3,8 @@
 //! Values are taken as raw text, so that no number is rounded before its column's type is known.
 //! An array within a row stays text.
 
+mod items;
+
 use std::borrow::Cow;
 use std::fmt;
 use std::io::Read;
@@ -12,12 +14,12 @@ use serde::Deserialize;
 use serde::de::{self, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::items::Items;
-use super::{Cell, Lines, MAX_NESTING, Names, Place, Rows, is_reject_note};
+use self::items::Items;
+use crate::{Cell, Lines, MAX_NESTING, Names, Place, Rows, is_reject_note};
 
 /// How text that is known to be JSON holds its rows.
 #[derive(Clone, Copy)]
-pub(super) enum Layout {
+pub(crate) enum Layout {
     Lines,
     Items,
 }

@@ -5,9 +5,9 @@ use std::io::Read;
 
 use quadrat_core::{Result, invalid, shown};
 
-use super::{Lines, MAX_LINE_BYTES, Place};
+use crate::{Lines, MAX_LINE_BYTES, Place};
 
-pub(super) struct Items<R> {
+pub(crate) struct Items<R> {
     text: Lines<R>,
     line: u64,
     after_cr: bool,

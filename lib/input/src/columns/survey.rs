@@ -4,11 +4,11 @@ use arrow_array::RecordBatch;
 use quadrat_core::{DataType, Error, MAX_VALUE_BYTES, Message, Result, invalid};
 
 use super::batch::{Batcher, ColumnBuilder};
-use super::column::ColumnSurvey;
+use super::column_survey::ColumnSurvey;
 use super::names::folded;
-use super::number::Notation;
-use super::reading::{Place, Reading};
-use super::{Cell, Judge, Options, Rows};
+use crate::values::number::Notation;
+use crate::values::reading::{Place, Reading};
+use crate::{Cell, Judge, Options, Rows};
 
 /// The columns of one or more inputs, each with the type that holds its values in all of them.
 #[derive(Clone, Debug, Default)]
@@ -58,11 +58,11 @@ impl Types {
 }
 
 /// The type in which a column of NULLs travels.
-pub(super) fn placeholder_type(is_time: bool) -> DataType {
+pub(crate) fn placeholder_type(is_time: bool) -> DataType {
     if is_time { DataType::Timestamp } else { DataType::Text }
 }
 
-pub(super) fn value_too_long(place: Place, name: &str) -> Error {
+pub(crate) fn value_too_long(place: Place, name: &str) -> Error {
     let limit_mib = MAX_VALUE_BYTES >> 20;
     invalid!(
         "{}: the value is longer than the limit of {limit_mib} MiB; shorten it",

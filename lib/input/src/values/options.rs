@@ -6,7 +6,7 @@ use quadrat_core::LoadOption::Type;
 use quadrat_core::time::Zone;
 use quadrat_core::{Column, DataType, Error, Result, invalid, message, misread, same_name, shown};
 
-use super::TimeFormat;
+use crate::TimeFormat;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -52,7 +52,7 @@ impl FromStr for DecimalMark {
 
 /// Where a column's type comes from. The surer it is, the more spellings it takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Basis {
+pub(crate) enum Basis {
     /// From the values alone.
     Inferred,
     /// From the table: `12.0` is then an integer, and `yes` a boolean.
@@ -63,7 +63,7 @@ pub(super) enum Basis {
 
 /// The options as they bear on one column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Guide {
+pub(crate) struct Guide {
     pub data_type: Option<DataType>,
     pub basis: Basis,
     pub is_actor: bool,
@@ -107,7 +107,7 @@ impl Options {
         Ok(())
     }
 
-    pub(super) fn guide(&self, name: &str) -> Guide {
+    pub(crate) fn guide(&self, name: &str) -> Guide {
         let is = |role: &Option<String>| role.as_deref().is_some_and(|role| same_name(role, name));
         let (data_type, basis) = match (type_in(&self.types, name), type_in(&self.existing, name)) {
             (Some(named), _) => (Some(named), Basis::Named),
@@ -118,7 +118,7 @@ impl Options {
     }
 
     #[inline]
-    pub(super) fn is_null(&self, text: &str) -> bool {
+    pub(crate) fn is_null(&self, text: &str) -> bool {
         self.nulls.iter().any(|null| null == text)
     }
 }

@@ -4,7 +4,7 @@ use encoding_rs::Encoding;
 use indicatif::ProgressBar;
 use quadrat_core::{LoadOption, Result, invalid, misread};
 
-use super::source::{Source, head};
+use crate::bytes::file::{Source, head};
 use crate::is_reject_note;
 
 const SAMPLE_BYTES: u64 = 64 << 10;

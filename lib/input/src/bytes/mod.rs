@@ -1,0 +1,4 @@
+pub mod compression;
+pub mod file;
+pub mod folder;
+pub mod lines;

@@ -1,0 +1,5 @@
+pub mod moment;
+pub mod number;
+pub mod options;
+pub mod reading;
+pub mod time_format;
