@@ -76,12 +76,12 @@ fn csv_is_committed_as_it_flows_and_to_its_end() {
 }
 
 #[test]
-fn equal_pieces_all_count_and_ctrl_c_commits_what_has_come() {
+fn equal_portions_all_count_and_ctrl_c_commits_what_has_come() {
     let cluster = Cluster::up(2);
     let mut child = spawn(&cluster, &["--commit-every=300ms"]);
-    for pieces in 1..=2 {
+    for portions in 1..=2 {
         write(&child, &users(0..10));
-        wait_for_rows(&cluster, pieces * 10);
+        wait_for_rows(&cluster, portions * 10);
     }
     write(&child, users(0..20_000).trim_end());
     interrupt(&mut child);
@@ -183,4 +183,60 @@ fn wrong_usage_is_refused_before_the_pipe_is_read() {
         assert_eq!(cluster.run(&[&["load", "events", "--follow"], flags].concat()).code, Some(2));
     }
     assert!(cluster.run(&["load", "events", "-", "--follow"]).failure().contains("--actor"));
+}
+
+#[test]
+fn a_file_a_pipe_and_a_request_agree_on_the_shape_of_json() {
+    let cluster = Cluster::up(1);
+    // Only `--follow` must be able to cut the text between lines.
+    let texts = [
+        ("{\"user\":1,\n\"n\":2}\n{\"user\":30,\n\"n\":400}\n", false),
+        ("{\"n\":2,\"user\":\r\n1}\r\n{\"user\":30,\"n\":400}", false),
+        ("{\"user\":1,\"n\":2,\"geo\":\n{}\n}\n{\"user\":30,\"n\":400}\n", false),
+        ("{\"user\":1,\"n\":2} {\"user\":30,\"n\":400}\n", false),
+        ("{\"user\":1,\"n\":2},\n{\"user\":30,\"n\":400},\n", false),
+        ("[ {\"user\":1,\"n\":2},\n{\"user\":30,\"n\":400} ]\n", false),
+        ("\u{feff}\n{\"user\":1,\"n\":2}\r\n\r\n{\"user\":30,\"n\":400}", true),
+    ];
+    let mut loads = 0;
+    for (number, (text, is_lines)) in texts.into_iter().enumerate() {
+        let load = |path: &str, way: &str| {
+            let id = format!("--load-id={way}-{number}");
+            let mut command = cluster.command(&["load", "events", path, "--actor=user", &id]);
+            let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+            if path == "-" {
+                write(&child, text);
+            }
+            drop(child.stdin.take());
+            Output::from(child.wait_with_output().unwrap()).success();
+        };
+        load(&cluster.write("a.json", text), "file");
+        load("-", "pipe");
+        accepted(post(&cluster.merge, "", text));
+        let child = spawn(&cluster, &[]);
+        write(&child, text);
+        let followed = finish(&cluster, child);
+        if is_lines {
+            followed.success();
+        } else {
+            assert!(followed.failure().contains("each JSON object on one line"), "{text}");
+        }
+        loads += 3 + u64::from(is_lines);
+        let totals = cluster.rows("SELECT COUNT(*), SUM(user), SUM(n) FROM events");
+        assert_eq!(totals, json!([[2 * loads, 31 * loads, 402 * loads]]), "{text}");
+    }
+}
+
+#[test]
+fn a_first_line_that_is_cut_short_is_one_bad_row_every_way() {
+    let cluster = Cluster::up(1);
+    let text = format!("{{\"user\":9,\n{}", users(0..3));
+    assert_refused(&post(&cluster.merge, "", &text), 400, "line 1: invalid JSON");
+    let bad = cluster.write("bad.json", "");
+    cluster.load("events", "a.json", &text, &["--actor=user", "--rejects", &bad]);
+    assert_eq!(count(&cluster), 3);
+    let child = spawn(&cluster, &["--rejects=followed.json"]);
+    write(&child, &text);
+    let report = finish(&cluster, child).json();
+    assert_eq!((&report["rows"], &report["rejected"]), (&json!(3), &json!(1)));
 }

@@ -79,6 +79,11 @@ impl Error {
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
         use std::io::ErrorKind::{FileTooLarge, OutOfMemory, QuotaExceeded, StorageFull};
+        // One of our own errors may have passed through a `Read`.
+        let error = match error.downcast::<Self>() {
+            Ok(own) => return own,
+            Err(error) => error,
+        };
         match error.kind() {
             StorageFull | QuotaExceeded | FileTooLarge | OutOfMemory => {
                 Self::Exhausted(error.to_string())

@@ -7,24 +7,25 @@ use arrow_array::types::{Date32Type, Float64Type, Int64Type, TimestampMicrosecon
 use arrow_array::{Array, RecordBatch};
 use quadrat_core::time::{Zone, format_date};
 use quadrat_core::{Column, DataType, Error, Result, same_name};
-use quadrat_input::read::Rejects;
-use quadrat_input::{Options, Types};
+use quadrat_input::{ColumnTypes, Options, Rejects};
 use quadrat_proto::v1;
 use quadrat_proto::v1::value::Kind;
 use serde_json::{Value as Json, json};
 
-use super::{Plan, ReadOptions, columns, flag, note_held, on_own_thread, plan, progress_bar, send};
+use super::job::{Job, on_own_thread};
+use super::{ReadOptions, flag, progress_bar};
 use crate::client::ClientArgs;
 use crate::output::{Format, counted, note, print, print_report, print_result};
 
 const SHOWN_ROWS: usize = 10;
 
+#[derive(Default)]
 struct Preview {
-    types: Types,
+    types: ColumnTypes,
     rows: u64,
-    /// Each row's values, under its own file's names.
-    first_rows: Vec<Vec<(String, v1::Value)>>,
-    rejects: Rejects,
+    rejected_rows: u64,
+    /// One row in each, with its own file's columns.
+    first_rows: Vec<RecordBatch>,
 }
 
 pub async fn run(
@@ -42,61 +43,42 @@ pub async fn run(
         }
         Err(other) => return Err(other),
     };
-    let progress = progress_bar();
-    let Plan { load, names, held, .. } =
-        plan(connection.as_ref(), table, paths, flags, &progress).await?;
-    let (options, already_loaded) = (load.settings.options.clone(), load.fresh.is_empty());
-    let preview = match already_loaded {
-        true => Preview::new(),
-        false => on_own_thread(move || Preview::of(&load)).await?,
-    };
-    progress.finish_and_clear();
-
-    note_held(names, &held);
-    if options.actor.is_none() {
-        note(format!("note: {}", columns::no_actor(&preview.types)));
-    }
-    if let Some(cause) = &preview.rejects.first_cause {
-        let rows = counted(preview.rejects.rows, "row");
-        note(format!("warning: {rows} would be rejected; the first is {cause}"));
-    }
+    let job = Job::of_files(connection.as_ref(), table, paths, flags, progress_bar()).await?;
+    let (options, already_loaded) = (job.options.clone(), job.fresh().next().is_none());
+    let preview = on_own_thread(move || Preview::of(&job)).await?;
     preview.print(client.format, table, &options, already_loaded)
 }
 
 impl Preview {
-    fn new() -> Self {
-        Self {
-            types: Types::default(),
-            rows: 0,
-            first_rows: Vec::new(),
-            rejects: Rejects::new(flag),
-        }
-    }
-
-    fn of(load: &send::Load) -> Result<Self> {
-        let (inputs, shared) = load.survey()?;
-        load.begin("reading");
-        let (mut preview, mut rejects) = (Self::new(), Rejects::new(flag));
-        preview.types = shared.clone();
-        for input in inputs {
-            input.read(&shared, &mut rejects, |batch| {
+    fn of(job: &Job) -> Result<Self> {
+        let (set, on_read) = (job.survey()?, job.begin("reading"));
+        let mut preview = Self { types: set.types.clone(), ..Self::default() };
+        let mut rejects = Rejects::new(flag);
+        for file in &set.files {
+            file.read(&set.types, &mut rejects, &on_read, |batch| {
                 preview.add(&batch);
                 Ok(())
             })?;
         }
-        Ok(Self { rejects, ..preview })
+        job.finish(&[]);
+        if job.options.actor.is_none() {
+            note(format!("note: {}", set.ask_for_actor().spelled(flag)));
+        }
+        if let Some(cause) = &rejects.first_cause {
+            let rows = counted(rejects.rows, "row");
+            note(format!("warning: {rows} would be rejected; the first is {cause}"));
+        }
+        Ok(Self { rejected_rows: rejects.rows, ..preview })
     }
 
     fn add(&mut self, batch: &RecordBatch) {
-        let columns = || batch.schema_ref().fields().iter().zip(batch.columns());
+        let columns = batch.schema_ref().fields().iter().zip(batch.columns());
         // A column of Parquet may have its first value only now.
-        for (field, array) in columns().filter(|(_, array)| array.null_count() < array.len()) {
+        for (field, array) in columns.filter(|(_, array)| array.null_count() < array.len()) {
             self.types.add(field.name(), DataType::from_arrow(array.data_type()));
         }
-        for row in 0..batch.num_rows().min(SHOWN_ROWS - self.first_rows.len()) {
-            let values = columns().map(|(field, array)| (field.name().clone(), value(array, row)));
-            self.first_rows.push(values.collect());
-        }
+        let wanted = batch.num_rows().min(SHOWN_ROWS - self.first_rows.len());
+        self.first_rows.extend((0..wanted).map(|row| batch.slice(row, 1)));
         self.rows += batch.num_rows() as u64;
     }
 
@@ -114,10 +96,8 @@ impl Preview {
             columns.push(v1::Column::from(&Column { name: name.to_owned(), data_type }));
             described.push(json!({"column": name, "type": data_type.name(), "note": role}));
         }
-        let lay_out = |row: &Vec<(String, v1::Value)>| {
-            let find = |name| row.iter().find(|(own, _)| same_name(own, name));
-            let values = self.types.names().map(|name| find(name).map(|(_, it)| it.clone()));
-            v1::Row { values: values.map(Option::unwrap_or_default).collect() }
+        let lay_out = |row: &RecordBatch| v1::Row {
+            values: self.types.names().map(|name| value(row, name)).collect(),
         };
         let rows = self.first_rows.iter().map(lay_out).collect();
         let first_rows = v1::QueryResponse { columns, rows, summary: None };
@@ -141,7 +121,7 @@ impl Preview {
                     "table": table,
                     "dry_run": true,
                     "rows": self.rows,
-                    "rejected": self.rejects.rows,
+                    "rejected": self.rejected_rows,
                     "already_loaded": is_held,
                     "columns": result["columns"],
                     "first_rows": result["rows"],
@@ -152,16 +132,19 @@ impl Preview {
     }
 }
 
-fn value(array: &dyn Array, row: usize) -> v1::Value {
-    let data_type = DataType::from_arrow(array.data_type()).filter(|_| array.is_valid(row));
+/// The value of the column `name` in a batch of one row. It is NULL if there is no such column.
+fn value(row: &RecordBatch, name: &str) -> v1::Value {
+    let column = row.schema_ref().fields().iter().position(|field| same_name(field.name(), name));
+    let Some(array) = column.map(|column| row.column(column)) else { return v1::Value::default() };
+    let data_type = DataType::from_arrow(array.data_type()).filter(|_| array.is_valid(0));
     let kind = data_type.map(|data_type| match data_type {
-        DataType::Integer => Kind::Integer(array.as_primitive::<Int64Type>().value(row)),
-        DataType::Float => Kind::Float(array.as_primitive::<Float64Type>().value(row)),
-        DataType::Text => Kind::Text(array.as_string::<i32>().value(row).to_owned()),
-        DataType::Boolean => Kind::Boolean(array.as_boolean().value(row)),
-        DataType::Date => Kind::Date(format_date(array.as_primitive::<Date32Type>().value(row))),
+        DataType::Integer => Kind::Integer(array.as_primitive::<Int64Type>().value(0)),
+        DataType::Float => Kind::Float(array.as_primitive::<Float64Type>().value(0)),
+        DataType::Text => Kind::Text(array.as_string::<i32>().value(0).to_owned()),
+        DataType::Boolean => Kind::Boolean(array.as_boolean().value(0)),
+        DataType::Date => Kind::Date(format_date(array.as_primitive::<Date32Type>().value(0))),
         DataType::Timestamp => {
-            let micros = array.as_primitive::<TimestampMicrosecondType>().value(row);
+            let micros = array.as_primitive::<TimestampMicrosecondType>().value(0);
             Kind::Timestamp(Zone::utc().format(micros))
         }
     });

@@ -1,38 +1,37 @@
-//! `quadrat load TABLE - --follow`: a pipe into a table, a piece at a time.
+//! `quadrat load TABLE - --follow`: a pipe into a table, a portion at a time.
 //!
-//! Each piece has its own load id, and is sent until it is acknowledged. A pipe can't be read
+//! Each portion has its own load id, and is sent until it is acknowledged. A pipe can't be read
 //! twice, so whatever was read and not committed is kept in a file when the command ends.
 
 use std::io::{self, ErrorKind, IsTerminal, Read, Write};
+use std::sync::Arc;
 use std::time::Duration;
 
-use indicatif::ProgressBar;
 use quadrat_core::{Error, Result, invalid};
-use quadrat_input::Options;
-use quadrat_input::read::{Piece, Pipe, Source, unpacked};
+use quadrat_input::{Pipe, Portion, decompressed};
 use quadrat_proto::v1;
-use quadrat_service::from_status;
 use serde_json::json;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use super::notes::Told;
-use super::{LoadArgs, ReadOptions, Unit, columns, send};
+use super::job::{FileGroup, Job, Told};
+use super::send::{Sent, send};
+use super::{LoadArgs, ReadOptions};
 use crate::client::Connection;
 use crate::output::{counted, note, print_outcome};
 
 /// How long the command may need after a signal.
 pub const STOP_TIMEOUT: Duration = Duration::from_secs(20);
-/// After a signal, the time that the last pieces have to be acknowledged.
+/// After a signal, the time that the last portions have to be acknowledged.
 const LAST_COMMITS_TIMEOUT: Duration = Duration::from_secs(10);
 /// Ctrl-C reaches the writer of the pipe too, which may take a moment to flush and end.
 const LAST_READS_TIMEOUT: Duration = Duration::from_secs(1);
 /// The end of the pipe may be seen just before the signal that caused it.
 const SIGNAL_DELAY: Duration = Duration::from_millis(100);
 /// So many bytes commit without waiting for `--commit-every`.
-const PIECE_BYTES: usize = 8 << 20;
+const PORTION_BYTES: usize = 8 << 20;
 const BLOCK_BYTES: usize = 64 << 10;
 const BLOCKS_AHEAD: usize = 32;
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
@@ -56,13 +55,13 @@ pub async fn run(args: &LoadArgs, stop: &CancellationToken) -> Result<()> {
         told: Told::default(),
     };
     // Before anything is taken from the pipe.
-    let (table, options) = loader.look_up().await?;
+    let Job { table, options, .. } = loader.look_up().await?;
     if options.actor.is_none() {
         return Err(invalid!("a new table needs --actor, the column that says who acted"));
     }
     loader.version = table.map_or(0, |table| table.version);
 
-    let mut input = Inflow::start(Pipe::new(options.actor))?;
+    let mut input = Inflow::start(Pipe::new(options))?;
     let out_of_time = async {
         stop.cancelled().await;
         sleep(LAST_COMMITS_TIMEOUT).await;
@@ -101,7 +100,7 @@ async fn follow(
     stop: &CancellationToken,
 ) -> Result<()> {
     while !input.has_ended && !stop.is_cancelled() {
-        let read = stop.run_until_cancelled(input.read_piece(commit_every)).await;
+        let read = stop.run_until_cancelled(input.read_portion(commit_every)).await;
         loader.commit(input.pipe.take_whole()).await?;
         read.transpose()?;
     }
@@ -141,7 +140,7 @@ impl Inflow {
 
     /// The last block is empty.
     fn pump(blocks: &mpsc::Sender<io::Result<Vec<u8>>>) -> io::Result<()> {
-        let (mut input, mut buffer) = (unpacked(io::stdin().lock())?, vec![0; BLOCK_BYTES]);
+        let (mut input, mut buffer) = (decompressed(io::stdin().lock())?, vec![0; BLOCK_BYTES]);
         loop {
             let bytes = match input.read(&mut buffer) {
                 Err(error) if error.kind() == ErrorKind::Interrupted => continue,
@@ -153,12 +152,12 @@ impl Inflow {
         }
     }
 
-    /// Reads until a row has waited for `patience`, a piece is full, or the input ends.
-    async fn read_piece(&mut self, patience: Duration) -> Result<()> {
+    /// Reads until a row has waited for `patience`, a portion is full, or the input ends.
+    async fn read_portion(&mut self, patience: Duration) -> Result<()> {
         let mut due = None;
         loop {
             match self.pipe.whole_bytes().map_err(|error| error.context("standard input"))? {
-                PIECE_BYTES.. => return Ok(()),
+                PORTION_BYTES.. => return Ok(()),
                 0 => {}
                 _ => due = due.or_else(|| Instant::now().checked_add(patience)),
             }
@@ -175,7 +174,7 @@ impl Inflow {
     /// Takes what is still on its way, and reads no more.
     async fn read_last(&mut self) -> Result<()> {
         let (deadline, mut bytes) = (Instant::now() + LAST_READS_TIMEOUT, 0);
-        while bytes < PIECE_BYTES
+        while bytes < PORTION_BYTES
             && let Ok(block @ Some(_)) = timeout_at(deadline, self.blocks.recv()).await
         {
             bytes += self.take(block)?;
@@ -206,8 +205,8 @@ struct Loader<'a> {
     rows: u64,
     rejected: u64,
     version: u64,
-    /// The piece that has not been acknowledged.
-    in_doubt: Option<Piece>,
+    /// The portion that has not been acknowledged.
+    in_doubt: Option<Portion>,
     told: Told,
 }
 
@@ -216,24 +215,19 @@ impl Loader<'_> {
         format!("follow-{}-{}", self.run_id.simple(), self.commits + 1)
     }
 
-    async fn look_up(&self) -> Result<(Option<v1::Table>, Options)> {
-        let request = v1::FindLoadsRequest { table: self.table.to_owned(), sources: Vec::new() };
-        let found = self.connection.tables().find_loads(request).await.map_err(from_status)?;
-        let (table, mut options) = (found.into_inner().table, self.flags.for_reading());
-        table.iter().try_for_each(|table| columns::adopt(&mut options, table))?;
-        options.check()?;
-        Ok((table, options))
+    async fn look_up(&self) -> Result<Job> {
+        Job::new(Some(self.connection), self.table, Vec::new(), self.flags).await
     }
 
     /// Tries for as long as the fault is one that may pass.
-    async fn commit(&mut self, piece: Option<Piece>) -> Result<()> {
-        self.in_doubt = piece;
+    async fn commit(&mut self, portion: Option<Portion>) -> Result<()> {
+        self.in_doubt = portion;
         let (mut pause, mut told) = (FIRST_PAUSE, None);
-        while let Some(piece) = &self.in_doubt {
-            match self.send(piece).await {
-                Ok((response, rejected)) => {
-                    self.rows += rejected.others;
-                    self.rejected += rejected.rows;
+        while let Some(portion) = &self.in_doubt {
+            match self.send(portion).await {
+                Ok((response, sent)) => {
+                    self.rows += sent.rows;
+                    self.rejected += sent.rejected_rows;
                     (self.version, self.in_doubt) = (response.version, None);
                     self.commits += 1;
                 }
@@ -255,27 +249,14 @@ impl Loader<'_> {
         Ok(())
     }
 
-    async fn send(&self, piece: &Piece) -> Result<(v1::LoadResponse, send::Rejected)> {
-        let (table, options) = self.look_up().await?;
-        let source = Source::of_piece(piece)?;
-        let id = v1::LoadSource {
-            load_id: self.load_id(),
-            digest: self.flags.digest_of(&source).to_string(),
-            name: source.name().to_owned(),
-        };
-        let load = send::Load {
-            name: self.table.to_owned(),
-            table,
-            fresh: vec![Unit { id, sources: vec![source] }],
-            // A column that --type names may come in a later piece.
-            is_whole: false,
-            held: Vec::new(),
-            replace: false,
-            settings: self.flags.settings(options, ProgressBar::hidden()),
-            told: self.told.clone(),
-            reject_files: self.flags.rejects.as_ref().map(|files| files.once_for(self.load_id())),
-        };
-        load.send(self.connection).await
+    async fn send(&self, portion: &Portion) -> Result<(v1::LoadResponse, Sent)> {
+        let mut job = self.look_up().await?;
+        job.groups =
+            vec![FileGroup::new(vec![portion.to_file()?], Some(self.load_id()), &job.options)];
+        job.flags.rejects = job.flags.rejects.map(|files| files.once_for(self.load_id()));
+        // A column that --type names may come in a later portion.
+        (job.is_whole, job.told) = (false, self.told.clone());
+        send(Arc::new(job), self.connection).await
     }
 }
 
@@ -284,10 +265,10 @@ fn keep(loader: &Loader<'_>, input: &mut Inflow) {
     note(format!("{} committed to `{}`", counted(loader.rows, "row"), loader.table));
     let rest = input.pipe.take_rest();
     let safely = format!("; load it with the same flags and --load-id {}", loader.load_id());
-    for (piece, advice) in [(&loader.in_doubt, &*safely), (&rest, "")] {
-        let Some(piece) = piece else { continue };
+    for (portion, advice) in [(&loader.in_doubt, &*safely), (&rest, "")] {
+        let Some(portion) = portion else { continue };
         let (what, folder) = ("input that was read but not committed", std::env::temp_dir());
-        note(match save(piece) {
+        note(match save(portion) {
             Ok(path) => format!("{what} is in {}{advice}", path.display()),
             Err(error) => format!("{what} is lost: can't write in {}: {error}", folder.display()),
         });
@@ -297,11 +278,11 @@ fn keep(loader: &Loader<'_>, input: &mut Inflow) {
     }
 }
 
-fn save(piece: &Piece) -> io::Result<std::path::PathBuf> {
-    let suffix = if piece.is_json { ".jsonl" } else { ".csv" };
+fn save(portion: &Portion) -> io::Result<std::path::PathBuf> {
+    let suffix = if portion.is_json { ".jsonl" } else { ".csv" };
     let mut file =
         tempfile::Builder::new().prefix("quadrat-unloaded-").suffix(suffix).tempfile()?;
-    file.write_all(&piece.text)?;
+    file.write_all(&portion.text)?;
     file.as_file().sync_data()?;
     Ok(file.keep()?.1)
 }

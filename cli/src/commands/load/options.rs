@@ -1,17 +1,11 @@
 //! The flags that say how to read files.
 
-use std::collections::BTreeSet;
-
 use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use encoding_rs::Encoding;
-use indicatif::ProgressBar;
 use quadrat_core::time::Zone;
 use quadrat_core::{Column, LoadOption, Result, invalid, shown};
-use quadrat_input::read::{RejectFiles, Settings, Source};
-use quadrat_input::{DecimalMark, Options, TimeFormat};
-
-use super::digest;
+use quadrat_input::{DecimalMark, Options, RejectFiles, TimeFormat};
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct ReadOptions {
@@ -58,58 +52,20 @@ pub struct ReadOptions {
 impl ReadOptions {
     /// The options for a new table.
     pub(super) fn for_reading(&self) -> Options {
+        let Self { types, actor, time, nulls, time_format, time_zone: zone, .. } = self.clone();
         Options {
             existing: Vec::new(),
-            types: self.types.clone(),
-            actor: self.actor.clone(),
-            time: self.time.clone(),
-            nulls: self.nulls.clone(),
-            time_format: self.time_format.clone(),
-            zone: self.time_zone.clone(),
+            types,
+            actor,
+            time,
+            nulls,
+            time_format,
+            zone,
             decimal_mark: self.decimal_mark,
+            encoding: self.encoding,
+            reads_folders: self.folder_columns,
             has_rejects: self.rejects.is_some(),
         }
-    }
-
-    pub(super) fn settings(&self, options: Options, progress: ProgressBar) -> Settings {
-        Settings { options, encoding: self.encoding, reads_folders: self.folder_columns, progress }
-    }
-
-    pub(super) fn digest_of(&self, source: &Source) -> blake3::Hash {
-        let mut meanings = self.meanings();
-        if self.folder_columns {
-            meanings.extend(source.partitions.iter().map(|it| ("folder-columns", it.name.clone())));
-        }
-        digest::of_file(source.content(), &meanings)
-    }
-
-    /// The options given that change what a file means, as flag and value. They go into its
-    /// digest, so these spellings are part of the store's format.
-    pub(super) fn meanings(&self) -> BTreeSet<(&'static str, String)> {
-        // The actor and the time belong to the table: a retry may leave them out.
-        let Self {
-            actor: _,
-            time: _,
-            load_id: _,
-            rejects: _,
-            replace: _,
-            folder_columns: _,
-            nulls,
-            types,
-            time_format,
-            time_zone,
-            encoding,
-            decimal_mark,
-        } = self;
-        let typed =
-            |column: &Column| format!("{}={}", column.name.to_lowercase(), column.data_type);
-        (nulls.iter().map(|null| ("null", null.clone())))
-            .chain(types.iter().map(|column| ("type", typed(column))))
-            .chain(time_format.iter().map(|format| ("time-format", format.to_string())))
-            .chain(time_zone.iter().map(|zone| ("time-zone", zone.name().to_lowercase())))
-            .chain(encoding.iter().map(|encoding| ("encoding", encoding.name().to_lowercase())))
-            .chain(decimal_mark.iter().map(|mark| ("decimal-mark", mark.name().to_owned())))
-            .collect()
     }
 }
 
@@ -140,4 +96,49 @@ fn encoding(label: &str) -> Result<&'static Encoding> {
             shown(label)
         )
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use blake3::Hash;
+    use clap::Parser;
+    use quadrat_input::{InputFile, digest_of_file, digest_of_files as of_files};
+
+    use super::*;
+
+    // Computed from the description in docs/loading.md, with Python's `blake3` package.
+    const BARE: &str = "909cfc448e2fc8c757a93b58ccfa1be5c515ca9fa5a31fd351676526eee4b2fa";
+    const WITH_OPTIONS: &str = "a26731dcbcf459adae3dba6abccd6a370e1f4f2202dbe9b3d2b961b09ec7b693";
+    const BOTH: &str = "c6987388084f58b00c8e999c4c85868cad137cb23566ad43102cb592080446cf";
+
+    #[derive(Parser)]
+    struct Flags {
+        #[command(flatten)]
+        options: ReadOptions,
+    }
+
+    fn digest(flags: &str) -> Hash {
+        let flags = Flags::parse_from(["load"].into_iter().chain(flags.split_whitespace()));
+        let saved = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&saved, "id,v\n1,2\n").unwrap();
+        digest_of_file(
+            &InputFile::open(saved.path(), &|_| {}).unwrap(),
+            &flags.options.for_reading(),
+        )
+    }
+
+    #[test]
+    fn digests_never_change() {
+        let bare = digest("");
+        let with_options = digest(
+            "--null NA --null - --null NA --type V=Text --time-format %d/%m/%Y \
+             --time-zone Europe/Paris --encoding latin1 --decimal-mark comma",
+        );
+        assert_eq!(bare.to_string(), BARE);
+        assert_eq!(digest("--actor id --time v --load-id x --rejects r"), bare);
+        assert_eq!(with_options.to_string(), WITH_OPTIONS);
+        assert_eq!(of_files([bare]), bare);
+        assert_eq!(of_files([bare, with_options]).to_string(), BOTH);
+        assert_eq!(of_files([with_options, bare]).to_string(), BOTH);
+    }
 }

@@ -1,32 +1,34 @@
 //! A file's bytes, for several passes: a pipe is spooled, and a file that changes is caught.
 
+use std::env::temp_dir;
 use std::fs::{self, File};
-use std::io::{self, BufReader, ErrorKind, IsTerminal, Read, Seek};
+use std::io::{self, BufReader, ErrorKind, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use encoding_rs::{Encoding, UTF_8};
-use encoding_rs_io::DecodeReaderBytesBuilder;
-use indicatif::ProgressBar;
+use encoding_rs::Encoding;
 use quadrat_core::{Error, Result, invalid};
 
-use super::compression::{MARK_BYTES, Packing, unpacked};
-use crate::Lines;
-use crate::formats::detect::Format;
-use crate::read::partition::{Partition, partitions_of};
-use crate::read::pipe::Piece;
+use super::compression::decompressed;
+use super::folder::{Partition, partitions_of};
+use super::lines::Lines;
+use super::{head, printable};
 
 const READ_BYTES: usize = 128 << 10;
 
-pub struct Source {
-    name: String,
+/// Is told how many more of a file's bytes have been read. Each pass adds up to the file's size.
+pub type OnRead<'a> = &'a dyn Fn(u64);
+
+pub struct InputFile {
+    pub name: String,
+    pub bytes: u64,
+    /// The BLAKE3 hash of the bytes, as they are on disk.
+    pub content: blake3::Hash,
+    pub(crate) partitions: Vec<Partition>,
+    /// A portion of a pipe has the pipe's format, and its line numbers.
+    pub(crate) is_json: Option<bool>,
+    pub(crate) skipped_lines: u64,
     origin: Origin,
-    bytes: u64,
-    content: blake3::Hash,
-    /// A piece of a stream has the stream's format, and its line numbers.
-    pub(crate) known_format: Option<Format>,
-    skipped_lines: u64,
-    pub partitions: Vec<Partition>,
 }
 
 enum Origin {
@@ -36,124 +38,69 @@ enum Origin {
     Spool(File),
 }
 
-impl Source {
+impl InputFile {
     /// Reads the file once, for its digest. `-` is standard input.
-    pub fn open(path: &Path, progress: &ProgressBar) -> Result<Self> {
-        let is_stdin = path == Path::new("-");
-        let name = match is_stdin {
-            true => "standard input".to_owned(),
-            false => printable(path),
-        };
-        let open = || {
-            let origin = match is_stdin {
-                true if io::stdin().is_terminal() => {
-                    return Err(invalid!("it is a terminal; pipe rows in, or name a file"));
-                }
-                true => spool(io::stdin().lock(), progress)?,
-                false => Origin::at(path, progress)?,
-            };
-            let mut hasher = blake3::Hasher::new();
-            let file = origin.open()?;
-            progress.inc_length(file.metadata()?.len());
-            hasher.update_reader(progress.wrap_read(file))?;
-            Ok(Self {
-                name: name.clone(),
-                origin,
-                bytes: hasher.count(),
-                content: hasher.finalize(),
-                known_format: None,
-                skipped_lines: 0,
-                partitions: partitions_of(path),
-            })
-        };
-        open().map_err(|error: Error| error.context(&name))
+    pub fn open(path: &Path, on_read: OnRead) -> Result<Self> {
+        if path == Path::new("-") {
+            return Self::of_standard_input(io::stdin().lock(), on_read);
+        }
+        let name = printable(path);
+        let file = Origin::at(path, on_read).and_then(|origin| Self::new(&name, origin, on_read));
+        Ok(Self { partitions: partitions_of(path), ..file.map_err(|error| error.context(name))? })
     }
 
-    pub fn of_piece(piece: &Piece) -> Result<Self> {
+    pub(crate) fn of_standard_input(bytes: impl Read, on_read: OnRead) -> Result<Self> {
+        const NAME: &str = "standard input";
+        let origin = spool(Counted(bytes, on_read));
+        origin.and_then(|origin| Self::new(NAME, origin, &|_| {})).map_err(|it| it.context(NAME))
+    }
+
+    fn new(name: &str, origin: Origin, on_read: OnRead) -> Result<Self> {
+        let mut hasher = blake3::Hasher::new();
+        hasher.update_reader(Counted(origin.open()?, on_read))?;
+        let (name, bytes, content) = (name.to_owned(), hasher.count(), hasher.finalize());
         Ok(Self {
-            name: "standard input".to_owned(),
-            origin: spool(&piece.text[..], &ProgressBar::hidden())?,
-            bytes: piece.text.len() as u64,
-            content: blake3::hash(&piece.text),
-            known_format: Some(if piece.is_json { Format::JsonLines } else { Format::Delimited }),
-            skipped_lines: piece.skipped_lines,
-            partitions: Vec::new(),
+            name,
+            bytes,
+            content,
+            partitions: vec![],
+            is_json: None,
+            skipped_lines: 0,
+            origin,
         })
     }
 
-    pub fn name(&self) -> &str {
-        &self.name
+    /// The bytes from the start, decompressed. Passes over one file must not overlap.
+    pub(crate) fn reader<'a>(&self, on_read: OnRead<'a>) -> Result<Box<dyn Read + 'a>> {
+        let file = Counted(self.origin.open()?, on_read);
+        Ok(decompressed(BufReader::with_capacity(READ_BYTES, file))?)
     }
 
-    pub fn bytes(&self) -> u64 {
-        self.bytes
-    }
-
-    /// The BLAKE3 hash of the bytes, as they are on disk.
-    pub fn content(&self) -> blake3::Hash {
-        self.content
-    }
-
-    /// The bytes from the start. Passes over one source must not overlap.
-    fn file(&self) -> Result<File> {
-        self.origin.open()
-    }
-
-    /// The bytes, decompressed.
-    pub fn unpacked(&self, progress: &ProgressBar) -> Result<Box<dyn Read>> {
-        Ok(unpacked(BufReader::with_capacity(READ_BYTES, progress.wrap_read(self.file()?)))?)
-    }
-
-    /// The same, for the formats that are read from their end.
-    pub fn seekable(&self) -> Result<File> {
-        if Packing::of(&head(&mut self.file()?, MARK_BYTES)?).is_none() {
-            return self.file();
-        }
-        let hidden = ProgressBar::hidden();
-        spool(self.unpacked(&hidden)?, &hidden)?.open()
-    }
-
-    /// The bytes, decompressed and decoded, and whether there was anything to decode.
-    pub fn text(
+    pub(crate) fn lines<'a>(
         &self,
-        encoding: Option<&'static Encoding>,
-        progress: &ProgressBar,
-    ) -> Result<(impl Read + use<>, bool)> {
-        let mut bytes = self.unpacked(progress)?;
-        let start = head(&mut bytes, 4)?;
-        // UTF-8 passes through untouched, for `Lines` to check.
-        let encoding = Encoding::for_bom(&start).map(|(marked, _)| marked).or(encoding);
-        let encoding = encoding.filter(|encoding| *encoding != UTF_8);
-        let text = DecodeReaderBytesBuilder::new()
-            .encoding(encoding)
-            .utf8_passthru(true)
-            .build(io::Cursor::new(start).chain(bytes));
-        Ok((text, encoding.is_some()))
+        encoding: &'static Encoding,
+        on_read: OnRead<'a>,
+    ) -> Result<Lines<'a>> {
+        let mut lines = Lines::new(self.reader(on_read)?, encoding);
+        lines.number = self.skipped_lines;
+        Ok(lines)
     }
 
-    pub fn lines(
-        &self,
-        encoding: Option<&'static Encoding>,
-        progress: &ProgressBar,
-    ) -> Result<Lines<impl Read + use<>>> {
-        let (text, is_transcoded) = self.text(encoding, progress)?;
-        let lines = if is_transcoded { Lines::of_transcoded(text) } else { Lines::new(text) };
-        Ok(lines.numbered_after(self.skipped_lines))
+    /// The decompressed bytes, for a format that is read from its end.
+    pub(crate) fn seekable(&self) -> Result<File> {
+        let is_plain = head(self.origin.open()?, 4)? == head(self.reader(&|_| {})?, 4)?;
+        if is_plain { self.origin.open() } else { spool(self.reader(&|_| {})?)?.open() }
     }
 
     /// The digest catches any lasting change, and the time of the last write one that was undone.
-    pub fn check_unchanged(&self) -> Result<()> {
-        if let Origin::Path { .. } = self.origin
-            && (blake3::Hasher::new().update_reader(self.file()?)?.finalize() != self.content
-                || self.was_written())
-        {
-            return Err(changed());
-        }
-        Ok(())
+    pub(crate) fn check_unchanged(&self) -> Result<()> {
+        let Origin::Path { path, .. } = &self.origin else { return Ok(()) };
+        let content = blake3::Hasher::new().update_reader(open(path)?)?.finalize();
+        if content != self.content || self.was_written() { Err(changed()) } else { Ok(()) }
     }
 
     /// Names the file in an error. If the file is being written, that is the real cause.
-    pub fn blame(&self, error: Error) -> Error {
+    pub(crate) fn blame(&self, error: Error) -> Error {
         if self.was_written() { changed() } else { error }.context(&self.name)
     }
 
@@ -165,14 +112,13 @@ impl Source {
 }
 
 impl Origin {
-    fn at(path: &Path, progress: &ProgressBar) -> Result<Self> {
+    fn at(path: &Path, on_read: OnRead) -> Result<Self> {
         let file = open(path)?;
         let metadata = file.metadata()?;
-        if metadata.is_file() {
-            Ok(Self::Path { path: path.to_owned(), modified: metadata.modified().ok() })
-        } else {
-            spool(file, progress)
+        if !metadata.is_file() {
+            return spool(Counted(file, on_read));
         }
+        Ok(Self::Path { path: path.to_owned(), modified: metadata.modified().ok() })
     }
 
     fn open(&self) -> Result<File> {
@@ -186,8 +132,12 @@ impl Origin {
     }
 }
 
-pub fn printable(path: &Path) -> String {
-    path.display().to_string().replace(char::is_control, "?")
+struct Counted<'a, R>(R, OnRead<'a>);
+
+impl<R: Read> Read for Counted<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|&bytes| self.1(bytes as u64))
+    }
 }
 
 fn open(path: &Path) -> Result<File> {
@@ -197,30 +147,14 @@ fn open(path: &Path) -> Result<File> {
     })
 }
 
-fn spool(pipe: impl Read, progress: &ProgressBar) -> Result<Origin> {
-    let copy = || {
-        let mut file = tempfile::tempfile()?;
-        let mut pipe = BufReader::with_capacity(READ_BYTES, progress.wrap_read(pipe));
-        progress.inc_length(io::copy(&mut pipe, &mut file)?);
-        io::Result::Ok(Origin::Spool(file))
-    };
-    copy().map_err(|error| {
-        error.downcast().unwrap_or_else(|error| {
-            let folder = std::env::temp_dir();
-            Error::from(error)
-                .context(format_args!("can't copy it to {} (see TMPDIR)", folder.display()))
-        })
+fn spool(pipe: impl Read) -> Result<Origin> {
+    let copied = tempfile::tempfile().and_then(|mut file| {
+        io::copy(&mut BufReader::with_capacity(READ_BYTES, pipe), &mut file).map(|_| file)
+    });
+    copied.map(Origin::Spool).map_err(|error| match Error::from(error) {
+        damaged @ Error::Invalid(_) => damaged,
+        other => other.context(format!("can't copy it to {} (see TMPDIR)", temp_dir().display())),
     })
-}
-
-pub fn head(bytes: &mut impl Read, count: u64) -> Result<Vec<u8>> {
-    let mut head = Vec::new();
-    bytes.take(count).read_to_end(&mut head).map_err(read_error)?;
-    Ok(head)
-}
-
-fn read_error(error: io::Error) -> Error {
-    error.downcast().unwrap_or_else(Error::from)
 }
 
 fn changed() -> Error {

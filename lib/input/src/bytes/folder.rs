@@ -1,13 +1,15 @@
-//! A folder stands for the files in it, at any depth.
+//! A folder stands for the files in it, at any depth. Its name may hold a column's value.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
+use percent_encoding::percent_decode_str;
 use quadrat_core::{Result, invalid};
 use walkdir::WalkDir;
 
-use super::file::printable;
+use super::printable;
 
 const TABLE_LOGS: [&str; 2] = ["_delta_log", ".hoodie"];
+const HIVE_NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 
 /// `paths`, with each folder's files in its place, by name. `note` hears what is passed over.
 pub fn files_in(paths: &[PathBuf], mut note: impl FnMut(String)) -> Result<Vec<PathBuf>> {
@@ -62,4 +64,33 @@ fn walk(folder: &Path, note: &mut impl FnMut(String)) -> Result<Vec<PathBuf>> {
         return Err(invalid!("the folder has no files to load"));
     }
     Ok(files)
+}
+
+/// A folder named `key=value`.
+pub struct Partition {
+    /// The folder's name.
+    pub name: String,
+    pub key: String,
+    pub value: Option<String>,
+}
+
+/// The partitions that the path of a file names.
+pub fn partitions_of(file: &Path) -> Vec<Partition> {
+    let mut folders = Vec::new();
+    for component in file.parent().into_iter().flat_map(Path::components) {
+        match component {
+            Component::Normal(name) => folders.push(name),
+            Component::ParentDir => _ = folders.pop(),
+            _ => {}
+        }
+    }
+    // What doesn't decode stays as it is written.
+    let decoded = |text| percent_decode_str(text).decode_utf8().unwrap_or(text.into()).into_owned();
+    let partitions = folders.into_iter().filter_map(|name| {
+        let name = name.to_str()?;
+        let (key, value) = name.split_once('=').filter(|(key, _)| !key.is_empty())?;
+        let value = (value != HIVE_NULL).then(|| decoded(value));
+        Some(Partition { name: name.to_owned(), key: decoded(key), value })
+    });
+    partitions.collect()
 }

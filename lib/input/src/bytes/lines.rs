@@ -1,154 +1,68 @@
-//! Lines of UTF-8 text from a stream, in bounded memory and without a copy per line.
+//! Lines of text from a stream of bytes, in bounded memory and without a copy for each line.
 
-use std::io::{ErrorKind, Read};
+use std::io::{self, Read};
 
-use quadrat_core::{Error, LoadOption, Result, invalid, misread};
+use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
+use quadrat_core::{LoadOption, Result, invalid, misread};
 use rayon::prelude::*;
 
-use crate::MAX_LINE_BYTES;
-
+/// The longest line of text, and the longest CSV row with its quoted line ends.
+pub const MAX_LINE_BYTES: usize = 16 << 20;
 const READ_BYTES: usize = 128 << 10;
 /// What one thread skims at a time.
 const PART_BYTES: usize = 256 << 10;
 const PARTS_PER_THREAD: usize = 8;
 const MAX_PARTS: usize = 128;
 
-/// A line ends with LF, CRLF or a lone CR.
-pub struct Lines<R> {
-    source: R,
-    buffer: Vec<u8>,
-    /// The bytes that are read but not yet handed out are `buffer[start..end]`.
-    start: usize,
-    end: usize,
-    exhausted: bool,
-    number: u64,
-    first_number: u64,
-    transcoded: bool,
+/// The offset after each line end, which is LF, CRLF or a lone CR.
+#[inline]
+pub fn line_ends(text: &[u8]) -> impl Iterator<Item = usize> {
+    let is_last = |at: &usize| !text[*at..].starts_with(b"\r\n");
+    memchr::memchr2_iter(b'\n', b'\r', text).filter(is_last).map(|at| at + 1)
 }
 
-impl<R: Read> Lines<R> {
-    pub fn new(source: R) -> Self {
-        let buffer = Vec::new();
-        Self {
-            source,
-            buffer,
-            start: 0,
-            end: 0,
-            exhausted: false,
-            number: 0,
-            first_number: 1,
-            transcoded: false,
-        }
+pub fn count_lines(text: &[u8]) -> u64 {
+    line_ends(text).count() as u64
+}
+
+pub struct Lines<'a> {
+    /// How many lines have been handed out or skipped.
+    pub number: u64,
+    bytes: Box<dyn Read + 'a>,
+    decoder: Decoder,
+    /// What is decoded but not yet handed out is `text[start..]`.
+    text: String,
+    start: usize,
+    has_ended: bool,
+    /// The bytes that follow `text` are not valid in the encoding.
+    is_malformed: bool,
+}
+
+impl<'a> Lines<'a> {
+    /// The decoder drops a byte-order mark, and follows it in place of `encoding`.
+    pub fn new(bytes: impl Read + 'a, encoding: &'static Encoding) -> Self {
+        let (bytes, decoder, text) = (Box::new(bytes), encoding.new_decoder(), String::new());
+        Self { number: 0, bytes, decoder, text, start: 0, has_ended: false, is_malformed: false }
     }
 
-    /// For text that a decoder made: it marks the bytes that it couldn't decode with U+FFFD.
-    pub fn of_transcoded(source: R) -> Self {
-        Self { transcoded: true, ..Self::new(source) }
-    }
-
-    /// For text that continues so many earlier lines.
-    pub fn numbered_after(self, lines: u64) -> Self {
-        Self { number: lines, first_number: lines + 1, ..self }
-    }
-
-    /// How many earlier lines the text continues.
-    pub fn earlier(&self) -> u64 {
-        self.first_number - 1
+    pub fn of_text(text: &str) -> Self {
+        Self { text: text.to_owned(), has_ended: true, ..Self::new(io::empty(), UTF_8) }
     }
 
     /// The next line's number, from 1, and its text with its ending.
     #[inline]
     pub fn next_line(&mut self) -> Result<Option<(u64, &str)>> {
-        let length = self.next_length()?;
-        if length == 0 {
-            return Ok(None);
-        }
-        self.number += 1;
-        let (number, is_first) = (self.number, self.number == self.first_number);
-        let text = self.take(length, number)?;
-        Ok(Some((number, if is_first { text.trim_start_matches('\u{feff}') } else { text })))
-    }
-
-    /// Cuts the lines ahead into parts, tries `can_skip` on them on every core, and skips to the
-    /// first that it refuses or doesn't read to its end. Returns how many lines that is.
-    pub fn skim(&mut self, can_skip: impl Fn(&mut Lines<&[u8]>) -> bool + Sync) -> Result<u64> {
-        let ahead_bytes =
-            MAX_PARTS.min(PARTS_PER_THREAD * rayon::current_num_threads()) * PART_BYTES;
-        let (first, transcoded) = (self.number, self.transcoded);
-        let try_part = |part: &[u8]| {
-            // No part begins the text, so none has a byte-order mark.
-            let mut lines = Lines { transcoded, first_number: 0, ..Lines::new(part) };
-            (can_skip(&mut lines) && lines.exhausted).then_some((part.len(), lines.number))
-        };
-        loop {
-            while self.pending().len() < ahead_bytes && self.read_more()? {}
-            let (mut rest, mut parts) = (self.pending(), Vec::new());
-            while rest.len() > PART_BYTES
-                && let Some(end) = memchr::memrchr(b'\n', &rest[..PART_BYTES])
-            {
-                parts.push(&rest[..=end]);
-                rest = &rest[end + 1..];
-            }
-            let tried: Vec<_> = parts.into_par_iter().map(try_part).collect();
-            for (bytes, lines) in tried.iter().map_while(|skipped| *skipped) {
-                (self.start, self.number) = (self.start + bytes, self.number + lines);
-            }
-            if tried.is_empty() || tried.contains(&None) {
-                return Ok(self.number - first);
-            }
-        }
-    }
-
-    /// The bytes that are read but not yet taken.
-    pub(crate) fn pending(&self) -> &[u8] {
-        &self.buffer[self.start..self.end]
-    }
-
-    /// Adds to the pending bytes, unless the text has ended.
-    pub(crate) fn read_more(&mut self) -> Result<bool> {
-        let before = self.end - self.start;
-        while !self.exhausted && self.end - self.start == before {
-            self.fill()?;
-        }
-        Ok(!self.exhausted)
-    }
-
-    /// Hands out pending bytes, which are on `line`.
-    #[inline]
-    pub(crate) fn take(&mut self, length: usize, line: u64) -> Result<&str> {
-        let bytes = &self.buffer[self.start..self.start + length];
-        self.start += length;
-        match str::from_utf8(bytes) {
-            Ok(text) if !(self.transcoded && text.contains(char::REPLACEMENT_CHARACTER)) => {
-                Ok(text)
-            }
-            _ => Err(misread!(
-                "line {}: the bytes are not valid {}; name the right encoding, as in {}",
-                line,
-                if self.transcoded { "in this encoding" } else { "UTF-8" },
-                LoadOption::Encoding.with("windows-1252")
-            )),
-        }
-    }
-
-    #[inline]
-    fn next_length(&mut self) -> Result<usize> {
         let mut searched = 0;
         let length = loop {
-            let pending = &self.buffer[self.start..self.end];
-            match memchr::memchr2(b'\n', b'\r', &pending[searched..]).map(|at| searched + at) {
-                Some(at) => match pending[at..] {
-                    [b'\r', b'\n', ..] => break at + 2,
-                    // An LF may still follow.
-                    [b'\r'] => searched = at,
-                    _ => break at + 1,
-                },
-                None => searched = pending.len(),
+            let pending = self.pending();
+            match line_ends(&pending[searched..]).next() {
+                Some(end) if searched + end < pending.len() => break searched + end,
+                // The last byte may be a CR whose LF is still to come.
+                _ => searched = pending.len().saturating_sub(1),
             }
-            if self.exhausted || pending.len() > MAX_LINE_BYTES {
-                break pending.len();
+            if pending.len() > MAX_LINE_BYTES || !self.read_more()? {
+                break self.pending().len();
             }
-            self.fill()?;
         };
         if length > MAX_LINE_BYTES {
             let (line, limit_mib) = (self.number + 1, MAX_LINE_BYTES >> 20);
@@ -157,27 +71,71 @@ impl<R: Read> Lines<R> {
                  of its own"
             ));
         }
-        Ok(length)
+        Ok((length > 0).then(|| (self.number + 1, self.take(length, 1))))
     }
 
-    fn fill(&mut self) -> Result<()> {
-        if self.start > 0 {
-            self.buffer.copy_within(self.start..self.end, 0);
-            (self.start, self.end) = (0, self.end - self.start);
+    /// Cuts the lines ahead into parts, tries `can_skip` on them on every core, and skips to the
+    /// first that it refuses. Returns how many lines that is. `can_skip` reads its part to the end.
+    pub fn skim(&mut self, can_skip: impl Fn(&mut Lines<'_>) -> bool + Sync) -> Result<u64> {
+        let ahead_bytes =
+            MAX_PARTS.min(PARTS_PER_THREAD * rayon::current_num_threads()) * PART_BYTES;
+        let first = self.number;
+        let try_part = |part: &str| {
+            let mut lines = Lines::of_text(part);
+            can_skip(&mut lines).then_some((part.len(), lines.number))
+        };
+        loop {
+            while self.pending().len() < ahead_bytes && !self.is_malformed && self.read_more()? {}
+            let (mut rest, mut parts) = (&self.text[self.start..], Vec::new());
+            while rest.len() > PART_BYTES
+                && let Some(end) = memchr::memrchr(b'\n', &rest.as_bytes()[..PART_BYTES])
+            {
+                parts.push(&rest[..=end]);
+                rest = &rest[end + 1..];
+            }
+            let tried: Vec<_> = parts.into_par_iter().map(try_part).collect();
+            for (bytes, lines) in tried.iter().map_while(|skipped| *skipped) {
+                self.take(bytes, lines);
+            }
+            if tried.is_empty() || tried.contains(&None) {
+                return Ok(self.number - first);
+            }
         }
-        if self.buffer.len() < self.end + READ_BYTES {
-            self.buffer.resize(self.end + READ_BYTES, 0);
+    }
+
+    /// The text that is decoded but not yet taken.
+    #[inline]
+    pub fn pending(&self) -> &[u8] {
+        &self.text.as_bytes()[self.start..]
+    }
+
+    /// Hands out `bytes` of the pending text, which hold so many `lines`.
+    #[inline]
+    pub fn take(&mut self, bytes: usize, lines: u64) -> &str {
+        (self.start, self.number) = (self.start + bytes, self.number + lines);
+        &self.text[self.start - bytes..self.start]
+    }
+
+    /// Decodes one more block into the pending text. Returns false if there is none.
+    pub fn read_more(&mut self) -> Result<bool> {
+        if self.is_malformed {
+            return Err(misread!(
+                "line {}: the bytes are not valid {}; name the right encoding, as in {}",
+                self.number + count_lines(self.pending()) + 1,
+                if self.decoder.encoding() == UTF_8 { "UTF-8" } else { "in this encoding" },
+                LoadOption::Encoding.with("windows-1252")
+            ));
+        } else if self.has_ended {
+            return Ok(false);
         }
-        match self.source.read(&mut self.buffer[self.end..]) {
-            Ok(count) => (self.end, self.exhausted) = (self.end + count, count == 0),
-            Err(error) => match error.kind() {
-                ErrorKind::Interrupted => {}
-                ErrorKind::InvalidData | ErrorKind::InvalidInput | ErrorKind::UnexpectedEof => {
-                    return Err(invalid!("the data is damaged or cut short: {error}"));
-                }
-                _ => return Err(error.downcast::<Error>().unwrap_or_else(Error::from)),
-            },
-        }
-        Ok(())
+        let Self { bytes, decoder, text, start, .. } = self;
+        let mut block = Vec::with_capacity(READ_BYTES);
+        self.has_ended = bytes.take(READ_BYTES as u64).read_to_end(&mut block)? < READ_BYTES;
+        text.drain(..std::mem::take(start));
+        // With this much room, the decoder stops early only at bytes that are not valid.
+        text.reserve(decoder.max_utf8_buffer_length_without_replacement(block.len()).unwrap_or(0));
+        let (stop, _) = decoder.decode_to_string_without_replacement(&block, text, self.has_ended);
+        self.is_malformed = stop != DecoderResult::InputEmpty;
+        Ok(true)
     }
 }

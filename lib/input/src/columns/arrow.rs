@@ -10,28 +10,31 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{
     Date32Type, Decimal128Type, Float64Type, Int64Type, TimestampMicrosecondType,
 };
-use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, BooleanArray, RecordBatch, new_null_array};
+use arrow_array::{
+    Array, ArrayRef, ArrowPrimitiveType, BooleanArray, RecordBatch, StructArray, new_null_array,
+};
 use arrow_cast::{CastOptions, cast, cast_with_options};
 use arrow_schema::{ArrowError, DataType as Arrow, Field, TimeUnit};
 use arrow_select::filter::filter_record_batch;
 use quadrat_core::time::{DATES, DAY_MICROS, TIMESTAMPS};
-use quadrat_core::{DataType, Error, MAX_VALUE_BYTES, Result, invalid, shown};
+use quadrat_core::{DataType, Error, Result, invalid, shown};
 
-use super::arrow_text::{json_rows, texts, unreadable};
+use super::arrow_text::{texts, unreadable};
 use super::batch::{ColumnBuilder, batch_of};
 use super::column_survey::ColumnSurvey;
-use super::survey::{placeholder_type, value_too_long};
+use super::names::{MAX_NESTING, Names};
+use super::row_sink::{RawCell, Reject, check_length};
+use super::survey::ColumnTypes;
 use crate::values::moment::Spelling;
 use crate::values::number::{Notation, POWERS_OF_TEN, SAFE_DIGITS, exact_float, exact_integer};
-use crate::values::options::{Basis, Guide};
-use crate::values::reading::{Flaw, Misfit, Place, Reading};
-use crate::{Cell, MAX_NESTING, Names, Options, Types};
+use crate::values::options::{Basis, Guide, Options};
+use crate::values::syntax::{Flaw, Misfit, RowPlace, Syntax};
 
 /// Converts the batches of one input, in order. They share one schema.
 pub struct Converter<'a> {
     options: &'a Options,
     /// The types that the inputs loaded beside this one need.
-    shared: &'a Types,
+    shared: &'a ColumnTypes,
     columns: Vec<ColumnState>,
     rows_before: u64,
 }
@@ -42,31 +45,23 @@ struct ColumnState {
     /// The type of the values so far.
     found: Option<DataType>,
     /// How the first text was read. Later batches must be spelled the same way.
-    reading: Option<Reading>,
+    syntax: Option<Syntax>,
 }
 
 impl<'a> Converter<'a> {
-    pub fn new(options: &'a Options, shared: &'a Types) -> Self {
+    pub fn new(options: &'a Options, shared: &'a ColumnTypes) -> Self {
         Self { options, shared, columns: Vec::new(), rows_before: 0 }
     }
 
     /// The types of the batches so far.
-    pub fn types(&self) -> Types {
-        let mut types = Types::default();
+    pub fn types(&self) -> ColumnTypes {
+        let mut types = ColumnTypes::default();
         self.columns.iter().for_each(|column| types.add(&column.name, column.found));
         types
     }
 
-    pub fn convert(&mut self, batch: &RecordBatch) -> Result<RecordBatch> {
-        self.sift(batch, |cause, _| Err(cause))
-    }
-
     /// Converts the good rows. Under [`Options::has_rejects`], the others go to `reject`, as JSON.
-    pub fn sift(
-        &mut self,
-        batch: &RecordBatch,
-        mut reject: impl FnMut(Error, &str) -> Result<()>,
-    ) -> Result<RecordBatch> {
+    pub fn convert(&mut self, batch: &RecordBatch, reject: Reject<'_>) -> Result<RecordBatch> {
         let mut leaves = Vec::new();
         for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
             flatten(field.name().clone(), array, 1, &mut leaves)?;
@@ -76,7 +71,7 @@ impl<'a> Converter<'a> {
             for (name, _) in &leaves {
                 names.add(name)?;
                 let (name, guide) = (name.clone(), self.options.guide(name));
-                self.columns.push(ColumnState { name, guide, found: None, reading: None });
+                self.columns.push(ColumnState { name, guide, found: None, syntax: None });
             }
         }
         let Self { rows_before, options, .. } = *self;
@@ -91,14 +86,17 @@ impl<'a> Converter<'a> {
         if faults.by_row.is_empty() {
             return Ok(converted);
         }
-        let is_good = (0..batch.num_rows()).map(|row| !faults.by_row.contains_key(&row));
-        let is_good = BooleanArray::new(is_good.collect(), None);
-        let as_json = json_rows(&leaves)?;
-        for (row, cause) in faults.by_row {
-            reject(cause, &as_json(row)?)?;
+        let filtered = |batch: &RecordBatch, keeps_bad: bool| {
+            let kept =
+                (0..batch.num_rows()).map(|row| faults.by_row.contains_key(&row) == keeps_bad);
+            filter_record_batch(batch, &BooleanArray::new(kept.collect(), None))
+                .map_err(|error| Error::Internal(format!("can't set rows aside: {error}")))
+        };
+        let bad = StructArray::from(filtered(&batch_of(leaves, batch.num_rows())?, true)?);
+        for (cause, json) in faults.by_row.values().zip(&texts("", &bad)?) {
+            reject(cause.clone(), json.unwrap_or_default())?;
         }
-        filter_record_batch(&converted, &is_good)
-            .map_err(|error| Error::Internal(format!("can't leave out rejected rows: {error}")))
+        filtered(&converted, false)
     }
 }
 
@@ -110,8 +108,8 @@ struct Faults {
 }
 
 impl Faults {
-    fn place(&self, row: usize) -> Place {
-        Place::Row(self.rows_before + row as u64 + 1)
+    fn place(&self, row: usize) -> RowPlace {
+        RowPlace::Row(self.rows_before + row as u64 + 1)
     }
 
     fn add(&mut self, row: usize, cause: Error) -> Result<()> {
@@ -163,7 +161,7 @@ fn flatten(
     Ok(())
 }
 
-/// The type in which repeated values are spelled out. Views don't copy the bytes yet.
+/// The type to spell out repeated values in. Text becomes views, which copy no bytes.
 fn unshared(values: &Arrow) -> Arrow {
     match values {
         Arrow::Utf8 | Arrow::LargeUtf8 => Arrow::Utf8View,
@@ -210,7 +208,7 @@ impl ColumnState {
         let own = Some(natural).filter(|natural| !guide.is_time || natural.is_time());
         let wanted = shared.or(guide.data_type).or(self.found).or(own);
         if array.logical_null_count() == array.len() {
-            let data_type = wanted.unwrap_or(placeholder_type(guide.is_time));
+            let data_type = wanted.unwrap_or(guide.placeholder_type());
             return Ok(new_null_array(&data_type.to_arrow(), array.len()));
         }
         let widened = (guide.may_widen() && natural == DataType::Float).then_some(DataType::Float);
@@ -223,9 +221,9 @@ impl ColumnState {
         };
         self.found = DataType::from_arrow(converted.data_type());
         if let Some(strings) = converted.as_string_opt::<i32>() {
-            let lengths = strings.offsets().lengths().enumerate();
-            for (row, _) in lengths.filter(|(_, bytes)| *bytes > MAX_VALUE_BYTES) {
-                faults.add(row, value_too_long(faults.place(row), &self.name))?;
+            for (row, bytes) in strings.offsets().lengths().enumerate() {
+                check_length(bytes, faults.place(row), &self.name)
+                    .or_else(|it| faults.add(row, it))?;
             }
         }
         Ok(converted)
@@ -245,40 +243,38 @@ impl ColumnState {
         if guide.basis == Basis::Inferred {
             guide.data_type = wanted;
         }
-        let reading = match wanted {
+        let syntax = match wanted {
             Some(DataType::Text) => None,
-            Some(DataType::Date) if natural.is_time() => {
-                Some(Reading::Date(Spelling::Unmistakable))
-            }
+            Some(DataType::Date) if natural.is_time() => Some(Syntax::Date(Spelling::Unmistakable)),
             Some(DataType::Timestamp) if natural.is_time() => {
-                Some(Reading::Timestamp(Spelling::Unmistakable))
+                Some(Syntax::Timestamp(Spelling::Unmistakable))
             }
-            _ if self.reading.is_some_and(|reading| reading.spelling().is_some()) => self.reading,
+            _ if self.syntax.is_some_and(|syntax| syntax.spelling().is_some()) => self.syntax,
             _ => {
                 let mut survey = ColumnSurvey::new(&self.name, guide, options, false);
                 for (row, text) in cells().filter(|(_, text)| !options.is_null(text)) {
                     let place = faults.place(row);
                     if faults.is_fatal || survey.judge(text, place, options).is_ok() {
-                        survey.see(Cell::Bare(text), place, options);
+                        survey.see(RawCell { column: 0, text, is_string: false }, place, options);
                     }
                 }
-                let found = survey.data_type()?.unwrap_or(placeholder_type(guide.is_time));
+                let found = survey.data_type()?.unwrap_or(guide.placeholder_type());
                 let is_widened = wanted == Some(DataType::Float) && found.is_number();
-                let reading = survey.reading(if is_widened { DataType::Float } else { found })?;
-                self.reading = reading.filter(|_| survey.has_values());
-                reading
+                let syntax = survey.syntax(if is_widened { DataType::Float } else { found })?;
+                self.syntax = syntax.filter(|_| survey.has_values());
+                syntax
             }
         };
-        let mut builder = ColumnBuilder::new(&self.name, guide, reading);
+        let mut builder = ColumnBuilder::new(&self.name, guide, syntax);
         for (row, text) in cells() {
             // A time beyond the calendar is written as its bare count.
-            if let Some(reading) = reading
+            if let Some(syntax) = syntax
                 && natural.is_time()
                 && text.parse::<i64>().is_ok()
                 && !options.is_null(text)
             {
                 let (flaw, place, value) = (Flaw::OutOfRange, faults.place(row), shown(text));
-                let misfit = Misfit { reading, flaw, place, value, follows_others: true };
+                let misfit = Misfit { syntax, flaw, place, value, follows_others: true };
                 faults.add(row, misfit.error(&self.name, guide))?;
             } else if let Err(cause) = builder.push(row, text, faults.place(row), options) {
                 faults.add(row, cause)?;
@@ -356,20 +352,20 @@ fn exactly(array: &ArrayRef, wanted: DataType, options: &Options) -> Option<Arra
     }
 }
 
-/// Applies `--null` to numbers and times that were never text, by their value.
+/// Applies [`Options::nulls`] to numbers and times that were never text, by their value.
 fn without_nulls(
     array: ArrayRef,
     stored_as: &Arrow,
     options: &Options,
 ) -> Result<ArrayRef, ArrowError> {
-    let reading = match DataType::from_arrow(array.data_type()) {
-        Some(DataType::Integer) => Reading::Integer(Notation::Plain),
-        Some(DataType::Float) => Reading::Float(Notation::Plain),
-        Some(DataType::Date) => Reading::Date(Spelling::Unmistakable),
-        Some(DataType::Timestamp) => Reading::Timestamp(Spelling::Unmistakable),
+    let syntax = match DataType::from_arrow(array.data_type()) {
+        Some(DataType::Integer) => Syntax::Integer(Notation::Plain),
+        Some(DataType::Float) => Syntax::Float(Notation::Plain),
+        Some(DataType::Date) => Syntax::Date(Spelling::Unmistakable),
+        Some(DataType::Timestamp) => Syntax::Timestamp(Spelling::Unmistakable),
         _ => return Ok(array),
     };
-    let parse = |text: &String| reading.parse(text, Basis::Existing, options, &mut String::new());
+    let parse = |text: &String| syntax.parse(text, Basis::Existing, options, &mut String::new());
     let words = Vec::from_iter(options.nulls.iter().flat_map(parse));
     if words.is_empty() {
         return Ok(array);

@@ -5,23 +5,25 @@ use std::fmt::{Display, Write};
 use arrow_array::builder::StringBuilder;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
-use arrow_array::{Array, ArrayRef, StringArray};
+use arrow_array::{Array, ListLikeArray, StringArray};
 use arrow_cast::cast;
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::{ArrowError, DataType as Arrow, TimeUnit};
-use quadrat_core::time::{DAY_MICROS, TIMESTAMPS, format_date};
+use quadrat_core::time::{TIMESTAMPS, format_date};
 use quadrat_core::{Error, Result, invalid, shown};
 
-use crate::MAX_NESTING;
+use super::names::MAX_NESTING;
+use crate::values::moment::DAY_NANOS;
+use crate::values::number::is_float_word;
 
 /// The most text that one column of one batch may spell out to. Repeated values are stored once,
 /// so a small batch can stand for far more.
 const MAX_COLUMN_BYTES: usize = 256 << 20;
 
 /// Appends the text of a row that isn't NULL.
-type Writer<'a> = Box<dyn Fn(usize, &mut String) -> Result<(), ArrowError> + 'a>;
+type Printer<'a> = Box<dyn Fn(usize, &mut String) -> Result<(), ArrowError> + 'a>;
 
-pub(crate) fn unreadable(name: &str, cause: impl Display) -> Error {
+pub fn unreadable(name: &str, cause: impl Display) -> Error {
     invalid!("column {} can't be read: {cause}", shown(name))
 }
 
@@ -32,29 +34,11 @@ fn too_much_text() -> ArrowError {
     ))
 }
 
-pub(crate) fn texts(name: &str, array: &ArrayRef) -> Result<StringArray> {
+pub fn texts(name: &str, array: &dyn Array) -> Result<StringArray> {
     spell_out(array).map_err(|error| unreadable(name, error))
 }
 
-/// Gives any row of these columns as a JSON object.
-pub(crate) fn json_rows(
-    columns: &[(String, ArrayRef)],
-) -> Result<impl Fn(usize) -> Result<String>> {
-    let mut members = Vec::new();
-    for (name, array) in columns {
-        members.push((name, json_writer(array, 1).map_err(|error| unreadable(name, error))?));
-    }
-    Ok(move |row| {
-        let mut text = String::new();
-        for (name, write) in &members {
-            text += &format!("{}{}:", if text.is_empty() { '{' } else { ',' }, quoted(name));
-            write(row, &mut text).map_err(|error| unreadable(name, error))?;
-        }
-        Ok(text + "}")
-    })
-}
-
-fn spell_out(array: &ArrayRef) -> Result<StringArray, ArrowError> {
+fn spell_out(array: &dyn Array) -> Result<StringArray, ArrowError> {
     if let Some(views) = array.as_string_view_opt() {
         let bytes = views.lengths().map(|length| length as usize).sum();
         if bytes > MAX_COLUMN_BYTES {
@@ -64,7 +48,7 @@ fn spell_out(array: &ArrayRef) -> Result<StringArray, ArrowError> {
         builder.extend(views);
         return Ok(builder.finish());
     }
-    let (write, nulls) = (writer(array, 1)?, array.logical_nulls());
+    let (write, nulls) = (printer(array, 1)?, array.logical_nulls());
     let (mut builder, mut text) = (StringBuilder::with_capacity(array.len(), 0), String::new());
     for row in 0..array.len() {
         if nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
@@ -81,13 +65,13 @@ fn spell_out(array: &ArrayRef) -> Result<StringArray, ArrowError> {
     Ok(builder.finish())
 }
 
-fn writer(array: &dyn Array, depth: usize) -> Result<Writer<'_>, ArrowError> {
+fn printer(array: &dyn Array, depth: usize) -> Result<Printer<'_>, ArrowError> {
     if depth > MAX_NESTING {
         let cause = format!("it is nested deeper than the limit of {MAX_NESTING}");
         return Err(ArrowError::InvalidArgumentError(cause));
     }
     Ok(match array.data_type() {
-        Arrow::Date32 => times(array, i128::from(DAY_MICROS) * 1000, None)?,
+        Arrow::Date32 => times(array, DAY_NANOS, None)?,
         Arrow::Date64 => times(array, 1_000_000, None)?,
         Arrow::Timestamp(unit, zone) => {
             let unit_nanos = match unit {
@@ -111,27 +95,16 @@ fn writer(array: &dyn Array, depth: usize) -> Result<Writer<'_>, ArrowError> {
             let views = cast(array, &Arrow::BinaryView)?;
             Box::new(move |row, text| write_bytes(views.as_binary_view().value(row), text))
         }
-        Arrow::List(_) => {
-            let list = array.as_list::<i32>();
-            let offsets = list.value_offsets();
-            items(list.values(), depth, |row| offsets[row] as usize..offsets[row + 1] as usize)?
-        }
-        Arrow::LargeList(_) => {
-            let list = array.as_list::<i64>();
-            let offsets = list.value_offsets();
-            items(list.values(), depth, |row| offsets[row] as usize..offsets[row + 1] as usize)?
-        }
-        Arrow::FixedSizeList(_, width) => {
-            let (list, width) = (array.as_fixed_size_list(), *width as usize);
-            items(list.values(), depth, move |row| row * width..(row + 1) * width)?
-        }
+        Arrow::List(_) => list(array.as_list::<i32>(), depth)?,
+        Arrow::LargeList(_) => list(array.as_list::<i64>(), depth)?,
+        Arrow::FixedSizeList(..) => list(array.as_fixed_size_list(), depth)?,
         Arrow::Map(..) => {
             let (map, offsets) = (array.as_map(), array.as_map().value_offsets());
             items(map.entries(), depth, |row| offsets[row] as usize..offsets[row + 1] as usize)?
         }
         Arrow::Struct(fields) => {
             let columns = array.as_struct().columns().iter();
-            let members = columns.map(|column| json_writer(column, depth + 1));
+            let members = columns.map(|column| json_printer(column, depth + 1));
             let members = members.collect::<Result<Vec<_>, _>>()?;
             Box::new(move |row, text| {
                 text.push('{');
@@ -147,7 +120,7 @@ fn writer(array: &dyn Array, depth: usize) -> Result<Writer<'_>, ArrowError> {
         Arrow::Dictionary(..) if !array.as_any_dictionary().values().is_empty() => {
             let dictionary = array.as_any_dictionary();
             let (keys, write) =
-                (dictionary.normalized_keys(), writer(dictionary.values(), depth + 1)?);
+                (dictionary.normalized_keys(), printer(dictionary.values(), depth + 1)?);
             Box::new(move |row, text| write(keys[row], text))
         }
         other @ (Arrow::Union(..) | Arrow::ListView(_) | Arrow::LargeListView(_)) => {
@@ -189,10 +162,9 @@ fn times(
     array: &dyn Array,
     unit_nanos: i128,
     suffix: Option<&'static str>,
-) -> Result<Writer<'static>, ArrowError> {
+) -> Result<Printer<'static>, ArrowError> {
     let counts = cast(array, &Arrow::Int64)?.as_primitive::<Int64Type>().clone();
     Ok(Box::new(move |row, text| {
-        const DAY_NANOS: i128 = DAY_MICROS as i128 * 1000;
         let nanos = i128::from(counts.value(row)) * unit_nanos;
         if !i64::try_from(nanos.div_euclid(1000)).is_ok_and(|micros| TIMESTAMPS.contains(&micros)) {
             return write!(text, "{}", counts.value(row)).map_err(unwritten);
@@ -207,12 +179,16 @@ fn times(
     }))
 }
 
+fn list(list: &impl ListLikeArray, depth: usize) -> Result<Printer<'_>, ArrowError> {
+    items(list.values(), depth, |row| list.element_range(row))
+}
+
 fn items<'a>(
     values: &'a dyn Array,
     depth: usize,
     range: impl Fn(usize) -> std::ops::Range<usize> + 'a,
-) -> Result<Writer<'a>, ArrowError> {
-    let write = json_writer(values, depth + 1)?;
+) -> Result<Printer<'a>, ArrowError> {
+    let write = json_printer(values, depth + 1)?;
     Ok(Box::new(move |row, text| {
         text.push('[');
         for (at, item) in range(row).enumerate() {
@@ -227,9 +203,9 @@ fn items<'a>(
     }))
 }
 
-/// Like [`writer`], for a value within JSON: it may be `null`, and text has quotes.
-fn json_writer(array: &dyn Array, depth: usize) -> Result<Writer<'_>, ArrowError> {
-    let (write, nulls) = (writer(array, depth)?, array.logical_nulls());
+/// Like [`printer`], for a value within JSON: it may be `null`, and text has quotes.
+fn json_printer(array: &dyn Array, depth: usize) -> Result<Printer<'_>, ArrowError> {
+    let (write, nulls) = (printer(array, depth)?, array.logical_nulls());
     let arrow = array.data_type();
     let is_bare = arrow.is_nested() || arrow.is_numeric() || *arrow == Arrow::Boolean;
     Ok(Box::new(move |row, text| {
@@ -239,7 +215,7 @@ fn json_writer(array: &dyn Array, depth: usize) -> Result<Writer<'_>, ArrowError
         }
         let start = text.len();
         write(row, text)?;
-        if !is_bare || crate::values::number::is_float_word(&text[start..]) {
+        if !is_bare || is_float_word(&text[start..]) {
             let string = quoted(&text.split_off(start));
             write!(text, "{string}").map_err(unwritten)?;
         }

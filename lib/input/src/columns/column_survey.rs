@@ -1,14 +1,14 @@
-//! Finds the type of one column by elimination: every value strikes out the readings that it
+//! Finds the type of one column by elimination: every value strikes out the syntaxes that it
 //! doesn't fit, and text is what remains when none is left.
 
 use quadrat_core::LoadOption::{DecimalMark, Null, TimeFormat};
 use quadrat_core::{DataType, Error, Message, Result, message, misread, shown};
 
-use crate::Cell;
-use crate::values::moment::{Order, Spelling};
+use super::row_sink::RawCell;
+use crate::values::moment::{DateOrder, Spelling};
 use crate::values::number::{Notation, Short, is_digits, is_float_word, plain_integer};
 use crate::values::options::{Basis, Guide, Options};
-use crate::values::reading::{Flaw, Misfit, Place, Reading, is_null_word, type_option};
+use crate::values::syntax::{Flaw, Misfit, RowPlace, Syntax, is_null_word, type_option};
 use crate::values::time_format::suggested_pattern;
 
 /// How many values are looked at to tell a column of numbers with a slip from one of text.
@@ -17,12 +17,12 @@ const SAMPLED_VALUES: u64 = 1000;
 /// The start of a value, kept for a message.
 #[derive(Clone, PartialEq, Eq)]
 struct Example {
-    place: Place,
+    place: RowPlace,
     text: String,
 }
 
 impl Example {
-    fn new(place: Place, text: &str) -> Self {
+    fn new(place: RowPlace, text: &str) -> Self {
         const MAX_CHARS: usize = 100;
         Self { place, text: text.chars().take(MAX_CHARS).collect() }
     }
@@ -32,13 +32,13 @@ impl Example {
     }
 }
 
-/// Changes only when a value tells something new, which most don't.
-#[derive(Clone, PartialEq, Eq)]
-pub(crate) struct ColumnSurvey {
+/// What is known of one column. Most values leave it as it is, which is what skimming relies on.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct ColumnSurvey {
     pub name: String,
     pub guide: Guide,
-    /// The readings that fit every value so far, the likeliest first.
-    fitting: Vec<Reading>,
+    /// The syntaxes that fit every value so far, the likeliest first.
+    fitting: Vec<Syntax>,
     /// The value that struck out each of the others.
     misfits: Vec<Misfit>,
     /// The first number that a float would round. It matters only if the column is one of floats.
@@ -48,11 +48,11 @@ pub(crate) struct ColumnSurvey {
     first: Option<Example>,
     /// The first value with a point, comma or space in it, while their meaning is open.
     first_marked: Option<Example>,
-    /// A reading that fits a rejected value, and contradicts the one that fits the others.
-    dissent: Option<Reading>,
-    /// The first number like `1.234`, whose meaning hangs on the decimal mark.
-    first_two_faced: Option<Example>,
-    /// Up to [`SAMPLED_VALUES`].
+    /// A syntax that fits a rejected value, and contradicts the one that fits the others.
+    dissent: Option<Syntax>,
+    /// The first number like `1.234`, whose meaning depends on the decimal mark.
+    first_ambiguous: Option<Example>,
+    /// How many values were seen, up to [`SAMPLED_VALUES`].
     values: u64,
     sampled_numbers: u64,
     has_fraction: bool,
@@ -63,77 +63,61 @@ pub(crate) struct ColumnSurvey {
 }
 
 impl ColumnSurvey {
-    pub fn new(name: &str, guide: Guide, options: &Options, is_delimited: bool) -> Self {
-        Self {
-            name: name.to_owned(),
-            guide,
-            fitting: Reading::candidates(guide, options, is_delimited),
-            misfits: Vec::new(),
-            rounded: None,
-            takes_short: [false; 2],
-            first: None,
-            first_marked: None,
-            dissent: None,
-            first_two_faced: None,
-            values: 0,
-            sampled_numbers: 0,
-            has_fraction: false,
-            has_comma: false,
-            has_null_word: false,
-            has_bare: false,
-            has_string: false,
-        }
+    pub fn new(name: &str, guide: Guide, options: &Options, is_csv: bool) -> Self {
+        let fitting = Syntax::candidates(guide, options, is_csv);
+        Self { name: name.to_owned(), guide, fitting, ..Self::default() }
     }
 
     #[inline]
-    pub fn see(&mut self, cell: Cell<'_>, place: Place, options: &Options) {
-        if self.values < SAMPLED_VALUES || !self.is_plainly_old(cell, options) {
+    pub fn see(&mut self, cell: RawCell<'_>, place: RowPlace, options: &Options) {
+        if self.values < SAMPLED_VALUES || !self.tells_nothing_new(cell, options) {
             self.eliminate(cell, place, options);
         }
     }
 
     /// A quick test for the usual values, which rule out nothing.
     #[inline]
-    fn is_plainly_old(&self, cell: Cell<'_>, options: &Options) -> bool {
-        match (&self.fitting[..], cell) {
-            ([], _) => true,
-            ([only @ Reading::Timestamp(_)], _) => {
-                only.parse(cell.text(), self.guide.basis, options, &mut String::new()).is_ok()
+    fn tells_nothing_new(&self, cell: RawCell<'_>, options: &Options) -> bool {
+        match self.fitting[..] {
+            [] => true,
+            [only @ Syntax::Timestamp(_)] => {
+                only.parse(cell.text, self.guide.basis, options, &mut String::new()).is_ok()
             }
-            (_, Cell::String(_)) => false,
-            (_, Cell::Bare(text)) => match Short::parse(text) {
+            _ if cell.is_string => false,
+            _ => match Short::parse(cell.text) {
                 Some(short) => self.takes_short[usize::from(short.decimals > 0)],
                 // A long id matters only as the first that a float would round.
                 None => {
-                    self.takes_short[0] && self.rounded.is_some() && plain_integer(text).is_some()
+                    self.takes_short[0]
+                        && self.rounded.is_some()
+                        && plain_integer(cell.text).is_some()
                 }
             },
         }
     }
 
-    /// Refuses a value that would leave a strict column with no reading. It is then not to be seen.
-    pub fn judge(&mut self, text: &str, place: Place, options: &Options) -> Result<()> {
+    /// Refuses a value that no syntax of a strict column fits. Don't pass such a value to `see`.
+    pub fn judge(&mut self, text: &str, place: RowPlace, options: &Options) -> Result<()> {
         if !self.guide.is_strict() || is_null_word(text) {
             return Ok(());
         }
         let (Self { fitting, misfits, guide, .. }, scratch) = (&*self, &mut String::new());
-        let mut flaw_in =
-            |reading: Reading| reading.parse(text, guide.basis, options, scratch).err();
+        let mut flaw_in = |syntax: Syntax| syntax.parse(text, guide.basis, options, scratch).err();
         let mut last = None;
-        for &reading in fitting.iter() {
-            let Some(flaw) = flaw_in(reading) else { return Ok(()) };
-            last = Some((reading, flaw));
+        for &syntax in fitting.iter() {
+            let Some(flaw) = flaw_in(syntax) else { return Ok(()) };
+            last = Some((syntax, flaw));
         }
-        let Some((reading, flaw)) = last else { return Ok(()) };
-        let mut struck = misfits.iter().map(|misfit| misfit.reading);
-        let dissent = struck.find(|&other| other.contradicts(reading) && flaw_in(other).is_none());
+        let Some((syntax, flaw)) = last else { return Ok(()) };
+        let mut struck = misfits.iter().map(|misfit| misfit.syntax);
+        let dissent = struck.find(|&other| other.contradicts(syntax) && flaw_in(other).is_none());
         self.dissent = self.dissent.or(dissent);
-        let misfit = Misfit { reading, flaw, place, value: shown(text), follows_others: true };
+        let misfit = Misfit { syntax, flaw, place, value: shown(text), follows_others: true };
         Err(misfit.error(&self.name, self.guide))
     }
 
-    fn eliminate(&mut self, cell: Cell<'_>, place: Place, options: &Options) {
-        let (text, is_string) = (cell.text(), matches!(cell, Cell::String(_)));
+    fn eliminate(&mut self, cell: RawCell<'_>, place: RowPlace, options: &Options) {
+        let RawCell { text, is_string, .. } = cell;
         self.has_string |= is_string;
         if is_null_word(text) {
             self.has_null_word = true;
@@ -146,7 +130,7 @@ impl ColumnSurvey {
             self.values += 1;
             self.sampled_numbers += u64::from(!is_string && text.parse::<f64>().is_ok());
         }
-        if self.fitting.iter().any(|reading| reading.notation().is_some()) {
+        if self.fitting.iter().any(|syntax| syntax.notation().is_some()) {
             self.note_marks(text, place);
         }
 
@@ -154,13 +138,13 @@ impl ColumnSurvey {
         let stays_string = is_string && basis == Basis::Inferred && !is_float_word(text);
         let Self { fitting, misfits, rounded, .. } = self;
         let scratch = &mut String::new();
-        fitting.retain(|&reading| {
-            let parsed = match reading.spelling() {
+        fitting.retain(|&syntax| {
+            let parsed = match syntax.spelling() {
                 None if stays_string => Err(Flaw::Unlike),
-                _ => reading.parse(text, basis, options, scratch),
+                _ => syntax.parse(text, basis, options, scratch),
             };
             let Err(flaw) = parsed else { return true };
-            let misfit = || Misfit { reading, flaw, place, value: shown(text), follows_others };
+            let misfit = || Misfit { syntax, flaw, place, value: shown(text), follows_others };
             if flaw != Flaw::Rounded {
                 misfits.push(misfit());
             } else if !options.has_rejects {
@@ -168,21 +152,20 @@ impl ColumnSurvey {
             }
             flaw == Flaw::Rounded
         });
-        let takes_decimal =
-            |r: &_| matches!(r, Reading::Float(Notation::Plain | Notation::Grouped));
+        let takes_decimal = |r: &_| matches!(r, Syntax::Float(Notation::Plain | Notation::Grouped));
         self.takes_short = [
-            fitting.iter().all(|reading| reading.notation().is_some()),
+            fitting.iter().all(|syntax| syntax.notation().is_some()),
             self.has_fraction && self.fitting.iter().all(takes_decimal),
         ];
     }
 
-    fn note_marks(&mut self, text: &str, place: Place) {
+    fn note_marks(&mut self, text: &str, place: RowPlace) {
         if !is_digits(text.trim_start_matches(['-', '\u{2212}'])) {
             self.has_fraction = true;
             self.has_comma |= text.contains([',', '\u{a0}', '\u{202f}']);
             self.first_marked.get_or_insert_with(|| Example::new(place, text));
             if matches!(text.as_bytes(), [.., b'.' | b',', _, _, _]) && text.len() <= 8 {
-                self.first_two_faced.get_or_insert_with(|| Example::new(place, text));
+                self.first_ambiguous.get_or_insert_with(|| Example::new(place, text));
             }
         }
     }
@@ -203,44 +186,46 @@ impl ColumnSurvey {
             return Ok(guide.data_type);
         }
         if guide.data_type.is_some() || guide.is_time {
-            let reading = likeliest.ok_or_else(|| Error::Misread(self.last_misfit(|_| true)))?;
-            return Ok(Some(reading.data_type()));
+            let syntax = likeliest.ok_or_else(|| Error::Misread(self.last_misfit(|_| true)))?;
+            return Ok(Some(syntax.data_type()));
         }
-        let is_really_text = |reading: &Reading| match *reading {
+        let is_really_text = |syntax: &Syntax| match *syntax {
             // Ids beyond 64 bits, and strings such as "NaN" with no number beside them.
-            Reading::Float(_) if !self.has_fraction || !self.has_bare => true,
+            Syntax::Float(_) if !self.has_fraction || !self.has_bare => true,
             // Addresses and versions, such as 192.168.100.200.
-            Reading::Integer(Notation::Comma) | Reading::Float(Notation::Comma) => {
+            Syntax::Integer(Notation::Comma) | Syntax::Float(Notation::Comma) => {
                 !self.has_comma
-                    && self.misfits.iter().any(|m| m.reading.notation() == Some(Notation::Plain))
+                    && self.misfits.iter().any(|m| m.syntax.notation() == Some(Notation::Plain))
             }
-            Reading::Date(_) | Reading::Timestamp(_) => self.rival(*reading).is_some(),
+            Syntax::Date(_) | Syntax::Timestamp(_) => self.rival(*syntax).is_some(),
             _ => false,
         };
-        let reading = likeliest.filter(|reading| !is_really_text(reading));
-        Ok(Some(reading.map_or(DataType::Text, Reading::data_type)))
+        let syntax = likeliest.filter(|syntax| !is_really_text(syntax));
+        Ok(Some(syntax.map_or(DataType::Text, Syntax::data_type)))
     }
 
     /// How to read the column as `data_type`; none for text.
-    pub fn reading(&self, data_type: DataType) -> Result<Option<Reading>> {
+    pub fn syntax(&self, data_type: DataType) -> Result<Option<Syntax>> {
         if data_type == DataType::Text {
             return Ok(None);
         }
-        let is_wanted = |reading: Reading| reading.data_type() == data_type;
-        let found = self.fitting.iter().copied().find(|&reading| is_wanted(reading));
-        let reading = found.ok_or_else(|| Error::Misread(self.last_misfit(is_wanted)))?;
-        if let Some(rival) = self.rival(reading) {
+        let is_wanted = |syntax: Syntax| syntax.data_type() == data_type;
+        let found = self.fitting.iter().copied().find(|&syntax| is_wanted(syntax));
+        let syntax = found.ok_or_else(|| Error::Misread(self.last_misfit(is_wanted)))?;
+        if let Some(rival) = self.rival(syntax) {
             return Err(Error::Misread(self.ambiguity(rival)));
         }
         // One impossible date, such as 30/02/26, is no reason to read every day as a year.
         let is_short =
-            |reading: Reading, order| reading.spelling() == Some(Spelling::ShortYear(order));
+            |syntax: Syntax, order| syntax.spelling() == Some(Spelling::ShortYear(order));
         let may_be_day = |first: &Example| first.text.get(..2).is_some_and(|start| start <= "31");
-        if is_short(reading, Order::YearFirst) && self.first.as_ref().is_some_and(may_be_day) {
-            return Err(Error::Misread(self.last_misfit(|other| is_short(other, Order::DayFirst))));
+        if is_short(syntax, DateOrder::YearFirst) && self.first.as_ref().is_some_and(may_be_day) {
+            return Err(Error::Misread(
+                self.last_misfit(|other| is_short(other, DateOrder::DayFirst)),
+            ));
         }
-        // Setting aside the values of one kind would be a guess at those that could be either.
-        match (self.dissent, &self.first_two_faced) {
+        // Rejecting the values of one kind would settle, by a guess, those that fit both kinds.
+        match (self.dissent, &self.first_ambiguous) {
             (Some(dissent), _) if dissent.spelling().is_some() => {
                 return Err(misread!(
                     "column {} has dates with the day first and with the month first; say which \
@@ -265,13 +250,13 @@ impl ColumnSurvey {
             Some(misfit) if data_type == DataType::Float => {
                 Err(misfit.error(&self.name, self.guide))
             }
-            _ => Ok(Some(reading)),
+            _ => Ok(Some(syntax)),
         }
     }
 
-    /// Another reading that fits every value too, and gives them other meanings.
-    fn rival(&self, reading: Reading) -> Option<Reading> {
-        let is_rival = |other: &Reading| match (reading.notation(), reading.spelling()) {
+    /// Another syntax that fits every value too, and gives them other meanings.
+    fn rival(&self, syntax: Syntax) -> Option<Syntax> {
+        let is_rival = |other: &Syntax| match (syntax.notation(), syntax.spelling()) {
             (Some(Notation::Grouped), _) => {
                 self.has_comma && other.notation() == Some(Notation::Comma)
             }
@@ -288,7 +273,7 @@ impl ColumnSurvey {
         has_point && fits(Notation::Plain) && fits(Notation::Comma)
     }
 
-    pub fn ambiguity(&self, rival: Reading) -> Message {
+    pub fn ambiguity(&self, rival: Syntax) -> Message {
         let doubt = match rival.spelling() {
             None => message!(
                 "may have decimals or thousands, and no value in the column settles it; give {}, \
@@ -305,7 +290,7 @@ impl ColumnSurvey {
             ),
             Some(_) => {
                 let first = self.first.as_ref().map_or("", |first| &first.text);
-                let pattern = |reading: &Reading| suggested_pattern(first, reading.spelling()?);
+                let pattern = |syntax: &Syntax| suggested_pattern(first, syntax.spelling()?);
                 let mut patterns = Vec::from_iter(self.fitting.iter().filter_map(pattern));
                 patterns.dedup();
                 let options = patterns.iter().map(|pattern| TimeFormat.with(pattern));
@@ -324,13 +309,13 @@ impl ColumnSurvey {
         }
     }
 
-    /// Blames the value that struck out the reading which held longest.
-    fn last_misfit(&self, is_wanted: impl Fn(Reading) -> bool) -> Message {
+    /// Blames the value that struck out the syntax which held longest.
+    fn last_misfit(&self, is_wanted: impl Fn(Syntax) -> bool) -> Message {
         let rank = |misfit: &&Misfit| {
-            let is_widest = matches!(misfit.reading, Reading::Float(_) | Reading::Timestamp(_));
+            let is_widest = matches!(misfit.syntax, Syntax::Float(_) | Syntax::Timestamp(_));
             (misfit.place, misfit.flaw != Flaw::Unlike, is_widest)
         };
-        match self.misfits.iter().rev().filter(|m| is_wanted(m.reading)).max_by_key(rank) {
+        match self.misfits.iter().rev().filter(|m| is_wanted(m.syntax)).max_by_key(rank) {
             Some(misfit) => misfit.message(&self.name, self.guide),
             None => {
                 message!("column {} can't be read as the other inputs' type", shown(&self.name))
@@ -341,7 +326,7 @@ impl ColumnSurvey {
     /// What the user may not expect of reading the column as `data_type`.
     pub fn note(&self, data_type: Option<DataType>) -> Option<Message> {
         let (column, as_text) = (shown(&self.name), type_option(&self.name, DataType::Text));
-        let spelling = self.fitting.first().and_then(|reading| reading.spelling());
+        let spelling = self.fitting.first().and_then(|syntax| syntax.spelling());
         if let Some(Spelling::ShortYear(_)) = spelling {
             return Some(message!(
                 "column {} has years of two digits, read as 1969 to 2068",
@@ -357,7 +342,7 @@ impl ColumnSurvey {
                 as_text
             )),
             Some(DataType::Text) if self.sampled_numbers * 2 > self.values => {
-                let is_float = |misfit: &&Misfit| matches!(misfit.reading, Reading::Float(_));
+                let is_float = |misfit: &&Misfit| matches!(misfit.syntax, Syntax::Float(_));
                 let misfit =
                     self.misfits.iter().rfind(is_float).filter(|m| m.flaw == Flaw::Unlike)?;
                 Some(message!(
@@ -380,14 +365,14 @@ impl ColumnSurvey {
         }
     }
 
-    /// For a column that begins with a date.
+    /// Why a column that begins with a date is text.
     fn why_no_times(&self) -> Option<Message> {
-        if let Some(reading) = self.fitting.first() {
-            return reading.spelling().and(self.rival(*reading)).map(|rival| self.ambiguity(rival));
+        if let Some(syntax) = self.fitting.first() {
+            return syntax.spelling().and(self.rival(*syntax)).map(|rival| self.ambiguity(rival));
         }
-        let is_time = |reading: Reading| matches!(reading, Reading::Timestamp(_));
+        let is_time = |syntax: Syntax| matches!(syntax, Syntax::Timestamp(_));
         let came_close = |misfit: &Misfit| misfit.follows_others || misfit.flaw != Flaw::Unlike;
-        let began = self.misfits.iter().any(|m| is_time(m.reading) && came_close(m));
+        let began = self.misfits.iter().any(|m| is_time(m.syntax) && came_close(m));
         began.then(|| self.last_misfit(is_time))
     }
 

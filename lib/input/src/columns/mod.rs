@@ -1,7 +1,13 @@
+//! Whole columns: their names, their types and their batches.
+//!
+//! Text is read twice. A survey sees every cell, and keeps for each column the syntaxes that fit
+//! them all. A batcher then parses the same cells by the syntax that was chosen. Arrow columns
+//! already have types, so a converter casts them.
+
 pub mod arrow;
-pub mod arrow_text;
+mod arrow_text;
 pub mod batch;
-pub mod column_survey;
+mod column_survey;
 pub mod names;
 pub mod row_sink;
 pub mod survey;

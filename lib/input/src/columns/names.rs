@@ -4,6 +4,9 @@ use std::collections::HashMap;
 
 use quadrat_core::{MAX_COLUMNS, MAX_NAME_BYTES, Result, invalid, same_name, shown};
 
+/// How deep objects and structs may lie within each other.
+pub const MAX_NESTING: usize = 32;
+
 #[derive(Default)]
 pub struct Names {
     names: Vec<String>,
@@ -11,11 +14,11 @@ pub struct Names {
 }
 
 impl Names {
-    pub(crate) fn get(&self, column: usize) -> Option<&str> {
+    pub fn get(&self, column: usize) -> Option<&str> {
         self.names.get(column).map(String::as_str)
     }
 
-    pub(crate) fn position(&self, name: &str) -> Option<usize> {
+    pub fn position(&self, name: &str) -> Option<usize> {
         let as_written = self.by_folded_name.get(name);
         as_written.or_else(|| self.by_folded_name.get(&folded(name))).copied()
     }
@@ -55,7 +58,7 @@ pub fn is_like_name(left: &str, right: &str) -> bool {
     same_name(left, right) || letters(left).next().is_some() && letters(left).eq(letters(right))
 }
 
-/// The spelling that all names share which [`crate::same_name`] takes for one.
-pub(crate) fn folded(name: &str) -> String {
+/// The name in lower case, which is how [`same_name`] compares names.
+pub fn folded(name: &str) -> String {
     name.chars().flat_map(char::to_lowercase).collect()
 }

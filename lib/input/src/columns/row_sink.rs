@@ -1,88 +1,51 @@
-//! Sets bad rows aside. A row's cells are held back until all of them are known to be good, so
-//! that a bad row leaves no trace in a column's type or in a batch.
+//! What the readers of text formats hand their rows to.
 
-use std::ops::Range;
+use quadrat_core::{Error, MAX_VALUE_BYTES, Result, invalid};
 
-use quadrat_core::{Error, Result};
-
-use crate::{Cell, Place, Rows, Survey};
+use super::survey::Survey;
+use crate::values::syntax::RowPlace;
 
 /// Begins the line that gives a row's cause, in a file of rejected rows.
 pub const REJECT_MARK: &str = "# quadrat rejected ";
 
-/// Readers pass over these lines, so that such a file loads once its rows are mended.
+/// Readers skip these lines, so that such a file loads once its rows are fixed.
 #[inline]
 pub fn is_reject_note(line: &str) -> bool {
     line.strip_prefix('"').unwrap_or(line).starts_with(REJECT_MARK)
 }
 
-pub trait Judge: Rows {
-    /// Says whether a row with these cells could be taken, without taking it.
-    fn judge(&mut self, cells: &[(usize, Cell<'_>)], place: Place) -> Result<()>;
+/// Takes a bad row's cause, and the row as it was written. To stop the load, it returns the cause.
+pub type Reject<'a> = &'a mut dyn FnMut(Error, &str) -> Result<()>;
+
+/// One value as it was written.
+#[derive(Clone, Copy)]
+pub struct RawCell<'a> {
+    pub column: usize,
+    pub text: &'a str,
+    /// Its format calls it a string, so it is a number only where the column must be one.
+    pub is_string: bool,
 }
 
-/// Passes good rows on, and gives the others to `reject`, with their cause.
-pub struct Sieve<'a, R, F> {
-    rows: &'a mut R,
-    reject: F,
-    place: Place,
-    text: String,
-    cells: Vec<Held>,
-}
+/// The cells of one row. A column that has no cell is NULL there.
+pub trait RawRow<'a>: Iterator<Item = RawCell<'a>> + Clone {}
+impl<'a, I: Iterator<Item = RawCell<'a>> + Clone> RawRow<'a> for I {}
 
-struct Held {
-    column: usize,
-    text: Range<usize>,
-    is_string: bool,
-}
-
-impl Held {
-    fn cell<'a>(&self, row: &'a str) -> (usize, Cell<'a>) {
-        let text = &row[self.text.clone()];
-        (self.column, if self.is_string { Cell::String(text) } else { Cell::Bare(text) })
-    }
-}
-
-impl<'a, R: Judge, F: FnMut(Error, &str) -> Result<()>> Sieve<'a, R, F> {
-    pub fn new(rows: &'a mut R, reject: F) -> Self {
-        Self { rows, reject, place: Place::Line(0), text: String::new(), cells: Vec::new() }
-    }
-}
-
-impl<R: Judge, F: FnMut(Error, &str) -> Result<()>> Rows for Sieve<'_, R, F> {
-    fn column(&mut self, name: &str) -> Result<()> {
-        self.rows.column(name)
-    }
-
-    fn cell(&mut self, column: usize, cell: Cell<'_>, place: Place) -> Result<()> {
-        let (start, is_string) = (self.text.len(), matches!(cell, Cell::String(_)));
-        self.text.push_str(cell.text());
-        self.cells.push(Held { column, text: start..self.text.len(), is_string });
-        self.place = place;
-        Ok(())
-    }
-
-    fn check_row(&mut self) -> Result<()> {
-        let cells = Vec::from_iter(self.cells.iter().map(|held| held.cell(&self.text)));
-        self.rows.judge(&cells, self.place)
-    }
-
-    fn end_row(&mut self) -> Result<()> {
-        for held in self.cells.drain(..) {
-            let (column, cell) = held.cell(&self.text);
-            self.rows.cell(column, cell, self.place)?;
-        }
-        self.text.clear();
-        self.rows.end_row()
-    }
-
-    fn bad_row(&mut self, cause: Error, text: &str) -> Result<()> {
-        self.cells.clear();
-        self.text.clear();
-        (self.reject)(cause, text)
-    }
-
+pub trait RowSink {
+    /// Announces the next column; they are numbered from 0. Both passes announce the same ones.
+    fn column(&mut self, name: &str) -> Result<()>;
+    /// Takes a row. Where bad rows are set aside, one leaves no trace, and its cause is returned.
+    fn row<'a>(&mut self, cells: impl RawRow<'a>, place: RowPlace) -> Result<Option<Error>>;
+    /// The survey that the rows go to, if any. A reader may skip rows that tell it nothing new.
     fn survey(&self) -> Option<&Survey<'_>> {
-        self.rows.survey()
+        None
     }
+}
+
+#[inline]
+pub fn check_length(bytes: usize, place: RowPlace, name: &str) -> Result<()> {
+    if bytes <= MAX_VALUE_BYTES {
+        return Ok(());
+    }
+    let (cell, limit_mib) = (place.in_column(name), MAX_VALUE_BYTES >> 20);
+    Err(invalid!("{cell}: the value is longer than the limit of {limit_mib} MiB; shorten it"))
 }

@@ -1,26 +1,31 @@
 //! The first pass over text: what columns there are, and which types hold all their values.
 
 use arrow_array::RecordBatch;
-use quadrat_core::{DataType, Error, MAX_VALUE_BYTES, Message, Result, invalid};
+use quadrat_core::{DataType, Error, Message, Result};
 
 use super::batch::{Batcher, ColumnBuilder};
 use super::column_survey::ColumnSurvey;
 use super::names::folded;
+use super::row_sink::{RawCell, RawRow, RowSink, check_length};
 use crate::values::number::Notation;
-use crate::values::reading::{Place, Reading};
-use crate::{Cell, Judge, Options, Rows};
+use crate::values::options::Options;
+use crate::values::syntax::{RowPlace, Syntax};
 
 /// The columns of one or more inputs, each with the type that holds its values in all of them.
 #[derive(Clone, Debug, Default)]
-pub struct Types {
+pub struct ColumnTypes {
     /// The type is absent while a column has only NULLs.
     columns: Vec<(String, Option<DataType>)>,
     by_folded_name: std::collections::HashMap<String, usize>,
 }
 
-impl Types {
+impl ColumnTypes {
     pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
         self.columns.iter().map(|(name, _)| name.as_str())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.columns.is_empty()
     }
 
     pub fn contains(&self, name: &str) -> bool {
@@ -57,39 +62,22 @@ impl Types {
     }
 }
 
-/// The type in which a column of NULLs travels.
-pub(crate) fn placeholder_type(is_time: bool) -> DataType {
-    if is_time { DataType::Timestamp } else { DataType::Text }
-}
-
-pub(crate) fn value_too_long(place: Place, name: &str) -> Error {
-    let limit_mib = MAX_VALUE_BYTES >> 20;
-    invalid!(
-        "{}: the value is longer than the limit of {limit_mib} MiB; shorten it",
-        place.in_column(name)
-    )
-}
-
 #[derive(Clone)]
 pub struct Survey<'a> {
     options: &'a Options,
-    is_delimited: bool,
+    is_csv: bool,
     columns: Vec<ColumnSurvey>,
 }
 
 impl<'a> Survey<'a> {
-    /// For text that people and spreadsheets write, where numbers may have commas.
-    pub fn of_delimited(options: &'a Options) -> Self {
-        Self { options, is_delimited: true, columns: Vec::new() }
-    }
-
-    pub fn of_json(options: &'a Options) -> Self {
-        Self { options, is_delimited: false, columns: Vec::new() }
+    /// People and spreadsheets write CSV, so only its numbers may have commas.
+    pub fn new(options: &'a Options, is_csv: bool) -> Self {
+        Self { options, is_csv, columns: Vec::new() }
     }
 
     /// The types that this input asks for on its own.
-    pub fn types(&self) -> Result<Types> {
-        let mut types = Types::default();
+    pub fn types(&self) -> Result<ColumnTypes> {
+        let mut types = ColumnTypes::default();
         for column in &self.columns {
             types.add(&column.name, column.data_type()?);
         }
@@ -97,12 +85,12 @@ impl<'a> Survey<'a> {
     }
 
     /// What the user should know about reading this input as `types`.
-    pub fn notes(&self, types: &Types) -> Vec<Message> {
+    pub fn notes(&self, types: &ColumnTypes) -> Vec<Message> {
         self.columns.iter().filter_map(|column| column.note(types.of(&column.name))).collect()
     }
 
     /// Warns of numbers such as `1.234` that are read with decimals, but may have thousands.
-    pub fn notes_on_points(&self, types: &Types) -> Vec<Message> {
+    pub fn notes_on_points(&self, types: &ColumnTypes) -> Vec<Message> {
         let floats = self.columns.iter().filter(|c| types.of(&c.name) == Some(DataType::Float));
         floats.filter_map(ColumnSurvey::note_on_points).collect()
     }
@@ -114,14 +102,14 @@ impl<'a> Survey<'a> {
     }
 
     /// Begins the second pass. `types` are this input's, merged with those loaded beside it.
-    pub fn batcher<S>(&self, types: &Types, sink: S) -> Result<Batcher<'a, S>>
+    pub fn batcher<S>(&self, types: &ColumnTypes, sink: S) -> Result<Batcher<'a, S>>
     where
         S: FnMut(RecordBatch) -> Result<()>,
     {
         let builder = |column: &ColumnSurvey| {
             let (name, guide) = (&column.name, column.guide);
             let mut builder = match types.of(name) {
-                Some(data_type) => ColumnBuilder::new(name, guide, column.reading(data_type)?),
+                Some(data_type) => ColumnBuilder::new(name, guide, column.syntax(data_type)?),
                 None => ColumnBuilder::of_nulls(name, guide),
             };
             builder.has_precedent = column.has_values();
@@ -132,7 +120,7 @@ impl<'a> Survey<'a> {
         if builders.iter().any(|builder| is_in(builder, Notation::Comma)) {
             for (column, builder) in self.columns.iter().zip(&builders) {
                 if is_in(builder, Notation::Plain) && column.has_doubtful_points() {
-                    return Err(Error::Misread(column.ambiguity(Reading::Float(Notation::Comma))));
+                    return Err(Error::Misread(column.ambiguity(Syntax::Float(Notation::Comma))));
                 }
             }
         }
@@ -140,45 +128,36 @@ impl<'a> Survey<'a> {
     }
 }
 
-impl Rows for Survey<'_> {
+impl RowSink for Survey<'_> {
     fn column(&mut self, name: &str) -> Result<()> {
         let guide = self.options.guide(name);
-        self.columns.push(ColumnSurvey::new(name, guide, self.options, self.is_delimited));
+        self.columns.push(ColumnSurvey::new(name, guide, self.options, self.is_csv));
         Ok(())
     }
 
     #[inline]
-    fn cell(&mut self, column: usize, cell: Cell<'_>, place: Place) -> Result<()> {
-        let column = &mut self.columns[column];
-        if cell.text().len() > MAX_VALUE_BYTES {
-            return Err(value_too_long(place, &column.name));
+    fn row<'a>(&mut self, cells: impl RawRow<'a>, place: RowPlace) -> Result<Option<Error>> {
+        let Self { options, columns, .. } = self;
+        let judge = |RawCell { column, text, .. }| {
+            check_length(text.len(), place, &columns[column].name)?;
+            if options.is_null(text) { Ok(()) } else { columns[column].judge(text, place, options) }
+        };
+        if options.has_rejects
+            && let Err(cause) = cells.clone().try_for_each(judge)
+        {
+            return Ok(Some(cause));
         }
-        if !self.options.is_null(cell.text()) {
-            column.see(cell, place, self.options);
+        for cell in cells {
+            let column = &mut columns[cell.column];
+            check_length(cell.text.len(), place, &column.name)?;
+            if !options.is_null(cell.text) {
+                column.see(cell, place, options);
+            }
         }
-        Ok(())
-    }
-
-    fn end_row(&mut self) -> Result<()> {
-        Ok(())
+        Ok(None)
     }
 
     fn survey(&self) -> Option<&Survey<'_>> {
         Some(self)
-    }
-}
-
-impl Judge for Survey<'_> {
-    fn judge(&mut self, cells: &[(usize, Cell<'_>)], place: Place) -> Result<()> {
-        for &(column, cell) in cells {
-            let (column, text) = (&mut self.columns[column], cell.text());
-            if text.len() > MAX_VALUE_BYTES {
-                return Err(value_too_long(place, &column.name));
-            }
-            if !self.options.is_null(text) {
-                column.judge(text, place, self.options)?;
-            }
-        }
-        Ok(())
     }
 }

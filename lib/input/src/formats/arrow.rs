@@ -8,42 +8,42 @@ use std::io::{self, Read, Seek, SeekFrom};
 use arrow_buffer::Buffer;
 use arrow_ipc::reader::{FileReader, StreamDecoder, read_footer_length};
 use arrow_ipc::{Message, root_as_footer, root_as_message};
-use indicatif::ProgressBar;
-use quadrat_core::ipc::unpacked_bytes;
 use quadrat_core::{Result, invalid};
 
-use super::columnar::{Batches, Piece, guarded};
-use crate::bytes::file::{Source, head};
+use super::columnar::{Batches, ColumnarFormat, guarded};
+use crate::bytes::file::{InputFile, OnRead};
+use crate::bytes::head;
+use crate::values::options::Options;
 
 const FORMAT: &str = "Arrow";
 /// For a batch or a dictionary, decompressed.
 const MAX_BATCH_BYTES: u64 = 2 << 30;
 const CONTINUATION: [u8; 4] = [0xff; 4];
 
-pub fn file_batches(source: &Source) -> Result<Batches> {
-    let mut file = source.seekable()?;
+pub const FILE: ColumnarFormat =
+    ColumnarFormat { is_start: |start| start.starts_with(b"ARROW1\0"), open: file_batches };
+pub const STREAM: ColumnarFormat =
+    ColumnarFormat { is_start: |start| start.starts_with(&CONTINUATION), open: stream_batches };
+
+fn file_batches<'a>(input: &'a InputFile, _: &Options, on_read: OnRead<'a>) -> Result<Batches<'a>> {
+    let mut file = input.seekable()?;
     check_blocks(&mut file)?;
     let mut reader = guarded(FORMAT, || FileReader::try_new_buffered(file, None))?;
-    let (schema, listed, mut read) = (reader.schema(), reader.num_batches(), 0.0);
-    let next = move || {
-        let batch = guarded(FORMAT, || reader.next().transpose())?;
-        read += 1.0;
-        Ok(batch.map(|batch| Piece { batch, share_read: read / listed as f64 }))
-    };
-    Ok(Batches { schema, next: Box::new(next), size: unpacked_bytes })
+    let (schema, batch_bytes) = (reader.schema(), input.bytes / reader.num_batches().max(1) as u64);
+    let next =
+        move || guarded(FORMAT, || reader.next().inspect(|_| on_read(batch_bytes)).transpose());
+    Ok(Batches { schema, next: Box::new(next) })
 }
 
-pub fn stream_batches(source: &Source) -> Result<Batches> {
-    let (counter, total_bytes) = (ProgressBar::hidden(), source.bytes());
-    let (mut bytes, mut decoder) = (source.unpacked(&counter)?, StreamDecoder::new());
+fn stream_batches<'a>(input: &InputFile, _: &Options, on_read: OnRead<'a>) -> Result<Batches<'a>> {
+    let (mut bytes, mut decoder) = (input.reader(on_read)?, StreamDecoder::new());
     let mut first = next_message(&mut bytes)?.unwrap_or_default();
     guarded(FORMAT, || decoder.decode(&mut first))?;
     let schema = guarded(FORMAT, || decoder.schema().ok_or("it has no schema"))?;
     let next = move || {
         while let Some(mut message) = next_message(&mut bytes)? {
             if let Some(batch) = guarded(FORMAT, || decoder.decode(&mut message))? {
-                let share_read = counter.position() as f64 / total_bytes as f64;
-                return Ok(Some(Piece { batch, share_read }));
+                return Ok(Some(batch));
             }
         }
         if !head(&mut bytes, 1)?.is_empty() {
@@ -53,7 +53,7 @@ pub fn stream_batches(source: &Source) -> Result<Batches> {
         }
         Ok(None)
     };
-    Ok(Batches { schema, next: Box::new(next), size: unpacked_bytes })
+    Ok(Batches { schema, next: Box::new(next) })
 }
 
 /// Measures the messages that a file's footer lists.
@@ -93,11 +93,11 @@ fn next_message(bytes: &mut impl Read) -> Result<Option<Buffer>> {
 
 /// A message up to its body, after a prefix of eight bytes. None at the stream's end.
 fn next_header(bytes: &mut impl Read) -> Result<Option<Vec<u8>>> {
-    let mut length = head(bytes, 4)?;
+    let mut length = head(&mut *bytes, 4)?;
     if length.is_empty() {
         return Ok(None);
     } else if length == CONTINUATION {
-        length = head(bytes, 4)?;
+        length = head(&mut *bytes, 4)?;
     }
     let length = guarded(FORMAT, || <[u8; 4]>::try_from(length).map_err(|_| "it ends early"))?;
     let (prefix, length) = ([CONTINUATION, length].concat(), u32::from_le_bytes(length).into());

@@ -7,70 +7,78 @@ use std::sync::Once;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use quadrat_core::{Error, Result, invalid};
+use quadrat_core::ipc::unpacked_bytes;
+use quadrat_core::{Result, invalid};
 
-use crate::{BATCH_BYTES, BATCH_ROWS, Converter, Options, Types};
+use crate::bytes::file::{InputFile, OnRead};
+use crate::columns::arrow::Converter;
+use crate::columns::batch::{BATCH_BYTES, BATCH_ROWS};
+use crate::columns::row_sink::Reject;
+use crate::columns::survey::ColumnTypes;
+use crate::values::options::Options;
 
-pub struct Batches {
+pub struct ColumnarFormat {
+    /// Whether a file that starts with these bytes has this format.
+    pub is_start: fn(&[u8]) -> bool,
+    pub open: for<'a> fn(&'a InputFile, &'a Options, OnRead<'a>) -> Result<Batches<'a>>,
+}
+
+/// A file's batches, in the file's own types.
+pub struct Batches<'a> {
     pub schema: SchemaRef,
-    pub next: Box<dyn FnMut() -> Result<Option<Piece>>>,
-    /// About the bytes that some rows take once they are spelled out.
-    pub size: fn(&RecordBatch) -> usize,
+    pub next: Box<dyn FnMut() -> Result<Option<RecordBatch>> + 'a>,
 }
 
-pub struct Piece {
-    pub batch: RecordBatch,
-    /// Of the file, up to this batch's end.
-    pub share_read: f64,
-}
-
-impl Batches {
+impl Batches<'_> {
     /// The types of the first rows. Only a time column that is stored as text or numbers needs any.
-    pub fn types(mut self, options: &Options) -> Result<Types> {
-        let alone = Types::default();
+    pub fn types(mut self, options: &Options) -> Result<ColumnTypes> {
+        let alone = ColumnTypes::default();
         let mut converter = Converter::new(options, &alone);
-        let mut first = RecordBatch::new_empty(self.schema.clone());
+        let mut first = RecordBatch::new_empty(self.schema);
         while first.num_rows() == 0
-            && let Some(piece) = (self.next)()?
+            && let Some(batch) = (self.next)()?
         {
-            first = piece.batch;
+            first = batch;
         }
-        converter.sift(&self.part(&first, 0), |_, _| Ok(()))?;
+        converter.convert(&slice_from(&first, 0), &mut |_, _| Ok(()))?;
         Ok(converter.types())
     }
 
-    /// `sink` also gets the share of the file that is read.
     pub fn read(
         mut self,
         options: &Options,
-        types: &Types,
-        mut reject: impl FnMut(Error, &str) -> Result<()>,
-        mut sink: impl FnMut(RecordBatch, f64) -> Result<()>,
+        types: &ColumnTypes,
+        reject: Reject<'_>,
+        mut sink: impl FnMut(RecordBatch) -> Result<()>,
     ) -> Result<()> {
-        let mut converter = Converter::new(options, types);
-        let mut has_rows = false;
-        while let Some(Piece { batch, share_read }) = (self.next)()? {
+        let (mut converter, mut has_rows) = (Converter::new(options, types), false);
+        while let Some(batch) = (self.next)()? {
             let mut done = 0;
             while done < batch.num_rows() {
-                let part = self.part(&batch, done);
-                sink(converter.sift(&part, &mut reject)?, share_read)?;
-                (done, has_rows) = (done + part.num_rows(), true);
+                let slice = slice_from(&batch, done);
+                sink(converter.convert(&slice, reject)?)?;
+                (done, has_rows) = (done + slice.num_rows(), true);
             }
         }
         if !has_rows {
-            sink(converter.convert(&RecordBatch::new_empty(self.schema))?, 1.0)?;
+            sink(converter.convert(&RecordBatch::new_empty(self.schema), reject)?)?;
         }
         Ok(())
     }
+}
 
-    /// The rows from `start` that make about [`BATCH_BYTES`].
-    fn part(&self, batch: &RecordBatch, start: usize) -> RecordBatch {
-        let mut rows = (batch.num_rows() - start).min(BATCH_ROWS);
-        while rows > 1 && (self.size)(&batch.slice(start, rows)) > 2 * BATCH_BYTES {
-            rows /= 2;
-        }
-        batch.slice(start, rows)
+/// The rows from `start` that make about [`BATCH_BYTES`].
+fn slice_from(batch: &RecordBatch, start: usize) -> RecordBatch {
+    let mut rows = (batch.num_rows() - start).min(BATCH_ROWS);
+    while rows > 1 && unpacked_bytes(&batch.slice(start, rows)) > 2 * BATCH_BYTES {
+        rows /= 2;
     }
+    batch.slice(start, rows)
+}
+
+/// Whether the byte is a control character that text doesn't use.
+pub fn is_binary(byte: &u8) -> bool {
+    byte.is_ascii_control() && !byte.is_ascii_whitespace()
 }
 
 /// The crates' decoders panic on some damaged data. That is the file's fault, so it is reported as

@@ -1,6 +1,93 @@
-pub mod arrow;
-pub mod columnar;
+//! The file formats. The content tells which one a file has, since pipes have no name and names lie.
+
+mod arrow;
+mod columnar;
 pub mod csv;
-pub mod detect;
 pub mod json;
-pub mod parquet;
+mod parquet;
+
+use quadrat_core::{LoadOption, Result, misread};
+
+use self::columnar::{ColumnarFormat, is_binary};
+use self::csv::dialect::CsvDialect;
+use self::json::shape::JsonShape;
+use crate::bytes::file::InputFile;
+use crate::bytes::head;
+use crate::bytes::lines::Lines;
+use crate::columns::row_sink::{Reject, RowSink};
+use crate::values::options::Options;
+
+/// How much of a file's start tells its format.
+pub const SAMPLE_BYTES: u64 = 64 << 10;
+
+/// The formats that have types of their own. To add one, write its file and list it here.
+const COLUMNAR: [ColumnarFormat; 3] = [parquet::FILE, arrow::FILE, arrow::STREAM];
+
+pub enum FileFormat {
+    Text(TextFormat),
+    Columnar(ColumnarFormat),
+}
+
+/// The formats whose values are text, so that a survey must find their types.
+pub enum TextFormat {
+    Csv(CsvDialect),
+    Json(JsonShape),
+}
+
+impl FileFormat {
+    pub fn of_file(file: &InputFile, options: &Options) -> Result<Self> {
+        let shape = match file.is_json {
+            Some(is_json) => is_json.then_some(JsonShape::Lines),
+            None => {
+                let sample = head(file.reader(&|_| {})?, SAMPLE_BYTES)?;
+                if let Some(format) = COLUMNAR.into_iter().find(|it| (it.is_start)(&sample)) {
+                    return Ok(Self::Columnar(format));
+                }
+                JsonShape::of(&text_of(&sample, options)?)
+            }
+        };
+        Ok(Self::Text(match shape {
+            Some(shape) => TextFormat::Json(shape),
+            None => {
+                let lines = file.lines(options.text_encoding(), &|_| {})?;
+                TextFormat::Csv(CsvDialect::find(lines, options.actor.as_deref())?)
+            }
+        }))
+    }
+
+    pub fn dialect(&self) -> Option<&CsvDialect> {
+        if let Self::Text(TextFormat::Csv(dialect)) = self { Some(dialect) } else { None }
+    }
+}
+
+impl TextFormat {
+    /// Returns what the user should know about lines that are not plain rows.
+    pub fn read(
+        &self,
+        lines: Lines<'_>,
+        options: &Options,
+        rows: &mut impl RowSink,
+        reject: Reject<'_>,
+    ) -> Result<Vec<String>> {
+        match self {
+            Self::Csv(dialect) => csv::read(lines, dialect, options, rows, reject),
+            Self::Json(shape) => json::read(lines, *shape, rows, reject).map(|()| Vec::new()),
+        }
+    }
+}
+
+/// Decodes the start of a file, only to look at it. Refuses what is plainly not text.
+pub fn text_of(sample: &[u8], options: &Options) -> Result<String> {
+    let (text, _, is_malformed) = options.text_encoding().decode(sample);
+    let controls = |text: &str| text.bytes().filter(is_binary).count();
+    let first_line = text.trim_ascii_start().split(['\r', '\n']).next().unwrap_or_default();
+    // Text in a wrong encoding is malformed too, but has hardly any control characters.
+    if controls(first_line) > 0 || is_malformed && controls(&text) * 100 > text.len() {
+        return Err(misread!(
+            "it is not CSV, JSON, Parquet or Arrow, plain or under gzip or zstd; unpack an \
+             archive, and save a workbook or a database as CSV. If it is UTF-16, give {}",
+            LoadOption::Encoding.with("utf-16le")
+        ));
+    }
+    Ok(text.into_owned())
+}

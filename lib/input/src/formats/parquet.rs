@@ -17,37 +17,46 @@ use parquet::arrow::arrow_reader::{
 use parquet::basic::Type as Physical;
 use quadrat_core::{Column, DataType, Result, invalid, misread, same_name, shown};
 
-use super::columnar::{Batches, Piece, guarded};
-use crate::read::Source;
-use crate::values::reading::type_option;
-use crate::{BATCH_BYTES, BATCH_ROWS, Options};
+use super::columnar::{Batches, ColumnarFormat, guarded, is_binary};
+use crate::bytes::file::{InputFile, OnRead};
+use crate::columns::batch::{BATCH_BYTES, BATCH_ROWS};
+use crate::values::options::Options;
+use crate::values::syntax::type_option;
 
 const FORMAT: &str = "Parquet";
 
-/// Leaves the check for cut values to a reading that `is_whole`.
-pub fn batches(source: &Source, options: &Options, is_whole: bool) -> Result<Batches> {
-    let file = ParquetFile::open(source)?;
-    if is_whole {
-        file.check_nothing_is_cut(options)?;
-    }
+pub const FILE: ColumnarFormat = ColumnarFormat {
+    // A CSV header may begin with these letters too, but then text follows them.
+    is_start: |start| start.starts_with(b"PAR1") && start.iter().take(512).any(is_binary),
+    open: batches,
+};
+
+fn batches<'a>(
+    input: &'a InputFile,
+    options: &'a Options,
+    on_read: OnRead<'a>,
+) -> Result<Batches<'a>> {
+    let file = ParquetFile::open(input)?;
     let mut reader = file.reader(&file.metadata, ProjectionMask::all())?;
     let listed_rows = file.metadata.metadata().file_metadata().num_rows();
-    let mut rows = 0;
+    let (schema, mut rows) = (file.metadata.schema().clone(), 0);
     let next = move || {
         let Some(batch) = next_batch(&mut reader)? else {
+            file.check_nothing_is_cut(options)?;
             let miscount = format!("it lists {listed_rows} rows, and holds {rows}");
             return guarded(FORMAT, || (rows == listed_rows).then_some(None).ok_or(miscount));
         };
         rows += batch.num_rows() as i64;
-        Ok(Some(Piece { batch, share_read: rows as f64 / listed_rows.max(rows) as f64 }))
+        on_read(input.bytes * batch.num_rows() as u64 / listed_rows.max(rows).max(1) as u64);
+        Ok(Some(batch))
     };
-    Ok(Batches { schema: file.metadata.schema().clone(), next: Box::new(next), size: string_bytes })
+    Ok(Batches { schema, next: Box::new(next) })
 }
 
 /// Two of Parquet's types are wider than any that the crate reads them into: the 96-bit times of
 /// Spark and Hive, and intervals. We load one part of them, and check that the rest is empty.
 #[derive(Clone, Copy)]
-enum Part {
+enum WidePart {
     /// Microseconds, since nanoseconds wrap after the year 2262; an interval's days and time.
     Loaded,
     /// Nanoseconds; an interval's months.
@@ -61,8 +70,8 @@ struct ParquetFile {
 }
 
 impl ParquetFile {
-    fn open(source: &Source) -> Result<Self> {
-        let file = source.seekable()?;
+    fn open(input: &InputFile) -> Result<Self> {
+        let file = input.seekable()?;
         // Parquet's own types say all that we need, whoever wrote the file.
         let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
         let plain = guarded(FORMAT, || ArrowReaderMetadata::load(&file, options.clone()))?;
@@ -74,7 +83,11 @@ impl ParquetFile {
                 options.clone().with_schema(Arc::new(Schema::new(Vec::from_iter(fields))));
             guarded(FORMAT, || ArrowReaderMetadata::try_new(plain.metadata().clone(), options))
         };
-        Ok(Self { file, metadata: metadata_for(Part::Loaded)?, rest: metadata_for(Part::Rest)? })
+        Ok(Self {
+            file,
+            metadata: metadata_for(WidePart::Loaded)?,
+            rest: metadata_for(WidePart::Rest)?,
+        })
     }
 
     fn reader(
@@ -96,7 +109,7 @@ impl ParquetFile {
         guarded(FORMAT, || builder.build())
     }
 
-    /// Refuses values that have more to them than [`Part::Loaded`].
+    /// Refuses values that have more to them than [`WidePart::Loaded`].
     fn check_nothing_is_cut(&self, options: &Options) -> Result<()> {
         let schema = self.metadata.parquet_schema();
         let roots = self.metadata.schema().fields().iter().zip(self.rest.schema().fields());
@@ -116,6 +129,9 @@ impl ParquetFile {
 /// Compares the two parts of one column.
 fn compare(name: &str, loaded: &dyn Array, rest: &dyn Array, options: &Options) -> Result<()> {
     let within = |loaded: &dyn Array, rest: &dyn Array| compare(name, loaded, rest, options);
+    let has_months = |rest: &dyn Array| {
+        rest.as_primitive::<IntervalYearMonthType>().iter().flatten().any(|months| months != 0)
+    };
     match (loaded.data_type(), rest.data_type()) {
         (Arrow::Struct(fields), _) => {
             let pairs = loaded.as_struct().columns().iter().zip(rest.as_struct().columns());
@@ -143,25 +159,17 @@ fn compare(name: &str, loaded: &dyn Array, rest: &dyn Array, options: &Options) 
                 type_option(name, DataType::Timestamp)
             ))
         }
-        (_, Arrow::Interval(_))
-            if rest
-                .as_primitive::<IntervalYearMonthType>()
-                .iter()
-                .flatten()
-                .any(|months| months != 0) =>
-        {
-            Err(invalid!(
-                "column {} has intervals with months, which can't be read; write them as strings",
-                shown(name)
-            ))
-        }
+        (_, Arrow::Interval(_)) if has_months(rest) => Err(invalid!(
+            "column {} has intervals with months, which can't be read; write them as strings",
+            shown(name)
+        )),
         _ => Ok(()),
     }
 }
 
 /// Also asks for strings as views, so that a dictionary of long ones isn't spelled out all at
 /// once. `is_int96` has an entry for each leaf, in order.
-fn adapted(field: &FieldRef, part: Part, is_int96: &mut dyn Iterator<Item = bool>) -> FieldRef {
+fn adapted(field: &FieldRef, part: WidePart, is_int96: &mut dyn Iterator<Item = bool>) -> FieldRef {
     let data_type = match field.data_type() {
         Arrow::Struct(fields) => {
             Arrow::Struct(fields.iter().map(|f| adapted(f, part, is_int96)).collect())
@@ -169,29 +177,16 @@ fn adapted(field: &FieldRef, part: Part, is_int96: &mut dyn Iterator<Item = bool
         Arrow::List(item) => Arrow::List(adapted(item, part, is_int96)),
         Arrow::Map(entries, sorted) => Arrow::Map(adapted(entries, part, is_int96), *sorted),
         leaf => match (is_int96.next(), leaf, part) {
-            (Some(true), Arrow::Timestamp(..), Part::Loaded) => {
+            (Some(true), Arrow::Timestamp(..), WidePart::Loaded) => {
                 Arrow::Timestamp(TimeUnit::Microsecond, None)
             }
-            (_, Arrow::Interval(_), Part::Rest) => Arrow::Interval(IntervalUnit::YearMonth),
+            (_, Arrow::Interval(_), WidePart::Rest) => Arrow::Interval(IntervalUnit::YearMonth),
             (_, Arrow::Utf8, _) => Arrow::Utf8View,
             (_, Arrow::Binary, _) => Arrow::BinaryView,
             _ => leaf.clone(),
         },
     };
     Arc::new(field.as_ref().clone().with_data_type(data_type))
-}
-
-/// The rest of a batch's size is bounded when it is read.
-fn string_bytes(batch: &RecordBatch) -> usize {
-    fn of(array: &dyn Array) -> usize {
-        match array.data_type() {
-            Arrow::Utf8View => array.as_string_view().lengths().map(|bytes| bytes as usize).sum(),
-            Arrow::BinaryView => array.as_binary_view().lengths().map(|bytes| bytes as usize).sum(),
-            Arrow::Struct(_) => array.as_struct().columns().iter().map(|c| of(c)).sum(),
-            _ => 0,
-        }
-    }
-    batch.columns().iter().map(|column| of(column)).sum()
 }
 
 fn next_batch(reader: &mut ParquetRecordBatchReader) -> Result<Option<RecordBatch>> {

@@ -1,63 +1,32 @@
 //! Folders named `key=value`, in which Hive and its kin keep a column that the files leave out.
 
-use std::path::{Component, Path};
+use arrow_array::{RecordBatch, UInt8Array};
+use quadrat_core::{Error, Result};
 
-use arrow_array::RecordBatch;
-use percent_encoding::percent_decode_str;
-use quadrat_core::Result;
-
-use crate::formats::csv::records::Separator;
-use crate::{Cell, Names, Options, Place, Rows, Survey, Types};
-
-const HIVE_NULL: &str = "__HIVE_DEFAULT_PARTITION__";
-
-pub struct Partition {
-    /// The folder's name.
-    pub name: String,
-    pub key: String,
-    value: Option<String>,
-}
-
-/// Those that the path of a file names.
-pub fn partitions_of(file: &Path) -> Vec<Partition> {
-    let mut folders = Vec::new();
-    for component in file.parent().into_iter().flat_map(Path::components) {
-        match component {
-            Component::Normal(name) => folders.push(name),
-            Component::ParentDir => _ = folders.pop(),
-            _ => {}
-        }
-    }
-    // What doesn't decode stays as it is written.
-    let decoded = |text| percent_decode_str(text).decode_utf8().unwrap_or(text.into()).into_owned();
-    let partitions = folders.into_iter().filter_map(|name| {
-        let name = name.to_str()?;
-        let (key, value) = name.split_once('=').filter(|(key, _)| !key.is_empty())?;
-        let value = (value != HIVE_NULL).then(|| decoded(value));
-        Some(Partition { name: name.to_owned(), key: decoded(key), value })
-    });
-    partitions.collect()
-}
+use crate::bytes::folder::Partition;
+use crate::columns::batch::batch_of;
+use crate::columns::names::Names;
+use crate::columns::row_sink::{RawCell, RowSink};
+use crate::columns::survey::{ColumnTypes, Survey};
+use crate::formats::csv::dialect::CsvDialect;
+use crate::values::options::Options;
+use crate::values::syntax::RowPlace;
 
 /// The columns that a file gets from its folders. Their values are read as one row of text.
 pub struct FolderColumns<'a> {
     partitions: Vec<&'a Partition>,
-    survey: Survey<'a>,
+    pub survey: Survey<'a>,
 }
 
 impl<'a> FolderColumns<'a> {
     pub fn new(partitions: Vec<&'a Partition>, options: &'a Options) -> Result<Self> {
-        let mut survey = Survey::of_json(options);
+        let mut survey = Survey::new(options, false);
         read(&partitions, &mut survey)?;
         Ok(Self { partitions, survey })
     }
 
-    pub fn types(&self) -> Result<Types> {
-        self.survey.types()
-    }
-
     /// Their one row, unless there are none.
-    pub fn row(&self, types: &Types) -> Result<Option<RecordBatch>> {
+    pub fn row(&self, types: &ColumnTypes) -> Result<Option<RecordBatch>> {
         let mut row = None;
         let mut batcher = self.survey.batcher(types, |batch| {
             row = Some(batch);
@@ -68,33 +37,52 @@ impl<'a> FolderColumns<'a> {
         Ok(row.filter(|row| row.num_columns() > 0))
     }
 
-    /// A rejected row leaves its folder, so it takes the values along. These go before the header
-    /// and before each row of CSV.
-    pub fn as_cells(&self, separator: Separator) -> (String, String) {
-        let cell = |text: &str| format!("\"{}\"{}", text.replace('"', "\"\""), separator.written());
-        let cells =
-            |it: &&Partition| (cell(&it.key), cell(it.value.as_deref().unwrap_or_default()));
-        self.partitions.iter().map(cells).unzip()
+    /// Adds the values of their one `row` to each row of `batch`.
+    pub fn append(batch: RecordBatch, row: &Option<RecordBatch>) -> Result<RecordBatch> {
+        let Some(row) = row else { return Ok(batch) };
+        let firsts = UInt8Array::from(vec![0; batch.num_rows()]);
+        let repeated = arrow_select::take::take_record_batch(row, &firsts)
+            .map_err(|error| Error::Internal(format!("can't repeat a row: {error}")))?;
+        let columns = [&batch, &repeated].into_iter().flat_map(|part| {
+            let names = part.schema_ref().fields().iter().map(|field| field.name().clone());
+            names.zip(part.columns().iter().cloned())
+        });
+        batch_of(columns.collect(), batch.num_rows())
     }
 
-    /// The same, to go after the opening brace of a JSON object.
-    pub fn as_members(&self) -> String {
-        let string = |text: &str| serde_json::Value::from(text);
-        let given = self.partitions.iter().filter_map(|it| Some((&it.key, it.value.as_ref()?)));
-        given.map(|(key, value)| format!("{}:{},", string(key), string(value))).collect()
+    /// A rejected row leaves its folder, so it takes the values along. Gives the header, which is
+    /// empty for JSON, and the row.
+    pub fn added_to(&self, dialect: Option<&CsvDialect>, row: &str) -> (String, String) {
+        let values = self.partitions.iter().map(|it| (&*it.key, it.value.as_deref()));
+        if let Some(CsvDialect { separator, header, .. }) = dialect {
+            let cell =
+                |text: &str| format!("\"{}\"{}", text.replace('"', "\"\""), separator.written());
+            let cells = values.map(|(key, value)| (cell(key), cell(value.unwrap_or_default())));
+            let (keys, values): (String, String) = cells.unzip();
+            return (keys + header, values + row);
+        }
+        let string = serde_json::Value::from;
+        let member =
+            |(key, value): (_, Option<_>)| Some(format!("{}:{},", string(key), string(value?)));
+        let members = String::from_iter(values.filter_map(member));
+        (
+            String::new(),
+            row.strip_prefix('{').map_or(row.into(), |rest| format!("{{{members}{rest}")),
+        )
     }
 }
 
-fn read(partitions: &[&Partition], rows: &mut impl Rows) -> Result<()> {
-    let mut names = Names::default();
+fn read(partitions: &[&Partition], rows: &mut impl RowSink) -> Result<()> {
+    let (mut names, mut cells) = (Names::default(), Vec::new());
     for Partition { key, value, .. } in partitions {
         let column = names.add(key)?;
         rows.column(key)?;
-        match value.as_deref() {
-            None => {}
-            Some("") => rows.cell(column, Cell::String(""), Place::Folder)?,
-            Some(value) => rows.cell(column, Cell::Bare(value), Place::Folder)?,
-        }
+        cells.extend(value.as_ref().map(|text| RawCell {
+            column,
+            text,
+            is_string: text.is_empty(),
+        }));
     }
-    rows.end_row()
+    // The value belongs to every row of the file, so setting rows aside would not help.
+    rows.row(cells.into_iter(), RowPlace::Folder)?.map_or(Ok(()), Err)
 }

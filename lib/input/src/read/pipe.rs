@@ -1,59 +1,50 @@
-//! Cuts flowing JSON Lines or CSV between its rows, into pieces that can each be read as a file.
+//! Cuts flowing JSON Lines or CSV between its rows, into portions that are each read as a file.
 
 use quadrat_core::{LoadOption, Result, invalid, misread};
 
-use crate::formats::csv::dialect::Layout;
-use crate::formats::csv::records::Separator;
-use crate::{Lines, MAX_LINE_BYTES};
+use crate::bytes::file::InputFile;
+use crate::bytes::lines::{Lines, MAX_LINE_BYTES, count_lines, line_ends};
+use crate::formats::csv::dialect::CsvDialect;
+use crate::formats::csv::records::{Records, Separator};
+use crate::formats::json::shape::JsonShape;
+use crate::formats::{TextFormat, text_of};
+use crate::values::options::Options;
 
-const BOM: &[u8] = "\u{feff}".as_bytes();
-/// Enough to tell compressed data, or UTF-16, from text.
-const SNIFFED_BYTES: usize = 16;
 /// How long a header is waited for. With more, a misspelt actor would go unreported on a slow pipe.
 const MAX_TITLE_LINES: u64 = 10;
 
-/// Some rows, below the header if they are CSV.
-pub struct Piece {
+/// Some rows of a pipe as they were written, below the header if they are CSV.
+pub struct Portion {
     pub text: Vec<u8>,
     pub is_json: bool,
-    /// How many lines of the stream are left out before its rows.
-    pub skipped_lines: u64,
+    /// How many lines of the pipe are left out before its rows.
+    skipped_lines: u64,
+}
+
+impl Portion {
+    pub fn to_file(&self) -> Result<InputFile> {
+        let mut file = InputFile::of_standard_input(&self.text[..], &|_| {})?;
+        (file.is_json, file.skipped_lines) = (Some(self.is_json), self.skipped_lines);
+        Ok(file)
+    }
 }
 
 #[derive(Default)]
 pub struct Pipe {
-    actor: Option<String>,
-    /// Known once the first line has come.
-    kind: Option<Kind>,
+    options: Options,
+    /// Known once the first lines have come.
+    format: Option<TextFormat>,
     /// With the lines above it.
     header: Vec<u8>,
     pending: Vec<u8>,
-    /// Where the last whole row ends in `pending`, and how far the search for one has got.
+    /// Where the last whole row ends in `pending`.
     whole: usize,
-    searched: usize,
-    field: Field,
     skipped_lines: u64,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
-    JsonLines,
-    Delimited { separator: u8, header_line: u64 },
-}
-
-/// Where in a CSV field the search is. Only a quote at its start protects line ends.
-#[derive(Clone, Copy, Default)]
-enum Field {
-    #[default]
-    Start,
-    Bare,
-    Quoted,
-    AfterQuote,
-}
-
 impl Pipe {
-    pub fn new(actor: Option<String>) -> Self {
-        Self { actor, ..Self::default() }
+    pub fn new(options: Options) -> Self {
+        Self { options, ..Self::default() }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
@@ -62,36 +53,33 @@ impl Pipe {
 
     /// The size of the whole rows that wait.
     pub fn whole_bytes(&mut self) -> Result<usize> {
-        if self.kind.is_none() {
-            self.kind = self.find_kind()?;
+        if self.format.is_none() {
+            self.format = self.find_format()?;
         }
-        match self.kind {
-            None => {}
-            Some(Kind::JsonLines) => {
-                let end = memchr::memrchr(b'\n', &self.pending[self.searched..]);
-                self.whole = end.map_or(self.whole, |end| self.searched + end + 1);
-                self.searched = self.pending.len();
-            }
-            Some(Kind::Delimited { separator, header_line }) => {
-                self.search_delimited(separator, header_line);
-            }
-        }
-        if self.pending.len() - self.whole > MAX_LINE_BYTES {
+        let lines = whole_lines(&self.pending[self.whole..]);
+        let (bytes, is_broken) = match &self.format {
+            None => (0, false),
+            Some(TextFormat::Json(_)) => (lines.len(), false),
+            Some(TextFormat::Csv(dialect)) => self.whole_records(lines, dialect.separator),
+        };
+        if self.pending.len() - self.whole - bytes > MAX_LINE_BYTES {
             return Err(invalid!(
                 "a row is longer than the limit of {} MiB; end each with LF, and close every quote",
                 MAX_LINE_BYTES >> 20
             ));
         }
+        // Reading the portion will say what is wrong with a broken row.
+        self.whole += if is_broken { lines.len() } else { bytes };
         Ok(self.whole)
     }
 
     /// The whole rows that [`Self::whole_bytes`] found, unless they are blank.
-    pub fn take_whole(&mut self) -> Option<Piece> {
+    pub fn take_whole(&mut self) -> Option<Portion> {
         self.take(self.whole)
     }
 
     /// Everything, even if it ends within a row.
-    pub fn take_rest(&mut self) -> Option<Piece> {
+    pub fn take_rest(&mut self) -> Option<Portion> {
         self.take(self.pending.len())
     }
 
@@ -100,114 +88,111 @@ impl Pipe {
         self.skipped_lines + count_lines(&self.header)
     }
 
-    fn take(&mut self, bytes: usize) -> Option<Piece> {
+    fn take(&mut self, bytes: usize) -> Option<Portion> {
         let rows = &self.pending[..bytes];
-        let piece = (!unpadded(rows).is_empty()).then(|| Piece {
+        let text = self.options.text_encoding().decode(rows).0;
+        let is_json = match &self.format {
+            Some(format) => matches!(format, TextFormat::Json(_)),
+            None => JsonShape::of(&text).is_some(),
+        };
+        let portion = (!text.trim_ascii().is_empty()).then(|| Portion {
             text: [&self.header, rows].concat(),
-            is_json: self.kind.map_or(unpadded(rows).starts_with(b"{"), |k| k == Kind::JsonLines),
+            is_json,
             skipped_lines: self.skipped_lines,
         });
         self.skipped_lines += count_lines(rows);
         self.pending.drain(..bytes);
-        (self.whole, self.searched) = (0, self.searched.saturating_sub(bytes));
-        piece
+        self.whole = 0;
+        portion
     }
 
-    fn find_kind(&self) -> Result<Option<Kind>> {
-        let text = unpadded(&self.pending);
-        let end = memchr::memchr(b'\n', text);
-        let line = &text[..end.unwrap_or(text.len())];
-        let is_binary = |byte: &u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
-        if line.iter().take(SNIFFED_BYTES).any(is_binary) {
+    /// Gives none until enough has come to tell. For CSV, it also takes the header.
+    fn find_format(&mut self) -> Result<Option<TextFormat>> {
+        // Lines are cut before they are decoded, which UTF-16 doesn't allow.
+        let has_nul = self.pending.iter().take(16).any(|byte| *byte == 0);
+        let Some(text) = text_of(&self.pending, &self.options).ok().filter(|_| !has_nul) else {
             return Err(misread!(
-                "{} reads JSON Lines or CSV, plain or under gzip or zstd; decompress this, \
-                 or turn it into UTF-8, on its way in",
+                "{} reads JSON Lines or CSV, plain or under gzip or zstd; decompress this, or \
+                 turn it into UTF-8, on its way in",
                 LoadOption::Follow
             ));
-        }
-        let line = line.trim_ascii_end();
-        let in_array = line.strip_prefix(b"[").map(<[u8]>::trim_ascii_start);
-        if matches!(in_array, Some([b'{', ..])) || end.is_some() && matches!(line, b"{" | b"[") {
-            return Err(misread!(
+        };
+        let lines = &text[..whole_lines(text.as_bytes()).len()];
+        let has_line = !lines.trim_ascii().is_empty();
+        match JsonShape::of(&text) {
+            // A lone bracket says nothing until its line has ended.
+            Some(JsonShape::Items) if has_line || text.trim_ascii().len() > 1 => Err(misread!(
                 "{} needs each JSON object on one line of its own, as `jq -c` writes them",
                 LoadOption::Follow
-            ));
-        }
-        if end.is_none() {
-            return Ok(None);
-        } else if line.starts_with(b"{") {
-            return Ok(Some(Kind::JsonLines));
-        }
-        let whole = memchr::memrchr(b'\n', &self.pending).unwrap_or_default();
-        let sample = String::from_utf8_lossy(&self.pending[..=whole]);
-        let Layout { separator, header_line, names_actor, .. } =
-            Layout::find(Lines::new(sample.as_bytes()), self.actor.as_deref())?;
-        if self.actor.is_some() && !names_actor && count_lines(&self.pending) < MAX_TITLE_LINES {
-            return Ok(None);
-        }
-        let separator = if let Separator::Byte(byte) = separator { byte } else { b' ' };
-        Ok(Some(Kind::Delimited { separator, header_line }))
-    }
-
-    fn search_delimited(&mut self, separator: u8, header_line: u64) {
-        if self.header.is_empty() && self.searched == 0 && self.pending.starts_with(BOM) {
-            self.searched = BOM.len();
-        }
-        while let Some(&byte) = self.pending.get(self.searched) {
-            self.searched += 1;
-            self.field = match (self.field, byte) {
-                (Field::Quoted, b'"') => Field::AfterQuote,
-                (Field::Quoted, _) | (Field::Start | Field::AfterQuote, b'"') => Field::Quoted,
-                (_, b'\n') => {
-                    self.end_row(header_line);
-                    Field::Start
-                }
-                _ if byte == separator => Field::Start,
-                (Field::Start, b' ' | b'\t') => Field::Start,
-                _ => Field::Bare,
-            };
+            )),
+            Some(JsonShape::Lines) if has_line => Ok(Some(TextFormat::Json(JsonShape::Lines))),
+            None if has_line => Ok(self.take_header(lines)?.map(TextFormat::Csv)),
+            _ => Ok(None),
         }
     }
 
-    fn end_row(&mut self, header_line: u64) {
-        if !self.header.is_empty() {
-            self.whole = self.searched;
-        } else if count_lines(&self.pending[..self.searched]) >= header_line {
-            self.header = self.pending.drain(..std::mem::take(&mut self.searched)).collect();
+    fn take_header(&mut self, lines: &str) -> Result<Option<CsvDialect>> {
+        let dialect = CsvDialect::find(Lines::of_text(lines), self.options.actor.as_deref())?;
+        let may_be_title = self.options.actor.is_some() && !dialect.names_actor;
+        if may_be_title && count_lines(&self.pending) < MAX_TITLE_LINES {
+            return Ok(None);
+        }
+        let header_lines = dialect.header_line + count_lines(dialect.header.as_bytes());
+        self.header = self.pending.drain(..bytes_of(&self.pending, header_lines)).collect();
+        Ok(Some(dialect))
+    }
+
+    /// How many bytes of `lines` are whole records, and whether a broken one follows them.
+    fn whole_records(&self, lines: &[u8], separator: Separator) -> (usize, bool) {
+        let mut text = Lines::of_text(&self.options.text_encoding().decode(lines).0);
+        let (mut records, mut whole) = (Records::new(&mut text, separator), 0);
+        loop {
+            match records.next_record() {
+                Ok(Some(_)) => whole = records.lines.number,
+                Ok(None) => return (lines.len(), false),
+                Err(_) => return (bytes_of(lines, whole), !records.ends_in_quotes),
+            }
         }
     }
 }
 
-fn unpadded(text: &[u8]) -> &[u8] {
-    text.strip_prefix(BOM).unwrap_or(text).trim_ascii_start()
+/// The text up to its last LF.
+fn whole_lines(text: &[u8]) -> &[u8] {
+    &text[..memchr::memrchr(b'\n', text).map_or(0, |end| end + 1)]
 }
 
-fn count_lines(text: &[u8]) -> u64 {
-    memchr::memchr_iter(b'\n', text).count() as u64
+/// The size of the first `lines` of the text.
+fn bytes_of(text: &[u8], lines: u64) -> usize {
+    line_ends(text).take(lines as usize).last().unwrap_or(0)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    /// Feeds a byte at a time, and takes a piece whenever there is one.
-    fn pieces(stream: &str) -> Vec<(u64, String)> {
-        let (mut pipe, mut pieces) = (Pipe::default(), Vec::new());
+    fn pipe_of_id() -> Pipe {
+        Pipe::new(Options { actor: Some("id".into()), ..Options::default() })
+    }
+
+    /// Feeds a byte at a time, and takes a portion whenever there is one.
+    fn portions(stream: &str) -> Vec<(u64, String)> {
+        let (mut pipe, mut portions) = (Pipe::default(), Vec::new());
         for byte in stream.bytes() {
             pipe.push(&[byte]);
             pipe.whole_bytes().unwrap();
-            pieces.extend(pipe.take_whole());
+            portions.extend(pipe.take_whole());
         }
-        pieces.extend(pipe.take_rest());
-        let shown = |piece: Piece| (piece.skipped_lines, String::from_utf8(piece.text).unwrap());
-        pieces.into_iter().map(shown).collect()
+        portions.extend(pipe.take_rest());
+        let shown =
+            |portion: Portion| (portion.skipped_lines, String::from_utf8(portion.text).unwrap());
+        portions.into_iter().map(shown).collect()
     }
 
     #[test]
     fn json_is_cut_at_line_ends() {
         let expected = [(0, "\n{\"a\":\"\\\"\"}\n"), (3, "{}\r\n"), (4, "{\"a\"")];
         assert_eq!(
-            pieces("\n{\"a\":\"\\\"\"}\n\n{}\r\n{\"a\""),
+            portions("\n{\"a\":\"\\\"\"}\n\n{}\r\n{\"a\""),
             expected.map(|(n, t)| (n, t.into()))
         );
     }
@@ -218,12 +203,15 @@ mod tests {
         let rows =
             [(0, "1; \"a\n\"\"b\"\"\n\"\r\n"), (3, "2;5\" nail,\"x\n"), (4, "3;\"\"\n"), (5, "4;")];
         let stream = header.to_owned() + &rows.map(|(_, row)| row).concat();
-        assert_eq!(pieces(&stream), rows.map(|(skipped, row)| (skipped, header.to_owned() + row)));
+        assert_eq!(
+            portions(&stream),
+            rows.map(|(skipped, row)| (skipped, header.to_owned() + row))
+        );
     }
 
     #[test]
-    fn each_piece_has_the_header_below_a_title() {
-        let (mut pipe, top) = (Pipe::new(Some("id".into())), "sep=;\nReport\n\nid;v\n");
+    fn each_portion_has_the_header_below_a_title() {
+        let (mut pipe, top) = (pipe_of_id(), "sep=;\nReport\n\nid;v\n");
         for (bytes, row) in [(&*format!("{top}1;a\n"), "1;a\n"), ("2;b\n", "2;b\n")] {
             pipe.push(bytes.as_bytes());
             pipe.whole_bytes().unwrap();
@@ -233,7 +221,7 @@ mod tests {
 
     #[test]
     fn a_title_that_comes_alone_is_no_header() {
-        let (mut pipe, top) = (Pipe::new(Some("id".into())), ["sep=;\n", "Report\n", "id;v\n"]);
+        let (mut pipe, top) = (pipe_of_id(), ["sep=;\n", "Report\n", "id;v\n"]);
         for line in [&top[..], &["1;a\n"]].concat() {
             assert!(pipe.take_whole().is_none());
             pipe.push(line.as_bytes());

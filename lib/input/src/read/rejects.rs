@@ -11,8 +11,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use quadrat_core::{Error, LoadOption, Result, misread};
 
-use crate::REJECT_MARK;
-use crate::bytes::file::printable;
+use crate::bytes::printable;
+use crate::columns::row_sink::REJECT_MARK;
 
 /// Each header has a file of its own, which stays open.
 const MAX_HEADERS: usize = 100;
@@ -42,7 +42,7 @@ impl Rejects {
         Self { spell, rows: 0, first_cause: None, waiting: Vec::new() }
     }
 
-    pub(crate) fn add(&mut self, header: &str, cause: Error, row: &str) -> Result<()> {
+    pub(super) fn add(&mut self, header: &str, cause: Error, row: &str) -> Result<()> {
         let known = self.waiting.iter().position(|(held, _)| held == header);
         if known.is_none() {
             if self.waiting.len() == MAX_HEADERS {
@@ -91,7 +91,7 @@ impl RejectFiles {
     }
 
     /// Returns the names of the files that got rows. They are UTF-8, and `is_marked` as such if
-    /// the flags of the load would have them read otherwise.
+    /// the options of the load would have them read otherwise.
     pub fn save(&self, rejects: &mut Rejects, is_marked: bool) -> Result<Vec<String>> {
         let (mut files, mut saved_for) = (self.by_header.lock(), self.saved_for.lock());
         let is_repeat = self.load_id.is_some() && *saved_for == self.load_id;

@@ -5,17 +5,22 @@ use arrow_array::types::Int8Type;
 use arrow_array::*;
 use arrow_schema::{DataType as Arrow, Field};
 use quadrat_core::time::Zone;
-use quadrat_core::{DataType, Result};
+use quadrat_core::{DataType, Error, Result};
 
-use super::super::{Converter, Options, Types, normalize};
 use super::{as_time, assert_refused, existing, named, printed};
+use crate::columns::arrow::Converter;
+use crate::{ColumnTypes, Options, normalize};
 
 fn batch(array: impl Array + 'static) -> RecordBatch {
     RecordBatch::try_from_iter([("v", Arc::new(array) as ArrayRef)]).unwrap()
 }
 
+fn stop(cause: Error, _row: &str) -> Result<()> {
+    Err(cause)
+}
+
 fn convert(batch: &RecordBatch, options: &Options) -> Result<String> {
-    Ok(printed(&Converter::new(options, &Types::default()).convert(batch)?, "v"))
+    Ok(printed(&Converter::new(options, &ColumnTypes::default()).convert(batch, &mut stop)?, "v"))
 }
 
 fn decimals(digits: Vec<i128>, scale: i8) -> RecordBatch {
@@ -134,11 +139,11 @@ fn the_table_and_the_flags_guide_arrow_too() {
 
 #[test]
 fn an_epoch_unit_holds_across_batches() {
-    let (options, types) = (as_time(), Types::default());
+    let (options, types) = (as_time(), ColumnTypes::default());
     let mut converter = Converter::new(&options, &types);
-    converter.convert(&batch(Int64Array::from(vec![1_717_243_200]))).unwrap();
+    converter.convert(&batch(Int64Array::from(vec![1_717_243_200])), &mut stop).unwrap();
     let millis = batch(Int64Array::from(vec![1_717_243_200_000]));
-    assert_refused(converter.convert(&millis), &["row 2", "epoch-seconds"]);
+    assert_refused(converter.convert(&millis, &mut stop), &["row 2", "epoch-seconds"]);
 }
 
 #[test]

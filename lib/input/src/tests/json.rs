@@ -1,10 +1,14 @@
 use std::io::Read;
 
 use arrow_array::RecordBatch;
+use encoding_rs::UTF_8;
 use quadrat_core::{MAX_COLUMNS, MAX_VALUE_BYTES, Result};
 
-use super::super::{BATCH_BYTES, Lines, MAX_LINE_BYTES, MAX_NESTING, Options, json_rows};
 use super::{assert_refused, printed};
+use crate::bytes::lines::{Lines, MAX_LINE_BYTES};
+use crate::columns::batch::BATCH_BYTES;
+use crate::columns::names::MAX_NESTING;
+use crate::{Options, json_rows};
 
 fn read(text: impl AsRef<[u8]>) -> Result<Vec<RecordBatch>> {
     let mut batches = Vec::new();
@@ -87,14 +91,24 @@ fn limits_hold_to_the_unit() {
     assert_refused(read(long(MAX_VALUE_BYTES + 1)), &["line 1, column `v`", "1 MiB"]);
 
     let mut endless = std::io::repeat(b'x').take(4 * MAX_LINE_BYTES as u64);
-    assert_refused(Lines::new(&mut endless).next_line(), &["line 1", "16 MiB"]);
+    assert_refused(Lines::new(&mut endless, UTF_8).next_line(), &["line 1", "16 MiB"]);
     assert!(endless.limit() > 2 * MAX_LINE_BYTES as u64);
 }
 
 #[test]
 fn a_line_end_may_span_reads() {
-    let mut lines = Lines::new(b"a\r".chain(&b"\nb\r"[..]).chain(&b"c"[..]));
+    let mut lines = Lines::new(b"a\r".chain(&b"\nb\r"[..]).chain(&b"c"[..]), UTF_8);
     for expected in [Some((1, "a\r\n")), Some((2, "b\r")), Some((3, "c")), None] {
         assert_eq!(lines.next_line(), Ok(expected));
+    }
+}
+
+#[test]
+fn a_line_end_or_a_character_may_span_blocks() {
+    for padding in (128 << 10) - 6..=128 << 10 {
+        let first = "x".repeat(padding) + "€\r\n";
+        let mut lines = Lines::new(first.as_bytes().chain(&b"b\n\xff"[..]), UTF_8);
+        assert_eq!(lines.next_line(), Ok(Some((1, &*first))));
+        assert_refused(lines.next_line(), &["line 3: the bytes are not valid UTF-8"]);
     }
 }

@@ -1,20 +1,23 @@
 use quadrat_core::time::Zone;
 use quadrat_core::{DataType, Result};
 
-use super::super::{Cell, DecimalMark, Options, Place, Rows, Survey, TimeFormat};
 use super::{as_time, assert_refused, existing, named, printed, worded};
+use crate::columns::row_sink::{RawCell, RowSink};
+use crate::columns::survey::Survey;
+use crate::values::syntax::RowPlace;
+use crate::{DecimalMark, Options, TimeFormat};
 
 /// Reads cells, separated by `|`, as the column `v`.
 fn read(cells: &str, options: &Options) -> Result<String> {
-    fn feed(cells: &str, rows: &mut impl Rows) -> Result<()> {
+    fn feed(cells: &str, rows: &mut impl RowSink) -> Result<()> {
         rows.column("v")?;
         for (line, text) in (1..).zip(cells.split('|')) {
-            rows.cell(0, Cell::Bare(text), Place::Line(line))?;
-            rows.end_row()?;
+            let cell = RawCell { column: 0, text, is_string: false };
+            rows.row([cell].into_iter(), RowPlace::Line(line))?;
         }
         Ok(())
     }
-    let mut survey = Survey::of_delimited(options);
+    let mut survey = Survey::new(options, true);
     feed(cells, &mut survey)?;
     let mut column = String::new();
     let mut batcher = survey.batcher(&survey.types()?, |batch| {

@@ -7,17 +7,17 @@ use std::ops::Range;
 
 use jiff::civil::Date;
 use jiff::fmt::strtime::BrokenDownTime;
-use quadrat_core::time::{DATES, DAY_MICROS, TIMESTAMPS};
+use quadrat_core::time::{DATES, DAY_MICROS, TIMESTAMPS, days_of};
 
 use super::number::{Parts, is_digits};
 use super::options::{Basis, Options};
-use super::reading::Flaw;
+use super::syntax::Flaw;
 use super::time_format::{EpochUnit, TimeFormat};
 
 /// The years 1980 to 2099. Within them, a number's size tells its unit.
 const LIKELY_EPOCH_SECONDS: Range<i128> = 315_532_800..4_102_444_800;
 const SECOND_NANOS: i128 = 1_000_000_000;
-const DAY_NANOS: i128 = DAY_MICROS as i128 * 1000;
+pub const DAY_NANOS: i128 = DAY_MICROS as i128 * 1000;
 const MONTHS: [&str; 12] = [
     "january",
     "february",
@@ -36,13 +36,13 @@ const WEEKDAYS: [&str; 7] =
     ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Spelling {
+pub enum Spelling {
     /// The year comes first, as in ISO 8601, or the month has a name.
     Unmistakable,
     /// Three numbers, of which the last is the year in full.
-    YearLast(Order),
+    YearLast(DateOrder),
     /// The year has two digits, and is from 1969 to 2068, as for `%y`.
-    ShortYear(Order),
+    ShortYear(DateOrder),
     /// `YYYYMMDD`, then perhaps hours, minutes and seconds.
     Digits,
     Epoch(EpochUnit),
@@ -52,7 +52,7 @@ pub(crate) enum Spelling {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(clippy::enum_variant_names, reason = "a bare `Day` would not say what it means")]
-pub(crate) enum Order {
+pub enum DateOrder {
     DayFirst,
     MonthFirst,
     YearFirst,
@@ -60,7 +60,7 @@ pub(crate) enum Order {
 
 /// A time as it was written.
 #[derive(PartialEq, Eq)]
-pub(crate) struct Moment {
+pub struct Moment {
     /// Since 1970, on the writer's clock.
     nanos: i128,
     /// There were digits even below a nanosecond.
@@ -125,8 +125,7 @@ impl Moment {
     }
 
     fn on(date: Date) -> Self {
-        const EPOCH: Date = Date::constant(1970, 1, 1);
-        let nanos = i128::from(date.duration_since(EPOCH).as_secs()) * SECOND_NANOS;
+        let nanos = i128::from(days_of(date)) * DAY_NANOS;
         Self { nanos, truncated: false, has_clock: false, offset_seconds: None }
     }
 
@@ -144,7 +143,7 @@ fn date(year: u32, month: u32, day: u32) -> Option<Date> {
 
 fn epoch(text: &str, unit: EpochUnit) -> Option<Moment> {
     let parts = Parts::of(text, Basis::Existing).ok()?;
-    let (magnitude, exact) = parts.scaled(unit.power())?;
+    let (magnitude, exact) = parts.scaled(unit.0.into())?;
     let nanos = if parts.negative { -magnitude } else { magnitude };
     Some(Moment { nanos, truncated: !exact, has_clock: true, offset_seconds: Some(0) })
 }
@@ -245,20 +244,20 @@ impl Cursor<'_> {
 
     fn ordered(
         &mut self,
-        order: Order,
+        order: DateOrder,
         year: fn(&mut Self) -> Option<u32>,
         may_name_month: bool,
     ) -> Option<Date> {
         let number = |cursor: &mut Self| cursor.number(1, 2);
-        let first = if order == Order::YearFirst { year(self) } else { number(self) }?;
+        let first = if order == DateOrder::YearFirst { year(self) } else { number(self) }?;
         let separator = self.any_of(b"-/.")?;
-        let may_be_name = may_name_month && order != Order::MonthFirst;
+        let may_be_name = may_name_month && order != DateOrder::MonthFirst;
         let second = number(self).or_else(|| self.name(&MONTHS).filter(|_| may_be_name))?;
         self.any_of(&[separator])?;
         match order {
-            Order::DayFirst => date(year(self)?, second, first),
-            Order::MonthFirst => date(year(self)?, first, second),
-            Order::YearFirst => date(first, second, number(self)?),
+            DateOrder::DayFirst => date(year(self)?, second, first),
+            DateOrder::MonthFirst => date(year(self)?, first, second),
+            DateOrder::YearFirst => date(first, second, number(self)?),
         }
     }
 

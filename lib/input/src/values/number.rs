@@ -5,18 +5,18 @@
 //! never become one.
 
 use super::options::Basis;
-use super::reading::Flaw;
+use super::syntax::Flaw;
 
 /// Every decimal number of this many digits survives a trip through a float.
-pub(crate) const SAFE_DIGITS: usize = 15;
+pub const SAFE_DIGITS: usize = 15;
 /// Each of these is exactly a float, so dividing by one rounds only once.
-pub(crate) const POWERS_OF_TEN: [f64; 19] = [
+pub const POWERS_OF_TEN: [f64; 19] = [
     1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16,
     1e17, 1e18,
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Notation {
+pub enum Notation {
     /// `1234.5`
     Plain,
     /// `1,234.5`
@@ -59,7 +59,7 @@ impl Notation {
 
 /// Most numbers: at most [`SAFE_DIGITS`] digits, with perhaps a minus sign and a point.
 #[derive(Clone, Copy)]
-pub(crate) struct Short {
+pub struct Short {
     digits: i64,
     negative: bool,
     pub decimals: usize,
@@ -88,7 +88,7 @@ impl Short {
 }
 
 #[inline]
-pub(crate) fn integer(text: &str, basis: Basis) -> Result<i64, Flaw> {
+pub fn integer(text: &str, basis: Basis) -> Result<i64, Flaw> {
     match Short::parse(text) {
         Some(Short { digits, negative, decimals: 0 }) => {
             Ok(if negative { -digits } else { digits })
@@ -99,7 +99,7 @@ pub(crate) fn integer(text: &str, basis: Basis) -> Result<i64, Flaw> {
 
 /// An integer with no plus sign, and no zero in front.
 #[inline]
-pub(crate) fn plain_integer(text: &str) -> Option<i64> {
+pub fn plain_integer(text: &str) -> Option<i64> {
     matches!(text.as_bytes(), [b'1'..=b'9', ..] | [b'-', b'1'..=b'9', ..])
         .then(|| text.parse().ok())?
 }
@@ -121,7 +121,7 @@ fn unusual_integer(text: &str, basis: Basis) -> Result<i64, Flaw> {
 }
 
 #[inline]
-pub(crate) fn float(text: &str, basis: Basis) -> Result<f64, Flaw> {
+pub fn float(text: &str, basis: Basis) -> Result<f64, Flaw> {
     match Short::parse(text) {
         Some(Short { digits, negative, decimals }) => {
             let magnitude = digits as f64 / POWERS_OF_TEN[decimals];
@@ -147,17 +147,17 @@ fn unusual_float(text: &str, basis: Basis) -> Result<f64, Flaw> {
     }
 }
 
-pub(crate) fn is_float_word(text: &str) -> bool {
+pub fn is_float_word(text: &str) -> bool {
     let word = text.strip_prefix(['-', '+']).unwrap_or(text);
     ["nan", "inf", "infinity"].iter().any(|known| known.eq_ignore_ascii_case(word))
 }
 
-pub(crate) fn is_digits(text: &str) -> bool {
+pub fn is_digits(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 /// A decimal number of any length, taken apart.
-pub(crate) struct Parts<'a> {
+pub struct Parts<'a> {
     pub negative: bool,
     whole: &'a str,
     fraction: &'a str,
@@ -232,14 +232,14 @@ impl<'a> Parts<'a> {
 
 /// The float that is exactly `integer`, if there is one.
 #[inline]
-pub(crate) fn exact_float(integer: i64) -> Option<f64> {
+pub fn exact_float(integer: i64) -> Option<f64> {
     let float = integer as f64;
     (float as i128 == i128::from(integer)).then_some(float)
 }
 
 /// The integer that is exactly `float`, if there is one.
 #[inline]
-pub(crate) fn exact_integer(float: f64) -> Option<i64> {
+pub fn exact_integer(float: f64) -> Option<i64> {
     let integer = float as i64;
     (exact_float(integer) == Some(float)).then_some(integer)
 }

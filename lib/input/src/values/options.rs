@@ -2,12 +2,14 @@
 
 use std::str::FromStr;
 
+use encoding_rs::{Encoding, UTF_8};
 use quadrat_core::LoadOption::Type;
 use quadrat_core::time::Zone;
 use quadrat_core::{Column, DataType, Error, Result, invalid, message, misread, same_name, shown};
 
-use crate::TimeFormat;
+use super::time_format::TimeFormat;
 
+/// An option that changes what a file means also belongs in [`crate::digest_of_file`].
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// The table's columns that hold values. Their types guide how input is read.
@@ -22,6 +24,9 @@ pub struct Options {
     /// The zone of times that have no offset; UTC without one.
     pub zone: Option<Zone>,
     pub decimal_mark: Option<DecimalMark>,
+    pub encoding: Option<&'static Encoding>,
+    /// Folders named `key=value` give columns to the files in them.
+    pub reads_folders: bool,
     /// Bad rows are set aside, and have no say in the types.
     pub has_rejects: bool,
 }
@@ -51,9 +56,10 @@ impl FromStr for DecimalMark {
 }
 
 /// Where a column's type comes from. The surer it is, the more spellings it takes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Basis {
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Basis {
     /// From the values alone.
+    #[default]
     Inferred,
     /// From the table: `12.0` is then an integer, and `yes` a boolean.
     Existing,
@@ -61,9 +67,9 @@ pub(crate) enum Basis {
     Named,
 }
 
-/// The options as they bear on one column.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Guide {
+/// What the options say about one column.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Guide {
     pub data_type: Option<DataType>,
     pub basis: Basis,
     pub is_actor: bool,
@@ -74,6 +80,11 @@ impl Guide {
     /// Whether a value may be wrong for the column, which otherwise turns to text to hold it.
     pub fn is_strict(self) -> bool {
         self.is_time || self.data_type.is_some_and(|data_type| data_type != DataType::Text)
+    }
+
+    /// The type in which a column of NULLs travels.
+    pub fn placeholder_type(self) -> DataType {
+        if self.is_time { DataType::Timestamp } else { DataType::Text }
     }
 
     /// Whether a column of integers may turn into one of floats.
@@ -115,6 +126,10 @@ impl Options {
             (None, None) => (None, Basis::Inferred),
         };
         Guide { data_type, basis, is_actor: is(&self.actor), is_time: is(&self.time) }
+    }
+
+    pub(crate) fn text_encoding(&self) -> &'static Encoding {
+        self.encoding.unwrap_or(UTF_8)
     }
 
     #[inline]

@@ -5,40 +5,21 @@ use std::str::FromStr;
 
 use quadrat_core::{Error, Result, invalid};
 
-use super::moment::{Moment, Order, Spelling};
+use super::moment::{DateOrder, Moment, Spelling};
 use super::options::Options;
 
 const SPREADSHEET_DAYS: &str = "spreadsheet-days";
 
+/// A unit of time since 1970, as the power of ten that it is in nanoseconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum EpochUnit {
-    Seconds,
-    Milliseconds,
-    Microseconds,
-    Nanoseconds,
-}
+pub struct EpochUnit(pub(super) u8);
 
 impl EpochUnit {
-    pub(crate) const ALL: [Self; 4] =
-        [Self::Seconds, Self::Milliseconds, Self::Microseconds, Self::Nanoseconds];
+    pub(super) const ALL: [Self; 4] = [Self(9), Self(6), Self(3), Self(0)];
 
     pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Seconds => "epoch-seconds",
-            Self::Milliseconds => "epoch-milliseconds",
-            Self::Microseconds => "epoch-microseconds",
-            Self::Nanoseconds => "epoch-nanoseconds",
-        }
-    }
-
-    /// One unit is ten to this power, in nanoseconds.
-    pub(crate) fn power(self) -> i32 {
-        match self {
-            Self::Seconds => 9,
-            Self::Milliseconds => 6,
-            Self::Microseconds => 3,
-            Self::Nanoseconds => 0,
-        }
+        ["epoch-nanoseconds", "epoch-microseconds", "epoch-milliseconds", "epoch-seconds"]
+            [usize::from(self.0 / 3)]
     }
 }
 
@@ -91,9 +72,9 @@ pub(crate) fn suggested_pattern(example: &str, spelling: Spelling) -> Option<Str
         _ => return None,
     };
     let date = match order {
-        Order::DayFirst => ["%d", "%m", year],
-        Order::MonthFirst => ["%m", "%d", year],
-        Order::YearFirst => [year, "%m", "%d"],
+        DateOrder::DayFirst => ["%d", "%m", year],
+        DateOrder::MonthFirst => ["%m", "%d", year],
+        DateOrder::YearFirst => [year, "%m", "%d"],
     };
     let reads_alike = |pattern: &String| {
         let time_format = Some(TimeFormat::Pattern(pattern.clone()));

@@ -3,12 +3,11 @@
 //! The header is the first row that names the actor, so that no row of data is taken for a title.
 //! The separator is the one under which there is such a row, and the rows below agree with it.
 
-use std::io::Read;
-
 use quadrat_core::{Result, same_name};
 
 use super::records::{Records, Separator};
-use crate::{Lines, is_like_name};
+use crate::bytes::lines::Lines;
+use crate::columns::names::is_like_name;
 
 /// How far into a file the header may be.
 const SAMPLE_LINES: u64 = 200;
@@ -23,7 +22,7 @@ const SEPARATORS: [Separator; 6] = [
     Separator::Gaps,
 ];
 
-pub struct Layout {
+pub struct CsvDialect {
     pub separator: Separator,
     pub header_line: u64,
     /// As written, without its line end.
@@ -34,7 +33,7 @@ pub struct Layout {
 }
 
 /// What matters about a sampled row.
-struct Row {
+struct SampledRow {
     line: u64,
     written: String,
     width: usize,
@@ -53,10 +52,10 @@ struct Fit {
     width: usize,
 }
 
-impl Layout {
+impl CsvDialect {
     /// Without the actor, or where no row names it, the header is the first row that looks like
     /// one. A row with the actor's very name goes before one that spells it otherwise.
-    pub fn find(mut lines: Lines<impl Read>, actor: Option<&str>) -> Result<Self> {
+    pub fn find(mut lines: Lines<'_>, actor: Option<&str>) -> Result<Self> {
         let mut sample = String::new();
         for _ in 0..SAMPLE_LINES {
             let Some((_, text)) = lines.next_line()? else { break };
@@ -84,7 +83,7 @@ impl Layout {
         let is_alike = |name: &str, actor: &str| {
             !name.contains([',', '\t', ';', '|']) && is_like_name(name, actor)
         };
-        let best = best_by(same_name).filter(|layout| layout.names_actor);
+        let best = best_by(same_name).filter(|dialect| dialect.names_actor);
         // If no separator gives a row, reading will say what is wrong with the first.
         Ok(best.or_else(|| best_by(is_alike)).unwrap_or(Self {
             separator: SEPARATORS[0],
@@ -115,10 +114,10 @@ pub fn declared_separator(line: &str) -> Option<Separator> {
 }
 
 /// The sample's rows that this separator can split, and any that names the actor.
-fn rows(sample: &str, separator: Separator, is_actor: impl Fn(&str) -> bool) -> Vec<Row> {
-    let mut lines = Lines::new(sample.as_bytes());
+fn rows(sample: &str, separator: Separator, is_actor: impl Fn(&str) -> bool) -> Vec<SampledRow> {
+    let mut lines = Lines::of_text(sample);
     let mut records = Records::new(&mut lines, separator);
-    let mut rows: Vec<Row> = Vec::new();
+    let mut rows: Vec<SampledRow> = Vec::new();
     while let Ok(Some(record)) = records.next_record() {
         let (line, width) = (record.line, record.width());
         let filled = record.fields().filter(|field| !field.is_empty()).count();
@@ -129,17 +128,17 @@ fn rows(sample: &str, separator: Separator, is_actor: impl Fn(&str) -> bool) -> 
             || declared_separator(record.written).is_some();
         if names_actor || !is_comment && record.flaw.is_none() {
             let written = record.written.trim_end_matches(['\r', '\n']).to_owned();
-            rows.push(Row { line, written, width, filled, names_actor });
+            rows.push(SampledRow { line, written, width, filled, names_actor });
         }
     }
     rows
 }
 
-fn header(rows: &[Row], separator: Separator) -> Option<(&Row, Fit)> {
+fn header(rows: &[SampledRow], separator: Separator) -> Option<(&SampledRow, Fit)> {
     let count = |width: usize| rows.iter().filter(|row| row.width == width).count();
     let usual_width = rows.iter().map(|row| row.width).max_by_key(|&width| count(width))?;
     let fullest = rows.iter().filter(|row| row.width == usual_width).map(|row| row.filled).max()?;
-    let is_full = |row: &Row| {
+    let is_full = |row: &SampledRow| {
         row.width == usual_width && row.filled + 1 >= fullest && row.filled * 2 > fullest
     };
     let header = (rows.iter().find(|row| row.names_actor && is_full(row)))

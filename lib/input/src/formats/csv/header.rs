@@ -2,8 +2,10 @@
 
 use quadrat_core::{Error, Result, invalid, same_name, shown};
 
-use super::records::{Record, Separator};
-use crate::{Names, Options, Rows, is_like_name};
+use super::records::{CsvRecord, Separator};
+use crate::columns::names::{Names, is_like_name};
+use crate::columns::row_sink::RowSink;
+use crate::values::options::Options;
 
 pub struct Header {
     /// As written, up to the last that isn't empty.
@@ -16,7 +18,7 @@ pub struct Header {
 }
 
 impl Header {
-    pub fn new(record: &Record<'_>, separator: Separator) -> Self {
+    pub fn new(record: &CsvRecord<'_>, separator: Separator) -> Self {
         let mut names: Vec<_> = record.fields().map(str::to_owned).collect();
         while names.last().is_some_and(String::is_empty) {
             names.pop();
@@ -30,7 +32,7 @@ impl Header {
     }
 
     /// Announces the columns. Returns notes on those that take another spelling.
-    pub fn announce(&self, options: &Options, rows: &mut impl Rows) -> Result<Vec<String>> {
+    pub fn announce(&self, options: &Options, rows: &mut impl RowSink) -> Result<Vec<String>> {
         // pandas and R leave the name of their index empty.
         let named = |(position, name): (usize, &String)| match name.trim() {
             "" => format!("column_{}", position + 1),
@@ -55,21 +57,16 @@ impl Header {
         Ok(notes)
     }
 
+    /// Says why a row is wider or narrower than the header, if it is.
+    ///
     /// Empty fields past the last name are trailing separators. Where the header has none, they
     /// could as well come of a stray separator that has shifted the row.
     #[inline]
-    pub fn check_width(&self, record: &Record<'_>) -> Result<()> {
-        let named = self.names.len();
-        if record.width() == named
-            || record.width() == self.width && record.fields().skip(named).all(str::is_empty)
-        {
-            return Ok(());
-        }
-        Err(self.ragged(record))
-    }
-
-    fn ragged(&self, record: &Record<'_>) -> Error {
+    pub fn ragged(&self, record: &CsvRecord<'_>) -> Option<Error> {
         let (line, found, named) = (record.line, record.width(), self.names.len());
+        if found == named || found == self.width && record.fields().skip(named).all(str::is_empty) {
+            return None;
+        }
         let way_out = match self.names.get(found) {
             Some(missing) => {
                 format!("it ends before column {}; complete or remove it", shown(missing))
@@ -77,16 +74,17 @@ impl Header {
             None => "put quotes around a value with the separator in it, or name every column"
                 .to_owned(),
         };
-        invalid!(
+        Some(invalid!(
             "line {line}: the header names {named} columns, separated by {}, but this row has \
              {found}; {way_out}",
             self.separator.described()
-        )
+        ))
     }
 
-    /// As happens when files are joined end to end. In another order, it is an error.
+    /// Files that are joined end to end repeat the header, with its byte-order mark if it has one.
+    /// A repeat in another order is an error.
     #[inline]
-    pub fn is_repeated_by(&self, record: &Record<'_>) -> Result<bool> {
+    pub fn is_repeated_by(&self, record: &CsvRecord<'_>) -> Result<bool> {
         if self.names.len() < 2 || !record.fields().all(|field| self.initials[initial(field)]) {
             return Ok(false);
         }

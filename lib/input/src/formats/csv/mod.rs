@@ -4,27 +4,29 @@ pub mod dialect;
 mod header;
 pub mod records;
 
-use std::io::Read;
-
 use quadrat_core::Result;
 
-use self::dialect::{Layout, declared_separator};
+use self::dialect::{CsvDialect, declared_separator};
 use self::header::Header;
-use self::records::{Record, Records};
-use crate::{Cell, Lines, Options, Place, Rows};
+use self::records::{CsvRecord, Records};
+use crate::bytes::lines::Lines;
+use crate::columns::row_sink::{RawCell, Reject, RowSink};
+use crate::values::options::Options;
+use crate::values::syntax::RowPlace;
 
 /// How many lines are read one by one before skimming is tried. It doubles while that fails.
 const FIRST_PAUSE_LINES: u64 = 4096;
 
 /// Returns what the user should know about lines that are not plain rows.
 pub fn read(
-    mut lines: Lines<impl Read>,
-    layout: &Layout,
+    mut lines: Lines<'_>,
+    dialect: &CsvDialect,
     options: &Options,
-    rows: &mut impl Rows,
+    rows: &mut impl RowSink,
+    reject: Reject<'_>,
 ) -> Result<Vec<String>> {
-    let Layout { separator, header_line, .. } = *layout;
-    let header_number = header_line + lines.earlier();
+    let CsvDialect { separator, header_line, .. } = *dialect;
+    let header_number = header_line + lines.number;
     let mut records = Records::new(&mut lines, separator);
     let mut has_title = false;
     let header = loop {
@@ -32,7 +34,7 @@ pub fn read(
             Some(record) if record.line < header_number => {
                 has_title |= declared_separator(record.written).is_none();
             }
-            Some(Record { flaw: Some(flaw), .. }) => return Err(flaw),
+            Some(CsvRecord { flaw: Some(flaw), .. }) => return Err(flaw),
             Some(record) => break Header::new(&record, separator),
             None => return Ok(Vec::new()),
         }
@@ -45,14 +47,14 @@ pub fn read(
 
     let mut body = Body { header: &header, oddities: Oddities::default(), has_rows: false };
     let mut pause = FIRST_PAUSE_LINES;
-    while body.read(&mut records, rows, pause)? {
+    while body.read(&mut records, rows, reject, pause)? {
         // Soon the types are settled, and other threads can check that the rows still fit them.
         // A part that ends within quotes fails, so each that is skipped began with a row.
         let Some(survey) = rows.survey() else { continue };
         let skipped = records.lines.skim(|part| {
             survey.is_unchanged_by(|survey| {
-                let mut trial = body.clone();
-                trial.read(&mut Records::new(part, separator), survey, u64::MAX).is_ok()
+                let (mut trial, records) = (body.clone(), &mut Records::new(part, separator));
+                trial.read(records, survey, &mut |cause, _| Err(cause), u64::MAX).is_ok()
                     && trial.oddities == body.oddities
             })
         })?;
@@ -74,8 +76,9 @@ impl Body<'_> {
     /// Reads up to `count` records. Returns whether there may be more.
     fn read(
         &mut self,
-        records: &mut Records<'_, impl Read>,
-        rows: &mut impl Rows,
+        records: &mut Records<'_, '_>,
+        rows: &mut impl RowSink,
+        reject: Reject<'_>,
         count: u64,
     ) -> Result<bool> {
         for _ in 0..count {
@@ -84,24 +87,20 @@ impl Body<'_> {
                 self.oddities.rule_line = Some(record.line);
                 continue;
             }
-            let flaw = record.flaw.take();
-            if let Some(flaw) = flaw.or_else(|| self.header.check_width(&record).err()) {
-                rows.bad_row(flaw, record.written)?;
+            if let Some(flaw) = record.flaw.take().or_else(|| self.header.ragged(&record)) {
+                reject(flaw, record.written)?;
                 continue;
             }
             if self.header.is_repeated_by(&record)? {
                 self.oddities.repeated_line.get_or_insert(record.line);
                 continue;
             }
-            for (column, text) in record.fields().enumerate().filter(|(_, text)| !text.is_empty()) {
-                rows.cell(column, Cell::Bare(text), Place::Line(record.line))?;
+            let filled = record.fields().enumerate().filter(|(_, text)| !text.is_empty());
+            let cells = filled.map(|(column, text)| RawCell { column, text, is_string: false });
+            match rows.row(cells, RowPlace::Line(record.line))? {
+                Some(cause) => reject(cause, record.written)?,
+                None => self.oddities.totals_line = is_like_totals(&record).then_some(record.line),
             }
-            if let Err(cause) = rows.check_row() {
-                rows.bad_row(cause, record.written)?;
-                continue;
-            }
-            rows.end_row()?;
-            self.oddities.totals_line = is_like_totals(&record).then_some(record.line);
         }
         Ok(true)
     }
@@ -130,13 +129,13 @@ impl Oddities {
 }
 
 /// Database shells draw a line of dashes below their headers.
-fn is_rule(record: &Record<'_>) -> bool {
+fn is_rule(record: &CsvRecord<'_>) -> bool {
     let is_drawn = |field: &str| field.contains('-') && field.chars().all(|c| "-+ ".contains(c));
     record.written.contains("---") && record.fields().all(is_drawn)
 }
 
 #[inline]
-fn is_like_totals(record: &Record<'_>) -> bool {
+fn is_like_totals(record: &CsvRecord<'_>) -> bool {
     let first = record.fields().next().unwrap_or_default();
     ["total", "totals", "grand total", "sum"].iter().any(|word| word.eq_ignore_ascii_case(first))
 }

@@ -3,12 +3,12 @@
 //! The `csv` crate can't serve here: it takes an unclosed quote for one long field, has no limit
 //! on a record's size, and doesn't say which fields were quoted and so keep their spaces.
 
-use std::io::Read;
 use std::ops::Range;
 
 use quadrat_core::{Error, MAX_COLUMNS, MAX_VALUE_BYTES, Result, invalid};
 
-use crate::{Lines, MAX_LINE_BYTES, is_reject_note};
+use crate::bytes::lines::{Lines, MAX_LINE_BYTES};
+use crate::columns::row_sink::is_reject_note;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Separator {
@@ -54,8 +54,10 @@ impl Separator {
     }
 }
 
-pub struct Records<'a, R> {
-    pub lines: &'a mut Lines<R>,
+pub struct Records<'a, 'b> {
+    pub lines: &'a mut Lines<'b>,
+    /// The text ended within a quoted field. In a pipe, the rest may still come.
+    pub ends_in_quotes: bool,
     separator: Separator,
     /// The record as written, then those of its fields that had to be rewritten.
     text: String,
@@ -64,7 +66,7 @@ pub struct Records<'a, R> {
     escaped: Vec<usize>,
 }
 
-pub struct Record<'a> {
+pub struct CsvRecord<'a> {
     /// Where it starts.
     pub line: u64,
     /// With its line end.
@@ -75,7 +77,7 @@ pub struct Record<'a> {
     fields: &'a [Range<usize>],
 }
 
-impl<'a> Record<'a> {
+impl<'a> CsvRecord<'a> {
     #[inline]
     pub fn fields(&self) -> impl ExactSizeIterator<Item = &'a str> + Clone + use<'a> {
         let text = self.text;
@@ -87,14 +89,15 @@ impl<'a> Record<'a> {
     }
 }
 
-impl<'a, R: Read> Records<'a, R> {
-    pub fn new(lines: &'a mut Lines<R>, separator: Separator) -> Self {
-        Self { lines, separator, text: String::new(), fields: Vec::new(), escaped: Vec::new() }
+impl<'a, 'b> Records<'a, 'b> {
+    pub fn new(lines: &'a mut Lines<'b>, separator: Separator) -> Self {
+        let (text, fields, escaped) = Default::default();
+        Self { lines, ends_in_quotes: false, separator, text, fields, escaped }
     }
 
     /// The next record that has anything in it.
     #[inline]
-    pub fn next_record(&mut self) -> Result<Option<Record<'_>>> {
+    pub fn next_record(&mut self) -> Result<Option<CsvRecord<'_>>> {
         loop {
             let Some((line, text)) = self.lines.next_line()? else { return Ok(None) };
             if is_reject_note(text) {
@@ -118,7 +121,13 @@ impl<'a, R: Read> Records<'a, R> {
                 self.text.push_str(&unescaped);
             }
             let (text, fields) = (&self.text, &self.fields);
-            return Ok(Some(Record { line, written: &text[..written_bytes], flaw, text, fields }));
+            return Ok(Some(CsvRecord {
+                line,
+                written: &text[..written_bytes],
+                flaw,
+                text,
+                fields,
+            }));
         }
     }
 
@@ -182,7 +191,8 @@ impl<'a, R: Read> Records<'a, R> {
                 let bytes = self.text.as_bytes();
                 at = skip(bytes, end + 1, |byte| !is_aligned && is_padding(byte));
                 if separator.field_end(bytes, at) > at {
-                    return Ok(Some(stray_quote(line, self.fields.len())));
+                    let stray = "text follows the closing quote, so a quote is missing or stray;";
+                    return Ok(Some(misquoted(line, self.fields.len(), stray)));
                 }
             } else {
                 at = separator.field_end(bytes, at);
@@ -198,6 +208,9 @@ impl<'a, R: Read> Records<'a, R> {
     /// Finds the end of the quoted field whose text is from `start`, over as many lines as it has.
     fn closing_quote(&mut self, start: usize, line: u64) -> Result<usize> {
         let (field, mut at) = (self.fields.len(), start);
+        let unclosed = |when| {
+            misquoted(line, field + 1, &format!("the quote is not closed {when}; close it, and"))
+        };
         loop {
             let bytes = self.text.as_bytes();
             at = skip(bytes, at, |byte| byte != b'"');
@@ -211,15 +224,14 @@ impl<'a, R: Read> Records<'a, R> {
                 [b'"', ..] => return Ok(at),
                 // Every byte of a value may be a doubled quote.
                 _ if at - start > 2 * MAX_VALUE_BYTES || at > MAX_LINE_BYTES => {
-                    return Err(unclosed(
-                        line,
-                        field + 1,
-                        "within the limits on a value and a row",
-                    ));
+                    return Err(unclosed("within the limits on a value and a row"));
                 }
                 _ => match self.lines.next_line()? {
                     Some((_, more)) => self.text.push_str(more),
-                    None => return Err(unclosed(line, field + 1, "before the file ends")),
+                    None => {
+                        self.ends_in_quotes = true;
+                        return Err(unclosed("before the file ends"));
+                    }
                 },
             }
         }
@@ -249,16 +261,6 @@ fn skip(bytes: &[u8], from: usize, is_skipped: impl Fn(u8) -> bool) -> usize {
     from + rest.iter().position(|&byte| !is_skipped(byte)).unwrap_or(rest.len())
 }
 
-fn unclosed(line: u64, column: usize, when: &str) -> Error {
-    invalid!(
-        "line {line}, field {column}: the quote is not closed {when}; close it, and write a quote \
-         within quotes as \"\""
-    )
-}
-
-fn stray_quote(line: u64, column: usize) -> Error {
-    invalid!(
-        "line {line}, field {column}: text follows the closing quote, so a quote is missing or \
-         stray; write a quote within quotes as \"\""
-    )
+fn misquoted(line: u64, field: usize, fault: &str) -> Error {
+    invalid!("line {line}, field {field}: {fault} write a quote within quotes as \"\"")
 }

@@ -1,60 +1,52 @@
 //! Cuts JSON that isn't one object to a line into its rows: the items of an array, or objects that
 //! are spread over lines. Memory holds one item, however long the array.
 
-use std::io::Read;
-
 use quadrat_core::{Result, invalid, shown};
 
-use crate::{Lines, MAX_LINE_BYTES, Place};
+use crate::bytes::lines::{Lines, MAX_LINE_BYTES, count_lines};
+use crate::values::syntax::RowPlace;
 
-pub(crate) struct Items<R> {
-    text: Lines<R>,
-    line: u64,
-    after_cr: bool,
+pub struct Items<'a> {
+    text: Lines<'a>,
     item: u64,
     in_array: bool,
 }
 
-impl<R: Read> Items<R> {
-    pub fn new(text: Lines<R>) -> Self {
-        Self { text, line: 1, after_cr: false, item: 0, in_array: false }
+impl<'a> Items<'a> {
+    pub fn new(text: Lines<'a>) -> Self {
+        Self { text, item: 0, in_array: false }
     }
 
-    pub fn next_item(&mut self) -> Result<Option<(Place, &str)>> {
-        const MARK: &[u8] = "\u{feff}".as_bytes();
+    pub fn next_item(&mut self) -> Result<Option<(RowPlace, &str)>> {
         loop {
-            while self.text.pending().len() < MARK.len() && self.text.read_more()? {}
-            let length = match *self.text.pending() {
+            while self.text.pending().len() < 2 && self.text.read_more()? {}
+            match *self.text.pending() {
                 [] if self.in_array => {
-                    let line = self.line;
                     return Err(invalid!(
-                        "line {line}: the array is not closed, so the file is cut short or a \
-                         bracket is missing"
+                        "line {}: the array is not closed, so the file is cut short or a bracket \
+                         is missing",
+                        self.text.number + 1
                     ));
                 }
                 [] => return Ok(None),
                 [bracket @ (b'[' | b']'), ..] if self.in_array == (bracket == b']') => {
                     self.in_array = !self.in_array;
-                    1
+                    self.text.take(1, 0)
                 }
-                [byte @ (b' ' | b'\t' | b'\r' | b'\n' | b','), ..] => {
-                    self.count_line(byte);
-                    1
-                }
-                ref rest if rest.starts_with(MARK) => MARK.len(),
+                [b' ' | b'\t' | b',', ..] | [b'\r', b'\n', ..] => self.text.take(1, 0),
+                [b'\r' | b'\n', ..] => self.text.take(1, 1),
                 _ => break,
             };
-            self.text.take(length, self.line)?;
         }
         self.item += 1;
-        let (line, item) = (self.line, self.item);
-        let place = Place::Item { line, item };
+        let place = RowPlace::Item { line: self.text.number + 1, item: self.item };
         let length = self.item_length(place)?;
-        Ok(Some((place, self.text.take(length, line)?)))
+        Ok(Some((place, self.text.take(length, count_lines(&self.text.pending()[..length])))))
     }
 
-    /// Follows only brackets and strings. The item's parser checks the rest.
-    fn item_length(&mut self, place: Place) -> Result<usize> {
+    /// Follows only brackets and strings. A parser could not find the end of a malformed item, and
+    /// such an item may be set aside.
+    fn item_length(&mut self, place: RowPlace) -> Result<usize> {
         let (mut at, mut depth, mut in_string, mut is_escaped) = (0, 0_usize, false, false);
         loop {
             if at > MAX_LINE_BYTES {
@@ -64,7 +56,8 @@ impl<R: Read> Items<R> {
                     MAX_LINE_BYTES >> 20
                 ));
             }
-            if at == self.text.pending().len() && !self.text.read_more()? {
+            while at == self.text.pending().len() && self.text.read_more()? {}
+            if at == self.text.pending().len() {
                 if depth == 0 && !in_string {
                     return Ok(at);
                 }
@@ -80,7 +73,7 @@ impl<R: Read> Items<R> {
                     return Err(invalid!(
                         "line {}: a string is not closed on its line; close it, and write a line \
                          break within it as \\n",
-                        self.line
+                        self.text.number + count_lines(&self.text.pending()[..at]) + 1
                     ));
                 }
                 _ if is_escaped => is_escaped = false,
@@ -93,14 +86,7 @@ impl<R: Read> Items<R> {
                 b'}' | b']' => depth -= 1,
                 _ => {}
             }
-            self.count_line(byte);
             at += 1;
         }
-    }
-
-    #[inline]
-    fn count_line(&mut self, byte: u8) {
-        self.line += u64::from(byte == b'\r' || byte == b'\n' && !self.after_cr);
-        self.after_cr = byte == b'\r';
     }
 }

@@ -6,7 +6,7 @@ use parquet::data_type::{Int96, Int96Type};
 use parquet::file::writer::SerializedFileWriter;
 
 use super::*;
-use crate::BATCH_BYTES;
+use crate::columns::batch::BATCH_BYTES;
 
 #[test]
 fn a_parquet_dictionary_is_spelled_out_in_small_batches() {

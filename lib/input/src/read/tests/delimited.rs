@@ -4,11 +4,11 @@ use super::*;
 
 fn notes(text: &str) -> Vec<String> {
     let (settings, (_file, source)) = (settings(), saved(text));
-    let input = Input::survey(&source, &settings).unwrap();
+    let input = SurveyedFile::new(&source, &settings, &|_| {}).unwrap();
     notes_of(&input)
 }
 
-fn notes_of(input: &Input<'_>) -> Vec<String> {
+fn notes_of(input: &SurveyedFile<'_>) -> Vec<String> {
     input.notes(&input.types).iter().map(|note| note.spelled(flag)).collect()
 }
 
@@ -70,7 +70,8 @@ fn skimming_misses_no_row_that_matters() {
     let survey = |late: &str| {
         let text = format!("id,v,w\n{}{late}{}", rows(15_000), rows(9000));
         let (settings, (_file, source)) = (settings(), saved(text));
-        Input::survey(&source, &settings).map(|it| (it.types.of("v"), notes_of(&it).concat()))
+        SurveyedFile::new(&source, &settings, &|_| {})
+            .map(|it| (it.types.of("v"), notes_of(&it).concat()))
     };
     for (late, data_type, remark) in [
         ("1,2.5,x\n", DataType::Float, ""),

@@ -9,33 +9,31 @@ use arrow_array::types::{Float64Type, Int64Type};
 use arrow_ipc::CompressionType;
 use arrow_ipc::writer::{FileWriter, IpcWriteOptions, StreamWriter};
 use flate2::write::GzEncoder;
-use indicatif::ProgressBar;
 use parquet::arrow::ArrowWriter;
 use quadrat_core::Result;
 use tempfile::NamedTempFile;
 
-use super::{Input, Rejects, Settings, Source};
-use crate::Options;
+use super::file::SurveyedFile;
 use crate::tests::{flag, worded};
+use crate::{InputFile, Options, Rejects};
 
 const CLEAN: &str = "id,name,amount\n1,Zoé,1.5\n2,\"a, \"\"b\"\"\",20\n";
 
-fn settings() -> Settings {
-    let options = Options { actor: Some("id".into()), ..Options::default() };
-    Settings { options, encoding: None, reads_folders: false, progress: ProgressBar::hidden() }
+fn settings() -> Options {
+    Options { actor: Some("id".into()), ..Options::default() }
 }
 
-fn saved(bytes: impl AsRef<[u8]>) -> (NamedTempFile, Source) {
+fn saved(bytes: impl AsRef<[u8]>) -> (NamedTempFile, InputFile) {
     let mut file = NamedTempFile::new().unwrap();
     file.write_all(bytes.as_ref()).unwrap();
-    let source = Source::open(file.path(), &ProgressBar::hidden()).unwrap();
+    let source = InputFile::open(file.path(), &|_| {}).unwrap();
     (file, source)
 }
 
-fn batches(source: &Source, settings: &Settings) -> Result<Vec<RecordBatch>> {
-    let input = Input::survey(source, settings)?;
+fn batches(source: &InputFile, options: &Options) -> Result<Vec<RecordBatch>> {
+    let input = SurveyedFile::new(source, options, &|_| {})?;
     let mut batches = Vec::new();
-    input.read(&input.types, &mut Rejects::new(flag), |batch| {
+    input.read(&input.types, &mut Rejects::new(flag), &|_| {}, |batch| {
         batches.push(batch);
         Ok(())
     })?;
@@ -175,10 +173,24 @@ fn a_bad_file_is_refused_with_its_cause() {
 
 #[test]
 fn an_encoding_is_named_and_never_guessed() {
-    let western = Settings { encoding: Some(encoding_rs::WINDOWS_1252), ..settings() };
+    let western = Options { encoding: Some(encoding_rs::WINDOWS_1252), ..settings() };
     let decoded = batches(&saved(b"id\nZo\xe9\n").1, &western).unwrap();
     assert_eq!(texts(&decoded[0], 0), [Some("Zoé")]);
     assert_eq!(texts(&read("id\n\u{fffd}\n").unwrap()[0], 0), [Some("\u{fffd}")]);
+    let wide = Vec::from_iter("\u{feff}id\n\u{fffd}\n".encode_utf16().flat_map(u16::to_be_bytes));
+    assert_eq!(texts(&batches(&saved(wide).1, &western).unwrap()[0], 0), [Some("\u{fffd}")]);
+}
+
+#[test]
+fn a_file_of_another_kind_is_told_so() {
+    // Past their marks, compressed files and most PDFs are as good as random.
+    let mut noise = [0; 2000];
+    blake3::Hasher::new().finalize_xof().fill(&mut noise);
+    for mark in [&b"PK\x03\x04"[..], b"BZh91AY&SY\n", b"%PDF-1.7\n", b"SQLite format 3\0"] {
+        let message = worded(read([mark, &noise].concat()).unwrap_err());
+        assert!(message.contains("it is not CSV, JSON, Parquet or Arrow"), "{message}");
+    }
+    assert_eq!(texts(&read("id\n\x1b\x01\n").unwrap()[0], 0), [Some("\x1b\x01")]);
 }
 
 #[test]

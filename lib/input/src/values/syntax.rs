@@ -1,18 +1,18 @@
-//! The ways to read a column of text, and why a value may not fit one.
+//! The ways in which a column of text may be written, and why a value may not fit one.
 
 use std::fmt;
 
 use quadrat_core::LoadOption::{self, Null};
 use quadrat_core::{DataType, Error, Message, message, shown};
 
-use super::moment::{Moment, Order, Spelling};
+use super::moment::{DateOrder, Moment, Spelling};
 use super::number::{self, Notation};
 use super::options::{Basis, DecimalMark, Guide, Options};
 use super::time_format::{EpochUnit, TimeFormat};
 
 /// A type other than text, and how its values are spelled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Reading {
+pub enum Syntax {
     Boolean,
     Integer(Notation),
     Float(Notation),
@@ -20,9 +20,9 @@ pub(crate) enum Reading {
     Timestamp(Spelling),
 }
 
-/// Why a reading doesn't fit a value.
+/// Why a syntax doesn't fit a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Flaw {
+pub enum Flaw {
     Unlike,
     LeadingZero,
     Fraction,
@@ -33,11 +33,11 @@ pub(crate) enum Flaw {
     OutOfRange,
 }
 
-impl Reading {
-    /// The readings worth trying on a column, the likeliest first.
-    pub fn candidates(guide: Guide, options: &Options, is_delimited: bool) -> Vec<Self> {
+impl Syntax {
+    /// The syntaxes worth trying on a column, the likeliest first.
+    pub fn candidates(guide: Guide, options: &Options, is_csv: bool) -> Vec<Self> {
         let notations: &[Notation] = match options.decimal_mark {
-            _ if !is_delimited || guide.is_actor => &[Notation::Plain],
+            _ if !is_csv || guide.is_actor => &[Notation::Plain],
             Some(DecimalMark::Comma) => &[Notation::Comma],
             Some(DecimalMark::Point) => &[Notation::Plain, Notation::Grouped],
             None => &[Notation::Plain, Notation::Grouped, Notation::Comma],
@@ -49,10 +49,10 @@ impl Reading {
         let mut spellings = Vec::from_iter(given.map(|_| Spelling::Given));
         if !guide.is_time || spellings.is_empty() {
             spellings.push(Spelling::Unmistakable);
-            spellings.extend([Order::DayFirst, Order::MonthFirst].map(Spelling::YearLast));
+            spellings.extend([DateOrder::DayFirst, DateOrder::MonthFirst].map(Spelling::YearLast));
             // Only an event is sure to be recent. Other dates, such as births, need their century.
             if guide.is_time {
-                let orders = [Order::DayFirst, Order::MonthFirst, Order::YearFirst];
+                let orders = [DateOrder::DayFirst, DateOrder::MonthFirst, DateOrder::YearFirst];
                 spellings.extend(orders.map(Spelling::ShortYear));
             }
             if is_known {
@@ -62,7 +62,7 @@ impl Reading {
         }
         let numbers = notations.iter().flat_map(|&n| [Self::Integer(n), Self::Float(n)]);
         let times = spellings.into_iter().flat_map(|s| [Self::Date(s), Self::Timestamp(s)]);
-        let is_wanted = |reading: &Self| match (guide.data_type, reading.data_type()) {
+        let is_wanted = |syntax: &Self| match (guide.data_type, syntax.data_type()) {
             (Some(wanted), found) => found == wanted || guide.may_widen() && found.is_number(),
             (None, found) => !guide.is_time || found.is_time(),
         };
@@ -93,7 +93,7 @@ impl Reading {
         }
     }
 
-    /// Whether both readings take some of the same values, and give them different meanings.
+    /// Whether both syntaxes take some of the same values, and give them different meanings.
     pub fn contradicts(self, other: Self) -> bool {
         if let Some((left, right)) = self.notation().zip(other.notation()) {
             return (left == Notation::Comma) != (right == Notation::Comma);
@@ -107,7 +107,7 @@ impl Reading {
         }
     }
 
-    /// The value in 64 bits: a float's own, or the number that stands for any other type.
+    /// The value in 64 bits: the bits of a float, or the number that stands for any other type.
     #[inline]
     pub fn parse(
         self,
@@ -143,14 +143,14 @@ fn boolean(text: &str, basis: Basis) -> Result<bool, Flaw> {
 }
 
 /// What databases, spreadsheets, R and pandas write for a missing value.
-pub(crate) fn is_null_word(text: &str) -> bool {
+pub fn is_null_word(text: &str) -> bool {
     const WORDS: [&str; 9] = ["na", "n/a", "#n/a", "<na>", "nat", "null", "none", "nil", "\\n"];
     text.len() <= 4 && WORDS.iter().any(|word| word.eq_ignore_ascii_case(text))
 }
 
 /// Where a value stands in its input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Place {
+pub enum RowPlace {
     Line(u64),
     /// In a JSON array, which may be all on one line.
     Item {
@@ -162,13 +162,13 @@ pub enum Place {
     Folder,
 }
 
-impl Place {
-    pub(crate) fn in_column(self, name: &str) -> String {
+impl RowPlace {
+    pub fn in_column(self, name: &str) -> String {
         format!("{self}, column {}", shown(name))
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for RowPlace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Line(line) => write!(f, "line {line}"),
@@ -179,15 +179,15 @@ impl fmt::Display for Place {
     }
 }
 
-/// A value that a reading doesn't fit.
+/// A value that a syntax doesn't fit.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Misfit {
-    pub reading: Reading,
+pub struct Misfit {
+    pub syntax: Syntax,
     pub flaw: Flaw,
-    pub place: Place,
+    pub place: RowPlace,
     /// As [`shown`].
     pub value: String,
-    /// The reading did fit the values before this one.
+    /// The syntax did fit the values before this one.
     pub follows_others: bool,
 }
 
@@ -197,14 +197,14 @@ impl Misfit {
     }
 
     pub fn message(&self, name: &str, guide: Guide) -> Message {
-        let data_type = self.reading.data_type();
+        let data_type = self.syntax.data_type();
         let (consent, text) = (type_option(name, data_type), type_option(name, DataType::Text));
         let as_text = match guide.basis {
             _ if guide.is_time => message!("mend it, or give {} if it stands for no time", Null),
             Basis::Existing => message!("to keep it, load into a new table with {}", text),
             _ => message!("{} keeps it as written", text),
         };
-        let cause = match (self.flaw, self.reading.spelling()) {
+        let cause = match (self.flaw, self.syntax.spelling()) {
             (Flaw::Unlike, Some(spelling)) => self.unlike_time(spelling),
             (Flaw::Unlike, None) => {
                 let kind = if data_type.is_number() { "a number" } else { "true or false" };
@@ -259,11 +259,11 @@ impl Misfit {
                 return message!("{}; give {}, or {}", unknown, format, null);
             }
             Spelling::Unmistakable => "dates with the year first or a month's name",
-            Spelling::YearLast(Order::DayFirst) => "dates with the day first",
+            Spelling::YearLast(DateOrder::DayFirst) => "dates with the day first",
             Spelling::YearLast(_) => "dates with the month first",
-            Spelling::ShortYear(Order::DayFirst) => "dates as DD/MM/YY",
-            Spelling::ShortYear(Order::MonthFirst) => "dates as MM/DD/YY",
-            Spelling::ShortYear(Order::YearFirst) => "dates as YY/MM/DD",
+            Spelling::ShortYear(DateOrder::DayFirst) => "dates as DD/MM/YY",
+            Spelling::ShortYear(DateOrder::MonthFirst) => "dates as MM/DD/YY",
+            Spelling::ShortYear(DateOrder::YearFirst) => "dates as YY/MM/DD",
             Spelling::Digits => "dates as YYYYMMDD",
             Spelling::Epoch(unit) => unit.name(),
         };
@@ -273,6 +273,6 @@ impl Misfit {
 }
 
 /// The option that gives a column this type.
-pub(crate) fn type_option(name: &str, data_type: DataType) -> Message {
+pub fn type_option(name: &str, data_type: DataType) -> Message {
     LoadOption::Type.with(format_args!("{name}={data_type}"))
 }

@@ -1,0 +1,115 @@
+//! Reads one file in two passes, in bounded memory.
+//!
+//! [`SurveyedFile::new`] finds its format, columns and types. [`SurveyedFile::read`] then converts
+//! it, to types that all the files of the load share.
+
+use arrow_array::RecordBatch;
+use quadrat_core::{Error, Message, Result, message, shown};
+
+use super::partition::FolderColumns;
+use super::rejects::Rejects;
+use crate::bytes::file::{InputFile, OnRead};
+use crate::columns::survey::{ColumnTypes, Survey};
+use crate::formats::csv::dialect::CsvDialect;
+use crate::formats::csv::records::Separator;
+use crate::formats::{FileFormat, TextFormat};
+use crate::values::options::Options;
+
+pub struct SurveyedFile<'a> {
+    pub file: &'a InputFile,
+    /// What this file asks for on its own.
+    pub types: ColumnTypes,
+    /// It has not even a header, whatever columns its folders give it.
+    pub is_empty: bool,
+    pub(super) format: FileFormat,
+    options: &'a Options,
+    /// A columnar format has types of its own, and leaves this empty.
+    survey: Survey<'a>,
+    folders: FolderColumns<'a>,
+    notes: Vec<String>,
+}
+
+impl<'a> SurveyedFile<'a> {
+    pub(super) fn new(file: &'a InputFile, options: &'a Options, on_read: OnRead) -> Result<Self> {
+        let format = FileFormat::of_file(file, options)?;
+        let mut survey = Survey::new(options, format.dialect().is_some());
+        let (mut notes, mut types) = match &format {
+            FileFormat::Text(text) => {
+                // The second pass meets the same bad rows, and keeps them.
+                let skip = &mut |cause, _: &str| options.has_rejects.then_some(()).ok_or(cause);
+                let lines = file.lines(options.text_encoding(), on_read)?;
+                (text.read(lines, options, &mut survey, skip)?, survey.types()?)
+            }
+            FileFormat::Columnar(columnar) => {
+                on_read(file.bytes);
+                (Vec::new(), (columnar.open)(file, options, &|_| {})?.types(options)?)
+            }
+        };
+
+        let partitions = file.partitions.iter().filter(|_| options.reads_folders);
+        let (shadowed, added): (Vec<_>, _) = partitions.partition(|it| types.contains(&it.key));
+        notes.extend(shadowed.iter().map(|it| {
+            format!("column {} is read from the file, not its folder's name", shown(&it.key))
+        }));
+        let (folders, is_empty) = (FolderColumns::new(added, options)?, types.is_empty());
+        types.merge(&folders.survey.types()?);
+        Ok(Self { file, types, is_empty, format, options, survey, folders, notes })
+    }
+
+    /// Whether the file lists its columns. In JSON, any key may be left out.
+    pub(super) fn has_header(&self) -> bool {
+        !matches!(self.format, FileFormat::Text(TextFormat::Json(_)))
+    }
+
+    /// What the user may not expect of reading the file as `types`.
+    pub(super) fn notes(&self, types: &ColumnTypes) -> Vec<Message> {
+        let mut notes = Vec::from_iter(self.notes.iter().map(|note| message!("{}", note)));
+        notes.extend(self.survey.notes(types));
+        match self.format.dialect() {
+            Some(CsvDialect { is_doubtful: true, .. }) => notes.push(message!(
+                "its single spaces could be within values or between them; the columns are read \
+                 as {}. If that is wrong, save it with tabs or commas",
+                Vec::from_iter(self.types.names().map(shown)).join(", ")
+            )),
+            // Spreadsheets separate by semicolons where the comma marks decimals.
+            Some(CsvDialect { separator: Separator::Byte(b';'), .. }) => {
+                notes.extend(self.survey.notes_on_points(types));
+            }
+            _ => {}
+        }
+        notes
+    }
+
+    /// Fails, after the last batch, if the file is no longer the one that was digested.
+    pub fn read(
+        &self,
+        types: &ColumnTypes,
+        rejects: &mut Rejects,
+        on_read: OnRead,
+        mut sink: impl FnMut(RecordBatch) -> Result<()>,
+    ) -> Result<()> {
+        let Self { file, options, .. } = *self;
+        let reject = &mut |cause: Error, row: &str| {
+            if !options.has_rejects {
+                return Err(cause);
+            }
+            let (header, row) = self.folders.added_to(self.format.dialect(), row);
+            rejects.add(&header, cause.context(&file.name), &row)
+        };
+        let read = self.folders.row(types).and_then(|constants| {
+            let sink = |batch| sink(FolderColumns::append(batch, &constants)?);
+            match &self.format {
+                FileFormat::Text(text) => {
+                    let mut batcher = self.survey.batcher(types, sink)?;
+                    let lines = file.lines(options.text_encoding(), on_read)?;
+                    text.read(lines, options, &mut batcher, reject)?;
+                    batcher.finish()
+                }
+                FileFormat::Columnar(columnar) => {
+                    (columnar.open)(file, options, on_read)?.read(options, types, reject, sink)
+                }
+            }
+        });
+        read.and_then(|()| file.check_unchanged()).map_err(|error| file.blame(error))
+    }
+}

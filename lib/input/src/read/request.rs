@@ -1,0 +1,37 @@
+//! The rows of a request over HTTP or gRPC, read as those of a file are.
+
+use std::io::{self, Read};
+
+use arrow_array::RecordBatch;
+use quadrat_core::{Column, Result};
+
+use crate::bytes::head;
+use crate::bytes::lines::Lines;
+use crate::columns::arrow::Converter;
+use crate::columns::survey::{ColumnTypes, Survey};
+use crate::formats::SAMPLE_BYTES;
+use crate::formats::json::{self, shape::JsonShape};
+use crate::values::options::Options;
+
+/// Any Arrow batch in the six types. `existing` are the table's columns that hold values.
+pub fn normalize(batch: &RecordBatch, existing: &[Column]) -> Result<RecordBatch> {
+    let options = Options { existing: existing.to_vec(), ..Options::default() };
+    Converter::new(&options, &ColumnTypes::default()).convert(batch, &mut |cause, _| Err(cause))
+}
+
+/// Reads JSON of any shape into batches of one schema. `open` is called three times, for the same
+/// bytes.
+pub fn json_rows<R: Read>(
+    open: impl Fn() -> io::Result<R>,
+    options: &Options,
+    sink: impl FnMut(RecordBatch) -> Result<()>,
+) -> Result<()> {
+    options.check()?;
+    let (sample, encoding) = (head(open()?, SAMPLE_BYTES)?, options.text_encoding());
+    let shape = JsonShape::of(&encoding.decode(&sample).0).unwrap_or(JsonShape::Lines);
+    let mut survey = Survey::new(options, false);
+    json::read(Lines::new(open()?, encoding), shape, &mut survey, &mut |cause, _| Err(cause))?;
+    let mut batcher = survey.batcher(&survey.types()?, sink)?;
+    json::read(Lines::new(open()?, encoding), shape, &mut batcher, &mut |cause, _| Err(cause))?;
+    batcher.finish()
+}
