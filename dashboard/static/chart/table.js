@@ -23,7 +23,8 @@ export function resultTable({ columns, rows, accuracy }, { bucket, span }) {
     const text = isQuantity ? figure(cell) : sign(cell.accuracy) + name(value);
     return h("span", {}, cell.accuracy && h("small", { class: "muted" }, `${margin(cell)} `), text);
   };
-  const heads = columns.map((it) => ({ label: it.name, numeric: isNumeric(it.type) }));
+  const heads = columns.map((it) => it.name);
+  const numeric = [...columns.keys()].filter((i) => isNumeric(columns[i].type));
   const body = rows
     .slice(0, MAX_ROWS)
     .map((row, r) => row.map((value, i) => content({ value, accuracy: accuracy[r][i] }, i)));
@@ -31,7 +32,7 @@ export function resultTable({ columns, rows, accuracy }, { bucket, span }) {
   return h(
     "div",
     { class: "result-table" },
-    grid("Result", heads, body),
+    grid("Result", heads, body, numeric),
     h("p", { class: "hint muted" }, rows.length > MAX_ROWS ? rest : counted(rows.length, "row")),
   );
 }

@@ -85,12 +85,13 @@ export function messageOf(error) {
 
 /**
  * @param {string} name What a screen reader calls it.
- * @param {{ label: string, numeric?: boolean }[]} columns
+ * @param {string[]} labels
  * @param {Child[][]} rows
+ * @param {number[]} numeric The positions of the columns that hold numbers.
  */
-export function grid(name, columns, rows) {
-  const align = columns.map((column) => (column.numeric ? "number" : undefined));
-  const head = columns.map(({ label }, i) => h("th", { scope: "col", class: align[i] }, label));
+export function grid(name, labels, rows, numeric = []) {
+  const align = labels.map((_, i) => numeric.includes(i) && "number");
+  const head = labels.map((label, i) => h("th", { scope: "col", class: align[i] }, label));
   const body = rows.map((row) =>
     h("tr", {}, ...row.map((cell, i) => h("td", { class: align[i] }, cell))),
   );

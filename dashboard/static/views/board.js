@@ -182,15 +182,10 @@ export function boardView() {
       document.title = `${board.name} · Quadrat`;
 
       /** @type {Options} */
-      const others = [
-        ...savedNames().map(
-          (name) => /** @type {Options[0]} */ ([link("board", writeBoard(savedBoard(name))), name]),
-        ),
-        ...tables.map(
-          ({ name }) =>
-            /** @type {Options[0]} */ ([link("board", { overview: name }), `Overview of ${name}`]),
-        ),
-      ];
+      const saved = savedNames().map((name) => [link("board", writeBoard(savedBoard(name))), name]);
+      const others = saved.concat(
+        tables.map(({ name }) => [link("board", { overview: name }), `Overview of ${name}`]),
+      );
       // The arrow keys step through the list only if it stays on the board that they opened.
       const opened = link("board", isSaved(board) ? writeBoard(board) : params);
       const isListed = others.some(([it]) => it === opened);

@@ -120,11 +120,7 @@ function servers({ ready, problem, shards: inUse, skew, shard_servers: all }) {
       "section",
       { class: "panel" },
       h("h2", {}, "Shard servers"),
-      grid(
-        "Shard servers",
-        heads.map((label, i) => ({ label, numeric: i === 3 || i > 4 })),
-        lines,
-      ),
+      grid("Shard servers", heads, lines, [3, 5, 6]),
     ),
   ];
 }
@@ -158,12 +154,7 @@ function slowQueries({ threshold_ms, queries }) {
         { class: "muted" },
         `${lines.length ? "The latest that" : "None"} took ${limit} or more on this merge server.`,
       ),
-      lines.length > 0 &&
-        grid(
-          "Slow queries",
-          heads.map((label, i) => ({ label, numeric: i === 1 || i === 2 })),
-          lines,
-        ),
+      lines.length > 0 && grid("Slow queries", heads, lines, [1, 2]),
     ),
   ];
 }

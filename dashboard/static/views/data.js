@@ -84,16 +84,8 @@ export function dataView() {
 }
 
 /** @param {Table} table */
-function tableFacts({
-  rows,
-  version,
-  actor,
-  time,
-  first_time,
-  last_time,
-  stored_bytes,
-  expire_after,
-}) {
+function tableFacts(table) {
+  const { rows, version, actor, time, first_time, last_time, stored_bytes, expire_after } = table;
   const span = first_time && last_time && spanName(wallOf(first_time), wallOf(last_time), false);
   return facts([
     ["Rows", number(rows), `at version ${version}`],
@@ -135,11 +127,7 @@ function columnList(table, all, chosen) {
     ];
   });
   const heads = ["Name", "Type", "Distinct", "Missing", "Least", "Greatest"];
-  return grid(
-    "Columns",
-    heads.map((label, i) => ({ label, numeric: i === 2 || i === 3 })),
-    rows,
-  );
+  return grid("Columns", heads, rows, [2, 3]);
 }
 
 /** @param {Table} table */
@@ -155,5 +143,5 @@ function definitionList({ name, definitions }) {
     );
   }
   const rows = definitions.map((it) => [it.name, h("code", {}, it.expression)]);
-  return grid("Named expressions", [{ label: "Name" }, { label: "Meaning" }], rows);
+  return grid("Named expressions", ["Name", "Meaning"], rows);
 }
