@@ -10,7 +10,6 @@ use quadrat_sql::parse::{Call, Output, Statement, Syntax};
 
 use super::execute::Execution;
 use crate::Backend;
-use crate::cluster::{ShardSet, Terms};
 
 /// Without a percentage, the range widens until it holds this many.
 const ENOUGH_ACTORS: u64 = 1000;
@@ -45,24 +44,15 @@ pub async fn estimate_rows(
         outputs.push(count(Call { arguments, distinct: true, ..Call::default() }));
     }
     let statement = Statement { outputs, ..Statement::on(table) };
-    let execution =
+    let mut execution =
         Execution::open(backend, statement, Vec::new(), Instant::now(), caller_deadline).await?;
-    let estimate_on = |shard_set| widen(execution.clone(), shard_set, asked);
-    backend.cluster.on_shard_set(Terms::whole_by(execution.deadline), estimate_on).await
-}
 
-/// Counts the range that was `asked` for, or else ever wider ones.
-async fn widen(
-    mut execution: Execution<'_>,
-    shard_set: ShardSet,
-    asked: Option<u32>,
-) -> Result<RowEstimate> {
+    // It counts the range that was asked for, or else ever wider ones.
     let mut hash_codes = asked.unwrap_or(1);
     let rows = loop {
         let plan = execution.plan(hash_codes, Vec::new()).await?;
-        let batches = execution.answer(&shard_set, plan).await?.batches;
-        let mut counts: Vec<_> =
-            batches.into_iter().flat_map(ResultBatch::into_rows).flatten().collect();
+        let batches = execution.answer(plan).await?.batches.into_iter();
+        let mut counts: Vec<_> = batches.flat_map(ResultBatch::into_rows).flatten().collect();
         let actors = counts.get(1).map_or(ENOUGH_ACTORS, |actors| unscaled(actors, hash_codes));
         if actors >= ENOUGH_ACTORS || hash_codes == HASH_CODES {
             break counts.swap_remove(0);

@@ -22,7 +22,7 @@ use super::finish::{Finished, MergedRows, finish};
 use super::forecast::{FilterOrder, Forecaster, columns_of};
 use super::merge::{Groups, Scope, Slices, merge};
 use crate::Backend;
-use crate::cluster::{ShardReply, ShardSet};
+use crate::cluster::{ShardReply, ShardSet, Terms};
 use crate::statistics::Statistics;
 
 /// On a smaller table, no order of filters saves what a forecast costs.
@@ -107,8 +107,31 @@ impl<'a> Execution<'a> {
         self.on_pool("being planned", planning).await.map(Arc::new)
     }
 
+    /// A plan's rows, from the servers that are ready. It begins again if those change.
+    pub async fn answer(&mut self, plan: Arc<Plan>) -> Result<Finished> {
+        let Settings { fast, allow_partial, .. } = self.query.settings;
+        let attempt = |shard_set: ShardSet| {
+            let (mut execution, plan) = (self.clone(), plan.clone());
+            async move {
+                let finished = match fast {
+                    true => execution.answer_fast(&shard_set, plan).await?,
+                    false => execution.answer_on(&shard_set, plan).await?,
+                };
+                Ok((finished, execution.stats))
+            }
+        };
+        let terms = Terms { deadline: Some(self.deadline), allow_partial };
+        let finished;
+        (finished, self.stats) = self.backend.cluster.on_shard_set(terms, attempt).await?;
+        Ok(finished)
+    }
+
     /// The rows of a plan whose rankings have yet to run.
-    pub async fn answer(&mut self, shard_set: &ShardSet, mut plan: Arc<Plan>) -> Result<Finished> {
+    pub async fn answer_on(
+        &mut self,
+        shard_set: &ShardSet,
+        mut plan: Arc<Plan>,
+    ) -> Result<Finished> {
         let population = self.population(shard_set, &plan).await?;
         self.stats.sample = population.share();
         let (mut winners, mut ranked_estimates) = (Vec::new(), false);
@@ -123,6 +146,12 @@ impl<'a> Execution<'a> {
         }
         let mut finished = self.run(shard_set, plan, population).await?;
         finished.warnings.extend(ranked_estimates.then(|| RANKING_WARNING.into()));
+        if shard_set.is_partial() {
+            let missing = shard_set.missing();
+            let cause =
+                format!("no server was ready for {missing}, so rows and groups are missing");
+            finished.warnings.insert(0, format!("the answer is partial: {cause}"));
+        }
         Ok(finished)
     }
 

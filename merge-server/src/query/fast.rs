@@ -25,7 +25,7 @@ impl Execution<'_> {
     ) -> Result<Finished> {
         // A partial answer has no intervals to judge a sample by.
         if obstacle(&whole).is_some() || shard_set.is_partial() {
-            return self.answer(shard_set, whole).await;
+            return self.answer_on(shard_set, whole).await;
         }
         let (statistics, max_error) =
             (self.current_statistics(&whole).await?, self.query.settings.max_error);
@@ -33,12 +33,12 @@ impl Execution<'_> {
         let (samples, whole) = self.with_forecaster(statistics, choosing).await?;
         for hash_codes in samples {
             let plan = self.plan(hash_codes, Vec::new()).await?;
-            let finished = self.answer(shard_set, plan).await?;
+            let finished = self.answer_on(shard_set, plan).await?;
             if finished.is_precise {
                 return Ok(finished);
             }
         }
-        self.answer(shard_set, whole).await
+        self.answer_on(shard_set, whole).await
     }
 }
 

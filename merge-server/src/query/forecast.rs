@@ -107,16 +107,11 @@ impl Forecaster<'_> {
                 .clamp(1.0, ranking.limit.unwrap_or(0) as f64 + 1.0)
         });
         let of_main = combinations(scan) * ranked.product::<f64>();
-        let groups = match &plan.calendar {
-            None => of_main,
-            Some(calendar) if calendar.fills_gaps || calendar.key.is_none() => {
-                of_main * calendar.buckets.len() as f64
-            }
-            Some(calendar) => {
-                let row_uses = rows * (plan.frames.len() * plan.main.deepest_overlap()) as f64;
-                (of_main * calendar.buckets.len() as f64).min(row_uses)
-            }
-        };
+        let buckets = plan.calendar.as_ref().map_or(1, |calendar| calendar.buckets.len());
+        let mut groups = of_main * buckets as f64;
+        if plan.calendar.as_ref().is_some_and(|it| it.key.is_some() && !it.fills_gaps) {
+            groups = groups.min(rows * (plan.frames.len() * plan.main.deepest_overlap()) as f64);
+        }
         let totals = plan.totals.iter().map(|it| (&it.level, combinations(&it.level.scan)));
         let levels = totals.chain([(&plan.main, of_main)]);
         let merged: f64 = levels.map(|(level, keys)| self.bytes_of(level, rows, keys)).sum();

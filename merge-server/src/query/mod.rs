@@ -17,18 +17,18 @@ mod tests;
 use std::sync::Arc;
 use std::time::Instant;
 
-use quadrat_core::result::QueryResult;
+use quadrat_core::result::{QueryResult, Stats};
 use quadrat_core::{Column, DataType, Error, Result, Value, invalid};
+use quadrat_sql::CountUnique;
 use quadrat_sql::parse::{self, Statement};
 use quadrat_sql::plan::Plan;
-use quadrat_sql::{CountUnique, Settings};
 pub use quadrat_sql::{Limits, check_definitions};
 
 use crate::Backend;
-use crate::cluster::{ShardSet, Terms};
 pub use estimate_rows::{RowEstimate, estimate_rows};
 use execute::Execution;
 pub use execute::facts_of;
+use finish::Finished;
 
 pub enum QueryInput {
     Sql(String),
@@ -94,35 +94,14 @@ pub async fn prepare(
 pub async fn execute(
     PreparedQuery { columns, planned, .. }: PreparedQuery<'_>,
 ) -> Result<QueryResult> {
-    let (execution, plan) =
+    let (mut execution, plan) =
         planned.ok_or_else(|| invalid!("the query was prepared without its parameters' values"))?;
-    let Settings { fast, allow_partial, ref zone, .. } = execution.query.settings;
-    let answer_on = |shard_set: ShardSet| {
-        let (mut execution, plan) = (execution.clone(), plan.clone());
-        async move {
-            let mut finished = match fast {
-                true => execution.answer_fast(&shard_set, plan).await?,
-                false => execution.answer(&shard_set, plan).await?,
-            };
-            if shard_set.is_partial() {
-                finished.warnings.insert(0, partial_warning(&shard_set));
-            }
-            Ok((finished.batches, finished.warnings, !shard_set.is_partial(), execution.stats))
-        }
+    let Finished { batches, warnings, is_partial, .. } = match execution.query.statement.explain {
+        true => Finished { batches: vec![execution.explain(plan).await?], ..Finished::default() },
+        false => execution.answer(plan).await?,
     };
-    let (batches, warnings, complete, mut stats) = if execution.query.statement.explain {
-        (vec![execution.explain(plan.clone()).await?], Vec::new(), true, execution.stats.clone())
-    } else {
-        let terms = Terms { deadline: Some(execution.deadline), allow_partial };
-        execution.backend.cluster.on_shard_set(terms, answer_on).await?
-    };
-    stats.elapsed_ms = execution.started.elapsed().as_secs_f64() * 1000.0;
-    Ok(QueryResult { columns, batches, zone: zone.clone(), complete, warnings, stats })
-}
-
-fn partial_warning(shard_set: &ShardSet) -> String {
-    let missing = shard_set.missing();
-    format!(
-        "the answer is partial: no server was ready for {missing}, so rows and groups are missing"
-    )
+    let Execution { query, started, stats, .. } = execution;
+    let stats = Stats { elapsed_ms: started.elapsed().as_secs_f64() * 1000.0, ..stats };
+    let zone = query.settings.zone.clone();
+    Ok(QueryResult { columns, batches, zone, complete: !is_partial, warnings, stats })
 }

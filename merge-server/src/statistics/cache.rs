@@ -83,7 +83,7 @@ impl Cache {
     /// Statistics for choices that can't change an answer. They may be of an earlier version, and
     /// their estimates are rough and quick. This never waits: a miss starts a fetch for later.
     pub fn recent(self: &Arc<Self>, table: &Arc<Table>, positions: &[usize]) -> Option<Statistics> {
-        let (mut columns, mut missing) = (BTreeMap::new(), BTreeSet::new());
+        let (mut columns, mut missing) = (BTreeMap::new(), Vec::new());
         for &position in positions {
             let is_recent = |it: &Arc<ColumnStatistics>| {
                 it.data_type == table.schema.columns[position].data_type
@@ -91,27 +91,19 @@ impl Cache {
             };
             match self.get(table, position).filter(is_recent) {
                 Some(column) => _ = columns.insert(position, column),
-                None => _ = missing.insert(position),
+                None => missing.push(position),
             }
         }
         if missing.is_empty() {
-            return Some(Statistics {
-                rows: table.rows(),
-                columns,
-                sample_rows: QUICK_SAMPLE_ROWS,
-            });
+            let (rows, sample_rows) = (table.rows(), QUICK_SAMPLE_ROWS);
+            return Some(Statistics { rows, columns, sample_rows });
         }
         let turn = self.background.clone().try_acquire_owned().ok()?;
         let (cache, table) = (self.clone(), table.clone());
         tokio::spawn(async move {
             let (_turn, deadline) = (turn, Instant::now() + TIMEOUT);
-            for position in missing {
-                if let Err(error) = cache.fetch(&table, position, deadline).await {
-                    return tracing::debug!(
-                        "can't fetch the statistics of `{}`: {error}",
-                        table.name
-                    );
-                }
+            if let Err(error) = cache.current(&table, &missing, deadline).await {
+                tracing::debug!("can't fetch the statistics of `{}`: {error}", table.name);
             }
         });
         None
@@ -178,6 +170,8 @@ fn merge(
         replies.iter().enumerate().map(read).collect::<Result<_>>()?;
     let data_type = table.schema.columns[position].data_type;
     let overlap = if position == table.schema.actor { Overlap::None } else { Overlap::Possible };
+    let summary =
+        Summary::merge(data_type.kind(), &Vec::from_iter(&summaries), overlap, Size::WHOLE);
     Ok(ColumnStatistics {
         table_name: table.name.clone(),
         fetched: Instant::now(),
@@ -185,12 +179,7 @@ fn merge(
         shards: replies.len(),
         data_type,
         rows: table.rows(),
-        summary: Summary::merge(
-            data_type.kind(),
-            &Vec::from_iter(&summaries),
-            overlap,
-            Size::WHOLE,
-        ),
+        summary,
         sample: RowSample::of(samples.iter().flat_map(RowSample::iter)),
         heavy_actors: OnceLock::new(),
     })

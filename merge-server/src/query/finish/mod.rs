@@ -28,9 +28,12 @@ const RANGE_WARNING: &str = "some conditions on the time column remove events bu
 const GROUPS_WARNING: &str = "only a sample of the actors was read, so groups may be missing";
 const ROWS_WARNING: &str = "only a sample of the actors was read, so rows may be missing";
 
+#[derive(Default)]
 pub struct Finished {
     pub batches: Vec<ResultBatch>,
     pub warnings: Vec<String>,
+    /// Whether some shards went unread.
+    pub is_partial: bool,
     /// Whether estimates decided which rows LIMIT keeps.
     pub cut_on_estimates: bool,
     /// Whether the rows meet the plan's goal.
@@ -84,8 +87,8 @@ pub fn finish(rows: MergedRows) -> Result<Finished> {
     let warnings =
         warnings.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text.into());
     let is_precise = plan.goal.map_or(Ok(true), |goal| finisher.is_within(goal, chosen))?;
-    let batches = finisher.project(chosen)?;
-    Ok(Finished { batches, warnings: warnings.collect(), cut_on_estimates, is_precise })
+    let (batches, is_partial) = (finisher.project(chosen)?, finisher.rows.is_partial);
+    Ok(Finished { batches, warnings: warnings.collect(), is_partial, cut_on_estimates, is_precise })
 }
 
 impl Finisher<'_> {

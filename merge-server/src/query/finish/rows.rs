@@ -17,7 +17,7 @@ pub struct MergedRows<'a> {
     pub job: &'a Job,
     pub memory: &'a Reservation,
     /// Whether some shards went unread.
-    is_partial: bool,
+    pub is_partial: bool,
     main: Groups,
     /// The level of the totals, and for each row its row there.
     totals: Option<(Groups, Vec<u32>)>,
