@@ -2,6 +2,7 @@
 //!
 //! Internal to Quadrat: not published. The promise to clients is the files in `quadrat/v1`.
 
+mod json;
 mod pages;
 mod scan;
 

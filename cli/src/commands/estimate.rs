@@ -85,7 +85,7 @@ pub async fn predicate(
     let request = EstimatePredicateRequest { table, predicate, method: method.method };
     let reply = client.call_queries(async |it| it.estimate_predicate(request).await).await?;
     let sentence = about(reply.rows.into(), &reply.method);
-    print_outcome(client.format, &sentence, &json::predicate_estimate(&reply))
+    print_outcome(client.format, &sentence, &json!(reply))
 }
 
 pub async fn join(JoinArgs { left, right, method, client }: JoinArgs) -> Result<()> {

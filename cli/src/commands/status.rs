@@ -1,8 +1,8 @@
 //! `status`.
 
 use quadrat_core::{Error, Result};
-use quadrat_merge_server::api::render::json;
 use quadrat_proto::v1::GetStatusRequest;
+use serde_json::json;
 
 use crate::client::{ClientArgs, reply};
 use crate::output::{Format, print, print_report, records};
@@ -11,7 +11,7 @@ pub async fn run(client: ClientArgs) -> Result<()> {
     let connection = client.connect_indexed().await?;
     let status = reply(connection.tables().get_status(GetStatusRequest {}).await)?;
 
-    let report = json::status(&status);
+    let report = json!(status);
     let fields = [
         "shard",
         "shards",

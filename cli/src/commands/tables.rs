@@ -2,7 +2,6 @@
 
 use clap::Args;
 use quadrat_core::Result;
-use quadrat_merge_server::api::render::json;
 use quadrat_proto::v1;
 use serde_json::json;
 
@@ -20,7 +19,7 @@ pub struct TableArgs {
 pub async fn list(client: ClientArgs) -> Result<()> {
     let reply =
         client.call_tables(async |it| it.list_tables(v1::ListTablesRequest {}).await).await?;
-    let report = json::tables(&reply);
+    let report = json!(reply);
     let fields = ["name", "rows", "actor", "time", "first_time", "last_time", "stored_bytes"];
     print_report(client.format, &report, &fields, records(&report["tables"]))
 }
@@ -28,7 +27,7 @@ pub async fn list(client: ClientArgs) -> Result<()> {
 pub async fn describe(TableArgs { table, client }: TableArgs) -> Result<()> {
     let request = v1::DescribeTableRequest { table };
     let described = client.call_tables(async |it| it.describe_table(request).await).await?;
-    let report = json::description(&described);
+    let report = json!(described);
     let table = described.table.unwrap_or_default();
     if client.format == Format::Table {
         let span = match table.first_time.is_empty() {

@@ -8,7 +8,6 @@ use std::io::{ErrorKind, IsTerminal, Write, stderr, stdout};
 
 use clap::ValueEnum;
 use quadrat_core::{Error, Result};
-pub use quadrat_merge_server::api::render::json::or_null;
 use quadrat_merge_server::api::render::{csv, json};
 use quadrat_proto::from_page;
 use quadrat_proto::v1::value::Kind;
@@ -112,6 +111,11 @@ pub fn print_outcome(format: Format, sentence: &str, report: &Json) -> Result<()
     }
     let fields = report.as_object().into_iter().flatten().map(|(field, _)| field.as_str());
     print_report(format, report, &fields.collect::<Vec<_>>(), std::slice::from_ref(report))
+}
+
+/// gRPC's empty text is JSON's null.
+pub fn or_null(text: &str) -> Option<&str> {
+    Some(text).filter(|text| !text.is_empty())
 }
 
 /// The records in one of a report's lists.

@@ -34,6 +34,10 @@ pub enum Error {
     /// Retry, or allow more time.
     #[error("{0}")]
     Timeout(String),
+    /// A timeout that says where the time went, such as "waiting for shard 1". A caller that is not
+    /// a query gives its own advice.
+    #[error("the query ran out of time {0}; raise `timeout`, or check `quadrat status`")]
+    Overdue(String),
     /// Nothing to do: the caller went away.
     #[error("{0}")]
     Cancelled(String),
@@ -52,6 +56,7 @@ impl Error {
             Self::Misread(message) | Self::OptionConflict(message) => {
                 *message = message!("{}: {}", context, *message);
             }
+            Self::Overdue(_) => return Self::Timeout(self.to_string()).context(context),
             Self::Invalid(message)
             | Self::NotFound(message)
             | Self::Conflict(message)

@@ -17,7 +17,7 @@ pub(crate) fn codes(error: &Error) -> (Code, Http) {
         Error::Denied(_) => (Code::PermissionDenied, Http::FORBIDDEN),
         Error::Exhausted(_) => (Code::ResourceExhausted, Http::TOO_MANY_REQUESTS),
         Error::Unavailable(_) => (Code::Unavailable, Http::SERVICE_UNAVAILABLE),
-        Error::Timeout(_) => (Code::DeadlineExceeded, Http::GATEWAY_TIMEOUT),
+        Error::Timeout(_) | Error::Overdue(_) => (Code::DeadlineExceeded, Http::GATEWAY_TIMEOUT),
         Error::Cancelled(_) => (Code::Cancelled, Http::SERVICE_UNAVAILABLE),
         Error::Damaged(_) => (Code::DataLoss, Http::INTERNAL_SERVER_ERROR),
         Error::Internal(_) => (Code::Internal, Http::INTERNAL_SERVER_ERROR),

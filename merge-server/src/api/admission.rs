@@ -13,11 +13,6 @@ pub struct Admission {
     running_or_queued: Semaphore,
 }
 
-/// The right to run, until it is dropped.
-pub(super) struct Turn<'a> {
-    _permits: [SemaphorePermit<'a>; 2],
-}
-
 impl Admission {
     pub fn new(max_queries: u32, max_queued: u32) -> Self {
         Self {
@@ -36,7 +31,11 @@ impl Admission {
         (running, queued, self.max_queued)
     }
 
-    pub(super) async fn enter(&self, deadline: Option<Instant>) -> Result<Turn<'_>> {
+    /// Gives the right to run, until it is dropped.
+    pub(super) async fn enter(
+        &self,
+        deadline: Option<Instant>,
+    ) -> Result<[SemaphorePermit<'_>; 2]> {
         let place = self.running_or_queued.try_acquire().map_err(|_| {
             Error::Exhausted(format!(
                 "the server is busy, with {} queries running and {} waiting; \
@@ -51,8 +50,7 @@ impl Admission {
                 Error::Timeout("the call's deadline passed while it waited in the queue".into())
             })?,
         };
-        let turn = turn.map_err(|error| Error::Internal(error.to_string()))?;
-        Ok(Turn { _permits: [turn, place] })
+        Ok([turn.map_err(|error| Error::Internal(error.to_string()))?, place])
     }
 }
 

@@ -1,26 +1,28 @@
-//! `POST /v1/query`.
+//! The HTTP routes that read: queries, tables, statistics and the cluster's status.
 
 use std::fmt::Display;
 use std::time::{Duration, Instant};
 
-use axum::Router;
 use axum::body::Bytes;
-use axum::extract::rejection::{BytesRejection, QueryRejection};
-use axum::extract::{DefaultBodyLimit, Query, State};
-use axum::http::{StatusCode, Uri};
+use axum::extract::rejection::{BytesRejection, PathRejection, QueryRejection};
+use axum::extract::{DefaultBodyLimit, Path, Query, State};
+use axum::http::{StatusCode, Uri, header};
 use axum::response::IntoResponse;
-use axum::routing::post;
-use quadrat_core::{Result, Value, invalid};
-use quadrat_proto::{MAX_QUERY_REQUEST_BYTES, parameters};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use quadrat_core::{Error, Result, invalid, shown};
+use quadrat_proto::{MAX_QUERY_REQUEST_BYTES, parameters, v1};
 use quadrat_service::resources::Reservation;
 use quadrat_service::serve::HttpError;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::Api;
 use super::formats::Format;
 use super::render::json;
+use super::{Api, statistics, table_views};
+use crate::admin;
 use crate::query::QueryInput;
 
 /// How long a finished result may wait for the CPU pool to spell it out.
@@ -30,10 +32,27 @@ const MAX_INLINE_ROWS: usize = 1000;
 const MAX_INLINE_BYTES: usize = 1 << 20;
 /// Objects repeat the columns' names in every row.
 const MAX_INLINE_NAME_BYTES: usize = 4096;
+/// It is written by hand, and `tests/api/openapi.rs` holds it to the routes and their replies.
+const OPENAPI: &str = include_str!("openapi.json");
+
+// A handler takes axum's refusals too, so that it can word them as our errors.
+type TableName = Result<Path<String>, PathRejection>;
+type UrlOptions = Result<Query<Vec<(String, String)>>, QueryRejection>;
+type Body = Result<Bytes, BytesRejection>;
+type Reply = Result<Json<serde_json::Value>, HttpError>;
 
 pub fn routes() -> Router<Api> {
-    let limit = DefaultBodyLimit::max(MAX_QUERY_REQUEST_BYTES);
-    Router::new().route("/v1/query", post(run_query).layer(limit))
+    let openapi = async || ([(header::CONTENT_TYPE, "application/json")], OPENAPI);
+    Router::new()
+        .route("/v1/query", post(run_query))
+        .route("/v1/tables", get(list_tables))
+        .route("/v1/tables/{table}", get(describe_table))
+        .route("/v1/tables/{table}/stats", get(report_statistics))
+        .route("/v1/estimate", post(estimate_predicate))
+        .route("/v1/estimate-join", post(estimate_join))
+        .route("/v1/status", get(status))
+        .route("/openapi.json", get(openapi))
+        .layer(DefaultBodyLimit::max(MAX_QUERY_REQUEST_BYTES))
 }
 
 #[derive(Deserialize)]
@@ -46,12 +65,15 @@ struct QueryBody {
 
 async fn run_query(
     State(api): State<Api>,
-    options: Result<Query<Vec<(String, String)>>, QueryRejection>,
-    body: Result<Bytes, BytesRejection>,
+    options: UrlOptions,
+    body: Body,
 ) -> Result<impl IntoResponse, HttpError> {
-    let Query(options) = options.map_err(|cause| invalid!("can't read the URL: {cause}"))?;
-    let format = Format::parse(&options)?;
-    let (sql, params) = parse(read_object(body, r#"{"sql": "...", "params": [...]}"#)?)?;
+    let format = Format::parse(&options.map_err(unreadable_url)?)?;
+    let QueryBody { sql, params } = read_object(body, r#"{"sql": "...", "params": [...]}"#)?;
+    let params = params.iter().flatten().zip(1..).map(|(raw, n)| {
+        json::parameter(raw.get()).map_err(|error| error.context(format!("parameter ${n}")))
+    });
+    let params = parameters(params.collect::<Result<_>>()?)?;
     let (result, memory) = api.answer(&sql, QueryInput::Sql(sql.clone()), params, None).await?;
 
     let name_bytes: usize = result.columns.iter().map(|column| column.name.len()).sum();
@@ -81,7 +103,54 @@ impl AsRef<[u8]> for Charged {
     }
 }
 
-pub(super) fn refuse_options(uri: &Uri) -> Result<()> {
+async fn list_tables(State(api): State<Api>, uri: Uri) -> Reply {
+    refuse_options(&uri)?;
+    Ok(Json(json!(table_views::listing(&admin::list::tables(&api.backend.store).await?))))
+}
+
+async fn describe_table(State(api): State<Api>, uri: Uri, table: TableName) -> Reply {
+    refuse_options(&uri)?;
+    let table = api.backend.store.table(&table.map_err(unreadable_url)?).await?;
+    Ok(Json(json!(table_views::description(&table))))
+}
+
+async fn report_statistics(State(api): State<Api>, table: TableName, options: UrlOptions) -> Reply {
+    let (Path(table), Query(options)) =
+        (table.map_err(unreadable_url)?, options.map_err(unreadable_url)?);
+    let column = |(option, value): (String, String)| match &*option {
+        "column" => Ok(value),
+        other => Err(invalid!("no option {}; name each column as `column=NAME`", shown(other))),
+    };
+    let columns = options.into_iter().map(column).collect::<Result<_>>()?;
+    let work = statistics::report(&api.backend, v1::GetStatisticsRequest { table, columns }, None);
+    Ok(Json(json::statistics(&api.statistics_in_turn(None, work).await?)))
+}
+
+async fn estimate_predicate(State(api): State<Api>, uri: Uri, body: Body) -> Reply {
+    refuse_options(&uri)?;
+    let request = read_object(body, r#"{"table": "...", "predicate": "..."}"#)?;
+    let work = statistics::estimate_predicate(&api.backend, request, None);
+    Ok(Json(json!(api.statistics_in_turn(None, work).await?)))
+}
+
+async fn estimate_join(State(api): State<Api>, uri: Uri, body: Body) -> Reply {
+    refuse_options(&uri)?;
+    let request = read_object(body, r#"{"left": "TABLE.COLUMN", "right": "TABLE.COLUMN"}"#)?;
+    let work = statistics::estimate_join(&api.backend, request, None);
+    Ok(Json(json::join_estimate(&api.statistics_in_turn(None, work).await?)))
+}
+
+/// A cluster that isn't ready is an answer, and not an error.
+async fn status(State(api): State<Api>, uri: Uri) -> Reply {
+    refuse_options(&uri)?;
+    Ok(Json(json!(table_views::status(api.backend.cluster.status().await))))
+}
+
+fn unreadable_url(cause: impl Display) -> Error {
+    invalid!("can't read the URL: {cause}")
+}
+
+fn refuse_options(uri: &Uri) -> Result<()> {
     match uri.query().filter(|options| !options.is_empty()) {
         Some(options) => {
             Err(invalid!("`{}` takes nothing in its URL; remove `?{options}`", uri.path()))
@@ -90,21 +159,9 @@ pub(super) fn refuse_options(uri: &Uri) -> Result<()> {
     }
 }
 
-/// Reads a request that is all in its body: a JSON object like `example`.
-pub(super) fn read_body<T: DeserializeOwned>(
-    uri: &Uri,
-    body: Result<Bytes, BytesRejection>,
-    example: &str,
-) -> Result<T, HttpError> {
-    refuse_options(uri)?;
-    read_object(body, example)
-}
-
-fn read_object<T: DeserializeOwned>(
-    body: Result<Bytes, BytesRejection>,
-    example: &str,
-) -> Result<T, HttpError> {
-    let body = body.map_err(unreadable)?;
+/// Reads a JSON object like `example`.
+fn read_object<T: DeserializeOwned>(body: Body, example: &str) -> Result<T, HttpError> {
+    let body = body.map_err(unreadable_body)?;
     let malformed =
         |cause: &dyn Display| invalid!("can't read the body: {cause}; send {example}").into();
     // serde would take an array for the fields in order.
@@ -114,14 +171,7 @@ fn read_object<T: DeserializeOwned>(
     serde_json::from_slice(&body).map_err(|error| malformed(&error))
 }
 
-fn parse(QueryBody { sql, params }: QueryBody) -> Result<(String, Vec<Value>)> {
-    let params = params.iter().flatten().zip(1..).map(|(raw, n)| {
-        json::parameter(raw.get()).map_err(|error| error.context(format!("parameter ${n}")))
-    });
-    Ok((sql, parameters(params.collect::<Result<_>>()?)?))
-}
-
-fn unreadable(rejection: BytesRejection) -> HttpError {
+fn unreadable_body(rejection: BytesRejection) -> HttpError {
     let error = match rejection.status() {
         StatusCode::PAYLOAD_TOO_LARGE => {
             invalid!("the body is over the limit of {} MiB", MAX_QUERY_REQUEST_BYTES >> 20)

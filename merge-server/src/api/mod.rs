@@ -8,10 +8,7 @@ mod grpc_load;
 mod grpc_tables;
 mod http;
 mod http_events;
-mod http_statistics;
-mod http_tables;
 mod monitor;
-mod openapi;
 mod page;
 pub mod render;
 mod statistics;
@@ -86,9 +83,6 @@ impl Api {
     pub fn http_routes(&self) -> axum::Router {
         http::routes()
             .merge(http_events::routes())
-            .merge(http_statistics::routes())
-            .merge(http_tables::routes())
-            .merge(openapi::routes())
             .merge(monitor::routes())
             .merge(page::routes())
             .with_state(self.clone())

@@ -218,12 +218,14 @@ fn deadline_within(caller_deadline: Option<Instant>) -> Instant {
     caller_deadline.into_iter().fold(Instant::now() + TIMEOUT, Instant::min)
 }
 
-/// Keeps the cause of a timeout but not its advice, since only a query has a `timeout` to raise.
+/// Only a query has a `timeout` to raise.
 fn with_own_advice(error: Error) -> Error {
-    let Error::Timeout(message) = error else { return error };
-    let cause = message.split_once("; ").map_or(&*message, |(cause, _)| cause);
-    let cause = cause.replacen("the query", "the call", 1);
-    Error::Timeout(format!("{cause}; try again, or check `quadrat status`"))
+    let stage = match error {
+        Error::Overdue(stage) => format!(" {stage}"),
+        Error::Timeout(_) => String::new(),
+        other => return other,
+    };
+    Error::Timeout(format!("the call ran out of time{stage}; try again, or check `quadrat status`"))
 }
 
 /// The store may be slow, and has no deadline of its own.
@@ -232,7 +234,7 @@ async fn table_named(
     name: &str,
     deadline: Instant,
 ) -> Result<(Arc<Table>, Lease)> {
-    let late = |_| Error::Timeout("the call ran out of time while reading the store".into());
+    let late = |_| Error::Overdue("while reading the store".into());
     let table = tokio::time::timeout_at(deadline.into(), backend.store.table(name));
     let table = table.await.map_err(late)??;
     Ok((table.clone(), backend.store.lease(&table)))

@@ -106,10 +106,8 @@ impl ShardSet {
             pace.note_reply();
         }
         let late = self.shards.iter().zip(&replies).filter(|(_, reply)| reply.is_none());
-        Err(Error::Timeout(format!(
-            "the query ran out of time waiting for {}; raise `timeout`, or check `quadrat status`",
-            listed(late.map(|(shard, _)| shard.label()), ", ")
-        )))
+        let late = listed(late.map(|(shard, _)| shard.label()), ", ");
+        Err(Error::Overdue(format!("waiting for {late}")))
     }
 }
 

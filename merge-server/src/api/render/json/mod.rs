@@ -1,8 +1,6 @@
 //! Results and parameters as JSON: the one spelling that HTTP and the command line share.
 
-mod cluster;
 mod statistics;
-mod tables;
 
 use std::collections::HashSet;
 
@@ -13,9 +11,7 @@ use quadrat_proto::v1::{self, value::Kind};
 use quadrat_service::resources::Reservation;
 use serde_json::{Value as Json, json};
 
-pub use self::cluster::status;
-pub use self::statistics::{join_estimate, predicate_estimate, statistics};
-pub use self::tables::{description, tables};
+pub use self::statistics::{join_estimate, statistics};
 
 /// Past this, a reader that holds numbers as doubles would round an integer.
 const MAX_SAFE_INTEGER: u64 = 1 << 53;
@@ -27,8 +23,7 @@ pub fn result(mut result: QueryResult) -> String {
         append(&mut accuracies, row.iter().map(|cell| accuracy(cell, &result.zone)).collect());
         append(&mut rows, row.into_iter().map(|cell| value(cell.value, &result.zone)).collect());
     }
-    let columns: Json =
-        result.columns.iter().map(|it| column(&it.name, it.data_type.name())).collect();
+    let columns = json!(Vec::from_iter(result.columns.iter().map(v1::Column::from)));
     let (complete, warnings, stats) =
         (result.complete, json!(result.warnings), json!(result.stats));
     format!(
@@ -67,15 +62,6 @@ fn append(list: &mut String, item: Json) {
         list.push(',');
     }
     list.push_str(&item.to_string());
-}
-
-fn column(name: &str, type_name: &str) -> Json {
-    json!({"name": name, "type": type_name})
-}
-
-/// gRPC's empty text is JSON's null.
-pub fn or_null(text: &str) -> Option<&str> {
-    Some(text).filter(|text| !text.is_empty())
 }
 
 /// A number that JSON lacks, or that its readers would round, is a string.

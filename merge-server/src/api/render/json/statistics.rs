@@ -4,7 +4,7 @@ use quadrat_core::time::Zone;
 use quadrat_proto::{to_cell, v1};
 use serde_json::{Value as Json, json};
 
-use super::{MAX_SAFE_INTEGER, accuracy, column, value};
+use super::{MAX_SAFE_INTEGER, accuracy, value};
 
 pub fn statistics(reply: &v1::GetStatisticsResponse) -> Json {
     let columns: Vec<_> = reply.columns.iter().map(column_statistics).collect();
@@ -12,8 +12,7 @@ pub fn statistics(reply: &v1::GetStatisticsResponse) -> Json {
 }
 
 fn column_statistics(it: &v1::ColumnStatistics) -> Json {
-    let named = it.column.clone().unwrap_or_default();
-    let mut object = column(&named.name, named.type_name());
+    let mut object = json!(it.column.clone().unwrap_or_default());
     object["rows"] = it.rows.into();
     object["nulls"] = it.nulls.into();
     object = with_values(object, [("distinct", &it.distinct), ("min", &it.min), ("max", &it.max)]);
@@ -44,15 +43,6 @@ fn with_values<const N: usize>(mut object: Json, values: [(&str, &Option<v1::Val
         object[format!("{name}_accuracy")] = accuracy;
     }
     object
-}
-
-pub fn predicate_estimate(reply: &v1::EstimatePredicateResponse) -> Json {
-    json!({
-        "rows": reply.rows,
-        "method": reply.method,
-        "statistics_bytes": reply.statistics_bytes,
-        "version": reply.version,
-    })
 }
 
 pub fn join_estimate(reply: &v1::EstimateJoinResponse) -> Json {
