@@ -1,6 +1,5 @@
 //! The life of the process: its threads, its signals and its throw-away folder.
 
-use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -9,6 +8,10 @@ use parking_lot::Mutex;
 use quadrat_core::{Error, Result};
 use quadrat_service::resources::STACK_BYTES;
 use tempfile::TempDir;
+#[cfg(unix)]
+use tokio::signal::unix::{SignalKind, signal};
+#[cfg(windows)]
+use tokio::signal::windows::{ctrl_c, ctrl_shutdown};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
@@ -91,7 +94,11 @@ async fn supervise(
     command: impl AsyncFnOnce(&Process) -> Result<()> + Send + 'static,
     process: Process,
 ) -> Result<()> {
-    let mut signals = Signals::listen(stopping == Stopping::OnlyOnTerminate)?;
+    #[cfg(unix)]
+    let signals = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    #[cfg(windows)]
+    let signals = (ctrl_c()?, ctrl_shutdown()?);
+    let (mut interrupt, mut terminate) = signals;
     let stop_timeout = if let Stopping::Within(timeout) = stopping { Some(timeout) } else { None };
     let Process { stop, hurry, drain_time, .. } = process.clone();
 
@@ -105,66 +112,24 @@ async fn supervise(
         });
     })?;
 
-    let give_up = async {
-        if signals.next().await == Signal::Interrupt {
-            hurry.cancel();
+    let mut next_signal = async || {
+        tokio::select! {
+            _ = interrupt.recv(), if stopping != Stopping::OnlyOnTerminate => hurry.cancel(),
+            _ = terminate.recv() => {}
         }
+    };
+    let give_up = async {
+        next_signal().await;
         let drain_time = drain_time.get().copied().filter(|_| !hurry.is_cancelled());
         let patience = stop_timeout.max(drain_time).unwrap_or_default() + BLOCKED_TIMEOUT;
         stop.cancel();
         // A second signal cuts the wait short.
-        _ = tokio::time::timeout(patience, signals.next()).await;
+        _ = tokio::time::timeout(patience, next_signal()).await;
     };
     tokio::select! {
         outcome = &mut outcome => {
             outcome.unwrap_or_else(|_| Err(Error::Internal("the command met a fault".into())))
         }
         () = give_up => Err(interrupted()),
-    }
-}
-
-#[derive(PartialEq)]
-enum Signal {
-    Interrupt,
-    #[cfg(unix)]
-    Terminate,
-}
-
-/// The requests to stop. At the prompt, Ctrl-C is not one: it cancels a statement.
-struct Signals {
-    #[cfg(unix)]
-    interrupt: tokio::signal::unix::Signal,
-    #[cfg(unix)]
-    terminate: tokio::signal::unix::Signal,
-    at_prompt: bool,
-}
-
-#[cfg(unix)]
-impl Signals {
-    fn listen(at_prompt: bool) -> io::Result<Self> {
-        use tokio::signal::unix::{SignalKind, signal};
-        let interrupt = signal(SignalKind::interrupt())?;
-        Ok(Self { interrupt, terminate: signal(SignalKind::terminate())?, at_prompt })
-    }
-
-    async fn next(&mut self) -> Signal {
-        tokio::select! {
-            _ = self.interrupt.recv(), if !self.at_prompt => Signal::Interrupt,
-            _ = self.terminate.recv() => Signal::Terminate,
-        }
-    }
-}
-
-#[cfg(not(unix))]
-impl Signals {
-    fn listen(at_prompt: bool) -> io::Result<Self> {
-        Ok(Self { at_prompt })
-    }
-
-    async fn next(&mut self) -> Signal {
-        if self.at_prompt || tokio::signal::ctrl_c().await.is_err() {
-            std::future::pending().await
-        }
-        Signal::Interrupt
     }
 }

@@ -14,7 +14,7 @@ use tokio::task::JoinSet;
 use tonic::Streaming;
 
 use crate::ShardServer;
-use crate::build::{Owner, Placement};
+use crate::build::Owner;
 
 pub(crate) async fn write(
     server: &ShardServer,
@@ -31,7 +31,7 @@ pub(crate) async fn write(
         server,
         start_version: table.version,
         unreported: server.store.unreported(&table.name)?,
-        owner: Owner { name: table.name, uuid, placement: Placement { actor: start.actor, time } },
+        owner: Owner { name: table.name, uuid, actor: start.actor, time },
         open: None,
         finishing: JoinSet::new(),
     };
@@ -82,7 +82,7 @@ impl Files<'_> {
                     table_uuid: self.owner.uuid,
                     start_version: self.start_version,
                     slots: self.server.catalog.builder.slots.clone(),
-                    time: self.owner.placement.time.clone(),
+                    time: self.owner.time.clone(),
                 };
                 let writer = self.server.store.file_writer(file, batch.schema())?;
                 none.insert((batch.schema(), writer))

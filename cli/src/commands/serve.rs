@@ -1,7 +1,6 @@
 //! `up`, `shard-server` and `merge-server`. Each binds its ports first, so that a port in use
 //! leaves nothing behind.
 
-use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use clap::{Args, value_parser};
@@ -13,8 +12,8 @@ use quadrat_sketch::SLOTS;
 use crate::logs::announce;
 use crate::process::Process;
 use crate::servers::{
-    AccessArgs, Addresses, CleanUpArgs, ClusterArgs, CredentialArgs, ListenArgs, LocalCluster,
-    QueryLimitArgs, ResourceArgs, Servers, StoreArgs, socket_address,
+    Addresses, CleanUpArgs, ClusterArgs, CredentialArgs, ListenArgs, LocalCluster, QueryLimitArgs,
+    ResourceArgs, Servers, StoreArgs,
 };
 
 #[derive(Args)]
@@ -46,7 +45,12 @@ pub async fn up(args: UpArgs, process: &Process) -> Result<()> {
     cluster.servers.run_until(process).await
 }
 
+const SHARD_HTTP_HELP: &str = "Where to serve /healthz, /readyz and /metrics";
+
 #[derive(Args)]
+// A machine often has several shard servers, so no port is the usual one.
+#[command(mut_arg("listen", |flag| flag.default_value(None).required(true)))]
+#[command(mut_arg("http", |flag| flag.default_value(None).help(SHARD_HTTP_HELP)))]
 pub struct ShardServerArgs {
     #[command(flatten)]
     store: StoreArgs,
@@ -60,14 +64,8 @@ pub struct ShardServerArgs {
     #[arg(long, env = "QUADRAT_SHARDS", value_name = "N")]
     #[arg(value_parser = value_parser!(u32).range(1..=i64::from(SLOTS)))]
     shards: u32,
-    /// Where to serve gRPC; port 0 picks a free one
-    #[arg(long, env = "QUADRAT_LISTEN", value_name = "ADDR", value_parser = socket_address)]
-    listen: SocketAddr,
-    /// Where to serve /healthz, /readyz and /metrics
-    #[arg(long, env = "QUADRAT_HTTP", value_name = "ADDR", value_parser = socket_address)]
-    http: Option<SocketAddr>,
     #[command(flatten)]
-    access: AccessArgs,
+    listen: ListenArgs,
     #[command(flatten)]
     resources: ResourceArgs,
 }
@@ -78,12 +76,12 @@ impl ShardServerArgs {
         if shard >= shards {
             return Err(format!("--shard counts from 0, so {shard} is not one of {shards} shards"));
         }
-        self.access.check(self.listen, self.http)
+        self.listen.check()
     }
 }
 
 pub async fn shard_server(args: ShardServerArgs, process: &Process) -> Result<()> {
-    let listeners = args.access.bind(args.listen, args.http).await?;
+    let listeners = args.listen.bind().await?;
     let addresses = listeners.addresses;
     let Some(store) = process.stop.run_until_cancelled(args.store.open()).await else {
         return Ok(());

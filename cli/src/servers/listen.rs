@@ -14,9 +14,9 @@ use quadrat_service::{Dialer, Token};
 use tokio::net::TcpListener;
 
 use super::TimingArgs;
-use super::secrets::{SecretArgs, Secrets};
+use super::secrets::SecretArgs;
 
-/// The addresses of a merge server.
+/// The defaults are a merge server's.
 #[derive(Args)]
 pub struct ListenArgs {
     /// Where to serve gRPC; port 0 picks a free one
@@ -26,23 +26,7 @@ pub struct ListenArgs {
     /// Where to serve HTTP
     #[arg(long, env = "QUADRAT_HTTP", value_name = "ADDR", value_parser = socket_address)]
     #[arg(default_value = "127.0.0.1:7421")]
-    http: SocketAddr,
-    #[command(flatten)]
-    access: AccessArgs,
-}
-
-impl ListenArgs {
-    pub fn check(&self) -> Result<(), String> {
-        self.access.check(self.listen, Some(self.http))
-    }
-
-    pub async fn bind(&self) -> Result<Listeners> {
-        self.access.bind(self.listen, Some(self.http)).await
-    }
-}
-
-#[derive(Args)]
-pub struct AccessArgs {
+    http: Option<SocketAddr>,
     #[command(flatten)]
     secrets: SecretArgs,
     /// Allow addresses beyond loopback without a token: anyone may then read and drop every table
@@ -60,10 +44,10 @@ pub struct AccessArgs {
     timing: TimingArgs,
 }
 
-impl AccessArgs {
-    pub fn check(&self, grpc: SocketAddr, http: Option<SocketAddr>) -> Result<(), String> {
+impl ListenArgs {
+    pub fn check(&self) -> Result<(), String> {
         self.secrets.check()?;
-        match beyond_loopback(grpc, http) {
+        match self.beyond_loopback() {
             Some(address) if !self.insecure && !self.secrets.has_token() => Err(format!(
                 "{address} is not a loopback address, and anyone who can reach it could read and \
                  drop every table; add --token, or --insecure if the network is trusted"
@@ -72,15 +56,16 @@ impl AccessArgs {
         }
     }
 
-    pub async fn bind(&self, grpc: SocketAddr, http: Option<SocketAddr>) -> Result<Listeners> {
-        let Secrets { tokens, certificate, dialer } = self.secrets.read()?;
-        if let (Some(address), Some(_), None) = (beyond_loopback(grpc, http), &tokens, &certificate)
-        {
+    pub async fn bind(&self) -> Result<Listeners> {
+        // Each file is read once, since it may be a pipe.
+        let dialer = self.secrets.caller.dialer()?;
+        let (tokens, certificate) = (self.secrets.tokens(&dialer)?, self.secrets.certificate()?);
+        if let (Some(address), Some(_), None) = (self.beyond_loopback(), &tokens, &certificate) {
             tracing::warn!("tokens reach {address} in plain text; --tls-cert would hide them");
         }
         let port =
             |listener| Port { listener, tokens: tokens.clone(), certificate: certificate.clone() };
-        let listener = bind(grpc, "--listen").await?;
+        let listener = bind(self.listen, "--listen").await?;
         let scheme = if certificate.is_some() { "https" } else { "http" };
         let mut listeners = Listeners {
             addresses: Addresses { scheme, grpc: listener.local_addr()?, http: None },
@@ -89,7 +74,7 @@ impl AccessArgs {
             dialer,
             timing: self.timing,
         };
-        if let Some(address) = http {
+        if let Some(address) = self.http {
             let guard = Guard {
                 hosts: self.allow_host.clone(),
                 any_host: tokens.is_some() && self.allow_host.is_empty(),
@@ -101,10 +86,10 @@ impl AccessArgs {
         }
         Ok(listeners)
     }
-}
 
-fn beyond_loopback(grpc: SocketAddr, http: Option<SocketAddr>) -> Option<SocketAddr> {
-    [grpc].into_iter().chain(http).find(|address| !address.ip().to_canonical().is_loopback())
+    fn beyond_loopback(&self) -> Option<SocketAddr> {
+        [self.listen].into_iter().chain(self.http).find(|it| !it.ip().to_canonical().is_loopback())
+    }
 }
 
 /// One server's bound ports, and how it deals with the world through them.
@@ -155,7 +140,7 @@ async fn bind(address: SocketAddr, flag: &str) -> Result<TcpListener> {
     })
 }
 
-pub fn socket_address(text: &str) -> Result<SocketAddr, String> {
+fn socket_address(text: &str) -> Result<SocketAddr, String> {
     let mut found = text.to_socket_addrs().map_err(|error| format!("{error}; write HOST:PORT"))?;
     found.next().ok_or_else(|| "the name has no address".to_owned())
 }

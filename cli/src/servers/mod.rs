@@ -25,7 +25,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
 
-pub use self::listen::{AccessArgs, Addresses, ListenArgs, Listeners, socket_address};
+pub use self::listen::{Addresses, ListenArgs, Listeners};
 pub use self::local::{ClusterArgs, LocalArgs, LocalCluster};
 pub use self::secrets::CallerArgs;
 pub use self::store::{CredentialArgs, StoreArgs};
@@ -88,15 +88,8 @@ impl Servers {
         if let Some(age) = clean_up_after {
             api.start_upkeep(age);
         }
-        let ready = api.readiness();
-        self.merge.serve(
-            listeners,
-            api.grpc_routes()?,
-            &Api::SERVICE_NAMES,
-            api.http_routes(),
-            &ready,
-            metrics,
-        );
+        let (grpc, ready) = (api.grpc_routes()?, api.readiness());
+        self.merge.serve(listeners, grpc, &Api::SERVICE_NAMES, api.http_routes(), &ready, metrics);
         Ok(ready)
     }
 

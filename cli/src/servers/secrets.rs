@@ -39,7 +39,7 @@ impl CallerArgs {
 #[derive(Args)]
 pub struct SecretArgs {
     #[command(flatten)]
-    caller: CallerArgs,
+    pub caller: CallerArgs,
     /// A second secret, which allows only what changes nothing
     #[arg(long, env = "QUADRAT_READ_TOKEN", value_name = "TOKEN")]
     #[arg(hide_env_values = true, allow_hyphen_values = true)]
@@ -55,13 +55,6 @@ pub struct SecretArgs {
     tls_key: Option<PathBuf>,
 }
 
-/// Each file is read once, since it may be a pipe.
-pub struct Secrets {
-    pub tokens: Option<Tokens>,
-    pub certificate: Option<Certificate>,
-    pub dialer: Dialer,
-}
-
 impl SecretArgs {
     pub fn has_token(&self) -> bool {
         self.caller.token.is_some() || self.caller.token_file.is_some()
@@ -74,19 +67,19 @@ impl SecretArgs {
         }
     }
 
-    pub fn read(&self) -> Result<Secrets> {
-        let dialer = self.caller.dialer()?;
+    /// The server asks its callers for the token that `dialer` gives to other servers.
+    pub fn tokens(&self, dialer: &Dialer) -> Result<Option<Tokens>> {
         let read =
             token("--read-token", self.read_token.as_deref(), self.read_token_file.as_deref())?;
         if read.is_some() && read == dialer.token {
             return Err(invalid!("--read-token is the same as --token; give each its own secret"));
         }
+        Ok(dialer.token.clone().map(|full| Tokens { full, read }))
+    }
+
+    pub fn certificate(&self) -> Result<Option<Certificate>> {
         let files = self.tls_cert.as_deref().zip(self.tls_key.as_deref());
-        Ok(Secrets {
-            tokens: dialer.token.clone().map(|full| Tokens { full, read }),
-            certificate: files.map(|(chain, key)| Certificate::read(chain, key)).transpose()?,
-            dialer,
-        })
+        files.map(|(chain, key)| Certificate::read(chain, key)).transpose()
     }
 }
 

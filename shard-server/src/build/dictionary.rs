@@ -6,7 +6,7 @@ use quadrat_core::{DataType, Result};
 use quadrat_sketch::Hashed;
 
 use super::stored::{StoredColumns, Words, hash_word};
-use crate::index::layout::{DictionaryLayout, Encoding, Extent, SegmentWriter};
+use crate::index::layout::{Encoding, Extent, SegmentWriter};
 
 const NULL_ID: u32 = u32::MAX;
 
@@ -98,8 +98,7 @@ impl Interned {
             }
         };
         let collisions = self.entries.windows(2).filter(|pair| pair[0].0 == pair[1].0).count();
-        let layout = DictionaryLayout { codes, hashes, words, text, has_nulls, collisions };
-        Ok(Some(Encoding::Dictionary(layout)))
+        Ok(Some(Encoding::Dictionary { codes, hashes, words, text, has_nulls, collisions }))
     }
 }
 

@@ -21,7 +21,6 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-pub(crate) use self::segment::Placement;
 use self::stored::StoredColumns;
 use crate::cache::{self, segment_name};
 use crate::index::Segment;
@@ -58,14 +57,16 @@ pub(crate) enum Queue {
 pub(crate) struct Owner {
     pub name: String,
     pub uuid: Uuid,
-    pub placement: Placement,
+    /// The columns that decide a row's slot.
+    pub actor: String,
+    pub time: Option<String>,
 }
 
 impl Owner {
     pub fn of(table: &Table) -> Self {
         let name_at = |position: usize| table.schema.columns[position].name.clone();
         let (actor, time) = (name_at(table.schema.actor), table.schema.time.map(name_at));
-        Self { name: table.name.clone(), uuid: table.uuid, placement: Placement { actor, time } }
+        Self { name: table.name.clone(), uuid: table.uuid, actor, time }
     }
 }
 
@@ -139,10 +140,10 @@ impl Builder {
         self.store.download(&owner.name, file, parquet.path()).await?;
         let all_ours = self.slots.start <= file.slots.start && file.slots.end <= self.slots.end;
         let (only_slots, stopped) = ((!all_ours).then(|| self.slots.clone()), self.stopped.clone());
-        let (placement, path) = (owner.placement.clone(), self.path(owner, file));
+        let (owner, path) = (owner.clone(), self.path(owner, file));
         let build = move || {
             let columns = StoredColumns::open(parquet.reopen()?, stopped)?;
-            segment::build(columns, &placement, only_slots, output.as_file())?;
+            segment::build(columns, &owner, only_slots, output.as_file())?;
             Ok(Arc::new(Segment::map(&output.persist(&path).map_err(|e| e.error)?, &path)?))
         };
         let built: Result<_> = tokio::task::spawn_blocking(build).await.map_err(crashed)?;

@@ -9,7 +9,7 @@ use quadrat_core::{DataType, Result};
 
 use super::dictionary::{write_codes, write_in_order};
 use super::stored::Words;
-use crate::index::layout::{CellsLayout, Encoding, PlainLayout, SegmentWriter};
+use crate::index::layout::{CellsLayout, Encoding, SegmentWriter};
 
 /// Below this, a dictionary costs too little to matter.
 const MIN_ROWS: usize = 1024;
@@ -46,7 +46,7 @@ pub(super) fn write(column: Words, order: &[u32], writer: &mut SegmentWriter) ->
         DataType::Timestamp => Some(write_cells(&column, order, writer)?),
         _ => None,
     };
-    Ok(Encoding::Plain(PlainLayout { words, nulls, cells }))
+    Ok(Encoding::Plain { words, nulls, cells })
 }
 
 fn write_cells(column: &Words, order: &[u32], writer: &mut SegmentWriter) -> Result<CellsLayout> {

@@ -8,28 +8,21 @@ use quadrat_sketch::Hashed;
 
 use super::dictionary::Interned;
 use super::stored::{StoredColumns, Words};
-use super::{plain, statistics};
+use super::{Owner, plain, statistics};
 use crate::index::layout::{ColumnLayout, Encoding, SegmentLayout, SegmentWriter};
-
-/// The columns that decide a row's slot.
-#[derive(Clone)]
-pub struct Placement {
-    pub actor: String,
-    pub time: Option<String>,
-}
 
 /// Indexes the rows in `only_slots`, or all of them.
 pub fn build(
     mut file: StoredColumns,
-    placement: &Placement,
+    owner: &Owner,
     only_slots: Option<Range<u32>>,
     output: &File,
 ) -> Result<()> {
     if let Some(slots) = only_slots {
-        let ours = slots_of_rows(&file, placement)?.into_iter().map(|s| slots.contains(&s.into()));
+        let ours = slots_of_rows(&file, owner)?.into_iter().map(|s| slots.contains(&s.into()));
         file.keep_only(ours.collect());
     }
-    let actor = file.position(&placement.actor);
+    let actor = file.position(&owner.actor);
     let mut actors = actor.map(|actor| Interned::read(&file, actor)).transpose()?;
     let (mut order, with_actor) = match &actors {
         Some(actors) => actors.rows_by_code(),
@@ -37,7 +30,7 @@ pub fn build(
     };
 
     let mut writer = SegmentWriter::new(output);
-    let actorless = sort_by_time_hash(&mut order[with_actor..], &file, placement)?;
+    let actorless = sort_by_time_hash(&mut order[with_actor..], &file, owner)?;
     let actorless = writer.array(actorless.into_iter())?;
     let mut columns = Vec::new();
     // The actors first, to free their memory.
@@ -79,13 +72,9 @@ fn encode(
 }
 
 /// Sorts the rows without an actor, which come ascending, and gives their hashes.
-fn sort_by_time_hash(
-    rows: &mut [u32],
-    file: &StoredColumns,
-    placement: &Placement,
-) -> Result<Vec<u64>> {
+fn sort_by_time_hash(rows: &mut [u32], file: &StoredColumns, owner: &Owner) -> Result<Vec<u64>> {
     let mut hashed: Vec<_> = rows.iter().map(|row| (Hashed::integer(0).hash, *row)).collect();
-    let time = placement.time.as_ref().and_then(|name| file.position(name));
+    let time = owner.time.as_ref().and_then(|name| file.position(name));
     if let Some(position) = time.filter(|_| !rows.is_empty()) {
         let (mut rest, mut row) = (hashed.iter_mut().peekable(), 0);
         file.for_each_hash(position, |time| {
@@ -101,9 +90,9 @@ fn sort_by_time_hash(
 }
 
 /// A row without an actor is placed by its time, or as 0 without that too.
-fn slots_of_rows(file: &StoredColumns, placement: &Placement) -> Result<Vec<u16>> {
+fn slots_of_rows(file: &StoredColumns, owner: &Owner) -> Result<Vec<u16>> {
     let mut slots = vec![Hashed::integer(0).slot; file.rows()];
-    for name in placement.time.iter().chain([&placement.actor]) {
+    for name in owner.time.iter().chain([&owner.actor]) {
         let Some(position) = file.position(name) else { continue };
         let mut rest = slots.iter_mut();
         file.for_each_hash(position, |hashed| {

@@ -38,28 +38,22 @@ pub struct ColumnLayout {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Encoding {
-    Dictionary(DictionaryLayout),
-    Plain(PlainLayout),
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct DictionaryLayout {
-    /// One, two or four bytes a row.
-    pub codes: Extent,
-    pub hashes: Extent,
-    /// Each entry's number, or the offset at which its text ends.
-    pub words: Extent,
-    pub text: Extent,
-    pub has_nulls: bool,
-    pub collisions: usize,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct PlainLayout {
-    pub words: Extent,
-    /// A byte a row; empty if no row is NULL.
-    pub nulls: Extent,
-    pub cells: Option<CellsLayout>,
+    Dictionary {
+        /// One, two or four bytes a row.
+        codes: Extent,
+        hashes: Extent,
+        /// Each entry's number, or the offset at which its text ends.
+        words: Extent,
+        text: Extent,
+        has_nulls: bool,
+        collisions: usize,
+    },
+    Plain {
+        words: Extent,
+        /// A byte a row; empty if no row is NULL.
+        nulls: Extent,
+        cells: Option<CellsLayout>,
+    },
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -66,20 +66,22 @@ impl Segment {
         let column = self.layout.columns.iter().find(|column| same_name(&column.name, name))?;
         let data_type = column.data_type;
         Some(match &column.encoding {
-            Encoding::Dictionary(layout) => Column::Dictionary(Dictionary {
+            Encoding::Dictionary { codes, hashes, words, text, has_nulls, collisions } => {
+                Column::Dictionary(Dictionary {
+                    data_type,
+                    codes: self.codes(codes),
+                    hashes: self.array(hashes),
+                    words: self.array(words),
+                    text: self.array(text),
+                    has_nulls: *has_nulls,
+                    collisions: *collisions,
+                })
+            }
+            Encoding::Plain { words, nulls, cells } => Column::Plain(Plain {
                 data_type,
-                codes: self.codes(&layout.codes),
-                hashes: self.array(&layout.hashes),
-                words: self.array(&layout.words),
-                text: self.array(&layout.text),
-                has_nulls: layout.has_nulls,
-                collisions: layout.collisions,
-            }),
-            Encoding::Plain(layout) => Column::Plain(Plain {
-                data_type,
-                words: self.array(&layout.words),
-                nulls: self.array(&layout.nulls),
-                cells: layout.cells.as_ref().map(|cells| Cells {
+                words: self.array(words),
+                nulls: self.array(nulls),
+                cells: cells.as_ref().map(|cells| Cells {
                     codes: self.codes(&cells.codes),
                     occupied: self.array(&cells.occupied),
                     start: cells.start,

@@ -49,7 +49,7 @@ pub fn run(
     for (values, count) in &first.rows {
         let mut bytes = Vec::new();
         values.iter().for_each(|value| key::encode(value, &mut bytes));
-        counts.add(keys.intern(&bytes), *count);
+        counts.add(keys.intern(&bytes) as usize, *count);
     }
     Ok((keys, counts, tasks.iter().map(|(_, span)| span.len() as u64).sum()))
 }

@@ -28,15 +28,9 @@ impl Connected for Box<dyn Io> {
 }
 
 pub(super) struct Incoming {
-    listener: TcpListener,
-    tls: Option<TlsAcceptor>,
-    opening: JoinSet<(io::Result<Box<dyn Io>>, SocketAddr)>,
-}
-
-impl Incoming {
-    pub(super) fn new(listener: TcpListener, tls: Option<TlsAcceptor>) -> Self {
-        Self { listener, tls, opening: JoinSet::new() }
-    }
+    pub listener: TcpListener,
+    pub tls: Option<TlsAcceptor>,
+    pub opening: JoinSet<(io::Result<Box<dyn Io>>, SocketAddr)>,
 }
 
 impl Listener for Incoming {

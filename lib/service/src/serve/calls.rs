@@ -104,28 +104,19 @@ impl Protocol {
     }
 
     pub(super) fn call(self, method: &Method, path: &str) -> Call {
-        let (name, need) = match self {
-            Self::Grpc => grpc_call(path),
-            Self::Http => {
-                http_call(if method == Method::HEAD { &Method::GET } else { method }, path)
-            }
+        let method = if method == Method::HEAD { &Method::GET } else { method };
+        let listed = match self {
+            Self::Grpc => GRPC.iter().find_map(|(package, calls)| {
+                let name = path.strip_prefix(package)?;
+                calls.iter().copied().find(|call| call.0 == name)
+            }),
+            Self::Http => HTTP.iter().find_map(|(own_method, template, need)| {
+                (own_method == method && fits(template, path)).then_some((*template, *need))
+            }),
         };
+        let only_reads = self == Self::Http && method == Method::GET;
+        let (name, need) = listed.unwrap_or((OTHER, if only_reads { Read } else { Write }));
         Call { protocol: self, name, need }
-    }
-}
-
-fn grpc_call(path: &str) -> (&'static str, Need) {
-    let listed = GRPC.iter().find_map(|(package, calls)| {
-        let name = path.strip_prefix(package)?;
-        calls.iter().find(|call| call.0 == name)
-    });
-    listed.copied().unwrap_or((OTHER, Write))
-}
-
-fn http_call(method: &Method, path: &str) -> (&'static str, Need) {
-    match HTTP.iter().find(|route| route.0 == method && fits(route.1, path)) {
-        Some(&(_, name, need)) => (name, need),
-        None => (OTHER, if method == Method::GET { Read } else { Write }),
     }
 }
 

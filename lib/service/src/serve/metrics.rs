@@ -8,7 +8,7 @@ use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use prometheus::core::Collector;
 use prometheus::{
-    Gauge, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, Opts, Registry, TextEncoder,
+    Counter, Gauge, HistogramOpts, HistogramVec, IntCounterVec, Opts, Registry, TextEncoder,
 };
 use quadrat_core::{Error, Result};
 
@@ -28,33 +28,23 @@ pub struct Metrics {
 }
 
 /// A metric's value right now.
-pub struct MetricValue(Opts, Number);
-
-enum Number {
-    Gauge(f64),
-    Counter(u64),
+pub struct MetricValue {
+    options: Opts,
+    value: f64,
+    is_counter: bool,
 }
 
 impl MetricValue {
     pub fn gauge(name: &str, help: &str, value: f64) -> Self {
-        Self(Opts::new(name, help), Number::Gauge(value))
+        Self { options: Opts::new(name, help), value, is_counter: false }
     }
 
     pub fn counter(name: &str, help: &str, total: u64) -> Self {
-        Self(Opts::new(name, help), Number::Counter(total))
+        Self { is_counter: true, ..Self::gauge(name, help, total as f64) }
     }
 
     pub fn of_shard(self, shard: u32) -> Self {
-        Self(self.0.const_label("shard", shard.to_string()), self.1)
-    }
-
-    fn collector(self) -> prometheus::Result<Box<dyn Collector>> {
-        Ok(match self.1 {
-            Number::Gauge(value) => Box::new(Gauge::with_opts(self.0).inspect(|it| it.set(value))?),
-            Number::Counter(total) => {
-                Box::new(IntCounter::with_opts(self.0).inspect(|it| it.inc_by(total))?)
-            }
-        })
+        Self { options: self.options.const_label("shard", shard.to_string()), ..self }
     }
 }
 
@@ -99,8 +89,11 @@ impl Metrics {
             values.extend(reader.await);
         }
         let now = Registry::new();
-        for value in values {
-            value.collector().and_then(|it| now.register(it)).map_err(fault)?;
+        for MetricValue { options, value, is_counter } in values {
+            match is_counter {
+                true => register(&now, Counter::with_opts(options))?.inc_by(value),
+                false => register(&now, Gauge::with_opts(options))?.set(value),
+            }
         }
         TextEncoder
             .encode_to_string(&[self.registry.gather(), now.gather()].concat())

@@ -66,6 +66,7 @@ impl Port {
         routes = routes.layer(from_fn_with_state((protocol, server.clone()), observe::observe));
 
         let alpn = if protocol == Protocol::Grpc { "h2" } else { "http/1.1" };
-        (Incoming::new(self.listener, self.certificate.map(|it| it.acceptor(alpn))), routes)
+        let tls = self.certificate.map(|it| it.acceptor(alpn));
+        (Incoming { listener: self.listener, tls, opening: Default::default() }, routes)
     }
 }

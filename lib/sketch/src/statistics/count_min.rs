@@ -51,9 +51,8 @@ impl CountMin {
     /// At least the rows of the value with this hash.
     pub fn estimate(&self, hash: u64) -> u64 {
         cells_of(hash)
-            .map(|cell| self.count(self.cells[cell]))
-            .into_iter()
-            .fold(self.rows, u64::min)
+            .iter()
+            .fold(self.rows, |least, cell| least.min(self.count(self.cells[*cell])))
     }
 
     /// The rows of an equi-join of two sketched columns, without those that collisions add.
@@ -62,12 +61,13 @@ impl CountMin {
     /// product is on average `join + (pairs - join) / WIDTH`. This solves that for each layer.
     pub fn inner_product(&self, other: &Self) -> f64 {
         let (pairs, width) = (self.rows as f64 * other.rows as f64, WIDTH as f64);
-        let mut layers = self.layers().zip(other.layers());
-        let mut products: [f64; LAYERS] = std::array::from_fn(|_| {
-            let cells =
-                layers.next().into_iter().flat_map(|(ours, theirs)| ours.iter().zip(theirs));
-            cells.map(|(a, b)| self.count(*a) as f64 * other.count(*b) as f64).sum()
-        });
+        let product = |(ours, theirs): (&[u32], &[u32])| {
+            ours.iter()
+                .zip(theirs)
+                .map(|(a, b)| self.count(*a) as f64 * other.count(*b) as f64)
+                .sum()
+        };
+        let mut products: Vec<f64> = self.layers().zip(other.layers()).map(product).collect();
         products.sort_unstable_by(f64::total_cmp);
         let median = products[LAYERS / 2 - 1].midpoint(products[LAYERS / 2]);
         ((median - pairs / width) / (1.0 - 1.0 / width)).clamp(0.0, products[0])

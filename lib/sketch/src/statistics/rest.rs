@@ -49,6 +49,7 @@ impl Rest {
 }
 
 /// Takes rows in any order. Each must be counted, and it or a row that stands for it placed.
+#[derive(Default)]
 pub(super) struct RestBuilder {
     pub count_min: CountMin,
     bloom: BloomFilter,
@@ -61,15 +62,7 @@ pub(super) struct RestBuilder {
 
 impl RestBuilder {
     pub fn new() -> Self {
-        Self {
-            count_min: CountMin::default(),
-            bloom: BloomFilter::default(),
-            sample: Vec::new(),
-            threshold: HASH_END,
-            points: Counts::default(),
-            rows_per_draw: 0,
-            most_rows: 0,
-        }
+        Self { threshold: HASH_END, ..Self::default() }
     }
 
     pub fn total(&self) -> u64 {
@@ -95,11 +88,9 @@ impl RestBuilder {
         self.count_min.merge(&other.count_min);
         self.bloom.merge(&other.bloom);
         self.threshold = self.threshold.min(other.threshold);
-        other
-            .hashes
-            .iter()
-            .zip(&other.rows)
-            .for_each(|(hash, rows)| self.sample(*hash, (*rows).into()));
+        for (hash, rows) in other.hashes.iter().zip(&other.rows) {
+            self.sample(*hash, (*rows).into());
+        }
         other.histogram.iter().for_each(|(key, rows)| self.place(key, rows));
     }
 

@@ -134,7 +134,7 @@ impl<'a> TotalsPass<'_, 'a> {
         for states in &mut workers[0] {
             let accumulator = states.accumulator.as_mut() as &mut dyn Any;
             if let Some(count) = accumulator.downcast_mut::<Count>() {
-                sizes.iter().for_each(|(group, rows)| count.add(*group, *rows as u64));
+                sizes.iter().for_each(|(group, rows)| count.add(*group as usize, *rows as u64));
             }
         }
         Ok((workers, tasks.iter().map(|(_, span)| span.len()).sum()))
