@@ -6,9 +6,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Each message names the thing, the cause and, where there is one, the way out.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
 pub enum Error {
     /// Change the request: it is wrong, or asks for what Quadrat doesn't do.
-    #[error("{0}")]
     Invalid(String),
     /// Fix the input, or give an option that the message names. See [`Error::spelled`].
     #[error("{}", .0.without_options())]
@@ -17,35 +17,26 @@ pub enum Error {
     #[error("{}", .0.without_options())]
     OptionConflict(Message),
     /// Name a table that exists.
-    #[error("{0}")]
     NotFound(String),
     /// The request is sound but clashes with what is stored or configured: change one of them.
-    #[error("{0}")]
     Conflict(String),
     /// The caller may not ask this.
-    #[error("{0}")]
     Denied(String),
     /// Ask for less, or ask later: memory, a queue or a disk is full.
-    #[error("{0}")]
     Exhausted(String),
     /// Retry: a server or the store can't be reached.
-    #[error("{0}")]
     Unavailable(String),
     /// Retry, or allow more time.
-    #[error("{0}")]
     Timeout(String),
     /// A timeout that says where the time went, such as "waiting for shard 1". A caller that is not
     /// a query gives its own advice.
     #[error("the query ran out of time {0}; raise `timeout`, or check `quadrat status`")]
     Overdue(String),
     /// Nothing to do: the caller went away.
-    #[error("{0}")]
     Cancelled(String),
     /// Restore the stored file that the message names.
-    #[error("{0}")]
     Damaged(String),
     /// Report it: this is a fault in Quadrat.
-    #[error("{0}")]
     Internal(String),
 }
 
@@ -102,17 +93,13 @@ impl From<std::io::Error> for Error {
 pub fn shown(text: &str) -> String {
     const MAX_SHOWN_CHARS: usize = 60;
     let mut shown = String::from("`");
-    for (count, character) in text.chars().enumerate() {
-        if count == MAX_SHOWN_CHARS {
-            shown.push('…');
-            break;
-        } else if character.is_control() {
-            shown.extend(character.escape_default());
-        } else {
-            shown.push(character);
+    for character in text.chars().take(MAX_SHOWN_CHARS) {
+        match character.is_control() {
+            true => shown.extend(character.escape_default()),
+            false => shown.push(character),
         }
     }
-    shown + "`"
+    shown + if text.chars().nth(MAX_SHOWN_CHARS).is_some() { "…`" } else { "`" }
 }
 
 /// An [`Error::Invalid`] with a formatted message.

@@ -27,20 +27,17 @@ pub fn files_in(paths: &[PathBuf], mut note: impl FnMut(String)) -> Result<Vec<P
 
 fn walk(folder: &Path, note: &mut impl FnMut(String)) -> Result<Vec<PathBuf>> {
     let (mut files, mut skipped) = (Vec::new(), Vec::new());
-    let mut entries =
-        WalkDir::new(folder).min_depth(1).follow_links(true).sort_by_file_name().into_iter();
-    while let Some(entry) = entries.next() {
-        let entry = entry.map_err(|error| invalid!("can't list it: {error}"))?;
-        let (name, kind) = (entry.file_name().to_string_lossy(), entry.file_type());
+    let entries = WalkDir::new(folder).min_depth(1).follow_links(true).sort_by_file_name();
+    let entries = entries.into_iter().filter_entry(|entry| {
         // Spark and its kin keep their markers and unfinished files under such names.
-        if name.starts_with(['.', '_']) || !(kind.is_file() || kind.is_dir()) {
-            if kind.is_dir() {
-                entries.skip_current_dir();
-            }
-            skipped.push(entry.into_path());
-        } else if kind.is_file() {
-            files.push(entry.into_path());
-        }
+        let is_hidden = entry.file_name().to_string_lossy().starts_with(['.', '_']);
+        let is_read = !is_hidden && (entry.file_type().is_file() || entry.file_type().is_dir());
+        skipped.extend((!is_read).then(|| entry.path().to_owned()));
+        is_read
+    });
+    for entry in entries {
+        let entry = entry.map_err(|error| invalid!("can't list it: {error}"))?;
+        files.extend(entry.file_type().is_file().then(|| entry.into_path()));
     }
     if let [first, others @ ..] = &skipped[..] {
         let more = match others.len() {

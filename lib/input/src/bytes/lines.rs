@@ -8,6 +8,8 @@ use rayon::prelude::*;
 
 /// The longest line of text, and the longest CSV row with its quoted line ends.
 pub const MAX_LINE_BYTES: usize = 16 << 20;
+/// The decoder drops the first byte-order mark. Files that are joined, or saved twice, have more.
+pub const MARK: &str = "\u{feff}";
 const READ_BYTES: usize = 128 << 10;
 /// What one thread skims at a time.
 const PART_BYTES: usize = 256 << 10;

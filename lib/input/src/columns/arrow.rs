@@ -14,12 +14,12 @@ use arrow_array::{
     Array, ArrayRef, ArrowPrimitiveType, BooleanArray, RecordBatch, StructArray, new_null_array,
 };
 use arrow_cast::{CastOptions, cast, cast_with_options};
-use arrow_schema::{ArrowError, DataType as Arrow, Field, TimeUnit};
+use arrow_schema::{ArrowError, DataType as Arrow};
 use arrow_select::filter::filter_record_batch;
 use quadrat_core::time::{DATES, DAY_MICROS, TIMESTAMPS};
 use quadrat_core::{DataType, Error, Result, invalid, shown};
 
-use super::arrow_text::{texts, unreadable};
+use super::arrow_text::{nanos_in, texts, unreadable};
 use super::batch::{ColumnBuilder, batch_of};
 use super::column_survey::ColumnSurvey;
 use super::names::{MAX_NESTING, Names};
@@ -133,6 +133,12 @@ fn flatten(
         let name = shown(&name);
         return Err(invalid!("column {name} is nested deeper than the limit of {MAX_NESTING}"));
     }
+    // Repeated text is spelled out as views, which copy no bytes.
+    let plain = |values: &Arrow| match values {
+        Arrow::Utf8 | Arrow::LargeUtf8 => cast(array, &Arrow::Utf8View).map_err(failed),
+        Arrow::Binary | Arrow::LargeBinary => cast(array, &Arrow::BinaryView).map_err(failed),
+        other => cast(array, other).map_err(failed),
+    };
     match array.data_type() {
         Arrow::Struct(fields) => {
             let parent = array.as_struct();
@@ -148,26 +154,13 @@ fn flatten(
                 }
             }
         }
-        Arrow::Dictionary(_, values) => {
-            let plain = cast(array, &unshared(values)).map_err(failed)?;
-            flatten(name, &plain, depth + 1, leaves)?;
-        }
+        Arrow::Dictionary(_, values) => flatten(name.clone(), &plain(values)?, depth + 1, leaves)?,
         Arrow::RunEndEncoded(_, values) => {
-            let plain = cast(array, &unshared(Field::data_type(values))).map_err(failed)?;
-            flatten(name, &plain, depth + 1, leaves)?;
+            flatten(name.clone(), &plain(values.data_type())?, depth + 1, leaves)?;
         }
         _ => leaves.push((name, array.clone())),
     }
     Ok(())
-}
-
-/// The type to spell out repeated values in. Text becomes views, which copy no bytes.
-fn unshared(values: &Arrow) -> Arrow {
-    match values {
-        Arrow::Utf8 | Arrow::LargeUtf8 => Arrow::Utf8View,
-        Arrow::Binary | Arrow::LargeBinary => Arrow::BinaryView,
-        other => other.clone(),
-    }
 }
 
 /// The type that an Arrow type stands for.
@@ -318,35 +311,25 @@ fn exactly(array: &ArrayRef, wanted: DataType, options: &Options) -> Option<Arra
                 is_short.then(|| digits as i64 as f64 / divisor)
             })
         }
-        (Arrow::Date32, DataType::Date) => {
-            let days = array.as_primitive::<Date32Type>();
-            days.iter().flatten().all(|day| DATES.contains(&day)).then(|| array.clone())
-        }
-        (Arrow::Date64, DataType::Date) => {
-            each::<Int64Type, Date32Type>(&strictly(&Arrow::Int64)?, wanted, |millis| {
-                const DAY_MILLIS: i64 = DAY_MICROS / 1000;
-                let days = i32::try_from(millis / DAY_MILLIS).ok()?;
-                (millis % DAY_MILLIS == 0 && DATES.contains(&days)).then_some(days)
+        (Arrow::Date32 | Arrow::Date64, DataType::Date) => {
+            let per_day = if *arrow == Arrow::Date32 { 1 } else { DAY_MICROS / 1000 };
+            each::<Int64Type, Date32Type>(&strictly(&Arrow::Int64)?, wanted, |count| {
+                let days = i32::try_from(count / per_day).ok()?;
+                (count % per_day == 0 && DATES.contains(&days)).then_some(days)
             })
         }
         (Arrow::Timestamp(unit, zone), DataType::Timestamp) => {
             let local_zone = options.zone.as_ref().filter(|_| zone.is_none());
             let in_range = |micros: &i64| TIMESTAMPS.contains(micros);
-            each::<Int64Type, TimestampMicrosecondType>(
-                &strictly(&Arrow::Int64)?,
-                wanted,
-                |count| {
-                    let micros = match unit {
-                        TimeUnit::Second => count.checked_mul(1_000_000),
-                        TimeUnit::Millisecond => count.checked_mul(1000),
-                        TimeUnit::Microsecond => Some(count),
-                        TimeUnit::Nanosecond => (count % 1000 == 0).then_some(count / 1000),
-                    };
-                    let micros = micros.filter(in_range)?;
-                    local_zone
-                        .map_or(Some(micros), |zone| Some(zone.instant(micros)).filter(in_range))
-                },
-            )
+            let instant = |count: i64| {
+                let micros = match nanos_in(*unit) {
+                    1 => (count % 1000 == 0).then_some(count / 1000),
+                    nanos => count.checked_mul(nanos / 1000),
+                };
+                let micros = micros.filter(in_range)?;
+                Some(local_zone.map_or(micros, |zone| zone.instant(micros))).filter(in_range)
+            };
+            each::<Int64Type, TimestampMicrosecondType>(&strictly(&Arrow::Int64)?, wanted, instant)
         }
         _ => None,
     }

@@ -11,6 +11,8 @@ use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::{ArrowError, DataType as Arrow, TimeUnit};
 use quadrat_core::time::{TIMESTAMPS, format_date};
 use quadrat_core::{Error, Result, invalid, shown};
+use serde_json::json;
+use uuid::Uuid;
 
 use super::names::MAX_NESTING;
 use crate::values::moment::DAY_NANOS;
@@ -74,22 +76,12 @@ fn printer(array: &dyn Array, depth: usize) -> Result<Printer<'_>, ArrowError> {
         Arrow::Date32 => times(array, DAY_NANOS, None)?,
         Arrow::Date64 => times(array, 1_000_000, None)?,
         Arrow::Timestamp(unit, zone) => {
-            let unit_nanos = match unit {
-                TimeUnit::Second => 1_000_000_000,
-                TimeUnit::Millisecond => 1_000_000,
-                TimeUnit::Microsecond => 1000,
-                TimeUnit::Nanosecond => 1,
-            };
-            times(array, unit_nanos, Some(if zone.is_some() { "Z" } else { "" }))?
+            times(array, nanos_in(*unit).into(), Some(if zone.is_some() { "Z" } else { "" }))?
         }
-        Arrow::FixedSizeBinary(width) => Box::new(move |row, text| {
-            let bytes = array.as_fixed_size_binary().value(row);
-            // Sixteen bytes are how Parquet and Arrow store a UUID.
-            for (at, byte) in bytes.iter().enumerate() {
-                let dash = if *width == 16 && matches!(at, 4 | 6 | 8 | 10) { "-" } else { "" };
-                write!(text, "{dash}{byte:02x}").map_err(unwritten)?;
-            }
-            Ok(())
+        // Sixteen bytes are how Parquet and Arrow store a UUID. Arrow prints other widths in hex.
+        Arrow::FixedSizeBinary(16) => Box::new(move |row, text| {
+            let uuid = Uuid::from_slice(array.as_fixed_size_binary().value(row));
+            write!(text, "{}", uuid.unwrap_or_default()).map_err(unwritten)
         }),
         Arrow::Binary | Arrow::LargeBinary | Arrow::BinaryView => {
             let views = cast(array, &Arrow::BinaryView)?;
@@ -109,7 +101,7 @@ fn printer(array: &dyn Array, depth: usize) -> Result<Printer<'_>, ArrowError> {
             Box::new(move |row, text| {
                 text.push('{');
                 for (at, (field, write)) in fields.iter().zip(&members).enumerate() {
-                    let (comma, key) = (if at > 0 { "," } else { "" }, quoted(field.name()));
+                    let (comma, key) = (if at > 0 { "," } else { "" }, json!(field.name()));
                     write!(text, "{comma}{key}:").map_err(unwritten)?;
                     write(row, text)?;
                 }
@@ -136,12 +128,17 @@ fn printer(array: &dyn Array, depth: usize) -> Result<Printer<'_>, ArrowError> {
     })
 }
 
-fn unwritten(error: std::fmt::Error) -> ArrowError {
-    ArrowError::ExternalError(Box::new(error))
+pub fn nanos_in(unit: TimeUnit) -> i64 {
+    match unit {
+        TimeUnit::Second => 1_000_000_000,
+        TimeUnit::Millisecond => 1_000_000,
+        TimeUnit::Microsecond => 1000,
+        TimeUnit::Nanosecond => 1,
+    }
 }
 
-fn quoted(text: &str) -> serde_json::Value {
-    text.into()
+fn unwritten(error: std::fmt::Error) -> ArrowError {
+    ArrowError::ExternalError(Box::new(error))
 }
 
 /// UTF-8 stays as it is. Other bytes are written as PostgreSQL does, and so is text that could be
@@ -216,7 +213,7 @@ fn json_printer(array: &dyn Array, depth: usize) -> Result<Printer<'_>, ArrowErr
         let start = text.len();
         write(row, text)?;
         if !is_bare || is_float_word(&text[start..]) {
-            let string = quoted(&text.split_off(start));
+            let string = json!(text.split_off(start));
             write!(text, "{string}").map_err(unwritten)?;
         }
         Ok(())

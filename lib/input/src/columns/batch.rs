@@ -3,20 +3,17 @@
 use std::mem::take;
 use std::sync::Arc;
 
-use arrow_array::builder::{ArrayBuilder, StringBuilder};
-use arrow_array::{
-    ArrayRef, BooleanArray, Date32Array, Float64Array, Int64Array, RecordBatch, RecordBatchOptions,
-    TimestampMicrosecondArray, new_null_array,
-};
-use arrow_buffer::NullBufferBuilder;
+use arrow_array::builder::{ArrayBuilder, Int64Builder, StringBuilder};
+use arrow_array::types::{Date32Type, Float64Type, TimestampMicrosecondType};
+use arrow_array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, StringArray};
 use arrow_schema::{Field, Schema};
-use quadrat_core::{DataType, Error, Result, invalid, shown};
+use quadrat_core::{DataType, Error, MAX_VALUE_BYTES, Result, invalid, shown};
 
-use super::row_sink::{RawRow, RowSink, check_length};
+use super::row_sink::{RawCell, RawRow, RowSink, check_length};
 use crate::values::moment::Spelling;
 use crate::values::number::Notation;
 use crate::values::options::{Guide, Options};
-use crate::values::syntax::{Flaw, Misfit, RowPlace, Syntax, is_null_word};
+use crate::values::syntax::{Misfit, RowPlace, Syntax, is_null_word};
 
 /// A batch ends at this many rows, or with the row that takes it past [`BATCH_BYTES`].
 pub const BATCH_ROWS: usize = 65_536;
@@ -26,7 +23,7 @@ pub const BATCH_BYTES: usize = 4 << 20;
 enum Built {
     Nulls,
     Text(StringBuilder),
-    Parsed { syntax: Syntax, words: Vec<i64>, nulls: NullBufferBuilder },
+    Parsed(Syntax, Int64Builder),
 }
 
 /// One column of a batch. Rows that get no value are NULL.
@@ -43,24 +40,22 @@ impl ColumnBuilder {
     /// Without a syntax, the column is text.
     pub fn new(name: &str, guide: Guide, syntax: Option<Syntax>) -> Self {
         let values = match syntax {
-            Some(syntax) => {
-                Built::Parsed { syntax, words: Vec::new(), nulls: NullBufferBuilder::new(0) }
-            }
+            Some(syntax) => Built::Parsed(syntax, Int64Builder::with_capacity(0)),
             None => Built::Text(StringBuilder::with_capacity(0, 0)),
         };
-        Self { values, ..Self::of_nulls(name, guide) }
+        Self { name: name.to_owned(), guide, values, has_precedent: true, scratch: String::new() }
     }
 
-    pub fn of_nulls(name: &str, guide: Guide) -> Self {
-        let (name, scratch) = (name.to_owned(), String::new());
-        Self { name, guide, values: Built::Nulls, has_precedent: true, scratch }
+    /// For a column in which the survey saw no value. A time column still judges those of bad rows.
+    pub fn of_nulls(name: &str, guide: Guide, options: &Options) -> Self {
+        let given = options.time_format.as_ref().map(|_| Spelling::Given);
+        let times = Syntax::Timestamp(given.unwrap_or(Spelling::Unmistakable));
+        let builder = Self::new(name, guide, Some(times));
+        if guide.is_time { builder } else { Self { values: Built::Nulls, ..builder } }
     }
 
     pub fn notation(&self) -> Option<Notation> {
-        match self.values {
-            Built::Parsed { syntax, .. } => syntax.notation(),
-            _ => None,
-        }
+        if let Built::Parsed(syntax, _) = self.values { syntax.notation() } else { None }
     }
 
     #[inline]
@@ -71,64 +66,40 @@ impl ColumnBuilder {
         place: RowPlace,
         options: &Options,
     ) -> Result<()> {
-        if options.is_null(text) {
-            return Ok(());
-        }
+        let word = self.parse(text, place, options)?;
         self.pad_to(row);
-        match &mut self.values {
-            Built::Nulls if is_null_word(text) => {}
-            Built::Nulls => return Err(changed()),
-            Built::Text(builder) => builder.append_value(text),
-            Built::Parsed { syntax, words, nulls } => {
-                match syntax.parse(text, self.guide.basis, options, &mut self.scratch) {
-                    Ok(word) => {
-                        words.push(word);
-                        nulls.append_non_null();
-                    }
-                    Err(_) if is_null_word(text) => {}
-                    Err(flaw) => {
-                        let syntax = *syntax;
-                        return Err(self.misfit(syntax, flaw, text, place));
-                    }
-                }
-            }
+        match (&mut self.values, word) {
+            (Built::Text(texts), _) if !options.is_null(text) => texts.append_value(text),
+            (Built::Parsed(_, words), Some(word)) => words.append_value(word),
+            _ => {}
         }
         Ok(())
     }
 
-    /// Fails where `push` would, and adds nothing.
-    fn judge(&mut self, text: &str, place: RowPlace, options: &Options) -> Result<()> {
-        if options.is_null(text) || is_null_word(text) {
-            return Ok(());
-        }
+    /// The value's word. Text and NULL have none.
+    #[inline]
+    fn parse(&mut self, text: &str, place: RowPlace, options: &Options) -> Result<Option<i64>> {
         let syntax = match self.values {
-            Built::Text(_) => return Ok(()),
-            Built::Parsed { syntax, .. } => syntax,
-            Built::Nulls if !self.guide.is_time => return Err(changed()),
-            // Every time in the input was rejected.
-            Built::Nulls if options.time_format.is_some() => Syntax::Timestamp(Spelling::Given),
-            Built::Nulls => Syntax::Timestamp(Spelling::Unmistakable),
+            Built::Parsed(syntax, _) if !options.is_null(text) => syntax,
+            Built::Nulls if !options.is_null(text) && !is_null_word(text) => return Err(changed()),
+            _ => return Ok(None),
         };
-        let parsed = syntax.parse(text, self.guide.basis, options, &mut self.scratch);
-        parsed.map(drop).map_err(|flaw| self.misfit(syntax, flaw, text, place))
-    }
-
-    fn misfit(&self, syntax: Syntax, flaw: Flaw, text: &str, place: RowPlace) -> Error {
-        let misfit =
-            Misfit { syntax, flaw, place, value: shown(text), follows_others: self.has_precedent };
-        misfit.error(&self.name, self.guide)
+        match syntax.parse(text, self.guide.basis, options, &mut self.scratch) {
+            Ok(word) => Ok(Some(word)),
+            Err(_) if is_null_word(text) => Ok(None),
+            Err(flaw) => {
+                let (value, follows_others) = (shown(text), self.has_precedent);
+                let misfit = Misfit { syntax, flaw, place, value, follows_others };
+                Err(misfit.error(&self.name, self.guide))
+            }
+        }
     }
 
     #[inline]
     fn pad_to(&mut self, rows: usize) {
         match &mut self.values {
-            Built::Text(builder) if builder.len() < rows => {
-                builder.append_nulls(rows - builder.len())
-            }
-            Built::Parsed { words, nulls, .. } if words.len() < rows => {
-                nulls.append_n_nulls(rows - words.len());
-                words.resize(rows, 0);
-            }
+            Built::Text(texts) if texts.len() < rows => texts.append_nulls(rows - texts.len()),
+            Built::Parsed(_, words) if words.len() < rows => words.append_nulls(rows - words.len()),
             _ => {}
         }
     }
@@ -136,26 +107,21 @@ impl ColumnBuilder {
     /// The column so far. The builder starts afresh.
     pub fn finish(&mut self, rows: usize) -> ArrayRef {
         self.pad_to(rows);
-        let (syntax, words, nulls) = match &mut self.values {
-            Built::Nulls => {
-                return new_null_array(&self.guide.placeholder_type().to_arrow(), rows);
-            }
-            Built::Text(builder) => return Arc::new(builder.finish()),
-            Built::Parsed { syntax, words, nulls } => (*syntax, take(words), nulls.finish()),
+        let (data_type, words) = match &mut self.values {
+            Built::Nulls => return Arc::new(StringArray::new_null(rows)),
+            Built::Text(texts) => return Arc::new(texts.finish()),
+            Built::Parsed(syntax, words) => (syntax.data_type(), words.finish()),
         };
-        let each = words.iter();
-        match syntax {
-            Syntax::Boolean => Arc::new(BooleanArray::new(each.map(|&w| w != 0).collect(), nulls)),
-            Syntax::Date(_) => Arc::new(Date32Array::new(each.map(|&w| w as i32).collect(), nulls)),
-            Syntax::Float(_) => {
-                let floats = each.map(|word| f64::from_bits(word.cast_unsigned()));
-                Arc::new(Float64Array::new(floats.collect(), nulls))
+        let float = |word: i64| f64::from_bits(word.cast_unsigned());
+        match data_type {
+            DataType::Boolean => Arc::new(BooleanArray::from_unary(&words, |word| word != 0)),
+            DataType::Date => Arc::new(words.unary::<_, Date32Type>(|word| word as i32)),
+            DataType::Float => Arc::new(words.unary::<_, Float64Type>(float)),
+            DataType::Timestamp => {
+                let times = words.reinterpret_cast::<TimestampMicrosecondType>();
+                Arc::new(times.with_data_type(data_type.to_arrow()))
             }
-            Syntax::Integer(_) => Arc::new(Int64Array::new(words.into(), nulls)),
-            Syntax::Timestamp(_) => Arc::new(
-                TimestampMicrosecondArray::new(words.into(), nulls)
-                    .with_data_type(DataType::Timestamp.to_arrow()),
-            ),
+            _ => Arc::new(words),
         }
     }
 }
@@ -199,22 +165,18 @@ impl<'a, S: FnMut(RecordBatch) -> Result<()>> Batcher<'a, S> {
         Ok(())
     }
 
-    /// Fails where taking the row would, and adds nothing.
-    fn judge<'c>(&mut self, cells: impl RawRow<'c>, place: RowPlace) -> Result<()> {
-        for cell in cells.clone() {
-            check_length(cell.text.len(), place, &self.columns[cell.column].name)?;
-        }
-        // The survey saw none of a bad row, so its other cells may not fit either. To name the
-        // real cause, judge the strict columns first.
-        let mut cells = Vec::from_iter(cells);
-        cells.sort_by_key(|cell| {
-            let column = &self.columns[cell.column];
-            (
-                !column.guide.is_strict(),
-                column.guide.is_strict() && matches!(column.values, Built::Nulls),
-            )
+    /// Why taking the row would fail, if it would.
+    fn fault_in<'c>(&mut self, cells: impl RawRow<'c>, place: RowPlace) -> Option<Error> {
+        // The survey saw none of a bad row, so its other cells may not fit either. The real cause
+        // is in a strict column, and likelier in one whose syntax other values have confirmed.
+        let faults = cells.filter_map(|RawCell { column, text, .. }| {
+            let column = &mut self.columns[column];
+            let rank =
+                (text.len() <= MAX_VALUE_BYTES, !column.guide.is_strict(), !column.has_precedent);
+            let length = check_length(text.len(), place, &column.name);
+            Some((rank, length.and_then(|()| column.parse(text, place, self.options)).err()?))
         });
-        cells.iter().try_for_each(|it| self.columns[it.column].judge(it.text, place, self.options))
+        faults.min_by_key(|(rank, _)| *rank).map(|(_, cause)| cause)
     }
 
     fn flush(&mut self) -> Result<()> {
@@ -236,7 +198,7 @@ impl<S: FnMut(RecordBatch) -> Result<()>> RowSink for Batcher<'_, S> {
     #[inline]
     fn row<'a>(&mut self, cells: impl RawRow<'a>, place: RowPlace) -> Result<Option<Error>> {
         if self.options.has_rejects
-            && let Err(cause) = self.judge(cells.clone(), place)
+            && let Some(cause) = self.fault_in(cells.clone(), place)
         {
             return Ok(Some(cause));
         }

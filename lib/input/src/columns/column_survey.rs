@@ -1,6 +1,7 @@
 //! Finds the type of one column by elimination: every value strikes out the syntaxes that it
 //! doesn't fit, and text is what remains when none is left.
 
+use itertools::Itertools;
 use quadrat_core::LoadOption::{DecimalMark, Null, TimeFormat};
 use quadrat_core::{DataType, Error, Message, Result, message, misread, shown};
 
@@ -182,10 +183,7 @@ impl ColumnSurvey {
             return Ok(guide.data_type.or(only_strings.then_some(DataType::Text)));
         }
         let likeliest = self.fitting.first().copied();
-        if guide.data_type == Some(DataType::Text) {
-            return Ok(guide.data_type);
-        }
-        if guide.data_type.is_some() || guide.is_time {
+        if guide.is_strict() {
             let syntax = likeliest.ok_or_else(|| Error::Misread(self.last_misfit(|_| true)))?;
             return Ok(Some(syntax.data_type()));
         }
@@ -291,15 +289,13 @@ impl ColumnSurvey {
             Some(_) => {
                 let first = self.first.as_ref().map_or("", |first| &first.text);
                 let pattern = |syntax: &Syntax| suggested_pattern(first, syntax.spelling()?);
-                let mut patterns = Vec::from_iter(self.fitting.iter().filter_map(pattern));
-                patterns.dedup();
-                let options = patterns.iter().map(|pattern| TimeFormat.with(pattern));
+                let patterns = self.fitting.iter().filter_map(pattern).dedup();
+                let options = patterns.map(|pattern| TimeFormat.with(pattern));
+                let options = options.reduce(|some, next| message!("{} or {}", some, next));
                 message!(
                     "may have its day, month and year in more than one order, and no value in \
                      the column settles it; give {}",
-                    options
-                        .reduce(|some, next| message!("{} or {}", some, next))
-                        .unwrap_or_default()
+                    options.unwrap_or_default()
                 )
             }
         };

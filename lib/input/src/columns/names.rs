@@ -1,26 +1,22 @@
 //! The column names of one input: numbered as they appear, and matched in any letter case.
 
-use std::collections::HashMap;
-
+use indexmap::IndexMap;
 use quadrat_core::{MAX_COLUMNS, MAX_NAME_BYTES, Result, invalid, same_name, shown};
 
 /// How deep objects and structs may lie within each other.
 pub const MAX_NESTING: usize = 32;
 
+/// Each name as it was written, by its folded form.
 #[derive(Default)]
-pub struct Names {
-    names: Vec<String>,
-    by_folded_name: HashMap<String, usize>,
-}
+pub struct Names(IndexMap<String, String>);
 
 impl Names {
     pub fn get(&self, column: usize) -> Option<&str> {
-        self.names.get(column).map(String::as_str)
+        self.0.get_index(column).map(|(_, name)| name.as_str())
     }
 
     pub fn position(&self, name: &str) -> Option<usize> {
-        let as_written = self.by_folded_name.get(name);
-        as_written.or_else(|| self.by_folded_name.get(&folded(name))).copied()
+        self.0.get_index_of(name).or_else(|| self.0.get_index_of(&folded(name)))
     }
 
     /// Numbers a new name. Refuses one that is taken, or past a limit.
@@ -38,16 +34,14 @@ impl Names {
                 shown(name)
             ));
         }
-        if self.names.len() == MAX_COLUMNS {
+        if self.0.len() == MAX_COLUMNS {
             return Err(invalid!(
                 "{} is one column more than the limit of {MAX_COLUMNS}; if names hold data, move \
                  it into values",
                 shown(name)
             ));
         }
-        self.by_folded_name.insert(folded(name), self.names.len());
-        self.names.push(name.to_owned());
-        Ok(self.names.len() - 1)
+        Ok(self.0.insert_full(folded(name), name.to_owned()).0)
     }
 }
 

@@ -1,6 +1,7 @@
 //! The first pass over text: what columns there are, and which types hold all their values.
 
 use arrow_array::RecordBatch;
+use indexmap::IndexMap;
 use quadrat_core::{DataType, Error, Message, Result};
 
 use super::batch::{Batcher, ColumnBuilder};
@@ -12,42 +13,33 @@ use crate::values::options::Options;
 use crate::values::syntax::{RowPlace, Syntax};
 
 /// The columns of one or more inputs, each with the type that holds its values in all of them.
+/// The type is absent while a column has only NULLs. The keys are the folded names.
 #[derive(Clone, Debug, Default)]
-pub struct ColumnTypes {
-    /// The type is absent while a column has only NULLs.
-    columns: Vec<(String, Option<DataType>)>,
-    by_folded_name: std::collections::HashMap<String, usize>,
-}
+pub struct ColumnTypes(IndexMap<String, (String, Option<DataType>)>);
 
 impl ColumnTypes {
     pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
-        self.columns.iter().map(|(name, _)| name.as_str())
+        self.0.values().map(|(name, _)| name.as_str())
     }
 
     pub fn is_empty(&self) -> bool {
-        self.columns.is_empty()
+        self.0.is_empty()
     }
 
     pub fn contains(&self, name: &str) -> bool {
-        self.by_folded_name.contains_key(&folded(name))
+        self.0.contains_key(&folded(name))
     }
 
     pub fn of(&self, name: &str) -> Option<DataType> {
-        self.columns[*self.by_folded_name.get(&folded(name))?].1
+        self.0.get(&folded(name))?.1
     }
 
     pub fn merge(&mut self, other: &Self) {
-        for (name, data_type) in &other.columns {
-            self.add(name, *data_type);
-        }
+        other.0.values().for_each(|(name, data_type)| self.add(name, *data_type));
     }
 
     pub fn add(&mut self, name: &str, data_type: Option<DataType>) {
-        let position = *self.by_folded_name.entry(folded(name)).or_insert_with(|| {
-            self.columns.push((name.to_owned(), None));
-            self.columns.len() - 1
-        });
-        let held = &mut self.columns[position].1;
+        let (_, held) = self.0.entry(folded(name)).or_insert_with(|| (name.to_owned(), None));
         *held = match (*held, data_type) {
             (None, only) | (only, None) => only,
             (Some(left), Some(right)) if left == right => Some(left),
@@ -106,23 +98,25 @@ impl<'a> Survey<'a> {
     where
         S: FnMut(RecordBatch) -> Result<()>,
     {
-        let builder = |column: &ColumnSurvey| {
+        let mut builders = Vec::new();
+        for column in &self.columns {
             let (name, guide) = (&column.name, column.guide);
             let mut builder = match types.of(name) {
                 Some(data_type) => ColumnBuilder::new(name, guide, column.syntax(data_type)?),
-                None => ColumnBuilder::of_nulls(name, guide),
+                None => ColumnBuilder::of_nulls(name, guide, self.options),
             };
             builder.has_precedent = column.has_values();
-            Ok(builder)
+            builders.push(builder);
+        }
+        let written_in = |notation| {
+            let columns = self.columns.iter().zip(&builders);
+            columns.filter(move |(_, builder)| builder.notation() == Some(notation))
         };
-        let builders = self.columns.iter().map(builder).collect::<Result<Vec<_>>>()?;
-        let is_in = |builder: &ColumnBuilder, notation| builder.notation() == Some(notation);
-        if builders.iter().any(|builder| is_in(builder, Notation::Comma)) {
-            for (column, builder) in self.columns.iter().zip(&builders) {
-                if is_in(builder, Notation::Plain) && column.has_doubtful_points() {
-                    return Err(Error::Misread(column.ambiguity(Syntax::Float(Notation::Comma))));
-                }
-            }
+        if written_in(Notation::Comma).next().is_some()
+            && let Some((column, _)) =
+                written_in(Notation::Plain).find(|it| it.0.has_doubtful_points())
+        {
+            return Err(Error::Misread(column.ambiguity(Syntax::Float(Notation::Comma))));
         }
         Ok(Batcher::new(self.options, builders, sink))
     }

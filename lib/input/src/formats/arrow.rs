@@ -10,7 +10,7 @@ use arrow_ipc::reader::{FileReader, StreamDecoder, read_footer_length};
 use arrow_ipc::{Message, root_as_footer, root_as_message};
 use quadrat_core::{Result, invalid};
 
-use super::columnar::{Batches, ColumnarFormat, guarded};
+use super::columnar::{Batches, guarded};
 use crate::bytes::file::{InputFile, OnRead};
 use crate::bytes::head;
 use crate::values::options::Options;
@@ -18,24 +18,19 @@ use crate::values::options::Options;
 const FORMAT: &str = "Arrow";
 /// For a batch or a dictionary, decompressed.
 const MAX_BATCH_BYTES: u64 = 2 << 30;
-const CONTINUATION: [u8; 4] = [0xff; 4];
+pub const CONTINUATION: [u8; 4] = [0xff; 4];
 
-pub const FILE: ColumnarFormat =
-    ColumnarFormat { is_start: |start| start.starts_with(b"ARROW1\0"), open: file_batches };
-pub const STREAM: ColumnarFormat =
-    ColumnarFormat { is_start: |start| start.starts_with(&CONTINUATION), open: stream_batches };
-
-fn file_batches<'a>(input: &'a InputFile, _: &Options, on_read: OnRead<'a>) -> Result<Batches<'a>> {
+pub fn file<'a>(input: &InputFile, _: &Options, on_read: OnRead<'a>) -> Result<Batches<'a>> {
     let mut file = input.seekable()?;
     check_blocks(&mut file)?;
     let mut reader = guarded(FORMAT, || FileReader::try_new_buffered(file, None))?;
     let (schema, batch_bytes) = (reader.schema(), input.bytes / reader.num_batches().max(1) as u64);
     let next =
         move || guarded(FORMAT, || reader.next().inspect(|_| on_read(batch_bytes)).transpose());
-    Ok(Batches { schema, next: Box::new(next) })
+    Ok(Batches::new(schema, next))
 }
 
-fn stream_batches<'a>(input: &InputFile, _: &Options, on_read: OnRead<'a>) -> Result<Batches<'a>> {
+pub fn stream<'a>(input: &InputFile, _: &Options, on_read: OnRead<'a>) -> Result<Batches<'a>> {
     let (mut bytes, mut decoder) = (input.reader(on_read)?, StreamDecoder::new());
     let mut first = next_message(&mut bytes)?.unwrap_or_default();
     guarded(FORMAT, || decoder.decode(&mut first))?;
@@ -53,7 +48,7 @@ fn stream_batches<'a>(input: &InputFile, _: &Options, on_read: OnRead<'a>) -> Re
         }
         Ok(None)
     };
-    Ok(Batches { schema, next: Box::new(next) })
+    Ok(Batches::new(schema, next))
 }
 
 /// Measures the messages that a file's footer lists.

@@ -11,74 +11,46 @@ use quadrat_core::ipc::unpacked_bytes;
 use quadrat_core::{Result, invalid};
 
 use crate::bytes::file::{InputFile, OnRead};
-use crate::columns::arrow::Converter;
 use crate::columns::batch::{BATCH_BYTES, BATCH_ROWS};
-use crate::columns::row_sink::Reject;
-use crate::columns::survey::ColumnTypes;
 use crate::values::options::Options;
 
-pub struct ColumnarFormat {
-    /// Whether a file that starts with these bytes has this format.
-    pub is_start: fn(&[u8]) -> bool,
-    pub open: for<'a> fn(&'a InputFile, &'a Options, OnRead<'a>) -> Result<Batches<'a>>,
-}
+/// Opens a file of one columnar format.
+pub type Open = for<'a> fn(&'a InputFile, &'a Options, OnRead<'a>) -> Result<Batches<'a>>;
 
-/// A file's batches, in the file's own types.
+/// A file's rows in its own types, about [`BATCH_BYTES`] at a time.
 pub struct Batches<'a> {
-    pub schema: SchemaRef,
-    pub next: Box<dyn FnMut() -> Result<Option<RecordBatch>> + 'a>,
+    decode: Box<dyn FnMut() -> Result<Option<RecordBatch>> + 'a>,
+    /// What is decoded but not yet handed out.
+    rest: RecordBatch,
+    has_begun: bool,
 }
 
-impl Batches<'_> {
-    /// The types of the first rows. Only a time column that is stored as text or numbers needs any.
-    pub fn types(mut self, options: &Options) -> Result<ColumnTypes> {
-        let alone = ColumnTypes::default();
-        let mut converter = Converter::new(options, &alone);
-        let mut first = RecordBatch::new_empty(self.schema);
-        while first.num_rows() == 0
-            && let Some(batch) = (self.next)()?
-        {
-            first = batch;
-        }
-        converter.convert(&slice_from(&first, 0), &mut |_, _| Ok(()))?;
-        Ok(converter.types())
+impl<'a> Batches<'a> {
+    pub fn new(
+        schema: SchemaRef,
+        decode: impl FnMut() -> Result<Option<RecordBatch>> + 'a,
+    ) -> Self {
+        Self { decode: Box::new(decode), rest: RecordBatch::new_empty(schema), has_begun: false }
     }
 
-    pub fn read(
-        mut self,
-        options: &Options,
-        types: &ColumnTypes,
-        reject: Reject<'_>,
-        mut sink: impl FnMut(RecordBatch) -> Result<()>,
-    ) -> Result<()> {
-        let (mut converter, mut has_rows) = (Converter::new(options, types), false);
-        while let Some(batch) = (self.next)()? {
-            let mut done = 0;
-            while done < batch.num_rows() {
-                let slice = slice_from(&batch, done);
-                sink(converter.convert(&slice, reject)?)?;
-                (done, has_rows) = (done + slice.num_rows(), true);
-            }
+    /// A file without rows has one empty batch.
+    pub fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        let is_first = !std::mem::replace(&mut self.has_begun, true);
+        while self.rest.num_rows() == 0 {
+            // Even an empty slice holds its batch in memory.
+            self.rest = RecordBatch::new_empty(self.rest.schema());
+            let Some(batch) = (self.decode)()? else {
+                return Ok(is_first.then(|| self.rest.clone()));
+            };
+            self.rest = batch;
         }
-        if !has_rows {
-            sink(converter.convert(&RecordBatch::new_empty(self.schema), reject)?)?;
+        let mut rows = self.rest.num_rows().min(BATCH_ROWS);
+        while rows > 1 && unpacked_bytes(&self.rest.slice(0, rows)) > 2 * BATCH_BYTES {
+            rows /= 2;
         }
-        Ok(())
+        let rest = self.rest.slice(rows, self.rest.num_rows() - rows);
+        Ok(Some(std::mem::replace(&mut self.rest, rest).slice(0, rows)))
     }
-}
-
-/// The rows from `start` that make about [`BATCH_BYTES`].
-fn slice_from(batch: &RecordBatch, start: usize) -> RecordBatch {
-    let mut rows = (batch.num_rows() - start).min(BATCH_ROWS);
-    while rows > 1 && unpacked_bytes(&batch.slice(start, rows)) > 2 * BATCH_BYTES {
-        rows /= 2;
-    }
-    batch.slice(start, rows)
-}
-
-/// Whether the byte is a control character that text doesn't use.
-pub fn is_binary(byte: &u8) -> bool {
-    byte.is_ascii_control() && !byte.is_ascii_whitespace()
 }
 
 /// The crates' decoders panic on some damaged data. That is the file's fault, so it is reported as

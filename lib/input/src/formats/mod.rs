@@ -8,7 +8,6 @@ mod parquet;
 
 use quadrat_core::{LoadOption, Result, misread};
 
-use self::columnar::{ColumnarFormat, is_binary};
 use self::csv::dialect::CsvDialect;
 use self::json::shape::JsonShape;
 use crate::bytes::file::InputFile;
@@ -20,12 +19,10 @@ use crate::values::options::Options;
 /// How much of a file's start tells its format.
 pub const SAMPLE_BYTES: u64 = 64 << 10;
 
-/// The formats that have types of their own. To add one, write its file and list it here.
-const COLUMNAR: [ColumnarFormat; 3] = [parquet::FILE, arrow::FILE, arrow::STREAM];
-
 pub enum FileFormat {
     Text(TextFormat),
-    Columnar(ColumnarFormat),
+    /// The formats that have types of their own.
+    Columnar(columnar::Open),
 }
 
 /// The formats whose values are text, so that a survey must find their types.
@@ -40,8 +37,8 @@ impl FileFormat {
             Some(is_json) => is_json.then_some(JsonShape::Lines),
             None => {
                 let sample = head(file.reader(&|_| {})?, SAMPLE_BYTES)?;
-                if let Some(format) = COLUMNAR.into_iter().find(|it| (it.is_start)(&sample)) {
-                    return Ok(Self::Columnar(format));
+                if let Some(open) = columnar_format(&sample) {
+                    return Ok(Self::Columnar(open));
                 }
                 JsonShape::of(&text_of(&sample, options)?)
             }
@@ -76,13 +73,31 @@ impl TextFormat {
     }
 }
 
+/// To add a columnar format, write its file and tell it here by its start.
+fn columnar_format(start: &[u8]) -> Option<columnar::Open> {
+    match start {
+        // A CSV header may begin with these letters too, but then text follows them.
+        _ if start.starts_with(b"PAR1") && start.iter().take(512).any(is_binary) => {
+            Some(parquet::file)
+        }
+        _ if start.starts_with(b"ARROW1\0") => Some(arrow::file),
+        _ if start.starts_with(&arrow::CONTINUATION) => Some(arrow::stream),
+        _ => None,
+    }
+}
+
+/// Whether the byte is a control character other than white space, or the escape of a colour.
+fn is_binary(byte: &u8) -> bool {
+    byte.is_ascii_control() && !byte.is_ascii_whitespace() && *byte != 0x1b
+}
+
 /// Decodes the start of a file, only to look at it. Refuses what is plainly not text.
 pub fn text_of(sample: &[u8], options: &Options) -> Result<String> {
     let (text, _, is_malformed) = options.text_encoding().decode(sample);
-    let controls = |text: &str| text.bytes().filter(is_binary).count();
     let first_line = text.trim_ascii_start().split(['\r', '\n']).next().unwrap_or_default();
     // Text in a wrong encoding is malformed too, but has hardly any control characters.
-    if controls(first_line) > 0 || is_malformed && controls(&text) * 100 > text.len() {
+    let is_noise = is_malformed && text.bytes().filter(is_binary).count() * 20 > sample.len();
+    if is_noise || first_line.contains('\0') || first_line.starts_with("PK\x03\x04") {
         return Err(misread!(
             "it is not CSV, JSON, Parquet or Arrow, plain or under gzip or zstd; unpack an \
              archive, and save a workbook or a database as CSV. If it is UTF-16, give {}",

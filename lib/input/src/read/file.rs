@@ -4,11 +4,13 @@
 //! it, to types that all the files of the load share.
 
 use arrow_array::RecordBatch;
+use itertools::Itertools;
 use quadrat_core::{Error, Message, Result, message, shown};
 
 use super::partition::FolderColumns;
 use super::rejects::Rejects;
 use crate::bytes::file::{InputFile, OnRead};
+use crate::columns::arrow::Converter;
 use crate::columns::survey::{ColumnTypes, Survey};
 use crate::formats::csv::dialect::CsvDialect;
 use crate::formats::csv::records::Separator;
@@ -40,9 +42,15 @@ impl<'a> SurveyedFile<'a> {
                 let lines = file.lines(options.text_encoding(), on_read)?;
                 (text.read(lines, options, &mut survey, skip)?, survey.types()?)
             }
-            FileFormat::Columnar(columnar) => {
+            FileFormat::Columnar(open) => {
+                // The first rows will do: only a time column of text or numbers needs any.
+                let alone = ColumnTypes::default();
+                let mut converter = Converter::new(options, &alone);
+                if let Some(first) = open(file, options, &|_| {})?.next_batch()? {
+                    converter.convert(&first, &mut |_, _| Ok(()))?;
+                }
                 on_read(file.bytes);
-                (Vec::new(), (columnar.open)(file, options, &|_| {})?.types(options)?)
+                (Vec::new(), converter.types())
             }
         };
 
@@ -69,7 +77,7 @@ impl<'a> SurveyedFile<'a> {
             Some(CsvDialect { is_doubtful: true, .. }) => notes.push(message!(
                 "its single spaces could be within values or between them; the columns are read \
                  as {}. If that is wrong, save it with tabs or commas",
-                Vec::from_iter(self.types.names().map(shown)).join(", ")
+                self.types.names().map(shown).join(", ")
             )),
             // Spreadsheets separate by semicolons where the comma marks decimals.
             Some(CsvDialect { separator: Separator::Byte(b';'), .. }) => {
@@ -97,7 +105,7 @@ impl<'a> SurveyedFile<'a> {
             rejects.add(&header, cause.context(&file.name), &row)
         };
         let read = self.folders.row(types).and_then(|constants| {
-            let sink = |batch| sink(FolderColumns::append(batch, &constants)?);
+            let mut sink = |batch| sink(FolderColumns::append(batch, &constants)?);
             match &self.format {
                 FileFormat::Text(text) => {
                     let mut batcher = self.survey.batcher(types, sink)?;
@@ -105,8 +113,13 @@ impl<'a> SurveyedFile<'a> {
                     text.read(lines, options, &mut batcher, reject)?;
                     batcher.finish()
                 }
-                FileFormat::Columnar(columnar) => {
-                    (columnar.open)(file, options, on_read)?.read(options, types, reject, sink)
+                FileFormat::Columnar(open) => {
+                    let mut converter = Converter::new(options, types);
+                    let mut batches = open(file, options, on_read)?;
+                    while let Some(batch) = batches.next_batch()? {
+                        sink(converter.convert(&batch, reject)?)?;
+                    }
+                    Ok(())
                 }
             }
         });

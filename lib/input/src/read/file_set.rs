@@ -1,8 +1,8 @@
 //! The files of one load, taken together: the types that they share, whether they have the columns
 //! that the options name, and what the user may not expect of them.
 
-use std::collections::HashMap;
-
+use indexmap::IndexMap;
+use itertools::Itertools;
 use quadrat_core::{
     DataType, Error, LoadOption, Message, Result, did_you_mean, invalid, message, misread,
     same_name, shown,
@@ -104,7 +104,7 @@ impl<'a> FileSet<'a> {
 
     /// What the user may not expect. A note that is true of several files is given once.
     pub fn notes(&self, held: &[&str]) -> Vec<Message> {
-        let (mut firsts, mut counts) = (Vec::new(), HashMap::new());
+        let mut files_by_note = IndexMap::new();
         for file in &self.files {
             // JSON may leave out any key, but a file with no actor or time likely misspells it.
             let roles = self.options.actor.iter().chain(&self.options.time);
@@ -112,12 +112,10 @@ impl<'a> FileSet<'a> {
             let missing =
                 missing.map(|it| message!("no row has the key {}, so it is NULL", shown(it)));
             for note in file.notes(&self.types).into_iter().chain(missing) {
-                let count = counts.entry(note.clone()).or_insert(0);
-                firsts.extend((*count == 0).then_some((&file.file.name, note)));
-                *count += 1;
+                files_by_note.entry(note).or_insert((&file.file.name, 0)).1 += 1;
             }
         }
-        let placed = firsts.into_iter().map(|(name, note)| match counts[&note] - 1 {
+        let placed = files_by_note.into_iter().map(|(note, (name, files))| match files - 1 {
             0 => message!("{}: {}", name, note),
             1 => message!("{} and 1 more file: {}", name, note),
             others => message!("{} and {} more files: {}", name, others, note),
@@ -141,7 +139,7 @@ fn no_column(name: &str, purpose: Message, types: &ColumnTypes) -> Error {
 }
 
 fn listed<'a>(mut names: impl Iterator<Item = &'a str>) -> String {
-    let first = Vec::from_iter(names.by_ref().take(MAX_LISTED_COLUMNS).map(shown)).join(", ");
+    let first = names.by_ref().take(MAX_LISTED_COLUMNS).map(shown).join(", ");
     match names.count() {
         0 => first,
         more => format!("{first} and {more} more"),

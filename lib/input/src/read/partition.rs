@@ -77,11 +77,8 @@ fn read(partitions: &[&Partition], rows: &mut impl RowSink) -> Result<()> {
     for Partition { key, value, .. } in partitions {
         let column = names.add(key)?;
         rows.column(key)?;
-        cells.extend(value.as_ref().map(|text| RawCell {
-            column,
-            text,
-            is_string: text.is_empty(),
-        }));
+        let cell = |text| RawCell { column, text, is_string: text.is_empty() };
+        cells.extend(value.as_deref().map(cell));
     }
     // The value belongs to every row of the file, so setting rows aside would not help.
     rows.row(cells.into_iter(), RowPlace::Folder)?.map_or(Ok(()), Err)

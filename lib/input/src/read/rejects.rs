@@ -3,11 +3,13 @@
 //! They wait in temporary files until all input is read, so that a load that fails leaves none.
 
 use std::collections::hash_map::{Entry, HashMap};
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use parking_lot::Mutex;
 use quadrat_core::{Error, LoadOption, Result, misread};
 
@@ -34,17 +36,16 @@ pub struct Rejects {
     pub rows: u64,
     pub first_cause: Option<String>,
     /// By CSV header; JSON has an empty one.
-    waiting: Vec<(String, BufWriter<File>)>,
+    waiting: IndexMap<String, BufWriter<File>>,
 }
 
 impl Rejects {
     pub fn new(spell: fn(LoadOption, Option<&str>) -> String) -> Self {
-        Self { spell, rows: 0, first_cause: None, waiting: Vec::new() }
+        Self { spell, rows: 0, first_cause: None, waiting: IndexMap::new() }
     }
 
     pub(super) fn add(&mut self, header: &str, cause: Error, row: &str) -> Result<()> {
-        let known = self.waiting.iter().position(|(held, _)| held == header);
-        if known.is_none() {
+        if !self.waiting.contains_key(header) {
             if self.waiting.len() == MAX_HEADERS {
                 return Err(misread!(
                     "its bad rows pass the limit of {} different headers for {}; load fewer files \
@@ -54,9 +55,8 @@ impl Rejects {
                 ));
             }
             let file = tempfile::tempfile().map_err(unkept)?;
-            self.waiting.push((header.to_owned(), BufWriter::new(file)));
+            self.waiting.insert(header.to_owned(), BufWriter::new(file));
         }
-        let position = known.unwrap_or(self.waiting.len() - 1);
         let cause = cause.spelled(self.spell).to_string().replace(char::is_control, "?");
         let note = match header {
             "" => format!("{REJECT_MARK}{cause}"),
@@ -64,7 +64,7 @@ impl Rejects {
             _ => format!("\"{REJECT_MARK}{}\"", cause.replace('"', "\"\"")),
         };
         let row = row.trim_end_matches(['\r', '\n']);
-        writeln!(self.waiting[position].1, "{note}\n{row}").map_err(unkept)?;
+        writeln!(self.waiting[header], "{note}\n{row}").map_err(unkept)?;
         self.rows += 1;
         self.first_cause.get_or_insert(cause);
         Ok(())
@@ -132,13 +132,9 @@ impl RejectFiles {
                 return Ok((path, file));
             }
             number += 1;
-            let mut name = self.path.file_stem().unwrap_or_default().to_owned();
-            name.push(format!(".{number}"));
-            if let Some(extension) = self.path.extension() {
-                name.push(".");
-                name.push(extension);
-            }
-            path.set_file_name(name);
+            let mut extension = OsString::from(number.to_string());
+            extension.extend(self.path.extension().into_iter().flat_map(|it| [".".as_ref(), it]));
+            path = self.path.with_extension(extension);
         }
     }
 

@@ -149,7 +149,7 @@ pub fn is_null_word(text: &str) -> bool {
 }
 
 /// Where a value stands in its input.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum RowPlace {
     Line(u64),
     /// In a JSON array, which may be all on one line.
@@ -159,6 +159,7 @@ pub enum RowPlace {
     },
     Row(u64),
     /// In the name of a folder that the file is in.
+    #[default]
     Folder,
 }
 

@@ -6,7 +6,7 @@
 use quadrat_core::{Result, same_name};
 
 use super::records::{Records, Separator};
-use crate::bytes::lines::Lines;
+use crate::bytes::lines::{Lines, MARK};
 use crate::columns::names::is_like_name;
 
 /// How far into a file the header may be.
@@ -64,7 +64,7 @@ impl CsvDialect {
                 break;
             }
         }
-        let declared = sample.lines().next().and_then(declared_separator);
+        let declared = sample.trim_start_matches(MARK).lines().next().and_then(declared_separator);
         let best_by = |is_same: fn(&str, &str) -> bool| {
             let is_actor = |name: &str| actor.is_some_and(|actor| is_same(name.trim(), actor));
             let allowed = SEPARATORS.into_iter().filter(|s| declared.is_none_or(|only| only == *s));

@@ -24,7 +24,7 @@ impl Header {
             names.pop();
         }
         let mut initials = [false; 256];
-        for name in record.fields().chain(["\u{feff}"]) {
+        for name in record.fields() {
             initials[initial(&name.to_lowercase())] = true;
             initials[initial(&name.to_uppercase())] = true;
         }
@@ -81,14 +81,13 @@ impl Header {
         ))
     }
 
-    /// Files that are joined end to end repeat the header, with its byte-order mark if it has one.
-    /// A repeat in another order is an error.
+    /// Files that are joined end to end repeat the header. A repeat in another order is an error.
     #[inline]
     pub fn is_repeated_by(&self, record: &CsvRecord<'_>) -> Result<bool> {
         if self.names.len() < 2 || !record.fields().all(|field| self.initials[initial(field)]) {
             return Ok(false);
         }
-        let fields = record.fields().map(|field| field.trim_start_matches('\u{feff}'));
+        let fields = record.fields();
         // Values may well look like names such as `a` or `0`.
         let letters = |name: &String| name.chars().filter(|c| c.is_alphabetic()).count();
         match self.names.iter().map(letters).max() {

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use quadrat_core::{Error, MAX_COLUMNS, MAX_VALUE_BYTES, Result, invalid};
 
-use crate::bytes::lines::{Lines, MAX_LINE_BYTES};
+use crate::bytes::lines::{Lines, MARK, MAX_LINE_BYTES};
 use crate::columns::row_sink::is_reject_note;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -100,6 +100,7 @@ impl<'a, 'b> Records<'a, 'b> {
     pub fn next_record(&mut self) -> Result<Option<CsvRecord<'_>>> {
         loop {
             let Some((line, text)) = self.lines.next_line()? else { return Ok(None) };
+            let text = text.trim_start_matches(MARK);
             if is_reject_note(text) {
                 continue;
             }
@@ -120,14 +121,8 @@ impl<'a, 'b> Records<'a, 'b> {
                 self.fields[field] = self.text.len()..self.text.len() + unescaped.len();
                 self.text.push_str(&unescaped);
             }
-            let (text, fields) = (&self.text, &self.fields);
-            return Ok(Some(CsvRecord {
-                line,
-                written: &text[..written_bytes],
-                flaw,
-                text,
-                fields,
-            }));
+            let (written, text, fields) = (&self.text[..written_bytes], &self.text, &self.fields);
+            return Ok(Some(CsvRecord { line, written, flaw, text, fields }));
         }
     }
 

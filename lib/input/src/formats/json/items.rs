@@ -3,7 +3,7 @@
 
 use quadrat_core::{Result, invalid, shown};
 
-use crate::bytes::lines::{Lines, MAX_LINE_BYTES, count_lines};
+use crate::bytes::lines::{Lines, MARK, MAX_LINE_BYTES, count_lines};
 use crate::values::syntax::RowPlace;
 
 pub struct Items<'a> {
@@ -35,6 +35,7 @@ impl<'a> Items<'a> {
                 }
                 [b' ' | b'\t' | b',', ..] | [b'\r', b'\n', ..] => self.text.take(1, 0),
                 [b'\r' | b'\n', ..] => self.text.take(1, 1),
+                ref rest if rest.starts_with(MARK.as_bytes()) => self.text.take(MARK.len(), 0),
                 _ => break,
             };
         }

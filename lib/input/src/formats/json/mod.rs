@@ -8,6 +8,7 @@ pub mod shape;
 
 use std::borrow::Cow;
 use std::fmt;
+use std::ops::Range;
 
 use quadrat_core::{Error, MAX_COLUMNS, Result, invalid, shown};
 use serde::Deserialize;
@@ -16,7 +17,7 @@ use serde_json::value::RawValue;
 
 use self::items::Items;
 use self::shape::JsonShape;
-use crate::bytes::lines::Lines;
+use crate::bytes::lines::{Lines, MARK};
 use crate::columns::names::{MAX_NESTING, Names};
 use crate::columns::row_sink::{RawCell, Reject, RowSink, is_reject_note};
 use crate::values::syntax::RowPlace;
@@ -27,21 +28,21 @@ pub fn read(
     rows: &mut impl RowSink,
     reject: Reject<'_>,
 ) -> Result<()> {
-    let mut keys = Keys::default();
+    let mut walk = Walk::default();
     if shape == JsonShape::Items {
         let mut items = Items::new(lines);
         while let Some((place, text)) = items.next_item()? {
-            if let Some(cause) = keys.read_row(text, place, rows)? {
+            if let Some(cause) = walk.read_row(text, place, rows)? {
                 reject(cause, &text.replace(['\r', '\n'], " "))?;
             }
         }
         return Ok(());
     }
     while let Some((line, text)) = lines.next_line()? {
-        let text = text.trim_ascii();
+        let text = text.trim_start_matches(MARK).trim_ascii();
         if !text.is_empty()
             && !is_reject_note(text)
-            && let Some(cause) = keys.read_row(text, RowPlace::Line(line), rows)?
+            && let Some(cause) = walk.read_row(text, RowPlace::Line(line), rows)?
         {
             reject(cause, text)?;
         }
@@ -68,19 +69,28 @@ fn compact(json: &str) -> Cow<'_, str> {
 #[derive(Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
-/// The keys that the rows so far have had. Each is a column.
+/// Walks the keys of one row after another. Each key is a column.
 #[derive(Default)]
-struct Keys {
+struct Walk {
     names: Names,
     /// For each column, the last row that had it.
     last_places: Vec<Option<RowPlace>>,
+    place: RowPlace,
     /// The key that is being read, after those of the objects around it.
     path: String,
-    /// A column could not be added, so no further row can be read.
+    depth: usize,
+    /// The column that comes next if this row has its keys in the usual order.
+    expected: usize,
+    /// For each cell of the row: its column, its place in `texts`, and whether it is a string.
+    cells: Vec<(usize, Range<usize>, bool)>,
+    texts: String,
+    /// There was no room for a column, so no further row can be read.
     is_lost: bool,
+    /// Carries our own error past serde, which has a type of its own for them.
+    failure: Option<Error>,
 }
 
-impl Keys {
+impl Walk {
     /// Returns the cause if the row is bad, but those after it can be read.
     fn read_row(
         &mut self,
@@ -97,38 +107,24 @@ impl Keys {
             let wanted = if is_line { "one JSON object on a line" } else { "a JSON object" };
             return Ok(Some(invalid!("{place}: {} is not {wanted}; {way_out}", shown(text))));
         }
+        (self.place, self.depth, self.expected) = (place, 0, 0);
         self.path.clear();
-        let cells = Vec::with_capacity(self.last_places.len());
-        let mut walk =
-            Walk { keys: self, rows, place, cells, expected: 0, depth: 0, failure: None };
-        if let Err(cause) = walk.object(text) {
+        self.cells.clear();
+        self.texts.clear();
+        let announced = self.last_places.len();
+        let walked = self.object(text);
+        for name in (announced..).map_while(|column| self.names.get(column)) {
+            rows.column(name).map_err(|error| error.context(place))?;
+        }
+        if let Err(cause) = walked {
             return if self.is_lost { Err(cause) } else { Ok(Some(cause)) };
         }
-        let cells = walk.cells.iter().map(|&(column, ref text, is_string)| RawCell {
-            column,
-            text,
-            is_string,
-        });
-        walk.rows.row(cells, place)
+        let cells = self.cells.iter().cloned();
+        let cell = |(column, at, is_string)| RawCell { column, text: &self.texts[at], is_string };
+        rows.row(cells.map(cell), place)
     }
-}
 
-/// Gathers the cells of one row, whose text lives for `'t`.
-struct Walk<'a, 't, R> {
-    keys: &'a mut Keys,
-    rows: &'a mut R,
-    place: RowPlace,
-    /// Each cell's column, its text, and whether it is a string.
-    cells: Vec<(usize, Cow<'t, str>, bool)>,
-    /// The column that comes next if this row has its keys in the usual order.
-    expected: usize,
-    depth: usize,
-    /// Carries our own error past serde, which has a type of its own for them.
-    failure: Option<Error>,
-}
-
-impl<'t, R: RowSink> Walk<'_, 't, R> {
-    fn object(&mut self, text: &'t str) -> Result<()> {
+    fn object(&mut self, text: &str) -> Result<()> {
         let mut parser = serde_json::Deserializer::from_str(text);
         let parsed = parser.deserialize_map(&mut *self).and_then(|()| parser.end());
         parsed.map_err(|error| self.failure.take().unwrap_or_else(|| self.malformed(text, &error)))
@@ -152,7 +148,7 @@ impl<'t, R: RowSink> Walk<'_, 't, R> {
         invalid!("{}: invalid JSON{near}: {cause}; {way_out}", self.place)
     }
 
-    fn value(&mut self, raw: &'t str) -> Result<()> {
+    fn value(&mut self, raw: &str) -> Result<()> {
         let inner = raw.get(1..raw.len() - 1).unwrap_or_default();
         let text = match raw.as_bytes()[0] {
             b'{' if !inner.trim_ascii().is_empty() => return self.nested(raw),
@@ -163,20 +159,24 @@ impl<'t, R: RowSink> Walk<'_, 't, R> {
             _ => Some(raw.into()),
         };
         let column = self.column().map_err(|error| error.context(self.place))?;
-        self.cells.extend(text.map(|text| (column, text, raw.starts_with(['"', '[']))));
+        if let Some(text) = text {
+            let start = self.texts.len();
+            self.texts.push_str(&text);
+            self.cells.push((column, start..self.texts.len(), raw.starts_with(['"', '['])));
+        }
         Ok(())
     }
 
-    fn nested(&mut self, raw: &'t str) -> Result<()> {
+    fn nested(&mut self, raw: &str) -> Result<()> {
         if self.depth + 1 == MAX_NESTING {
             return Err(invalid!(
                 "{}: {} is nested deeper than the limit of {MAX_NESTING} objects; write it \
                  as a string",
                 self.place,
-                shown(&self.keys.path)
+                shown(&self.path)
             ));
         }
-        self.keys.path.push('.');
+        self.path.push('.');
         self.depth += 1;
         self.object(raw)?;
         self.depth -= 1;
@@ -185,14 +185,13 @@ impl<'t, R: RowSink> Walk<'_, 't, R> {
 
     /// The column of the current key, which a row may have only once.
     fn column(&mut self) -> Result<usize> {
-        let Keys { names, last_places, path, is_lost } = self.keys;
+        let Self { names, last_places, path, is_lost, .. } = self;
         let is_expected = names.get(self.expected) == Some(path);
         let column = match is_expected.then_some(self.expected).or_else(|| names.position(path)) {
             Some(column) => column,
             None => {
-                let is_full = last_places.len() == MAX_COLUMNS;
-                let column = names.add(path).inspect_err(|_| *is_lost = is_full)?;
-                self.rows.column(path).inspect_err(|_| *is_lost = true)?;
+                *is_lost = last_places.len() == MAX_COLUMNS;
+                let column = names.add(path)?;
                 last_places.push(None);
                 column
             }
@@ -209,7 +208,7 @@ impl<'t, R: RowSink> Walk<'_, 't, R> {
     }
 }
 
-impl<'de, R: RowSink> Visitor<'de> for &mut Walk<'_, 'de, R> {
+impl<'de> Visitor<'de> for &mut Walk {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -217,14 +216,14 @@ impl<'de, R: RowSink> Visitor<'de> for &mut Walk<'_, 'de, R> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        let prefix_bytes = self.keys.path.len();
+        let prefix_bytes = self.path.len();
         while let Some((key, value)) = map.next_entry::<Text<'de>, &RawValue>()? {
-            self.keys.path.push_str(&key.0);
+            self.path.push_str(&key.0);
             if let Err(error) = self.value(value.get()) {
                 self.failure = Some(error);
                 return Err(de::Error::custom("refused"));
             }
-            self.keys.path.truncate(prefix_bytes);
+            self.path.truncate(prefix_bytes);
         }
         Ok(())
     }

@@ -3,6 +3,7 @@
 use serde::de::IgnoredAny;
 use serde_json::Deserializer;
 
+use crate::bytes::lines::MARK;
 use crate::columns::row_sink::is_reject_note;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,7 +19,7 @@ pub enum JsonShape {
 impl JsonShape {
     /// Gives none for text that is not JSON.
     pub fn of(text: &str) -> Option<Self> {
-        let mut rest = text.trim_ascii_start();
+        let mut rest = text.trim_start_matches(MARK).trim_ascii_start();
         // An empty file is valid JSON Lines, whereas CSV needs a header.
         if rest.is_empty() {
             return Some(Self::Unknown);
