@@ -16,6 +16,8 @@ use quadrat_sketch::{Hashed, shard_of};
 use quadrat_store::Columns;
 use tokio::sync::mpsc;
 
+use super::source::normalize;
+
 /// Larger batches are halved before they are routed.
 const MAX_ROUTED_BYTES: usize = 8 << 20;
 /// Leaves room for the rest of a message to a shard.
@@ -44,8 +46,7 @@ pub struct Router {
 impl Router {
     /// Takes any Arrow batch. One without rows still declares its columns.
     pub fn route(&mut self, batch: &RecordBatch) -> Result<()> {
-        let batch = quadrat_input::normalize(batch, &self.columns.filled())?;
-        self.route_typed(&batch)
+        self.route_typed(&normalize(batch, &self.columns)?)
     }
 
     /// Takes a batch in Quadrat's types.

@@ -6,7 +6,7 @@ use quadrat_core::{Error, Result, ipc};
 use quadrat_input::Options;
 use quadrat_store::{Columns, Draft, Load, Loaded};
 
-use super::source::{KeptSource, blame, guided_by};
+use super::source::{KeptSource, blame, guided_by, normalize};
 use super::{LoadReceipt, LoadSettings};
 
 /// NULLs and dictionaries can make rows far larger than they were sent.
@@ -83,7 +83,7 @@ impl SmallLoad {
             if !has_room(&given) {
                 return Err(Error::Exhausted("the load is too large to share a commit".into()));
             }
-            let typed = quadrat_input::normalize(&given, &columns.filled())?;
+            let typed = normalize(&given, &columns)?;
             columns.admit(&typed)?;
             rows.push(typed);
             Ok(())

@@ -109,7 +109,8 @@ impl KeptSource {
         mut sink: impl FnMut(RecordBatch) -> Result<()>,
     ) -> Result<()> {
         if self.format == SourceFormat::JsonLines {
-            return quadrat_input::json_rows(|| Ok(self.spool.reader(is_abandoned)), reading, sink);
+            let open = || Ok(self.spool.reader(is_abandoned));
+            return quadrat_input::json_rows(open, reading, sink).map(drop);
         }
         let mut position = 0;
         while position < self.spool.bytes {
@@ -125,6 +126,12 @@ impl KeptSource {
 pub fn guided_by(columns: &Columns, reading: &Options) -> Options {
     let (existing, time) = (columns.filled(), columns.time().map(str::to_owned));
     Options { existing, time, ..reading.clone() }
+}
+
+/// A batch in Quadrat's types, as those of the table's columns guide.
+pub fn normalize(batch: &RecordBatch, columns: &Columns) -> Result<RecordBatch> {
+    let reading = Options { existing: columns.filled(), ..Options::default() };
+    Ok(quadrat_input::normalize(batch, &reading)?.0)
 }
 
 /// Names the source in an error.

@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 
 use arrow_array::RecordBatch;
-use quadrat_core::{Column, Result};
+use quadrat_core::{Message, Result};
 
 use crate::bytes::head;
 use crate::bytes::lines::Lines;
@@ -13,25 +13,27 @@ use crate::formats::SAMPLE_BYTES;
 use crate::formats::json::{self, shape::JsonShape};
 use crate::values::options::Options;
 
-/// Any Arrow batch in the six types. `existing` are the table's columns that hold values.
-pub fn normalize(batch: &RecordBatch, existing: &[Column]) -> Result<RecordBatch> {
-    let options = Options { existing: existing.to_vec(), ..Options::default() };
-    Converter::new(&options, &ColumnTypes::default()).convert(batch, &mut |cause, _| Err(cause))
+/// Any Arrow batch in the six types, and what the user may not expect of it.
+pub fn normalize(batch: &RecordBatch, options: &Options) -> Result<(RecordBatch, Vec<Message>)> {
+    let shared = ColumnTypes::default();
+    let typed = Converter::new(options, &shared).convert(batch, &mut |cause, _| Err(cause))?;
+    Ok((typed, Vec::new()))
 }
 
-/// Reads JSON of any shape into batches of one schema. `open` is called three times, for the same
-/// bytes.
+/// Reads JSON of any shape into batches of one schema, and returns what the user may not expect of
+/// it. `open` is called three times, for the same bytes.
 pub fn json_rows<R: Read>(
     open: impl Fn() -> io::Result<R>,
     options: &Options,
     sink: impl FnMut(RecordBatch) -> Result<()>,
-) -> Result<()> {
+) -> Result<Vec<Message>> {
     options.check()?;
     let (sample, encoding) = (head(open()?, SAMPLE_BYTES)?, options.text_encoding());
     let shape = JsonShape::of(&encoding.decode(&sample).0).unwrap_or(JsonShape::Lines);
     let mut survey = Survey::new(options, false);
     json::read(Lines::new(open()?, encoding), shape, &mut survey, &mut |cause, _| Err(cause))?;
-    let mut batcher = survey.batcher(&survey.types()?, sink)?;
+    let types = survey.types()?;
+    let mut batcher = survey.batcher(&types, sink)?;
     json::read(Lines::new(open()?, encoding), shape, &mut batcher, &mut |cause, _| Err(cause))?;
-    batcher.finish()
+    batcher.finish().map(|()| survey.notes(&types))
 }

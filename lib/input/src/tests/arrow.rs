@@ -65,7 +65,7 @@ fn every_common_type_has_its_place() {
         (batch(lists.finish()), r#"text: ["a,\"b",null]|∅|[]"#),
         (batch(NullArray::new(2)), "text: ∅|∅"),
     ] {
-        assert_eq!(printed(&normalize(&batch, &[]).unwrap(), "v"), expected);
+        assert_eq!(printed(&normalize(&batch, &Options::default()).unwrap().0, "v"), expected);
     }
 }
 
@@ -151,10 +151,16 @@ fn structs_become_dotted_columns() {
     let fields = vec![Field::new("x", Arrow::Int32, false)].into();
     let child: ArrayRef = Arc::new(Int32Array::from(vec![1, 2]));
     let parent = StructArray::new(fields, vec![child.clone()], Some(vec![true, false].into()));
-    assert_eq!(printed(&normalize(&batch(parent.clone()), &[]).unwrap(), "v.x"), "integer: 1|∅");
+    assert_eq!(
+        printed(&normalize(&batch(parent.clone()), &Options::default()).unwrap().0, "v.x"),
+        "integer: 1|∅"
+    );
 
     let clash = RecordBatch::try_from_iter([("v", Arc::new(parent) as ArrayRef), ("V.x", child)]);
-    assert_refused(normalize(&clash.unwrap(), &[]), &["two columns are named `V.x`"]);
+    assert_refused(
+        normalize(&clash.unwrap(), &Options::default()),
+        &["two columns are named `V.x`"],
+    );
 }
 
 #[test]
