@@ -30,7 +30,7 @@ pub(crate) async fn write(
     let mut files = Files {
         server,
         start_version: table.version,
-        unreported: server.store.unreported(&table.name)?,
+        unreported: server.store.unreported(&table.name),
         owner: Owner { name: table.name, uuid, actor: start.actor, time },
         open: None,
         finishing: JoinSet::new(),
@@ -94,7 +94,7 @@ impl Files<'_> {
     async fn close(&mut self) -> Result<()> {
         let Some((_, writer)) = self.open.take() else { return Ok(()) };
         let file = writer.finish().await?;
-        self.unreported.add(&file);
+        self.unreported.add(file.clone());
         let (catalog, owner) = (self.server.catalog.clone(), self.owner.clone());
         self.finishing.spawn(async move {
             let entry = serde_json::to_string(&file).map_err(|e| Error::Internal(e.to_string()))?;

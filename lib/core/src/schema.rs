@@ -17,7 +17,7 @@ pub struct Column {
 }
 
 /// Columns are only ever appended, so a column's position is fixed for the table's life.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Schema {
     pub columns: Vec<Column>,
     /// The position of the column that rows are placed by.

@@ -107,7 +107,7 @@ impl Store {
 
     async fn survey(&self, name: &str, cutoff: i64) -> Result<Unlisted> {
         let folder = Folder::of(name)?;
-        let leases = self.leases(&folder).await?;
+        let leases = self.leases_on(name).await?;
         for lapsed in &leases.lapsed {
             self.objects.discard(lapsed).await;
         }

@@ -20,7 +20,7 @@ use crate::{FileColumn, Table};
 pub const LOAD_TAG_COLUMN: &str = "_quadrat_load";
 
 /// A table's columns, as they will be once a load commits.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Columns {
     actor: String,
     time: Option<String>,
@@ -41,13 +41,7 @@ struct ColumnState {
 impl Columns {
     /// For a table that doesn't exist yet.
     pub(crate) fn new(actor: &str, time: Option<&str>) -> Self {
-        Self {
-            actor: actor.to_owned(),
-            time: time.map(str::to_owned),
-            states: Vec::new(),
-            positions: HashMap::new(),
-            defined: HashSet::new(),
-        }
+        Self { actor: actor.to_owned(), time: time.map(str::to_owned), ..Self::default() }
     }
 
     pub(crate) fn of(table: &Table) -> Self {

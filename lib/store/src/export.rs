@@ -2,25 +2,23 @@
 
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
 use bytes::Bytes;
+use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use parquet::arrow::ArrowWriter;
 use parquet::file::properties::WriterProperties;
 use quadrat_core::Result;
 
 use crate::objects::blocking;
-use crate::reader::{FileReader, arrow_schema};
+use crate::reader::{Tagged, arrow_schema};
 use crate::writer::{FULL_BYTES, ROW_GROUP_BYTES, compression, unencodable};
-use crate::{Lease, Store, Table};
+use crate::{DataFile, Lease, Store, Table};
 
 /// Gives the files a chunk at a time. There is at least one, even without rows.
 pub struct Export {
-    store: Store,
     pub table: Arc<Table>,
     _lease: Lease,
-    /// How many of the stored files have been opened.
-    opened: usize,
-    reader: Option<FileReader>,
+    /// The rows of all the stored files, each of which is fetched when its turn comes.
+    batches: BoxStream<'static, Result<Tagged>>,
     writer: Option<ArrowWriter<Vec<u8>>>,
     /// How many files have been finished.
     finished: u32,
@@ -36,15 +34,23 @@ impl Store {
     /// Begins to export a table's latest version.
     pub async fn export(&self, name: &str) -> Result<Export> {
         let table = self.table(name).await?;
-        let (store, _lease) = (self.clone(), self.lease(&table));
-        Ok(Export { store, table, _lease, opened: 0, reader: None, writer: None, finished: 0 })
+        let (_lease, files) = (self.lease(&table), stream::iter(table.files.clone()));
+        let read = |((store, table), file): ((Self, Arc<Table>), Arc<DataFile>)| async move {
+            store
+                .fetch(&table.name, &file, &std::env::temp_dir())
+                .await?
+                .read(&table.schema.columns)
+        };
+        let batches = stream::repeat((self.clone(), table.clone())).zip(files).then(read);
+        let batches = batches.try_flatten().fuse().boxed();
+        Ok(Export { table, _lease, batches, writer: None, finished: 0 })
     }
 }
 
 impl Export {
     /// A chunk may be empty. After an error, the export can't go on.
     pub async fn next(&mut self) -> Result<Option<ExportChunk>> {
-        let rows = self.next_rows().await?;
+        let rows = self.batches.try_next().await?.map(|batch| batch.rows);
         let mut writer = match self.writer.take() {
             Some(writer) => writer,
             None if rows.is_none() && self.finished > 0 => return Ok(None),
@@ -62,21 +68,6 @@ impl Export {
         (file, (bytes, self.writer)) = (self.finished, blocking(encode).await?);
         self.finished += u32::from(self.writer.is_none());
         Ok(Some(ExportChunk { file, bytes: bytes.into() }))
-    }
-
-    async fn next_rows(&mut self) -> Result<Option<RecordBatch>> {
-        loop {
-            if let Some(reader) = &mut self.reader
-                && let Some(batch) = reader.next().await?
-            {
-                return Ok(Some(batch.rows));
-            }
-            self.reader = None;
-            let Some(file) = self.table.files.get(self.opened) else { return Ok(None) };
-            let fetched = self.store.fetch(&self.table.name, file, &std::env::temp_dir()).await?;
-            self.reader = Some(fetched.read(&self.table.schema.columns)?);
-            self.opened += 1;
-        }
     }
 
     fn new_writer(&self) -> Result<ArrowWriter<Vec<u8>>> {

@@ -89,7 +89,7 @@ pub struct Load {
 }
 
 /// One Parquet file.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct DataFile {
     /// One path component, unique, that starts with the version at which its writer began.

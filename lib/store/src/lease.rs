@@ -72,18 +72,14 @@ impl Store {
         let path = new_lease(&folder, table.version, &kind);
         let is_rival =
             |other: &Path| *other != path && other.as_ref().ends_with(&format!(".{kind}"));
-        if self.leases(&folder).await?.fresh.iter().any(is_rival) {
+        if self.leases_on(&table.name).await?.fresh.iter().any(is_rival) {
             return Ok(None);
         }
         write(&self.objects, &path).await?;
         let (held, ended) = oneshot::channel();
         tokio::spawn(renew(self.objects.clone(), path.clone(), ended));
-        let is_contested = self.leases(&folder).await?.fresh.iter().any(is_rival);
+        let is_contested = self.leases_on(&table.name).await?.fresh.iter().any(is_rival);
         Ok((!is_contested).then_some(Lease { _held: Some(held) }))
-    }
-
-    pub async fn leases_on(&self, name: &str) -> Result<Leases> {
-        self.leases(&Folder::of(name)?).await
     }
 
     fn take_lease(&self, name: &str, version: u64, kind: &'static str) -> Lease {
@@ -100,11 +96,10 @@ impl Store {
         Lease { _held: Some(held) }
     }
 
-    pub(crate) async fn leases(&self, folder: &Folder) -> Result<Leases> {
+    pub async fn leases_on(&self, name: &str) -> Result<Leases> {
         let (mut leases, lapsed_before) = (Leases::default(), micros_ago(LAPSE_AFTER));
-        for ObjectMeta { location, last_modified, .. } in
-            self.objects.list(&folder.leases()).await?
-        {
+        let listed = self.objects.list(&Folder::of(name)?.leases()).await?;
+        for ObjectMeta { location, last_modified, .. } in listed {
             let Some(version) = location.filename().and_then(start_version) else { continue };
             if last_modified.timestamp_micros() >= micros_ago(CLAIM_LAPSES_AFTER) {
                 leases.fresh.push(location.clone());

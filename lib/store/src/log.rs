@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use bytes::Bytes;
 use futures::future::try_join_all;
 use futures::stream::BoxStream;
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use object_store::path::Path;
 use parking_lot::Mutex;
 use quadrat_core::{Error, Result};
@@ -54,13 +54,8 @@ pub struct Log {
 
 impl Log {
     pub fn new(objects: Objects, folder: Folder) -> Self {
-        Self {
-            objects,
-            folder,
-            snapshots: Mutex::default(),
-            reading: Default::default(),
-            committing: Default::default(),
-        }
+        let (snapshots, reading, committing) = Default::default();
+        Self { objects, folder, snapshots, reading, committing }
     }
 
     /// A snapshot with every commit that was acknowledged before the call.
@@ -217,14 +212,12 @@ impl Log {
         if base.version == last {
             return Ok(self.remember(base));
         }
-        let reads = (base.version + 1..=last).map(|version| self.read(version));
+        let reads = (base.version + 1..=last).map(|version| self.entry_at(version));
         let mut commits = stream::iter(reads).buffered(CONCURRENT_READS).boxed();
         let mut snapshot = Arc::unwrap_or_clone(base);
-        while let Some(commit) = commits.next().await {
-            let version = snapshot.version + 1;
-            snapshot
-                .advance(commit?.ok_or_else(|| self.missing(version))?)
-                .map_err(|problem| damaged(&self.objects.place(&self.entry(version)), problem))?;
+        while let Some(commit) = commits.try_next().await? {
+            let place = self.objects.place(&self.entry(snapshot.version + 1));
+            snapshot.advance(commit).map_err(|problem| damaged(&place, problem))?;
         }
         Ok(self.remember(snapshot))
     }

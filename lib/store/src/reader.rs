@@ -13,6 +13,7 @@ use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringViewArray, new_null_a
 use arrow_schema::{DataType as Arrow, Field, Schema, SchemaRef};
 use arrow_select::concat::concat_batches;
 use bytes::Bytes;
+use futures::stream::{self, BoxStream, StreamExt};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
@@ -80,8 +81,8 @@ impl Store {
 }
 
 impl Fetched {
-    /// Its rows, with these of the table's columns.
-    pub fn read(&self, columns: &[Column]) -> Result<FileReader> {
+    /// Its rows, with these of the table's columns. Other rows than the log says are an error.
+    pub fn read(&self, columns: &[Column]) -> Result<BoxStream<'static, Result<Tagged>>> {
         let stored = |column: &Column| {
             let found = self.file.columns.iter().find(|it| same_name(&it.name, &column.name));
             found.map(|it| it.name.clone())
@@ -95,14 +96,18 @@ impl Fetched {
         let tag = Field::new(LOAD_TAG_COLUMN, DataType::Integer.to_arrow(), false);
         let mut fields = arrow_schema(columns).fields().to_vec();
         fields.push(tag.into());
-        Ok(FileReader(Some(Box::new(Decoder {
+        let decoder = Box::new(Decoder {
             batches: batches.map_err(|error| damaged(&self.place, error))?,
             schema: Arc::new(Schema::new(fields)),
             names,
             decoded: None,
             rows_left: self.file.rows,
             place: self.place.clone(),
-        }))))
+        });
+        let decode = |mut decoder: Box<Decoder>| {
+            blocking(move || Ok(decoder.next()?.map(|batch| (batch, decoder))))
+        };
+        Ok(stream::try_unfold(decoder, decode).boxed())
     }
 }
 
@@ -166,20 +171,6 @@ fn copied(views: &StringViewArray) -> ArrayRef {
     let mut text = StringBuilder::with_capacity(views.views().len(), bytes);
     text.extend(views);
     Arc::new(text.finish())
-}
-
-/// The decoder is `None` while it works on another thread, and for good if that failed.
-pub struct FileReader(Option<Box<Decoder>>);
-
-impl FileReader {
-    /// `None` only once it has given as many rows as the log says that the file has.
-    pub async fn next(&mut self) -> Result<Option<Tagged>> {
-        let failed = || Error::Internal("a file was read after it had failed".into());
-        let mut decoder = self.0.take().ok_or_else(failed)?;
-        let (batch, decoder) = blocking(move || Ok((decoder.next()?, decoder))).await?;
-        self.0 = Some(decoder);
-        Ok(batch)
-    }
 }
 
 struct Decoder {

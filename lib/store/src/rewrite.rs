@@ -3,11 +3,13 @@
 //! Every row keeps its load's tag. Nothing here commits.
 
 use std::collections::HashSet;
+use std::future::ready;
 use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_select::filter::{filter, filter_record_batch};
+use futures::TryStreamExt;
 use quadrat_core::{Column, Error, Result};
 
 use crate::columns::fold;
@@ -30,7 +32,7 @@ impl Store {
         inputs.sort_by_key(|file| file.time_range.as_ref().map(|times| *times.start()));
         for file in &inputs {
             let mut reader = self.fetch(&table.name, file, scratch).await?.read(&output.columns)?;
-            while let Some(batch) = reader.next().await? {
+            while let Some(batch) = reader.try_next().await? {
                 output.write(batch).await?;
             }
         }
@@ -47,20 +49,15 @@ impl Store {
     ) -> Result<Option<Vec<DataFile>>> {
         let row_filter = RowFilter::new(unwanted, table)?;
         let fetched = self.fetch(&table.name, file, scratch).await?;
-        let mut keys = fetched.read(row_filter.key.as_slice())?;
-        loop {
-            match keys.next().await? {
-                None => return Ok(None),
-                Some(batch) if row_filter.kept(&batch).false_count() > 0 => break,
-                Some(_) => {}
-            }
+        let loses_rows = |keys: Tagged| ready(row_filter.kept(&keys).false_count() > 0);
+        if !fetched.read(row_filter.key.as_slice())?.try_any(loses_rows).await? {
+            return Ok(None);
         }
-        drop(keys);
 
         let mut output = RewrittenFiles::new(self, table, std::slice::from_ref(file))?;
         let mut reader = fetched.read(&output.columns)?;
         let fault = |error| Error::Internal(format!("can't filter rows: {error}"));
-        while let Some(batch) = reader.next().await? {
+        while let Some(batch) = reader.try_next().await? {
             let kept = row_filter.kept(&batch);
             let rows = filter_record_batch(&batch.rows, &kept).map_err(fault)?;
             let tags = filter(&batch.tags, &kept).map_err(fault)?.as_primitive().clone();
@@ -77,7 +74,6 @@ struct RewrittenFiles<'a> {
     /// Those in which the inputs have values.
     columns: Vec<Column>,
     open: Option<FileWriter>,
-    files: Vec<DataFile>,
     unreported: Unreported,
 }
 
@@ -87,7 +83,8 @@ impl<'a> RewrittenFiles<'a> {
         let slots = slots.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
         let filled = inputs.iter().flat_map(|file| &file.columns);
         let filled: HashSet<_> = filled.map(|column| fold(&column.name)).collect();
-        let columns = &table.schema.columns;
+        let (columns, time) = (&table.schema.columns, table.schema.time);
+        let filled = columns.iter().filter(|column| filled.contains(&fold(&column.name)));
         Ok(Self {
             store,
             new_file: NewFile {
@@ -95,16 +92,11 @@ impl<'a> RewrittenFiles<'a> {
                 table_uuid: table.uuid,
                 start_version: table.version,
                 slots: slots.unwrap_or_default(),
-                time: table.schema.time.map(|time| columns[time].name.clone()),
+                time: time.map(|time| columns[time].name.clone()),
             },
-            columns: columns
-                .iter()
-                .filter(|it| filled.contains(&fold(&it.name)))
-                .cloned()
-                .collect(),
+            columns: filled.cloned().collect(),
             open: None,
-            files: Vec::new(),
-            unreported: store.unreported(&table.name)?,
+            unreported: store.unreported(&table.name),
         })
     }
 
@@ -127,16 +119,13 @@ impl<'a> RewrittenFiles<'a> {
 
     async fn close(&mut self) -> Result<()> {
         if let Some(writer) = self.open.take() {
-            let file = writer.finish().await?;
-            self.unreported.add(&file);
-            self.files.push(file);
+            self.unreported.add(writer.finish().await?);
         }
         Ok(())
     }
 
     async fn finish(mut self) -> Result<Vec<DataFile>> {
         self.close().await?;
-        self.unreported.keep();
-        Ok(self.files)
+        Ok(self.unreported.keep())
     }
 }

@@ -12,7 +12,7 @@ use crate::columns::fold;
 use crate::format::{Change, Checkpoint, Commit, DataFile};
 
 /// A table at one version.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Table {
     /// As its first load spelled it.
     pub name: String,
@@ -63,22 +63,6 @@ pub fn spanning(
 }
 
 impl Table {
-    /// A table with no rows.
-    pub fn new(name: String, uuid: Uuid, schema: Schema) -> Self {
-        Self {
-            name,
-            uuid,
-            version: 0,
-            commit: Uuid::nil(),
-            schema,
-            files: Vec::new(),
-            loads: HeldLoads::default(),
-            definitions: BTreeMap::new(),
-            expiry: None,
-            sums: FileSums::default(),
-        }
-    }
-
     pub fn rows(&self) -> u64 {
         self.sums.rows
     }
@@ -207,7 +191,8 @@ impl Snapshot {
         match change {
             Change::CreateTable { name, uuid, schema } => {
                 ensure(self.table.is_none(), "it creates a table that exists")?;
-                self.table = Some(Arc::new(Table::new(name, uuid, checked(schema)?)));
+                let schema = checked(schema)?;
+                self.table = Some(Arc::new(Table { name, uuid, schema, ..Table::default() }));
             }
             Change::DropTable => {
                 self.table.take().ok_or(NO_TABLE)?;

@@ -1,24 +1,24 @@
 //! Deleting new files that no commit will list, so that a load which fills the disk frees it again.
 
-use object_store::path::Path;
+use std::mem::take;
+
 use quadrat_core::Result;
 
 use crate::format::Change;
-use crate::objects::{Folder, Objects};
+use crate::objects::Folder;
 use crate::table::Snapshot;
 use crate::{DataFile, Loaded, Store};
 
 /// Stored files that no commit can list yet. Dropping it deletes them, in the background.
 pub struct Unreported {
-    objects: Objects,
-    folder: Folder,
-    paths: Vec<Path>,
+    store: Store,
+    table_name: String,
+    files: Vec<DataFile>,
 }
 
 impl Store {
-    pub fn unreported(&self, table_name: &str) -> Result<Unreported> {
-        let folder = Folder::of(table_name)?;
-        Ok(Unreported { objects: self.objects.clone(), folder, paths: Vec::new() })
+    pub fn unreported(&self, table_name: &str) -> Unreported {
+        Unreported { store: self.clone(), table_name: table_name.to_owned(), files: Vec::new() }
     }
 
     /// Commits the changes that list `files`, or deletes the files if `prepare` gives none or fails.
@@ -57,27 +57,24 @@ impl Store {
 }
 
 impl Unreported {
-    pub fn add(&mut self, file: &DataFile) {
-        self.paths.push(self.folder.data_file(&file.name));
+    pub fn add(&mut self, file: DataFile) {
+        self.files.push(file);
     }
 
     /// Leaves the files in place. It must come before anything that could commit learns of them.
-    pub fn keep(mut self) {
-        self.paths.clear();
+    pub fn keep(mut self) -> Vec<DataFile> {
+        take(&mut self.files)
     }
 }
 
 impl Drop for Unreported {
     fn drop(&mut self) {
-        if !self.paths.is_empty()
+        if !self.files.is_empty()
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
-            let (objects, paths) = (self.objects.clone(), std::mem::take(&mut self.paths));
-            runtime.spawn(async move {
-                for path in &paths {
-                    objects.discard(path).await;
-                }
-            });
+            let (store, name) = (self.store.clone(), take(&mut self.table_name));
+            let files = take(&mut self.files);
+            runtime.spawn(async move { store.discard(&name, &files).await });
         }
     }
 }

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use object_store::path::Path as Key;
 use quadrat_core::{Error, Result};
 
@@ -225,7 +225,7 @@ async fn read_whole(
 ) -> Result<()> {
     let mut reader = store.fetch(&table.name, file, scratch).await?.read(&table.schema.columns)?;
     let mut rows = HashMap::new();
-    while let Some(batch) = reader.next().await? {
+    while let Some(batch) = reader.try_next().await? {
         for run in batch.tags.values().chunk_by(i64::eq) {
             *rows.entry(run[0] as u64).or_default() += run.len() as u64;
         }

@@ -160,16 +160,7 @@ impl Encoder {
             text_bytes: vec![0; given.len()],
             load_positions: HashMap::new(),
             checksum: Xxh3Default::new(),
-            file: DataFile {
-                name,
-                slots: file.slots,
-                rows: 0,
-                bytes: 0,
-                checksum: String::new(),
-                time_range: None,
-                columns: Vec::new(),
-                loads: Vec::new(),
-            },
+            file: DataFile { name, slots: file.slots, ..DataFile::default() },
         })
     }
 

@@ -3,13 +3,11 @@
 use std::cmp::Reverse;
 use std::net::SocketAddr;
 use std::pin::pin;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use quadrat_core::{Error, Result};
+use quadrat_core::Result;
 use quadrat_proto::MAX_MESSAGE_BYTES;
 use quadrat_proto::internal::shard_service_client::ShardServiceClient;
 use quadrat_proto::internal::{DescribeRequest, DescribeResponse, SweepRequest};
@@ -34,7 +32,8 @@ pub struct Replica {
     pub client: ShardServiceClient<Link>,
     store_id: Arc<str>,
     health: Mutex<Health>,
-    running_calls: AtomicUsize,
+    /// Each running call holds a clone, so the count of references ranks how busy the server is.
+    calls: Arc<()>,
 }
 
 #[derive(Default)]
@@ -57,9 +56,6 @@ pub struct Standing {
     last_called: Option<Instant>,
 }
 
-/// ClusterCounters as a running call until it is dropped.
-pub struct Engaged(pub Arc<Replica>);
-
 impl Replica {
     /// Its health is watched for as long as it lives.
     pub fn start(
@@ -80,7 +76,7 @@ impl Replica {
             client: client.max_decoding_message_size(MAX_MESSAGE_BYTES),
             store_id,
             health: Mutex::new(Health { report, ..Health::default() }),
-            running_calls: AtomicUsize::new(0),
+            calls: Arc::default(),
         });
         tokio::spawn(watch(Arc::downgrade(&replica)));
         Ok(replica)
@@ -99,15 +95,15 @@ impl Replica {
             is_cut_off: health.report.is_cut_off,
             is_shunned: health.shunned_until.is_some_and(|until| until > Instant::now()),
             is_lagging: behind_for.is_some_and(|span| span >= CHECK_INTERVAL),
-            running_calls: self.running_calls.load(Relaxed),
+            running_calls: Arc::strong_count(&self.calls) - 1,
             last_called: health.last_called,
         }
     }
 
-    pub fn engage(self: &Arc<Self>) -> Engaged {
-        self.running_calls.fetch_add(1, Relaxed);
+    /// What it returns counts as a running call until it is dropped.
+    pub fn begin_call(&self) -> Arc<()> {
         self.health.lock().last_called = Some(Instant::now());
-        Engaged(self.clone())
+        self.calls.clone()
     }
 
     pub fn shun(&self) {
@@ -186,12 +182,6 @@ impl Replica {
     }
 }
 
-impl Drop for Engaged {
-    fn drop(&mut self) {
-        self.0.running_calls.fetch_sub(1, Relaxed);
-    }
-}
-
 async fn watch(replica: Weak<Replica>) {
     while let Some(replica) = replica.upgrade() {
         replica.check().await;
@@ -211,20 +201,5 @@ fn refusal(status: Status) -> ServerState {
             unusable("refuses this server's token; give every server the same --token")
         }
         (_, error) => unusable(format!("can't be reached: {error}")),
-    }
-}
-
-/// The error for a call that failed. It names the server, unless the fault is in the request.
-pub fn blame(label: &str, status: Status) -> Error {
-    match (status.code(), from_status(status)) {
-        (Code::InvalidArgument, error) => error,
-        (Code::Unimplemented, _) => {
-            Error::Unavailable(format!("{label} is no longer a shard server"))
-        }
-        // The caller is still here, and was let in, so neither is its own doing.
-        (Code::Cancelled | Code::Unauthenticated | Code::PermissionDenied, error) => {
-            Error::Unavailable(error.to_string()).context(label)
-        }
-        (_, error) => error.context(label),
     }
 }

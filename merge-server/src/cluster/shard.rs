@@ -9,14 +9,14 @@ use futures::{FutureExt, StreamExt};
 use quadrat_core::{Error, Result};
 use quadrat_proto::internal::Identity;
 use quadrat_proto::internal::shard_service_client::ShardServiceClient;
-use quadrat_service::Link;
+use quadrat_service::{Link, from_status};
 use tokio::time::sleep;
-use tonic::Status;
+use tonic::{Code, Status};
 
 use super::ClusterInner;
 use super::choice::listed;
 use super::hedge::Pace;
-use super::replica::{Engaged, Replica, blame};
+use super::replica::Replica;
 use super::report::{ServerReport, ShardId};
 
 /// How often a running call is looked at.
@@ -34,18 +34,30 @@ pub struct Shard {
 pub struct Target {
     /// What the request must say that it expects.
     pub identity: Identity,
-    engaged: Engaged,
+    replica: Arc<Replica>,
+    _running: Arc<()>,
 }
 
 impl Target {
     pub fn client(&self) -> ShardServiceClient<Link> {
-        self.engaged.0.client.clone()
+        self.replica.client.clone()
     }
 
-    /// The error for a call to it that failed.
+    /// The error for a call to it that failed. It names the server, unless the request is at fault.
     pub fn blame(&self, status: Status) -> Error {
         let Identity { shard, shards, .. } = self.identity;
-        blame(&ShardId { shard, shards }.at(&self.engaged.0.report().location()), status)
+        let label = ShardId { shard, shards }.at(&self.replica.report().location());
+        match (status.code(), from_status(status)) {
+            (Code::InvalidArgument, error) => error,
+            (Code::Unimplemented, _) => {
+                Error::Unavailable(format!("{label} is no longer a shard server"))
+            }
+            // The caller is still here, and was let in, so neither is its own doing.
+            (Code::Cancelled | Code::Unauthenticated | Code::PermissionDenied, error) => {
+                Error::Unavailable(error.to_string()).context(label)
+            }
+            (_, error) => error.context(label),
+        }
     }
 }
 
@@ -82,8 +94,8 @@ impl Shard {
         self.cluster.hedge_budget.note_call();
         loop {
             if let Some(target) = next.take() {
-                tried.push(target.engaged.0.clone());
-                running.push(target.engaged.0.clone());
+                tried.push(target.replica.clone());
+                running.push(target.replica.clone());
                 let reply = call(target.client(), target.identity.clone());
                 attempts.push(reply.map(|reply| (target, reply)));
             }
@@ -95,7 +107,7 @@ impl Shard {
                     continue;
                 }
             };
-            let is_other = |replica: &Arc<Replica>| !Arc::ptr_eq(replica, &target.engaged.0);
+            let is_other = |replica: &Arc<Replica>| !Arc::ptr_eq(replica, &target.replica);
             let error = match reply {
                 Ok(reply) => {
                     // These had a head start, and lost.
@@ -107,7 +119,7 @@ impl Shard {
             if !is_worth_moving(&error) {
                 return Err(error);
             }
-            target.engaged.0.shun();
+            target.replica.shun();
             running.retain(is_other);
             if running.is_empty() {
                 let spare =
@@ -122,8 +134,8 @@ impl Shard {
     pub async fn until_replaceable(&self, target: &Target) -> Error {
         loop {
             sleep(TICK).await;
-            let report = target.engaged.0.report();
-            let tried = std::slice::from_ref(&target.engaged.0);
+            let report = target.replica.report();
+            let tried = std::slice::from_ref(&target.replica);
             if !report.is_usable() && self.spare(tried, ServerReport::serves).is_some() {
                 return Error::Unavailable(report.explain());
             }
@@ -135,8 +147,8 @@ impl Shard {
         if !is_worth_moving(error) {
             return None;
         }
-        failed.engaged.0.shun();
-        let spare = || self.spare(std::slice::from_ref(&failed.engaged.0), ServerReport::is_usable);
+        failed.replica.shun();
+        let spare = || self.spare(std::slice::from_ref(&failed.replica), ServerReport::is_usable);
         if spare().is_none() {
             self.cluster.members.refresh(None, |_| spare().is_some()).await;
         }
@@ -184,8 +196,8 @@ impl Shard {
     }
 
     fn engage(&self, replica: &Arc<Replica>) -> Target {
-        let (ShardId { shard, shards }, store_id) =
-            (self.shard_id, self.cluster.store.id().to_owned());
-        Target { identity: Identity { store_id, shard, shards }, engaged: replica.engage() }
+        let ShardId { shard, shards } = self.shard_id;
+        let identity = Identity { store_id: self.cluster.store.id().to_owned(), shard, shards };
+        Target { identity, replica: replica.clone(), _running: replica.begin_call() }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::Cluster;
 use super::choice::{self, ShardChoice};
-use super::report::ServerReport;
+use super::report::{ServerReport, ShardId};
 
 /// What a cluster has had to do so far, and how it stands.
 pub struct ClusterCounters {
@@ -70,17 +70,11 @@ fn best_of_each<'a>(
     choice: &ShardChoice,
     reports: &'a [ServerReport],
 ) -> impl Iterator<Item = &'a ServerReport> {
-    let mut best: Vec<Option<&ServerReport>> = vec![None; choice.shards as usize];
-    for report in reports {
-        if let Some(shard_id) = report.shard_id.filter(|shard_id| shard_id.shards == choice.shards)
-        {
-            let best = &mut best[shard_id.shard as usize];
-            if best.is_none_or(|best| (best.serves(), best.rows) < (report.serves(), report.rows)) {
-                *best = Some(report);
-            }
-        }
-    }
-    best.into_iter().flatten()
+    let shards = choice.shards;
+    (0..shards).filter_map(move |shard| {
+        let replicas = reports.iter().filter(|it| it.shard_id == Some(ShardId { shard, shards }));
+        replicas.rev().max_by_key(|report| (report.serves(), report.rows))
+    })
 }
 
 fn skew(choice: &ShardChoice, reports: &[ServerReport]) -> Option<f64> {

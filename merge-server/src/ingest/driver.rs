@@ -87,7 +87,7 @@ impl Driver {
                 })
             };
             writes.route(&mut draft.columns.clone(), SHARED_AHEAD, read).await?;
-            writes.finish(backend.store.unreported(&draft.table_name)?).await
+            writes.finish(backend.store.unreported(&draft.table_name)).await
         };
         self.draft.files = backend.cluster.on_shard_set(Terms::default(), write).await?;
         Ok(())
@@ -98,7 +98,7 @@ impl Driver {
         if let Some(writes) = self.writes.take()
             && self.has_rows()?
         {
-            self.draft.files = writes.finish(store.unreported(&self.draft.table_name)?).await?;
+            self.draft.files = writes.finish(store.unreported(&self.draft.table_name)).await?;
         }
         store.commit_load(self.draft).await
     }

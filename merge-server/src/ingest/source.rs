@@ -11,7 +11,7 @@ use futures::StreamExt;
 use futures::stream::{BoxStream, Peekable};
 use quadrat_core::{Error, Result, invalid, ipc};
 use quadrat_input::Options;
-use quadrat_store::{Columns, Digest, Load};
+use quadrat_store::{Columns, Load};
 
 use super::spool::{LENGTH_BYTES, Spool};
 
@@ -62,16 +62,18 @@ pub(super) struct KeptSource {
     pub format: SourceFormat,
     pub spool: Spool,
     /// The digest that the server takes, if the client gave none.
-    digest: Option<Digest>,
+    digest: Option<Box<blake3::Hasher>>,
 }
 
 impl KeptSource {
     fn new(entry: Load, format: SourceFormat) -> Self {
-        // These names are part of the store's format.
-        let digest = entry.digest.is_empty().then(|| match format {
-            SourceFormat::ArrowIpc => Digest::new("arrow_ipc"),
-            SourceFormat::JsonLines => Digest::new("json_lines"),
+        // Logs keep this digest to recognise the same data later, so it can never change.
+        let mut hasher = blake3::Hasher::new();
+        hasher.update(match format {
+            SourceFormat::ArrowIpc => b"arrow_ipc\n",
+            SourceFormat::JsonLines => b"json_lines\n",
         });
+        let digest = entry.digest.is_empty().then(|| hasher.into());
         Self { entry, format, spool: Spool::new(MEMORY_BYTES), digest }
     }
 
@@ -83,7 +85,7 @@ impl KeptSource {
                 MAX_KEPT_BYTES >> 30
             ));
         }
-        self.digest.iter_mut().for_each(|digest| digest.update(message));
+        self.digest.iter_mut().for_each(|digest| _ = digest.update(message));
         match self.format {
             SourceFormat::ArrowIpc => self.spool.append_message(message),
             SourceFormat::JsonLines => self.spool.append(message),
@@ -93,7 +95,7 @@ impl KeptSource {
     /// Completes the entry, once all the data has come.
     pub fn end(&mut self) {
         if let Some(digest) = self.digest.take() {
-            self.entry.digest = digest.finish();
+            self.entry.digest = digest.finalize().to_string();
         }
         if self.entry.id.is_empty() {
             self.entry.id.clone_from(&self.entry.digest);

@@ -103,11 +103,9 @@ impl Writes {
     pub async fn finish(self, mut unreported: Unreported) -> Result<Vec<DataFile>> {
         let open = self.shards.into_iter().filter_map(|(_, write)| write);
         let replies = join_all(open.map(ShardWrite::finish)).await;
-        replies.iter().flatten().flatten().for_each(|file| unreported.add(file));
-        let files = replies.into_iter().collect::<Result<Vec<_>>>();
-        let files = files.map_err(|error| error.context(NOT_LOADED))?.concat();
-        unreported.keep();
-        Ok(files)
+        let failure = replies.iter().find_map(|reply| reply.as_ref().err().cloned());
+        replies.into_iter().flatten().flatten().for_each(|file| unreported.add(file));
+        failure.map_or_else(|| Ok(unreported.keep()), |error| Err(error.context(NOT_LOADED)))
     }
 }
 

@@ -106,7 +106,7 @@ async fn large_rows_are_read_a_few_at_a_time() {
     let table = store.table("events").await.unwrap();
     let fetched = store.fetch("events", &table.files[0], &std::env::temp_dir()).await.unwrap();
     let (mut reader, mut read) = (fetched.read(&table.schema.columns).unwrap(), 0);
-    while let Some(part) = reader.next().await.unwrap() {
+    while let Some(part) = futures::TryStreamExt::try_next(&mut reader).await.unwrap() {
         assert!(part.rows["note"].as_string::<i32>().values().len() <= (2 << 20) + LARGE_BYTES);
         assert!(part.rows.columns() == rows.slice(read, part.rows.num_rows()).columns());
         read += part.rows.num_rows();

@@ -61,9 +61,8 @@ async fn deleted(store: &Store, age: Duration) -> u64 {
 }
 
 async fn await_lease(store: &Store) {
-    let folder = Folder::of("events").unwrap();
     loop {
-        let leases = store.leases(&folder).await.unwrap();
+        let leases = store.leases_on("events").await.unwrap();
         if leases.reading.len() + leases.writing.len() > 0 {
             return;
         }
