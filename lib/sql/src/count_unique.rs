@@ -34,28 +34,20 @@ impl CountUnique {
         if let Some(bucket) = self.bucket {
             let function =
                 if bucket.chars().all(char::is_alphabetic) { "date_trunc" } else { "time_bucket" };
-            outputs.push(named(
-                Syntax::call(function, vec![Syntax::text(bucket), Syntax::TimeColumn]),
-                "bucket",
-            ));
+            let bucket = Syntax::call(function, vec![Syntax::text(bucket), Syntax::TimeColumn]);
+            outputs.push(named(bucket, "bucket"));
         }
         outputs
             .extend(self.group_by.iter().map(|name| named(Syntax::Name(vec![name.clone()]), name)));
         let group_by = outputs.iter().map(|key| key.syntax.clone()).collect();
 
         let arguments = vec![Syntax::Name(vec![self.column])];
-        let count = Syntax::Call(Call {
-            name: "count".into(),
-            arguments,
-            distinct: true,
-            ..Call::default()
-        });
+        let count = Call { name: "count".into(), arguments, distinct: true, ..Call::default() };
+        let count = Syntax::Call(count);
         outputs.push(named(count.clone(), "uniques"));
         if let Some(span) = self.time_offset {
-            outputs.push(named(
-                Syntax::call("time_offset", vec![count, Syntax::text(span)]),
-                "uniques_before",
-            ));
+            let before = Syntax::call("time_offset", vec![count, Syntax::text(span)]);
+            outputs.push(named(before, "uniques_before"));
         }
 
         let filter = self.filter.as_deref().map(parse::expression).transpose();
@@ -65,16 +57,13 @@ impl CountUnique {
             Some(Syntax::Compare(comparison, Box::new([Syntax::TimeColumn, Syntax::text(time?)])))
         });
         let conditions: Vec<_> = range.chain(filter).collect();
+        let settings = self.settings.into_iter().map(|(name, text)| (name, Syntax::text(text)));
         Ok(Statement {
             outputs,
             table: self.table,
             filter: (!conditions.is_empty()).then_some(Syntax::And(conditions)),
             group_by,
-            settings: self
-                .settings
-                .into_iter()
-                .map(|(name, text)| (name, Syntax::text(text)))
-                .collect(),
+            settings: settings.collect(),
             parameters: parameters.unwrap_or(0),
             ..Statement::default()
         })

@@ -6,7 +6,7 @@ use quadrat_core::{Schema, Value};
 use quadrat_sketch::SetOperation;
 
 use crate::aggregates::{AggregateFunction, Arguments};
-use crate::parse::{excerpt, symbol};
+use crate::parse::excerpt;
 use crate::plan::{Asked, Reach, Request};
 
 /// A longer `IN` list ends with how many more it has.
@@ -29,11 +29,8 @@ impl SqlWriter<'_> {
                 let argument = if is_star { "*".into() } else { self.expr(argument) };
                 let distinct = if signature.is_distinct() { "DISTINCT " } else { "" };
                 let share = share.map(|share| format!(", {share}")).unwrap_or_default();
-                format!(
-                    "{}({distinct}{argument}{share}){}",
-                    signature.name,
-                    self.filter(conditions)
-                )
+                let (name, filter) = (signature.name, self.filter(conditions));
+                format!("{name}({distinct}{argument}{share}){filter}")
             }
             Asked::Sets { sides: [first, second], before: None, .. } => {
                 let [a, b] = [first, second].map(|side| self.conjunction(&side.conditions));
@@ -76,16 +73,16 @@ impl SqlWriter<'_> {
     }
 
     pub fn expr(self, expr: &Expr) -> String {
-        let (function, arguments) = match &expr.node {
-            Node::Column(position) => return self.schema.columns[*position].name.clone(),
-            Node::Literal(value) => return self.value(value),
-            Node::Call(function, arguments) => (function, arguments),
-        };
-        let list = || Vec::from_iter(arguments.iter().map(|one| self.expr(one))).join(", ");
+        self.operation(expr).unwrap_or_else(|| self.operand(expr))
+    }
+
+    /// `None` unless it is written with an operator.
+    fn operation(self, expr: &Expr) -> Option<String> {
+        let Node::Call(function, arguments) = &expr.node else { return None };
         let first = || self.operand(&arguments[0]);
-        match function {
+        Some(match function {
             Function::Compare(_) | Function::Arithmetic(_) => {
-                self.chain(arguments, &symbol(function))
+                self.chain(arguments, function.symbol())
             }
             Function::And => self.chain(arguments, "AND"),
             Function::Or => self.chain(arguments, "OR"),
@@ -95,7 +92,6 @@ impl SqlWriter<'_> {
             Function::Not => format!("NOT {}", first()),
             Function::Negate => format!("-{}", first()),
             Function::IsNull => format!("{} IS NULL", first()),
-            Function::Cast => format!("{}::{}", first(), expr.data_type),
             Function::AddInterval(span) => format!("{} + INTERVAL '{span}'", first()),
             Function::In(values) => {
                 let mut shown =
@@ -104,6 +100,21 @@ impl SqlWriter<'_> {
                 shown.extend((more > 0).then(|| format!("and {more} more")));
                 format!("{} IN ({})", first(), shown.join(", "))
             }
+            _ => return None,
+        })
+    }
+
+    /// In parentheses, if it is written with an operator.
+    fn operand(self, expr: &Expr) -> String {
+        let (function, arguments) = match (&expr.node, self.operation(expr)) {
+            (_, Some(operation)) => return format!("({operation})"),
+            (Node::Column(position), _) => return self.schema.columns[*position].name.clone(),
+            (Node::Literal(value), _) => return self.value(value),
+            (Node::Call(function, arguments), _) => (function, arguments),
+        };
+        let list = || Vec::from_iter(arguments.iter().map(|one| self.expr(one))).join(", ");
+        match function {
+            Function::Cast => format!("{}::{}", self.operand(&arguments[0]), expr.data_type),
             Function::Case => {
                 let (branches, otherwise) = arguments.as_chunks();
                 let branch = |[when, then]: &[Expr; 2]| {
@@ -115,42 +126,15 @@ impl SqlWriter<'_> {
             Function::Extract(field) => format!("extract({} FROM {})", field.name(), list()),
             Function::Bucket(bucket) => format!("time_bucket('{}', {})", width(*bucket), list()),
             Function::Tuple => format!("({})", list()),
-            Function::Abs => format!("abs({})", list()),
-            Function::Floor => format!("floor({})", list()),
-            Function::Ceil => format!("ceil({})", list()),
-            Function::Round => format!("round({})", list()),
-            Function::Coalesce => format!("coalesce({})", list()),
-            Function::Lower => format!("lower({})", list()),
-            Function::Upper => format!("upper({})", list()),
             Function::HashCode => format!("hash_code({})", list()),
+            // Any other function has the name of its variant.
+            _ => format!("{}({})", format!("{function:?}").to_lowercase(), list()),
         }
     }
 
     fn chain(self, operands: &[Expr], operator: &str) -> String {
         let operands = operands.iter().map(|operand| self.operand(operand));
         Vec::from_iter(operands).join(&format!(" {operator} "))
-    }
-
-    /// In parentheses, if it is written with an operator.
-    fn operand(self, expr: &Expr) -> String {
-        use Function::*;
-        match &expr.node {
-            Node::Call(
-                Compare(_)
-                | Arithmetic(_)
-                | And
-                | Or
-                | Concat
-                | Like { .. }
-                | Not
-                | Negate
-                | IsNull
-                | AddInterval(_)
-                | In(_),
-                _,
-            ) => format!("({})", self.expr(expr)),
-            _ => self.expr(expr),
-        }
     }
 
     pub fn value(self, value: &Value) -> String {

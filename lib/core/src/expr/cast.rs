@@ -1,19 +1,17 @@
 //! `CAST`.
 
 use super::evaluate::{RowStates, map_integers};
-use super::vector::{Data, Texts, Vector};
+use super::vector::{Data, Vector};
 use crate::time::{DAY_MICROS, Zone, format_date, parse_date};
 use crate::{DataType, Value, cut_short};
 
 pub(super) fn cast(value: &Vector, to: DataType, zone: &Zone, out: &mut RowStates) -> Option<Data> {
     let from = value.data_type;
-    let cause =
-        |row| format!("can't cast `{}` to {to}", cut_short(&spell(&value.value(row), zone), 80));
+    let spelled = |row| spell(&value.value(row), zone);
+    let cause = |row| format!("can't cast `{}` to {to}", cut_short(&spelled(row), 80));
     Some(match (&value.data, to) {
         _ if from == to => value.data.clone(),
-        (_, DataType::Text) => Data::Texts(
-            (0..value.len()).map(|row| spell(&value.value(row), zone)).collect::<Texts>(),
-        ),
+        (_, DataType::Text) => Data::Texts((0..value.len()).map(spelled).collect()),
         (Data::Texts(all), DataType::Float) => {
             Data::Floats(out.try_each(|row| read_float(all.str(row).trim()), cause))
         }
@@ -33,16 +31,14 @@ pub(super) fn cast(value: &Vector, to: DataType, zone: &Zone, out: &mut RowState
         (Data::Integers(_), DataType::Boolean) => {
             map_integers(value, |number| (number != 0).into())
         }
-        (Data::Integers(_), DataType::Date) => map_integers(value, |at| local_date(at, zone)),
+        (Data::Integers(_), DataType::Date) => {
+            map_integers(value, |instant| zone.local(instant).div_euclid(DAY_MICROS))
+        }
         (Data::Integers(_), DataType::Timestamp) => {
             map_integers(value, |days| zone.first_instant(days * DAY_MICROS))
         }
         (Data::Floats(_), _) => return None,
     })
-}
-
-fn local_date(instant: i64, zone: &Zone) -> i64 {
-    zone.local(instant).div_euclid(DAY_MICROS)
 }
 
 fn spell(value: &Value, zone: &Zone) -> String {

@@ -1,7 +1,9 @@
 //! Walks an expression, and hands each call to its kernel.
 
+use quadrat_sketch::Hashed;
+
 use super::vector::{Data, State, Vector};
-use super::{Expr, Function, Node, cast, compare, logic, number, text, tuple};
+use super::{Expr, Function, Node, cast, compare, logic, number, text};
 use crate::time::{Bucket, DAY_MICROS, Field, Interval, SECOND_MICROS, Span, Zone};
 use crate::{DataType, Result, Value};
 
@@ -20,7 +22,6 @@ pub fn evaluate(expr: &Expr, input: &dyn Fn(usize) -> Vector, rows: usize, zone:
         Function::Case => logic::case(each, expr.data_type, rows),
         Function::Coalesce => logic::coalesce(each, expr.data_type, rows),
         Function::Concat => text::concat(each, rows),
-        Function::Tuple => tuple::hash(each.collect(), rows),
         _ => strict(function, &each.collect::<Vec<_>>(), expr.data_type, rows, zone),
     }
 }
@@ -42,6 +43,24 @@ pub(super) struct RowStates {
 }
 
 impl RowStates {
+    pub fn valid(rows: usize) -> Self {
+        Self { states: vec![State::Valid; rows], failure: None }
+    }
+
+    /// Makes each row NULL where `argument` is, and fails it where that does.
+    pub fn inherit(&mut self, argument: &Vector) {
+        for (state, theirs) in self.states.iter_mut().zip(&argument.states) {
+            *state = (*state).max(*theirs);
+        }
+        if self.failure.is_none() && argument.first_failed().is_some() {
+            self.failure.clone_from(&argument.failure);
+        }
+    }
+
+    pub fn finish(self, data_type: DataType, data: Data) -> Vector {
+        Vector { data_type, data, states: self.states, failure: self.failure }
+    }
+
     /// Fails a row, unless it is NULL or has failed already.
     #[cold]
     pub fn fail(&mut self, row: usize, cause: impl FnOnce() -> String) {
@@ -73,7 +92,8 @@ impl RowStates {
     }
 }
 
-/// A function that is NULL where an argument is (but for `IS NULL`), and fails where one does.
+/// A function that is NULL where an argument is (but for `IS NULL` and tuples), and fails where
+/// one does.
 fn strict(
     function: &Function,
     arguments: &[Vector],
@@ -81,15 +101,8 @@ fn strict(
     rows: usize,
     zone: &Zone,
 ) -> Vector {
-    let mut states = RowStates { states: vec![State::Valid; rows], failure: None };
-    for argument in arguments {
-        for (state, theirs) in states.states.iter_mut().zip(&argument.states) {
-            *state = (*state).max(*theirs);
-        }
-        if states.failure.is_none() && argument.first_failed().is_some() {
-            states.failure.clone_from(&argument.failure);
-        }
-    }
+    let mut states = RowStates::valid(rows);
+    arguments.iter().for_each(|argument| states.inherit(argument));
     let out = &mut states;
     let data = match (function, arguments) {
         (Function::Compare(how), [left, right]) => compare::compare(*how, left, right),
@@ -116,13 +129,26 @@ fn strict(
         (Function::HashCode, [value]) => {
             Some(Data::Integers((0..rows).map(|row| value.hashed(row).code().into()).collect()))
         }
+        (Function::Tuple, parts) => Some(tuples(parts, out)),
         _ => None,
     };
     let data = data.unwrap_or_else(|| {
         (0..rows).for_each(|row| out.fail(row, || format!("{function:?} got the wrong types")));
         Vector::repeat(data_type, &Value::Null, rows).data
     });
-    Vector { data_type, data, states: states.states, failure: states.failure }
+    states.finish(data_type, data)
+}
+
+/// Tuples are only ever told apart, so they are kept as their hashes.
+fn tuples(parts: &[Vector], out: &mut RowStates) -> Data {
+    out.states.iter_mut().filter(|state| **state == State::Null).for_each(|it| *it = State::Valid);
+    let mut key = Vec::new();
+    let hashes = (0..out.states.len()).map(|row| {
+        key.clear();
+        parts.iter().for_each(|part| part.encode(row, &mut key));
+        Hashed::bytes(&key).hash as i64
+    });
+    Data::Integers(hashes.collect())
 }
 
 pub(super) fn map_integers(vector: &Vector, mut map: impl FnMut(i64) -> i64) -> Data {

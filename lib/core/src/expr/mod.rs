@@ -12,7 +12,6 @@ mod like;
 mod logic;
 mod number;
 mod text;
-mod tuple;
 mod vector;
 
 use serde::{Deserialize, Serialize};
@@ -88,20 +87,37 @@ pub enum Function {
     Tuple,
 }
 
+/// The comparisons and the steps of arithmetic, as they are written.
+pub const OPERATORS: [(&str, Function); 11] = [
+    ("=", Function::Compare(Comparison::Equal)),
+    ("<>", Function::Compare(Comparison::NotEqual)),
+    ("<", Function::Compare(Comparison::Less)),
+    ("<=", Function::Compare(Comparison::LessOrEqual)),
+    (">", Function::Compare(Comparison::Greater)),
+    (">=", Function::Compare(Comparison::GreaterOrEqual)),
+    ("+", Function::Arithmetic(Operator::Add)),
+    ("-", Function::Arithmetic(Operator::Subtract)),
+    ("*", Function::Arithmetic(Operator::Multiply)),
+    ("/", Function::Arithmetic(Operator::Divide)),
+    ("%", Function::Arithmetic(Operator::Remainder)),
+];
+
 impl Function {
+    /// How it is written, if it is one of [`OPERATORS`].
+    pub fn symbol(&self) -> &'static str {
+        OPERATORS.iter().find(|(_, meaning)| meaning == self).map_or("", |(symbol, _)| symbol)
+    }
+
     /// Whether sound arguments can fail it.
     pub fn can_fail(&self) -> bool {
-        matches!(
-            self,
-            Self::Like { .. }
-                | Self::Arithmetic(_)
-                | Self::Negate
-                | Self::Abs
-                | Self::Round
-                | Self::Cast
-                | Self::Concat
-                | Self::AddInterval(_)
-        )
+        use Function::*;
+        match self {
+            Like { .. } | Arithmetic(_) | Negate | Abs | Round | Cast | Concat | AddInterval(_) => {
+                true
+            }
+            Compare(_) | And | Or | Not | IsNull | In(_) | Floor | Ceil | Case | Coalesce
+            | Lower | Upper | Extract(_) | Bucket(_) | HashCode | Tuple => false,
+        }
     }
 }
 

@@ -1,8 +1,8 @@
 //! Arithmetic. A result that doesn't fit fails its row; it never wraps.
 
-use super::Operator;
 use super::evaluate::RowStates;
 use super::vector::{Data, Vector};
+use super::{Function, Operator};
 use crate::DataType;
 use crate::time::DATES;
 
@@ -14,6 +14,7 @@ pub(super) fn arithmetic(
     out: &mut RowStates,
 ) -> Option<Data> {
     let divides = matches!(operator, Operator::Divide | Operator::Remainder);
+    let sign = || Function::Arithmetic(operator).symbol();
     match (&left.data, &right.data) {
         (Data::Integers(l), Data::Integers(r)) => {
             if divides {
@@ -35,7 +36,7 @@ pub(super) fn arithmetic(
                 _ => format!(
                     "{} {} {} overflows a 64-bit integer; cast one side to float",
                     l[row],
-                    sign(operator),
+                    sign(),
                     r[row]
                 ),
             };
@@ -56,22 +57,11 @@ pub(super) fn arithmetic(
                 };
                 (!result.is_infinite() || l.is_infinite() || r.is_infinite()).then_some(result)
             };
-            let cause = |row: usize| {
-                format!("{:e} {} {:e} overflows a float", l[row], sign(operator), r[row])
-            };
+            let cause =
+                |row: usize| format!("{:e} {} {:e} overflows a float", l[row], sign(), r[row]);
             Some(Data::Floats(out.try_each(compute, cause)))
         }
         _ => None,
-    }
-}
-
-fn sign(operator: Operator) -> char {
-    match operator {
-        Operator::Add => '+',
-        Operator::Subtract => '-',
-        Operator::Multiply => '*',
-        Operator::Divide => '/',
-        Operator::Remainder => '%',
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::evaluate::RowStates;
 use super::like::Pattern;
-use super::vector::{Data, State, Texts, Vector};
+use super::vector::{Data, Texts, Vector};
 use crate::DataType;
 
 /// The most text that `||` may hold for one block of rows.
@@ -14,14 +14,11 @@ pub(super) fn recase(text: &Vector, recase: impl Fn(&str) -> String) -> Option<D
 }
 
 pub(super) fn concat(arguments: impl Iterator<Item = Vector>, rows: usize) -> Vector {
-    let mut out = RowStates { states: vec![State::Valid; rows], failure: None };
+    let mut out = RowStates::valid(rows);
     let mut parts = Vec::new();
     let mut total_bytes = 0;
     for argument in arguments {
-        for (state, theirs) in out.states.iter_mut().zip(&argument.states) {
-            *state = (*state).max(*theirs);
-        }
-        out.failure = out.failure.or(argument.failure);
+        out.inherit(&argument);
         if let Data::Texts(part) = argument.data {
             total_bytes += part.iter().map(<[u8]>::len).sum::<usize>();
             parts.push(part);
@@ -39,12 +36,7 @@ pub(super) fn concat(arguments: impl Iterator<Item = Vector>, rows: usize) -> Ve
         parts.iter().for_each(|part| text.extend_from_slice(part.get(row)));
         joined.push(&text);
     }
-    Vector {
-        data_type: DataType::Text,
-        data: Data::Texts(joined),
-        states: out.states,
-        failure: out.failure,
-    }
+    out.finish(DataType::Text, Data::Texts(joined))
 }
 
 pub(super) fn like(

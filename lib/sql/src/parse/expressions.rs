@@ -1,30 +1,11 @@
 //! sqlparser's expressions, lowered to [`Syntax`].
 
-use quadrat_core::expr::{Comparison, Function, MAX_DEPTH, Operator};
+use quadrat_core::expr::Function::{Arithmetic, Compare};
+use quadrat_core::expr::{MAX_DEPTH, OPERATORS};
 use quadrat_core::{DataType, Error, Result, Value, invalid};
 use sqlparser::ast::{self, BinaryOperator, Expr, UnaryOperator};
 
 use super::{Call, Syntax, check_terms, excerpt, refuse_any, too_deep, unsupported};
-
-const OPERATORS: [(BinaryOperator, Function); 11] = [
-    (BinaryOperator::Eq, Function::Compare(Comparison::Equal)),
-    (BinaryOperator::NotEq, Function::Compare(Comparison::NotEqual)),
-    (BinaryOperator::Lt, Function::Compare(Comparison::Less)),
-    (BinaryOperator::LtEq, Function::Compare(Comparison::LessOrEqual)),
-    (BinaryOperator::Gt, Function::Compare(Comparison::Greater)),
-    (BinaryOperator::GtEq, Function::Compare(Comparison::GreaterOrEqual)),
-    (BinaryOperator::Plus, Function::Arithmetic(Operator::Add)),
-    (BinaryOperator::Minus, Function::Arithmetic(Operator::Subtract)),
-    (BinaryOperator::Multiply, Function::Arithmetic(Operator::Multiply)),
-    (BinaryOperator::Divide, Function::Arithmetic(Operator::Divide)),
-    (BinaryOperator::Modulo, Function::Arithmetic(Operator::Remainder)),
-];
-
-/// How a comparison or a step of arithmetic is written.
-pub fn symbol(function: &Function) -> String {
-    let found = OPERATORS.into_iter().find(|(_, meaning)| meaning == function);
-    found.map(|(operator, _)| operator.to_string()).unwrap_or_default()
-}
 
 #[derive(Default)]
 pub struct Lowering {
@@ -200,18 +181,14 @@ impl Lowering {
             BinaryOperator::And => Syntax::And(self.chain(left, operator, right)?),
             BinaryOperator::Or => Syntax::Or(self.chain(left, operator, right)?),
             BinaryOperator::StringConcat => Syntax::Concat(self.chain(left, operator, right)?),
-            other => match OPERATORS.iter().find(|(known, _)| known == other) {
-                Some((_, Function::Compare(it))) => Syntax::Compare(*it, self.pair(left, right)?),
-                Some((_, Function::Arithmetic(it))) => {
-                    Syntax::Arithmetic(*it, self.pair(left, right)?)
+            other => {
+                let symbol = other.to_string();
+                match OPERATORS.into_iter().find(|(known, _)| *known == symbol) {
+                    Some((_, Compare(how))) => Syntax::Compare(how, self.pair(left, right)?),
+                    Some((_, Arithmetic(how))) => Syntax::Arithmetic(how, self.pair(left, right)?),
+                    _ => return Err(unsupported(format!("the operator `{}`", excerpt(&symbol)))),
                 }
-                _ => {
-                    return Err(unsupported(format!(
-                        "the operator `{}`",
-                        excerpt(&other.to_string())
-                    )));
-                }
-            },
+            }
         })
     }
 

@@ -9,7 +9,7 @@ mod expressions;
 mod syntax;
 
 use quadrat_core::expr::MAX_DEPTH;
-use quadrat_core::{Error, Result, invalid};
+use quadrat_core::{Error, Result, cut_short, invalid};
 use sqlparser::ast;
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
@@ -18,7 +18,6 @@ use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 pub use clauses::check_terms;
 use dialect::Quadrat;
 use expressions::Lowering;
-pub(crate) use expressions::symbol;
 pub use syntax::{Call, Label, OrderTerm, Output, Statement, Syntax};
 
 pub const MAX_SQL_BYTES: usize = 1 << 20;
@@ -125,7 +124,7 @@ fn syntax_error(error: ParserError) -> Error {
     match error {
         ParserError::RecursionLimitExceeded => too_deep(),
         ParserError::TokenizerError(message) | ParserError::ParserError(message) => {
-            invalid!("syntax error: {}", shortened(&message, 300))
+            invalid!("syntax error: {}", cut_short(&message, 300))
         }
     }
 }
@@ -148,12 +147,5 @@ fn refuse_any<const N: usize>(clauses: [(bool, &str); N]) -> Result<()> {
 
 /// The start of the user's text, short enough to quote in a message.
 pub fn excerpt(text: &str) -> String {
-    shortened(text, 80)
-}
-
-fn shortened(text: &str, characters: usize) -> String {
-    match text.char_indices().nth(characters) {
-        Some((end, _)) => format!("{}...", &text[..end]),
-        None => text.into(),
-    }
+    cut_short(text, 80)
 }

@@ -6,7 +6,6 @@ use quadrat_core::time::Interval;
 use quadrat_core::{Result, Value, invalid};
 
 use super::operand::{Operand, Types};
-use crate::parse::symbol;
 
 impl Types<'_> {
     pub fn arithmetic(self, operator: Operator, left: Operand, right: Operand) -> Result<Operand> {
@@ -14,7 +13,7 @@ impl Types<'_> {
         use Operator::{Add, Divide, Multiply, Subtract};
         let names = (left.type_name(), right.type_name());
         let mismatch = || {
-            let symbol = symbol(&Function::Arithmetic(operator));
+            let symbol = Function::Arithmetic(operator).symbol();
             let hint = match names {
                 ("timestamp", "timestamp") => "; subtract their extract(epoch FROM ...) instead",
                 ("timestamp", "integer") => "; use an interval, such as INTERVAL '1 day'",
@@ -44,11 +43,8 @@ impl Types<'_> {
             (Add | Subtract, _, Untyped(Value::Text(_), _))
                 if left.data_type() == Some(Timestamp) =>
             {
-                return self.arithmetic(
-                    operator,
-                    left,
-                    Span(right.interval("a timestamp's arithmetic")?),
-                );
+                let span = right.interval("a timestamp's arithmetic")?;
+                return self.arithmetic(operator, left, Span(span));
             }
             _ => match (operator, left.data_type(), right.data_type()) {
                 (Subtract, Some(Date), Some(Date) | None) | (Subtract, None, Some(Date)) => {
@@ -71,12 +67,9 @@ impl Types<'_> {
         Ok(Operand::Typed(expr))
     }
 
-    /// A date moved by whole days is still a date.
     fn moved(self, time: Operand, by: Interval) -> Result<Expr> {
-        let time = self.time(time, "adding or subtracting an interval")?;
-        let data_type = if by.is_whole_days() { time.data_type } else { Timestamp };
-        let time = self.cast(Operand::Typed(time), data_type)?;
-        self.call(Function::AddInterval(by), vec![time], data_type)
+        let place = "adding or subtracting an interval";
+        self.of_time(Function::AddInterval(by), by.is_whole_days(), time, place)
     }
 }
 

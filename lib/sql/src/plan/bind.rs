@@ -150,8 +150,10 @@ impl<'a> Binder<'a> {
             },
             Syntax::Interval(amount, unit) => return self.interval(amount, unit.as_deref(), place),
             Syntax::Cast(operand, to) => types.cast(self.bind(operand, place)?, *to)?,
-            Syntax::And(parts) => self.connective(Function::And, "AND", parts, place)?,
-            Syntax::Or(parts) => self.connective(Function::Or, "OR", parts, place)?,
+            Syntax::And(parts) => {
+                types.test(Function::And, self.conditions(parts, place, "AND")?)?
+            }
+            Syntax::Or(parts) => types.test(Function::Or, self.conditions(parts, place, "OR")?)?,
             Syntax::Not(operand) => {
                 types.test(Function::Not, vec![self.condition(operand, place, "NOT")?])?
             }
@@ -182,30 +184,21 @@ impl<'a> Binder<'a> {
             Syntax::Between(operands) => {
                 let [subject, low, high] = &**operands;
                 let subject = self.bind(subject, place)?;
-                let from = types.compare(
-                    Comparison::GreaterOrEqual,
-                    self.copy(&subject)?,
-                    self.bind(low, place)?,
-                )?;
-                let to =
-                    types.compare(Comparison::LessOrEqual, subject, self.bind(high, place)?)?;
+                let from = self.compare_copy(&subject, Comparison::GreaterOrEqual, low, place)?;
+                let high = self.bind(high, place)?;
+                let to = types.compare(Comparison::LessOrEqual, subject, high)?;
                 types.test(Function::And, vec![from, to])?
             }
             Syntax::In(subject, list) => self.membership(subject, list, place)?,
             Syntax::Like { operands, ignore_case, escape } => {
-                let texts = self
-                    .pair(operands, place)?
-                    .map(|operand| types.require(operand, DataType::Text, "LIKE"));
+                let [subject, pattern] = self.pair(operands, place)?;
+                let text = |operand| types.require(operand, DataType::Text, "LIKE");
                 let like = Function::Like { ignore_case: *ignore_case, escape: *escape };
-                types.test(like, texts.into_iter().collect::<Result<_>>()?)?
+                types.test(like, vec![text(subject)?, text(pattern)?])?
             }
             Syntax::Negate(operand) => match self.bind(operand, place)? {
                 Operand::Interval(span) => return Ok(Operand::Interval(span.negated())),
-                other => {
-                    let number = types.number(other, "`-`")?;
-                    let data_type = number.data_type;
-                    types.call(Function::Negate, vec![number], data_type)?
-                }
+                other => types.like_first(Function::Negate, vec![types.number(other, "`-`")?])?,
             },
             Syntax::Arithmetic(operator, operands) => {
                 let [left, right] = self.pair(operands, place)?;
@@ -226,6 +219,17 @@ impl<'a> Binder<'a> {
 
     fn pair(&mut self, [left, right]: &[Syntax; 2], place: ExprPlace) -> Result<[Operand; 2]> {
         Ok([self.bind(left, place)?, self.bind(right, place)?])
+    }
+
+    /// A comparison of a subject that the expression uses again.
+    fn compare_copy(
+        &mut self,
+        subject: &Operand,
+        how: Comparison,
+        other: &Syntax,
+        place: ExprPlace,
+    ) -> Result<Expr> {
+        self.types.compare(how, self.copy(subject)?, self.bind(other, place)?)
     }
 
     fn value(&mut self, value: &Value) -> Result<Operand> {
@@ -252,16 +256,8 @@ impl<'a> Binder<'a> {
         }))
     }
 
-    fn connective(
-        &mut self,
-        function: Function,
-        name: &str,
-        parts: &[Syntax],
-        place: ExprPlace,
-    ) -> Result<Expr> {
-        let types = self.types;
-        let parts = parts.iter().map(|part| self.condition(part, place, name));
-        types.test(function, parts.collect::<Result<_>>()?)
+    fn conditions(&mut self, parts: &[Syntax], place: ExprPlace, taker: &str) -> Result<Vec<Expr>> {
+        parts.iter().map(|part| self.condition(part, place, taker)).collect()
     }
 
     /// The constants become one set. Anything else in the list is compared on its own.
@@ -300,17 +296,14 @@ impl<'a> Binder<'a> {
         let (mut conditions, mut results) = (Vec::new(), Vec::new());
         for [when, then] in branches {
             conditions.push(match &subject {
-                Some(subject) => types.compare(
-                    Comparison::Equal,
-                    self.copy(subject)?,
-                    self.bind(when, place)?,
-                )?,
+                Some(subject) => self.compare_copy(subject, Comparison::Equal, when, place)?,
                 None => self.condition(when, place, "WHEN")?,
             });
             results.push(self.bind(then, place)?);
         }
         results.push(self.bind(otherwise, place)?);
-        let (results, data_type) = types.unify(results, "CASE")?;
+        let results = types.unify(results, "CASE")?;
+        let data_type = results[0].data_type;
         let mut conditions = conditions.into_iter();
         let arguments =
             results.into_iter().flat_map(|result| conditions.next().into_iter().chain([result]));

@@ -81,19 +81,18 @@ impl Binder<'_> {
         let now = Expr::literal(Value::Timestamp(self.now), Timestamp);
         let text = |operand: &Operand| types.require(operand.clone(), Text, place);
         let number = |operand: &Operand| types.number(operand.clone(), place);
-        // A call whose result has the type of its first argument.
-        let like_first = |function, arguments: Vec<Expr>| match (arguments[0].data_type, function) {
-            (Integer, Function::Floor | Function::Ceil) => Ok(arguments[0].clone()),
-            (data_type, function) => types.call(function, arguments, data_type),
+        let unary = |function, only: Expr| match (only.data_type, function) {
+            (Integer, Function::Floor | Function::Ceil) => Ok(only),
+            (_, function) => types.like_first(function, vec![only]),
         };
         Ok(Some(match (name, arguments, arguments.first().and_then(Operand::constant)) {
             ("now" | "current_timestamp", [], _) => now,
             ("current_date", [], _) => types.cast(Operand::Typed(now), Date)?,
-            ("lower", [only], _) => like_first(Function::Lower, vec![text(only)?])?,
-            ("upper", [only], _) => like_first(Function::Upper, vec![text(only)?])?,
-            ("abs", [only], _) => like_first(Function::Abs, vec![number(only)?])?,
-            ("floor", [only], _) => like_first(Function::Floor, vec![number(only)?])?,
-            ("ceil" | "ceiling", [only], _) => like_first(Function::Ceil, vec![number(only)?])?,
+            ("lower", [only], _) => unary(Function::Lower, text(only)?)?,
+            ("upper", [only], _) => unary(Function::Upper, text(only)?)?,
+            ("abs", [only], _) => unary(Function::Abs, number(only)?)?,
+            ("floor", [only], _) => unary(Function::Floor, number(only)?)?,
+            ("ceil" | "ceiling", [only], _) => unary(Function::Ceil, number(only)?)?,
             ("hash_code", [only], _) => {
                 types.call(Function::HashCode, vec![only.clone().settled()?], Integer)?
             }
@@ -101,11 +100,10 @@ impl Binder<'_> {
                 let first = number(first)?;
                 let places = places.first().cloned().unwrap_or(Value::Integer(0).into());
                 let places = types.require(places, Integer, "the second argument of `round`")?;
-                like_first(Function::Round, vec![first, places])?
+                types.like_first(Function::Round, vec![first, places])?
             }
-            ("coalesce", [_, ..], _) => {
-                like_first(Function::Coalesce, types.unify(arguments.to_vec(), "COALESCE")?.0)?
-            }
+            ("coalesce", [_, ..], _) => types
+                .like_first(Function::Coalesce, types.unify(arguments.to_vec(), "COALESCE")?)?,
             ("nullif", [first, second], _) => {
                 let data_type = first.data_type().or(second.data_type()).unwrap_or(Text);
                 let equal = types.compare(Comparison::Equal, self.copy(first)?, second.clone())?;
@@ -129,12 +127,8 @@ impl Binder<'_> {
         }))
     }
 
-    /// A date cut into whole days is still a date.
     fn bucket(&self, bucket: Bucket, time: &Operand, place: &str) -> Result<Expr> {
-        let time = self.types.time(time.clone(), place)?;
-        let data_type = if bucket.is_whole_days() { time.data_type } else { Timestamp };
-        let time = self.types.cast(Operand::Typed(time), data_type)?;
-        self.types.call(Function::Bucket(bucket), vec![time], data_type)
+        self.types.of_time(Function::Bucket(bucket), bucket.is_whole_days(), time.clone(), place)
     }
 }
 

@@ -4,7 +4,7 @@ use quadrat_core::expr::{Expr, Function, Node};
 use quadrat_core::{DataType, Result, Schema, Value, invalid};
 
 use super::bind::{Binder, ExprPlace};
-use super::position_or_push;
+use super::distinct;
 use crate::parse::Syntax;
 
 const GROUP_BY: ExprPlace =
@@ -45,11 +45,7 @@ impl<'a> Binder<'a> {
                 break;
             }
         }
-        let mut distinct = Vec::new();
-        for key in keys {
-            position_or_push(&mut distinct, key);
-        }
-        Ok(distinct)
+        Ok(distinct(keys))
     }
 
     /// The output that a bare number stands for in GROUP BY or ORDER BY.

@@ -151,13 +151,12 @@ pub fn place_measures(
         let level = totals.as_deref_mut().filter(|_| in_totals).unwrap_or(&mut *main);
         let reads = level.add(&request.asked, frames, context);
         let counts_other_values = request.counted().is_some_and(|value| !context.is_actor(value));
-        let ceilings = Vec::new();
         measures.push(Measure {
             request,
             frames,
             in_totals,
             reads,
-            ceilings,
+            ceilings: Vec::new(),
             counts_other_values,
             counts_picked_values,
         });

@@ -166,11 +166,8 @@ fn main_level(clauses: &mut Clauses, settings: &Settings) -> Result<Level> {
     if clauses.shape == Shape::Listing {
         main.scan.listing = Some(shape::listing(&clauses.order, clauses.offset, clauses.limit)?);
         main.scan.aggregates.push(Aggregate { kind: AggregateKind::Count, conditions: Vec::new() });
-        main.merges.push(Merge {
-            function: AggregateFunction::RowsRead,
-            aggregate: 0,
-            share: None,
-        });
+        let function = AggregateFunction::RowsRead;
+        main.merges.push(Merge { function, aggregate: 0, share: None });
     }
     Ok(main)
 }
@@ -241,6 +238,13 @@ fn check_depth(expr: &Expr) -> Result<()> {
     }
     // COUNT(x) goes to the shard as NOT (x IS NULL), two levels deeper.
     if depth(expr) + 2 > MAX_DEPTH { Err(too_deep()) } else { Ok(()) }
+}
+
+/// The items in their order, each once.
+fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut list = Vec::new();
+    items.into_iter().for_each(|item| _ = position_or_push(&mut list, item));
+    list
 }
 
 fn position_or_push<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {

@@ -124,6 +124,12 @@ impl Types<'_> {
         self.call(function, arguments, DataType::Boolean)
     }
 
+    /// A call whose result has the type of its first argument.
+    pub fn like_first(self, function: Function, arguments: Vec<Expr>) -> Result<Expr> {
+        let data_type = arguments[0].data_type;
+        self.call(function, arguments, data_type)
+    }
+
     pub fn cast(self, operand: Operand, to: DataType) -> Result<Expr> {
         let expr = self.infer(operand, to).settled()?;
         match expr.data_type {
@@ -160,16 +166,28 @@ impl Types<'_> {
         }
     }
 
+    /// Moves or cuts a time. A date is still a date after a step of whole days.
+    pub fn of_time(
+        self,
+        step: Function,
+        by_days: bool,
+        time: Operand,
+        place: &str,
+    ) -> Result<Expr> {
+        let time = self.time(time, place)?;
+        let data_type = if by_days { time.data_type } else { DataType::Timestamp };
+        self.like_first(step, vec![self.cast(Operand::Typed(time), data_type)?])
+    }
+
     /// Casts the results of a `CASE`, or the like, to the one type that can hold them all.
-    pub fn unify(self, operands: Vec<Operand>, place: &str) -> Result<(Vec<Expr>, DataType)> {
+    pub fn unify(self, operands: Vec<Operand>, place: &str) -> Result<Vec<Expr>> {
         let mut types = operands.iter().filter_map(Operand::data_type);
         let first = types.next().unwrap_or(DataType::Text);
         let common = types.try_fold(first, |left, right| {
             wider(left, right)
                 .ok_or_else(|| invalid!("{place} mixes {left} and {right}; cast one of them"))
         })?;
-        let cast = operands.into_iter().map(|operand| self.cast(operand, common));
-        Ok((cast.collect::<Result<_>>()?, common))
+        operands.into_iter().map(|operand| self.cast(operand, common)).collect()
     }
 
     /// A comparison. If one side is a constant, it ends up on the right.
@@ -192,7 +210,7 @@ impl Types<'_> {
             let right = right.settled()?;
             match wider(left.data_type, right.data_type) {
                 Some(DataType::Timestamp) => {
-                    self.unify(vec![Operand::Typed(left), Operand::Typed(right)], "a comparison")?.0
+                    self.unify(vec![Operand::Typed(left), Operand::Typed(right)], "a comparison")?
                 }
                 Some(_) => vec![left, right],
                 None => {

@@ -11,8 +11,8 @@ use quadrat_core::scan::{KeyOrder, Listing};
 use quadrat_core::{DataType, Result, Schema, Value, invalid};
 
 use super::bind::{Binder, ExprPlace};
-use super::{SELECT, position_or_push};
-use crate::parse::{Label, Output, Statement, Syntax};
+use super::{SELECT, distinct};
+use crate::parse::{Label, OrderTerm, Output, Statement, Syntax};
 
 pub const MAX_RESULT_ROWS: usize = 2_000_000;
 
@@ -74,7 +74,7 @@ impl Binder<'_> {
         if statement.distinct && order.iter().any(|key| !outputs.contains(&key.expr)) {
             return Err(invalid!("with SELECT DISTINCT, ORDER BY can only use what SELECT lists"));
         }
-        let mut keys = self.keys()?;
+        let keys = self.keys()?;
         if !keys.is_empty() || !self.requests.is_empty() {
             let may_repeat = statement.distinct && keys.iter().any(|key| !outputs.contains(key));
             return Ok((if may_repeat { Shape::DistinctGroups } else { Shape::Groups }, keys));
@@ -83,9 +83,7 @@ impl Binder<'_> {
                 "HAVING needs an aggregate or a GROUP BY; to test rows, use WHERE"
             ));
         }
-        for expr in outputs.iter().chain(order.iter().map(|key| &key.expr)) {
-            position_or_push(&mut keys, expr.clone());
-        }
+        let keys = distinct(outputs.iter().chain(order.iter().map(|key| &key.expr)).cloned());
         if statement.distinct {
             Ok((Shape::Groups, keys))
         } else if !self.rankings.is_empty() || self.settings.fill_gaps {
@@ -99,20 +97,16 @@ impl Binder<'_> {
     /// The terms of ORDER BY. A bare name there is an alias before it is a column.
     pub fn asked_order(&mut self) -> Result<Vec<SortKey>> {
         let mut order = Vec::new();
-        for term in &self.statement.order_by {
-            let output = match &term.syntax {
+        for &OrderTerm { ref syntax, descending, nulls_first } in &self.statement.order_by {
+            let output = match syntax {
                 Syntax::Name(parts) if parts.len() == 1 => self.find_alias(&parts[0])?,
                 other => self.by_position(other, "ORDER BY")?,
             };
             let expr = match output {
                 Some(output) => self.expr(output, SELECT)?,
-                None => self.expr(&term.syntax, ExprPlace::of_groups("ORDER BY", true))?,
+                None => self.expr(syntax, ExprPlace::of_groups("ORDER BY", true))?,
             };
-            order.push(SortKey {
-                expr,
-                descending: term.descending,
-                nulls_first: term.nulls_first,
-            });
+            order.push(SortKey { expr, descending, nulls_first });
         }
         Ok(order)
     }

@@ -8,8 +8,8 @@ use quadrat_core::expr::{Expr, Function};
 use quadrat_core::{Result, Value, invalid};
 
 use super::bind::{Binder, ExprPlace, terms};
+use super::distinct;
 use super::operand::{Operand, literal};
-use super::position_or_push;
 use crate::parse::{Call, OrderTerm, Output, Statement, Syntax};
 
 const MAX_VALUES: i64 = 10_000;
@@ -108,14 +108,8 @@ impl Binder<'_> {
         if self.rankings.iter().any(|ranking| !keys.contains(&ranking.label)) {
             return Err(invalid!("top_values must be a whole key of GROUP BY"));
         }
-        let mut plain = Vec::new();
-        for key in keys {
-            let parts = self.ranking_of(&key).map_or(vec![key], |ranking| ranking.keys.to_vec());
-            for part in parts {
-                position_or_push(&mut plain, part);
-            }
-        }
-        Ok(plain)
+        let parts = |key| self.ranking_of(&key).map_or(vec![key], |ranking| ranking.keys.to_vec());
+        Ok(distinct(keys.into_iter().flat_map(parts)))
     }
 
     pub fn ranking_of(&self, label: &Expr) -> Option<&Ranking> {
