@@ -16,11 +16,10 @@ mod status;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
+use parking_lot::Mutex;
 use quadrat_core::{Error, Result};
 use quadrat_proto::internal::TableVersion;
 use quadrat_service::Dialer;
@@ -46,11 +45,7 @@ struct ClusterInner {
     store: Store,
     members: Members,
     hedge_budget: HedgeBudget,
-    retries: AtomicU64,
-    hedges: AtomicU64,
-    partial_answers: AtomicU64,
-    /// The last shard count that was heard of, for when every server has gone from DNS.
-    last_count: AtomicU32,
+    counters: Mutex<ClusterCounters>,
 }
 
 /// What a job asks of its shard set.
@@ -73,10 +68,7 @@ impl Cluster {
             members: Members::new(addresses, &dialer, store.id())?,
             store,
             hedge_budget: HedgeBudget::default(),
-            retries: AtomicU64::new(0),
-            hedges: AtomicU64::new(0),
-            partial_answers: AtomicU64::new(0),
-            last_count: AtomicU32::new(0),
+            counters: Mutex::default(),
         })))
     }
 
@@ -118,7 +110,7 @@ impl Cluster {
                     shard_set = fresh;
                 }
                 Ok(answer) if shard_set.is_partial() => {
-                    self.0.partial_answers.fetch_add(1, Relaxed);
+                    self.0.counters.lock().partial_answers += 1;
                     return Ok(answer);
                 }
                 outcome => return outcome,

@@ -1,7 +1,6 @@
 //! One shard, whichever of its replicas answers.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures::stream::FuturesUnordered;
@@ -170,7 +169,7 @@ impl Shard {
         let spare = self.spare(tried, ServerReport::serves)?;
         let is_sure_gain = is_gone || is_lagging && !spare.standing().is_lagging;
         (is_sure_gain || is_late && self.cluster.hedge_budget.try_spend()).then(|| {
-            self.cluster.hedges.fetch_add(1, Relaxed);
+            self.cluster.counters.lock().hedges += 1;
             self.engage(&spare)
         })
     }
@@ -191,7 +190,7 @@ impl Shard {
 
     fn retry_on(&self, replica: &Arc<Replica>, error: &Error) -> Target {
         tracing::debug!("trying another replica: {error}");
-        self.cluster.retries.fetch_add(1, Relaxed);
+        self.cluster.counters.lock().retries += 1;
         self.engage(replica)
     }
 

@@ -1,12 +1,11 @@
 //! How the cluster stands, for people and for metrics.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use super::Cluster;
 use super::choice::{self, ShardChoice};
 use super::report::{ServerReport, ShardId};
 
 /// What a cluster has had to do so far, and how it stands.
+#[derive(Clone, Default)]
 pub struct ClusterCounters {
     /// Calls made again on another replica, after a failure.
     pub retries: u64,
@@ -32,19 +31,14 @@ impl Cluster {
         let reports = self.0.members.reports();
         let last_heard = || reports.iter().filter_map(|it| Some(it.shard_id?.shards)).max();
         let shards = choice::choose(&reports, true).map(|it| it.shards).ok().or_else(last_heard);
-        let count = shards.unwrap_or_else(|| self.0.last_count.load(Relaxed));
-        self.0.last_count.store(count, Relaxed);
-        let mut replicas = vec![0; count as usize];
+        let mut counters = self.0.counters.lock();
+        // Once every server has gone from DNS, the last shard count that was heard of stays.
+        counters.replicas = vec![0; shards.map_or(counters.replicas.len(), |it| it as usize)];
         let ready = reports.iter().filter(|report| report.problem().is_none());
         for shard_id in ready.filter_map(|it| it.shard_id).filter(|it| Some(it.shards) == shards) {
-            replicas[shard_id.shard as usize] += 1;
+            counters.replicas[shard_id.shard as usize] += 1;
         }
-        ClusterCounters {
-            retries: self.0.retries.load(Relaxed),
-            hedges: self.0.hedges.load(Relaxed),
-            partial_answers: self.0.partial_answers.load(Relaxed),
-            replicas,
-        }
+        counters.clone()
     }
 
     /// What every server says now, and whether that is enough to answer queries.

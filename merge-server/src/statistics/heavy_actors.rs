@@ -53,9 +53,6 @@ fn list(actor: &ColumnStatistics, time: Option<&ColumnStatistics>) -> HeavyActor
     let of_lumps = share * share * (time.map_or(0.0, squares) + (timeless.1 as f64).powi(2));
 
     let heaviest: Vec<_> = commonest(actor).chain(lumps.iter().copied()).collect();
-    HeavyActors::new(actor.rows, &heaviest, squares(actor) + of_lumps).with_lumps(
-        actor.nulls(),
-        &lumps,
-        of_lumps,
-    )
+    let heavy = HeavyActors::new(actor.rows, &heaviest, squares(actor) + of_lumps);
+    heavy.with_lumps(actor.nulls(), &lumps, of_lumps)
 }

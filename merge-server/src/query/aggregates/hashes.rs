@@ -7,7 +7,7 @@ use quadrat_service::resources::{Job, Reservation};
 use quadrat_sketch::{HASH_END, Sample};
 use rayon::prelude::*;
 
-use super::{PagePartial, Partials};
+use super::{PagePartial, Partials, repeated};
 
 /// With fewer hashes than this, handing work to other threads costs more than it saves.
 const MIN_SPREAD_HASHES: usize = 200_000;
@@ -25,12 +25,9 @@ pub fn samples<'a>(part: &'a PagePartial) -> Result<impl Iterator<Item = (usize,
         thresholds.len() == part.groups.len()
             && thresholds.iter().all(|threshold| *threshold < HASH_END),
     )?;
-    Ok(part.zip(&part.partial.counts)?.zip(thresholds).map(|((group, size), threshold)| {
-        (
-            group,
-            Sample { size: *size, threshold: if *threshold == 0 { HASH_END } else { *threshold } },
-        )
-    }))
+    let thresholds = thresholds.iter().map(|sent| if *sent == 0 { HASH_END } else { *sent });
+    let each = part.zip(&part.partial.counts)?.zip(thresholds);
+    Ok(each.map(|((group, &size), threshold)| (group, Sample { size, threshold })))
 }
 
 /// Some of one group's hashes, where they lie in a page.
@@ -46,13 +43,14 @@ pub struct HashRuns<'a> {
     runs: Vec<Option<HashRun<'a>>>,
     ends: Vec<usize>,
     pub hash_count: usize,
-    memory: &'a Reservation,
+    _memory: Reservation,
 }
 
 impl<'a> HashRuns<'a> {
     pub fn of(partials: &'a Partials<'a>) -> Result<Self> {
+        let memory = partials.memory.sibling();
         // A counting sort puts each group's runs side by side: first count them, then place them.
-        let mut ends = partials.states(0_usize)?;
+        let mut ends = repeated(0_usize, partials.groups, &memory)?;
         partials.each(|part| {
             part.groups.iter().for_each(|group| ends[*group as usize] += 1);
             Ok(())
@@ -61,8 +59,7 @@ impl<'a> HashRuns<'a> {
         for end in &mut ends {
             total += std::mem::replace(end, total);
         }
-        partials.memory.grow(total * size_of::<Option<HashRun>>())?;
-        let mut runs = vec![None; total];
+        let mut runs = repeated(None, total, &memory)?;
         let mut hash_count = 0;
         partials.each(|part| {
             let mut rest = part.partial.hashes.as_chunks().0;
@@ -74,18 +71,12 @@ impl<'a> HashRuns<'a> {
             }
             part.expect(rest.is_empty())
         })?;
-        Ok(Self { runs, ends, hash_count, memory: partials.memory })
+        Ok(Self { runs, ends, hash_count, _memory: memory })
     }
 
     pub fn of_group(&self, group: usize) -> &[Option<HashRun<'a>>] {
         let start = group.checked_sub(1).map_or(0, |before| self.ends[before]);
         &self.runs[start..self.ends[group]]
-    }
-}
-
-impl Drop for HashRuns<'_> {
-    fn drop(&mut self) {
-        self.memory.shrink(size_of_val(&self.runs[..]) + size_of_val(&self.ends[..]));
     }
 }
 
@@ -146,12 +137,12 @@ pub struct Scratch<'a> {
     shards: Vec<(usize, Range<usize>, u64)>,
     unchecked: usize,
     job: &'a Job,
-    memory: &'a Reservation,
+    memory: Reservation,
 }
 
 impl<'a> Scratch<'a> {
     pub fn new(partials: &Partials<'a>) -> Self {
-        let Partials { job, memory, .. } = *partials;
+        let (job, memory) = (partials.job, partials.memory.sibling());
         Self { hashes: Vec::new(), shards: Vec::new(), unchecked: 0, job, memory }
     }
 
@@ -210,11 +201,5 @@ impl<'a> Scratch<'a> {
     fn sample(&self, at: usize) -> (&[u64], u64) {
         let (_, span, threshold) = &self.shards[at];
         (&self.hashes[span.clone()], *threshold)
-    }
-}
-
-impl Drop for Scratch<'_> {
-    fn drop(&mut self) {
-        self.memory.shrink(size_of_val(&self.hashes[..]));
     }
 }

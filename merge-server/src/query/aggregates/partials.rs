@@ -45,16 +45,23 @@ impl<'a> Partials<'a> {
         self.parts.iter().try_for_each(|part| self.job.check().and_then(|()| visit(part)))
     }
 
-    /// Each group's counts, added up.
-    pub fn total_counts(&self) -> Result<Vec<u64>> {
-        let mut totals = self.states(0_u64)?;
+    /// Adds each group's entries in one `list` of the pages to a state that starts empty.
+    pub fn fold<S: Clone + Default, T: Copy>(
+        &self,
+        list: fn(&Partial) -> &[T],
+        add: impl Fn(&mut S, T),
+    ) -> Result<Vec<S>> {
+        let mut states = self.states(S::default())?;
         self.each(|part| {
-            for (group, count) in part.zip(&part.partial.counts)? {
-                totals[group] = totals[group].saturating_add(*count);
-            }
+            part.zip(list(part.partial))?.for_each(|(group, it)| add(&mut states[group], *it));
             Ok(())
         })?;
-        Ok(totals)
+        Ok(states)
+    }
+
+    /// Each group's counts, added up.
+    pub fn total_counts(&self) -> Result<Vec<u64>> {
+        self.fold(|it| &it.counts, |total: &mut u64, count| *total = total.saturating_add(count))
     }
 }
 

@@ -18,13 +18,8 @@ impl Scaling {
         if !partials.is_sample() {
             return Ok(None);
         }
-        let mut moments = partials.states(Moments::default())?;
-        partials.each(|part| {
-            for (group, words) in part.zip(part.partial.moments.as_chunks().0)? {
-                moments[group] += Moments::from_words(*words);
-            }
-            Ok(())
-        })?;
+        let add = |moments: &mut Moments, words| *moments += Moments::from_words(words);
+        let moments = partials.fold(|it| it.moments.as_chunks().0, add)?;
         Ok(Some(Self { population: partials.population.clone(), moments }))
     }
 

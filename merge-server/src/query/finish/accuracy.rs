@@ -40,7 +40,7 @@ fn walk(expr: &Expr, inputs: &Inputs, rows: usize, zone: &Zone) -> (Vector, Vec<
             return (Vector::repeat(expr.data_type, value, rows), vec![NO_DOUBT; rows]);
         }
         Node::Column(position) => {
-            let (cells, is_count) = (inputs.column(*position), inputs.counts.contains(position));
+            let (cells, is_count) = (&inputs.columns[position], inputs.counts.contains(position));
             let doubts = (0..rows).map(|row| cells.accuracy(row)).map(|accuracy| {
                 let starts_above_zero =
                     matches!(accuracy, Accuracy::Estimate { low, .. } if low > 0.0);

@@ -1,5 +1,7 @@
 //! Expressions of keys and measures, over one block of rows.
 
+use std::collections::BTreeMap;
+
 use quadrat_core::expr::{Expr, Node, Vector, evaluate};
 use quadrat_core::result::{Accuracy, Cell, MarkedValues};
 use quadrat_core::{DataType, Result};
@@ -9,17 +11,13 @@ use super::rows::MergedRows;
 
 /// The columns that one expression reads.
 pub struct Inputs {
-    positions: Vec<usize>,
-    columns: Vec<MarkedValues>,
+    /// By position.
+    pub columns: BTreeMap<usize, MarkedValues>,
     /// The positions of those that are counts.
     pub counts: Vec<usize>,
 }
 
 impl Inputs {
-    pub fn column(&self, position: usize) -> &MarkedValues {
-        &self.columns[self.positions.partition_point(|other| *other < position)]
-    }
-
     /// The text that goes into `expr`, which bounds what comes out: a long constant or a repeated
     /// key can make a block far larger than the groups that it is computed from.
     fn text_bytes(&self, expr: &Expr, rows: usize) -> usize {
@@ -29,7 +27,7 @@ impl Inputs {
             }
             _ if expr.data_type != DataType::Text => 0,
             Node::Literal(value) => rows * value.text_bytes(),
-            Node::Column(position) => self.column(*position).text_bytes(),
+            Node::Column(position) => self.columns[position].text_bytes(),
         }
     }
 }
@@ -47,20 +45,19 @@ pub fn compute(expr: &Expr, all: &MergedRows, rows: &[u32]) -> Result<Computed> 
         let cells = all.read(position, rows)?;
         return Ok(Computed { read_estimates: !cells.is_exact(), cells });
     }
-    let positions = expr.columns();
-    let columns =
-        positions.iter().map(|position| all.read(*position, rows)).collect::<Result<_>>()?;
-    let counts = positions.iter().copied().filter(|position| all.is_count(*position)).collect();
-    let inputs = Inputs { positions, columns, counts };
+    let read = |position| Ok((position, all.read(position, rows)?));
+    let columns: BTreeMap<_, _> = expr.columns().into_iter().map(read).collect::<Result<_>>()?;
+    let counts = columns.keys().copied().filter(|position| all.is_count(*position)).collect();
+    let inputs = Inputs { columns, counts };
     // Once in the vector, and once in the cells.
-    let working_bytes = 2 * inputs.text_bytes(expr, rows.len());
-    all.memory.grow(working_bytes)?;
+    let memory = all.memory.sibling();
+    memory.grow(2 * inputs.text_bytes(expr, rows.len()))?;
     let zone = &all.plan.main.scan.zone;
-    let read_estimates = !inputs.columns.iter().all(MarkedValues::is_exact);
+    let read_estimates = !inputs.columns.values().all(MarkedValues::is_exact);
     let (values, accuracies) = if read_estimates {
         accuracy::evaluate(expr, &inputs, rows.len(), zone)
     } else {
-        let input = |at| Vector::from_values(all.data_type(at), &inputs.column(at).values);
+        let input = |at| Vector::from_values(all.data_type(at), &inputs.columns[&at].values);
         (evaluate(expr, &input, rows.len(), zone), Vec::new())
     };
     values.check()?;
@@ -69,6 +66,5 @@ pub fn compute(expr: &Expr, all: &MergedRows, rows: &[u32]) -> Result<Computed> 
         let accuracy = accuracies.get(row).copied().unwrap_or(Accuracy::Exact);
         cells.push(Cell { value: values.value(row), accuracy });
     }
-    all.memory.shrink(working_bytes);
     Ok(Computed { cells, read_estimates })
 }

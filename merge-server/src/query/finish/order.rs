@@ -24,19 +24,18 @@ impl Finisher<'_> {
                 break;
             }
             let mut best = Best { key, wanted, ahead: Vec::new(), bar: None, tied: Vec::new() };
-            let mut charged = 0;
+            let mut memory = self.rows.memory.sibling();
             for block in tied.chunks(BLOCK_ROWS) {
                 let kept = best.ahead.len();
                 self.entries(key, block)?.for_each(|entry| best.offer(entry));
-                charged += self.charge(&best.ahead[kept..])?;
+                memory.grow(bytes_of(&best.ahead[kept..]))?;
                 if best.ahead.len() >= wanted.saturating_mul(2) {
                     best.raise_bar();
-                    self.rows.memory.shrink(charged);
-                    charged = self.charge(&best.ahead)?;
+                    memory = self.rows.memory.sibling();
+                    memory.grow(bytes_of(&best.ahead))?;
                 }
             }
             best.raise_bar();
-            self.rows.memory.shrink(charged);
             chosen.extend(best.ahead.iter().map(|(_, row)| row));
             tied = best.tied;
         }
@@ -50,11 +49,11 @@ impl Finisher<'_> {
         for key in &self.rows.plan.order {
             // All the ties are read together: there may be a great many, of two rows each.
             let tied: Vec<u32> = ties.iter().flat_map(|tie| &rows[tie.clone()]).copied().collect();
-            let (mut entries, mut charged) = (Vec::new(), 0);
+            let (mut entries, memory) = (Vec::new(), self.rows.memory.sibling());
             for block in tied.chunks(BLOCK_ROWS) {
                 let kept = entries.len();
                 entries.extend(self.entries(key, block)?);
-                charged += self.charge(&entries[kept..])?;
+                memory.grow(bytes_of(&entries[kept..]))?;
             }
             let mut rest = &mut entries[..];
             for tie in std::mem::take(&mut ties) {
@@ -68,7 +67,6 @@ impl Finisher<'_> {
                 }
                 rows[tie].iter_mut().zip(run).for_each(|(row, entry)| *row = entry.1);
             }
-            self.rows.memory.shrink(charged);
         }
         Ok(())
     }
@@ -82,13 +80,11 @@ impl Finisher<'_> {
         self.ordered_on_estimates |= computed.read_estimates;
         Ok(computed.cells.values.into_iter().zip(block.iter().copied()))
     }
+}
 
-    /// Charges for entries in a list that may double, and says how much.
-    fn charge(&self, entries: &[KeyedRow]) -> Result<usize> {
-        let bytes = 2 * size_of_val(entries)
-            + entries.iter().map(|entry| entry.0.text_bytes()).sum::<usize>();
-        self.rows.memory.grow(bytes).map(|()| bytes)
-    }
+/// What entries take in a list that may double.
+fn bytes_of(entries: &[KeyedRow]) -> usize {
+    2 * size_of_val(entries) + entries.iter().map(|entry| entry.0.text_bytes()).sum::<usize>()
 }
 
 /// The rows that can still be among the first `wanted` by one key.
