@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 const FILES: [&str; 3] =
     ["quadrat/v1/query.proto", "quadrat/v1/table.proto", "quadrat/internal/v1/shard.proto"];
-/// The messages that HTTP reads or sends as JSON, field for field.
-const JSON_MESSAGES: [(&[&str], &str); 3] = [
+/// The messages that are read or written as JSON, field for field.
+const JSON_MESSAGES: [(&[&str], &str); 4] = [
     (&["EstimatePredicateRequest", "EstimateJoinRequest"], REQUEST),
     (&["ListTablesResponse", "DescribeTableResponse", "Table", "Column", "Definition"], REPLY),
-    (&["GetStatusResponse", "ShardServerStatus", "EstimatePredicateResponse"], REPLY),
+    (&["GetStatusResponse", "ShardServerStatus"], REPLY),
+    (&["EstimateRowsResponse", "EstimatePredicateResponse"], REPLY),
 ];
 const REQUEST: &str = "#[derive(serde::Deserialize)] #[serde(deny_unknown_fields)]";
 const REPLY: &str = "#[derive(serde::Serialize)]";
@@ -25,7 +26,8 @@ const EMPTY_AS_NULL: &str = "serialize_with = \"crate::json::empty_as_null\"";
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=quadrat");
-    let mut builder = tonic_prost_build::configure().bytes(".");
+    // Rows in bulk are `Bytes`, so that passing them on copies nothing.
+    let mut builder = tonic_prost_build::configure().bytes(".quadrat.v1").bytes("arrow_ipc");
     for (names, attribute) in JSON_MESSAGES {
         for name in names {
             builder = builder.message_attribute(format!(".quadrat.v1.{name}"), attribute);

@@ -81,16 +81,13 @@ impl Compactor {
                 if seen.0 != now.0 {
                     *seen = now;
                 }
-                let is_at_rest = seen.1.elapsed() >= REST_AFTER;
-                let groups = |table: &Table| match (lane, is_at_rest) {
-                    (Lane::Large, true) => self.groups(table, AT_REST, |_| true),
-                    (Lane::Large, false) => {
-                        self.groups(table, WHILE_LOADING, |rows| rows >= SMALL_FILE_ROWS)
-                    }
-                    (Lane::Small, _) => {
-                        self.groups(table, WHILE_LOADING, |rows| rows < SMALL_FILE_ROWS)
-                    }
+                let (eagerness, rows) = match lane {
+                    Lane::Large if seen.1.elapsed() >= REST_AFTER => (AT_REST, 0..u64::MAX),
+                    Lane::Large => (WHILE_LOADING, SMALL_FILE_ROWS..u64::MAX),
+                    Lane::Small => (WHILE_LOADING, 0..SMALL_FILE_ROWS),
                 };
+                let has_size = |file: &&Arc<DataFile>| rows.contains(&file.rows);
+                let groups = |it: &Table| eagerness.groups(self.ours(it).iter().filter(has_size));
                 if !failures.is_due(&table.name) {
                     continue;
                 }
@@ -130,15 +127,6 @@ impl Compactor {
         let is_ours =
             |file: &&Arc<DataFile>| slots.contains(&file.slots.start) && !full.contains(&file.name);
         table.files.iter().filter(is_ours).cloned().collect()
-    }
-
-    fn groups(
-        &self,
-        table: &Table,
-        eagerness: Eagerness,
-        has_size: impl Fn(u64) -> bool,
-    ) -> Vec<Vec<Arc<DataFile>>> {
-        eagerness.groups(self.ours(table).iter().filter(|file| has_size(file.rows)))
     }
 
     /// Merges the first of the `groups`, if there is one. False if another server got in the way.

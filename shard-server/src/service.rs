@@ -28,21 +28,17 @@ use crate::{ShardServer, scan, statistics, write};
 const MAX_STORE_SILENCE: Duration = Duration::from_secs(5);
 const MAX_READS: u32 = 3;
 
+type Reply<T> = Result<Response<T>, Status>;
+
 #[tonic::async_trait]
 impl ShardService for ShardServer {
     type ScanStream = BoxStream<'static, Result<ScanResponse, Status>>;
 
-    async fn describe(
-        &self,
-        _: Request<DescribeRequest>,
-    ) -> Result<Response<DescribeResponse>, Status> {
+    async fn describe(&self, _: Request<DescribeRequest>) -> Reply<DescribeResponse> {
         Ok(Response::new(self.description()))
     }
 
-    async fn scan(
-        &self,
-        request: Request<ScanRequest>,
-    ) -> Result<Response<Self::ScanStream>, Status> {
+    async fn scan(&self, request: Request<ScanRequest>) -> Reply<Self::ScanStream> {
         let memory = Arc::new(self.resources.reserve());
         let parts = self.answer(request.into_inner(), memory.clone()).await.map_err(to_status)?;
         let send = move |part| {
@@ -53,38 +49,26 @@ impl ShardService for ShardServer {
         Ok(Response::new(futures::stream::iter(parts).map(send).boxed()))
     }
 
-    async fn statistics(
-        &self,
-        request: Request<StatisticsRequest>,
-    ) -> Result<Response<StatisticsResponse>, Status> {
+    async fn statistics(&self, request: Request<StatisticsRequest>) -> Reply<StatisticsResponse> {
         self.summarise(request.into_inner()).await.map(Response::new).map_err(to_status)
     }
 
-    async fn write(
-        &self,
-        request: Request<Streaming<WriteRequest>>,
-    ) -> Result<Response<WriteResponse>, Status> {
+    async fn write(&self, request: Request<Streaming<WriteRequest>>) -> Reply<WriteResponse> {
         write::write(self, request.into_inner()).await.map(Response::new).map_err(to_status)
     }
 
-    async fn rewrite(
-        &self,
-        request: Request<RewriteRequest>,
-    ) -> Result<Response<RewriteResponse>, Status> {
+    async fn rewrite(&self, request: Request<RewriteRequest>) -> Reply<RewriteResponse> {
         self.filter_file(request.into_inner()).await.map(Response::new).map_err(to_status)
     }
 
-    async fn compact(
-        &self,
-        request: Request<CompactRequest>,
-    ) -> Result<Response<CompactResponse>, Status> {
+    async fn compact(&self, request: Request<CompactRequest>) -> Reply<CompactResponse> {
         let CompactRequest { identity, table } = request.into_inner();
         self.check_identity(identity.as_ref()).map_err(to_status)?;
         self.compactor.compact_fully(&table).await.map_err(to_status)?;
         Ok(Response::new(CompactResponse {}))
     }
 
-    async fn sweep(&self, _: Request<SweepRequest>) -> Result<Response<SweepResponse>, Status> {
+    async fn sweep(&self, _: Request<SweepRequest>) -> Reply<SweepResponse> {
         self.catalog.sweep().await.map_err(to_status)?;
         Ok(Response::new(SweepResponse {}))
     }

@@ -28,11 +28,8 @@ pub(crate) fn of(
 ) -> Result<StatisticsResponse> {
     let column = table.schema.columns.get(position);
     let column = column.ok_or_else(|| invalid!("`{}` has no column {position}", table.name))?;
-    let summary = merged(column, segments, job)?.to_bytes().into();
-    Ok(StatisticsResponse {
-        summary,
-        sample: sample(column, segments, table.rows()).to_bytes().into(),
-    })
+    let summary = merged(column, segments, job)?.to_bytes();
+    Ok(StatisticsResponse { summary, sample: sample(column, segments, table.rows()).to_bytes() })
 }
 
 fn merged(column: &Column, segments: &[Arc<Segment>], job: &Job) -> Result<Summary> {

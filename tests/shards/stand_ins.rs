@@ -130,7 +130,9 @@ impl ShardService for Calls {
         let reply = self.target().scan(request.into_inner()).await?.into_inner();
         let mut parts: Vec<_> = reply.collect().await;
         if let Behaviour::DropsSummary = self.behaviour {
-            parts.retain(|part| !matches!(part, Ok(ScanResponse { part: Some(Part::Summary(_)) })));
+            parts.retain(|part| {
+                !matches!(part, Ok(ScanResponse { part: Some(Part::RowsScanned(_)) }))
+            });
         }
         Ok(Response::new(stream::iter(parts).boxed()))
     }

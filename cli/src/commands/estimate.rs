@@ -68,15 +68,7 @@ pub async fn rows(RowsArgs { table, percent, client }: RowsArgs) -> Result<()> {
             counted(codes.into(), "hash code")
         ),
     };
-    let report = json!({
-        "estimate": reply.estimate,
-        "low": reply.low,
-        "high": reply.high,
-        "hash_codes": reply.hash_codes,
-        "rows_scanned": reply.rows_scanned,
-        "version": reply.version,
-    });
-    print_outcome(client.format, &sentence, &report)
+    print_outcome(client.format, &sentence, &json!(reply))
 }
 
 pub async fn predicate(

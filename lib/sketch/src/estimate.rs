@@ -23,14 +23,8 @@ impl Estimate {
     /// The count behind the [`union`](crate::union) of samples that were cut to `limit`.
     #[inline]
     pub fn of_union(sample: Sample, limit: u64) -> Self {
-        Self::of_disjoint([sample], limit)
-    }
-
-    /// The count behind samples, each cut to `limit`, of sets that share no value.
-    #[inline]
-    pub fn of_disjoint(samples: impl IntoIterator<Item = Sample>, limit: u64) -> Self {
         // A set is only cut once it has more values than the limit.
-        Self::of_proven_parts(samples.into_iter().map(|sample| (sample, limit.saturating_add(1))))
+        Self::of_proven_parts([(sample, limit.saturating_add(1))])
     }
 
     /// The count behind samples of sets that share no value, where a threshold proves nothing of
@@ -61,12 +55,8 @@ impl Estimate {
     /// Caps the count and its interval: `rows` rows hold no more values than that.
     #[must_use]
     pub fn at_most(self, rows: u64) -> Self {
-        Self {
-            value: self.value.min(rows),
-            low: self.low.min(rows),
-            high: self.high.min(rows),
-            exact: self.exact,
-        }
+        let [value, low, high] = [self.value, self.low, self.high].map(|count| count.min(rows));
+        Self { value, low, high, ..self }
     }
 }
 

@@ -121,20 +121,20 @@ async fn read_reply(
     resources: &Resources,
 ) -> Result<Result<ShardReply>, Status> {
     let mut stream = client.scan(request).await?.into_inner();
-    let (mut pages, mut summary, memory) = (Vec::new(), None, resources.reserve());
+    let (mut pages, mut rows_scanned, memory) = (Vec::new(), None, resources.reserve());
     // Reads to the end, since leaving early would reset a stream that has succeeded.
     while let Some(response) = stream.message().await? {
-        match (response.part, &summary) {
+        match (response.part, rows_scanned) {
             (Some(Part::Page(page)), None) => {
                 if let Err(error) = memory.grow(page.encoded_len()) {
                     return Ok(Err(error));
                 }
                 pages.push(page);
             }
-            (Some(Part::Summary(last)), None) => summary = Some(last),
+            (Some(Part::RowsScanned(rows)), None) => rows_scanned = Some(rows),
             _ => return Err(Status::internal("its reply is malformed")),
         }
     }
-    let summary = summary.ok_or_else(|| Status::unavailable("its reply was cut off"))?;
-    Ok(Ok(ShardReply { pages, rows_scanned: summary.rows_scanned, memory }))
+    let rows_scanned = rows_scanned.ok_or_else(|| Status::unavailable("its reply was cut off"))?;
+    Ok(Ok(ShardReply { pages, rows_scanned, memory }))
 }

@@ -41,12 +41,8 @@ pub fn build(
             Some(actors) => actors.write(&order, &mut writer)?,
             None => encode(&file, position, &order, &mut writer)?,
         };
-        columns.extend(encoding.map(|encoding| ColumnLayout {
-            name,
-            data_type,
-            encoding,
-            statistics: 0..0,
-        }));
+        let Some(encoding) = encoding else { continue };
+        columns.push(ColumnLayout { name, data_type, encoding, statistics: 0..0 });
     }
     let mut layout = SegmentLayout { rows: order.len(), actorless, columns };
     statistics::append(&mut layout, &mut writer, output)?;

@@ -8,7 +8,7 @@ use std::io;
 use std::time::Instant;
 
 use quadrat_core::DataType;
-use quadrat_sketch::statistics::{DictionaryValues, Summary};
+use quadrat_sketch::statistics::Summary;
 
 use crate::index::layout::{SegmentLayout, SegmentWriter};
 use crate::index::{Column, Dictionary, Segment, with_codes};
@@ -40,12 +40,12 @@ pub(super) fn append(
 fn summarise(column: Column) -> Summary {
     match column {
         Column::Plain(plain) => Summary::of_rows(plain.data_type.kind(), plain.words, plain.nulls),
-        Column::Dictionary(dictionary) => {
-            let values = match dictionary.data_type {
-                DataType::Text => DictionaryValues::Texts(dictionary.words, dictionary.text),
-                other => DictionaryValues::Words(other.kind(), dictionary.words),
-            };
-            Summary::of_dictionary(values, dictionary.hashes, &rows_of_values(&dictionary))
+        Column::Dictionary(dictionary @ Dictionary { data_type, hashes, words, text, .. }) => {
+            let rows = rows_of_values(&dictionary);
+            match data_type {
+                DataType::Text => Summary::of_texts(text, words, hashes, &rows),
+                other => Summary::of_words(other.kind(), words, hashes, &rows),
+            }
         }
     }
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
 
 /// Seeds the checksum, so that a segment of another version reads as damaged and is rebuilt.
-pub const VERSION: u64 = 5;
+pub const VERSION: u64 = 6;
 const ALIGNMENT: usize = 64;
 const CHUNK_ITEMS: usize = 1 << 14;
 

@@ -38,7 +38,7 @@ pub fn run(
     let tasks: Vec<Task> = segments.iter().enumerate().flat_map(tasks_of).collect();
     let step = |first: &mut FirstRows, (position, span): &Task| {
         let segment = &segments[*position];
-        segment.for_each_selection(span.clone(), |rows| first.offer(rows, segment.keys()))
+        segment.selections(span.clone()).try_for_each(|rows| first.offer(rows?, segment.keys()))
     };
     let mut workers = workers::fold(context.job, &tasks, start, step)?;
 

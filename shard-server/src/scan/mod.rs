@@ -20,7 +20,7 @@ use self::aggregate::{Spread, pages};
 use self::blocks::{Prepared, ScanContext, workers};
 use crate::index::Segment;
 
-/// The pages, which stay reserved in `memory`, and then the summary.
+/// The pages, which stay reserved in `memory`, and then the count of rows scanned.
 pub(crate) fn run(
     scan: &Scan,
     schema: &Schema,
@@ -35,8 +35,7 @@ pub(crate) fn run(
         let (keys, counts, rows_scanned) = listing::run(&context, &prepared, listing)?;
         return pages::write(&context, &keys, &[Box::new(counts)], rows_scanned);
     }
-    let mut spread =
-        context.pieces.as_ref().map_or(Ok(None), |pieces| Spread::new(&context, pieces))?;
+    let mut spread = Spread::new(&context)?;
     let (outputs, rows_scanned) = aggregate::run(&context, &prepared, &mut spread)?;
     drop(prepared);
 

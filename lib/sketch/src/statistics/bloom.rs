@@ -6,8 +6,8 @@
 const PLACE_BITS: u32 = 18;
 const WORDS: usize = (1 << PLACE_BITS) / 64;
 
-#[derive(Clone, Debug)]
-pub(super) struct BloomFilter(pub Box<[u64; WORDS]>);
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub(super) struct BloomFilter(#[serde(with = "super::wire::long_array")] Box<[u64; WORDS]>);
 
 impl Default for BloomFilter {
     fn default() -> Self {

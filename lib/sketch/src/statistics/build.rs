@@ -1,10 +1,8 @@
 //! Summarises a segment's column. A large column is never sorted: only the values that may be
 //! listed are, and a sample of the others.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
 use foldhash::HashMap;
+use itertools::Itertools;
 
 use super::counts::Counts;
 use super::key::{Key, Kind, WHOLE_TEXT_BYTES, compare, text_key};
@@ -29,50 +27,37 @@ fn draws_from(rows: u64) -> u64 {
     (rows / 16).clamp(1 << 12, 1 << 14)
 }
 
-/// A dictionary's values.
-#[derive(Clone, Copy)]
-pub enum DictionaryValues<'a> {
-    /// Integers, or the bits of canonical floats.
-    Words(Kind, &'a [i64]),
-    /// The offset at which each text ends, and the texts.
-    Texts(&'a [i64], &'a [u8]),
-}
-
 impl Summary {
-    /// From distinct values in the order of their hashes, and the rows of each.
-    pub fn of_dictionary(values: DictionaryValues, hashes: &[u64], rows: &[u32]) -> Self {
-        match values {
-            DictionaryValues::Words(kind, words) => {
-                let ordinal = |at: usize| kind.ordinal(words[at]);
-                let key = |at| ordinal(at).to_be_bytes().into();
-                let (named, rest) = split_dictionary(hashes, rows, ordinal, key);
-                Self::of_named(kind, Lengths::default(), &named, rest)
-            }
-            DictionaryValues::Texts(ends, bytes) => {
-                let text = |at: usize| {
-                    let start = at.checked_sub(1).map_or(0, |before| ends[before]);
-                    &bytes[start as usize..ends[at] as usize]
-                };
-                let mut lengths = Lengths::default();
-                for (at, rows) in rows.iter().enumerate() {
-                    lengths.total += text(at).len() as u64 * u64::from(*rows);
-                    lengths.longest = lengths.longest.max(text(at).len() as u64);
-                }
-                // The order of the keys, without making them.
-                let order = |at: usize| match text(at) {
-                    long if long.len() > WHOLE_TEXT_BYTES => {
-                        (&long[..WHOLE_TEXT_BYTES], Some(hashes[at]))
-                    }
-                    whole => (whole, None),
-                };
-                let (named, rest) = split_dictionary(hashes, rows, order, |at| text_key(text(at)));
-                Self::of_named(Kind::Text, lengths, &named, rest)
-            }
-        }
+    /// From a dictionary of integers, or of the bits of canonical floats. Its values come in the
+    /// order of their hashes, with the rows of each.
+    pub fn of_words(kind: Kind, words: &[i64], hashes: &[u64], rows: &[u32]) -> Self {
+        let ordinal = |at: usize| kind.ordinal(words[at]);
+        let key = |at| ordinal(at).to_be_bytes().into();
+        let (named, rest) = split_dictionary(hashes, rows, ordinal, key);
+        Self::of_named(kind, Lengths::default(), &named, rest)
     }
 
-    /// From a word for each row, as in [`DictionaryValues::Words`]. `nulls` is empty, or a flag for
-    /// each row.
+    /// The same from a dictionary of texts, given end to end, with the offset at which each ends.
+    pub fn of_texts(bytes: &[u8], ends: &[i64], hashes: &[u64], rows: &[u32]) -> Self {
+        let text = |at: usize| {
+            let start = at.checked_sub(1).map_or(0, |before| ends[before]);
+            &bytes[start as usize..ends[at] as usize]
+        };
+        let mut lengths = Lengths::default();
+        for (at, rows) in rows.iter().enumerate() {
+            lengths.total += text(at).len() as u64 * u64::from(*rows);
+            lengths.longest = lengths.longest.max(text(at).len() as u64);
+        }
+        // The order of the keys, without making them.
+        let order = |at: usize| match text(at) {
+            long if long.len() > WHOLE_TEXT_BYTES => (&long[..WHOLE_TEXT_BYTES], Some(hashes[at])),
+            whole => (whole, None),
+        };
+        let (named, rest) = split_dictionary(hashes, rows, order, |at| text_key(text(at)));
+        Self::of_named(Kind::Text, lengths, &named, rest)
+    }
+
+    /// From a word for each row, as in [`Self::of_words`]. `nulls` is empty, or a flag for each row.
     pub fn of_rows(kind: Kind, words: &[i64], nulls: &[u8]) -> Self {
         let ordinal = |row: usize| match nulls.get(row) {
             None | Some(0) => Some(kind.ordinal(words[row])),
@@ -119,8 +104,9 @@ fn split_dictionary<T: Ord>(
         if cutoff > 1 {
             name_some_tied(&mut is_named, hashes, rows, cutoff);
         }
-        let (low, high) = (least(rows.len(), &order), least(rows.len(), |at| Reverse(order(at))));
-        low.into_iter().chain(high).for_each(|at| is_named[at] = true);
+        let all = || (0..rows.len()).map(|at| (order(at), at));
+        let tails = all().k_smallest(TAIL_VALUES).chain(all().k_largest(TAIL_VALUES));
+        tails.for_each(|(_, at)| is_named[at] = true);
         rest.most_rows = cutoff.into();
 
         let others = || (0..rows.len()).filter(|at| !is_named[*at]);
@@ -148,20 +134,6 @@ fn name_some_tied(is_named: &mut [bool], hashes: &[u64], rows: &[u32], cutoff: u
         let bar = u64::MAX / tied().count() as u64 * (FEWEST_NAMED_VALUES - named) as u64;
         tied().for_each(|at| is_named[at] = tie_rank(hashes[at]) < bar);
     }
-}
-
-/// Which [`TAIL_VALUES`] of `count` items come first in `order`.
-fn least<T: Ord>(count: usize, order: impl Fn(usize) -> T) -> Vec<usize> {
-    let mut kept: BinaryHeap<_> = (0..TAIL_VALUES).map(|at| (order(at), at)).collect();
-    for at in TAIL_VALUES..count {
-        let item = order(at);
-        if let Some(mut last) = kept.peek_mut()
-            && item < last.0
-        {
-            *last = (item, at);
-        }
-    }
-    kept.into_iter().map(|(_, at)| at).collect()
 }
 
 /// Counts the values that were drawn twice into `named`, gives back the rows at either end, and

@@ -7,10 +7,11 @@ const LAYERS: usize = 4;
 const WIDTH_BITS: usize = 12;
 const WIDTH: usize = 1 << WIDTH_BITS;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct CountMin {
     /// Layer by layer. A cell that is full stands for any count.
-    pub(super) cells: Box<[u32; LAYERS * WIDTH]>,
+    #[serde(with = "super::wire::long_array")]
+    cells: Box<[u32; LAYERS * WIDTH]>,
     pub(super) rows: u64,
 }
 

@@ -6,7 +6,7 @@ use super::key::{Keys, Kind, float_key, integer_of};
 /// it, so that a range of outliers is judged as closely, for its size, as any other.
 const TAIL_DETAIL: u128 = 128;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(super) struct Counts {
     pub keys: Keys,
     /// The rows of each key and of all before it.

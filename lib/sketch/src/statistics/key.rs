@@ -11,7 +11,7 @@ pub const WHOLE_TEXT_BYTES: usize = 120;
 const SIGN: u64 = 1 << 63;
 
 /// How a column's keys are to be read. Booleans, dates and timestamps are integers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Kind {
     Integer,
     Float,
@@ -135,7 +135,7 @@ fn text_share_below(edge: &[u8], low: &[u8], high: &[u8]) -> f64 {
 }
 
 /// Keys, end to end.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(super) struct Keys {
     pub bytes: Vec<u8>,
     /// Empty while every key has eight bytes.

@@ -23,7 +23,6 @@ mod tests;
 mod value_set;
 mod wire;
 
-pub use build::DictionaryValues;
 pub use count_min::CountMin;
 pub use histogram::Bucket;
 pub use key::{

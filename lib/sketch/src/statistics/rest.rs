@@ -10,7 +10,7 @@ use crate::HASH_END;
 /// How many values the distinct sample keeps.
 pub(super) const SAMPLED_VALUES: usize = 4096;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub(super) struct Rest {
     pub count_min: CountMin,
     pub bloom: BloomFilter,

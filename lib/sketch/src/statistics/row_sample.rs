@@ -21,7 +21,7 @@ pub fn scattered(rows: usize, count: usize) -> impl Iterator<Item = usize> {
     })
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct RowSample {
     /// Ascending and distinct.
     pub(super) values: Keys,

@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::sync::OnceLock;
 
+use itertools::Itertools;
+
 use super::auto::Unlisted;
 use super::count_min::CountMin;
 use super::counts::Counts;
@@ -13,7 +15,7 @@ use crate::{Estimate, HASH_END, Sample};
 /// How many of the least values are always listed, and how many of the greatest.
 pub(super) const EXTREMES: usize = 128;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Summary {
     pub(super) kind: Kind,
     pub(super) lengths: Lengths,
@@ -22,11 +24,12 @@ pub struct Summary {
     /// list it. Empty without a rest.
     pub(super) missed: Vec<u32>,
     pub(super) rest: Option<Rest>,
+    #[serde(skip)]
     pub(super) unlisted: OnceLock<Unlisted>,
 }
 
 /// Of text, in bytes.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(super) struct Lengths {
     pub total: u64,
     pub longest: u64,
@@ -149,13 +152,8 @@ impl Summary {
 
     /// The places in the list of its `most` commonest values, ascending.
     pub(super) fn commonest(&self, most: usize) -> Vec<usize> {
-        let mut places: Vec<_> = (0..self.list.len()).collect();
-        if most < places.len() {
-            places.select_nth_unstable_by_key(most, |at| (Reverse(self.list.rows(*at)), *at));
-            places.truncate(most);
-            places.sort_unstable();
-        }
-        places
+        let rank = |at: &usize| (Reverse(self.list.rows(*at)), *at);
+        (0..self.list.len()).k_smallest_by_key(most, rank).sorted_unstable().collect()
     }
 
     /// The least and the greatest finite value, since nothing can be interpolated to an infinity.

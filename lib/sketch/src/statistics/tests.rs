@@ -30,7 +30,7 @@ fn dictionary<T: Ord + Clone>(rows: &[T], hash: fn(&T) -> u64) -> (Vec<T>, Vec<u
 
 fn of_integers(rows: &[i64]) -> Summary {
     let (words, hashes, rows) = dictionary(rows, |value| Hashed::integer(*value).hash);
-    Summary::of_dictionary(DictionaryValues::Words(Kind::Integer, &words), &hashes, &rows)
+    Summary::of_words(Kind::Integer, &words, &hashes, &rows)
 }
 
 fn of_texts(rows: &[String]) -> Summary {
@@ -39,11 +39,7 @@ fn of_texts(rows: &[String]) -> Summary {
         *end += text.len() as i64;
         Some(*end)
     });
-    Summary::of_dictionary(
-        DictionaryValues::Texts(&Vec::from_iter(ends), texts.concat().as_bytes()),
-        &hashes,
-        &rows,
-    )
+    Summary::of_texts(texts.concat().as_bytes(), &Vec::from_iter(ends), &hashes, &rows)
 }
 
 fn merged(kind: Kind, parts: impl Iterator<Item = Summary>) -> Summary {

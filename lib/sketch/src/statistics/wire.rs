@@ -1,121 +1,79 @@
 //! Summaries and samples as bytes, for the index and between servers. Not a stored format.
+//!
+//! What is read is also checked, so that no estimate can panic on it.
 
-use bytemuck::Pod;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-use super::bloom::BloomFilter;
-use super::count_min::CountMin;
 use super::counts::Counts;
-use super::key::{Keys, Kind};
-use super::rest::Rest;
+use super::key::Keys;
 use super::row_sample::RowSample;
-use super::summary::{EXTREMES, Lengths, Summary};
-
-const KINDS: [Kind; 3] = [Kind::Integer, Kind::Float, Kind::Text];
+use super::summary::{EXTREMES, Summary};
 
 impl Summary {
     pub fn to_bytes(&self) -> Vec<u8> {
-        let mut out = ByteWriter::default();
-        out.array(&[self.kind as u64, self.lengths.total, self.lengths.longest]);
-        out.counts(&self.list);
-        out.array(&self.missed);
-        if let Some(rest) = &self.rest {
-            out.array(&[rest.total(), rest.threshold, rest.most_rows, rest.rows_per_draw]);
-            out.array(&*rest.count_min.cells);
-            out.array(&*rest.bloom.0);
-            out.array(&rest.hashes);
-            out.array(&rest.rows);
-            out.counts(&rest.histogram);
-        }
-        out.0
+        encode(self)
     }
 
     /// `None` if `bytes` are not a summary.
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        let mut input = ByteReader(bytes);
-        let [kind, total, longest] = input.array::<u64>()?.try_into().ok()?;
-        let mut summary = Self {
-            lengths: Lengths { total, longest },
-            list: input.counts()?,
-            missed: input.array()?,
-            ..Self::empty(*KINDS.get(kind as usize)?)
-        };
-        if input.0.is_empty() {
-            return summary.missed.is_empty().then_some(summary);
-        }
-        let [rows, threshold, most_rows, rows_per_draw] = input.array::<u64>()?.try_into().ok()?;
-        let rest = Rest {
-            count_min: CountMin { cells: input.array()?.try_into().ok()?, rows },
-            bloom: BloomFilter(input.array()?.try_into().ok()?),
-            hashes: input.array()?,
-            rows: input.array()?,
-            histogram: input.counts()?,
-            threshold,
-            most_rows,
-            rows_per_draw,
-        };
-        let is_sound = rest.hashes.len() == rest.rows.len()
-            && rest.histogram.total() == rows
-            && summary.list.len() >= 2 * EXTREMES;
-        summary.rest = Some(rest);
-        (is_sound && input.0.is_empty()).then_some(summary)
+        let summary: Self = decode(bytes)?;
+        let rest_is_sound = summary.rest.as_ref().map_or(summary.missed.is_empty(), |rest| {
+            rest.hashes.len() == rest.rows.len()
+                && counts_are_sound(&rest.histogram)
+                && rest.histogram.total() == rest.total()
+                && summary.list.len() >= 2 * EXTREMES
+        });
+        (rest_is_sound && counts_are_sound(&summary.list)).then_some(summary)
     }
 }
 
 impl RowSample {
     pub fn to_bytes(&self) -> Vec<u8> {
-        let mut out = ByteWriter::default();
-        out.keys(&self.values);
-        out.array(&self.codes);
-        out.0
+        encode(self)
     }
 
     /// `None` if `bytes` are not a sample.
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        let mut input = ByteReader(bytes);
-        let (values, codes) = (input.keys()?, input.array::<u16>()?);
-        let is_sound = codes.iter().all(|code| usize::from(*code) <= values.len());
-        (is_sound && input.0.is_empty()).then_some(Self { values, codes })
+        decode(bytes).filter(|Self { values, codes }| {
+            keys_are_sound(values) && codes.iter().all(|code| usize::from(*code) <= values.len())
+        })
     }
 }
 
-/// Each array is its length and then its items, in the machine's byte order.
-#[derive(Default)]
-struct ByteWriter(Vec<u8>);
-
-impl ByteWriter {
-    fn array<T: Pod>(&mut self, items: &[T]) {
-        self.0.extend((items.len() as u32).to_ne_bytes());
-        self.0.extend_from_slice(bytemuck::cast_slice(items));
-    }
-
-    fn keys(&mut self, keys: &Keys) {
-        self.array(&keys.bytes);
-        self.array(&keys.ends);
-    }
-
-    fn counts(&mut self, counts: &Counts) {
-        self.keys(&counts.keys);
-        self.array(&counts.through);
-    }
+fn encode(value: &impl Serialize) -> Vec<u8> {
+    postcard::to_extend(value, Vec::new()).expect("every list knows its length")
 }
 
-struct ByteReader<'a>(&'a [u8]);
+fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
+    let (value, unread) = postcard::take_from_bytes(bytes).ok()?;
+    unread.is_empty().then_some(value)
+}
 
-impl ByteReader<'_> {
-    fn array<T: Pod>(&mut self) -> Option<Vec<T>> {
-        let length = u32::from_ne_bytes(self.0.split_off(..4)?.try_into().ok()?) as usize;
-        Some(bytemuck::pod_collect_to_vec(self.0.split_off(..length.checked_mul(size_of::<T>())?)?))
+fn keys_are_sound(Keys { bytes, ends }: &Keys) -> bool {
+    ends.is_sorted() && ends.last().is_none_or(|end| *end as usize == bytes.len())
+}
+
+fn counts_are_sound(Counts { keys, through }: &Counts) -> bool {
+    let ascends = through.is_sorted() && through.first() != Some(&0);
+    ascends && keys_are_sound(keys) && keys.len() == through.len()
+}
+
+/// Serde itself takes arrays of only up to 32 items.
+pub(super) mod long_array {
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub fn serialize<T: Serialize, const N: usize, S: Serializer>(
+        items: &[T; N],
+        output: S,
+    ) -> Result<S::Ok, S::Error> {
+        output.collect_seq(items)
     }
 
-    fn keys(&mut self) -> Option<Keys> {
-        let keys = Keys { bytes: self.array()?, ends: self.array()? };
-        let is_whole = keys.ends.last().is_none_or(|end| *end as usize == keys.bytes.len());
-        (is_whole && keys.ends.is_sorted()).then_some(keys)
-    }
-
-    fn counts(&mut self) -> Option<Counts> {
-        let counts = Counts { keys: self.keys()?, through: self.array()? };
-        let ascends = counts.through.is_sorted() && counts.through.first() != Some(&0);
-        (ascends && counts.keys.len() == counts.len()).then_some(counts)
+    pub fn deserialize<'de, T: Deserialize<'de>, const N: usize, D: Deserializer<'de>>(
+        input: D,
+    ) -> Result<Box<[T; N]>, D::Error> {
+        Vec::<T>::deserialize(input)?.try_into().map_err(|_| Error::custom("a wrong length"))
     }
 }

@@ -9,7 +9,14 @@ mod sets;
 mod theta;
 mod trials;
 
-use crate::{Hashed, cut};
+use crate::{Estimate, Hashed, Sample, cut};
+
+impl Estimate {
+    /// The count behind samples, each cut to `limit`, of sets that share no value.
+    fn of_disjoint(samples: impl IntoIterator<Item = Sample>, limit: u64) -> Self {
+        Self::of_proven_parts(samples.into_iter().map(|sample| (sample, limit.saturating_add(1))))
+    }
+}
 
 /// The hashes that a shard holding `values` keeps, and their threshold.
 fn sample_of(

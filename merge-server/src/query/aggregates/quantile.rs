@@ -4,20 +4,21 @@ use quadrat_core::result::Accuracy;
 use quadrat_core::{Result, Value};
 use quadrat_sketch::Quantiles;
 
-use super::{Merged, MergedValue, Partials};
+use super::{Merged, MergedValue, Partials, repeated};
 
 pub fn merge(partials: &Partials) -> Result<Merged> {
-    let mut sketches = partials.states(Quantiles::default())?;
-    let mut charged = 0;
+    // The sketches go once their quantiles are read, and so have a reservation of their own.
+    let memory = partials.memory.sibling();
+    let mut sketches = repeated(Quantiles::default(), partials.groups, &memory)?;
     partials.each(|part| {
-        for (group, bytes) in part.zip(&part.partial.quantiles)? {
+        let mut rest = &part.partial.quantiles[..];
+        for (group, length) in part.zip(&part.partial.counts)? {
+            let sent = rest.split_off(..*length as usize).and_then(Quantiles::from_bytes);
             let before = sketches[group].memory_bytes();
-            sketches[group].merge(&Quantiles::from_bytes(bytes).ok_or_else(|| part.malformed())?);
-            let grown = sketches[group].memory_bytes().saturating_sub(before);
-            partials.memory.grow(grown)?;
-            charged += grown;
+            sketches[group].merge(&sent.ok_or_else(|| part.malformed())?);
+            memory.grow(sketches[group].memory_bytes().saturating_sub(before))?;
         }
-        Ok(())
+        part.expect(rest.is_empty())
     })?;
     // Each group's quantile, and the bounds of its bin.
     let mut quantiles = partials.states(None)?;
@@ -27,7 +28,6 @@ pub fn merge(partials: &Partials) -> Result<Merged> {
             *quantile = partials.share.and_then(|share| sketch.quantile(share));
         }
     }
-    partials.memory.shrink(charged + size_of_val(&sketches[..]));
     let is_sample = partials.is_sample();
     Ok(Box::new(move |group| {
         let quantile = quantiles[group];

@@ -18,7 +18,7 @@ fn sorted_hashes(values: RangeInclusive<i64>) -> Vec<u64> {
 
 fn hashes(hashes: &[u64], threshold: u64) -> Partial {
     let bytes: Vec<u8> = hashes.iter().flat_map(|hash| hash.to_le_bytes()).collect();
-    Partial { hashes: bytes.into(), ..actors(&[(hashes.len() as u64, threshold)]) }
+    Partial { hashes: bytes, ..actors(&[(hashes.len() as u64, threshold)]) }
 }
 
 fn sample_page(values: RangeInclusive<i64>) -> Page {
@@ -106,7 +106,7 @@ fn without_group_by_there_is_always_one_row() {
 #[test]
 fn only_a_total_that_overflows_is_an_error() {
     let integers = |sum: i128| {
-        page(NO_KEY, [Partial { integer_sums: sum.to_le_bytes().to_vec().into(), ..counts([2]) }])
+        page(NO_KEY, [Partial { integer_sums: sum.to_le_bytes().to_vec(), ..counts([2]) }])
     };
     let floats = |sum: f64| page(NO_KEY, [Partial { float_sums: vec![sum], ..counts([2]) }]);
     let fails = |sql, pages: [Page; 2]| {
@@ -172,7 +172,7 @@ fn malformed_pages_are_errors_that_name_the_shard() {
     let sound = || page(NO_KEY, [hashes(&[1, 2], 0)]);
     for (aggregate, bad) in [
         ("count(DISTINCT item)", Page { key_lengths: vec![3], ..sound() }),
-        ("count(DISTINCT item)", Page { keys: vec![1].into(), ..sound() }),
+        ("count(DISTINCT item)", Page { keys: vec![1], ..sound() }),
         ("count(DISTINCT item)", Page { partials: Vec::new(), ..sound() }),
         ("count(DISTINCT item)", page(NO_KEY, [hashes(&[2, 1], 0)])),
         ("count(DISTINCT item)", page(NO_KEY, [hashes(&[1, 9], 5)])),
@@ -220,7 +220,7 @@ fn text_is_charged_before_it_is_built() {
 fn many_groups_take_tens_of_megabytes_and_respect_the_budget() {
     const GROUPS: usize = 200_000;
     let bytes: Vec<u8> = (0..2 * GROUPS as u64).flat_map(u64::to_le_bytes).collect();
-    let partial = Partial { hashes: bytes.into(), ..actors(&vec![(2, 0); GROUPS]) };
+    let partial = Partial { hashes: bytes, ..actors(&vec![(2, 0); GROUPS]) };
     let shards = vec![vec![page((0..GROUPS as i64).map(|key| [Value::Integer(key)]), [partial])]];
     let sql = "SELECT user_id, count(DISTINCT item) FROM t GROUP BY 1";
     let rows = values(&try_answer(sql, shards.clone(), 64 << 20).unwrap());

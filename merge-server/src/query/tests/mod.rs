@@ -106,7 +106,7 @@ fn page<K: AsRef<[Value]>>(
         values.as_ref().iter().for_each(|value| key::encode(value, &mut bytes));
         key_lengths.push((bytes.len() - start) as u32);
     }
-    Page { keys: bytes.into(), key_lengths, partials: partials.into() }
+    Page { keys: bytes, key_lengths, partials: partials.into() }
 }
 
 fn counts(counts: impl Into<Vec<u64>>) -> Partial {

@@ -5,7 +5,7 @@ use std::any::Any;
 use quadrat_core::Result;
 use quadrat_core::expr::Vector;
 
-use super::pages::{GroupStates, Lists};
+use super::pages::{GroupStates, Partial};
 use super::spread::Spread;
 use super::tally::Tally;
 use super::totals::Accumulator;
@@ -28,17 +28,13 @@ impl Accumulator for Count {
         Tally::spread(self, spread)
     }
 
-    fn scales(&self) -> bool {
-        true
-    }
-
     fn memory_bytes(&self) -> usize {
         Tally::memory_bytes(self)
     }
 }
 
 impl GroupStates for Count {
-    fn write(&self, group: usize, _: usize, out: &mut Lists) {
+    fn write(&self, group: usize, _: usize, out: &mut Partial) {
         out.counts.push(self.get(group));
     }
 }

@@ -8,7 +8,7 @@ use quadrat_core::scan::Sampling;
 use quadrat_service::resources::Reservation;
 use quadrat_sketch::HASH_END;
 
-use super::pages::{GroupStates, Lists};
+use super::pages::{GroupStates, Partial};
 use super::spread::Spread;
 use crate::scan::blocks::ScanContext;
 
@@ -89,7 +89,7 @@ impl Counter {
 }
 
 impl GroupStates for Counter {
-    fn write(&self, group: usize, _: usize, out: &mut Lists) {
+    fn write(&self, group: usize, _: usize, out: &mut Partial) {
         let Progress { last_hash, count, below_power } =
             *self.counts.get(group).unwrap_or(&NO_PROGRESS);
         let (size, threshold) = match (count > self.limit, self.halving) {

@@ -6,7 +6,7 @@ use std::cmp::Ordering;
 use quadrat_core::expr::{Data, Vector};
 use quadrat_core::{Result, Value, key};
 
-use super::pages::{GroupStates, Lists};
+use super::pages::{GroupStates, Partial};
 use super::spread::Spread;
 use super::totals::Accumulator;
 
@@ -100,7 +100,7 @@ impl Accumulator for Extreme {
 }
 
 impl GroupStates for Extreme {
-    fn write(&self, group: usize, _: usize, out: &mut Lists) {
+    fn write(&self, group: usize, _: usize, out: &mut Partial) {
         key::encode(self.best.get(group).unwrap_or(&Value::Null), &mut out.extremes);
     }
 }

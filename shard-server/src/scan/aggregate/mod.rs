@@ -26,7 +26,7 @@ use self::pages::GroupStates;
 use self::quantiles::Distributions;
 pub use self::spread::Spread;
 use self::sum::Sum;
-use self::totals::Total;
+use self::totals::{Start, Total};
 use super::blocks::{Prepared, ScanContext};
 
 type AggregateStates = Vec<Box<dyn GroupStates>>;
@@ -39,47 +39,44 @@ pub fn run<'a>(
 ) -> Result<(AggregateStates, u64)> {
     let (mut totals, mut actors) = (Vec::new(), Vec::new());
     let (mut outputs, mut rows_scanned) = (Vec::new(), 0);
+    let mut keep = |places: Vec<usize>, (finished, rows): (AggregateStates, u64)| {
+        outputs.extend(places.into_iter().zip(finished));
+        rows_scanned = rows.max(rows_scanned);
+    };
     for (place, aggregate) in context.scan.aggregates.iter().enumerate() {
         let conditions = &aggregate.conditions[..];
-        let total = match &aggregate.kind {
-            AggregateKind::Count => Total::new(conditions, None, Count::default),
+        let scales = matches!(aggregate.kind, AggregateKind::Count | AggregateKind::Sum(_));
+        let mut total = |value, start: Start| {
+            totals.push((place, Total { conditions, value, start, scales }));
+        };
+        match &aggregate.kind {
+            AggregateKind::Count => total(None, || Box::new(Count::default())),
             AggregateKind::Sum(value) if value.data_type == DataType::Float => {
-                Total::new(conditions, Some(value), Sum::<f64>::default)
+                total(Some(value), || Box::new(Sum::<f64>::default()));
             }
-            AggregateKind::Sum(value) => Total::new(conditions, Some(value), Sum::<i128>::default),
-            AggregateKind::Min(value) => Total::new(conditions, Some(value), || Extreme::new(Less)),
-            AggregateKind::Max(value) => {
-                Total::new(conditions, Some(value), || Extreme::new(Greater))
-            }
+            AggregateKind::Sum(value) => total(Some(value), || Box::new(Sum::<i128>::default())),
+            AggregateKind::Min(value) => total(Some(value), || Box::new(Extreme::new(Less))),
+            AggregateKind::Max(value) => total(Some(value), || Box::new(Extreme::new(Greater))),
             AggregateKind::Quantiles(value) => {
-                Total::new(conditions, Some(value), Distributions::default)
+                total(Some(value), || Box::new(Distributions::default()))
             }
             AggregateKind::UniqueActors(sampling) => {
                 actors.push((place, actors::ActorRequest { conditions, sampling: *sampling }));
-                continue;
             }
             AggregateKind::UniqueValues(value, sampling) => {
-                let (output, rows) =
-                    values::run(context, segments, conditions, value, *sampling, spread)?;
-                outputs.push((place, output));
-                rows_scanned = rows_scanned.max(rows);
-                continue;
+                let done = values::run(context, segments, conditions, value, *sampling, spread)?;
+                keep(vec![place], done);
             }
-        };
-        totals.push((place, total));
+        }
     }
     if !actors.is_empty() {
-        let (places, requests): (Vec<_>, Vec<_>) = actors.into_iter().unzip();
-        let (finished, rows) = actors::run(context, segments, &requests, spread)?;
-        outputs.extend(places.into_iter().zip(finished));
-        rows_scanned = rows_scanned.max(rows);
+        let (places, requests): (_, Vec<_>) = actors.into_iter().unzip();
+        keep(places, actors::run(context, segments, &requests, spread)?);
     }
     // A scan without aggregates still has its groups to find.
     if !totals.is_empty() || context.scan.aggregates.is_empty() {
-        let (places, requests): (Vec<_>, Vec<_>) = totals.into_iter().unzip();
-        let (finished, rows) = totals::run(context, segments, &requests, spread)?;
-        outputs.extend(places.into_iter().zip(finished));
-        rows_scanned = rows_scanned.max(rows);
+        let (places, requests): (_, Vec<_>) = totals.into_iter().unzip();
+        keep(places, totals::run(context, segments, &requests, spread)?);
     }
     outputs.sort_by_key(|(place, _)| *place);
     Ok((outputs.into_iter().map(|(_, output)| output).collect(), rows_scanned))

@@ -7,7 +7,7 @@ use quadrat_core::expr::{Data, Vector};
 use quadrat_service::resources::Reservation;
 use quadrat_sketch::Moments;
 
-use super::pages::{GroupStates, Lists};
+use super::pages::{GroupStates, Partial};
 use super::spread::Spread;
 use crate::scan::blocks::ScanContext;
 
@@ -112,7 +112,7 @@ fn add_totals(totals: &mut CountAndSum, more: &CountAndSum) {
 }
 
 impl GroupStates for ActorTotals {
-    fn write(&self, group: usize, _: usize, out: &mut Lists) {
+    fn write(&self, group: usize, _: usize, out: &mut Partial) {
         out.moments.extend(self.by_group.get(group).copied().unwrap_or_default().to_words());
     }
 }

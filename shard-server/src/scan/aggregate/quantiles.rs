@@ -6,7 +6,7 @@ use quadrat_core::Result;
 use quadrat_core::expr::{Data, Vector};
 use quadrat_sketch::Quantiles;
 
-use super::pages::{GroupStates, Lists};
+use super::pages::{GroupStates, Partial};
 use super::spread::Spread;
 use super::totals::Accumulator;
 
@@ -66,8 +66,9 @@ impl Accumulator for Distributions {
 }
 
 impl GroupStates for Distributions {
-    fn write(&self, group: usize, _: usize, out: &mut Lists) {
-        let empty = Quantiles::default();
-        out.add_quantiles(self.by_group.get(group).unwrap_or(&empty).to_bytes());
+    fn write(&self, group: usize, _: usize, out: &mut Partial) {
+        let bytes = self.by_group.get(group).map(Quantiles::to_bytes).unwrap_or_default();
+        out.counts.push(bytes.len() as u64);
+        out.quantiles.extend(bytes);
     }
 }

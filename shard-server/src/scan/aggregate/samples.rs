@@ -4,7 +4,7 @@ use quadrat_core::Result;
 use quadrat_service::resources::Reservation;
 use quadrat_sketch::{HASH_END, cut};
 
-use super::pages::{GroupStates, Lists};
+use super::pages::{GroupStates, Partial};
 use super::spread::Spread;
 use crate::scan::blocks::ScanContext;
 
@@ -144,7 +144,7 @@ impl GroupStates for Samples {
             .map_or(1, |sample| sample.hashes.len().div_ceil(CHUNK_HASHES).max(1))
     }
 
-    fn write(&self, group: usize, chunk: usize, out: &mut Lists) {
+    fn write(&self, group: usize, chunk: usize, out: &mut Partial) {
         let sample = self.by_group.get(group);
         let hashes = sample
             .and_then(|sample| sample.hashes.chunks(CHUNK_HASHES).nth(chunk))

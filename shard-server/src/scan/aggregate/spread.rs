@@ -11,7 +11,7 @@ use quadrat_core::key::{KeySet, decode, encode_integer};
 use quadrat_core::{DataType, Result};
 use quadrat_service::resources::{Job, Reservation};
 
-use crate::scan::blocks::{Pieces, ScanContext};
+use crate::scan::blocks::ScanContext;
 
 const LOOKUPS_PER_CHECK: u32 = 1 << 12;
 
@@ -57,8 +57,9 @@ impl Numbers<'_> {
 
 impl<'a> Spread<'a> {
     /// `None` if no periods overlap, since the pieces are then the periods.
-    pub fn new(context: &'a ScanContext<'a>, pieces: &Pieces) -> Result<Option<Self>> {
-        let Some(mut windows) = pieces.windows().map(<[_]>::to_vec) else { return Ok(None) };
+    pub fn new(context: &'a ScanContext<'a>) -> Result<Option<Self>> {
+        let windows = context.pieces.as_ref().and_then(|pieces| pieces.windows.clone());
+        let Some(mut windows) = windows else { return Ok(None) };
         windows.sort_by_key(|(pieces, _)| (pieces.start, pieces.end));
         let mut chains: Vec<Vec<Window>> = Vec::new();
         for window in windows {
@@ -74,10 +75,10 @@ impl<'a> Spread<'a> {
                     ..chain.partition_point(|(pieces, _)| pieces.start <= piece)
             };
             context.job.check()?;
-            Ok((0..pieces.numbers() as u32).map(holders).collect())
+            Ok((0..context.piece_numbers as u32).map(holders).collect())
         };
         let (memory, _holders_memory) = (context.memory.sibling(), context.memory.sibling());
-        _holders_memory.grow(chains.len() * pieces.numbers() * size_of::<Range<usize>>())?;
+        _holders_memory.grow(chains.len() * context.piece_numbers * size_of::<Range<usize>>())?;
         let holders = chains.iter().map(holders_in).collect::<Result<_>>()?;
         let (others, places, groups) = Default::default();
         let numbers =

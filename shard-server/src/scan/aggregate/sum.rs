@@ -8,7 +8,7 @@ use foldhash::HashSet;
 use quadrat_core::expr::{Data, Vector};
 use quadrat_core::{Result, invalid};
 
-use super::pages::{GroupStates, Lists};
+use super::pages::{GroupStates, Partial};
 use super::spread::Spread;
 use super::tally::Tally;
 use super::totals::Accumulator;
@@ -19,7 +19,7 @@ pub trait Addend: Copy + Default + AddAssign + Send + 'static {
     type Count: Copy + Default + AddAssign + From<u8> + Send;
     fn values(vector: &Vector) -> &[Self::Value];
     fn is_finite(self) -> bool;
-    fn write(self, count: Self::Count, out: &mut Lists);
+    fn write(self, count: Self::Count, out: &mut Partial);
 }
 
 impl Addend for i128 {
@@ -34,7 +34,7 @@ impl Addend for i128 {
         true
     }
 
-    fn write(self, count: u64, out: &mut Lists) {
+    fn write(self, count: u64, out: &mut Partial) {
         out.counts.push(count);
         out.integer_sums.extend(self.to_le_bytes());
     }
@@ -55,7 +55,7 @@ impl Addend for f64 {
         f64::is_finite(self)
     }
 
-    fn write(self, count: f64, out: &mut Lists) {
+    fn write(self, count: f64, out: &mut Partial) {
         out.counts.push(count as u64);
         out.float_sums.push(self);
     }
@@ -108,10 +108,6 @@ impl<T: Addend> Accumulator for Sum<T> {
         self.tally.spread(spread)
     }
 
-    fn scales(&self) -> bool {
-        true
-    }
-
     fn memory_bytes(&self) -> usize {
         self.tally.memory_bytes() + 5 * self.not_finite.capacity()
     }
@@ -125,7 +121,7 @@ impl<T: Addend> Accumulator for Sum<T> {
 }
 
 impl<T: Addend> GroupStates for Sum<T> {
-    fn write(&self, group: usize, _: usize, out: &mut Lists) {
+    fn write(&self, group: usize, _: usize, out: &mut Partial) {
         let Counted { sum, count } = self.tally.get(group);
         sum.write(count, out);
     }

@@ -12,7 +12,7 @@ use quadrat_sketch::HASH_END;
 use super::AggregateStates;
 use super::count::Count;
 use super::moments::ActorTotals;
-use super::pages::{GroupStates, Lists};
+use super::pages::{GroupStates, Partial};
 use super::slices::ActorSlices;
 use super::spread::Spread;
 use crate::index::RowIds;
@@ -30,31 +30,21 @@ pub trait Accumulator: GroupStates + Any {
     fn spread(&mut self, spread: &mut Spread) -> Result<()>;
     fn memory_bytes(&self) -> usize;
 
-    /// Whether a population sample scales it up, so that it needs an interval.
-    fn scales(&self) -> bool {
-        false
-    }
-
     /// Fails if a finished state is invalid, such as a sum that has overflowed.
     fn check(&self) -> Result<()> {
         Ok(())
     }
 }
 
-pub struct Total<'a> {
-    conditions: &'a [Expr],
-    value: Option<&'a Expr>,
-    start: Box<dyn Fn() -> Box<dyn Accumulator> + Sync>,
-}
+/// Makes one worker's empty states.
+pub type Start = fn() -> Box<dyn Accumulator>;
 
-impl<'a> Total<'a> {
-    pub fn new<A: Accumulator>(
-        conditions: &'a [Expr],
-        value: Option<&'a Expr>,
-        start: fn() -> A,
-    ) -> Self {
-        Self { conditions, value, start: Box::new(move || Box::new(start())) }
-    }
+pub struct Total<'a> {
+    pub conditions: &'a [Expr],
+    pub value: Option<&'a Expr>,
+    pub start: Start,
+    /// Whether a population sample scales it up, so that it needs an interval.
+    pub scales: bool,
 }
 
 /// A total, prepared for one segment.
@@ -168,10 +158,13 @@ impl<'a> TotalsPass<'_, 'a> {
 
     fn start(&self) -> Vec<TotalStates> {
         let start = |total: &Total| {
-            let accumulator = (total.start)();
-            let is_scaled = self.is_sampled() && accumulator.scales();
-            let actors = is_scaled.then(|| ActorTotals::new(self.context));
-            TotalStates { accumulator, actors, memory: self.context.memory.sibling() }
+            let actors =
+                (self.is_sampled() && total.scales).then(|| ActorTotals::new(self.context));
+            TotalStates {
+                accumulator: (total.start)(),
+                actors,
+                memory: self.context.memory.sibling(),
+            }
         };
         self.totals.iter().map(start).collect()
     }
@@ -226,7 +219,7 @@ impl TotalStates {
 }
 
 impl GroupStates for TotalStates {
-    fn write(&self, group: usize, chunk: usize, out: &mut Lists) {
+    fn write(&self, group: usize, chunk: usize, out: &mut Partial) {
         self.accumulator.write(group, chunk, out);
         if let Some(actors) = &self.actors {
             actors.write(group, chunk, out);

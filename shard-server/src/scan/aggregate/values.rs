@@ -12,7 +12,7 @@ use quadrat_core::scan::Sampling;
 use quadrat_service::resources::Reservation;
 use quadrat_sketch::HASH_END;
 
-use super::pages::GroupStates;
+use super::AggregateStates;
 use super::samples::{MIN_WAITING, Samples};
 use super::spread::Spread;
 use crate::index::Dictionary;
@@ -41,7 +41,7 @@ pub fn run<'a>(
     value: &'a Expr,
     sampling: Sampling,
     spread: &mut Option<Spread>,
-) -> Result<(Box<dyn GroupStates>, u64)> {
+) -> Result<(AggregateStates, u64)> {
     let hashes = &context.scan.hashes;
     let inputs = workers::map(context.job, segments, |segment| {
         let view = segment.view;
@@ -69,7 +69,7 @@ pub fn run<'a>(
     if let Some(spread) = spread {
         merged.spread(spread)?;
     }
-    Ok((Box::new(merged.finish(context, limit, sampling.halving)?), rows_scanned))
+    Ok((vec![Box::new(merged.finish(context, limit, sampling.halving)?)], rows_scanned))
 }
 
 /// If all of a segment's rows are in one group, the start of its dictionary is its sample. Adds

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
 use quadrat_core::expr::{Comparison, Expr, Function, Node, State, Vector};
 use quadrat_core::{Result, Value};
 use quadrat_service::resources::Reservation;
@@ -162,14 +163,11 @@ impl<'a> Filter<'a> {
 
     /// Takes a comparison of a column's `hash_code` with a number, since codes are in hash order.
     fn add_hash_range(&mut self, view: View<'a>, condition: &Expr) -> bool {
-        let (column, how, number) = match comparison(condition) {
-            Some((Expr { node: Node::Call(Function::HashCode, of), .. }, how, value)) => {
-                match value {
-                    Value::Integer(number) => (&of[0], how, *number as f64),
-                    Value::Float(number) if !number.is_nan() => (&of[0], how, *number),
-                    _ => return false,
-                }
-            }
+        let Some((hashed, how, value)) = comparison(condition) else { return false };
+        let Node::Call(Function::HashCode, arguments) = &hashed.node else { return false };
+        let (column, number) = match *value {
+            Value::Integer(number) => (&arguments[0], number as f64),
+            Value::Float(number) if !number.is_nan() => (&arguments[0], number),
             _ => return false,
         };
         let (Some(dictionary), Some(coded)) = (view.dictionary(column), view.coded(column)) else {
@@ -238,10 +236,8 @@ impl<'a> Filter<'a> {
                 self.is_never |= !computed.evaluate(Selection::Span(0..1).rows())?.is_true(0)
             }
             ([Operand::Table(coded, truths)], Some(_)) => {
-                self.add_table(
-                    *coded,
-                    (0..truths.len()).map(|code| truths.is_true(code)).collect(),
-                )?;
+                let passes = (0..truths.len()).map(|code| truths.is_true(code));
+                self.add_table(*coded, passes.collect())?;
             }
             _ => self.infallible.push(Condition::Computed(computed)),
         }
@@ -331,8 +327,5 @@ fn codes_hashed_like(dictionary: &Dictionary, values: &[Value]) -> Vec<u32> {
     let hash =
         |value: &Value| Some(Vector::from_values(value.data_type()?, [value]).hashed(0).hash);
     let codes_of = |hash: u64| dictionary.cutoff(hash)..dictionary.cutoff(hash + 1);
-    let mut codes: Vec<u32> = values.iter().filter_map(hash).flat_map(codes_of).collect();
-    codes.sort_unstable();
-    codes.dedup();
-    codes
+    values.iter().filter_map(hash).flat_map(codes_of).sorted_unstable().dedup().collect()
 }

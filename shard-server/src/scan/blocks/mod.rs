@@ -13,6 +13,5 @@ pub mod workers;
 pub use computed::Computed;
 pub use context::{BLOCK_ROWS, ScanContext};
 pub use filter::Filter;
-pub use periods::Pieces;
 pub use prepared::{Block, Prepared, Task, common, tasks_of};
 pub use select::{Picker, Selection};

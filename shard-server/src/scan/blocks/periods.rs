@@ -3,9 +3,9 @@
 //! Periods that overlap are cut at each other's ends into *pieces*, which don't. Otherwise, as
 //! with offsets by whole buckets, the pieces are the periods.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 
+use itertools::Itertools;
 use quadrat_core::Result;
 use quadrat_core::expr::{State, Vector};
 use quadrat_service::resources::Reservation;
@@ -22,7 +22,7 @@ const SPLIT_CELL: u32 = u32::MAX - 1;
 pub struct Pieces {
     list: Vec<(Range<i64>, u32)>,
     /// Where periods overlap: the pieces of each, and its position in the scan's list.
-    windows: Option<Vec<(Range<u32>, u32)>>,
+    pub windows: Option<Vec<(Range<u32>, u32)>>,
 }
 
 impl Pieces {
@@ -33,9 +33,8 @@ impl Pieces {
         if periods.windows(2).all(|pair| pair[0].0.end <= pair[1].0.start) {
             return Self { list: periods, windows: None };
         }
-        let mut ends: Vec<i64> = periods.iter().flat_map(|(p, _)| [p.start, p.end]).collect();
-        ends.sort_unstable();
-        ends.dedup();
+        let ends = periods.iter().flat_map(|(period, _)| [period.start, period.end]);
+        let ends: Vec<i64> = ends.sorted_unstable().dedup().collect();
         let piece_from = |time: i64| ends.partition_point(|end| *end < time) as u32;
         let (mut list, mut windows, mut covered) = (Vec::new(), Vec::new(), 0);
         for (period, position) in periods {
@@ -46,10 +45,6 @@ impl Pieces {
             windows.push((pieces, position));
         }
         Self { list, windows: Some(windows) }
-    }
-
-    pub fn windows(&self) -> Option<&[(Range<u32>, u32)]> {
-        self.windows.as_deref()
     }
 
     /// Every piece's number is below this.
@@ -69,8 +64,8 @@ impl Pieces {
             _ => NO_PIECE,
         };
         let by_code: Vec<u32> = times.integers().iter().zip(&times.states).map(piece).collect();
-        let distinct = BTreeSet::from_iter(by_code.iter().copied().filter(|it| *it != NO_PIECE));
-        (by_code, Vec::from_iter(distinct))
+        let found = by_code.iter().copied().filter(|it| *it != NO_PIECE).sorted_unstable();
+        (by_code, found.dedup().collect())
     }
 
     /// The piece of each cell, and the pieces that touch a cell with rows.

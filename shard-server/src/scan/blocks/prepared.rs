@@ -109,7 +109,8 @@ impl<'a> Prepared<'a> {
         narrow: impl Fn(Selection) -> Selection,
         mut visit: impl FnMut(Block) -> Result<()>,
     ) -> Result<()> {
-        self.for_each_span(span, |all| {
+        for all in cut(span, BLOCK_ROWS).map(Selection::Span) {
+            self.view.context.job.check()?;
             let (selection, pieces) = match &self.finder {
                 None => (self.filter.apply(narrow(all))?, None),
                 Some(finder) => {
@@ -120,42 +121,34 @@ impl<'a> Prepared<'a> {
                     (passed.selection, Some(passed.groups))
                 }
             };
-            if selection.rows().is_empty() {
-                return Ok(());
+            if !selection.rows().is_empty() {
+                let groups = self.grouping.assign(selection.rows(), pieces)?;
+                visit(Block { selection, groups })?;
             }
-            visit(Block { groups: self.grouping.assign(selection.rows(), pieces)?, selection })
-        })
+        }
+        Ok(())
     }
 
-    /// Visits the rows of `span` that pass the scan's conditions, without grouping them.
-    pub fn for_each_selection(
-        &self,
-        span: Range<usize>,
-        mut visit: impl FnMut(Selection) -> Result<()>,
-    ) -> Result<()> {
-        self.for_each_span(span, |all| visit(self.filter.apply(all)?))
-    }
-
-    fn for_each_span(
-        &self,
-        span: Range<usize>,
-        mut visit: impl FnMut(Selection) -> Result<()>,
-    ) -> Result<()> {
-        span.clone().step_by(BLOCK_ROWS).try_for_each(|start| {
+    /// The rows of `span` that pass the scan's conditions, a block at a time and without groups.
+    pub fn selections(&self, span: Range<usize>) -> impl Iterator<Item = Result<Selection>> {
+        cut(span, BLOCK_ROWS).map(|all| {
             self.view.context.job.check()?;
-            visit(Selection::Span(start..span.end.min(start + BLOCK_ROWS)))
+            self.filter.apply(Selection::Span(all))
         })
     }
+}
+
+/// Cuts `span` into spans of at most so many `rows`.
+fn cut(span: Range<usize>, rows: usize) -> impl Iterator<Item = Range<usize>> {
+    span.clone().step_by(rows).map(move |start| start..span.end.min(start + rows))
 }
 
 /// A span of rows, by the position of its segment.
 pub type Task = (usize, Range<usize>);
 
 pub fn tasks_of((position, segment): (usize, &Prepared)) -> impl Iterator<Item = Task> + use<> {
-    segment.spans.clone().into_iter().flat_map(move |span| {
-        let starts = span.clone().step_by(TASK_ROWS);
-        starts.map(move |start| (position, start..span.end.min(start + TASK_ROWS)))
-    })
+    let spans = segment.spans.clone().into_iter().flat_map(|span| cut(span, TASK_ROWS));
+    spans.map(move |span| (position, span))
 }
 
 /// The rows that are in both spans.
