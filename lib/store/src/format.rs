@@ -1,7 +1,8 @@
 //! The stored records. Every serialized name here is promised to later releases.
 //!
 //! A record is JSON in an envelope that gives its format version and its checksum. Unknown fields
-//! are refused, so whatever an older release would misread needs a new format version.
+//! are refused, so whatever an older release would misread needs a new format version. A record
+//! has the oldest format that can hold it, so an upgrade alone shuts no older release out.
 
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
@@ -13,8 +14,8 @@ use serde_json::value::RawValue;
 use uuid::Uuid;
 use xxhash_rust::xxh3::xxh3_64;
 
-/// The format that this release writes, and the newest that it reads.
-pub const FORMAT: u32 = 1;
+/// The newest format that this release reads and writes.
+pub const FORMAT: u32 = 2;
 
 /// What tells one store from another.
 #[derive(Serialize, Deserialize)]
@@ -74,8 +75,28 @@ pub enum Change {
     Fence(u64),
 }
 
+impl Change {
+    /// The oldest format that has it.
+    fn format(&self) -> u32 {
+        match self {
+            Self::AddLoads(loads) if loads.iter().any(|load| !load.files.is_empty()) => 2,
+            Self::CreateTable { .. }
+            | Self::DropTable
+            | Self::SetSchema(_)
+            | Self::AddLoads(_)
+            | Self::FreeLoads(_)
+            | Self::AddFiles(_)
+            | Self::RemoveFiles(_)
+            | Self::Define { .. }
+            | Self::Undefine(_)
+            | Self::SetExpiry(_)
+            | Self::Fence(_) => 1,
+        }
+    }
+}
+
 /// One input that a table holds.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Load {
     pub id: String,
@@ -86,6 +107,34 @@ pub struct Load {
     /// What its rows hold in [`crate::LOAD_TAG_COLUMN`]. Random, and below 2^63.
     pub tag: u64,
     pub committed_micros: i64,
+    /// The files that it was read from, if its client described them. New in format 2.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<SourceFile>,
+    /// The commit that added it, if it has `files`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<u64>,
+    /// Before its commit: the version up to which its client found no load with the same rows.
+    #[serde(skip)]
+    pub compared_version: Option<u64>,
+}
+
+/// The bytes of a user's file that one load brought. They are counted once decompressed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SourceFile {
+    /// Without its folder. A pipe has none.
+    pub name: String,
+    /// Above zero if the file has grown, and other loads brought the rows before this byte.
+    pub start: u64,
+    pub end: u64,
+    /// Of all the bytes before `end`.
+    pub hash: String,
+    /// Text that only gets longer as the file grows, and so finds the loads worth comparing.
+    pub opening: String,
+    /// A digest of the options that it was read with.
+    pub options: String,
+    /// The folders that gave it columns, if it was read so.
+    pub folders: Option<String>,
 }
 
 /// One Parquet file.
@@ -145,12 +194,13 @@ pub fn hex(checksum: u64) -> String {
     format!("{checksum:016x}")
 }
 
-/// Puts a record in its envelope.
-pub fn seal(record: &impl Serialize) -> Result<Vec<u8>> {
+/// Puts a record in its envelope. `changes` are those that it holds, which decide its format.
+pub fn seal(record: &impl Serialize, changes: &[Change]) -> Result<Vec<u8>> {
     let body = serde_json::to_string(record)
         .map_err(|error| Error::Internal(format!("can't encode a record: {error}")))?;
+    let format = changes.iter().map(Change::format).max().unwrap_or(1);
     let checksum = hex(xxh3_64(body.as_bytes()));
-    Ok(format!("{{\"format\":{FORMAT},\"checksum\":\"{checksum}\",\"body\":{body}}}\n").into())
+    Ok(format!("{{\"format\":{format},\"checksum\":\"{checksum}\",\"body\":{body}}}\n").into())
 }
 
 /// Takes a record out of its envelope. `place` names it in errors.

@@ -1,8 +1,8 @@
 //! A load, from the version at which it begins to its one commit.
 //!
 //! Much can happen in between, so the commit checks again all that the load relied on: the table
-//! is the same one, its load ids are still free, those that it skipped are still held, and its
-//! columns still fit.
+//! is the same one, its load ids are still free, those that it skipped are still held, no other
+//! load has brought the same rows, and its columns still fit.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -49,7 +49,7 @@ impl Load {
     pub fn new(id: String, digest: String, name: String) -> Self {
         // Each half of a UUID has a few fixed bits, but not the same ones.
         let (high, low) = Uuid::new_v4().as_u64_pair();
-        Self { id, digest, name, rows: 0, tag: (high ^ low) >> 1, committed_micros: 0 }
+        Self { id, digest, name, tag: (high ^ low) >> 1, ..Self::default() }
     }
 
     /// As [`Self::new`], from a client's words. An empty id stands for the digest.
@@ -191,6 +191,9 @@ impl Draft {
         {
             return Ok(Vec::new());
         }
+        if let Some(table) = snapshot.table.as_ref().filter(|_| !self.replaces) {
+            table.check_not_overtaken(&self.loads)?;
+        }
         if snapshot.fence > self.start_version {
             return Err(Error::Unavailable(format!(
                 "a clean-up of `{name}` overtook the load, so nothing was loaded; load again"
@@ -237,7 +240,10 @@ impl Draft {
             Some(_) => {}
         }
         let committed_micros = now_micros();
-        let stamped = |load: &Load| Arc::new(Load { committed_micros, ..load.clone() });
+        let stamped = |load: &Load| {
+            let version = (!load.files.is_empty()).then_some(snapshot.version + 1);
+            Arc::new(Load { committed_micros, version, compared_version: None, ..load.clone() })
+        };
         changes.push(Change::AddLoads(self.loads.iter().map(stamped).collect()));
         changes.push(Change::AddFiles(self.files.iter().cloned().map(Arc::new).collect()));
         Ok(changes)

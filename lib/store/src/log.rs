@@ -162,7 +162,7 @@ impl Log {
         let (version, uuid) = (base.version + 1, Uuid::new_v4());
         let commit =
             Commit { version, uuid, parent: base.commit, committed_micros: now_micros(), changes };
-        let bytes = seal(&commit)?.into();
+        let bytes = seal(&commit, &commit.changes)?.into();
         let mut next = base.clone();
         next.advance(commit)
             .map_err(|problem| Error::Internal(format!("a commit was refused: {problem}")))?;
@@ -253,7 +253,11 @@ impl Log {
 
     async fn write_checkpoint(&self, snapshot: Arc<Snapshot>) -> Result<()> {
         let path = numbered(self.folder.checkpoints(), snapshot.version);
-        let bytes = blocking(move || seal(&snapshot.to_checkpoint())).await?;
+        let encode = move || {
+            let checkpoint = snapshot.to_checkpoint();
+            seal(&checkpoint, &checkpoint.changes)
+        };
+        let bytes = blocking(encode).await?;
         self.objects.create(&path, bytes.into()).await?;
         let listed = self.objects.versions(self.folder.checkpoints(), 0).await?;
         for old in listed.into_iter().rev().skip(KEPT_CHECKPOINTS) {

@@ -61,7 +61,7 @@ impl Store {
         let bytes = match objects.read(&path).await? {
             Some(bytes) => bytes,
             None => {
-                let minted = Bytes::from(seal(&Identity { id: Uuid::new_v4() })?);
+                let minted = Bytes::from(seal(&Identity { id: Uuid::new_v4() }, &[])?);
                 match objects.create(&path, minted.clone()).await {
                     Ok(()) => minted,
                     // Servers that start together all take the winner's id.

@@ -209,8 +209,8 @@ async fn a_damaged_entry_is_named() {
 #[tokio::test]
 async fn a_newer_format_is_refused_by_name() {
     let (objects, _) = with_loads(2).await;
-    objects.memory.put(&entry(3), r#"{"format":2,"new":[]}"#.into()).await.unwrap();
-    assert_fails!(server(&objects).await.latest("events").await, Conflict, "store format 2");
+    objects.memory.put(&entry(3), r#"{"format":3,"new":[]}"#.into()).await.unwrap();
+    assert_fails!(server(&objects).await.latest("events").await, Conflict, "store format 3");
     rewrite(&objects, &"store.json".into(), "\"format\":1", "\"format\":9").await;
     assert_fails!(Store::on(objects, "memory").await, Conflict, "store format 9");
 }

@@ -42,7 +42,7 @@ async fn forge<T: serde::Serialize + serde::de::DeserializeOwned>(
 ) {
     let mut record = unseal(&store.objects.read(path).await.unwrap().unwrap(), "").unwrap();
     change(&mut record);
-    store.objects.inner.put(path, seal(&record).unwrap().into()).await.unwrap();
+    store.objects.inner.put(path, seal(&record, &[]).unwrap().into()).await.unwrap();
 }
 
 #[tokio::test]
