@@ -83,9 +83,9 @@ fn a_name_that_is_spelled_otherwise_is_matched_or_pointed_out() {
 
     cluster.write("b.json", r#"{"userId":1}"#);
     cluster.write("c.json", r#"{"userId":2}"#);
-    let missing = "b.json and 1 more file: no row has the key `user_id`";
+    let missing = "b.json: no row has a key for the actor `user_id` or the time `event_time`";
     let twin = "`userId` is a new column, apart from the table's `user_id`";
-    assert_has(&load(&cluster, &["t", "b.json", "c.json"]).stderr, &[missing, twin]);
+    assert_has(&load(&cluster, &["t", "b.json", "c.json"]).failure(), &[missing, twin]);
 }
 
 #[test]

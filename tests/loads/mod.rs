@@ -2,8 +2,11 @@
 
 mod failover;
 mod faults;
+mod formats;
 mod protocol;
 mod retries;
+mod twice;
+mod warnings;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -30,6 +33,7 @@ fn source(load_id: &str, digest: &str) -> Step {
         load_id: load_id.into(),
         digest: digest.into(),
         name: "input".into(),
+        ..LoadSource::default()
     })
 }
 

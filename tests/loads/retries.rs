@@ -55,8 +55,11 @@ async fn sources_already_loaded_are_skipped_and_named() {
     assert_eq!(count(&cluster, "events"), Some(15));
 
     let asked = |digest: &str| LoadSource { digest: digest.into(), ..LoadSource::default() };
-    let request =
-        FindLoadsRequest { table: "events".into(), sources: vec![asked("c"), asked("b")] };
+    let request = FindLoadsRequest {
+        table: "events".into(),
+        sources: vec![asked("c"), asked("b")],
+        ..Default::default()
+    };
     let found = cluster.tables().await.find_loads(request).await.unwrap();
     assert_eq!(found.into_inner().load_ids, ["b"]);
 }

@@ -40,7 +40,7 @@ fn a_key_makes_a_retry_add_nothing_and_without_one_every_request_counts() {
     let mut cluster = Cluster::up(2);
     let reply = |rows: u64| {
         json!({"table": "events", "rows": rows, "already_loaded": rows == 0, "version": 1,
-               "load_ids": ["é/1"]})
+               "load_ids": ["é/1"], "warnings": []})
     };
     assert_eq!(accepted(post(&cluster.merge, "é/1", users(0..3))), reply(3));
     cluster.merge.restart();

@@ -1,18 +1,20 @@
-//! The gRPC call `Load`. Its steps are a start, then each source and its data, then a commit.
+//! The gRPC calls `Load` and `FindLoads`. A load's steps are a start, then each source and its
+//! data, then a commit.
 
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures::{StreamExt, stream};
-use quadrat_core::{Error, Result, invalid};
+use quadrat_core::{Error, Message, Result, invalid};
 use quadrat_proto::v1;
 use quadrat_proto::v1::load_request::Step;
 use quadrat_service::from_status;
-use quadrat_store::Load;
+use quadrat_store::{Load, SourceFile, Store, blocking};
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 use tonic::Streaming;
 
+use super::table_views;
 use crate::ingest::{IncomingSource, LoadSettings, Loader, SourceFormat};
 
 /// How long a client may send nothing.
@@ -40,6 +42,7 @@ pub async fn load(
     let sources = stream::try_unfold((), |()| next_source(&steps));
     let receipt = loader.load(permit, settings, sources.boxed()).await?;
     Ok(v1::LoadResponse {
+        warnings: receipt.warnings(Message::without_options),
         rows: receipt.rows,
         already_loaded: receipt.already_loaded,
         version: receipt.version,
@@ -48,8 +51,45 @@ pub async fn load(
     })
 }
 
-pub fn log_entry(source: v1::LoadSource) -> Result<Load> {
-    Load::checked(source.load_id, source.digest, source.name)
+pub async fn find(store: &Store, request: v1::FindLoadsRequest) -> Result<v1::FindLoadsResponse> {
+    let v1::FindLoadsRequest { table, sources, openings, digests } = request;
+    let sources = sources.into_iter().map(log_entry).collect::<Result<Vec<_>>>()?;
+    if sources.iter().any(|source| source.digest.is_empty()) {
+        return Err(invalid!("FindLoads needs the digest of every source"));
+    }
+    let mut found = v1::FindLoadsResponse::default();
+    let Some(table) = store.latest(&table).await? else { return Ok(found) };
+    found.table = Some(table_views::table(&table));
+    for Load { id, digest, .. } in sources {
+        if table.holds(&id, &digest)? {
+            let mut files = table.loads.get(&id).into_iter().flat_map(|held| &held.files);
+            found.partial_load_ids.extend(files.any(|file| file.start > 0).then(|| id.clone()));
+            found.load_ids.push(id);
+        }
+    }
+    if !openings.is_empty() || !digests.is_empty() {
+        let similar = blocking(move || table.similar_loads(&openings, &digests)).await?;
+        found.similar_loads = similar.into_iter().map(source_of).collect();
+    }
+    Ok(found)
+}
+
+fn log_entry(source: v1::LoadSource) -> Result<Load> {
+    let v1::LoadSource { load_id, digest, name, files, compared_version } = source;
+    let checked = |v1::SourceFile { name, start, end, hash, opening, options, folders }| {
+        let file = SourceFile { name, start, end, hash, opening, options, folders };
+        file.check().map(|()| file)
+    };
+    let files = files.into_iter().map(checked).collect::<Result<_>>()?;
+    Ok(Load { files, compared_version, ..Load::checked(load_id, digest, name)? })
+}
+
+fn source_of(Load { id: load_id, digest, name, files, .. }: Load) -> v1::LoadSource {
+    let message = |SourceFile { name, start, end, hash, opening, options, folders }| {
+        v1::SourceFile { name, start, end, hash, opening, options, folders }
+    };
+    let files = files.into_iter().map(message).collect();
+    v1::LoadSource { load_id, digest, name, files, compared_version: None }
 }
 
 async fn next_source(shared: &Mutex<LoadSteps>) -> Result<Option<(IncomingSource<'_>, ())>> {

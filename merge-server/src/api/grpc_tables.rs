@@ -2,7 +2,7 @@
 
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
-use quadrat_core::{Result, invalid};
+use quadrat_core::Result;
 use quadrat_proto::v1::table_service_server::TableService;
 use quadrat_proto::v1::*;
 use quadrat_service::to_status;
@@ -27,7 +27,7 @@ impl TableService for Api {
     }
 
     async fn find_loads(&self, request: Request<FindLoadsRequest>) -> Reply<FindLoadsResponse> {
-        reply(find_loads(self, request.into_inner()).await)
+        reply(grpc_load::find(&self.backend.store, request.into_inner()).await)
     }
 
     async fn list_tables(&self, _: Request<ListTablesRequest>) -> Reply<ListTablesResponse> {
@@ -137,21 +137,4 @@ impl TableService for Api {
 
 fn reply<T>(outcome: Result<T>) -> Reply<T> {
     outcome.map(Response::new).map_err(to_status)
-}
-
-async fn find_loads(api: &Api, request: FindLoadsRequest) -> Result<FindLoadsResponse> {
-    let table = api.backend.store.latest(&request.table).await?;
-    let mut load_ids = Vec::new();
-    for source in request.sources {
-        let source = grpc_load::log_entry(source)?;
-        if source.digest.is_empty() {
-            return Err(invalid!("FindLoads needs the digest of every source"));
-        }
-        if let Some(table) = &table
-            && table.holds(&source.id, &source.digest)?
-        {
-            load_ids.push(source.id);
-        }
-    }
-    Ok(FindLoadsResponse { load_ids, table: table.as_deref().map(table_views::table) })
 }

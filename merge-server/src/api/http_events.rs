@@ -40,13 +40,14 @@ async fn take_events(
         let source = IncomingSource::new(entry, SourceFormat::JsonLines, upload.chunks().boxed());
         let loading =
             api.loader.load(api.loader.admit()?, settings, stream::iter([Ok(source)]).boxed());
-        let loaded = loading.await.map_err(with_url_options)?;
+        let loaded = loading.await.map_err(|error| error.spelled(url_option))?;
         Ok(Json(json!({
             "table": table,
             "rows": loaded.rows,
             "already_loaded": loaded.already_loaded,
             "version": loaded.version,
             "load_ids": loaded.load_ids,
+            "warnings": loaded.warnings(|note| note.spelled(url_option)),
         })))
     };
     load.await.map_err(|error| upload.refuse(error))
@@ -85,14 +86,14 @@ fn typed_column(text: &str) -> Result<Column> {
     Ok(Column { name: name.trim().to_owned(), data_type: data_type.trim().parse()? })
 }
 
-/// Spells the options that an error names as the URL takes them.
-fn with_url_options(error: Error) -> Error {
-    error.spelled(|option, _| match option {
+/// Spells an option that an error or a note names as the URL takes it.
+fn url_option(option: LoadOption, _value: Option<&str>) -> String {
+    match option {
         LoadOption::Type => "`?type=COLUMN=TYPE`".into(),
         LoadOption::Null => "`?null=TEXT`".into(),
         LoadOption::TimeFormat => "`?time_format=` (with `%25` for each `%`)".into(),
         other => format!("`quadrat load --{}`", other.name()),
-    })
+    }
 }
 
 fn log_entry(headers: &HeaderMap) -> Result<Load> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use quadrat_core::{Error, Result, invalid};
-use quadrat_store::{Draft, Loaded};
+use quadrat_store::{Draft, Load, Loaded};
 
 use super::LoadSettings;
 use super::route::Router;
@@ -50,23 +50,24 @@ impl Driver {
 
     /// Sends what `read` gives the router, as more rows of the draft's latest load. Such rows can't
     /// be read twice, so the load stays with the shards that it began on.
-    pub async fn write_more(
+    pub async fn write_more<T: Send + 'static>(
         &mut self,
-        read: impl FnOnce(&mut Router) -> Result<()> + Send + 'static,
-    ) -> Result<()> {
+        read: impl FnOnce(&mut Router) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let writes = match &mut self.writes {
             Some(writes) => writes,
             none => none.insert(Writes::new(&self.backend.cluster.shards().await?, &self.draft)),
         };
         let no_source = || Error::Internal("rows were routed without a source".into());
         let load = self.draft.loads.last_mut().ok_or_else(no_source)?;
-        let source = load.clone();
+        let source = Load { name: load.name.clone(), tag: load.tag, ..Load::default() };
         let read = move |router: &mut Router| {
             router.load_tag = source.tag;
             read(router).map_err(|error| blame(&source, error))
         };
-        load.rows += writes.route(&mut self.draft.columns, STREAMED_AHEAD, read).await?;
-        Ok(())
+        let (rows, outcome) = writes.route(&mut self.draft.columns, STREAMED_AHEAD, read).await?;
+        load.rows += rows;
+        Ok(outcome)
     }
 
     /// Stores all the draft's rows, which are given in Quadrat's types with the tag of their load.
@@ -80,10 +81,10 @@ impl Driver {
             let (mut writes, batches) = (Writes::new(&shard_set.shards, draft), batches.clone());
             let read = move |router: &mut Router| {
                 // With every column declared from the start, a shard needs only one file.
-                batches.iter().try_for_each(|(_, rows)| router.route_typed(&rows.slice(0, 0)))?;
+                batches.iter().try_for_each(|(_, rows)| router.route(&rows.slice(0, 0)))?;
                 batches.iter().try_for_each(|(tag, rows)| {
                     router.load_tag = *tag;
-                    router.route_typed(rows)
+                    router.route(rows)
                 })
             };
             writes.route(&mut draft.columns.clone(), SHARED_AHEAD, read).await?;

@@ -5,6 +5,7 @@
 //! which has [`route`] split the rows among the shards and [`writes`] send them, and then commits.
 
 mod driver;
+mod remarks;
 mod route;
 mod share;
 mod small;
@@ -19,7 +20,7 @@ use std::time::Duration;
 
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
-use quadrat_core::{Error, Result};
+use quadrat_core::{Error, Message, Result, message};
 use quadrat_input::Options;
 use quadrat_store::{Load, Loaded};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -35,6 +36,7 @@ use crate::Backend;
 pub const MAX_LOADS: u32 = 256;
 /// A load that takes longer to arrive is streamed to the shards, rather than kept in memory.
 const MAX_ARRIVAL: Duration = Duration::from_secs(1);
+const MAX_WARNING_CHARS: usize = 1000;
 
 #[derive(Clone, Default)]
 pub struct LoadSettings {
@@ -59,13 +61,34 @@ pub struct LoadReceipt {
     pub load_ids: Vec<String>,
     /// The ids that the table already held.
     pub skipped_load_ids: Vec<String>,
+    notes: Vec<Message>,
 }
 
 impl LoadReceipt {
     fn new(loaded: Loaded, rows: u64, load_ids: Vec<String>, skipped: Vec<String>) -> Self {
         let Loaded { version, is_new } = loaded;
         let (rows, skipped_load_ids) = if is_new { (rows, skipped) } else { (0, load_ids.clone()) };
-        Self { rows, already_loaded: !is_new, version, load_ids, skipped_load_ids }
+        let notes = Vec::new();
+        Self { rows, already_loaded: !is_new, version, load_ids, skipped_load_ids, notes }
+    }
+
+    /// Adds the notes on the rows, if they were loaded. `is_anonymous` tells the ids of the sources
+    /// that came with neither an id nor a digest.
+    fn with_notes(mut self, notes: Vec<Message>, is_anonymous: impl Fn(&str) -> bool) -> Self {
+        self.notes = if self.already_loaded { Vec::new() } else { notes };
+        if self.skipped_load_ids.iter().any(|id| is_anonymous(id)) {
+            self.notes.push(message!(
+                "a source without a `load_id` was skipped, since an earlier one had the same data; \
+                 give each its own id if equal data may be new events"
+            ));
+        }
+        self
+    }
+
+    /// The notes, in the words that `spell` has for the options that they name.
+    pub fn warnings(&self, spell: impl Fn(&Message) -> String) -> Vec<String> {
+        let cut = |text: String| text.chars().take(MAX_WARNING_CHARS).collect();
+        self.notes.iter().map(spell).map(cut).collect()
     }
 }
 

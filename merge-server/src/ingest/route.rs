@@ -16,8 +16,6 @@ use quadrat_sketch::{Hashed, shard_of};
 use quadrat_store::Columns;
 use tokio::sync::mpsc;
 
-use super::source::normalize;
-
 /// Larger batches are halved before they are routed.
 const MAX_ROUTED_BYTES: usize = 8 << 20;
 /// Leaves room for the rest of a message to a shard.
@@ -44,13 +42,8 @@ pub struct Router {
 }
 
 impl Router {
-    /// Takes any Arrow batch. One without rows still declares its columns.
+    /// Takes a batch in Quadrat's types. One without rows still declares its columns.
     pub fn route(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.route_typed(&normalize(batch, &self.columns)?)
-    }
-
-    /// Takes a batch in Quadrat's types.
-    pub fn route_typed(&mut self, batch: &RecordBatch) -> Result<()> {
         let positions = self.columns.admit(batch)?;
         self.sent_columns.extend(&positions);
         self.split_among_shards(batch, &positions)

@@ -198,7 +198,9 @@ fn choose(
     let (is_new_table, mut is_full) = (draft.table.is_none(), false);
     for mut next in waiting {
         let goes_alone = is_new_table || next.failed_commits >= SHARED_ATTEMPTS;
-        let is_repeat = draft.loads.iter().any(|load| load.id == next.load.source.entry.id);
+        let entry = &next.load.source.entry;
+        let is_repeat =
+            draft.loads.iter().any(|load| load.id == entry.id || entry.may_repeat(load));
         if is_full || is_repeat || goes_alone && !chosen.is_empty() {
             later.push_back(next);
             continue;

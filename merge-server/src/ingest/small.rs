@@ -1,12 +1,15 @@
 //! A small load: one source that came quickly and fits in memory. The manual calls it a batch.
 //! Small loads [share](super::share) their files and commits.
 
+use std::slice::from_ref;
+
 use arrow_array::RecordBatch;
-use quadrat_core::{Error, Result, ipc};
+use quadrat_core::{Error, Message, Result, ipc};
 use quadrat_input::Options;
 use quadrat_store::{Columns, Draft, Load, Loaded};
 
-use super::source::{KeptSource, blame, guided_by, normalize};
+use super::remarks::Remarks;
+use super::source::{KeptSource, blame, guided_by};
 use super::{LoadReceipt, LoadSettings};
 
 /// NULLs and dictionaries can make rows far larger than they were sent.
@@ -16,6 +19,7 @@ pub struct SmallLoad {
     pub settings: LoadSettings,
     pub source: KeptSource,
     pub rows: Vec<RecordBatch>,
+    notes: Vec<Message>,
     /// The options that `rows` were read with, which include the table's columns at the time.
     read_with: Options,
 }
@@ -23,10 +27,11 @@ pub struct SmallLoad {
 impl SmallLoad {
     pub fn new(settings: LoadSettings, mut source: KeptSource) -> Box<Self> {
         source.end();
-        Box::new(Self { settings, source, rows: Vec::new(), read_with: Options::default() })
+        let (rows, notes, read_with) = Default::default();
+        Box::new(Self { settings, source, rows, notes, read_with })
     }
 
-    /// The receipt, if the table holds this load already.
+    /// The receipt, if the table holds this load already. Holding its rows otherwise is an error.
     pub fn find_in(&self, draft: &Draft) -> Result<Option<LoadReceipt>> {
         let Load { id, digest, tag, .. } = &self.source.entry;
         match &draft.table {
@@ -35,17 +40,15 @@ impl SmallLoad {
                 let is_new = table.loads.get(id).is_some_and(|held| held.tag == *tag);
                 Ok(Some(self.receipt(Loaded { version: table.version, is_new })))
             }
-            _ => Ok(None),
+            Some(table) => table.check_not_overtaken(from_ref(&self.source.entry)).map(|()| None),
+            None => Ok(None),
         }
     }
 
     pub fn receipt(&self, loaded: Loaded) -> LoadReceipt {
-        LoadReceipt::new(
-            loaded,
-            self.source.entry.rows,
-            vec![self.source.entry.id.clone()],
-            Vec::new(),
-        )
+        let Load { id, rows, .. } = &self.source.entry;
+        let receipt = LoadReceipt::new(loaded, *rows, vec![id.clone()], Vec::new());
+        receipt.with_notes(self.notes.clone(), |_| self.source.is_anonymous)
     }
 
     /// Reads the rows for the first time. False if they prove too large for a small load.
@@ -79,19 +82,21 @@ impl SmallLoad {
         mut has_room: impl FnMut(&RecordBatch) -> bool,
     ) -> Result<Columns> {
         let (reading, mut rows) = (guided_by(&columns, &self.settings.reading), Vec::new());
+        let mut remarks = Remarks::new(&columns);
         let take = |given: RecordBatch| {
             if !has_room(&given) {
                 return Err(Error::Exhausted("the load is too large to share a commit".into()));
             }
-            let typed = normalize(&given, &columns)?;
+            let typed = remarks.typed(&given, &columns)?;
             columns.admit(&typed)?;
             rows.push(typed);
             Ok(())
         };
         let outcome = self.source.read(&reading, &|| false, take);
-        outcome.map_err(|error| blame(&self.source.entry, error))?;
+        remarks.extend(outcome.map_err(|error| blame(&self.source.entry, error))?);
+        remarks.end_source(&self.source.entry)?;
         self.source.entry.rows = rows.iter().map(|rows| rows.num_rows() as u64).sum();
-        (self.rows, self.read_with) = (rows, reading);
+        (self.rows, self.notes, self.read_with) = (rows, remarks.notes(), reading);
         Ok(columns)
     }
 }

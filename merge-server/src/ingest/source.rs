@@ -9,7 +9,7 @@ use arrow_array::RecordBatch;
 use bytes::Bytes;
 use futures::StreamExt;
 use futures::stream::{BoxStream, Peekable};
-use quadrat_core::{Error, Result, invalid, ipc};
+use quadrat_core::{Error, Message, Result, invalid, ipc};
 use quadrat_input::Options;
 use quadrat_store::{Columns, Load};
 
@@ -61,6 +61,8 @@ pub(super) struct KeptSource {
     pub entry: Load,
     pub format: SourceFormat,
     pub spool: Spool,
+    /// The client gave neither an id nor a digest, so it may not know that equal data is skipped.
+    pub is_anonymous: bool,
     /// The digest that the server takes, if the client gave none.
     digest: Option<Box<blake3::Hasher>>,
 }
@@ -74,7 +76,13 @@ impl KeptSource {
             SourceFormat::JsonLines => b"json_lines\n",
         });
         let digest = entry.digest.is_empty().then(|| hasher.into());
-        Self { entry, format, spool: Spool::new(MEMORY_BYTES), digest }
+        Self {
+            is_anonymous: entry.id.is_empty(),
+            entry,
+            format,
+            spool: Spool::new(MEMORY_BYTES),
+            digest,
+        }
     }
 
     pub fn append(&mut self, message: &[u8]) -> Result<()> {
@@ -102,17 +110,17 @@ impl KeptSource {
         }
     }
 
-    /// Gives `sink` all the rows. Reading JSON takes long before it yields a row, so it asks
-    /// `is_abandoned` whether to go on.
+    /// Gives `sink` all the rows, and returns the notes on them. Reading JSON takes long before it
+    /// yields a row, so it asks `is_abandoned` whether to go on.
     pub fn read(
         &self,
         reading: &Options,
         is_abandoned: &(dyn Fn() -> bool + Sync),
         mut sink: impl FnMut(RecordBatch) -> Result<()>,
-    ) -> Result<()> {
+    ) -> Result<Vec<Message>> {
         if self.format == SourceFormat::JsonLines {
             let open = || Ok(self.spool.reader(is_abandoned));
-            return quadrat_input::json_rows(open, reading, sink).map(drop);
+            return quadrat_input::json_rows(open, reading, sink);
         }
         let mut position = 0;
         while position < self.spool.bytes {
@@ -120,7 +128,7 @@ impl KeptSource {
             (message, position) = self.spool.message_at(position)?;
             ipc::decode(message)?.into_iter().try_for_each(&mut sink)?;
         }
-        Ok(())
+        Ok(Vec::new())
     }
 }
 
@@ -131,9 +139,9 @@ pub fn guided_by(columns: &Columns, reading: &Options) -> Options {
 }
 
 /// A batch in Quadrat's types, as those of the table's columns guide.
-pub fn normalize(batch: &RecordBatch, columns: &Columns) -> Result<RecordBatch> {
+pub fn normalize(batch: &RecordBatch, columns: &Columns) -> Result<(RecordBatch, Vec<Message>)> {
     let reading = Options { existing: columns.filled(), ..Options::default() };
-    Ok(quadrat_input::normalize(batch, &reading)?.0)
+    quadrat_input::normalize(batch, &reading)
 }
 
 /// Names the source in an error.

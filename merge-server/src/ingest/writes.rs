@@ -62,12 +62,12 @@ impl Writes {
 
     /// Sends the rows that `read` gives the router, adds their columns to `columns`, and counts
     /// them. `read` runs on another thread, and at most `ahead` messages ahead of the shards.
-    pub async fn route(
+    pub async fn route<T: Send + 'static>(
         &mut self,
         columns: &mut Columns,
         ahead: usize,
-        read: impl FnOnce(&mut Router) -> Result<()> + Send + 'static,
-    ) -> Result<u64> {
+        read: impl FnOnce(&mut Router) -> Result<T> + Send + 'static,
+    ) -> Result<(u64, T)> {
         let (sender, mut routed) = mpsc::channel(ahead);
         let mut router = Router {
             columns: columns.clone(),
@@ -77,14 +77,15 @@ impl Writes {
             sender,
         };
         let reading =
-            blocking(move || read(&mut router).map(|()| (router.columns, router.sent_columns)));
+            blocking(move || read(&mut router).map(|it| (it, router.columns, router.sent_columns)));
         let mut sent_rows = 0;
         while let Some(Routed { shard, rows, batch }) = routed.recv().await {
             self.shard_write(shard).send(batch).await.map_err(|error| error.context(NOT_LOADED))?;
             sent_rows += rows;
         }
-        (*columns, self.sent_columns) = reading.await?;
-        Ok(sent_rows)
+        let outcome;
+        (outcome, *columns, self.sent_columns) = reading.await?;
+        Ok((sent_rows, outcome))
     }
 
     fn shard_write(&mut self, number: usize) -> &mut ShardWrite {

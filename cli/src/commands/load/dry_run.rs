@@ -7,7 +7,7 @@ use arrow_array::types::{Date32Type, Float64Type, Int64Type, TimestampMicrosecon
 use arrow_array::{Array, RecordBatch};
 use quadrat_core::time::{Zone, format_date};
 use quadrat_core::{Column, DataType, Error, Result, same_name};
-use quadrat_input::{ColumnTypes, Options, Rejects};
+use quadrat_input::{ColumnTypes, Options};
 use quadrat_proto::v1;
 use quadrat_proto::v1::value::Kind;
 use serde_json::{Value as Json, json};
@@ -24,6 +24,7 @@ struct Preview {
     types: ColumnTypes,
     rows: u64,
     rejected_rows: u64,
+    warnings: Vec<String>,
     /// One row in each, with its own file's columns.
     first_rows: Vec<RecordBatch>,
 }
@@ -53,13 +54,16 @@ impl Preview {
     fn of(job: &Job) -> Result<Self> {
         let (set, on_read) = (job.survey()?, job.begin("reading"));
         let mut preview = Self { types: set.types.clone(), ..Self::default() };
-        let mut rejects = Rejects::new(flag);
+        let (mut rejects, mut keys) = (job.rejects(), job.keys());
         for file in &set.files {
             file.read(&set.types, &mut rejects, &on_read, |batch| {
                 preview.add(&batch);
+                keys.add(&batch);
                 Ok(())
             })?;
+            keys.end_input().map_err(|error| file.file.blame(error))?;
         }
+        keys.notes().iter().for_each(|note| job.tell("warning", note.spelled(flag)));
         job.finish(&[]);
         if job.options.actor.is_none() {
             note(format!("note: {}", set.ask_for_actor().spelled(flag)));
@@ -68,7 +72,7 @@ impl Preview {
             let rows = counted(rejects.rows, "row");
             note(format!("warning: {rows} would be rejected; the first is {cause}"));
         }
-        Ok(Self { rejected_rows: rejects.rows, ..preview })
+        Ok(Self { rejected_rows: rejects.rows, warnings: job.notes.texts(), ..preview })
     }
 
     fn add(&mut self, batch: &RecordBatch) {
@@ -125,6 +129,7 @@ impl Preview {
                     "already_loaded": is_held,
                     "columns": result["columns"],
                     "first_rows": result["rows"],
+                    "warnings": self.warnings,
                 });
                 print_report(format, &report, &[], &[])
             }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use quadrat_core::{Error, Result, invalid};
-use quadrat_input::{Pipe, Portion, decompressed};
+use quadrat_input::{KeyTally, Pipe, Portion, decompressed};
 use quadrat_proto::v1;
 use serde_json::json;
 use tokio::sync::mpsc;
@@ -16,11 +16,12 @@ use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use super::job::{FileGroup, Job, Told};
+use super::job::{FileGroup, Job};
+use super::notes::Notes;
 use super::send::{Sent, send};
 use super::{LoadArgs, ReadOptions};
 use crate::client::Connection;
-use crate::output::{counted, note, print_outcome};
+use crate::output::{Format, counted, note, print_outcome};
 
 /// How long the command may need after a signal.
 pub const STOP_TIMEOUT: Duration = Duration::from_secs(20);
@@ -52,7 +53,8 @@ pub async fn run(args: &LoadArgs, stop: &CancellationToken) -> Result<()> {
         rejected: 0,
         version: 0,
         in_doubt: None,
-        told: Told::default(),
+        notes: Notes::for_a_pipe(),
+        keys: None,
     };
     // Before anything is taken from the pipe.
     let Job { table, options, .. } = loader.look_up().await?;
@@ -76,8 +78,8 @@ pub async fn run(args: &LoadArgs, stop: &CancellationToken) -> Result<()> {
         return Err(error);
     }
 
-    let Loader { table, rows, rejected, commits, version, .. } = loader;
-    let report = json!({
+    let Loader { table, rows, rejected, commits, version, notes, .. } = loader;
+    let mut report = json!({
         "table": table,
         "rows": rows,
         "rejected": rejected,
@@ -85,6 +87,9 @@ pub async fn run(args: &LoadArgs, stop: &CancellationToken) -> Result<()> {
         "version": version,
         "commits": commits,
     });
+    if args.client.format == Format::Json {
+        report["warnings"] = notes.texts().into();
+    }
     let (rows, commits) = (counted(rows, "row"), counted(commits, "commit"));
     print_outcome(
         args.client.format,
@@ -207,12 +212,15 @@ struct Loader<'a> {
     version: u64,
     /// The portion that has not been acknowledged.
     in_doubt: Option<Portion>,
-    told: Told,
+    notes: Notes,
+    /// Absent until a portion with rows has been committed.
+    keys: Option<KeyTally>,
 }
 
 impl Loader<'_> {
-    fn load_id(&self) -> String {
-        format!("follow-{}-{}", self.run_id.simple(), self.commits + 1)
+    /// The id of the portion in hand, or of one so many `later`.
+    fn load_id(&self, later: u64) -> String {
+        format!("follow-{}-{}", self.run_id.simple(), self.commits + 1 + later)
     }
 
     async fn look_up(&self) -> Result<Job> {
@@ -228,6 +236,7 @@ impl Loader<'_> {
                 Ok((response, sent)) => {
                     self.rows += sent.rows;
                     self.rejected += sent.rejected_rows;
+                    self.keys = (self.rows > 0).then_some(sent.keys);
                     (self.version, self.in_doubt) = (response.version, None);
                     self.commits += 1;
                 }
@@ -252,10 +261,11 @@ impl Loader<'_> {
     async fn send(&self, portion: &Portion) -> Result<(v1::LoadResponse, Sent)> {
         let mut job = self.look_up().await?;
         job.groups =
-            vec![FileGroup::new(vec![portion.to_file()?], Some(self.load_id()), &job.options)];
-        job.flags.rejects = job.flags.rejects.map(|files| files.once_for(self.load_id()));
+            vec![FileGroup::new(vec![portion.to_file()?], Some(self.load_id(0)), &job.options)];
+        job.flags.rejects = job.flags.rejects.map(|files| files.once_for(self.load_id(0)));
         // A column that --type names may come in a later portion.
-        (job.is_whole, job.told) = (false, self.told.clone());
+        (job.is_whole, job.notes, job.earlier_keys) =
+            (false, self.notes.clone(), self.keys.clone());
         send(Arc::new(job), self.connection).await
     }
 }
@@ -264,9 +274,10 @@ impl Loader<'_> {
 fn keep(loader: &Loader<'_>, input: &mut Inflow) {
     note(format!("{} committed to `{}`", counted(loader.rows, "row"), loader.table));
     let rest = input.pipe.take_rest();
-    let safely = format!("; load it with the same flags and --load-id {}", loader.load_id());
-    for (portion, advice) in [(&loader.in_doubt, &*safely), (&rest, "")] {
+    for (later, portion) in (0..).zip([&loader.in_doubt, &rest]) {
         let Some(portion) = portion else { continue };
+        let advice =
+            format!("; load it with the same flags and --load-id {}", loader.load_id(later));
         let (what, folder) = ("input that was read but not committed", std::env::temp_dir());
         note(match save(portion) {
             Ok(path) => format!("{what} is in {}{advice}", path.display()),

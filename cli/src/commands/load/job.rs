@@ -1,27 +1,23 @@
 //! The files of one load, set against what the table holds.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use indicatif::ProgressBar;
-use parking_lot::Mutex;
-use quadrat_core::{Column, Error, Message, Result, invalid, same_name, shown};
-use quadrat_input::{FileSet, InputFile, Options, digest_of_file, digest_of_files, files_in};
+use quadrat_core::{Column, Error, Result, invalid, same_name, shown};
+use quadrat_input::{
+    FileSet, InputFile, KeyTally, Options, Rejects, digest_of_file, digest_of_files, files_in,
+};
 use quadrat_proto::v1;
 use quadrat_service::from_status;
 use quadrat_service::resources::STACK_BYTES;
 
+use super::earlier::{Comparison, EarlierLoads, describe, digests_with_fewer_options};
+use super::notes::Notes;
 use super::options::{ReadOptions, flag};
 use crate::client::Connection;
 use crate::output::note;
-
-/// How many notes a pipe remembers, so as not to repeat them for each portion.
-const MAX_REMEMBERED_NOTES: usize = 1000;
-
-/// The notes that the user has been given.
-pub type Told = Arc<Mutex<HashSet<Message>>>;
 
 pub struct Job {
     pub name: String,
@@ -32,12 +28,16 @@ pub struct Job {
     pub groups: Vec<FileGroup>,
     /// The load ids that the table has. It must still have them at the commit.
     pub held: HashSet<String>,
+    /// The loads that have the other rows of files that have grown. The same goes for them.
+    pub continued: Vec<v1::LoadSource>,
     /// The names of the files that repeat an earlier one.
     pub repeats: Vec<String>,
     /// No file was left out, and none is still to come.
     pub is_whole: bool,
     pub progress: ProgressBar,
-    pub told: Told,
+    pub notes: Notes,
+    /// For a pipe, once it has had events: the count over its portions so far.
+    pub earlier_keys: Option<KeyTally>,
 }
 
 /// Files that share a load id, and so are loaded or skipped together.
@@ -56,7 +56,7 @@ impl FileGroup {
             _ => files.iter().map(|file| &*file.name).collect(),
         };
         let load_id = load_id.unwrap_or_else(|| digest.clone());
-        Self { id: v1::LoadSource { load_id, digest, name }, files }
+        Self { id: v1::LoadSource { load_id, digest, name, ..Default::default() }, files }
     }
 }
 
@@ -71,7 +71,88 @@ impl Job {
         flags.for_reading().check()?;
         let given = (paths.to_vec(), flags.clone(), progress.clone());
         let (groups, repeats) = on_own_thread(move || digest(&given.0, &given.1, &given.2)).await?;
-        Ok(Self { repeats, progress, ..Self::new(connection, table, groups, flags).await? })
+        let job = Self { repeats, progress, ..Self::new(connection, table, groups, flags).await? };
+        let job = on_own_thread(move || job.with_files_described()).await?;
+        // An id of the user's own says that these rows are meant to be loaded.
+        if flags.load_id.is_some() || job.fresh().next().is_none() {
+            return Ok(job);
+        }
+        let mut request = v1::FindLoadsRequest { table: table.to_owned(), ..Default::default() };
+        for FileGroup { id, files } in job.fresh().filter(|_| !flags.replace) {
+            request.openings.push(id.files[0].opening.clone());
+            request.digests.push(id.digest.clone());
+            request.digests.extend(digests_with_fewer_options(&files[0], &job.options));
+        }
+        let found = find_loads(connection, request).await?;
+        on_own_thread(move || job.without_earlier_rows(found)).await
+    }
+
+    fn with_files_described(mut self) -> Result<Self> {
+        let described = |group: &FileGroup, on_read: &dyn Fn(u64)| {
+            let describe =
+                |it| describe(it, &self.options, on_read).map_err(|error| it.blame(error));
+            group.files.iter().map(describe).collect::<Result<Vec<_>>>()
+        };
+        let on_read = self.begin("comparing");
+        let all =
+            self.fresh().map(|group| described(group, &on_read)).collect::<Result<Vec<_>>>()?;
+        drop(on_read);
+        let fresh = self.groups.iter_mut().filter(|group| !self.held.contains(&group.id.load_id));
+        fresh.zip(all).for_each(|(group, files)| group.id.files = files);
+        Ok(self)
+    }
+
+    /// Leaves out the rows that the table has from other loads, and refuses those that it has in
+    /// another form. Each group is one file.
+    fn without_earlier_rows(mut self, found: v1::FindLoadsResponse) -> Result<Self> {
+        let version = found.table.map_or(0, |table| table.version);
+        let mut earlier = EarlierLoads::new(&self.name, &self.options, found.similar_loads);
+        let mut order = Vec::from_iter(self.fresh());
+        order.sort_by_key(|group| group.id.files[0].end);
+        let mut comparisons = HashMap::new();
+        for FileGroup { id, files } in order {
+            let source = v1::LoadSource { compared_version: Some(version), ..id.clone() };
+            let compared = earlier.compare(&source, &files[0]).map_err(|it| files[0].blame(it))?;
+            comparisons.insert(source.load_id, compared);
+        }
+        for group in std::mem::take(&mut self.groups) {
+            match comparisons.remove(&group.id.load_id) {
+                Some(compared) => self.take_in(group, compared),
+                None => self.groups.push(group),
+            }
+        }
+        // The earlier rows of a growing file are surveyed again, and some may have been rejected.
+        let has_grown = self.groups.iter().any(|group| group.files[0].part.start > 0);
+        self.options.has_rejects |= has_grown;
+        Ok(self)
+    }
+
+    fn take_in(&mut self, group: FileGroup, Comparison { new_parts, held, lookalike }: Comparison) {
+        let name = group.id.name;
+        if let Some(load_id) = lookalike {
+            self.tell("warning", format!(
+                "{name}: it begins as an earlier load's file did, but is not known to be that file \
+                 with lines added, so rows that the two share are loaded again; if it replaces \
+                 that load, run `quadrat unload {} {load_id}`",
+                self.name
+            ));
+        }
+        match (&new_parts[..], held.last()) {
+            ([], Some(last)) => {
+                self.held.insert(last.load_id.clone());
+                self.groups.push(FileGroup { id: last.clone(), files: group.files });
+            }
+            ([], None) => {
+                self.say(format!("{name}: has the bytes of an earlier file; skipped"));
+                self.repeats.push(name);
+            }
+            ([(_, only)], _) if only.part == group.files[0].part => {}
+            _ => self.say(format!("{name}: some of its rows are already loaded, and are skipped")),
+        }
+        self.is_whole &= held.is_empty();
+        self.continued.extend(held);
+        self.groups
+            .extend(new_parts.into_iter().map(|(id, part)| FileGroup { id, files: vec![part] }));
     }
 
     /// Looks up the table and the load ids. Without a connection, the table counts as new.
@@ -83,11 +164,11 @@ impl Job {
     ) -> Result<Self> {
         // Rows that are to be replaced neither hold a load id nor fix a type.
         let sources = groups.iter().filter(|_| !flags.replace).map(|it| it.id.clone()).collect();
-        let request = v1::FindLoadsRequest { table: name.to_owned(), sources };
-        let found = match connection {
-            Some(to) => to.tables().find_loads(request).await.map_err(from_status)?.into_inner(),
-            None => v1::FindLoadsResponse::default(),
-        };
+        let request =
+            v1::FindLoadsRequest { table: name.to_owned(), sources, ..Default::default() };
+        let found = find_loads(connection, request).await?;
+        // The other parts of such a file may have been unloaded.
+        let partial = HashSet::from_iter(found.partial_load_ids);
         let mut options = flags.for_reading();
         found.table.iter().try_for_each(|table| adopt(&mut options, table))?;
         options.existing.retain(|_| !flags.replace);
@@ -99,10 +180,12 @@ impl Job {
             options,
             groups,
             is_whole: found.load_ids.is_empty(),
-            held: found.load_ids.into_iter().collect(),
+            held: &HashSet::from_iter(found.load_ids) - &partial,
+            continued: Vec::new(),
             repeats: Vec::new(),
             progress: ProgressBar::hidden(),
-            told: Arc::default(),
+            notes: Notes::default(),
+            earlier_keys: None,
         })
     }
 
@@ -121,17 +204,11 @@ impl Job {
         }
         // It may be why a column is missing.
         if let Some(warning) = set.warning_on_folders() {
-            self.say(format!("warning: {}", warning.spelled(flag)));
+            self.tell("warning", warning.spelled(flag));
         }
         let held = Vec::from_iter(self.table.iter().flat_map(|it| &it.columns).map(|it| &*it.name));
         set.check_columns(&held, self.is_whole)?;
-        let mut told = self.told.lock();
-        if told.len() > MAX_REMEMBERED_NOTES {
-            told.clear();
-        }
-        for remark in set.notes(&held).iter().filter(|&remark| told.insert(remark.clone())) {
-            self.say(format!("note: {}", remark.spelled(flag)));
-        }
+        set.notes(&held).iter().for_each(|note| self.tell("note", note.spelled(flag)));
         Ok(set)
     }
 
@@ -141,6 +218,27 @@ impl Job {
         self.progress.set_length(self.fresh().flat_map(|it| &it.files).map(|it| it.bytes).sum());
         self.progress.set_message(pass);
         |bytes| self.progress.inc(bytes)
+    }
+
+    /// Where the bad rows of a pass go.
+    pub fn rejects(&self) -> Rejects {
+        let mut rejects = Rejects::new(flag);
+        rejects.are_fatal = self.flags.rejects.is_none();
+        rejects
+    }
+
+    /// Counts the rows of a pass that lack the actor or the time.
+    pub fn keys(&self) -> KeyTally {
+        let Options { actor, time, .. } = &self.options;
+        let new = || actor.as_ref().map(|actor| KeyTally::new(actor, time.as_deref()));
+        self.earlier_keys.clone().or_else(new).unwrap_or_default()
+    }
+
+    /// Gives a note or a warning about the rows, unless it has been given.
+    pub fn tell(&self, kind: &str, text: String) {
+        if self.notes.add(&text) {
+            self.say(format!("{kind}: {text}"));
+        }
     }
 
     pub fn say(&self, remark: String) {
@@ -162,6 +260,14 @@ impl Job {
         }
         names
     }
+}
+
+async fn find_loads(
+    connection: Option<&Connection>,
+    request: v1::FindLoadsRequest,
+) -> Result<v1::FindLoadsResponse> {
+    let Some(connection) = connection else { return Ok(v1::FindLoadsResponse::default()) };
+    Ok(connection.tables().find_loads(request).await.map_err(from_status)?.into_inner())
 }
 
 /// Gives the files their load ids. Also returns the names of those that repeat an earlier one.

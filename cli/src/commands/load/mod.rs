@@ -1,11 +1,14 @@
 //! `quadrat load`: files into a table, in one commit.
 //!
-//! The files are digested, so that those already loaded need no parsing. The rest are surveyed
-//! for their types, and then converted on one thread while another sends.
+//! The files are digested, so that those already loaded need no parsing, and are compared with
+//! [`earlier`] loads. What is new is surveyed for its types, and then converted on one thread while
+//! another sends.
 
 mod dry_run;
+mod earlier;
 mod follow;
 mod job;
+mod notes;
 mod options;
 mod send;
 
@@ -121,6 +124,7 @@ pub async fn load_files(
         "load_ids": Vec::from_iter(job.groups.iter().map(|group| &group.id.load_id)),
         "skipped_files": ([job.repeats.clone(), job.finish(&response.skipped_load_ids)].concat()),
         "reject_files": sent.reject_files,
+        "warnings": job.notes.texts(),
     });
     Ok(Loaded { rows, version, already_loaded, report })
 }

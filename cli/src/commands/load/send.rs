@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use quadrat_core::{Error, Result, invalid, ipc};
-use quadrat_input::{RejectFiles, Rejects};
+use arrow_array::{RecordBatch, new_empty_array};
+use quadrat_core::{DataType, Error, Result, invalid, ipc};
+use quadrat_input::{KeyTally, RejectFiles};
 use quadrat_proto::v1;
 use quadrat_proto::v1::load_request::Step;
 use quadrat_service::from_status;
@@ -25,10 +26,20 @@ pub struct Sent {
     /// How many rows `--rejects` kept out, and the names of the files that hold them.
     pub rejected_rows: u64,
     pub reject_files: Vec<String>,
+    pub keys: KeyTally,
+}
+
+/// Sends the job's new rows, and gives the user the warnings on them.
+pub async fn send(job: Arc<Job>, connection: &Connection) -> Result<(v1::LoadResponse, Sent)> {
+    let (response, sent) = stream(job.clone(), connection).await?;
+    // The server counts the rows without keys too, but not over all the portions of a pipe.
+    let counts = sent.keys.notes().into_iter().map(|note| note.spelled(flag));
+    response.warnings.iter().cloned().chain(counts).for_each(|text| job.tell("warning", text));
+    Ok((response, sent))
 }
 
 /// Loads nothing if the future is dropped before all is sent: it alone asks for the commit.
-pub async fn send(job: Arc<Job>, connection: &Connection) -> Result<(v1::LoadResponse, Sent)> {
+async fn stream(job: Arc<Job>, connection: &Connection) -> Result<(v1::LoadResponse, Sent)> {
     let (steps, mut queued) = mpsc::channel(QUEUED_MESSAGES);
     let read = async move {
         let rows = steps.clone();
@@ -65,22 +76,31 @@ fn read(job: &Job, steps: &mpsc::Sender<Step>) -> Result<Sent> {
 
     let send = |step| steps.blocking_send(step).map_err(|_| hung_up());
     let ids = job.groups.iter().map(|group| group.id.clone());
+    let held = ids.filter(|id| job.held.contains(&id.load_id)).chain(job.continued.clone());
     send(Step::Start(v1::LoadStart {
         table: job.name.clone(),
-        actor,
+        actor: actor.clone(),
         time: options.time.clone().unwrap_or_default(),
         replace: flags.replace,
-        held: ids.filter(|id| job.held.contains(&id.load_id)).collect(),
+        held: held.collect(),
     }))?;
     let (mut files, on_read) = (set.files.iter(), job.begin("loading"));
-    let (mut sent, mut rejects) = (Sent::default(), Rejects::new(flag));
+    let (mut sent, mut rejects) = (Sent { keys: job.keys(), ..Sent::default() }, job.rejects());
     for group in job.fresh() {
         send(Step::Source(group.id.clone()))?;
         for file in files.by_ref().take(group.files.len()) {
-            file.read(&set.types, &mut rejects, &on_read, |batch| {
+            let mut send_rows = |batch: RecordBatch| {
                 sent.rows += batch.num_rows() as u64;
+                sent.keys.add(&batch);
                 send(Step::ArrowIpc(ipc::encode(&batch)?.into()))
-            })?;
+            };
+            // A pipe is one input. Once it has had events, a stray row alone in a portion loads
+            // as it would among them.
+            if job.earlier_keys.is_some() {
+                send_rows(only_column(&actor)?)?;
+            }
+            file.read(&set.types, &mut rejects, &on_read, send_rows)?;
+            sent.keys.end_input().map_err(|error| file.file.blame(error))?;
         }
     }
     // Bad rows are saved before the commit, after which the files are not read again.
@@ -93,6 +113,12 @@ fn read(job: &Job, steps: &mpsc::Sender<Step>) -> Result<Sent> {
         }
     }
     Ok(Sent { rejected_rows: rejects.rows, ..sent })
+}
+
+/// A batch without rows, which gives its column no type.
+fn only_column(name: &str) -> Result<RecordBatch> {
+    let batch = RecordBatch::try_from_iter([(name, new_empty_array(&DataType::Text.to_arrow()))]);
+    batch.map_err(|error| Error::Internal(error.to_string()))
 }
 
 fn hung_up() -> Error {

@@ -3,7 +3,9 @@
 use std::env::temp_dir;
 use std::fs::{self, File};
 use std::io::{self, BufReader, ErrorKind, Read, Seek};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use encoding_rs::Encoding;
@@ -19,6 +21,7 @@ const READ_BYTES: usize = 128 << 10;
 /// Is told how many more of a file's bytes have been read. Each pass adds up to the file's size.
 pub type OnRead<'a> = &'a dyn Fn(u64);
 
+#[derive(Clone)]
 pub struct InputFile {
     pub name: String,
     pub bytes: u64,
@@ -28,14 +31,17 @@ pub struct InputFile {
     /// A portion of a pipe has the pipe's format, and its line numbers.
     pub(crate) is_json: Option<bool>,
     pub(crate) skipped_lines: u64,
+    /// Which of its decompressed bytes are to be loaded. Both ends are between rows.
+    pub part: Range<u64>,
     origin: Origin,
 }
 
+#[derive(Clone)]
 enum Origin {
     /// Opened anew for each pass, so that a load may have more files than a process may hold open.
     Path { path: PathBuf, modified: Option<SystemTime> },
     /// Has no name on disk, so it is gone however the process ends.
-    Spool(File),
+    Spool(Arc<File>),
 }
 
 impl InputFile {
@@ -66,14 +72,21 @@ impl InputFile {
             partitions: vec![],
             is_json: None,
             skipped_lines: 0,
+            part: 0..u64::MAX,
             origin,
         })
     }
 
-    /// The bytes from the start, decompressed. Passes over one file must not overlap.
+    /// Its name without its folder. A pipe has none.
+    pub fn base_name(&self) -> String {
+        let Origin::Path { path, .. } = &self.origin else { return String::new() };
+        printable(path.file_name().unwrap_or_default().as_ref())
+    }
+
+    /// The bytes from the file's start to its part's end, decompressed. Passes must not overlap.
     pub(crate) fn reader<'a>(&self, on_read: OnRead<'a>) -> Result<Box<dyn Read + 'a>> {
         let file = Counted(self.origin.open()?, on_read);
-        Ok(decompressed(BufReader::with_capacity(READ_BYTES, file))?)
+        Ok(Box::new(decompressed(BufReader::with_capacity(READ_BYTES, file))?.take(self.part.end)))
     }
 
     pub(crate) fn lines<'a>(
@@ -88,8 +101,12 @@ impl InputFile {
 
     /// The decompressed bytes, for a format that is read from its end.
     pub(crate) fn seekable(&self) -> Result<File> {
-        let is_plain = head(self.origin.open()?, 4)? == head(self.reader(&|_| {})?, 4)?;
-        if is_plain { self.origin.open() } else { spool(self.reader(&|_| {})?)?.open() }
+        if self.is_plain()? { self.origin.open() } else { spool(self.reader(&|_| {})?)?.open() }
+    }
+
+    /// Whether it is not compressed.
+    pub(crate) fn is_plain(&self) -> Result<bool> {
+        Ok(head(self.origin.open()?, 4)? == head(self.reader(&|_| {})?, 4)?)
     }
 
     /// The digest catches any lasting change, and the time of the last write one that was undone.
@@ -100,7 +117,7 @@ impl InputFile {
     }
 
     /// Names the file in an error. If the file is being written, that is the real cause.
-    pub(crate) fn blame(&self, error: Error) -> Error {
+    pub fn blame(&self, error: Error) -> Error {
         if self.was_written() { changed() } else { error }.context(&self.name)
     }
 
@@ -149,7 +166,7 @@ fn open(path: &Path) -> Result<File> {
 
 fn spool(pipe: impl Read) -> Result<Origin> {
     let copied = tempfile::tempfile().and_then(|mut file| {
-        io::copy(&mut BufReader::with_capacity(READ_BYTES, pipe), &mut file).map(|_| file)
+        io::copy(&mut BufReader::with_capacity(READ_BYTES, pipe), &mut file).map(|_| Arc::new(file))
     });
     copied.map(Origin::Spool).map_err(|error| match Error::from(error) {
         damaged @ Error::Invalid(_) => damaged,

@@ -64,6 +64,7 @@ fn walk(folder: &Path, note: &mut impl FnMut(String)) -> Result<Vec<PathBuf>> {
 }
 
 /// A folder named `key=value`.
+#[derive(Clone)]
 pub struct Partition {
     /// The folder's name.
     pub name: String,

@@ -4,6 +4,7 @@ pub mod compression;
 pub mod file;
 pub mod folder;
 pub mod lines;
+pub mod prefix;
 
 use std::io::{self, Read};
 use std::path::Path;

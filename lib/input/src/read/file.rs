@@ -7,6 +7,7 @@ use arrow_array::RecordBatch;
 use itertools::Itertools;
 use quadrat_core::{Error, Message, Result, message, shown};
 
+use super::part::{EarlierRows, LaterRows, count_rows};
 use super::partition::FolderColumns;
 use super::rejects::Rejects;
 use crate::bytes::file::{InputFile, OnRead};
@@ -88,6 +89,16 @@ impl<'a> SurveyedFile<'a> {
         notes
     }
 
+    /// How many rows are before the part that is to be loaded.
+    fn earlier_rows(&self) -> Result<u64> {
+        match (&self.format, self.file.part.start) {
+            (FileFormat::Text(text), start @ 1..) => {
+                count_rows(&self.file.up_to(start), text, self.options)
+            }
+            _ => Ok(0),
+        }
+    }
+
     /// Fails, after the last batch, if the file is no longer the one that was digested.
     pub fn read(
         &self,
@@ -97,8 +108,11 @@ impl<'a> SurveyedFile<'a> {
         mut sink: impl FnMut(RecordBatch) -> Result<()>,
     ) -> Result<()> {
         let Self { file, options, .. } = *self;
+        let earlier = EarlierRows(self.earlier_rows().map_err(|error| file.blame(error))?.into());
         let reject = &mut |cause: Error, row: &str| {
-            if !options.has_rejects {
+            if earlier.pass() {
+                return Ok(());
+            } else if !options.has_rejects || rejects.are_fatal {
                 return Err(cause);
             }
             let (header, row) = self.folders.added_to(self.format.dialect(), row);
@@ -108,10 +122,10 @@ impl<'a> SurveyedFile<'a> {
             let mut sink = |batch| sink(FolderColumns::append(batch, &constants)?);
             match &self.format {
                 FileFormat::Text(text) => {
-                    let mut batcher = self.survey.batcher(types, sink)?;
+                    let mut rows = LaterRows(&earlier, self.survey.batcher(types, sink)?);
                     let lines = file.lines(options.text_encoding(), on_read)?;
-                    text.read(lines, options, &mut batcher, reject)?;
-                    batcher.finish()
+                    text.read(lines, options, &mut rows, reject)?;
+                    rows.1.finish()
                 }
                 FileFormat::Columnar(open) => {
                     let mut converter = Converter::new(options, types);

@@ -106,12 +106,7 @@ impl<'a> FileSet<'a> {
     pub fn notes(&self, held: &[&str]) -> Vec<Message> {
         let mut files_by_note = IndexMap::new();
         for file in &self.files {
-            // JSON may leave out any key, but a file with no actor or time likely misspells it.
-            let roles = self.options.actor.iter().chain(&self.options.time);
-            let missing = roles.filter(|name| !file.types.is_empty() && !file.types.contains(name));
-            let missing =
-                missing.map(|it| message!("no row has the key {}, so it is NULL", shown(it)));
-            for note in file.notes(&self.types).into_iter().chain(missing) {
+            for note in file.notes(&self.types) {
                 files_by_note.entry(note).or_insert((&file.file.name, 0)).1 += 1;
             }
         }
@@ -138,7 +133,7 @@ fn no_column(name: &str, purpose: Message, types: &ColumnTypes) -> Error {
     misread!("no column {} for {}{}", shown(name), purpose, hint)
 }
 
-fn listed<'a>(mut names: impl Iterator<Item = &'a str>) -> String {
+pub(super) fn listed<'a>(mut names: impl Iterator<Item = &'a str>) -> String {
     let first = names.by_ref().take(MAX_LISTED_COLUMNS).map(shown).join(", ");
     match names.count() {
         0 => first,

@@ -3,6 +3,8 @@
 pub mod digest;
 mod file;
 pub mod file_set;
+pub mod keys;
+mod part;
 mod partition;
 pub mod pipe;
 pub mod rejects;

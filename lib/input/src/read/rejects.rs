@@ -33,6 +33,8 @@ pub struct RejectFiles {
 pub struct Rejects {
     /// Spells the options that a cause names.
     spell: fn(LoadOption, Option<&str>) -> String,
+    /// A bad row fails the load, unless an earlier load of a growing file has dealt with it.
+    pub are_fatal: bool,
     pub rows: u64,
     pub first_cause: Option<String>,
     /// By CSV header; JSON has an empty one.
@@ -41,7 +43,7 @@ pub struct Rejects {
 
 impl Rejects {
     pub fn new(spell: fn(LoadOption, Option<&str>) -> String) -> Self {
-        Self { spell, rows: 0, first_cause: None, waiting: IndexMap::new() }
+        Self { spell, are_fatal: false, rows: 0, first_cause: None, waiting: IndexMap::new() }
     }
 
     pub(super) fn add(&mut self, header: &str, cause: Error, row: &str) -> Result<()> {
