@@ -17,6 +17,7 @@ use tonic_health::pb::health_client::HealthClient;
 
 use crate::flags::typed_flag;
 pub use crate::output::Format;
+use crate::output::{counted, note};
 use crate::servers::{CallerArgs, LocalArgs, LocalCluster};
 
 const DEFAULT_SERVER: &str = "http://127.0.0.1:7420";
@@ -164,6 +165,25 @@ impl Connection {
     pub async fn within(cluster: &LocalCluster) -> Result<Self> {
         let (address, dialer) = &cluster.private;
         Self::to_server(&address.to_string(), dialer).await
+    }
+
+    /// Follows a removal from `table`. A cluster in this process erases the rows now, and those
+    /// of earlier removals too. A server does so `within_seconds`, if it removed any.
+    pub async fn erase(self, table: &str, within_seconds: Option<u64>) -> Result<()> {
+        if let Some(cluster) = &self.local {
+            let erased = cluster.erase(table).await;
+            return erased.map_err(|it| {
+                it.context("the change is made, but the old rows are still on disk")
+            });
+        }
+        if let Some(seconds @ 1..) = within_seconds {
+            note(format!(
+                "note: the server erases the old rows from its store and caches within {}, if it \
+                 keeps running and no query still reads them; `quadrat clean-up` does so now",
+                counted(seconds.div_ceil(60), "minute")
+            ));
+        }
+        Ok(())
     }
 
     pub fn tables(&self) -> TableServiceClient<Link> {

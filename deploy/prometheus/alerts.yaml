@@ -112,3 +112,10 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} is behind the store, so its queries wait."
+
+      - alert: QuadratExpiryOnHold
+        expr: quadrat_expiry_on_hold > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has stopped expiring rows, since its clock may have jumped."

@@ -53,10 +53,14 @@ pub fn delete_orphans(files: Vec<DirEntry>, stored: &HashSet<String>) -> Result<
     let delete = |file: DirEntry| {
         let name = file.file_name().to_string_lossy().into_owned();
         let age = || file.metadata().ok()?.modified().ok()?.elapsed().ok();
-        if is_orphan(&name, stored)
-            || (!name.ends_with(SEGMENT_SUFFIX) && age() > Some(ABANDONED_AFTER))
-        {
-            return unless_gone(fs::remove_file(file.path()), "delete", &file.path());
+        let remove = |path: &Path| unless_gone(fs::remove_file(path), "delete", path);
+        if is_orphan(&name, stored) {
+            // A build may have just renamed its temporary file to the segment.
+            let segment = name.split_inclusive(SEGMENT_SUFFIX).next().unwrap_or(&name);
+            remove(&file.path())?;
+            remove(&file.path().with_file_name(segment))?;
+        } else if !name.ends_with(SEGMENT_SUFFIX) && age() > Some(ABANDONED_AFTER) {
+            remove(&file.path())?;
         }
         Ok(())
     };

@@ -116,6 +116,11 @@ impl ShardServer {
         self.ready.clone()
     }
 
+    /// Deletes, under any shard count, what the cache folder has of files that have left the store.
+    pub async fn sweep_cache(&self) -> Result<()> {
+        self.catalog.sweep().await
+    }
+
     /// Asks merge servers to prefer other replicas from now on.
     pub fn drain(&self) {
         self.draining.cancel();

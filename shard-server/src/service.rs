@@ -69,7 +69,7 @@ impl ShardService for ShardServer {
     }
 
     async fn sweep(&self, _: Request<SweepRequest>) -> Reply<SweepResponse> {
-        self.catalog.sweep().await.map_err(to_status)?;
+        self.sweep_cache().await.map_err(to_status)?;
         Ok(Response::new(SweepResponse {}))
     }
 }
@@ -152,11 +152,11 @@ impl ShardServer {
         let _lease = self.store.lease(&table);
         let _permit = permit_to_rewrite(std::slice::from_ref(file)).await;
         let scratch = self.catalog.builder.scratch()?;
-        let replacement = self.store.filter_file(&table, file, &filter, scratch).await?;
-        if let Some(files) = &replacement {
+        let filtered = self.store.filter_file(&table, file, &filter, scratch).await?;
+        if let Some(files) = &filtered.replacement {
             self.catalog.index_ahead(&table, files).await?;
         }
-        Ok(RewriteResponse { replacement: serde_json::to_string(&replacement).map_err(garbled)? })
+        Ok(RewriteResponse { filtered: serde_json::to_string(&filtered).map_err(garbled)? })
     }
 
     async fn table_at(&self, id: Option<Identity>, at: Option<TableVersion>) -> Result<Arc<Table>> {

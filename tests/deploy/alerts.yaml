@@ -200,3 +200,15 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: a, shard: "0"}
             exp_annotations: {summary: "a is behind the store, so its queries wait."}
+
+  - name: Only the server that doubts its clock is named
+    interval: 1m
+    input_series:
+      - {series: 'quadrat_expiry_on_hold{instance="a"}', values: 1x60}
+      - {series: 'quadrat_expiry_on_hold{instance="b"}', values: 0x60}
+    alert_rule_test:
+      - alertname: QuadratExpiryOnHold
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "a has stopped expiring rows, since its clock may have jumped."}

@@ -1,6 +1,8 @@
 //! Compaction and clean-up, and taking rows back and out.
 
 mod background;
+mod clocks;
+mod erasure;
 mod export;
 mod interrupted;
 mod removal;

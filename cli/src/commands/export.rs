@@ -1,4 +1,5 @@
 //! `export`: a table into a folder of Parquet files, which get their names only once all are whole.
+//! Like any temporary file, each is for this user alone.
 
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -7,6 +8,7 @@ use clap::Args;
 use quadrat_core::{Error, Result};
 use quadrat_proto::v1;
 use quadrat_service::from_status;
+use quadrat_store::create_private_folder;
 use serde_json::json;
 use tempfile::NamedTempFile;
 
@@ -37,7 +39,7 @@ pub async fn run(ExportArgs { table, folder, client }: ExportArgs) -> Result<()>
     let connection = client.connect_existing().await?;
     let request = v1::ExportTableRequest { table: table.clone() };
     let mut messages = reply(connection.tables().export_table(request).await)?;
-    std::fs::create_dir_all(&folder).map_err(unwritable)?;
+    create_private_folder(&folder).map_err(unwritable)?;
 
     // Each message has some bytes of one file, and the last has the summary.
     let mut files = Vec::new();
@@ -47,7 +49,7 @@ pub async fn run(ExportArgs { table, folder, client }: ExportArgs) -> Result<()>
             break summary;
         }
         if message.file as usize == files.len() {
-            files.push(unfinished_file(&folder).map_err(unwritable)?);
+            files.push(NamedTempFile::with_prefix_in(".unfinished-", &folder).map_err(unwritable)?);
         }
         let file = files.get_mut(message.file as usize).ok_or_else(cut_off)?;
         file.write_all(&message.parquet).map_err(unwritable)?;
@@ -73,11 +75,4 @@ fn is_empty(folder: &Path) -> io::Result<bool> {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(true),
         entries => Ok(entries?.next().is_none()),
     }
-}
-
-/// With the usual permissions, not a temporary file's.
-fn unfinished_file(folder: &Path) -> io::Result<NamedTempFile> {
-    tempfile::Builder::new()
-        .prefix(".unfinished-")
-        .make_in(folder, |path| std::fs::File::create_new(path))
 }

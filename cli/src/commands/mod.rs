@@ -153,7 +153,7 @@ impl Command {
             Self::Compact(args) => tables::compact(args).await,
             Self::CleanUp(client) => tables::clean_up(client).await,
             Self::Verify(args) => verify::run(args).await,
-            Self::Drop(args) => tables::drop(args).await,
+            Self::Drop(args) => remove::drop(args).await,
             Self::Status(client) => status::run(client).await,
             Self::Health(args) => health::run(args).await,
             Self::Loadtest(args) => loadtest::run(args, process).await,

@@ -1,14 +1,17 @@
-//! `loads`, `unload`, `delete` and `expire`.
+//! `loads`, `unload`, `delete`, `expire` and `drop`.
 
 use clap::Args;
-use quadrat_core::Result;
+use quadrat_core::{Result, shown};
 use quadrat_proto::v1;
 use quadrat_service::from_status;
 use serde_json::json;
 
 use super::tables::TableArgs;
 use crate::client::{ClientArgs, reply};
-use crate::output::{counted, or_null, print_outcome, print_report};
+use crate::output::{Format, counted, note, or_null, print_outcome, print_report};
+
+/// How many values that matched nothing a warning names.
+const NAMED_VALUES: usize = 20;
 
 #[derive(Args)]
 pub struct UnloadArgs {
@@ -64,31 +67,68 @@ pub async fn loads(TableArgs { table, client }: TableArgs) -> Result<()> {
 }
 
 pub async fn unload(UnloadArgs { table, load_ids, client }: UnloadArgs) -> Result<()> {
+    let connection = client.connect_existing().await?;
     let request = v1::UnloadRequest { table: table.clone(), load_ids };
-    let reply = client.call_tables(async |it| it.unload(request).await).await?;
-    print_removed(&client, &table, reply.rows, reply.version)
+    let v1::UnloadResponse { rows, version, erased_within_seconds } =
+        reply(connection.tables().unload(request).await)?;
+    let report = json!({"table": table, "rows": rows, "version": version});
+    print_outcome(client.format, &removed(rows, &table), &report)?;
+    connection.erase(&table, Some(erased_within_seconds).filter(|_| rows > 0)).await
 }
 
 pub async fn delete(DeleteArgs { table, actors, client }: DeleteArgs) -> Result<()> {
+    let connection = client.connect_existing().await?;
     let request = v1::DeleteActorsRequest { table: table.clone(), actors };
-    let reply = client.call_tables(async |it| it.delete_actors(request).await).await?;
-    print_removed(&client, &table, reply.rows, reply.version)
+    let v1::DeleteActorsResponse {
+        rows,
+        version,
+        erased_within_seconds,
+        unmatched,
+        unmatched_count,
+    } = reply(connection.tables().delete_actors(request).await)?;
+    let mut report = json!({"table": table, "rows": rows, "version": version});
+    if client.format == Format::Json {
+        (report["unmatched"], report["unmatched_count"]) =
+            (json!(unmatched), json!(unmatched_count));
+    }
+    print_outcome(client.format, &removed(rows, &table), &report)?;
+    if unmatched_count > 0 {
+        let named = Vec::from_iter(unmatched.iter().take(NAMED_VALUES).map(|value| shown(value)));
+        let others = match unmatched_count - named.len() as u64 {
+            0 => String::new(),
+            others => format!(", and {others} more"),
+        };
+        note(format!("warning: no row of `{table}` matched {}{others}", named.join(", ")));
+    }
+    connection.erase(&table, Some(erased_within_seconds).filter(|_| rows > 0)).await
 }
 
 pub async fn expire(ExpireArgs { table, after, client }: ExpireArgs) -> Result<()> {
+    let connection = client.connect_existing().await?;
     let request = v1::SetExpiryRequest { table: table.clone(), after };
-    let reply = client.call_tables(async |it| it.set_expiry(request).await).await?;
-    let (span, rows, version) = (or_null(&reply.expire_after), reply.rows, reply.version);
+    let v1::SetExpiryResponse { rows, version, expire_after, erased_within_seconds } =
+        reply(connection.tables().set_expiry(request).await)?;
+    let span = or_null(&expire_after);
     let sentence = match span {
         Some(span) => format!("`{table}` keeps rows for {span}; removed {}", counted(rows, "row")),
         None => format!("`{table}` keeps rows for ever"),
     };
     let report = json!({"table": table, "expire_after": span, "rows": rows, "version": version});
-    print_outcome(client.format, &sentence, &report)
+    print_outcome(client.format, &sentence, &report)?;
+    connection.erase(&table, Some(erased_within_seconds).filter(|_| rows > 0)).await
 }
 
-fn print_removed(client: &ClientArgs, table: &str, rows: u64, version: u64) -> Result<()> {
-    let sentence = format!("removed {} from `{table}`", counted(rows, "row"));
+pub async fn drop(TableArgs { table, client }: TableArgs) -> Result<()> {
+    let connection = client.connect_existing().await?;
+    let request = v1::DropTableRequest { table: table.clone() };
+    let v1::DropTableResponse { rows, version, erased_within_seconds } =
+        reply(connection.tables().drop_table(request).await)?;
+    let sentence = format!("dropped `{table}` and its {}", counted(rows, "row"));
     let report = json!({"table": table, "rows": rows, "version": version});
-    print_outcome(client.format, &sentence, &report)
+    print_outcome(client.format, &sentence, &report)?;
+    connection.erase(&table, Some(erased_within_seconds).filter(|_| rows > 0)).await
+}
+
+fn removed(rows: u64, table: &str) -> String {
+    format!("removed {} from `{table}`", counted(rows, "row"))
 }

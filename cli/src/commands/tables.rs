@@ -1,4 +1,4 @@
-//! `tables`, `describe`, `drop`, `compact` and `clean-up`.
+//! `tables`, `describe`, `compact` and `clean-up`.
 
 use clap::Args;
 use quadrat_core::Result;
@@ -6,7 +6,7 @@ use quadrat_proto::v1;
 use serde_json::json;
 
 use crate::client::ClientArgs;
-use crate::output::{Format, counted, or_null, print, print_outcome, print_report, records};
+use crate::output::{Format, counted, note, or_null, print, print_outcome, print_report, records};
 
 #[derive(Args)]
 pub struct TableArgs {
@@ -52,15 +52,8 @@ pub async fn describe(TableArgs { table, client }: TableArgs) -> Result<()> {
     if client.format == Format::Table && !definitions.is_empty() {
         print_report(client.format, &report, &["name", "expression"], definitions)?;
     }
+    or_null(&table.expiry_hold).inspect(|why| note(format!("warning: {why}")));
     Ok(())
-}
-
-pub async fn drop(TableArgs { table, client }: TableArgs) -> Result<()> {
-    let request = v1::DropTableRequest { table: table.clone() };
-    let dropped = client.call_tables(async |it| it.drop_table(request).await).await?;
-    let sentence = format!("dropped `{table}` and its {}", counted(dropped.rows, "row"));
-    let report = json!({"table": table, "rows": dropped.rows, "version": dropped.version});
-    print_outcome(client.format, &sentence, &report)
 }
 
 pub async fn compact(TableArgs { table, client }: TableArgs) -> Result<()> {
@@ -74,8 +67,9 @@ pub async fn compact(TableArgs { table, client }: TableArgs) -> Result<()> {
 }
 
 pub async fn clean_up(client: ClientArgs) -> Result<()> {
-    let v1::CleanUpResponse { files, bytes, waiting_files } =
+    let v1::CleanUpResponse { files, bytes, waiting_files, warnings } =
         client.call_tables(async |it| it.clean_up(v1::CleanUpRequest {}).await).await?;
+    warnings.iter().for_each(|warning| note(format!("warning: {warning}")));
     let mut sentence = format!("deleted {}", counted(files, "unused file"));
     if waiting_files > 0 {
         sentence += &format!("; kept {waiting_files} that work in progress may need");

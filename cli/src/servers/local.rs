@@ -6,9 +6,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use clap::{Args, value_parser};
-use quadrat_core::{Result, invalid};
+use quadrat_core::{Error, Result, invalid};
 use quadrat_service::{Dialer, Token};
-use quadrat_shard_server::Config;
+use quadrat_shard_server::{Config, ShardServer};
 use quadrat_store::Store;
 use tokio::sync::watch;
 
@@ -56,6 +56,7 @@ pub struct LocalCluster {
     pub private: (SocketAddr, Dialer),
     /// Every server's readiness, the merge server's last.
     ready: Vec<watch::Receiver<bool>>,
+    store: Store,
 }
 
 impl LocalCluster {
@@ -109,14 +110,30 @@ impl LocalCluster {
         }
         let addresses = listeners.addresses;
         ready.push(servers.start_merge(
-            store,
+            store.clone(),
             &shard_servers,
             resources,
             &args.limits,
             clean_up_after,
             listeners,
         )?);
-        Ok(Self { servers, addresses, private, ready })
+        Ok(Self { servers, addresses, private, ready, store })
+    }
+
+    /// Deletes every file of the store and the cache that holds rows which `table` no longer has.
+    /// It must be the last use of a cluster that serves one command.
+    pub async fn erase(&self, table: &str) -> Result<()> {
+        let shard_servers = &self.servers.shard_servers;
+        // They may be indexing the old files, and would keep a lease on them.
+        shard_servers.iter().for_each(ShardServer::stop);
+        let waiting = self.store.erase(table).await?;
+        shard_servers[0].sweep_cache().await?;
+        match waiting {
+            0 => Ok(()),
+            _ => Err(Error::Unavailable(format!(
+                "work in progress may need {waiting} of the files; run `quadrat clean-up` later"
+            ))),
+        }
     }
 
     /// Waits until every shard has indexed the store.

@@ -84,7 +84,8 @@ impl Servers {
         let cluster = Cluster::new(store.clone(), shard_servers, listeners.dialer.clone())?;
         let backend = Backend::new(store, cluster, resources, limits.unique_limits());
         let slow_query = listeners.timing.slow_query;
-        let api = Api::new(backend, limits.admission(), limits.max_loads, &metrics, slow_query)?;
+        let mut api =
+            Api::new(backend, limits.admission(), limits.max_loads, &metrics, slow_query)?;
         if let Some(age) = clean_up_after {
             api.start_upkeep(age);
         }

@@ -4,19 +4,22 @@
 //! has listed, may belong to a load in progress. So a fence is committed first: from then on no
 //! commit can list it. Leases keep the fence behind every writer that is alive, and one that
 //! stalls past its lease fails instead of losing rows.
+//!
+//! A clock may jump either way, so a commit's date alone never says that it is old. What this
+//! process has seen, by a clock that can't jump, bounds its age from below.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use quadrat_core::{Error, Result};
 
-use crate::Store;
 use crate::format::Change;
-use crate::log::micros_ago;
+use crate::log::{Log, micros_ago};
 use crate::objects::{Folder, blocking, start_version};
 use crate::table::Snapshot;
+use crate::{GRACE, Store};
 
 const CONCURRENT_DELETES: usize = 16;
 
@@ -26,6 +29,14 @@ pub struct Cleaned {
     pub bytes: u64,
     /// Files that the table doesn't list, but that are too recent or still in use.
     pub waiting: HashSet<WaitingFile>,
+}
+
+impl Cleaned {
+    fn add(&mut self, more: Self) {
+        self.files += more.files;
+        self.bytes += more.bytes;
+        self.waiting.extend(more.waiting);
+    }
 }
 
 /// A file that clean-up has yet to delete, by name.
@@ -71,16 +82,40 @@ impl FenceStep {
     }
 }
 
+/// The latest versions that this process has known of for so long.
+struct SeenVersions {
+    seen_for_age: u64,
+    seen_for_grace: u64,
+}
+
+impl Log {
+    /// Notes that the log has reached `version`.
+    fn sight(&self, version: u64, age: Duration) -> SeenVersions {
+        let mut sightings = self.sightings.lock();
+        sightings.entry(version).or_insert_with(Instant::now);
+        let seen_for = |span| {
+            sightings
+                .iter()
+                .rfind(|(_, at)| at.elapsed() >= span)
+                .map_or(0, |(version, _)| *version)
+        };
+        let seen = SeenVersions { seen_for_age: seen_for(age), seen_for_grace: seen_for(GRACE) };
+        sightings.retain(|version, _| *version >= seen.seen_for_age);
+        seen
+    }
+}
+
 impl Store {
     /// Deletes the files, of a table or of a dropped one, that have been unused for `age`. Less
-    /// than [`crate::GRACE`] loses no row, but may fail work in progress.
+    /// than [`GRACE`] loses no row, but may fail work in progress.
     pub async fn clean_up(&self, name: &str, age: Duration) -> Result<Cleaned> {
-        let (folder, cutoff) = (Folder::of(name)?, micros_ago(age));
-        let mut survey = self.survey(name, cutoff).await?;
+        let folder = Folder::of(name)?;
+        self.end_lapsed_leases(&folder).await?;
+        let mut survey = self.survey(name, age).await?;
         if let Some(step) = survey.step {
             self.log(name)?.commit(|now| Ok(step.changes(now))).await?;
             // A stray may have been committed just before the fence.
-            survey = self.survey(name, cutoff).await?;
+            survey = self.survey(name, age).await?;
         }
         let cleaned = Cleaned {
             files: survey.due.len() as u64,
@@ -90,6 +125,47 @@ impl Store {
         let deletes = stream::iter(survey.due).map(|file| self.delete(&folder, file));
         deletes.buffer_unordered(CONCURRENT_DELETES).boxed().try_collect::<()>().await?;
         Ok(cleaned)
+    }
+
+    /// Cleans up after each of `names`, and adds to `total`. If one fails, the others go on.
+    pub async fn clean_up_each(
+        &self,
+        names: &[String],
+        age: Duration,
+        total: &mut Cleaned,
+    ) -> Result<()> {
+        let mut outcome = Ok(());
+        for name in names {
+            outcome = outcome.and(self.clean_up(name, age).await.map(|cleaned| total.add(cleaned)));
+        }
+        outcome
+    }
+
+    /// Deletes whatever was removed before the call, unless work in progress still needs it.
+    pub async fn clean_up_now(&self, names: &[String]) -> Result<Cleaned> {
+        let mut total = Cleaned::default();
+        let mut outcome = self.clean_up_each(names, GRACE, &mut total).await;
+        let waited = std::mem::take(&mut total.waiting);
+        if !waited.is_empty() {
+            tokio::time::sleep(GRACE).await;
+            outcome = outcome.and(self.clean_up_each(names, GRACE, &mut total).await);
+        }
+        // Files that a stream has left since the call are not reported.
+        total.waiting.retain(|file| waited.contains(file));
+        outcome.map(|()| total)
+    }
+
+    /// The same for one table, in a process that has no work in progress. If no other process has
+    /// the store open, there is nobody to wait for. Gives how many files must stay.
+    pub async fn erase(&self, name: &str) -> Result<usize> {
+        if let Some(_sole_use) = self.local_folder.as_ref().and_then(|folder| folder.sole_use()) {
+            self.end_leases(&Folder::of(name)?, |_| true).await?;
+            // A stray at the latest version takes two steps: one to pass it, and one to fence it.
+            for _ in 0..2 {
+                self.clean_up(name, Duration::ZERO).await?;
+            }
+        }
+        Ok(self.clean_up_now(&[name.to_owned()]).await?.waiting.len())
     }
 
     /// The name of every data file that the store has, or that a table lists.
@@ -105,12 +181,9 @@ impl Store {
         Ok(names)
     }
 
-    async fn survey(&self, name: &str, cutoff: i64) -> Result<Unlisted> {
+    async fn survey(&self, name: &str, age: Duration) -> Result<Unlisted> {
         let folder = Folder::of(name)?;
         let leases = self.leases_on(name).await?;
-        for lapsed in &leases.lapsed {
-            self.objects.discard(lapsed).await;
-        }
         // Listed before the log is read, so that the log accounts for whatever was committed.
         let stored = self.stored_files(&folder).await?;
         let head = self.snapshot(name).await?;
@@ -121,32 +194,28 @@ impl Store {
             .filter(|file| !live.contains(&file.name))
             .map(|file| (file.name.clone(), file))
             .collect();
-        match unlisted.values().next_back() {
-            None => return Ok(Unlisted::default()),
-            Some(latest) if latest.start_version > head.version => {
-                tracing::warn!("`{name}` has files that are later than its log, so all stay");
-                let waiting = unlisted.into_keys().map(WaitingFile::Stray).collect();
-                return Ok(Unlisted { waiting, ..Unlisted::default() });
-            }
-            Some(_) => {}
-        }
+        let Some(latest) = unlisted.values().next_back() else { return Ok(Unlisted::default()) };
+        let is_log_short = latest.start_version > head.version;
 
         // Whoever began before this version has ended, or has a lease.
         let mut settled_version = 0;
         let (mut due, mut waiting) = (Vec::new(), HashSet::new());
         let log = self.log(name)?;
+        let (cutoff, seen) = (micros_ago(age), log.sight(head.version, age));
         let mut commits = log.back_from(head.version);
         let mut version = head.version;
         while unlisted.values().next().is_some_and(|oldest| oldest.start_version < version)
             && let Some(commit) = commits.try_next().await?
         {
-            if commit.committed_micros <= cutoff {
+            let is_old = version <= seen.seen_for_age
+                || (version <= seen.seen_for_grace && commit.committed_micros <= cutoff);
+            if is_old {
                 settled_version = settled_version.max(version);
             }
             let mut note_removed = |file: StoredFile| {
                 let listed_within = file.start_version + 1..version;
                 let is_read = leases.reading.iter().any(|read| listed_within.contains(read));
-                if commit.committed_micros <= cutoff && !is_read {
+                if is_old && !is_read {
                     due.push(file);
                 } else {
                     waiting.insert(WaitingFile::Removed(file.name));
@@ -170,6 +239,11 @@ impl Store {
             version -= 1;
         }
 
+        if is_log_short {
+            tracing::warn!("`{name}` has files that are later than its log, so its strays stay");
+            waiting.extend(unlisted.into_keys().map(WaitingFile::Stray));
+            return Ok(Unlisted { waiting, due, step: None });
+        }
         let (fenced, mut strays): (Vec<_>, _) =
             unlisted.into_values().partition(|stray| stray.start_version < head.fence);
         due.extend(fenced);
@@ -190,8 +264,8 @@ impl Store {
     async fn stored_files(&self, folder: &Folder) -> Result<Vec<StoredFile>> {
         let data = folder.data();
         let mut files = match self.local_folder.clone() {
-            Some(root) => {
-                let data = root.join(data.as_ref());
+            Some(folder) => {
+                let data = folder.root.join(data.as_ref());
                 blocking(move || Ok(interrupted_writes(data))).await?
             }
             None => Vec::new(),

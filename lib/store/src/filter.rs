@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use arrow_array::BooleanArray;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Date32Type, Float64Type, Int64Type, TimestampMicrosecondType};
+use arrow_array::{BooleanArray, RecordBatch};
 use quadrat_core::time::{DAY_MICROS, Zone, parse_date};
 use quadrat_core::{Column, DataType, Result, Value, invalid, shown};
 use serde::{Deserialize, Serialize};
@@ -65,11 +65,29 @@ impl<'a> RowFilter<'a> {
 
     /// Which rows stay. A NULL meets no condition.
     pub fn kept(&self, Tagged { rows, tags }: &Tagged) -> BooleanArray {
+        let value = self.keys(rows);
+        let meets = |row: usize| match &self.test {
+            Test::Always => true,
+            Test::Values(values) => values.binary_search(&value(row)).is_ok(),
+            Test::Below(limit) => value(row).as_i64().is_some_and(|time| time < *limit),
+        };
+        let goes = |(row, tag): (usize, &i64)| meets(row) && self.tags.contains(&(*tag as u64));
+        tags.values().iter().enumerate().map(|row| !goes(row)).collect::<Vec<_>>().into()
+    }
+
+    /// The actors of the rows that are not `kept`, if it goes by actor.
+    pub fn actors_taken(&self, rows: &RecordBatch, kept: &BooleanArray) -> Vec<Value> {
+        let Test::Values(_) = self.test else { return Vec::new() };
+        (0..kept.len()).filter(|row| !kept.value(*row)).map(self.keys(rows)).collect()
+    }
+
+    /// Reads the column that it tests, by row.
+    fn keys(&self, rows: &RecordBatch) -> impl Fn(usize) -> Value {
         let key = self
             .key
             .as_ref()
             .and_then(|key| Some((key.data_type, rows.column_by_name(&key.name)?)));
-        let value = |row: usize| match key {
+        move |row: usize| match key {
             Some((data_type, array)) if array.is_valid(row) => match data_type {
                 DataType::Integer => Value::Integer(array.as_primitive::<Int64Type>().value(row)),
                 DataType::Float => Value::Float(array.as_primitive::<Float64Type>().value(row)),
@@ -81,14 +99,7 @@ impl<'a> RowFilter<'a> {
                 }
             },
             _ => Value::Null,
-        };
-        let meets = |row: usize| match &self.test {
-            Test::Always => true,
-            Test::Values(values) => values.binary_search(&value(row)).is_ok(),
-            Test::Below(limit) => value(row).as_i64().is_some_and(|time| time < *limit),
-        };
-        let goes = |(row, tag): (usize, &i64)| meets(row) && self.tags.contains(&(*tag as u64));
-        tags.values().iter().enumerate().map(|row| !goes(row)).collect::<Vec<_>>().into()
+        }
     }
 }
 

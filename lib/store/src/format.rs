@@ -71,6 +71,10 @@ pub enum Change {
     Undefine(String),
     /// How long rows are kept, as an interval; none for ever.
     SetExpiry(Option<String>),
+    /// Expiry has accepted that this time has come.
+    AcceptTime {
+        committed_micros: i64,
+    },
     /// No load that began at an earlier version than this may commit.
     Fence(u64),
 }
@@ -80,6 +84,7 @@ impl Change {
     fn format(&self) -> u32 {
         match self {
             Self::AddLoads(loads) if loads.iter().any(|load| !load.files.is_empty()) => 2,
+            Self::AcceptTime { .. } => 2,
             Self::CreateTable { .. }
             | Self::DropTable
             | Self::SetSchema(_)

@@ -2,7 +2,7 @@
 //!
 //! Clean-up leaves alone whatever happened in the last [`GRACE`], so quick work says nothing.
 //! Work that goes on writes an empty file, and renews it until it ends. If its server dies, the
-//! lease lapses.
+//! lease lapses, and clean-up deletes it.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -13,7 +13,7 @@ use quadrat_core::Result;
 use tokio::sync::oneshot;
 use uuid::Uuid;
 
-use crate::log::micros_ago;
+use crate::log::{micros_ago, now_micros};
 use crate::objects::{Folder, Objects, start_version};
 use crate::{DataFile, Store, Table};
 
@@ -41,7 +41,6 @@ pub struct Leases {
     pub reading: Vec<u64>,
     /// The versions at which the writers began.
     pub writing: Vec<u64>,
-    pub(crate) lapsed: Vec<Path>,
     /// Those renewed so lately that they count as claims.
     fresh: Vec<Path>,
 }
@@ -97,7 +96,7 @@ impl Store {
     }
 
     pub async fn leases_on(&self, name: &str) -> Result<Leases> {
-        let (mut leases, lapsed_before) = (Leases::default(), micros_ago(LAPSE_AFTER));
+        let mut leases = Leases::default();
         let listed = self.objects.list(&Folder::of(name)?.leases()).await?;
         for ObjectMeta { location, last_modified, .. } in listed {
             let Some(version) = location.filename().and_then(start_version) else { continue };
@@ -105,14 +104,39 @@ impl Store {
                 leases.fresh.push(location.clone());
             }
             match location.extension() {
-                _ if last_modified.timestamp_micros() < lapsed_before => {
-                    leases.lapsed.push(location);
-                }
                 Some(READING) => leases.reading.push(version),
                 _ => leases.writing.push(version),
             }
         }
         Ok(leases)
+    }
+
+    /// Deletes the leases of servers that have died. A lease's date proves nothing, since a clock
+    /// may have jumped either way, so one that is far off is watched for a renewal first.
+    pub(crate) async fn end_lapsed_leases(&self, folder: &Folder) -> Result<()> {
+        let mut suspects = self.objects.list(&folder.leases()).await?;
+        suspects.retain(|lease| {
+            let off_micros = now_micros().abs_diff(lease.last_modified.timestamp_micros());
+            Duration::from_micros(off_micros) > LAPSE_AFTER
+        });
+        if suspects.is_empty() {
+            return Ok(());
+        }
+        tokio::time::sleep(2 * RENEW_EVERY).await;
+        self.end_leases(folder, |lease| suspects.contains(lease)).await
+    }
+
+    pub(crate) async fn end_leases(
+        &self,
+        folder: &Folder,
+        is_dead: impl Fn(&ObjectMeta) -> bool,
+    ) -> Result<()> {
+        for lease in self.objects.list(&folder.leases()).await? {
+            if is_dead(&lease) && lease.location.filename().and_then(start_version).is_some() {
+                self.objects.discard(&lease.location).await;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use bytes::Bytes;
 use futures::future::try_join_all;
@@ -50,12 +50,14 @@ pub struct Log {
     reading: tokio::sync::Mutex<()>,
     /// Held to commit, so that a server never races itself.
     committing: tokio::sync::Mutex<()>,
+    /// When clean-up first saw some recent versions.
+    pub sightings: Mutex<BTreeMap<u64, Instant>>,
 }
 
 impl Log {
     pub fn new(objects: Objects, folder: Folder) -> Self {
-        let (snapshots, reading, committing) = Default::default();
-        Self { objects, folder, snapshots, reading, committing }
+        let (snapshots, reading, committing, sightings) = Default::default();
+        Self { objects, folder, snapshots, reading, committing, sightings }
     }
 
     /// A snapshot with every commit that was acknowledged before the call.

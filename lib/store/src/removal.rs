@@ -9,9 +9,10 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
-use quadrat_core::time::{DAY_MICROS, Interval, Zone};
+use quadrat_core::time::Interval;
 use quadrat_core::{Error, Result, invalid, shown};
 
+use crate::expiry::cutoff;
 use crate::filter::Condition;
 use crate::format::Change;
 use crate::log::now_micros;
@@ -21,18 +22,18 @@ use crate::{DataFile, Filter, Load, Store, Table};
 
 const MAX_ROUNDS: usize = 100;
 const CONCURRENT_REWRITES: usize = 4;
-/// Rows may outlast their expiry by this share of it, so that no file is rewritten for a few.
-const OVERDUE_SHARE: i64 = 10;
-const MAX_OVERDUE_MICROS: i64 = DAY_MICROS;
 
 pub enum Removal {
     /// By load id. It frees the ids.
     Loads(Vec<String>),
     Actors(Vec<String>),
-    /// Sets how long rows are kept, and removes those that are older.
+    /// Sets how long rows are kept, and removes those that are older. It takes the clock's word.
     SetExpiry(Option<Interval>),
-    /// Removes the rows that are older than the table's expiry.
-    Expired,
+    /// Removes the rows that are older than the table's expiry at this time, which it may record.
+    Expired {
+        now_micros: i64,
+        accepts_time: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -134,6 +135,8 @@ struct RunningRemoval {
     /// The loads whose rows may go.
     tags: HashSet<u64>,
     condition: Condition,
+    /// The clock is read once, so that the time that was checked is the one that is used.
+    now_micros: i64,
     /// By the name of the file replaced.
     done: HashMap<String, Replacement>,
     /// True while an entry that lists the new files may be in the log.
@@ -143,7 +146,12 @@ struct RunningRemoval {
 impl RunningRemoval {
     fn new(table: Arc<Table>, removal: Removal) -> Result<Self> {
         let mut loads = Vec::new();
-        let before = |expiry: Option<Interval>| expiry.and_then(cutoff).map(Condition::Before);
+        let now = if let Removal::Expired { now_micros, .. } = removal {
+            now_micros
+        } else {
+            now_micros()
+        };
+        let before = |expiry: Option<Interval>| cutoff(expiry?, now).map(Condition::Before);
         let condition = match &removal {
             Removal::Loads(ids) => {
                 let mut seen = HashSet::new();
@@ -163,7 +171,7 @@ impl RunningRemoval {
                 expiry.map(|expiry| check_expiry(&table, expiry)).transpose()?;
                 before(*expiry)
             }
-            Removal::Expired => before(table.expiry_interval()),
+            Removal::Expired { .. } => before(table.expiry_interval()),
         };
         let tags = match &condition {
             None => HashSet::new(),
@@ -171,7 +179,16 @@ impl RunningRemoval {
             Some(_) => table.loads.iter().map(|load| load.tag).collect(),
         };
         let (condition, done) = (condition.unwrap_or(Condition::Always), HashMap::new());
-        Ok(Self { began: table, removal, loads, tags, condition, done, may_be_committed: false })
+        Ok(Self {
+            began: table,
+            removal,
+            loads,
+            tags,
+            condition,
+            now_micros: now,
+            done,
+            may_be_committed: false,
+        })
     }
 
     /// The table, if the removal still makes sense.
@@ -181,7 +198,7 @@ impl RunningRemoval {
         if let Some(gone) = self.loads.iter().find(|it| table.loads.get(&it.id) != Some(it)) {
             return Err(no_load(table, &gone.id));
         }
-        if matches!(self.removal, Removal::Expired) && table.expiry != self.began.expiry {
+        if matches!(self.removal, Removal::Expired { .. }) && table.expiry != self.began.expiry {
             return Err(Error::Conflict(format!("the expiry of `{}` changed", table.name)));
         }
         Ok(table)
@@ -221,6 +238,12 @@ impl RunningRemoval {
         {
             changes.push(Change::SetExpiry(expiry.map(|expiry| expiry.to_string())));
         }
+        if matches!(
+            self.removal,
+            Removal::SetExpiry(Some(_)) | Removal::Expired { accepts_time: true, .. }
+        ) {
+            changes.push(Change::AcceptTime { committed_micros: self.now_micros });
+        }
         (changes, rows)
     }
 
@@ -251,24 +274,6 @@ fn check_expiry(table: &Table, expiry: Interval) -> Result<()> {
         )));
     }
     Ok(())
-}
-
-/// Earlier rows have expired. `None` if that is before the calendar begins.
-fn cutoff(expiry: Interval) -> Option<i64> {
-    expiry.negated().add_to(now_micros(), &Zone::utc())
-}
-
-impl Table {
-    fn expiry_interval(&self) -> Option<Interval> {
-        self.expiry.as_ref()?.parse().ok()
-    }
-
-    /// Whether some row expired long enough ago to be worth a [`Removal::Expired`].
-    pub fn is_overdue(&self) -> bool {
-        let Some(cutoff) = self.expiry_interval().and_then(cutoff) else { return false };
-        let slack = ((now_micros() - cutoff) / OVERDUE_SHARE).min(MAX_OVERDUE_MICROS);
-        self.time_range().is_some_and(|times| *times.start() < self.time_of(cutoff - slack))
-    }
 }
 
 fn no_load(table: &Table, id: &str) -> Error {

@@ -2,7 +2,7 @@
 //!
 //! Every row keeps its load's tag. Nothing here commits.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::future::ready;
 use std::path::Path;
 use std::sync::Arc;
@@ -11,12 +11,23 @@ use arrow_array::cast::AsArray;
 use arrow_select::filter::{filter, filter_record_batch};
 use futures::TryStreamExt;
 use quadrat_core::{Column, Error, Result};
+use serde::{Deserialize, Serialize};
 
 use crate::columns::fold;
 use crate::filter::RowFilter;
 use crate::reader::Tagged;
 use crate::writer::Tags;
-use crate::{DataFile, FileWriter, Filter, NewFile, Store, Table, Unreported};
+use crate::{
+    Condition, DataFile, FileWriter, Filter, NewFile, Replacement, Store, Table, Unreported,
+};
+
+/// What a filter made of one file. It travels between servers, and is never stored.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Filtered {
+    pub replacement: Replacement,
+    /// Those of the filter's actors that had rows in it.
+    pub actors: Vec<String>,
+}
 
 impl Store {
     /// The rows of `inputs`, which have the same slots, in as few files as can hold them.
@@ -39,31 +50,40 @@ impl Store {
         output.finish().await
     }
 
-    /// The files that hold the rows which `unwanted` leaves of `file`. `None` if it leaves them all.
+    /// Writes the rows which `unwanted` leaves of `file`, unless it leaves them all.
     pub async fn filter_file(
         &self,
         table: &Table,
         file: &Arc<DataFile>,
         unwanted: &Filter,
         scratch: &Path,
-    ) -> Result<Option<Vec<DataFile>>> {
+    ) -> Result<Filtered> {
         let row_filter = RowFilter::new(unwanted, table)?;
         let fetched = self.fetch(&table.name, file, scratch).await?;
         let loses_rows = |keys: Tagged| ready(row_filter.kept(&keys).false_count() > 0);
         if !fetched.read(row_filter.key.as_slice())?.try_any(loses_rows).await? {
-            return Ok(None);
+            return Ok(Filtered::default());
         }
 
         let mut output = RewrittenFiles::new(self, table, std::slice::from_ref(file))?;
         let mut reader = fetched.read(&output.columns)?;
+        let mut taken = BTreeSet::new();
         let fault = |error| Error::Internal(format!("can't filter rows: {error}"));
         while let Some(batch) = reader.try_next().await? {
             let kept = row_filter.kept(&batch);
+            taken.extend(row_filter.actors_taken(&batch.rows, &kept));
             let rows = filter_record_batch(&batch.rows, &kept).map_err(fault)?;
             let tags = filter(&batch.tags, &kept).map_err(fault)?.as_primitive().clone();
             output.write(Tagged { rows, tags }).await?;
         }
-        output.finish().await.map(Some)
+        let named =
+            if let Condition::ActorIn(texts) = &unwanted.condition { &texts[..] } else { &[] };
+        let was_taken = |text: &&String| {
+            let values = table.actors(std::slice::from_ref(text));
+            values.is_ok_and(|values| values.iter().any(|value| taken.contains(value)))
+        };
+        let actors = named.iter().filter(was_taken).cloned().collect();
+        Ok(Filtered { replacement: Some(output.finish().await?), actors })
     }
 }
 

@@ -11,9 +11,10 @@ use tokio::io::{AsyncWrite, AsyncWriteExt};
 use uuid::Uuid;
 use xxhash_rust::xxh3::Xxh3Default;
 
+use crate::folder::LocalFolder;
 use crate::format::{Change, Identity, damaged, hex, seal, unseal};
 use crate::log::Log;
-use crate::objects::{Folder, IDENTITY, Objects, TABLES, is_folder};
+use crate::objects::{Folder, IDENTITY, Objects, TABLES, blocking, is_folder};
 use crate::table::Snapshot;
 use crate::writer::Tags;
 use crate::{Credentials, DataFile, FileWriter, NewFile, Table};
@@ -27,7 +28,7 @@ const CONCURRENT_PARTS: usize = 4;
 pub struct Store {
     pub(crate) objects: Objects,
     /// Where it is, if it is a folder.
-    pub(crate) local_folder: Option<Arc<std::path::Path>>,
+    pub(crate) local_folder: Option<Arc<LocalFolder>>,
     id: Arc<str>,
     logs: Arc<DashMap<Folder, Arc<Log>>>,
 }
@@ -48,11 +49,13 @@ impl Store {
             waiting.check_conditional_puts(&IDENTITY.into(), identity).await?;
             return Ok(Self { objects, ..store });
         }
-        tokio::fs::create_dir_all(url).await.map_err(|error| {
+        LocalFolder::create(url.as_ref()).map_err(|error| {
             Error::from(error).context(format_args!("can't use `{url}` as the store"))
         })?;
         let (store, _) = Self::identified(Objects::at(url, credentials)?).await?;
-        Ok(Self { local_folder: Some(std::path::Path::new(url).into()), ..store })
+        let root = url.into();
+        let folder = blocking(move || Ok(LocalFolder::open(root))).await?;
+        Ok(Self { local_folder: Some(folder.into()), ..store })
     }
 
     /// Also gives the record that holds the id.

@@ -29,6 +29,8 @@ pub struct Table {
     pub definitions: BTreeMap<String, String>,
     /// How long rows are kept, as an interval.
     pub expiry: Option<String>,
+    /// The time that expiry last accepted.
+    pub(crate) accepted_micros: Option<i64>,
     sums: FileSums,
 }
 
@@ -166,6 +168,9 @@ impl Snapshot {
                 Change::AddFiles(table.files.clone()),
                 Change::SetExpiry(table.expiry.clone()),
             ]);
+            changes.extend(
+                table.accepted_micros.map(|at| Change::AcceptTime { committed_micros: at }),
+            );
             let definitions = table.definitions.clone().into_iter();
             changes
                 .extend(definitions.map(|(name, expression)| Change::Define { name, expression }));
@@ -221,6 +226,9 @@ impl Snapshot {
                 removed.ok_or("it removes an unknown named expression")?;
             }
             Change::SetExpiry(expiry) => self.table_mut()?.expiry = expiry,
+            Change::AcceptTime { committed_micros } => {
+                self.table_mut()?.accepted_micros = Some(committed_micros);
+            }
             Change::Fence(version) => self.fence = self.fence.max(version),
         }
         Ok(())

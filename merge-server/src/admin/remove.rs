@@ -1,15 +1,16 @@
 //! Taking rows out. The store decides which files must be rewritten, and commits; the shard that
 //! owns a file's first slot rewrites it, so that the new one is indexed before any query needs it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use quadrat_core::expr::Vector;
 use quadrat_core::time::Interval;
 use quadrat_core::{DataType, Error, Result, Value, invalid};
 use quadrat_proto::internal::RewriteRequest;
 use quadrat_sketch::shard_of;
-use quadrat_store::{DataFile, Filter, Removal, Removed, Replacement, Table};
+use quadrat_store::{DataFile, Filter, Filtered, Removal, Removed, Table};
 
 use crate::Backend;
 use crate::cluster::{ShardSet, Terms, version_of};
@@ -23,11 +24,20 @@ pub async fn unload(backend: &Backend, table: &str, load_ids: Vec<String>) -> Re
     remove(backend, backend.store.table(table).await?, Removal::Loads(load_ids)).await
 }
 
-pub async fn delete_actors(backend: &Backend, table: &str, actors: Vec<String>) -> Result<Removed> {
+/// Also gives those of `actors` that had no row.
+pub async fn delete_actors(
+    backend: &Backend,
+    table: &str,
+    mut actors: Vec<String>,
+) -> Result<(Removed, Vec<String>)> {
     if !(1..=MAX_ACTORS).contains(&actors.len()) {
         return Err(invalid!("name from 1 to {MAX_ACTORS} actors, not {}", actors.len()));
     }
-    remove(backend, backend.store.table(table).await?, Removal::Actors(actors)).await
+    let table = backend.store.table(table).await?;
+    let (removed, mut seen) =
+        remove_noting_actors(backend, table, Removal::Actors(actors.clone())).await?;
+    actors.retain(|actor| seen.insert(actor.clone()));
+    Ok((removed, actors))
 }
 
 /// `after` is an interval, or `never`. Also gives the interval as it was understood.
@@ -46,20 +56,33 @@ pub async fn set_expiry(
 }
 
 pub async fn remove(backend: &Backend, table: Arc<Table>, removal: Removal) -> Result<Removed> {
+    Ok(remove_noting_actors(backend, table, removal).await?.0)
+}
+
+/// Also gives the actors that the removal named and found.
+async fn remove_noting_actors(
+    backend: &Backend,
+    table: Arc<Table>,
+    removal: Removal,
+) -> Result<(Removed, HashSet<String>)> {
     // Values that don't fit the table are the store's to refuse.
     let actors = match &removal {
         Removal::Actors(texts) => table.actors(texts).ok(),
         _ => None,
     };
     let slots = &actors.map(|actors| BTreeSet::from_iter(actors.iter().map(slot_of)));
+    let found = &Mutex::new(HashSet::new());
     let rewrite = |table: Arc<Table>, file: Arc<DataFile>, filter: Filter| async move {
         if slots.as_ref().is_some_and(|slots| slots.range(file.slots.clone()).next().is_none()) {
             return Ok(None);
         }
         let rewrite = |shard_set| rewrite_on(shard_set, &table, &file, &filter);
-        backend.cluster.on_shard_set(Terms::default(), rewrite).await
+        let filtered = backend.cluster.on_shard_set(Terms::default(), rewrite).await?;
+        found.lock().extend(filtered.actors);
+        Ok(filtered.replacement)
     };
-    backend.store.remove(table, removal, rewrite).await
+    let removed = backend.store.remove(table, removal, rewrite).await?;
+    Ok((removed, std::mem::take(&mut *found.lock())))
 }
 
 async fn rewrite_on(
@@ -67,7 +90,7 @@ async fn rewrite_on(
     table: &Table,
     file: &DataFile,
     filter: &Filter,
-) -> Result<Replacement> {
+) -> Result<Filtered> {
     let garbled = |error: serde_json::Error| Error::Internal(error.to_string());
     let request = RewriteRequest {
         identity: None,
@@ -82,7 +105,7 @@ async fn rewrite_on(
         async move { client.max_decoding_message_size(usize::MAX).rewrite(request).await }
     });
     let reply = reply.await?;
-    serde_json::from_str(&reply.get_ref().replacement).map_err(garbled)
+    serde_json::from_str(&reply.get_ref().filtered).map_err(garbled)
 }
 
 fn slot_of(actor: &Value) -> u32 {

@@ -14,16 +14,14 @@ use tokio::sync::Mutex;
 use tokio::time::timeout;
 use tonic::Streaming;
 
-use super::table_views;
-use crate::ingest::{IncomingSource, LoadSettings, Loader, SourceFormat};
+use super::{Api, table_views};
+use crate::ingest::{IncomingSource, LoadSettings, SourceFormat};
 
 /// How long a client may send nothing.
 const MAX_SILENCE: Duration = Duration::from_secs(3600);
 
-pub async fn load(
-    loader: &Loader,
-    requests: Streaming<v1::LoadRequest>,
-) -> Result<v1::LoadResponse> {
+pub async fn load(api: &Api, requests: Streaming<v1::LoadRequest>) -> Result<v1::LoadResponse> {
+    let loader = &api.loader;
     let permit = loader.admit()?;
     let mut steps = LoadSteps { requests, put_back: None };
     let Step::Start(start) = steps.next().await? else {
@@ -48,6 +46,7 @@ pub async fn load(
         version: receipt.version,
         load_ids: receipt.load_ids,
         skipped_load_ids: receipt.skipped_load_ids,
+        erased_within_seconds: if start.replace { api.after_removal() } else { 0 },
     })
 }
 

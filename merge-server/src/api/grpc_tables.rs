@@ -14,6 +14,8 @@ use crate::admin::{define, export, list, remove, upkeep};
 
 /// With the longest ids and names, so many fit a stock client's 4 MiB.
 const LOADS_PER_PAGE: usize = 500;
+/// So that the reply to the largest delete fits that too.
+const MAX_UNMATCHED: usize = 1000;
 
 type Reply<T> = Result<Response<T>, Status>;
 
@@ -23,7 +25,7 @@ impl TableService for Api {
     type ExportTableStream = BoxStream<'static, Result<ExportTableResponse, Status>>;
 
     async fn load(&self, request: Request<Streaming<LoadRequest>>) -> Reply<LoadResponse> {
-        reply(grpc_load::load(&self.loader, request.into_inner()).await)
+        reply(grpc_load::load(self, request.into_inner()).await)
     }
 
     async fn find_loads(&self, request: Request<FindLoadsRequest>) -> Reply<FindLoadsResponse> {
@@ -64,7 +66,11 @@ impl TableService for Api {
 
     async fn drop_table(&self, request: Request<DropTableRequest>) -> Reply<DropTableResponse> {
         let dropped = self.backend.store.drop_table(&request.get_ref().table).await;
-        reply(dropped.map(|it| DropTableResponse { version: it.version + 1, rows: it.rows() }))
+        reply(dropped.map(|it| DropTableResponse {
+            version: it.version + 1,
+            rows: it.rows(),
+            erased_within_seconds: self.after_removal(),
+        }))
     }
 
     async fn list_loads(&self, request: Request<ListLoadsRequest>) -> Reply<Self::ListLoadsStream> {
@@ -77,7 +83,11 @@ impl TableService for Api {
     async fn unload(&self, request: Request<UnloadRequest>) -> Reply<UnloadResponse> {
         let UnloadRequest { table, load_ids } = request.into_inner();
         let removed = remove::unload(&self.backend, &table, load_ids).await;
-        reply(removed.map(|Removed { rows, version }| UnloadResponse { rows, version }))
+        reply(removed.map(|Removed { rows, version }| UnloadResponse {
+            rows,
+            version,
+            erased_within_seconds: self.after_removal(),
+        }))
     }
 
     async fn delete_actors(
@@ -85,8 +95,15 @@ impl TableService for Api {
         request: Request<DeleteActorsRequest>,
     ) -> Reply<DeleteActorsResponse> {
         let DeleteActorsRequest { table, actors } = request.into_inner();
-        let removed = remove::delete_actors(&self.backend, &table, actors).await;
-        reply(removed.map(|Removed { rows, version }| DeleteActorsResponse { rows, version }))
+        let (Removed { rows, version }, unmatched) =
+            remove::delete_actors(&self.backend, &table, actors).await.map_err(to_status)?;
+        Ok(Response::new(DeleteActorsResponse {
+            rows,
+            version,
+            erased_within_seconds: self.after_removal(),
+            unmatched_count: unmatched.len() as u64,
+            unmatched: unmatched.into_iter().take(MAX_UNMATCHED).collect(),
+        }))
     }
 
     async fn set_expiry(&self, request: Request<SetExpiryRequest>) -> Reply<SetExpiryResponse> {
@@ -94,7 +111,8 @@ impl TableService for Api {
         let (Removed { rows, version }, expiry) =
             remove::set_expiry(&self.backend, &table, &after).await.map_err(to_status)?;
         let expire_after = expiry.map(|expiry| expiry.to_string()).unwrap_or_default();
-        Ok(Response::new(SetExpiryResponse { rows, version, expire_after }))
+        let erased_within_seconds = self.after_removal();
+        Ok(Response::new(SetExpiryResponse { rows, version, expire_after, erased_within_seconds }))
     }
 
     async fn export_table(
@@ -124,10 +142,12 @@ impl TableService for Api {
     }
 
     async fn clean_up(&self, _: Request<CleanUpRequest>) -> Reply<CleanUpResponse> {
-        let cleaned = upkeep::clean_up(&self.backend).await.map_err(to_status)?;
+        self.monitor.forget_values();
+        let (cleaned, holds) = upkeep::clean_up(&self.backend).await.map_err(to_status)?;
         let (files, bytes, waiting_files) =
             (cleaned.files, cleaned.bytes, cleaned.waiting.len() as u64);
-        Ok(Response::new(CleanUpResponse { files, bytes, waiting_files }))
+        let warnings = holds.into_values().collect();
+        Ok(Response::new(CleanUpResponse { files, bytes, waiting_files, warnings }))
     }
 
     async fn get_status(&self, _: Request<GetStatusRequest>) -> Reply<GetStatusResponse> {

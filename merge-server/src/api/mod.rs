@@ -32,6 +32,7 @@ pub use self::admission::Admission;
 use self::monitor::Monitor;
 use crate::Backend;
 use crate::admin::export::MAX_EXPORTS;
+use crate::admin::upkeep;
 use crate::ingest::Loader;
 use crate::query::{self, Parameters, QueryInput};
 
@@ -45,6 +46,8 @@ pub struct Api {
     loader: Arc<Loader>,
     export_permits: Arc<Semaphore>,
     monitor: Arc<Monitor>,
+    /// How soon removed rows are erased. 0 without upkeep in the background.
+    erased_within_seconds: u64,
 }
 
 impl Api {
@@ -64,12 +67,19 @@ impl Api {
         let monitor = Arc::new(Monitor::new(metrics, slow_query)?);
         let watched = (backend.clone(), admission.clone());
         metrics.watch(move || monitor::readings(watched.0.clone(), watched.1.clone()));
-        Ok(Self { backend, admission, loader, export_permits, monitor })
+        Ok(Self { backend, admission, loader, export_permits, monitor, erased_within_seconds: 0 })
     }
 
     /// Expires rows in the background, and deletes files that have been unused for `age`.
-    pub fn start_upkeep(&self, age: Duration) {
-        crate::admin::upkeep::start(&self.backend, age);
+    pub fn start_upkeep(&mut self, age: Duration) {
+        upkeep::start(&self.backend, age);
+        self.erased_within_seconds = (age + upkeep::ERASING_DELAY).as_secs();
+    }
+
+    /// Follows a removal: the slow queries may quote its rows. Gives how soon those are erased.
+    fn after_removal(&self) -> u64 {
+        self.monitor.forget_values();
+        self.erased_within_seconds
     }
 
     pub fn grpc_routes(&self) -> Result<Routes> {

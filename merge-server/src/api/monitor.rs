@@ -13,6 +13,7 @@ use quadrat_core::result::QueryResult;
 use quadrat_core::{Error, Result};
 use quadrat_service::serve::{LATENCY_BUCKETS_SECONDS, MetricValue, Metrics};
 use quadrat_service::{Trace, code_name};
+use quadrat_sql::parse::without_values;
 use serde::Serialize;
 use serde_json::json;
 use tracing::Span;
@@ -48,7 +49,7 @@ pub struct Monitor {
     slow_queries: Mutex<VecDeque<SlowQuery>>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 struct SlowQuery {
     /// When it ended.
     time: String,
@@ -59,6 +60,16 @@ struct SlowQuery {
     rows_scanned: Option<u64>,
     code: &'static str,
     error: Option<String>,
+}
+
+impl SlowQuery {
+    /// The message of an error that the query or a row caused may quote a value too.
+    fn forget_values(&mut self) {
+        self.sql = without_values(&self.sql);
+        if self.code == "invalid_argument" {
+            self.error = Some("the message is left out, since it may quote a value".into());
+        }
+    }
 }
 
 impl Monitor {
@@ -80,6 +91,11 @@ impl Monitor {
             threshold,
             slow_queries: Mutex::default(),
         })
+    }
+
+    /// Takes the values out of the slow queries so far.
+    pub(super) fn forget_values(&self) {
+        self.slow_queries.lock().iter_mut().for_each(SlowQuery::forget_values);
     }
 
     pub(super) fn begin<'a>(&'a self, sql: &'a str) -> TrackedQuery<'a> {
@@ -143,7 +159,10 @@ impl Drop for TrackedQuery<'_> {
             code,
             error: outcome.err().map(|error| shortened(&error.to_string())),
         };
-        let SlowQuery { sql, elapsed_ms, queued_ms, rows_scanned, error, .. } = &query;
+        // A log is kept for long, and read by people who have no token.
+        let mut logged = query.clone();
+        logged.forget_values();
+        let SlowQuery { sql, elapsed_ms, queued_ms, rows_scanned, error, .. } = &logged;
         self.span.in_scope(|| {
             tracing::warn!(sql, elapsed_ms, queued_ms, rows_scanned, code, error, "slow query");
         });
@@ -172,13 +191,16 @@ pub fn routes() -> Router<Api> {
     Router::new().route("/v1/slow-queries", get(list))
 }
 
-/// How the queue and the cluster stand.
+/// How the queue, the cluster and expiry stand.
 pub(super) async fn readings(backend: Arc<Backend>, admission: Arc<Admission>) -> Vec<MetricValue> {
     let (running, queued, limit) = admission.load();
-    let queue = [
+    let tables = backend.store.tables_last_seen();
+    let on_hold = tables.iter().filter(|table| table.expiry_hold().is_some()).count() as u32;
+    let gauges = [
         ("quadrat_queries_running", "Queries that are running.", running),
         ("quadrat_queries_queued", "Queries that are waiting their turn.", queued),
         ("quadrat_queries_queue_limit", "How many queries may wait.", limit),
+        ("quadrat_expiry_on_hold", "Tables whose expiry doubts the clock.", on_hold),
     ];
     let counts = backend.cluster.counts();
     let totals = [
@@ -190,7 +212,7 @@ pub(super) async fn readings(backend: Arc<Backend>, admission: Arc<Admission>) -
         MetricValue::gauge("quadrat_shard_replicas", "Ready servers.", ready.into()).of_shard(shard)
     });
     replicas
-        .chain(queue.map(|(name, help, value)| MetricValue::gauge(name, help, value.into())))
+        .chain(gauges.map(|(name, help, value)| MetricValue::gauge(name, help, value.into())))
         .chain(totals.map(|(name, help, total)| MetricValue::counter(name, help, total)))
         .collect()
 }

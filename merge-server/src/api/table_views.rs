@@ -40,6 +40,7 @@ pub fn table(table: &Table) -> v1::Table {
         first_time,
         last_time,
         empty_columns: empty.map(|column| column.name.clone()).collect(),
+        expiry_hold: table.expiry_hold().unwrap_or_default(),
         expire_after: table.expiry.clone().unwrap_or_default(),
     }
 }

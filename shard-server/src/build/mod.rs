@@ -15,7 +15,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use quadrat_core::{Error, Result};
-use quadrat_store::{DataFile, Store, Table};
+use quadrat_store::{DataFile, Store, Table, create_private_folder};
 use tempfile::NamedTempFile;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
@@ -99,7 +99,7 @@ impl Builder {
     /// A folder for temporary files.
     pub fn scratch(&self) -> Result<&Path> {
         // The cache may be deleted at any time.
-        std::fs::create_dir_all(&self.folder).map_err(|error| self.unwritable(error))?;
+        create_private_folder(&self.folder).map_err(|error| self.unwritable(error))?;
         Ok(&self.folder)
     }
 

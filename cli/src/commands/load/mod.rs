@@ -62,6 +62,7 @@ pub struct Loaded {
     pub rows: u64,
     version: u64,
     already_loaded: bool,
+    erased_within_seconds: u64,
     /// What `--format json` prints.
     report: serde_json::Value,
 }
@@ -85,8 +86,14 @@ pub async fn run(args: LoadArgs, stop: &CancellationToken) -> Result<()> {
         return dry_run::run(&client, &table, &files, &options).await.map_err(with_flags);
     }
     let connection = client.connect().await?;
-    let Loaded { rows, version, already_loaded, report } =
-        load_files(&connection, &table, &files, &options, progress_bar()).await?;
+    let loaded = load_files(&connection, &table, &files, &options, progress_bar()).await?;
+    let within_seconds = Some(loaded.erased_within_seconds);
+    print_loaded(&client, &table, loaded)?;
+    if replace { connection.erase(&table, within_seconds).await } else { Ok(()) }
+}
+
+fn print_loaded(client: &ClientArgs, table: &str, loaded: Loaded) -> Result<()> {
+    let Loaded { rows, version, already_loaded, report, .. } = loaded;
     if client.format == Format::Table {
         return print(&match already_loaded {
             true => format!("nothing new for `{table}`, which is at version {version}\n"),
@@ -114,7 +121,7 @@ pub async fn load_files(
     } else {
         send::send(job.clone(), connection).await.map_err(with_flags)?
     };
-    let v1::LoadResponse { rows, version, already_loaded, .. } = response;
+    let v1::LoadResponse { rows, version, already_loaded, erased_within_seconds, .. } = response;
     let report = json!({
         "table": table,
         "rows": rows,
@@ -126,7 +133,7 @@ pub async fn load_files(
         "reject_files": sent.reject_files,
         "warnings": job.notes.texts(),
     });
-    Ok(Loaded { rows, version, already_loaded, report })
+    Ok(Loaded { rows, version, already_loaded, erased_within_seconds, report })
 }
 
 fn with_flags(error: Error) -> Error {

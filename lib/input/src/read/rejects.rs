@@ -145,6 +145,10 @@ impl RejectFiles {
     }
 }
 
+/// A new file is for this user alone, as the table's rows are.
 fn open(path: &Path) -> io::Result<File> {
-    File::options().append(true).create(true).open(path)
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.append(true).create(true).open(path)
 }

@@ -6,6 +6,7 @@
 mod clauses;
 mod dialect;
 mod expressions;
+mod mask;
 mod syntax;
 
 use quadrat_core::expr::MAX_DEPTH;
@@ -18,6 +19,7 @@ use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 pub use clauses::check_terms;
 use dialect::Quadrat;
 use expressions::Lowering;
+pub use mask::without_values;
 pub use syntax::{Call, Label, OrderTerm, Output, Statement, Syntax};
 
 pub const MAX_SQL_BYTES: usize = 1 << 20;

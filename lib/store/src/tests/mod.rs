@@ -1,5 +1,6 @@
 //! What the store's tests share.
 
+mod clocks;
 mod commits;
 mod definitions;
 mod faulty;

@@ -22,7 +22,7 @@ pub async fn compact(store: &Store, table: &Table, inputs: &[Arc<DataFile>]) -> 
 
 pub async fn remove(store: &Store, table: Arc<Table>, removal: Removal) -> Result<Removed> {
     let rewrite = |table: Arc<Table>, file, filter| async move {
-        store.filter_file(&table, &file, &filter, &std::env::temp_dir()).await
+        Ok(store.filter_file(&table, &file, &filter, &std::env::temp_dir()).await?.replacement)
     };
     store.remove(table, removal, rewrite).await
 }
@@ -218,6 +218,15 @@ async fn clean_up_leaves_foreign_files_and_a_table_whose_log_is_cut_short() {
 }
 
 #[tokio::test]
+async fn removed_rows_are_erased_even_beside_a_file_that_is_later_than_the_log() {
+    let (objects, store, _) = two_loads().await;
+    let later = Folder::of("events").unwrap().data_file(&format!("{:020}-a.parquet", 9));
+    objects.put(&later, PutPayload::new()).await.unwrap();
+    store.drop_table("events").await.unwrap();
+    assert_eq!((deleted(&store, NOW).await, stored_files(&objects).await), (2, 1));
+}
+
+#[tokio::test]
 async fn an_interrupted_write_is_a_stray() {
     let folder = tempfile::tempdir().unwrap();
     let store = Store::open(folder.path().to_str().unwrap()).await.unwrap();
@@ -263,7 +272,11 @@ async fn clean_up_spares_and_reports_the_files_that_a_removal_is_reading() {
             let cleaned = store.clean_up("events", NOW).await.unwrap();
             assert!(cleaned.files == 0 && cleaned.waiting.len() >= 2);
         }
-        Ok(store.filter_file(&table, &file, &filter, &std::env::temp_dir()).await.unwrap())
+        Ok(store
+            .filter_file(&table, &file, &filter, &std::env::temp_dir())
+            .await
+            .unwrap()
+            .replacement)
     };
     let removed = store.remove(table, Removal::Actors(vec!["1".into()]), rewrite).await.unwrap();
     assert_eq!(removed.rows, 2);
