@@ -22,7 +22,7 @@ export function link(view, params = {}) {
 export function go(view, params) {
   history.pushState(null, "", link(view, params));
   // At once, so that a second change builds on the first.
-  dispatchEvent(new Event("hashchange"));
+  dispatchEvent(new Event("popstate"));
 }
 
 /**

@@ -63,5 +63,6 @@ async function route() {
 }
 
 document.querySelector(".top")?.append(tokenControl());
-addEventListener("hashchange", route);
+// `hashchange` comes a moment later, when a view that was loading may have overwritten the address.
+addEventListener("popstate", route);
 route();
