@@ -23,6 +23,7 @@ mod shards;
 mod sql;
 mod statistics;
 mod stores;
+mod strays;
 mod streams;
 mod theta;
 mod upkeep;

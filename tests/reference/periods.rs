@@ -1,5 +1,7 @@
 //! The range of a query, its periods, and where offsets and windows move them.
 
+use std::time::UNIX_EPOCH;
+
 use super::{
     Calendar, Comparison, DAY, Expr, Function, HOUR, Query, Span, Table, Value, Width, Window,
 };
@@ -13,6 +15,8 @@ pub struct Period {
 
 pub struct Periods<'a> {
     calendar: &'a Calendar,
+    /// The strays before the first event.
+    early: Vec<Value>,
     first_event: Value,
     range: Period,
     /// Of the bucket, if a key is one.
@@ -27,11 +31,32 @@ fn plus(time: &Value, units: i64) -> Value {
     }
 }
 
+/// Splits sorted times into the early strays and the events that are no strays.
+fn without_strays(times: &[Value], table_rows: usize) -> (&[Value], &[Value]) {
+    let micros = |time: &Value| match *time {
+        Value::Date(days) => days * DAY,
+        _ => time.whole().unwrap(),
+    };
+    let tomorrow = UNIX_EPOCH.elapsed().unwrap().as_micros() as i64 + DAY;
+    let due = times.iter().filter(|time| micros(time) <= tomorrow).count();
+    let due = if due == 0 { times.len() } else { due };
+    let (rows, times) = (table_rows - (times.len() - due), &times[..due]);
+    let follows_silence = |at: &usize| {
+        let silence = micros(&times[*at]) - micros(&times[at - 1]);
+        let rest = micros(&times[due - 1]) - micros(&times[*at]);
+        3 * at <= rows && silence > 1826 * DAY && silence > rest
+    };
+    times.split_at((1..due).rfind(follows_silence).unwrap_or(0))
+}
+
 impl<'a> Periods<'a> {
     pub fn new(table: &Table, query: &Query, calendar: &'a Calendar) -> Self {
         let time = table.time.unwrap();
-        let times = || table.rows.iter().map(|row| &row[time]).filter(|time| !time.is_null());
-        let first_event = times().min().unwrap().clone();
+        let times = table.rows.iter().map(|row| row[time].clone()).filter(|time| !time.is_null());
+        let mut times: Vec<_> = times.collect();
+        times.sort();
+        let (early, usual) = without_strays(&times, table.rows.len());
+        let (early, first_event) = (early.to_vec(), usual[0].clone());
 
         let (mut starts, mut ends) = (Vec::new(), Vec::new());
         for condition in &query.range {
@@ -53,11 +78,11 @@ impl<'a> Periods<'a> {
         }
         let range = Period {
             start: starts.into_iter().max().unwrap_or(first_event.clone()),
-            end: ends.into_iter().min().unwrap_or(plus(times().max().unwrap(), 1)),
+            end: ends.into_iter().min().unwrap_or(plus(usual.last().unwrap(), 1)),
         };
 
         let width = query.bucket(table).map(|(_, width)| width);
-        Self { calendar, first_event, range, width }
+        Self { calendar, early, first_event, range, width }
     }
 
     /// Each period, with the value of its bucket's key if there is one.
@@ -76,9 +101,10 @@ impl<'a> Periods<'a> {
         periods
     }
 
-    /// Whether it ends after the table's first event.
+    /// Whether it ends after the table's first event, or holds a stray.
     pub fn reaches_the_table(&self, period: &Period) -> bool {
         period.end > self.first_event
+            || self.early.iter().any(|time| (&period.start..&period.end).contains(&time))
     }
 
     /// Where some moves lead from a row's `own` period. An offset moves both ends of a window.

@@ -14,6 +14,7 @@ use quadrat_core::{Error, Result, invalid, shown};
 use quadrat_proto::{MAX_QUERY_REQUEST_BYTES, parameters, v1};
 use quadrat_service::resources::Reservation;
 use quadrat_service::serve::HttpError;
+use quadrat_sql::plan::EventRun;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
@@ -23,7 +24,7 @@ use super::formats::Format;
 use super::render::json;
 use super::{Api, statistics, table_views};
 use crate::admin;
-use crate::query::QueryInput;
+use crate::query::{self, QueryInput};
 
 /// How long a finished result may wait for the CPU pool to spell it out.
 const ENCODING_TIMEOUT: Duration = Duration::from_secs(60);
@@ -47,6 +48,7 @@ pub fn routes() -> Router<Api> {
         .route("/v1/query", post(run_query))
         .route("/v1/tables", get(list_tables))
         .route("/v1/tables/{table}", get(describe_table))
+        .route("/v1/tables/{table}/range", get(time_range))
         .route("/v1/tables/{table}/stats", get(report_statistics))
         .route("/v1/estimate", post(estimate_predicate))
         .route("/v1/estimate-join", post(estimate_join))
@@ -112,6 +114,21 @@ async fn describe_table(State(api): State<Api>, uri: Uri, table: TableName) -> R
     refuse_options(&uri)?;
     let table = api.backend.store.table(&table.map_err(unreadable_url)?).await?;
     Ok(Json(json!(table_views::description(&table))))
+}
+
+async fn time_range(State(api): State<Api>, uri: Uri, table: TableName) -> Reply {
+    refuse_options(&uri)?;
+    let Path(name) = table.map_err(unreadable_url)?;
+    let (table, times) =
+        api.statistics_in_turn(None, query::event_times(&api.backend, &name)).await?;
+    let times = times.as_ref();
+    Ok(Json(json!({
+        "first_time": times.map(|it| table_views::time(&table, *it.usual.start())),
+        "last_time": times.map(|it| table_views::time(&table, *it.usual.end())),
+        "rows_before": times.map_or(0, |it| EventRun::rows_of(&it.early)),
+        "rows_after": times.map_or(0, |it| EventRun::rows_of(&it.late)),
+        "version": table.version,
+    })))
 }
 
 async fn report_statistics(State(api): State<Api>, table: TableName, options: UrlOptions) -> Reply {

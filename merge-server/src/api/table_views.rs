@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use quadrat_core::DataType;
 use quadrat_core::time::{Zone, format_date};
-use quadrat_core::{Column, DataType};
 use quadrat_proto::v1;
 use quadrat_store::{Load, Table};
 
@@ -21,19 +21,14 @@ pub fn description(described: &Table) -> v1::DescribeTableResponse {
 
 pub fn table(table: &Table) -> v1::Table {
     let columns = &table.schema.columns;
-    let time = table.schema.time.map(|position| &columns[position]);
-    let format = |moment: i64| match time {
-        Some(Column { data_type: DataType::Date, .. }) => format_date(moment as i32),
-        _ => Zone::utc().format(moment),
-    };
-    let times = table.time_range().map(|range| (format(*range.start()), format(*range.end())));
+    let times = table.time_range().map(|it| (time(table, *it.start()), time(table, *it.end())));
     let (first_time, last_time) = times.unwrap_or_default();
     let empty = columns.iter().filter(|column| !table.has_values(column));
     v1::Table {
         name: table.name.clone(),
         columns: columns.iter().map(Into::into).collect(),
         actor: columns[table.schema.actor].name.clone(),
-        time: time.map(|column| column.name.clone()).unwrap_or_default(),
+        time: table.schema.time.map(|at| columns[at].name.clone()).unwrap_or_default(),
         rows: table.rows(),
         version: table.version,
         stored_bytes: table.stored_bytes(),
@@ -42,6 +37,14 @@ pub fn table(table: &Table) -> v1::Table {
         empty_columns: empty.map(|column| column.name.clone()).collect(),
         expiry_hold: table.expiry_hold().unwrap_or_default(),
         expire_after: table.expiry.clone().unwrap_or_default(),
+    }
+}
+
+/// A value of the table's time column.
+pub fn time(table: &Table, value: i64) -> String {
+    match table.schema.time.map(|position| table.schema.columns[position].data_type) {
+        Some(DataType::Date) => format_date(value as i32),
+        _ => Zone::utc().format(value),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Runs plans: fan out, merge and finish, as often as one answer takes.
 //!
 //! Most queries are one scan. `total` adds a second, each `top_values` a ranking before them, and
-//! `exact = true` one for each slice of the hashes.
+//! `exact = true` one for each slice of the hashes. A [survey](super::survey) may come first of all.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -15,12 +15,13 @@ use quadrat_service::resources::{Job, Reservation};
 use quadrat_sketch::{HASH_CODES, HASH_END, Population};
 use quadrat_sql::Settings;
 use quadrat_sql::parse::Statement;
-use quadrat_sql::plan::{self, Plan, Question, TableFacts};
+use quadrat_sql::plan::{self, EventTimes, Plan, Question, TableFacts};
 use quadrat_store::{Lease, Table};
 
 use super::finish::{Finished, MergedRows, finish};
 use super::forecast::{FilterOrder, Forecaster, columns_of};
 use super::merge::{Groups, Scope, Slices, merge};
+use super::survey::has_periods;
 use crate::Backend;
 use crate::cluster::{ShardReply, ShardSet, Terms};
 use crate::statistics::Statistics;
@@ -39,12 +40,28 @@ pub struct OpenQuery {
     _lease: Lease,
 }
 
+impl OpenQuery {
+    pub fn new(
+        backend: &Backend,
+        statement: Statement,
+        parameters: Vec<Value>,
+        settings: Settings,
+        table: Arc<Table>,
+        now: i64,
+    ) -> Self {
+        Self { statement, parameters, settings, _lease: backend.store.lease(&table), table, now }
+    }
+}
+
 #[derive(Clone)]
 pub struct Execution<'a> {
     pub backend: &'a Backend,
     pub query: Arc<OpenQuery>,
     pub started: Instant,
     pub deadline: Instant,
+    /// `None` if the table has no times, or until a survey has told its strays from the rest. A
+    /// plan that is made before then has the right columns, but no periods to read.
+    pub times: Option<EventTimes>,
     /// The totals of all the scans so far.
     pub stats: Stats,
 }
@@ -89,19 +106,20 @@ impl<'a> Execution<'a> {
         let now = jiff::Timestamp::now().as_microsecond();
         let table =
             until(deadline, "reading the store", backend.store.table(&statement.table)).await?;
-        let _lease = backend.store.lease(&table);
+        let times = backend.statistics.surveys.known(&table, now);
         let stats = Stats { version: table.version, sample: 1.0, ..Stats::default() };
-        let query = Arc::new(OpenQuery { statement, parameters, settings, table, now, _lease });
-        Ok(Self { backend, query, started, deadline, stats })
+        let query = Arc::new(OpenQuery::new(backend, statement, parameters, settings, table, now));
+        Ok(Self { backend, query, started, deadline, times, stats })
     }
 
     /// The plan that reads the actors below `hash_codes`.
     pub async fn plan(&self, hash_codes: u32, winners: Vec<Vec<Value>>) -> Result<Arc<Plan>> {
-        let query = self.query.clone();
+        let (query, events) = (self.query.clone(), self.times.clone());
         let planning = move |_: &Job| {
             let OpenQuery { statement, parameters, settings, table, now, .. } = &*query;
             let settings = &Settings { hash_codes, ..settings.clone() };
-            let (facts, now, winners) = (&facts_of(table), *now, &winners[..]);
+            let (facts, now, winners) =
+                (&TableFacts { events, ..facts_of(table) }, *now, &winners[..]);
             plan::plan(Question { statement, parameters, settings, facts, now, winners })
         };
         self.on_pool("being planned", planning).await.map(Arc::new)
@@ -109,10 +127,14 @@ impl<'a> Execution<'a> {
 
     /// A plan's rows, from the servers that are ready. It begins again if those change.
     pub async fn answer(&mut self, plan: Arc<Plan>) -> Result<Finished> {
-        let Settings { fast, allow_partial, .. } = self.query.settings;
+        let Settings { fast, allow_partial, hash_codes, .. } = self.query.settings;
         let attempt = |shard_set: ShardSet| {
-            let (mut execution, plan) = (self.clone(), plan.clone());
+            let (mut execution, mut plan) = (self.clone(), plan.clone());
             async move {
+                if execution.lacks_survey() && has_periods(&plan) {
+                    execution.times = execution.survey(&shard_set).await?;
+                    plan = execution.plan(hash_codes, Vec::new()).await?;
+                }
                 let finished = match fast {
                     true => execution.answer_fast(&shard_set, plan).await?,
                     false => execution.answer_on(&shard_set, plan).await?,
@@ -287,10 +309,15 @@ fn hash_count(replies: &[ShardReply]) -> u64 {
     partials.map(|partial| partial.hashes.len() as u64 / 8).sum()
 }
 
-/// What the planner needs to know of a stored table.
+/// What the log says of a table. It takes no event for a stray.
 pub fn facts_of(table: &Table) -> TableFacts<'_> {
     let Table { schema, definitions, .. } = table;
-    TableFacts { schema, definitions, rows: table.rows(), events: table.time_range() }
+    TableFacts {
+        schema,
+        definitions,
+        rows: table.rows(),
+        events: table.time_range().map(EventTimes::from),
+    }
 }
 
 /// A job only sees its deadline once it runs, and the pool or the store may be slow to get to it.

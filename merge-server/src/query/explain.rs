@@ -1,4 +1,4 @@
-//! `EXPLAIN`: what a query would read, and how sure each measure would be. It scans nothing.
+//! `EXPLAIN`: what a query would read, and how sure each measure would be. It doesn't run it.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -13,8 +13,10 @@ use quadrat_sql::plan::{Frame, Measure, Plan, Reach, Reads, Timeline};
 
 use super::execute::{Execution, OpenQuery, facts_of};
 use super::fast;
+use super::finish::Finished;
 use super::forecast::{Forecast, Forecaster};
 use super::merge::Slices;
+use super::survey::has_periods;
 
 const COLUMNS: [&str; 3] = ["step", "subject", "detail"];
 
@@ -23,7 +25,11 @@ pub fn columns() -> Vec<Column> {
 }
 
 impl Execution<'_> {
-    pub async fn explain(&self, plan: Arc<Plan>) -> Result<ResultBatch> {
+    pub async fn explain(&mut self, mut plan: Arc<Plan>) -> Result<Finished> {
+        if self.lacks_survey() && has_periods(&plan) {
+            self.survey_all_shards().await?;
+            plan = self.plan(self.query.settings.hash_codes, Vec::new()).await?;
+        }
         let (query, statistics) = (self.query.clone(), self.current_statistics(&plan).await?);
         self.with_forecaster(statistics, move |forecaster| {
             let OpenQuery { settings, table, .. } = &*query;
@@ -38,7 +44,9 @@ impl Execution<'_> {
                 rows: Vec::new(),
             };
             explanation.write();
-            ResultBatch::from_rows(COLUMNS.len(), explanation.rows)
+            let batches = vec![ResultBatch::from_rows(COLUMNS.len(), explanation.rows)];
+            let warnings = plan.calendar.iter().flat_map(|it| it.warnings.clone()).collect();
+            Finished { batches, warnings, ..Finished::default() }
         })
         .await
     }
@@ -125,8 +133,11 @@ impl Explanation<'_> {
         };
         let Some((calendar, periods)) = plan.calendar.as_ref().zip(plan.main.scan.periods.as_ref())
         else {
-            let range = timeline.take_range(&mut plan.main.scan.conditions.clone());
-            return self.add("periods", "current", span(range));
+            return self.add(
+                "periods",
+                "current",
+                span(timeline.range(&plan.main.scan.conditions)),
+            );
         };
         for (position, frame) in plan.frames.iter().enumerate().take(calendar.read_frames) {
             let scanned =

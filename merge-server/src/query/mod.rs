@@ -11,6 +11,7 @@ mod fast;
 mod finish;
 mod forecast;
 mod merge;
+mod survey;
 #[cfg(test)]
 mod tests;
 
@@ -29,6 +30,7 @@ pub use estimate_rows::{RowEstimate, estimate_rows};
 use execute::Execution;
 pub use execute::facts_of;
 use finish::Finished;
+pub use survey::event_times;
 
 pub enum QueryInput {
     Sql(String),
@@ -97,7 +99,7 @@ pub async fn execute(
     let (mut execution, plan) =
         planned.ok_or_else(|| invalid!("the query was prepared without its parameters' values"))?;
     let Finished { batches, warnings, is_partial, .. } = match execution.query.statement.explain {
-        true => Finished { batches: vec![execution.explain(plan).await?], ..Finished::default() },
+        true => execution.explain(plan).await?,
         false => execution.answer(plan).await?,
     };
     let Execution { query, started, stats, .. } = execution;

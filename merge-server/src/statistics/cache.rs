@@ -14,7 +14,7 @@ use quadrat_store::{Store, Table};
 use tokio::sync::Semaphore;
 use uuid::Uuid;
 
-use super::{ColumnStatistics, Statistics, TIMEOUT};
+use super::{ColumnStatistics, Statistics, Surveys, TIMEOUT};
 use crate::cluster::{Cluster, ShardSet, Terms};
 
 /// Past this, the columns that have gone unused the longest are dropped. No call may need more.
@@ -34,11 +34,18 @@ pub struct Cache {
     columns: Mutex<HashMap<(Uuid, usize), CachedColumn>>,
     /// One fetch runs in the background at a time.
     background: Arc<Semaphore>,
+    pub surveys: Surveys,
 }
 
 impl Cache {
     pub fn new(cluster: Arc<Cluster>, resources: Resources) -> Self {
-        Self { cluster, resources, columns: Mutex::default(), background: Semaphore::new(1).into() }
+        Self {
+            cluster,
+            resources,
+            columns: Mutex::default(),
+            background: Semaphore::new(1).into(),
+            surveys: Surveys::default(),
+        }
     }
 
     /// The statistics of the columns at some positions, at exactly this version of the table.
@@ -110,12 +117,15 @@ impl Cache {
     }
 
     /// Drops the columns that are older than `age` and of an earlier version, since they hold
-    /// values of rows that may have been erased.
+    /// values of rows that may have been erased. The surveys of earlier versions go too.
     pub async fn forget_outdated(&self, store: &Store, age: Duration) {
-        let names =
+        let mut names =
             BTreeSet::from_iter(self.columns.lock().values().map(|(it, _)| it.table_name.clone()));
+        names.extend(self.surveys.0.lock().keys().cloned());
         for name in names {
-            let latest = store.latest(&name).await.ok().flatten().map(|table| table.version);
+            let table = store.latest(&name).await.ok().flatten();
+            let (latest, commit) = table.map(|table| (table.version, table.commit)).unzip();
+            self.surveys.0.lock().retain(|of, survey| *of != name || Some(survey.commit) == commit);
             self.columns.lock().retain(|_, (it, _)| {
                 it.table_name != name || Some(it.version) == latest || it.fetched.elapsed() < age
             });

@@ -3,7 +3,7 @@
 //! [`cache`] fetches and merges the shards' statistics, a column at a time. [`predicate`] turns a
 //! condition into sets of values, which `quadrat_sketch::statistics` can weigh. [`correlated`] and
 //! [`groups`] add what a sample of rows shows of several columns together. [`estimate`] judges
-//! a predicate by a method that the caller names.
+//! a predicate by a method that the caller names. [`strays`] finds the events of wrong clocks.
 
 mod cache;
 mod correlated;
@@ -13,6 +13,7 @@ mod heavy_actors;
 mod keys;
 mod predicate;
 mod sample;
+mod strays;
 #[cfg(test)]
 mod tests;
 
@@ -29,6 +30,7 @@ use quadrat_sketch::statistics::{RowSample, Summary};
 pub use self::cache::Cache;
 pub use self::keys::cell;
 use self::predicate::{CutText, Predicate};
+pub use self::strays::Surveys;
 
 /// For an estimate, for each column of a report, and for a fetch in the background.
 pub const TIMEOUT: Duration = Duration::from_secs(30);

@@ -77,6 +77,7 @@ const HTTP: &[(Method, &str, Need)] = &[
     (Method::GET, "/v1/slow-queries", Read),
     (Method::GET, "/v1/tables", Read),
     (Method::GET, "/v1/tables/{table}", Read),
+    (Method::GET, "/v1/tables/{table}/range", Read),
     (Method::GET, "/v1/tables/{table}/stats", Read),
     (Method::POST, "/v1/query", Read),
     (Method::POST, "/v1/estimate", Read),

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use quadrat_core::expr::{Expr, Function, Node};
-use quadrat_core::time::{Bucket, DAY_MICROS, HOUR_MICROS, Interval, Zone};
+use quadrat_core::time::{Bucket, DATES, DAY_MICROS, HOUR_MICROS, Interval, TIMESTAMPS, Zone};
 use quadrat_core::{DataType, Result, Value, invalid};
 
 use super::bind::{Binder, ExprPlace};
@@ -146,17 +146,12 @@ impl Timeline<'_> {
         bucket: Option<Bucket>,
     ) -> Result<Vec<Range<i64>>> {
         let span = |frame: &Frame| {
-            let too_early = || {
-                let taker = frame.function().unwrap_or_default();
-                invalid!("{taker} moves the range outside the years 1 to 9999")
-            };
-            let current = self.current(frame, own, range_start, bucket).ok_or_else(too_early)?;
+            let current = self.current(frame, own, range_start, bucket);
             let Some(by) = frame.before else { return Ok(current) };
             let earlier = match frame.reach {
                 Reach::Own => self.earlier(&current, bucket, by),
                 _ => self.both_ends_back(&current, bucket, by),
             };
-            let earlier = earlier.ok_or_else(too_early)?;
             if earlier.end > current.start {
                 let (start, end) = (self.format(current.start), self.format(current.end));
                 return Err(invalid!(
@@ -176,24 +171,22 @@ impl Timeline<'_> {
         own: &Range<i64>,
         range_start: i64,
         bucket: Option<Bucket>,
-    ) -> Option<Range<i64>> {
-        let moved = frame.offset.map_or(Some(own.clone()), |by| self.earlier(own, bucket, by))?;
+    ) -> Range<i64> {
+        let moved = frame.offset.map_or(own.clone(), |by| self.earlier(own, bucket, by));
         let start = match (frame.reach, frame.offset) {
             (Reach::Own, _) => moved.start,
-            (Reach::Rolling(span), _) => self.back(moved.end, bucket, span)?,
-            (Reach::Cumulative, Some(by)) => self.back(range_start, bucket, by)?,
+            (Reach::Rolling(span), _) => self.back(moved.end, bucket, span),
+            (Reach::Cumulative, Some(by)) => self.back(range_start, bucket, by),
             (Reach::Cumulative, None) => range_start,
         };
-        Some(start.min(moved.end)..moved.end)
+        start.min(moved.end)..moved.end
     }
 
-    fn earlier(
-        &self,
-        own: &Range<i64>,
-        bucket: Option<Bucket>,
-        by: Interval,
-    ) -> Option<Range<i64>> {
-        let (start, length) = (self.back(own.start, bucket, by)?, own.end - own.start);
+    fn earlier(&self, own: &Range<i64>, bucket: Option<Bucket>, by: Interval) -> Range<i64> {
+        let (start, length) = (self.back(own.start, bucket, by), own.end - own.start);
+        if start == self.before_year_1() {
+            return self.both_ends_back(own, bucket, by);
+        }
         let (clock, by_months) = (self.clock(bucket, by), by.months != 0);
         // Moving both ends of a repeated hour back a week, or of 30 March back a month, would leave
         // nothing between them.
@@ -205,11 +198,11 @@ impl Timeline<'_> {
             _ => false,
         };
         if keeps_length {
-            return Some(start..start + length);
+            return start..start + length;
         } else if by_months && !self.has_dates() {
             let length = clock.wall(own.end) - clock.wall(own.start);
             if bucket.map_or(length <= DAY_MICROS, Bucket::is_day_or_less) {
-                return Some(start..clock.instant(clock.wall(start) + length).max(start));
+                return start..clock.instant(clock.wall(start) + length).max(start);
             }
         }
         self.both_ends_back(own, bucket, by)
@@ -220,20 +213,27 @@ impl Timeline<'_> {
         span: &Range<i64>,
         bucket: Option<Bucket>,
         by: Interval,
-    ) -> Option<Range<i64>> {
-        let start = self.back(span.start, bucket, by)?;
-        Some(start..self.back(span.end, bucket, by)?.max(start))
+    ) -> Range<i64> {
+        let start = self.back(span.start, bucket, by);
+        start..self.back(span.end, bucket, by).max(start)
     }
 
-    fn back(&self, time: i64, bucket: Option<Bucket>, by: Interval) -> Option<i64> {
+    fn back(&self, time: i64, bucket: Option<Bucket>, by: Interval) -> i64 {
         let (clock, back) = (self.clock(bucket, by), by.negated());
-        if self.has_dates() {
+        let moved = if self.has_dates() {
             back.add_to_date(time as i32).map(i64::from)
         } else if clock.by_days {
             back.add_to(clock.wall(time), &Zone::utc()).map(|local| clock.instant(local))
         } else {
             back.add_to(time, self.zone)
-        }
+        };
+        moved.unwrap_or(self.before_year_1())
+    }
+
+    /// Stands for any time that early. It comes before every event, so a period that ends there is
+    /// NULL.
+    fn before_year_1(&self) -> i64 {
+        if self.has_dates() { i64::from(*DATES.start()) - 1 } else { TIMESTAMPS.start() - 1 }
     }
 
     fn clock(&self, bucket: Option<Bucket>, by: Interval) -> Clock<'_> {

@@ -4,6 +4,7 @@ mod arithmetic;
 mod bind;
 mod clauses;
 mod definitions;
+mod event_times;
 mod fragments;
 mod frames;
 mod functions;
@@ -18,7 +19,6 @@ mod shape;
 mod top_values;
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use quadrat_core::expr::{Expr, MAX_DEPTH, Node};
@@ -26,11 +26,12 @@ use quadrat_core::scan::{Aggregate, AggregateKind, Scan};
 use quadrat_core::{Column, DataType, Result, Schema, Value, invalid};
 use quadrat_sketch::{HASH_CODES, HASH_END};
 
-use crate::aggregates::{AggregateFunction, Context, is_not_null};
+use crate::aggregates::{AggregateFunction, Context};
 use crate::parse::{Statement, too_deep};
 use crate::settings::Settings;
 use bind::{Binder, ExprPlace};
 use clauses::Clauses;
+pub use event_times::{EventRun, EventTimes};
 pub use fragments::{bind_predicate, check_definitions, describe};
 pub use frames::{Frame, Reach};
 pub use levels::{Level, Measure, Merge, Reads, SetComparison, TotalsLevel};
@@ -45,8 +46,8 @@ pub struct TableFacts<'a> {
     pub schema: &'a Schema,
     pub definitions: &'a BTreeMap<String, String>,
     pub rows: u64,
-    /// The first event and the last, in the time column's unit.
-    pub events: Option<RangeInclusive<i64>>,
+    /// `None` if no row has a time.
+    pub events: Option<EventTimes>,
 }
 
 /// Everything that a plan depends on.
@@ -97,7 +98,7 @@ pub fn plan(question: Question) -> Result<Plan> {
     plan_rows(question, false)
 }
 
-/// With `needs_time`, rows that have no time are left out.
+/// With `needs_time`, rows that would be in no period are left out.
 fn plan_rows(question: Question, needs_time: bool) -> Result<Plan> {
     let Question { settings, facts, .. } = question;
     let statement = &*shape::with_all_columns(question.statement, facts.schema)?;
@@ -109,8 +110,8 @@ fn plan_rows(question: Question, needs_time: bool) -> Result<Plan> {
     let timeline = Timeline::of(facts, &settings.zone);
     let (mut frames, read) = frames_of(&binder.requests);
     let calendar = binder.calendar(timeline.as_ref(), &mut main.scan, &frames, read)?;
-    if let Some(time) = facts.schema.time.filter(|_| needs_time && calendar.is_none()) {
-        main.scan.conditions.push(is_not_null(binder.column(time)));
+    if let Some(timeline) = timeline.as_ref().filter(|_| needs_time && calendar.is_none()) {
+        timeline.keep_to_range(&mut main.scan.conditions);
     }
     let rankings = plan_rankings(question, &binder, calendar.is_some())?;
     let obstacle = binder.obstacle(&main.scan)?;
@@ -190,8 +191,8 @@ impl Binder<'_> {
     }
 }
 
-/// The rankings whose winners are not known yet. A row without a time is in no period, so if the
-/// query has periods, that row doesn't count in a ranking either.
+/// The rankings whose winners are not known yet. If the query has periods, a row that is in none
+/// of them for its time doesn't count in a ranking either.
 fn plan_rankings(of: Question, binder: &Binder, has_periods: bool) -> Result<Vec<Arc<Plan>>> {
     let plans = binder.rankings.iter().skip(of.winners.len()).map(|ranking| {
         let settings = &Settings { fill_gaps: false, fast: false, ..of.settings.clone() };

@@ -5,18 +5,21 @@
 //! once however many measures count it. Times here are in the time column's unit.
 
 use std::collections::HashMap;
-use std::ops::{Range, RangeInclusive};
+use std::ops::Range;
 
 use quadrat_core::expr::{Comparison, Expr, Function, Node};
 use quadrat_core::scan::Scan;
 use quadrat_core::time::{Bucket, DAY_MICROS, WeekStart, Zone, format_date};
 use quadrat_core::{Column, DataType, Result, Value, invalid};
 
-use super::TableFacts;
 use super::frames::Frame;
+use super::{EventRun, EventTimes, TableFacts};
+use crate::aggregates::is_not_null;
 
 /// The limit on buckets times distinct frames.
 const MAX_PERIODS: usize = 250_000;
+/// Months differ in length and clocks change, so a period may move this much further than its row.
+const MAX_DRIFT_DAYS: i64 = 5;
 
 /// The buckets that can have rows.
 #[derive(Debug)]
@@ -27,6 +30,8 @@ pub struct Calendar {
     pub fills_gaps: bool,
     /// Whether WHERE has conditions on time that the range, and so the buckets, know nothing of.
     pub outruns_filter: bool,
+    /// One for each open end of the range that leaves out strays.
+    pub warnings: Vec<String>,
     /// How many of the plan's frames, from the first, have their events read.
     pub read_frames: usize,
     pub buckets: Vec<CalendarBucket>,
@@ -55,12 +60,19 @@ pub enum Coverage {
     Nothing,
 }
 
+/// What WHERE says of the range.
+#[derive(Clone, Copy)]
+struct Bounds {
+    start: Option<i64>,
+    end: Option<i64>,
+    has_null: bool,
+}
+
 /// The table's time column.
 pub struct Timeline<'a> {
     pub position: usize,
     pub column: &'a Column,
-    /// The first event and the last.
-    pub events: Option<RangeInclusive<i64>>,
+    pub events: Option<EventTimes>,
     pub zone: &'a Zone,
 }
 
@@ -81,7 +93,8 @@ impl<'a> Timeline<'a> {
         fills_gaps: bool,
     ) -> Result<Calendar> {
         let taker = frames.iter().find_map(|frame| frame.function()).unwrap_or("fill_gaps");
-        let range = self.take_range(&mut scan.conditions);
+        let bounds = self.take_bounds(&mut scan.conditions);
+        let range = self.range_of(bounds);
         let name = &self.column.name;
         let outruns_filter = scan.conditions.iter().any(|condition| self.is_used_by(condition));
         if outruns_filter && let Some(taker) = frames.iter().find_map(|frame| frame.looks_back()) {
@@ -94,10 +107,10 @@ impl<'a> Timeline<'a> {
         let mut periods = Periods::default();
         let mut buckets = Vec::new();
         if let Some((_, bucket, key_type)) = bucket {
-            let (first, last) =
-                self.events.clone().map_or((range.end, 0), RangeInclusive::into_inner);
             // No frame looks ahead, so no bucket before the first event's has rows of its own.
-            let mut time = if fills_gaps { range.start } else { range.start.max(first) };
+            let first = self.events.as_ref().and_then(|events| events.next_from(i64::MIN));
+            let mut time =
+                range.start.max(if fills_gaps { i64::MIN } else { first.unwrap_or(range.end) });
             while time < range.end {
                 if (buckets.len() + 1) * frames.len() > MAX_PERIODS {
                     return Err(invalid!(
@@ -107,16 +120,14 @@ impl<'a> Timeline<'a> {
                 let whole = self.bucket_at(bucket, time);
                 let own = whole.start.max(range.start)..whole.end.min(range.end);
                 let spans = self.spans(frames, &own, range.start, Some(bucket))?;
-                // A clock change or a short month can take a later bucket's period up to a day back.
-                if !fills_gaps && spans.iter().all(|span| span.start > last + self.day()) {
-                    break;
-                }
+                let skipped = if fills_gaps { Some(0) } else { self.time_without_rows(&spans) };
+                let Some(skipped) = skipped else { break };
                 let key = self.key(whole.start, key_type);
                 buckets.push(CalendarBucket {
                     key,
                     periods: self.periods(spans, frames, read, &mut periods),
                 });
-                time = whole.end;
+                time = whole.end + skipped;
             }
         } else {
             let window = frames.iter().find_map(|frame| frame.reach.function());
@@ -134,13 +145,84 @@ impl<'a> Timeline<'a> {
             key: bucket.map(|(key, ..)| key),
             fills_gaps,
             outruns_filter,
+            warnings: self.stray_warnings(bounds),
             read_frames: read,
             buckets,
         })
     }
 
-    /// The range, whose comparisons it takes out of `conditions`.
-    pub fn take_range(&self, conditions: &mut Vec<Expr>) -> Range<i64> {
+    /// How long the buckets that follow one with these periods are sure to have no rows. `None` if
+    /// none has any. Strays may lie thousands of years from the rest.
+    fn time_without_rows(&self, spans: &[Range<i64>]) -> Option<i64> {
+        let events = self.events.as_ref()?;
+        // A clock change or a short month can take a later bucket's period up to a day back.
+        let wait = |span: &Range<i64>| Some(events.next_from(span.start - self.day())? - span.end);
+        let least = spans.iter().filter_map(wait).min()?;
+        Some((least - MAX_DRIFT_DAYS * self.day()).max(0))
+    }
+
+    fn stray_warnings(&self, bounds: Bounds) -> Vec<String> {
+        let Some(EventTimes { usual, early, late }) = &self.events else { return Vec::new() };
+        let counted = |strays: &[EventRun]| match EventRun::rows_of(strays) {
+            1 => "1 event that is".to_owned(),
+            rows => format!("{rows} events that are"),
+        };
+        let (name, mut warnings) = (&self.column.name, Vec::new());
+        if bounds.start.is_none() && !early.is_empty() {
+            warnings.push(format!(
+                "the range starts at {}, and leaves out {} years before the rest; \
+                 to count those times, give `{name}` a start in WHERE",
+                self.format(*usual.start()),
+                counted(early)
+            ));
+        }
+        if bounds.end.is_none() && !late.is_empty() {
+            warnings.push(format!(
+                "the range ends at {}, and leaves out {} over a day ahead of now; \
+                 to count those times, give `{name}` an end in WHERE",
+                self.format(*usual.end()),
+                counted(late)
+            ));
+        }
+        warnings
+    }
+
+    /// Makes a scan without periods leave out the rows that one with periods would: those without a
+    /// time, and the strays beyond an open end.
+    pub fn keep_to_range(&self, conditions: &mut Vec<Expr>) {
+        let (bounds, data_type) =
+            (self.take_bounds(&mut conditions.clone()), self.column.data_type);
+        let time = Expr::column(self.position, data_type);
+        let compare = |comparison, end: i64| {
+            let end = Expr::literal(Value::from_i64(data_type, end), data_type);
+            Expr::call(Function::Compare(comparison), vec![time.clone(), end], DataType::Boolean)
+        };
+        if let Some(EventTimes { usual, early, late }) = &self.events {
+            if bounds.start.is_none() && !early.is_empty() {
+                conditions.push(compare(Comparison::GreaterOrEqual, *usual.start()));
+            }
+            if bounds.end.is_none() && !late.is_empty() {
+                conditions.push(compare(Comparison::LessOrEqual, *usual.end()));
+            }
+        }
+        conditions.push(is_not_null(time));
+    }
+
+    /// The range that `conditions` ask for.
+    pub fn range(&self, conditions: &[Expr]) -> Range<i64> {
+        self.range_of(self.take_bounds(&mut conditions.to_vec()))
+    }
+
+    fn range_of(&self, Bounds { start, end, has_null }: Bounds) -> Range<i64> {
+        let start = start.or(self.events.as_ref().map(|events| *events.usual.start()));
+        let end = end.or(self.events.as_ref().map(|events| events.usual.end() + 1));
+        let start = start.or(end).unwrap_or(0);
+        // A comparison with NULL holds for no row.
+        start..end.filter(|_| !has_null).map_or(start, |end| end.max(start))
+    }
+
+    /// Takes the comparisons that make the range out of `conditions`.
+    fn take_bounds(&self, conditions: &mut Vec<Expr>) -> Bounds {
         let (mut start, mut end, mut has_null) = (None::<i64>, None::<i64>, false);
         conditions.retain(|condition| {
             let Node::Call(Function::Compare(comparison), operands) = &condition.node else {
@@ -166,11 +248,7 @@ impl<'a> Timeline<'a> {
             end = end.into_iter().chain(before).min();
             false
         });
-        let start = start.or(self.events.as_ref().map(|events| *events.start()));
-        let end = end.or(self.events.as_ref().map(|events| events.end() + 1));
-        let start = start.or(end).unwrap_or(0);
-        // A comparison with NULL holds for no row.
-        start..end.filter(|_| !has_null).map_or(start, |end| end.max(start))
+        Bounds { start, end, has_null }
     }
 
     /// The bucket among `keys`, with its position and type.
@@ -248,9 +326,8 @@ impl<'a> Timeline<'a> {
         read: usize,
         periods: &mut Periods,
     ) -> Vec<Period> {
-        let (first, last) =
-            self.events.clone().map_or((i64::MAX, i64::MIN), RangeInclusive::into_inner);
         let period = |(at, (span, frame)): (usize, (Range<i64>, &Frame))| {
+            let first = self.events.as_ref().map_or(i64::MAX, |events| events.first_for(&span));
             let coverage = if frame.looks_back().is_none() || span.start >= first {
                 Coverage::Whole
             } else if span.end > first {
@@ -258,7 +335,7 @@ impl<'a> Timeline<'a> {
             } else {
                 Coverage::Nothing
             };
-            let has_events = !span.is_empty() && span.start <= last && span.end > first;
+            let has_events = self.events.as_ref().is_some_and(|events| events.may_lie_in(&span));
             Period { scanned: (at < read && has_events).then(|| periods.position(span)), coverage }
         };
         spans.into_iter().zip(frames).enumerate().map(period).collect()

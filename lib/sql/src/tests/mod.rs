@@ -52,7 +52,7 @@ fn plan_defined(
     definitions: &BTreeMap<String, String>,
 ) -> Result<Plan> {
     let settings = Settings::of(statement, parameters, Limits::default())?;
-    let events = Some(at("2024-01-01")..=at("2024-12-31 12:00"));
+    let events = Some((at("2024-01-01")..=at("2024-12-31 12:00")).into());
     let facts = &TableFacts { schema: &schema(), definitions, rows: TABLE_ROWS, events };
     let (settings, now) = (&settings, at("2024-06-15 10:30"));
     plan::plan(Question { statement, parameters, settings, facts, now, winners: &[] })

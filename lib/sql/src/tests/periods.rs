@@ -82,7 +82,7 @@ fn a_date_column_works_in_whole_days() {
             schema: &schema,
             definitions: &BTreeMap::new(),
             rows: 1,
-            events: Some(day("2024-01-01")..=day("2024-03-31")),
+            events: Some((day("2024-01-01")..=day("2024-03-31")).into()),
         };
         plan::plan(Question { statement, parameters: &[], settings, facts, now: 0, winners: &[] })
             .map(|plan| plan.main.scan.periods.unwrap())

@@ -86,9 +86,11 @@ pub fn finish(rows: MergedRows) -> Result<Finished> {
     ];
     let warnings =
         warnings.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text.into());
+    let of_strays = plan.calendar.iter().flat_map(|calendar| calendar.warnings.clone());
+    let warnings = of_strays.chain(warnings).collect();
     let is_precise = plan.goal.map_or(Ok(true), |goal| finisher.is_within(goal, chosen))?;
     let (batches, is_partial) = (finisher.project(chosen)?, finisher.rows.is_partial);
-    Ok(Finished { batches, warnings: warnings.collect(), is_partial, cut_on_estimates, is_precise })
+    Ok(Finished { batches, warnings, is_partial, cut_on_estimates, is_precise })
 }
 
 impl Finisher<'_> {

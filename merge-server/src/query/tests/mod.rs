@@ -57,7 +57,7 @@ fn on_pool<T: Send + 'static>(
 fn planned(sql: &str) -> Result<Plan> {
     let statement = &parse::statement(sql)?;
     let settings = &Settings::of(statement, &[], Limits::default())?;
-    let events = Some(at("2024-01-01")..=at("2024-12-31 12:00"));
+    let events = Some((at("2024-01-01")..=at("2024-12-31 12:00")).into());
     let facts =
         &TableFacts { schema: &schema(), definitions: &BTreeMap::new(), rows: TABLE_ROWS, events };
     let now = at("2024-06-15 10:30");
