@@ -34,7 +34,16 @@ type TableSummary = {
 
 type Definition = { name: string; expression: string };
 
+/** A table's first and last event apart from strays, and how many strays lie on each side. */
+type UsualTimes = {
+  first_time: string | null;
+  last_time: string | null;
+  rows_before: number;
+  rows_after: number;
+};
+
 type Table = TableSummary & {
+  usual: UsualTimes;
   definitions: Definition[];
   /** What can be filtered and split by: columns other than the time, and named row expressions. */
   fields: Column[];
@@ -100,6 +109,8 @@ type Plan = {
   subtitle: string;
   bucket: string;
   span: Span | null;
+  /** What a reader should know besides the warnings of the result. */
+  notes: string[];
 };
 
 type Cell = { value: Value; accuracy: Accuracy };

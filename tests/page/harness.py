@@ -129,12 +129,17 @@ class PageTest(unittest.TestCase):
             str(cause) in problem for cause in self.failures_expected
         )
 
-    def open(self, server, view="", params=(), **options):
-        """Opens a view in a new browser profile, whose zone is far from any that a test asks for."""
+    def open(self, server, view="", params=(), now=None, **options):
+        """Opens a view in a new browser profile, whose zone is far from any that a test asks for.
+
+        With `now`, the browser's clock stands at that time.
+        """
         context = browser().new_context(timezone_id="Pacific/Auckland", **options)
         context.set_default_timeout(PATIENCE_SECONDS * 1000)
         self.addCleanup(context.close)
         page = self.page = context.new_page()
+        if now:
+            page.clock.set_fixed_time(now)
         note = self.problems.append
         page.on("console", lambda message: note(message.text))
         page.on("pageerror", lambda error: note(f"uncaught: {error.stack}"))

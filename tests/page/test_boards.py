@@ -46,18 +46,22 @@ class Boards(PageTest):
             scratch().load("live", rows, "--actor=user", "--time=ts")
 
         load(10, range(3))
-        page = self.open(scratch(), "explore", {"table": "live", "range": "7d", "bucket": "none"})
+        params = {"table": "live", "range": "7d", "bucket": "none"}
+        page = self.open(scratch(), "explore", params, now="2026-05-11T18:00:00Z")
         self.press("Pin to board")
         self.press("Pin")
         self.choose("Refresh", "Every 5 seconds")
         expect(page.locator(".figure")).to_have_text("3")
         load(11, range(2, 5))
         expect(page.locator(".figure")).to_have_text("5")
-        # The range moves on with the data.
+        # The range moves on with the clock.
+        later = "2026-05-25T18:00:00Z"
+        page.clock.set_fixed_time(later)
+        expect(page.locator(".figure")).to_have_text("0")
         load(25, range(2))
         expect(page.locator(".figure")).to_have_text("2")
 
-        other = self.open(scratch(), page.url.split("#")[1])
+        other = self.open(scratch(), page.url.split("#")[1], now=later)
         expect(other.locator(".figure")).to_have_text("2")
         expect(other.get_by_label("Refresh", exact=True)).to_have_value("5")
         expect(other.get_by_role("button", name="Save")).to_be_visible()

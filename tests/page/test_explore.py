@@ -8,12 +8,15 @@ from playwright.sync_api import expect
 
 BY_PLATFORM = """
     SELECT ts::date, platform, COUNT(DISTINCT user_id), time_offset(COUNT(DISTINCT user_id), '7 days')
-    FROM events WHERE ts >= '2026-01-24' GROUP BY 1, 2 ORDER BY 1, 2 SETTINGS fill_gaps = true"""
+    FROM events WHERE ts >= '2026-01-24' AND ts < '2026-01-31'
+    GROUP BY 1, 2 ORDER BY 1, 2 SETTINGS fill_gaps = true"""
+
+DEMO_END = "2026-01-30T23:59:30Z"
 
 
 class Explore(PageTest):
     def test_clicks_build_users_by_platform_by_day_against_last_week(self):
-        page = self.open(demo())
+        page = self.open(demo(), now=DEMO_END)
         self.choose("Measure", "Unique")
         self.choose("Of", "user_id")
         self.choose("Split by", "platform")
@@ -58,7 +61,7 @@ class Explore(PageTest):
         expect(page.locator(".card tbody tr")).to_have_count(35)
 
     def test_a_link_shows_another_browser_the_same_and_back_undoes(self):
-        page = self.open(demo())
+        page = self.open(demo(), now=DEMO_END)
         whole = self.readouts()
         self.assertEqual(len(whole), 30)
         self.choose("Time range", "Last 7 days")
@@ -75,7 +78,7 @@ class Explore(PageTest):
         narrowed, sql = self.readouts(), page.get_by_label("SQL").input_value()
         self.assertIn("""'ios', 'web'""", sql)
 
-        self.open(demo(), page.url.split("#")[1])
+        self.open(demo(), page.url.split("#")[1], now=DEMO_END)
         self.assertEqual(self.readouts(), narrowed)
         expect(self.page.get_by_label("SQL")).to_have_value(sql)
         expect(self.page.get_by_label("Time zone")).to_have_value("Asia/Tokyo")
@@ -197,7 +200,8 @@ class Times(PageTest):
         times += ["2024-11-04T05:30:00Z"]
         rows = ({"user": i, "ts": ts} for i, ts in enumerate(times))
         scratch().load("autumn", rows, "--actor=user", "--time=ts")
-        self.open(scratch(), "explore", {"table": "autumn", "zone": "America/Chicago"})
+        params = {"table": "autumn", "zone": "America/Chicago"}
+        self.open(scratch(), "explore", params, now=times[-1])
         self.choose("Bucket", "Day")
         self.assertEqual(self.readouts(), {"Sun 3 Nov 2024": {"Unique user": ["4"]}})
         self.choose("Time range", "Last 24 hours")
@@ -211,7 +215,8 @@ class Times(PageTest):
     def test_dates_have_no_zone_and_both_ends_of_a_range_count(self):
         rows = ({"user": day, "day": f"1997-03-{day:02}"} for day in range(1, 21))
         scratch().load("dated", rows, "--actor=user", "--time=day")
-        page = self.open(scratch(), "explore", {"table": "dated", "bucket": "none"})
+        params = {"table": "dated", "bucket": "none"}
+        page = self.open(scratch(), "explore", params, now="1997-03-20T18:00:00Z")
         expect(page.locator(".figure")).to_have_text("20")
         expect(page.get_by_label("Time zone")).to_be_hidden()
         self.choose("Time range", "Last 7 days")

@@ -120,10 +120,10 @@ export class Card {
       const old = this.answer;
       this.answer = { plan, result, at: clock() };
       this.#head(plan);
-      this.#annotate(result);
+      this.#annotate(result, plan.notes);
       // Drawing the same again would lose the reader's place in it.
       const drawn = (/** @type {typeof old} */ it) =>
-        JSON.stringify([it?.plan, it?.result.rows, it?.result.accuracy]);
+        JSON.stringify([it?.plan.bucket, it?.result.columns, it?.result.rows, it?.result.accuracy]);
       if (drawn(old) !== drawn(this.answer)) this.#draw();
     } catch (error) {
       if (signal.aborted) return;
@@ -142,10 +142,13 @@ export class Card {
     this.element.setAttribute("aria-label", title);
   }
 
-  /** @param {Result} result */
-  #annotate(result) {
+  /**
+   * @param {Result} result
+   * @param {string[]} notes
+   */
+  #annotate(result, notes) {
     this.element.classList.remove("stale");
-    const warnings = result.warnings
+    const warnings = [...result.warnings, ...notes]
       .map((it) => sentence(it.replace(/^the answer is partial: /, "")))
       .join(" ");
     const insist =

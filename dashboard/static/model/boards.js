@@ -1,6 +1,7 @@
 // Boards: their spelling in an address, the ones saved in this browser, and each table's overview.
 
 import { newQuestion, readQuestion, unreadable, writeQuestion } from "./question.js";
+import { hasRecentEvents, latest } from "./span.js";
 import { describe, statistics } from "./tables.js";
 import { DAY, instantOf } from "./time.js";
 
@@ -72,6 +73,20 @@ export function forget(name) {
 }
 
 /**
+ * The range of an overview's totals, and that of its trends.
+ * @param {Table} table
+ */
+function overviewRanges(table) {
+  const { first_time, last_time } = table.usual;
+  const days = (instantOf(last_time ?? "") - instantOf(first_time ?? "")) / DAY;
+  if (days > 120) return [latest("30d", table), latest("12m", table)];
+  if (days > 20) return ["7d", "14d"].map((it) => ({ ...latest(it, table), compare: "1 week" }));
+  // Thirty days hold all of a young table, and go on through an outage.
+  const all = hasRecentEvents(table) ? { range: "30d" } : {};
+  return [all, all];
+}
+
+/**
  * A board that any table has from the start: totals, trends, and splits by its coarsest columns.
  * @param {string} name
  * @returns {Promise<Board>}
@@ -85,16 +100,7 @@ export async function overview(name) {
     .sort((a, b) => Number(a.distinct) - Number(b.distinct))
     .map((it) => it.name);
 
-  const days = (instantOf(table.last_time ?? "") - instantOf(table.first_time ?? "")) / DAY;
-  const [totals, trend] =
-    days > 120
-      ? [{ range: "30d" }, { range: "12m" }]
-      : days > 20
-        ? [
-            { range: "7d", compare: "1 week" },
-            { range: "14d", compare: "1 week" },
-          ]
-        : [{}, {}];
+  const [totals, trend] = overviewRanges(table);
   const named = table.measures.slice(0, 2).map((of) => ({ measure: "named", of }));
   const measures = [{}, { measure: "count" }, ...named];
   const trends = [{}, splits[0] ? { split: splits[0] } : { measure: "count" }];

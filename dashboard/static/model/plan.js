@@ -1,10 +1,11 @@
 // Turns a question into SQL, and into the words that head its chart.
 
-import { capitalised, name } from "../ui/format.js";
+import { capitalised, counted, name } from "../ui/format.js";
 import { MEASURES, TESTS } from "./question.js";
 import { constant, identifier, text } from "./quote.js";
 import { automaticBucket, MAX_BUCKETS, spanOf, usableBuckets } from "./span.js";
 import { describe, hasDates } from "./tables.js";
+import { DAY, spanName, wallOf } from "./time.js";
 
 /** With "All others", as many lines as there are colours to tell apart. */
 const TOP_LINES = 7;
@@ -30,7 +31,8 @@ const AGGREGATES = {
 export async function planFor(question) {
   if (question.sql) {
     const title = question.title || "Your query";
-    return { sql: question.sql, title, subtitle: "Written in SQL", bucket: "", span: null };
+    const subtitle = "Written in SQL";
+    return { sql: question.sql, title, subtitle, bucket: "", span: null, notes: [] };
   }
   const table = await describe(question.table);
   const span = spanOf(question, table);
@@ -42,13 +44,51 @@ export async function planFor(question) {
     ...question.filters.map(filterName),
     span && span.label + (zone || ""),
   ];
+  // With a bucket or an earlier period, the server leaves strays out, and warns of them.
+  const strays = span && !bucket && !question.compare ? straysBeyond(span, table) : [];
+  const bounds = strays.map((it) => it.condition);
   return {
-    sql: sqlFor(question, table, span, bucket),
+    sql: sqlFor(question, table, span, bucket, bounds),
     title: question.title || capitalised(measureName(question, table)) + by.join(""),
     subtitle: scope.filter(Boolean).join(" · "),
     bucket,
     span,
+    notes: [...strays.map((it) => it.note), ...(span ? silence(span, table) : [])],
   };
+}
+
+/**
+ * For each open end with strays beyond it: the condition that leaves them out, and a note of that.
+ * Rows without a time still count, as they do in a table without strays.
+ * @param {Span} span
+ * @param {Table} table
+ */
+function straysBeyond({ since, before }, table) {
+  const { first_time, last_time, rows_before, rows_after } = table.usual;
+  const time = identifier(table.time ?? "");
+  /** @type {(rows: number, where: string, test: string, end: string | null) => { condition: string, note: string }} */
+  const side = (rows, where, test, end) => ({
+    condition: `(${time} ${test} ${text(end ?? "")} OR ${time} IS NULL)`,
+    note: `The range leaves out ${counted(rows, "event")} dated ${where}.`,
+  });
+  return [
+    ...(!since && rows_before
+      ? [side(rows_before, "years before the rest", ">=", first_time)]
+      : []),
+    ...(!before && rows_after
+      ? [side(rows_after, "over a day ahead of now", "<=", last_time)]
+      : []),
+  ];
+}
+
+/**
+ * Says why a range is empty, if it starts after the table's last event in any zone.
+ * @param {Span} span
+ * @param {Table} table
+ */
+function silence({ start }, { usual }) {
+  const last = wallOf(usual.last_time ?? "");
+  return last + DAY <= start ? [`The latest event is from ${spanName(last, last, false)}.`] : [];
 }
 
 /**
@@ -114,8 +154,9 @@ function condition({ column, test, values }, table) {
  * @param {Table} table
  * @param {Span | null} span
  * @param {string} bucket
+ * @param {string[]} bounds More conditions on the time.
  */
-function sqlFor(question, table, span, bucket) {
+function sqlFor(question, table, span, bucket, bounds) {
   const time = identifier(table.time ?? "");
   const measure = AGGREGATES[question.measure](identifier(question.of || table.actor));
   const keys = [];
@@ -137,6 +178,7 @@ function sqlFor(question, table, span, bucket) {
   const conditions = [
     span?.since && `${time} >= ${text(span.since)}`,
     span?.before && `${time} < ${text(span.before)}`,
+    ...bounds,
     ...question.filters.map((filter) => condition(filter, table)),
   ].filter(Boolean);
   const settings = [

@@ -1,38 +1,63 @@
-// A question's range of time, and the bucket that suits it. Ranges follow the data, not the date.
+// A question's range of time, and the bucket that suits it. A range such as "Last 7 days" ends now,
+// so that an outage shows. An open end is the table's first or last event, apart from strays.
 
 import { hasDates } from "./tables.js";
 import { DAY, HOUR, instantOf, isoDate, MINUTE, spanName, WIDTHS, wallIn } from "./time.js";
 
 /** A larger table opens on its last month, since a first look should not read all of it. */
 const MAX_ROWS_FOR_ALL_TIME = 100_000_000;
+/** After a longer silence, a table is taken for history, and not for a stream that is down. */
+const RECENT_MS = 7 * DAY;
 const MAX_AUTOMATIC_BUCKETS = 100;
 export const MAX_BUCKETS = 2500;
 
+/** @param {Table} table */
+export function hasRecentEvents({ usual }) {
+  return Math.abs(Date.now() - instantOf(usual.last_time ?? "")) <= RECENT_MS;
+}
+
 /**
- * @param {Question} question
- * @param {TableSummary} table
+ * A range of days or months, such as `7d`. A table without recent events gets as many of its own
+ * last dates instead.
+ * @param {string} range
+ * @param {Table} table
+ * @returns {Partial<Question>}
  */
-export function rangeOf(question, table) {
-  return question.range || (table.rows > MAX_ROWS_FOR_ALL_TIME ? "30d" : "all");
+export function latest(range, table) {
+  const { first_time, last_time } = table.usual;
+  if (!first_time || !last_time || hasRecentEvents(table)) return { range };
+  const start = Math.max(firstDayOf(range, instantOf(last_time)), instantOf(first_time));
+  return { range: "dates", from: isoDate(start), to: "" };
+}
+
+/**
+ * Spells out the default range, unless that is all time.
+ * @param {Question} question
+ * @param {Table} table
+ */
+export function withRange(question, table) {
+  const isLarge = table.rows > MAX_ROWS_FOR_ALL_TIME;
+  return isLarge && !question.range ? { ...question, ...latest("30d", table) } : question;
 }
 
 /**
  * @param {Question} question
- * @param {TableSummary} table
+ * @param {Table} table
  * @returns {Span | null} Null for a table without times.
  */
 export function spanOf(question, table) {
-  if (!table.first_time || !table.last_time) return null;
-  const zone = question.zone || "UTC";
+  const { first_time, last_time } = table.usual;
+  if (!first_time || !last_time) return null;
   const isDates = hasDates(table);
   /** @param {number} instant */
-  const wall = (instant) => (isDates ? instant : wallIn(instant, zone));
-  const [first, last] = [table.first_time, table.last_time].map(instantOf);
+  const wall = (instant) => (isDates ? instant : wallIn(instant, question.zone || "UTC"));
+  const [first, last] = [first_time, last_time].map(instantOf);
   const step = isDates ? DAY : 1;
-  const range = rangeOf(question, table);
+  const asked = withRange(question, table);
+  const range = asked.range || "all";
 
   if (range === "all" || range === "dates") {
-    const { from, to } = range === "dates" ? question : { from: "", to: "" };
+    const { from, to } = range === "dates" ? asked : { from: "", to: "" };
     const start = from ? Date.parse(from) : wall(first);
     const end = to ? Date.parse(to) + DAY : wall(last) + step;
     const label = spanName(start, end - 1, false);
@@ -41,36 +66,51 @@ export function spanOf(question, table) {
     return { start, end, covered, since: from, before: to && isoDate(end), label };
   }
 
-  // One event from a wrong clock must not drag the range into the future.
-  const tomorrow = Date.now() + DAY;
-  const isAhead = last > tomorrow && first < Date.now();
-  const latest = isAhead ? Date.now() - (isDates ? Date.now() % DAY : 0) : last;
-  const end = wall(latest) + step;
-  const before = isAhead ? (isDates ? isoDate(end) : new Date(latest).toISOString()) : "";
-  const count = Number.parseInt(range, 10);
-
+  const now = isDates ? today(last) : floor(Date.now(), MINUTE) + MINUTE - 1;
+  const end = wall(now) + step;
+  const before = isDates ? isoDate(end) : new Date(now + 1).toISOString();
   if (range.endsWith("h") && !isDates) {
     // An instant, since a wall-clock hour can happen twice.
+    const count = Number.parseInt(range, 10);
     const unit = count === 1 ? MINUTE : HOUR;
-    const since = latest - modulo(wall(latest), unit) + unit - count * HOUR;
-    const [start, label] = [wall(since), spanName(wall(since), wall(latest), true)];
+    const since = now - (wall(now) - floor(wall(now), unit)) + unit - count * HOUR;
+    const [start, label] = [wall(since), spanName(wall(since), wall(now), true)];
     return { start, end, covered: end, since: new Date(since).toISOString(), before, label };
   }
-  const day = new Date(wall(latest) - modulo(wall(latest), DAY));
-  if (range.endsWith("m")) day.setUTCMonth(day.getUTCMonth() - count + 1, 1);
-  if (range.endsWith("d")) day.setUTCDate(day.getUTCDate() - count + 1);
   // Days before the table began would be drawn as zeros.
-  const start = Math.max(day.getTime(), wall(first) - modulo(wall(first), DAY));
+  const began = first <= now ? floor(wall(first), DAY) : Number.NEGATIVE_INFINITY;
+  const start = Math.max(firstDayOf(range, wall(now)), began);
   const label = spanName(start, end - 1, false);
   return { start, end, covered: end, since: isoDate(start), before, label };
+}
+
+/**
+ * Dates have no zone. It is UTC's date, unless the table shows that it is tomorrow where it is.
+ * @param {number} last The table's last date.
+ */
+function today(last) {
+  const date = floor(Date.now(), DAY);
+  return last === date + DAY ? last : date;
+}
+
+/**
+ * Where a range of days or months starts, if it ends at `wall`.
+ * @param {string} range
+ * @param {number} wall
+ */
+function firstDayOf(range, wall) {
+  const [day, count] = [new Date(floor(wall, DAY)), Number.parseInt(range, 10)];
+  if (range.endsWith("m")) day.setUTCMonth(day.getUTCMonth() - count + 1, 1);
+  if (range.endsWith("d")) day.setUTCDate(day.getUTCDate() - count + 1);
+  return day.getTime();
 }
 
 /**
  * @param {number} value
  * @param {number} unit
  */
-function modulo(value, unit) {
-  return ((value % unit) + unit) % unit;
+function floor(value, unit) {
+  return Math.floor(value / unit) * unit;
 }
 
 /**

@@ -48,11 +48,19 @@ export async function describe(name) {
   const table = /** @type {TableSummary & { definitions: Definition[] }} */ (
     await cached(path, DESCRIPTION_AGE_MS, () => get(path))
   );
+  // If the cluster can't tell, the chart's own query will say what is wrong with it.
+  const { first_time, last_time } = table;
+  const whole = { first_time, last_time, rows_before: 0, rows_after: 0 };
+  const load = () => /** @type {Promise<UsualTimes>} */ (get(`${path}/range`));
+  const usual = first_time
+    ? await cached(`${path}/range#${table.version}`, DESCRIPTION_AGE_MS, load).catch(() => whole)
+    : whole;
   const named = await cached(JSON.stringify([name, table.definitions]), KINDS_AGE_MS, () =>
     Promise.all(table.definitions.slice(0, MAX_OFFERED_DEFINITIONS).map((it) => kindOf(name, it))),
-  ).catch(() => []); // The chart's own query will say what is wrong with the cluster.
+  ).catch(() => []);
   return {
     ...table,
+    usual,
     fields: [
       ...table.columns.filter((column) => column.name !== table.time),
       ...named.filter((it) => !it.isMeasure),

@@ -2,7 +2,7 @@
 
 import { filterName } from "../model/plan.js";
 import { BUCKETS, COMPARISONS, MEASURES, MODES, newQuestion, RANGES } from "../model/question.js";
-import { automaticBucket, rangeOf, spanOf, usableBuckets } from "../model/span.js";
+import { automaticBucket, spanOf, usableBuckets, withRange } from "../model/span.js";
 import { hasDates } from "../model/tables.js";
 import { isoDate } from "../model/time.js";
 import { choice, field, toggle } from "../ui/controls.js";
@@ -140,7 +140,7 @@ export function questionForm(onChange) {
      * @param {TableSummary[]} all
      */
     set(asked, described, all) {
-      [question, table] = [asked, described];
+      [question, table] = [withRange(asked, described), described];
       controls.disabled = Boolean(question.sql);
       if (!question.sql && bypassed.contains(document.activeElement)) tables.select.focus();
       bypassed.hidden = !question.sql;
@@ -183,7 +183,7 @@ export function questionForm(onChange) {
       if (!span) return;
       range.set(
         RANGES.filter(([it]) => !(hasDates(table) && it.endsWith("h"))),
-        rangeOf(question, table),
+        question.range || "all",
       );
       dates.hidden = question.range !== "dates";
       if (from.value !== question.from) from.value = question.from;
