@@ -130,6 +130,7 @@ fn a_file_that_has_grown_adds_only_its_new_rows() {
     }
     case.assert_users(0..9001);
     assert_eq!(case.load("logs/app.log", &text, &[]).json()["already_loaded"], true);
+    case.adds(0, "renamed", &text, &[]);
     case.unload(&load_ids[0]);
     case.unload(&load_ids[2]);
     case.assert_users([2, 9000]);
@@ -164,9 +165,9 @@ fn a_file_that_has_grown_adds_only_its_new_rows() {
     // A copy and the file that grew from it, in one command.
     case.write("b.log.1", "{\"u\":5}\n");
     case.adds(2, "b.log", "{\"u\":5}\n{\"u\":6}\n", &["b.log.1"]);
-    case.write("c-head", "{\"u\":7}\n");
-    let refusal = case.load("c", "{\"u\":7}\n{\"u\":8}\n", &["c-head"]).failure();
-    assert!(refusal.contains("leave c-head out"), "{refusal}");
+    case.write("c.head", "{\"u\":7}\n");
+    let refusal = case.load("c.json", "{\"u\":7}\n{\"u\":8}\n", &["c.head"]).failure();
+    assert!(refusal.contains("leave c.head out"), "{refusal}");
     case.assert_users(1..=6);
     // A short file of quite another name may begin alike by chance.
     let other = case.load("tuesday", "{\"u\":5}\n{\"u\":7}\n", &[]);

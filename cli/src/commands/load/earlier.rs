@@ -110,9 +110,10 @@ impl<'a> EarlierLoads<'a> {
         hashes.push(whole.hash.clone());
 
         let parts = hashes.iter().filter_map(|hash| self.by_hash.get(hash)).flatten();
-        let (by_chance, parts): (Vec<_>, Vec<_>) = parts
-            .filter(|part| self.shares_rows(&part.file, whole, file))
-            .partition(|part| may_be_chance(&part.file, whole));
+        let mut parts = Vec::from_iter(parts.filter(|it| self.shares_rows(&it.file, whole, file)));
+        let is_chance = parts.iter().all(|part| may_be_chance(&part.file, whole));
+        let stranger = parts.first().filter(|_| is_chance).map(|part| &part.load.load_id);
+        parts.retain(|_| !is_chance);
         let (mut alike, others): (Vec<_>, Vec<_>) =
             parts.into_iter().partition(|part| part.file.options == whole.options);
         alike.sort_by_key(|part| (part.file.start, part.file.end));
@@ -125,14 +126,10 @@ impl<'a> EarlierLoads<'a> {
         let namesake =
             |opening: &&str| self.by_name.get(&(whole.name.clone(), opening.to_string()));
         let rewritten = openings.iter().filter_map(namesake).find(|(it, _)| !hashes.contains(it));
-        let stranger = by_chance.iter().find(|_| alike.is_empty()).map(|part| &part.load.load_id);
+        let lookalike = rewritten.map(|(_, load_id)| load_id).or(stranger);
         let new_part = |gap| self.part_of(source, file, gap, &prefixes);
         let comparison = Comparison {
-            lookalike: rewritten
-                .map(|(_, id)| id)
-                .or(stranger)
-                .filter(|_| !gaps.is_empty())
-                .cloned(),
+            lookalike: lookalike.filter(|_| !gaps.is_empty()).cloned(),
             held: alike.iter().filter(|it| it.is_stored).map(|it| it.load.clone()).collect(),
             new_parts: gaps.into_iter().map(new_part).collect::<Result<_>>()?,
         };
