@@ -151,7 +151,7 @@ impl Function {
             (Self::Lower, [Text(text)]) => Text(text.to_lowercase()),
             (Self::Upper, [Text(text)]) => Text(text.to_uppercase()),
             (Self::HashCode, [value]) => Integer((digest(value).0 >> 48) as i64),
-            (Self::Cast(Type::Integer), [Float(float)]) => Integer(float.round_ties_even() as i64),
+            (Self::Cast(Type::Integer), [Float(float)]) => Integer(float.round() as i64),
             (Self::Cast(Type::Integer), [Text(digits)]) => Integer(digits.parse().unwrap()),
             (Self::Cast(Type::Integer), [value]) => Integer(value.whole().unwrap()),
             (Self::Cast(Type::Float) | Self::Widen, [number]) => Float(number.number()),

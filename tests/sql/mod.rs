@@ -2,6 +2,7 @@
 
 mod forecasts;
 mod forms;
+mod misreadings;
 mod sampling;
 mod slices;
 mod windows;

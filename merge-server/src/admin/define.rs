@@ -22,8 +22,8 @@ pub async fn redefine(
         let change = change(backend.store.table(table).await?)?;
         // On the CPU pool, whose stacks have room for the deepest expression.
         let checking = backend.resources.run(Instant::now() + CHECK_TIMEOUT, |_| {
-            let Table { name, schema, .. } = &*change.table;
-            match query::check_definitions(name, schema, &change.definitions) {
+            let Table { name, schema, definitions, .. } = &*change.table;
+            match query::check_definitions(name, schema, definitions, &change.definitions) {
                 Err(error) if change.definitions.len() < change.table.definitions.len() => {
                     Err(error.context("removing that name would break another"))
                 }

@@ -20,8 +20,7 @@ pub(super) fn cast(value: &Vector, to: DataType, zone: &Zone, out: &mut RowState
         }
         (Data::Floats(all), DataType::Integer) => {
             let fits = |whole: &f64| (i64::MIN as f64..i64::MAX as f64).contains(whole);
-            let round =
-                |row: usize| Some(all[row].round_ties_even()).filter(fits).map(|x| x as i64);
+            let round = |row: usize| Some(all[row].round()).filter(fits).map(|x| x as i64);
             Data::Integers(out.try_each(round, cause))
         }
         (Data::Integers(all), DataType::Float) => {
@@ -63,15 +62,16 @@ fn read_float(text: &str) -> Option<f64> {
 
 fn read(text: &str, to: DataType, zone: &Zone) -> Option<i64> {
     match to {
-        DataType::Boolean => match text.to_ascii_lowercase().as_str() {
-            "true" | "t" | "yes" | "y" | "on" | "1" => Some(1),
-            "false" | "f" | "no" | "n" | "off" | "0" => Some(0),
-            _ => None,
-        },
+        DataType::Boolean => {
+            let text = text.to_ascii_lowercase();
+            let starts = |words: [&str; 4]| words.iter().any(|word| word.starts_with(&text));
+            let is_true = starts(["true", "yes", "on", "1"]);
+            (is_true != starts(["false", "no", "off", "0"])).then_some(is_true.into())
+        }
         // As in PostgreSQL, the date of a timestamp's text is the date as written.
         DataType::Date => {
             let date = text.split(['T', 't', ' ']).next()?;
-            let sound = date.len() == text.len() || zone.parse(text).is_ok();
+            let sound = date.len() == text.len() || Zone::utc().parse(text).is_ok();
             parse_date(date).ok().filter(|_| sound).map(i64::from)
         }
         DataType::Timestamp => zone.parse(text).ok(),

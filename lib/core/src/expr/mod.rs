@@ -69,7 +69,8 @@ pub enum Function {
     /// Conditions and results in turn, then the result for no match.
     Case,
     Coalesce,
-    /// To the expression's type, between the types that [`can_cast`] allows.
+    /// To the expression's type, between the types that [`can_cast`] allows. A float becomes an
+    /// integer as `Round` rounds it.
     Cast,
     /// Any number of texts.
     Concat,

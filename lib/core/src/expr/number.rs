@@ -87,9 +87,13 @@ pub(super) fn round(value: &Vector, places: &[i64], out: &mut RowStates) -> Opti
             |row| round_integer(all[row], places[row]),
             |row| format!("rounding {} overflows a 64-bit integer", all[row]),
         ))),
-        Data::Floats(all) => {
-            Some(Data::Floats(all.iter().zip(places).map(|(x, p)| round_float(*x, *p)).collect()))
-        }
+        Data::Floats(all) => Some(Data::Floats(out.try_each(
+            |row| {
+                Some(round_float(all[row], places[row]))
+                    .filter(|it| it.is_finite() == all[row].is_finite())
+            },
+            |row| format!("rounding {:e} overflows a float", all[row]),
+        ))),
         Data::Texts(_) => None,
     }
 }
@@ -100,14 +104,30 @@ fn round_integer(number: i64, places: i64) -> Option<i64> {
     (away / step * step).try_into().ok()
 }
 
+/// Rounds the digits that a float is shown with. So 1.005 rounds up, although the nearest float is
+/// a little less.
 fn round_float(number: f64, places: i64) -> f64 {
-    // From here on every float is whole, and scaling back would only add error.
-    const WHOLE_FROM: f64 = (1u64 << 52) as f64;
-    let step = 10f64.powi(places.unsigned_abs().min(f64::MAX_10_EXP as u64) as i32);
-    let scaled = if places < 0 { number / step } else { number * step };
-    match (scaled.abs() < WHOLE_FROM, places < 0) {
-        (true, true) => scaled.round() * step,
-        (true, false) => scaled.round() / step,
-        (false, _) => number,
+    /// The greatest power of ten that a float holds exactly.
+    const EXACT_POWER: u64 = 22;
+    if places == 0 || !number.is_finite() {
+        return number.round();
+    } else if places.unsigned_abs() <= EXACT_POWER {
+        let step = 10u128.pow(places.unsigned_abs() as u32) as f64;
+        let scaled = if places < 0 { number / step } else { number * step };
+        // Only near a half can the error of scaling change the answer.
+        if (scaled.abs().fract() - 0.5).abs() > 4.0 * f64::EPSILON * scaled.abs() {
+            return if places < 0 { scaled.round() * step } else { scaled.round() / step };
+        }
     }
+    round_digits(number, places).unwrap_or(number)
+}
+
+fn round_digits(number: f64, places: i64) -> Option<f64> {
+    let shown = format!("{number:e}");
+    let (digits, exponent) = shown.split_once('e')?;
+    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+    let exponent = exponent.parse::<i64>().ok()? - fraction.len() as i64;
+    let digits = format!("{whole}{fraction}").parse().ok()?;
+    let rounded = round_integer(digits, places.saturating_add(exponent))?;
+    format!("{rounded}e{exponent}").parse().ok()
 }

@@ -5,6 +5,7 @@
 
 mod bucket;
 mod calendar;
+mod epoch;
 mod field;
 mod interval;
 mod text;
@@ -14,6 +15,7 @@ use std::ops::RangeInclusive;
 
 pub use bucket::{Bucket, Span, WeekStart};
 pub use calendar::{civil_date, days_of};
+pub use epoch::{LIKELY_EPOCH_SECONDS, epoch_nanos};
 pub use field::Field;
 pub use interval::Interval;
 pub use text::{format_date, parse_date};

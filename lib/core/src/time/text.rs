@@ -58,7 +58,10 @@ impl Zone {
         if time.subsec_nanosecond() % 1000 != 0 {
             return Err(refuse("timestamps hold nothing finer than a microsecond"));
         }
+        // jiff reads a leap second as the one before it, and PostgreSQL as the one after.
+        let leap = if text.contains(":60") { SECOND_MICROS } else { 0 };
         let local = i64::from(days_of(parsed.date())) * DAY_MICROS
+            + leap
             + time.duration_since(Time::midnight()).as_micros() as i64;
         let instant = match parsed.to_numeric_offset() {
             Some(offset) => local - i64::from(offset.seconds()) * SECOND_MICROS,

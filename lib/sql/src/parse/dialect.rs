@@ -7,6 +7,8 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Token;
 
+use super::keywords::{needs_as_for_column, needs_as_for_table};
+
 #[derive(Debug)]
 pub struct Quadrat;
 
@@ -43,6 +45,29 @@ impl Dialect for Quadrat {
     /// Without this, `'a' 'b'` would be `'a'` under an alias.
     fn supports_string_literal_column_alias(&self, _after_as: bool) -> bool {
         false
+    }
+
+    fn supports_string_literal_table_alias(&self, _after_as: bool) -> bool {
+        false
+    }
+
+    fn is_select_item_alias(&self, after_as: bool, keyword: &Keyword, parser: &mut Parser) -> bool {
+        let is_clause = needs_as_for_column(&parser.get_current_token().token);
+        after_as || (!is_clause && self.is_column_alias(keyword, parser))
+    }
+
+    fn is_table_factor_alias(
+        &self,
+        after_as: bool,
+        keyword: &Keyword,
+        parser: &mut Parser,
+    ) -> bool {
+        let is_clause = needs_as_for_table(&parser.get_current_token().token);
+        after_as || (!is_clause && self.is_table_alias(keyword, parser))
+    }
+
+    fn supports_notnull_operator(&self) -> bool {
+        true
     }
 
     fn supports_settings(&self) -> bool {

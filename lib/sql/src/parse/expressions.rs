@@ -46,6 +46,9 @@ impl Lowering {
             Expr::Nested(inner) => self.lower(inner)?,
             Expr::Value(value) => self.value(&value.value)?,
             Expr::TypedString(ast::TypedString { data_type, value, uses_odbc_syntax: _ }) => {
+                // In PostgreSQL, `date null` is the column `date` under an alias.
+                let is_word = matches!(value.value, ast::Value::Null | ast::Value::Boolean(_));
+                refuse_any([(is_word, "a type's name before NULL, TRUE or FALSE")])?;
                 cast(self.value(&value.value)?, data_type)?
             }
             Expr::Cast { kind, expr, data_type, format } => {

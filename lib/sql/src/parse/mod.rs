@@ -6,6 +6,7 @@
 mod clauses;
 mod dialect;
 mod expressions;
+mod keywords;
 mod mask;
 mod syntax;
 
@@ -71,6 +72,7 @@ fn parser(sql: &str) -> Result<Parser<'static>> {
         .map_err(|error| syntax_error(error.into()))?;
     refuse_glued_words(&tokens)?;
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
+    let tokens = keywords::spell_out_isnull(tokens);
     if tokens.len() > MAX_TOKENS {
         return Err(invalid!("the query has more than {MAX_TOKENS} words, values and symbols"));
     }
@@ -119,7 +121,12 @@ fn expect_end(parser: &Parser) -> Result<()> {
         return Ok(());
     }
     let (found, line, column) = (excerpt(&token.to_string()), span.start.line, span.start.column);
-    Err(invalid!("syntax error: unexpected `{found}` at line {line}, column {column}"))
+    let hint = if keywords::needs_as_for_column(token) || keywords::needs_as_for_table(token) {
+        "; if it is an alias, write AS before it"
+    } else {
+        ""
+    };
+    Err(invalid!("syntax error: unexpected `{found}` at line {line}, column {column}{hint}"))
 }
 
 fn syntax_error(error: ParserError) -> Error {

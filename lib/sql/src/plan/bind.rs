@@ -266,7 +266,8 @@ impl<'a> Binder<'a> {
         let subject = self.bind(subject, place)?;
         let (mut values, mut tests) = (Vec::new(), Vec::new());
         for item in list {
-            let item = self.bind(item, place)?;
+            let beside = subject.data_type().unwrap_or(DataType::Text);
+            let item = types.number_as_time(self.bind(item, place)?, beside, Comparison::Equal)?;
             let value = subject.data_type().map(|to| types.yielded(to, Comparison::Equal, &item));
             match value.transpose()?.flatten() {
                 Some(value) => values.push(value),

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
-use quadrat_core::{Result, invalid, same_name};
+use quadrat_core::{Error, Result, invalid, same_name};
 
 use super::bind::{Binder, ExprPlace};
 use super::check_depth;
@@ -74,17 +74,19 @@ impl<'a> Binder<'a> {
         if self.definitions.is_expanding() { bound } else { bound.map_err(within(name)) }
     }
 
-    /// Refuses the table's definitions unless every one of them could be used in a query.
-    pub fn check_definitions(&mut self) -> Result<()> {
-        for name in self.definitions.names() {
-            self.check_name(name).map_err(within(name))?;
-            let operand = self.expand(name, ExprPlace::of_groups("a definition", false))?;
-            operand.settled().and_then(|expr| check_depth(&expr)).map_err(within(name))?;
-            self.requests.clear();
-            self.rankings.clear();
-            self.ranking_requests.clear();
-        }
-        Ok(())
+    /// The names that no query could use, each with the reason.
+    pub fn broken_definitions(&mut self) -> BTreeMap<String, Error> {
+        let names = self.definitions.names();
+        names.filter_map(|name| Some((name.into(), self.check_definition(name).err()?))).collect()
+    }
+
+    fn check_definition(&mut self, name: &'a str) -> Result<()> {
+        self.requests.clear();
+        self.rankings.clear();
+        self.ranking_requests.clear();
+        self.check_name(name).map_err(within(name))?;
+        let operand = self.expand(name, ExprPlace::of_groups("a definition", false))?;
+        operand.settled().and_then(|expr| check_depth(&expr)).map_err(within(name))
     }
 
     fn check_name(&self, name: &str) -> Result<()> {
@@ -107,6 +109,6 @@ impl<'a> Binder<'a> {
     }
 }
 
-fn within(name: &str) -> impl FnOnce(quadrat_core::Error) -> quadrat_core::Error {
+fn within(name: &str) -> impl FnOnce(Error) -> Error {
     move |error| error.context(format_args!("the definition of `{}`", excerpt(name)))
 }

@@ -15,15 +15,25 @@ use crate::settings::{Limits, Settings};
 /// As in PostgreSQL's protocol.
 const MAX_DESCRIBED_PARAMETERS: usize = 65_535;
 
-/// Refuses `definitions` unless each could be used in a query. So it refuses a cycle, and a set
-/// that lacks a name which another one uses.
+/// Refuses a change of a table's definitions that leaves one which no query could use: a cycle, or
+/// one that uses a removed name. An earlier release may have stored one that this release refuses.
+/// That one may stay, or else two of them could never be mended.
 pub fn check_definitions(
     table: &str,
     schema: &Schema,
-    definitions: &BTreeMap<String, String>,
+    before: &BTreeMap<String, String>,
+    after: &BTreeMap<String, String>,
 ) -> Result<()> {
-    let facts = TableFacts { schema, definitions, rows: 0, events: None };
-    with_binder(&Statement::on(table), &facts, &[], |binder| binder.check_definitions())
+    let broken = |definitions| {
+        let facts = TableFacts { schema, definitions, rows: 0, events: None };
+        with_binder(&Statement::on(table), &facts, &[], |binder| Ok(binder.broken_definitions()))
+    };
+    let mut faults = broken(after)?;
+    if !faults.is_empty() {
+        let earlier = broken(before)?;
+        faults.retain(|name, _| !earlier.contains_key(name) || before[name] != after[name]);
+    }
+    faults.into_values().next().map_or(Ok(()), Err)
 }
 
 /// A condition on the table's rows, as WHERE would read it in UTC.

@@ -4,6 +4,7 @@ mod arithmetic;
 mod bind;
 mod clauses;
 mod definitions;
+mod epochs;
 mod event_times;
 mod fragments;
 mod frames;

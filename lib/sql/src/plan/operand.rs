@@ -6,7 +6,7 @@
 use std::cell::Cell;
 
 use quadrat_core::expr::{Comparison, Expr, Function, Node, can_cast};
-use quadrat_core::time::{Interval, TIMESTAMPS, Zone};
+use quadrat_core::time::{Interval, Zone};
 use quadrat_core::{DataType, Error, Result, Value, invalid};
 
 /// A bound expression. Only the first kind can be a column of a result or reach a shard.
@@ -131,6 +131,7 @@ impl Types<'_> {
     }
 
     pub fn cast(self, operand: Operand, to: DataType) -> Result<Expr> {
+        let operand = self.number_as_time(operand, to, Comparison::Equal)?;
         let expr = self.infer(operand, to).settled()?;
         match expr.data_type {
             from if from == to => Ok(expr),
@@ -182,6 +183,10 @@ impl Types<'_> {
     /// Casts the results of a `CASE`, or the like, to the one type that can hold them all.
     pub fn unify(self, operands: Vec<Operand>, place: &str) -> Result<Vec<Expr>> {
         let mut types = operands.iter().filter_map(Operand::data_type);
+        let beside = types.find(|it| it.is_time()).unwrap_or(DataType::Text);
+        let as_time = |operand| self.number_as_time(operand, beside, Comparison::Equal);
+        let operands = operands.into_iter().map(as_time).collect::<Result<Vec<_>>>()?;
+        let mut types = operands.iter().filter_map(Operand::data_type);
         let first = types.next().unwrap_or(DataType::Text);
         let common = types.try_fold(first, |left, right| {
             wider(left, right)
@@ -196,6 +201,7 @@ impl Types<'_> {
             (
                 operand.constant().is_none(),
                 operand.data_type() == Some(DataType::Timestamp),
+                operand.data_type() == Some(DataType::Date),
                 operand.data_type().is_some(),
             )
         };
@@ -203,6 +209,7 @@ impl Types<'_> {
             return self.compare(comparison.flipped(), right, left);
         }
         let left = left.settled()?;
+        let right = self.number_as_time(right, left.data_type, comparison)?;
         let operands = if let Some(value) = self.yielded(left.data_type, comparison, &right)? {
             let right = Expr::literal(value, left.data_type);
             vec![left, right]
@@ -248,12 +255,6 @@ impl Types<'_> {
                 let exact = number.fract() == 0.0 && number.abs() <= EXACT_FLOATS as f64;
                 exact.then_some(Value::Integer(number as i64))
             }
-            (Some(&Value::Integer(millis)), DataType::Timestamp) => {
-                Some(instant(millis.checked_mul(1000))?)
-            }
-            (Some(&Value::Float(millis)), DataType::Timestamp) => {
-                Some(instant(millis.is_finite().then_some((millis * 1000.0).round() as i64))?)
-            }
             (Some(Value::Date(_)), DataType::Timestamp) => return cast(expr, to),
             (Some(moment @ Value::Timestamp(_)), DataType::Date) => {
                 let Some(Value::Date(day)) = cast(expr, to)? else { return Ok(None) };
@@ -277,12 +278,6 @@ fn one(data_type: DataType) -> Value {
         DataType::Float => Value::Float(1.0),
         _ => Value::from_i64(data_type, 1),
     }
-}
-
-fn instant(micros: Option<i64>) -> Result<Value> {
-    micros.filter(|micros| TIMESTAMPS.contains(micros)).map(Value::Timestamp).ok_or_else(|| {
-        invalid!("a number compared with a timestamp is epoch milliseconds, and this one is outside the years 1 to 9999")
-    })
 }
 
 /// The type that holds values of both, if there is one.

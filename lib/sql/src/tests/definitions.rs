@@ -6,7 +6,7 @@ fn named(pairs: &[(&str, &str)]) -> BTreeMap<String, String> {
 }
 
 fn check(definitions: BTreeMap<String, String>) -> Result<()> {
-    on_deep_stack(move || check_definitions("t", &schema(), &definitions))
+    on_deep_stack(move || check_definitions("t", &schema(), &BTreeMap::new(), &definitions))
 }
 
 #[test]
@@ -61,4 +61,27 @@ fn names_cannot_multiply_or_nest_without_bound() {
     assert!(chain(30, |before| format!("n{before} + n{before}")).contains("written out"));
     assert!(chain(40, |before| format!("n{before}")).contains("32 deep"));
     assert!(chain(9, |before| format!("n{before}{}", " + 1".repeat(100))).contains("levels deep"));
+}
+
+#[test]
+fn a_stored_name_that_no_longer_binds_fails_only_where_it_is_used() {
+    let (old, older, paid) =
+        (("old", "ts > 0"), ("older", "ts < 20171201"), ("paid", "amount > 0"));
+    let stored = named(&[old, older, paid, ("big", "paid AND item > 9")]);
+    let plan = |sql| plan_defined(&parse::statement(sql).unwrap(), &[], &stored).map(|_| ());
+    plan("SELECT count(*) FROM t WHERE big").unwrap();
+    let error = plan("SELECT count(*) FROM t WHERE old").unwrap_err().to_string();
+    assert!(error.contains("the definition of `old`: the number 0 is not a time"), "{error}");
+
+    for (after, is_accepted) in [
+        (&[older, paid][..], true),
+        (&[("old", "ts > '2017-12-01'"), older, paid], true),
+        (&[old, older, paid, ("new", "item + 1")], true),
+        (&[("old", "ts > 1"), older, paid], false),
+        (&[old, older, paid, ("new", "NOT old")], false),
+        (&[old, older, ("big", "paid AND item > 9")], false),
+    ] {
+        let outcome = check_definitions("t", &schema(), &stored, &named(after));
+        assert_eq!(outcome.is_ok(), is_accepted, "{after:?}: {outcome:?}");
+    }
 }

@@ -32,6 +32,8 @@ fn a_known_type_stays_and_decides_the_columns() {
     assert_eq!(described(sql, &[]).unwrap(), (vec![Integer, Date], vec![Integer, Date]));
     let known = [Some(Float), Some(Text)];
     assert_eq!(described(sql, &known).unwrap(), (vec![Float, Date], vec![Float, Text]));
+    let sql = "SELECT count(*) FROM t WHERE ts >= $1 * 1000";
+    assert_eq!(described(sql, &[Some(Integer)]).unwrap(), (vec![Integer], vec![Integer]));
 }
 
 #[test]
