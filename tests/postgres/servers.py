@@ -1,0 +1,192 @@
+"""A throw-away PostgreSQL and a throw-away Quadrat, with the same table `t`."""
+
+import datetime
+import http.client
+import json
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from values import COLUMNS, POSTGRES_TYPES, ROWS, quoted
+
+PATIENCE_SECONDS = 120
+DAY_MICROS = 86_400_000_000
+# The cell of a row in which an expression fails.
+FAILS = "<fails>"
+
+
+class Refusal(Exception):
+    pass
+
+
+@dataclass
+class Answer:
+    # None if the expression is refused before it sees a row.
+    type: str | None
+    cells: list
+
+
+def micros(clock):
+    """Of `-01:02:03.5` or `+01:00`."""
+    hours, minutes, seconds = [*clock.lstrip("+-").split(":"), "0"][:3]
+    size = (int(hours) * 60 + int(minutes)) * 60_000_000 + round(float(seconds) * 1_000_000)
+    return -size if clock[0] == "-" else size
+
+
+def days(date):
+    """Python has no year 0 or 10000, but the calendar repeats every 400 years."""
+    year, month, day = map(int, date.rsplit("-", 2))
+    within = datetime.date(2000 + year % 400, month, day) - datetime.date(1970, 1, 1)
+    return within.days + (year // 400 - 5) * 146_097
+
+
+def comparable(number):
+    return "NaN" if number == "NaN" else float(number)
+
+
+class Postgres:
+    def __init__(self, programs, socket_folder):
+        self.command = [programs / "psql", "-XqAt", "--set=ON_ERROR_STOP=1"]
+        self.command += [f"--host={socket_folder}", "--username=oracle", "postgres"]
+
+    def run(self, script):
+        env = {"PGCLIENTENCODING": "UTF8"}
+        done = subprocess.check_output(self.command, input=script.encode(), env=env)
+        return done.decode().split("\n")[:-1]
+
+    def load(self, rows):
+        columns = ", ".join(f"{name} {POSTGRES_TYPES[type]}" for name, type in COLUMNS.items())
+        self.run(f"""
+            CREATE TABLE t ({columns});
+            INSERT INTO t SELECT * FROM json_populate_recordset(NULL::t, {quoted(json.dumps(rows))});
+            {Path(__file__).with_name("oracle.sql").read_text()}
+        """)
+
+    def answers(self, expressions, zone):
+        script = "".join(f"SELECT answer({quoted(it)}, {ROWS});\n" for it in expressions)
+        answers = []
+        for type, cells in map(json.loads, self.run(f"SET timezone = '{zone}';\n{script}")):
+            type = {theirs: ours for ours, theirs in POSTGRES_TYPES.items()}.get(type, type)
+            answers.append(Answer(type, [self.value(type, cell) for cell in cells]))
+        return answers
+
+    @staticmethod
+    def value(type, cell):
+        match type:
+            case _ if cell is None or cell is False:
+                return None if cell is None else FAILS
+            case "integer" | "date":
+                return int(cell)
+            case "float":
+                return comparable(cell)
+            case "boolean":
+                return cell == "true"
+            case "timestamp":
+                whole_days, clock = re.fullmatch(r"(?:(\S+) days? ?)?(.*)", cell).groups()
+                return int(whole_days or 0) * DAY_MICROS + micros(clock or "0:0")
+        return cell
+
+
+class Quadrat:
+    def __init__(self, binary, folder, grpc, http):
+        self.binary, self.folder, self.grpc, self.http = binary, folder, grpc, http
+
+    def load(self, rows):
+        flags = ["--actor=id", "--time=ts", f"--server={self.grpc}"]
+        flags += [f"--type={name}={type}" for name, type in COLUMNS.items()]
+        for part in range(3):
+            path = self.folder / f"rows-{part}.jsonl"
+            path.write_text("".join(json.dumps(row) + "\n" for row in rows[part::3]))
+            command = [self.binary, "load", "t", path, *flags]
+            done = subprocess.run(command, env={}, capture_output=True, text=True, check=False)
+            assert done.returncode == 0, done.stderr
+
+    def answers(self, expressions, clauses, zone):
+        sql = f"SELECT {', '.join(expressions)} FROM t {clauses} SETTINGS time_zone = '{zone}'"
+        connection = http.client.HTTPConnection(self.http, timeout=PATIENCE_SECONDS)
+        connection.request("POST", "/v1/query", json.dumps({"sql": sql}))
+        response = connection.getresponse()
+        reply = json.load(response)
+        connection.close()
+        if response.status == 400:
+            raise Refusal(reply["error"]["message"])
+        assert response.status == 200, (sql, reply)
+        types = [column["type"] for column in reply["columns"]]
+        return [
+            Answer(type, [self.value(type, row[at]) for row in reply["rows"]])
+            for at, type in enumerate(types)
+        ]
+
+    @staticmethod
+    def value(type, cell):
+        match type:
+            case _ if cell is None:
+                return None
+            case "integer":
+                return int(cell)
+            case "float":
+                return comparable(cell)
+            case "date":
+                return days(cell)
+            case "timestamp":
+                date, clock = cell[:-6].split("T")
+                return days(date) * DAY_MICROS + micros(clock) - micros(cell[-6:])
+        return cell
+
+
+@contextmanager
+def started_postgres():
+    installed = Path("/usr/lib/postgresql").glob("*/bin/initdb")
+    initdb = max(installed, key=lambda path: float(path.parts[-3]), default=shutil.which("initdb"))
+    if initdb is None:
+        raise SystemExit("PostgreSQL is not installed; on Debian: apt-get install postgresql")
+    programs = Path(initdb).resolve().parent
+    # PostgreSQL won't run as root. Only this folder's owner can reach its socket.
+    user = "nobody" if os.geteuid() == 0 else None
+    with tempfile.TemporaryDirectory() as folder:
+        if user:
+            shutil.chown(folder, user)
+
+        def run(program, *args):
+            command = [programs / program, "--pgdata=data", *args]
+            subprocess.run(command, cwd=folder, user=user, stdout=subprocess.DEVNULL, check=True)
+
+        # This locale sorts by code point, which is the order of UTF-8's bytes: the row "Text".
+        run("initdb", "--locale=C.UTF-8", "--no-sync", "--username=oracle", "--auth=trust")
+        settings = [
+            "listen_addresses=",
+            f"unix_socket_directories={folder}",
+            "fsync=off",
+            "jit=off",
+        ]
+        run("pg_ctl", "start", "--log=log", "--options=" + " ".join(f"-c {it}" for it in settings))
+        try:
+            yield Postgres(programs, folder)
+        finally:
+            run("pg_ctl", "stop", "--mode=immediate")
+
+
+@contextmanager
+def started_quadrat(binary):
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        log = folder / "log"
+        command = [binary, "up", "--shards=2", "--listen=127.0.0.1:0", "--http=127.0.0.1:0"]
+        with log.open("w") as output:
+            env = {"TMPDIR": name}
+            process = subprocess.Popen(command, stdout=output, stderr=output, cwd=folder, env=env)
+        try:
+            deadline = time.monotonic() + PATIENCE_SECONDS
+            while not (found := re.search(r"listening: grpc=(\S+) http=(\S+)\n", log.read_text())):
+                assert process.poll() is None and time.monotonic() < deadline, log.read_text()
+                time.sleep(0.05)
+            yield Quadrat(binary, folder, *found.groups())
+        finally:
+            process.kill()
+            process.wait()
