@@ -1,7 +1,10 @@
 //! `quadrat load` on folders, with `--dry-run`, and on files that other programs wrote.
 
+mod ids;
+mod misread;
 mod partitions;
 mod rejects;
+mod ways;
 
 use std::fs;
 use std::io::Write;
@@ -36,8 +39,9 @@ fn a_folder_stands_for_its_files() {
         cluster.write(unread, "id\n300\n");
     }
     let first = load(&cluster, &["t", "in", "--actor=id"]);
-    assert_has(&first.stderr, &["in/.a.csv.crc and 2 more: skipped", "--folder-columns loads it"]);
+    assert_has(&first.stderr, &["in/.a.csv.crc and 2 more: skipped"]);
     assert_eq!(first.json()["version"], 1);
+    assert_eq!(cluster.rows("SELECT id FROM t WHERE day = 1 LIMIT 9"), json!([[20]]));
 
     cluster.write("in/c.csv", "id\n4000\n");
     let second = load(&cluster, &["t", "in"]).json();

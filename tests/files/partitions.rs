@@ -1,4 +1,4 @@
-//! `--folder-columns`: folders named `key=value`.
+//! Folders named `key=value`, and those that hold a table of another program.
 
 use std::fs;
 
@@ -20,7 +20,7 @@ fn their_values_are_columns_and_tell_equal_files_apart() {
     write(&cluster, "in/day=2026-01-19/city=12", r#"{"id":2}"#);
     write(&cluster, "in/day=2026-01-20/city=x", "id,city\n3,own\n");
     let flags = ["t", "in", "--actor=id", "--time=day", "--folder-columns"];
-    assert_has(&load(&cluster, &flags[..4]).failure(), &["--folder-columns loads it"]);
+    assert_has(&load(&cluster, &flags[..4]).failure(), &["has the bytes of", "--folder-columns"]);
 
     assert_has(&load(&cluster, &flags).stderr, &["column `city` is read from the file"]);
     assert_eq!(
@@ -57,11 +57,14 @@ fn a_rejected_row_takes_them_along() {
 }
 
 #[test]
-fn a_table_s_log_is_not_passed_over_in_silence() {
+fn a_folder_with_a_table_s_log_is_refused() {
     let cluster = Cluster::up(1);
-    write(&cluster, "in", "id\n1\n");
-    write(&cluster, "in/_delta_log", "{}");
-    assert_has(&load(&cluster, &["t", "in", "--dry-run"]).stderr, &["Delta Lake"]);
+    write(&cluster, "lake/in/day=1", "id\n1\n");
+    write(&cluster, "lake/in/_delta_log", "{}");
+    for folder in ["lake", "lake/in", "lake/in/day=1"] {
+        assert_has(&load(&cluster, &["t", folder, "--actor=id"]).failure(), &["Delta Lake"]);
+    }
+    assert_eq!(load(&cluster, &["t", "lake/in/day=1/data", "--actor=id"]).json()["rows"], 1);
 }
 
 #[test]

@@ -71,20 +71,22 @@ fn replacing_swaps_rows_and_types_in_one_commit_or_not_at_all() {
 #[test]
 fn an_actor_of_any_type_is_deleted_by_its_exact_value() {
     let cluster = Cluster::up(3);
-    for (values, doomed, near_miss) in [
-        (["-7", "7", "70"], "-7", Some("007")),
-        (["7", "007", "x"], "007", None),
-        (["2.5", "2", "-0.0"], "2.5", Some("two")),
-        (["true", "false", "false"], "true", Some("1")),
-        (["2026-01-01", "2026-01-02", "2026-01-03"], "2026-01-02", Some("2026")),
+    for (data_type, values, doomed, near_miss) in [
+        ("integer", ["-7", "7", "70"], "-7", Some("007")),
+        ("text", ["7", "007", "x"], "007", None),
+        ("text", ["2.5", "2", "2.50"], "2.5", None),
+        ("boolean", ["true", "false", "false"], "true", Some("1")),
+        ("date", ["2026-01-01", "2026-01-02", "2026-01-03"], "2026-01-02", Some("2026")),
         (
+            "timestamp",
             ["2026-01-01T00:00:00Z", "2026-01-01T01:00:00Z", "2026-01-02T00:00:00Z"],
             "2026-01-01T02:00:00+01:00",
             Some("x"),
         ),
     ] {
         let rows = values.map(|value| format!("{value},1\n")).concat();
-        cluster.load("t", "t.csv", format!("u,n\n{rows},1\n"), &["--actor=u", "--replace"]);
+        let flags = ["--actor=u", "--replace", &format!("--type=u={data_type}")];
+        cluster.load("t", "t.csv", format!("u,n\n{rows},1\n"), &flags);
         if let Some(value) = near_miss {
             let error = cluster.run(&["delete", "t", "--actor", doomed, value]).failure();
             assert!(error.contains("is not a value of the actor"), "{error}");

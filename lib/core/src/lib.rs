@@ -18,6 +18,6 @@ pub use error::{Error, Result, shown};
 pub use message::{LoadOption, Message, Phrase};
 pub use schema::{
     Column, MAX_COLUMNS, MAX_NAME_BYTES, MAX_VALUE_BYTES, Schema, cut_short, did_you_mean,
-    same_name,
+    plain_id, same_name,
 };
 pub use value::{DataType, Value};

@@ -39,6 +39,18 @@ pub fn same_name(left: &str, right: &str) -> bool {
     folded(left).eq(folded(right))
 }
 
+/// An actor's id as it is stored. Programs that hold ids in floats write 123 as `123.0`.
+#[inline]
+pub fn plain_id(id: &str) -> &str {
+    let is_whole = |whole: &&str| {
+        let digits = whole.strip_prefix('-').unwrap_or(whole).as_bytes();
+        *whole == "0"
+            || matches!(digits, [b'1'..=b'9', ..]) && digits.iter().all(u8::is_ascii_digit)
+    };
+    let whole = id.strip_suffix('0').and_then(|id| id.trim_end_matches('0').strip_suffix('.'));
+    whole.filter(is_whole).unwrap_or(id)
+}
+
 /// The first `max_chars` characters of `text`, and `...` if it has more.
 pub fn cut_short(text: &str, max_chars: usize) -> String {
     match text.char_indices().nth(max_chars) {

@@ -30,5 +30,5 @@ pub use read::keys::KeyTally;
 pub use read::pipe::{Pipe, Portion};
 pub use read::rejects::{RejectFiles, Rejects};
 pub use read::request::{json_rows, normalize};
-pub use values::options::{DecimalMark, Options};
+pub use values::options::{Choice, DecimalMark, Options, Quotes, Separator};
 pub use values::time_format::TimeFormat;

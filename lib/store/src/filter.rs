@@ -6,7 +6,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Date32Type, Float64Type, Int64Type, TimestampMicrosecondType};
 use arrow_array::{BooleanArray, RecordBatch};
 use quadrat_core::time::{DAY_MICROS, Zone, parse_date};
-use quadrat_core::{Column, DataType, Result, Value, invalid, shown};
+use quadrat_core::{Column, DataType, Result, Value, invalid, plain_id, shown};
 use serde::{Deserialize, Serialize};
 
 use crate::reader::Tagged;
@@ -104,20 +104,21 @@ impl<'a> RowFilter<'a> {
 }
 
 impl Table {
-    /// Reads values of the actor, and puts them in order. Nothing is rounded or respelled, since
-    /// that could name another actor.
+    /// Reads values of the actor, and puts them in order. Nothing is rounded, since that could name
+    /// another actor. The one id that has two spellings is taken in both, since older rows of text
+    /// may have either.
     pub fn actors(&self, texts: &[String]) -> Result<Vec<Value>> {
         let Column { name, data_type } = &self.schema.columns[self.schema.actor];
         let read = |text: &String| {
-            let is_spelled = |number: &dyn ToString| number.to_string() == *text;
             let is_whole = text.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
             let value = match data_type {
                 DataType::Text => Some(Value::Text(text.clone())),
                 DataType::Integer => {
-                    text.parse().ok().filter(|n| is_spelled(n)).map(Value::Integer)
+                    let id = plain_id(text);
+                    id.parse().ok().filter(|n: &i64| n.to_string() == id).map(Value::Integer)
                 }
                 DataType::Float => (text.parse().ok())
-                    .filter(|x: &f64| !is_whole || is_spelled(&format!("{x:.0}")))
+                    .filter(|x: &f64| !is_whole || format!("{x:.0}") == *text)
                     .map(Value::Float),
                 DataType::Boolean => text.parse().ok().map(Value::Boolean),
                 DataType::Date => parse_date(text).ok().map(Value::Date),
@@ -133,6 +134,9 @@ impl Table {
             })
         };
         let mut values = texts.iter().map(read).collect::<Result<Vec<_>>>()?;
+        let respelled =
+            texts.iter().filter(|text| *data_type == DataType::Text && plain_id(text) != *text);
+        values.extend(respelled.map(|text| Value::Text(plain_id(text).to_owned())));
         values.sort();
         Ok(values)
     }

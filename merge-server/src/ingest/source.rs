@@ -135,12 +135,12 @@ impl KeptSource {
 /// The client's options for reading, with the types that the table's columns already have.
 pub fn guided_by(columns: &Columns, reading: &Options) -> Options {
     let (existing, time) = (columns.filled(), columns.time().map(str::to_owned));
-    Options { existing, time, ..reading.clone() }
+    Options { existing, actor: Some(columns.actor().to_owned()), time, ..reading.clone() }
 }
 
 /// A batch in Quadrat's types, as those of the table's columns guide.
 pub fn normalize(batch: &RecordBatch, columns: &Columns) -> Result<(RecordBatch, Vec<Message>)> {
-    let reading = Options { existing: columns.filled(), ..Options::default() };
+    let reading = Options { time: None, ..guided_by(columns, &Options::default()) };
     quadrat_input::normalize(batch, &reading)
 }
 

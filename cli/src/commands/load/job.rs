@@ -202,10 +202,6 @@ impl Job {
         if self.flags.replace && set.files.iter().all(|file| file.is_empty) {
             return Err(invalid!("the input is empty, so nothing was replaced"));
         }
-        // It may be why a column is missing.
-        if let Some(warning) = set.warning_on_folders() {
-            self.tell("warning", warning.spelled(flag));
-        }
         let held = Vec::from_iter(self.table.iter().flat_map(|it| &it.columns).map(|it| &*it.name));
         set.check_columns(&held, self.is_whole)?;
         set.notes(&held).iter().for_each(|note| self.tell("note", note.spelled(flag)));
@@ -284,12 +280,20 @@ fn digest(
         _ => {}
     }
     let (options, say) = (flags.for_reading(), |remark| progress.suspend(|| note(remark)));
-    let (mut files, mut repeats, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+    let (mut files, mut repeats, mut seen) = (Vec::new(), Vec::new(), HashMap::new());
     for path in files_in(paths, |remark| say(format!("note: {remark}")))? {
         progress.inc_length(path.metadata().map_or(0, |metadata| metadata.len()));
         let file = InputFile::open(&path, &|bytes| progress.inc(bytes))?;
-        if seen.insert(digest_of_file(&file, &options)) {
+        let first = *seen.entry(digest_of_file(&file, &options)).or_insert(files.len());
+        if first == files.len() {
             files.push(file);
+        } else if !file.has_folders_of(&files[first]) {
+            return Err(invalid!(
+                "{} has the bytes of {}, and its folders give it other values; give \
+                 --folder-columns to load both",
+                file.name,
+                files[first].name
+            ));
         } else {
             say(format!("{}: has the bytes of an earlier file; skipped", file.name));
             repeats.push(file.name);

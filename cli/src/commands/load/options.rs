@@ -1,11 +1,11 @@
 //! The flags that say how to read files.
 
 use clap::Args;
-use clap::builder::{PathBufValueParser, TypedValueParser};
+use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};
 use encoding_rs::Encoding;
 use quadrat_core::time::Zone;
 use quadrat_core::{Column, LoadOption, Result, invalid, shown};
-use quadrat_input::{DecimalMark, Options, RejectFiles, TimeFormat};
+use quadrat_input::{Choice, DecimalMark, Options, Quotes, RejectFiles, Separator, TimeFormat};
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct ReadOptions {
@@ -32,10 +32,16 @@ pub struct ReadOptions {
     /// The encoding of text files, such as windows-1252 [default: UTF-8]
     #[arg(long, value_parser = encoding)]
     pub encoding: Option<&'static Encoding>,
-    /// What stands before decimals in CSV, where `1,234` could be either: point or comma
-    #[arg(long, value_name = "MARK")]
+    /// What stands before decimals in CSV, where `1,234` could be either
+    #[arg(long, value_name = "MARK", value_parser = choice::<DecimalMark>())]
     pub decimal_mark: Option<DecimalMark>,
-    /// Reads folders named as day=2026-01-17 as a column of the files in them
+    /// What stands between the columns of CSV [default: what fits the file]
+    #[arg(long, value_name = "NAME", value_parser = choice::<Separator>())]
+    pub separator: Option<Separator>,
+    /// How CSV writes a quote within a value; with none, quotes enclose nothing [default: doubled]
+    #[arg(long, value_name = "STYLE", value_parser = choice::<Quotes>())]
+    pub quotes: Option<Quotes>,
+    /// Tells equal files apart by their folders, such as day=2026-01-17, so that each is loaded
     #[arg(long)]
     pub folder_columns: bool,
     /// Names this load, so that it is loaded only once [default: a digest of each file]
@@ -62,6 +68,8 @@ impl ReadOptions {
             time_format,
             zone,
             decimal_mark: self.decimal_mark,
+            separator: self.separator,
+            quotes: self.quotes,
             encoding: self.encoding,
             reads_folders: self.folder_columns,
             has_rejects: self.rejects.is_some(),
@@ -81,6 +89,13 @@ pub fn flag(option: LoadOption, value: Option<&str>) -> String {
             format!("--{name} '{}'", value.replace(char::is_control, "?").replace('\'', r"'\''"))
         }
     }
+}
+
+fn choice<T: Choice + Send + Sync>() -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(T::NAMED.iter().map(|(name, _)| *name)).try_map(|given| {
+        let found = T::NAMED.iter().find(|(name, _)| *name == given);
+        found.map(|(_, choice)| *choice).ok_or("no such choice")
+    })
 }
 
 fn typed_column(text: &str) -> Result<Column> {
@@ -137,6 +152,8 @@ mod tests {
         assert_eq!(bare.to_string(), BARE);
         assert_eq!(digest("--actor id --time v --load-id x --rejects r"), bare);
         assert_eq!(with_options.to_string(), WITH_OPTIONS);
+        let named = ["", "--quotes none", "--quotes doubled", "--separator comma"].map(digest);
+        assert_eq!(std::collections::HashSet::from(named).len(), 4);
         assert_eq!(of_files([bare]), bare);
         assert_eq!(of_files([bare, with_options]).to_string(), BOTH);
         assert_eq!(of_files([with_options, bare]).to_string(), BOTH);

@@ -26,11 +26,14 @@ pub fn files_in(paths: &[PathBuf], mut note: impl FnMut(String)) -> Result<Vec<P
 }
 
 fn walk(folder: &Path, note: &mut impl FnMut(String)) -> Result<Vec<PathBuf>> {
+    let whole = folder.canonicalize()?;
+    let mut logs = whole.ancestors().flat_map(|above| TABLE_LOGS.map(|log| above.join(log)));
     let (mut files, mut skipped) = (Vec::new(), Vec::new());
     let entries = WalkDir::new(folder).min_depth(1).follow_links(true).sort_by_file_name();
     let entries = entries.into_iter().filter_entry(|entry| {
         // Spark and its kin keep their markers and unfinished files under such names.
-        let is_hidden = entry.file_name().to_string_lossy().starts_with(['.', '_']);
+        let name = entry.file_name().to_string_lossy();
+        let is_hidden = name.starts_with('.') || name.starts_with('_') && !name.contains('=');
         let is_read = !is_hidden && (entry.file_type().is_file() || entry.file_type().is_dir());
         skipped.extend((!is_read).then(|| entry.path().to_owned()));
         is_read
@@ -38,6 +41,14 @@ fn walk(folder: &Path, note: &mut impl FnMut(String)) -> Result<Vec<PathBuf>> {
     for entry in entries {
         let entry = entry.map_err(|error| invalid!("can't list it: {error}"))?;
         files.extend(entry.file_type().is_file().then(|| entry.into_path()));
+    }
+    let log_within = skipped.iter().find(|path| TABLE_LOGS.iter().any(|log| path.ends_with(log)));
+    if let Some(log) = log_within.cloned().or_else(|| logs.find(|log| log.is_dir())) {
+        return Err(invalid!(
+            "{} is the log of a Delta Lake or Hudi table, whose files hold deleted and rewritten \
+             rows too; export the table to plain Parquet, or name the files that are current",
+            printable(&log)
+        ));
     }
     if let [first, others @ ..] = &skipped[..] {
         let more = match others.len() {
@@ -48,13 +59,6 @@ fn walk(folder: &Path, note: &mut impl FnMut(String)) -> Result<Vec<PathBuf>> {
             "{}{more}: skipped; in a folder, only plain files whose names don't begin with `.` or \
              `_` are read",
             printable(first)
-        ));
-    }
-    if skipped.iter().any(|path| TABLE_LOGS.iter().any(|log| path.ends_with(log))) {
-        note(format!(
-            "{}: the log of a Delta Lake or Hudi table is not read, so rows that it has deleted or \
-             rewritten are loaded too; export the table to plain Parquet first",
-            printable(folder)
         ));
     }
     if files.is_empty() {

@@ -4,37 +4,34 @@
 //! written as text and read like a file's cells, so that both obey one set of rules.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{
-    Date32Type, Decimal128Type, Float64Type, Int64Type, TimestampMicrosecondType,
-};
-use arrow_array::{
-    Array, ArrayRef, ArrowPrimitiveType, BooleanArray, RecordBatch, StructArray, new_null_array,
-};
-use arrow_cast::{CastOptions, cast, cast_with_options};
-use arrow_schema::{ArrowError, DataType as Arrow};
+use arrow_array::types::Float64Type;
+use arrow_array::{Array, ArrayRef, BooleanArray, RecordBatch, StructArray, new_null_array};
+use arrow_cast::cast;
+use arrow_schema::{DataType as Arrow, Field, TimeUnit};
 use arrow_select::filter::filter_record_batch;
-use quadrat_core::time::{DATES, DAY_MICROS, TIMESTAMPS};
-use quadrat_core::{DataType, Error, Result, invalid, shown};
+use arrow_select::nullif::nullif;
+use quadrat_core::{DataType, Error, Message, Result, invalid, message, misread, shown};
 
-use super::arrow_text::{nanos_in, texts, unreadable};
+use super::arrow_cast::{
+    are_plain_ids, exactly, is_string, is_sure_id, natural_type, seconds, without_nulls,
+};
+use super::arrow_text::{texts, unreadable};
 use super::batch::{ColumnBuilder, batch_of};
-use super::column_survey::ColumnSurvey;
+use super::column_survey::{ColumnSurvey, SAMPLED_VALUES};
 use super::names::{MAX_NESTING, Names};
-use super::row_sink::{RawCell, Reject, check_length};
-use super::survey::ColumnTypes;
+use super::row_sink::{RawCell, Reject, check_length, lost_digits};
+use super::survey::{ColumnTypes, Survey};
 use crate::values::moment::Spelling;
-use crate::values::number::{Notation, POWERS_OF_TEN, SAFE_DIGITS, exact_float, exact_integer};
 use crate::values::options::{Basis, Guide, Options};
-use crate::values::syntax::{Flaw, Misfit, RowPlace, Syntax};
+use crate::values::syntax::{Flaw, Misfit, RowPlace, Syntax, type_option};
 
 /// Converts the batches of one input, in order. They share one schema.
-pub struct Converter<'a> {
+pub struct Converter<'a, 'b> {
     options: &'a Options,
     /// The types that the inputs loaded beside this one need.
-    shared: &'a ColumnTypes,
+    shared: &'b ColumnTypes,
     columns: Vec<ColumnState>,
     rows_before: u64,
 }
@@ -46,10 +43,15 @@ struct ColumnState {
     found: Option<DataType>,
     /// How the first text was read. Later batches must be spelled the same way.
     syntax: Option<Syntax>,
+    /// It is a new actor, whose ids so far are integers, but whose Arrow type holds others too.
+    is_open: bool,
+    /// The first values as text, for the notes on a column that ends as text.
+    sample: Option<ColumnSurvey>,
+    note: Option<Message>,
 }
 
-impl<'a> Converter<'a> {
-    pub fn new(options: &'a Options, shared: &'a ColumnTypes) -> Self {
+impl<'a, 'b> Converter<'a, 'b> {
+    pub fn new(options: &'a Options, shared: &'b ColumnTypes) -> Self {
         Self { options, shared, columns: Vec::new(), rows_before: 0 }
     }
 
@@ -60,28 +62,62 @@ impl<'a> Converter<'a> {
         types
     }
 
-    /// Converts the good rows. Under [`Options::has_rejects`], the others go to `reject`, as JSON.
-    pub fn convert(&mut self, batch: &RecordBatch, reject: Reject<'_>) -> Result<RecordBatch> {
+    /// Whether later rows could change a column's type. See [`Self::look_further`].
+    pub fn is_open(&self) -> bool {
+        self.columns.iter().any(|column| column.is_open)
+    }
+
+    /// Finds the types that hold this batch too, and converts nothing else.
+    pub fn look_further(&mut self, batch: &RecordBatch) -> Result<()> {
+        let (leaves, mut faults) = self.begin(batch)?;
+        let columns = self.columns.iter_mut().zip(&leaves);
+        for (column, (_, array)) in columns.filter(|(column, _)| column.is_open) {
+            column.convert(array, None, &mut faults, self.options)?;
+        }
+        Ok(())
+    }
+
+    /// What the user may not expect of the batches so far, whatever is loaded beside them.
+    pub fn notes(&self) -> Vec<Message> {
+        self.columns.iter().filter_map(|column| column.note.clone()).collect()
+    }
+
+    /// A survey of the first values, which has the notes on columns that end as text.
+    pub fn into_samples(self) -> Survey<'a> {
+        Survey::of_columns(
+            self.options,
+            self.columns.into_iter().filter_map(|it| it.sample).collect(),
+        )
+    }
+
+    /// The batch's columns, flat, and a list for its bad rows.
+    fn begin(&mut self, batch: &RecordBatch) -> Result<(Vec<(String, ArrayRef)>, Faults)> {
         let mut leaves = Vec::new();
         for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
             flatten(field.name().clone(), array, 1, &mut leaves)?;
         }
+        let Self { rows_before, options, .. } = *self;
         if self.columns.is_empty() {
+            options.check_actor()?;
             let mut names = Names::default();
-            for (name, _) in &leaves {
+            for (name, array) in &leaves {
                 names.add(name)?;
-                let (name, guide) = (name.clone(), self.options.guide(name));
-                self.columns.push(ColumnState { name, guide, found: None, syntax: None });
+                let field = batch.schema_ref().field_with_name(name).ok();
+                self.columns.push(ColumnState::new(name, array, field, options));
             }
         }
-        let Self { rows_before, options, .. } = *self;
-        let mut faults = Faults { rows_before, is_fatal: !options.has_rejects, by_row: [].into() };
+        self.rows_before += batch.num_rows() as u64;
+        Ok((leaves, Faults { rows_before, is_fatal: !options.has_rejects, by_row: [].into() }))
+    }
+
+    /// Converts the good rows. Under [`Options::has_rejects`], the others go to `reject`, as JSON.
+    pub fn convert(&mut self, batch: &RecordBatch, reject: Reject<'_>) -> Result<RecordBatch> {
+        let ((leaves, mut faults), options) = (self.begin(batch)?, self.options);
         let mut columns = Vec::new();
         for (column, (name, array)) in self.columns.iter_mut().zip(&leaves) {
             let converted = column.convert(array, self.shared.of(name), &mut faults, options)?;
             columns.push((name.clone(), converted));
         }
-        self.rows_before += batch.num_rows() as u64;
         let converted = batch_of(columns, batch.num_rows())?;
         if faults.by_row.is_empty() {
             return Ok(converted);
@@ -149,7 +185,7 @@ fn flatten(
                 // Under a NULL struct, a child may hold anything.
                 for (_, leaf) in &mut leaves[first..] {
                     if let Some(absent) = absent.as_ref().filter(|_| !leaf.data_type().is_null()) {
-                        *leaf = arrow_select::nullif::nullif(leaf, absent).map_err(failed)?;
+                        *leaf = nullif(leaf, absent).map_err(failed)?;
                     }
                 }
             }
@@ -163,31 +199,32 @@ fn flatten(
     Ok(())
 }
 
-/// The type that an Arrow type stands for.
-fn natural_type(arrow: &Arrow) -> DataType {
-    match arrow {
-        Arrow::Boolean => DataType::Boolean,
-        Arrow::Date32 | Arrow::Date64 => DataType::Date,
-        Arrow::Timestamp(..) => DataType::Timestamp,
-        _ if arrow.is_integer() || decimal_scale(arrow).is_some_and(|scale| scale <= 0) => {
-            DataType::Integer
-        }
-        _ if arrow.is_numeric() => DataType::Float,
-        _ => DataType::Text,
-    }
-}
-
-fn decimal_scale(arrow: &Arrow) -> Option<i8> {
-    match *arrow {
-        Arrow::Decimal32(_, scale)
-        | Arrow::Decimal64(_, scale)
-        | Arrow::Decimal128(_, scale)
-        | Arrow::Decimal256(_, scale) => Some(scale),
-        _ => None,
-    }
-}
-
 impl ColumnState {
+    fn new(name: &str, first: &ArrayRef, field: Option<&Field>, options: &Options) -> Self {
+        let (guide, arrow) = (options.guide(name), first.data_type());
+        let is_new_actor = guide.holds_ids() && guide.data_type.is_none();
+        let always_fits = arrow.is_integer() && *arrow != Arrow::UInt64;
+        let is_open = is_new_actor && natural_type(arrow).is_number() && !always_fits;
+        let may_surprise = match guide.basis {
+            Basis::Inferred => !guide.is_actor && (is_string(arrow) || arrow.is_numeric()),
+            Basis::Existing => !guide.is_actor && !guide.is_strict() && arrow.is_numeric(),
+            Basis::Named => false,
+        };
+        let sample = may_surprise.then(|| sample_of(name, first, guide, options));
+        // Such a number may count anything, as pandas' periods count days or months.
+        let extension = field.and_then(Field::extension_type_name).filter(|_| arrow.is_numeric());
+        let note = extension.map(|extension| {
+            let details = field.and_then(Field::extension_type_metadata).unwrap_or_default();
+            let kind = shown(format!("{extension} {details}").trim_end());
+            message!(
+                "column {} has the type {}, and is read as its bare numbers",
+                shown(name),
+                kind
+            )
+        });
+        Self { name: name.to_owned(), guide, found: None, syntax: None, is_open, sample, note }
+    }
+
     fn convert(
         &mut self,
         array: &ArrayRef,
@@ -197,22 +234,47 @@ impl ColumnState {
     ) -> Result<ArrayRef> {
         let guide = self.guide;
         let natural = natural_type(array.data_type());
-        // A time column of numbers or text has no type until its values are seen.
-        let own = Some(natural).filter(|natural| !guide.is_time || natural.is_time());
-        let wanted = shared.or(guide.data_type).or(self.found).or(own);
+        // A time column of numbers or text has no type until its values are seen, nor has an actor
+        // whose numbers may not be integers.
+        let own =
+            Some(natural).filter(|natural| (!guide.is_time || natural.is_time()) && !self.is_open);
+        let so_far = self.found.filter(|_| !self.is_open);
+        let wanted = shared.or(guide.data_type).or(so_far).or(own);
+        let array = &match *array.data_type() {
+            Arrow::Duration(unit) if wanted != Some(DataType::Text) => {
+                self.in_seconds(array, unit)?
+            }
+            ref arrow if arrow.is_floating() && guide.holds_ids() => {
+                self.sure_ids(array, faults)?
+            }
+            _ => array.clone(),
+        };
         if array.logical_null_count() == array.len() {
             let data_type = wanted.unwrap_or(guide.placeholder_type());
             return Ok(new_null_array(&data_type.to_arrow(), array.len()));
         }
         let widened = (guide.may_widen() && natural == DataType::Float).then_some(DataType::Float);
-        let direct =
-            [wanted, widened].into_iter().flatten().find_map(|to| exactly(array, to, options));
-        let converted = match direct {
+        let first_choice = wanted.or(self.is_open.then_some(DataType::Integer));
+        let direct = [first_choice, widened]
+            .into_iter()
+            .flatten()
+            .find_map(|to| exactly(array, to, options));
+        let converted = match direct.filter(|ids| !guide.holds_ids() || are_plain_ids(ids)) {
             Some(converted) => without_nulls(converted, array.data_type(), options)
                 .map_err(|error| unreadable(&self.name, error))?,
             None => self.through_text(array, wanted, faults, options)?,
         };
-        self.found = DataType::from_arrow(converted.data_type());
+        if !self.is_open || converted.null_count() < converted.len() {
+            self.found = DataType::from_arrow(converted.data_type());
+            self.is_open &= self.found == Some(DataType::Integer);
+        }
+        if guide.may_widen() && self.found == Some(DataType::Float) {
+            self.note = Some(message!(
+                "column {} turns from integers into floats in the table; {} refuses fractions",
+                shown(&self.name),
+                type_option(&self.name, DataType::Integer)
+            ));
+        }
         if let Some(strings) = converted.as_string_opt::<i32>() {
             for (row, bytes) in strings.offsets().lengths().enumerate() {
                 check_length(bytes, faults.place(row), &self.name)
@@ -220,6 +282,38 @@ impl ColumnState {
             }
         }
         Ok(converted)
+    }
+
+    /// Files count durations in different units, so all are loaded as seconds.
+    fn in_seconds(&mut self, durations: &ArrayRef, unit: TimeUnit) -> Result<ArrayRef> {
+        let (column, as_float) = (shown(&self.name), type_option(&self.name, DataType::Float));
+        if self.guide.may_widen() {
+            return Err(misread!(
+                "column {} holds durations, and the table's integers may count another unit; if \
+                 they are seconds, give {}",
+                column,
+                as_float
+            ));
+        }
+        self.note = Some(message!("column {} holds durations, which are read as seconds", column));
+        seconds(durations, unit).map_err(|error| unreadable(&self.name, error))
+    }
+
+    /// Refuses the floats that may stand for several ids. NaN is how pandas writes no actor.
+    fn sure_ids(&self, ids: &ArrayRef, faults: &mut Faults) -> Result<ArrayRef> {
+        let failed = |error| unreadable(&self.name, error);
+        let (floats, mut is_dropped) = (cast(ids, &Arrow::Float64).map_err(failed)?, Vec::new());
+        for (row, id) in floats.as_primitive::<Float64Type>().iter().enumerate() {
+            let unsure = id.filter(|id| {
+                !id.is_nan() && !self.guide.is_named_text() && !is_sure_id(*id, ids.data_type())
+            });
+            if let Some(id) = unsure {
+                let place = faults.place(row);
+                faults.add(row, lost_digits(&format!("{id:?}"), place, &self.name, self.guide))?;
+            }
+            is_dropped.push(unsure.is_some() || id.is_some_and(f64::is_nan));
+        }
+        nullif(ids, &BooleanArray::from(is_dropped)).map_err(failed)
     }
 
     fn through_text(
@@ -230,6 +324,8 @@ impl ColumnState {
         options: &Options,
     ) -> Result<ArrayRef> {
         let texts = texts(&self.name, array)?;
+        let is_string = self.guide.holds_ids() && !array.data_type().is_numeric();
+        let cell = |text| RawCell { column: 0, text, is_string };
         let cells = || texts.iter().enumerate().filter_map(|(row, text)| Some((row, text?)));
         let natural = natural_type(array.data_type());
         let mut guide = self.guide;
@@ -247,13 +343,16 @@ impl ColumnState {
                 let mut survey = ColumnSurvey::new(&self.name, guide, options, false);
                 for (row, text) in cells().filter(|(_, text)| !options.is_null(text)) {
                     let place = faults.place(row);
-                    if faults.is_fatal || survey.judge(text, place, options).is_ok() {
-                        survey.see(RawCell { column: 0, text, is_string: false }, place, options);
+                    if faults.is_fatal || survey.judge(cell(text), place, options).is_ok() {
+                        survey.see(cell(text), place, options);
                     }
                 }
                 let found = survey.data_type()?.unwrap_or(guide.placeholder_type());
                 let is_widened = wanted == Some(DataType::Float) && found.is_number();
                 let syntax = survey.syntax(if is_widened { DataType::Float } else { found })?;
+                if guide.holds_ids() {
+                    self.note = self.note.take().or_else(|| survey.note(Some(found)));
+                }
                 self.syntax = syntax.filter(|_| survey.has_values());
                 syntax
             }
@@ -269,7 +368,7 @@ impl ColumnState {
                 let (flaw, place, value) = (Flaw::OutOfRange, faults.place(row), shown(text));
                 let misfit = Misfit { syntax, flaw, place, value, follows_others: true };
                 faults.add(row, misfit.error(&self.name, guide))?;
-            } else if let Err(cause) = builder.push(row, text, faults.place(row), options) {
+            } else if let Err(cause) = builder.push(row, cell(text), faults.place(row), options) {
                 faults.add(row, cause)?;
             }
         }
@@ -277,104 +376,16 @@ impl ColumnState {
     }
 }
 
-/// The array as `wanted`, if a plain cast keeps every value.
-fn exactly(array: &ArrayRef, wanted: DataType, options: &Options) -> Option<ArrayRef> {
-    let arrow = array.data_type();
-    let strictly = |to: &Arrow| {
-        cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() }).ok()
-    };
-    let is_string = matches!(arrow, Arrow::Utf8 | Arrow::LargeUtf8 | Arrow::Utf8View);
-    match (arrow, wanted) {
-        (Arrow::Boolean, DataType::Boolean) => Some(array.clone()),
-        (Arrow::Utf8, DataType::Text) if options.nulls.is_empty() => Some(array.clone()),
-        (_, DataType::Text) if is_string && options.nulls.is_empty() => {
-            Some(Arc::new(texts("", array).ok()?))
+/// Surveys the first values, only to say what they look like.
+fn sample_of(name: &str, array: &ArrayRef, guide: Guide, options: &Options) -> ColumnSurvey {
+    let mut survey = ColumnSurvey::new(name, guide, options, false);
+    let first = array.slice(0, array.len().min(SAMPLED_VALUES as usize));
+    let is_string = is_string(array.data_type());
+    // Converting the column will say why it can't be read.
+    for (row, text) in (1..).zip(texts(name, &first).iter().flatten()) {
+        if let Some(text) = text.filter(|text| !options.is_null(text)) {
+            survey.see(RawCell { column: 0, text, is_string }, RowPlace::Row(row), options);
         }
-        (_, DataType::Integer) if arrow.is_integer() => strictly(&Arrow::Int64),
-        (_, DataType::Float) if arrow.is_integer() => {
-            each::<Int64Type, Float64Type>(&strictly(&Arrow::Int64)?, wanted, exact_float)
-        }
-        (_, DataType::Float) if arrow.is_floating() => strictly(&Arrow::Float64),
-        (_, DataType::Integer) if arrow.is_floating() => {
-            each::<Float64Type, Int64Type>(&strictly(&Arrow::Float64)?, wanted, exact_integer)
-        }
-        (_, DataType::Integer | DataType::Float) => {
-            let scale = decimal_scale(arrow)?;
-            let unscaled = strictly(&Arrow::Decimal128(38, scale))?;
-            let divisor = *POWERS_OF_TEN.get(usize::try_from(scale).ok()?)?;
-            if wanted == DataType::Integer {
-                let whole = |digits: i128| digits.try_into().ok().filter(|_| scale == 0);
-                return each::<Decimal128Type, Int64Type>(&unscaled, wanted, whole);
-            }
-            each::<Decimal128Type, Float64Type>(&unscaled, wanted, |digits| {
-                let is_short = digits.unsigned_abs() < 10_u128.pow(SAFE_DIGITS as u32);
-                is_short.then(|| digits as i64 as f64 / divisor)
-            })
-        }
-        (Arrow::Date32 | Arrow::Date64, DataType::Date) => {
-            let per_day = if *arrow == Arrow::Date32 { 1 } else { DAY_MICROS / 1000 };
-            each::<Int64Type, Date32Type>(&strictly(&Arrow::Int64)?, wanted, |count| {
-                let days = i32::try_from(count / per_day).ok()?;
-                (count % per_day == 0 && DATES.contains(&days)).then_some(days)
-            })
-        }
-        (Arrow::Timestamp(unit, zone), DataType::Timestamp) => {
-            let local_zone = options.zone.as_ref().filter(|_| zone.is_none());
-            let in_range = |micros: &i64| TIMESTAMPS.contains(micros);
-            let instant = |count: i64| {
-                let micros = match nanos_in(*unit) {
-                    1 => (count % 1000 == 0).then_some(count / 1000),
-                    nanos => count.checked_mul(nanos / 1000),
-                };
-                let micros = micros.filter(in_range)?;
-                Some(local_zone.map_or(micros, |zone| zone.instant(micros))).filter(in_range)
-            };
-            each::<Int64Type, TimestampMicrosecondType>(&strictly(&Arrow::Int64)?, wanted, instant)
-        }
-        _ => None,
     }
-}
-
-/// Applies [`Options::nulls`] to numbers and times that were never text, by their value.
-fn without_nulls(
-    array: ArrayRef,
-    stored_as: &Arrow,
-    options: &Options,
-) -> Result<ArrayRef, ArrowError> {
-    let syntax = match DataType::from_arrow(array.data_type()) {
-        Some(DataType::Integer) => Syntax::Integer(Notation::Plain),
-        Some(DataType::Float) => Syntax::Float(Notation::Plain),
-        Some(DataType::Date) => Syntax::Date(Spelling::Unmistakable),
-        Some(DataType::Timestamp) => Syntax::Timestamp(Spelling::Unmistakable),
-        _ => return Ok(array),
-    };
-    let parse = |text: &String| syntax.parse(text, Basis::Existing, options, &mut String::new());
-    let words = Vec::from_iter(options.nulls.iter().flat_map(parse));
-    if words.is_empty() {
-        return Ok(array);
-    }
-    let is_null = match array.as_primitive_opt::<Float64Type>() {
-        Some(floats) => BooleanArray::from_unary(floats, |float| {
-            let stored = |null: f64| {
-                if *stored_as == Arrow::Float32 { f64::from(null as f32) } else { null }
-            };
-            let mut nulls = words.iter().map(|word| stored(f64::from_bits(word.cast_unsigned())));
-            nulls.any(|null| null == float || null.is_nan() && float.is_nan())
-        }),
-        None => {
-            let counts = cast(&array, &Arrow::Int64)?;
-            BooleanArray::from_unary(counts.as_primitive::<Int64Type>(), |n| words.contains(&n))
-        }
-    };
-    arrow_select::nullif::nullif(&array, &is_null)
-}
-
-/// Maps every value that isn't NULL, unless `map` refuses one.
-fn each<From: ArrowPrimitiveType, To: ArrowPrimitiveType>(
-    array: &ArrayRef,
-    wanted: DataType,
-    map: impl Fn(From::Native) -> Option<To::Native>,
-) -> Option<ArrayRef> {
-    let mapped = array.as_primitive::<From>().try_unary::<_, To, ()>(|value| map(value).ok_or(()));
-    Some(Arc::new(mapped.ok()?.with_data_type(wanted.to_arrow())))
+    survey
 }

@@ -1,5 +1,6 @@
 //! The second pass over text: parses cells by the syntaxes that the survey chose, into batches.
 
+use std::collections::HashMap;
 use std::mem::take;
 use std::sync::Arc;
 
@@ -7,9 +8,10 @@ use arrow_array::builder::{ArrayBuilder, Int64Builder, StringBuilder};
 use arrow_array::types::{Date32Type, Float64Type, TimestampMicrosecondType};
 use arrow_array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, StringArray};
 use arrow_schema::{Field, Schema};
-use quadrat_core::{DataType, Error, MAX_VALUE_BYTES, Result, invalid, shown};
+use quadrat_core::{DataType, Error, MAX_VALUE_BYTES, Result, invalid, plain_id, shown};
 
-use super::row_sink::{RawCell, RawRow, RowSink, check_length};
+use super::row_sink::{RawCell, RawRow, RowSink, check_id, check_length};
+use crate::values::id::has_lost_digits;
 use crate::values::moment::Spelling;
 use crate::values::number::Notation;
 use crate::values::options::{Guide, Options};
@@ -18,6 +20,10 @@ use crate::values::syntax::{Misfit, RowPlace, Syntax, is_null_word};
 /// A batch ends at this many rows, or with the row that takes it past [`BATCH_BYTES`].
 pub const BATCH_ROWS: usize = 65_536;
 pub const BATCH_BYTES: usize = 4 << 20;
+
+/// A key in the metadata of the batches that are built here. Whoever reads one again, as a server
+/// does with those of `quadrat load`, has nothing to add to the notes on it.
+pub const TYPED_MARK: &str = "quadrat.typed";
 
 /// The values of a column so far. Every type but text is held as 64-bit words.
 enum Built {
@@ -62,14 +68,18 @@ impl ColumnBuilder {
     pub fn push(
         &mut self,
         row: usize,
-        text: &str,
+        cell: RawCell<'_>,
         place: RowPlace,
         options: &Options,
     ) -> Result<()> {
-        let word = self.parse(text, place, options)?;
+        let text = if self.guide.holds_ids() { plain_id(cell.text) } else { cell.text };
+        if options.is_null(text) || options.is_null(cell.text) {
+            return Ok(());
+        }
+        let word = self.parse(cell, place, options)?;
         self.pad_to(row);
         match (&mut self.values, word) {
-            (Built::Text(texts), _) if !options.is_null(text) => texts.append_value(text),
+            (Built::Text(texts), _) => texts.append_value(text),
             (Built::Parsed(_, words), Some(word)) => words.append_value(word),
             _ => {}
         }
@@ -78,10 +88,17 @@ impl ColumnBuilder {
 
     /// The value's word. Text and NULL have none.
     #[inline]
-    fn parse(&mut self, text: &str, place: RowPlace, options: &Options) -> Result<Option<i64>> {
+    fn parse(
+        &mut self,
+        cell: RawCell<'_>,
+        place: RowPlace,
+        options: &Options,
+    ) -> Result<Option<i64>> {
+        check_id(cell, place, &self.name, self.guide)?;
+        let text = cell.text;
         let syntax = match self.values {
-            Built::Parsed(syntax, _) if !options.is_null(text) => syntax,
-            Built::Nulls if !options.is_null(text) && !is_null_word(text) => return Err(changed()),
+            Built::Parsed(syntax, _) => syntax,
+            Built::Nulls if !is_null_word(text) => return Err(changed()),
             _ => return Ok(None),
         };
         match syntax.parse(text, self.guide.basis, options, &mut self.scratch) {
@@ -137,7 +154,9 @@ pub fn batch_of(columns: Vec<(String, ArrayRef)>, rows: usize) -> Result<RecordB
     };
     let (fields, arrays): (Vec<_>, Vec<_>) = columns.into_iter().map(field).unzip();
     let options = RecordBatchOptions::new().with_row_count(Some(rows));
-    RecordBatch::try_new_with_options(Arc::new(Schema::new(fields)), arrays, &options)
+    let schema =
+        Schema::new(fields).with_metadata(HashMap::from([(TYPED_MARK.to_owned(), String::new())]));
+    RecordBatch::try_new_with_options(Arc::new(schema), arrays, &options)
         .map_err(|error| Error::Internal(format!("can't build a batch: {error}")))
 }
 
@@ -169,12 +188,13 @@ impl<'a, S: FnMut(RecordBatch) -> Result<()>> Batcher<'a, S> {
     fn fault_in<'c>(&mut self, cells: impl RawRow<'c>, place: RowPlace) -> Option<Error> {
         // The survey saw none of a bad row, so its other cells may not fit either. The real cause
         // is in a strict column, and likelier in one whose syntax other values have confirmed.
-        let faults = cells.filter_map(|RawCell { column, text, .. }| {
-            let column = &mut self.columns[column];
-            let rank =
-                (text.len() <= MAX_VALUE_BYTES, !column.guide.is_strict(), !column.has_precedent);
-            let length = check_length(text.len(), place, &column.name);
-            Some((rank, length.and_then(|()| column.parse(text, place, self.options)).err()?))
+        let cells = cells.filter(|cell| !self.options.is_null(cell.text));
+        let faults = cells.filter_map(|cell| {
+            let (column, bytes) = (&mut self.columns[cell.column], cell.text.len());
+            let is_lax = !column.guide.is_strict() && !has_lost_digits(cell.text);
+            let rank = (bytes <= MAX_VALUE_BYTES, is_lax, !column.has_precedent);
+            let length = check_length(bytes, place, &column.name);
+            Some((rank, length.and_then(|()| column.parse(cell, place, self.options)).err()?))
         });
         faults.min_by_key(|(rank, _)| *rank).map(|(_, cause)| cause)
     }
@@ -204,7 +224,7 @@ impl<S: FnMut(RecordBatch) -> Result<()>> RowSink for Batcher<'_, S> {
         }
         for cell in cells {
             self.bytes += cell.text.len();
-            self.columns[cell.column].push(self.rows, cell.text, place, self.options)?;
+            self.columns[cell.column].push(self.rows, cell, place, self.options)?;
         }
         self.rows += 1;
         // NULLs take room too.

@@ -2,22 +2,25 @@
 //! doesn't fit, and text is what remains when none is left.
 
 use itertools::Itertools;
-use quadrat_core::LoadOption::{DecimalMark, Null, TimeFormat};
+use quadrat_core::LoadOption::{DecimalMark, TimeFormat};
 use quadrat_core::{DataType, Error, Message, Result, message, misread, shown};
 
-use super::row_sink::RawCell;
-use crate::values::moment::{DateOrder, Spelling};
-use crate::values::number::{Notation, Short, is_digits, is_float_word, plain_integer};
+use super::respellings::Respellings;
+use super::row_sink::{RawCell, check_id};
+use crate::values::moment::{DateOrder, Spelling, begins_with_date};
+use crate::values::number::{
+    Notation, Short, is_digits, is_float_word, is_like_number, plain_integer, without_unit,
+};
 use crate::values::options::{Basis, Guide, Options};
 use crate::values::syntax::{Flaw, Misfit, RowPlace, Syntax, is_null_word, type_option};
 use crate::values::time_format::suggested_pattern;
 
-/// How many values are looked at to tell a column of numbers with a slip from one of text.
-const SAMPLED_VALUES: u64 = 1000;
+/// How many values are looked at to tell a column of numbers or times with a slip from one of text.
+pub const SAMPLED_VALUES: u64 = 1000;
 
 /// The start of a value, kept for a message.
 #[derive(Clone, PartialEq, Eq)]
-struct Example {
+pub struct Example {
     place: RowPlace,
     text: String,
 }
@@ -28,7 +31,7 @@ impl Example {
         Self { place, text: text.chars().take(MAX_CHARS).collect() }
     }
 
-    fn in_column(&self, name: &str) -> String {
+    pub fn in_column(&self, name: &str) -> String {
         format!("{}: {}", self.place.in_column(name), shown(&self.text))
     }
 }
@@ -39,28 +42,33 @@ pub struct ColumnSurvey {
     pub name: String,
     pub guide: Guide,
     /// The syntaxes that fit every value so far, the likeliest first.
-    fitting: Vec<Syntax>,
+    pub(super) fitting: Vec<Syntax>,
     /// The value that struck out each of the others.
     misfits: Vec<Misfit>,
     /// The first number that a float would round. It matters only if the column is one of floats.
     rounded: Option<Misfit>,
     /// Whether all of `fitting` take any short integer, and any short decimal.
     takes_short: [bool; 2],
-    first: Option<Example>,
+    pub(super) first: Option<Example>,
     /// The first value with a point, comma or space in it, while their meaning is open.
-    first_marked: Option<Example>,
+    pub(super) first_marked: Option<Example>,
     /// A syntax that fits a rejected value, and contradicts the one that fits the others.
     dissent: Option<Syntax>,
     /// The first number like `1.234`, whose meaning depends on the decimal mark.
     first_ambiguous: Option<Example>,
-    /// How many values were seen, up to [`SAMPLED_VALUES`].
-    values: u64,
-    sampled_numbers: u64,
+    pub(super) first_null_word: Option<Example>,
+    /// The first value that its format calls a string, other than a word for NULL or infinity.
+    pub(super) first_string: Option<Example>,
+    /// How many values were seen, up to [`SAMPLED_VALUES`], and what those look like.
+    pub(super) values: u64,
+    pub(super) sampled_numbers: u64,
+    pub(super) sampled_times: u64,
+    pub(super) respellings: Respellings,
     has_fraction: bool,
-    has_comma: bool,
-    has_null_word: bool,
+    pub(super) has_comma: bool,
     has_bare: bool,
-    has_string: bool,
+    /// Some word for NULL could as well be a value.
+    has_doubtful_word: bool,
 }
 
 impl ColumnSurvey {
@@ -79,14 +87,20 @@ impl ColumnSurvey {
     /// A quick test for the usual values, which rule out nothing.
     #[inline]
     fn tells_nothing_new(&self, cell: RawCell<'_>, options: &Options) -> bool {
+        let fits = |only: Syntax| {
+            only.parse(cell.text, self.guide.basis, options, &mut String::new()).is_ok()
+        };
         match self.fitting[..] {
             [] => true,
-            [only @ Syntax::Timestamp(_)] => {
-                only.parse(cell.text, self.guide.basis, options, &mut String::new()).is_ok()
-            }
-            _ if cell.is_string => false,
+            [only @ Syntax::Timestamp(_)] => fits(only),
+            _ if cell.is_string && self.first_string.is_none() => false,
+            [Syntax::Id] => fits(Syntax::Id),
             _ => match Short::parse(cell.text) {
-                Some(short) => self.takes_short[usize::from(short.decimals > 0)],
+                Some(short) => {
+                    self.takes_short[usize::from(short.decimals > 0)]
+                        && (self.guide.basis != Basis::Inferred
+                            || self.respellings.has_style_of(short))
+                }
                 // A long id matters only as the first that a float would round.
                 None => {
                     self.takes_short[0]
@@ -98,7 +112,9 @@ impl ColumnSurvey {
     }
 
     /// Refuses a value that no syntax of a strict column fits. Don't pass such a value to `see`.
-    pub fn judge(&mut self, text: &str, place: RowPlace, options: &Options) -> Result<()> {
+    pub fn judge(&mut self, cell: RawCell<'_>, place: RowPlace, options: &Options) -> Result<()> {
+        check_id(cell, place, &self.name, self.guide)?;
+        let text = cell.text;
         if !self.guide.is_strict() || is_null_word(text) {
             return Ok(());
         }
@@ -119,32 +135,27 @@ impl ColumnSurvey {
 
     fn eliminate(&mut self, cell: RawCell<'_>, place: RowPlace, options: &Options) {
         let RawCell { text, is_string, .. } = cell;
-        self.has_string |= is_string;
-        if is_null_word(text) {
-            self.has_null_word = true;
+        let basis = self.guide.basis;
+        let is_name = is_string && self.guide.holds_ids() && basis == Basis::Inferred;
+        if is_null_word(text) && !is_name {
+            let is_common = ["none", "nil"].iter().any(|word| word.eq_ignore_ascii_case(text));
+            self.has_doubtful_word |= is_string || is_common || self.guide.holds_ids();
+            self.first_null_word.get_or_insert_with(|| Example::new(place, text));
             return;
         }
-        self.has_bare |= !is_string;
         let follows_others = self.values > 0;
-        self.first.get_or_insert_with(|| Example::new(place, text));
-        if self.values < SAMPLED_VALUES {
-            self.values += 1;
-            self.sampled_numbers += u64::from(!is_string && text.parse::<f64>().is_ok());
-        }
+        self.sample(cell, place);
         if self.fitting.iter().any(|syntax| syntax.notation().is_some()) {
-            self.note_marks(text, place);
+            self.note_marks(without_unit(text).as_deref().unwrap_or(text), place);
+            if basis == Basis::Inferred {
+                self.respellings.see(text);
+            }
         }
 
-        let basis = self.guide.basis;
-        let stays_string = is_string && basis == Basis::Inferred && !is_float_word(text);
         let Self { fitting, misfits, rounded, .. } = self;
         let scratch = &mut String::new();
         fitting.retain(|&syntax| {
-            let parsed = match syntax.spelling() {
-                None if stays_string => Err(Flaw::Unlike),
-                _ => syntax.parse(text, basis, options, scratch),
-            };
-            let Err(flaw) = parsed else { return true };
+            let Err(flaw) = syntax.parse(text, basis, options, scratch) else { return true };
             let misfit = || Misfit { syntax, flaw, place, value: shown(text), follows_others };
             if flaw != Flaw::Rounded {
                 misfits.push(misfit());
@@ -153,6 +164,11 @@ impl ColumnSurvey {
             }
             flaw == Flaw::Rounded
         });
+        // A pattern that fits the time column's first value was meant for all its values.
+        let is_given = |syntax: &Syntax| syntax.spelling() == Some(Spelling::Given);
+        if self.guide.is_time && fitting.iter().any(is_given) {
+            fitting.retain(is_given);
+        }
         let takes_decimal = |r: &_| matches!(r, Syntax::Float(Notation::Plain | Notation::Grouped));
         self.takes_short = [
             fitting.iter().all(|syntax| syntax.notation().is_some()),
@@ -160,12 +176,32 @@ impl ColumnSurvey {
         ];
     }
 
+    fn sample(&mut self, RawCell { text, is_string, .. }: RawCell<'_>, place: RowPlace) {
+        self.has_bare |= !is_string;
+        self.first.get_or_insert_with(|| Example::new(place, text));
+        if is_string && !is_float_word(text) {
+            self.first_string.get_or_insert_with(|| Example::new(place, text));
+        }
+        if self.values == SAMPLED_VALUES {
+            return;
+        }
+        self.values += 1;
+        self.respellings.is_partial |= self.values == SAMPLED_VALUES;
+        if self.guide.basis == Basis::Inferred && !self.guide.is_actor {
+            self.sampled_numbers += u64::from(is_like_number(text));
+            self.sampled_times += u64::from(begins_with_date(text));
+        } else if !self.guide.is_strict() {
+            self.sampled_numbers += u64::from(!is_string && Short::parse(text).is_some());
+        }
+    }
+
     fn note_marks(&mut self, text: &str, place: RowPlace) {
         if !is_digits(text.trim_start_matches(['-', '\u{2212}'])) {
             self.has_fraction = true;
             self.has_comma |= text.contains([',', '\u{a0}', '\u{202f}']);
             self.first_marked.get_or_insert_with(|| Example::new(place, text));
-            if matches!(text.as_bytes(), [.., b'.' | b',', _, _, _]) && text.len() <= 8 {
+            let decimals = text.rsplit_once(['.', ',']).map_or("", |(_, decimals)| decimals);
+            if decimals.len() == 3 && is_digits(decimals) && text.len() <= 8 {
                 self.first_ambiguous.get_or_insert_with(|| Example::new(place, text));
             }
         }
@@ -179,8 +215,8 @@ impl ColumnSurvey {
     pub fn data_type(&self) -> Result<Option<DataType>> {
         let guide = self.guide;
         if !self.has_values() {
-            let only_strings = self.has_string && !guide.is_time;
-            return Ok(guide.data_type.or(only_strings.then_some(DataType::Text)));
+            let is_text = self.has_doubtful_word && !guide.is_time;
+            return Ok(guide.data_type.or(is_text.then_some(DataType::Text)));
         }
         let likeliest = self.fitting.first().copied();
         if guide.is_strict() {
@@ -188,6 +224,7 @@ impl ColumnSurvey {
             return Ok(Some(syntax.data_type()));
         }
         let is_really_text = |syntax: &Syntax| match *syntax {
+            _ if syntax.spelling().is_none() && self.first_string.is_some() => true,
             // Ids beyond 64 bits, and strings such as "NaN" with no number beside them.
             Syntax::Float(_) if !self.has_fraction || !self.has_bare => true,
             // Addresses and versions, such as 192.168.100.200.
@@ -195,7 +232,9 @@ impl ColumnSurvey {
                 !self.has_comma
                     && self.misfits.iter().any(|m| m.syntax.notation() == Some(Notation::Plain))
             }
-            Syntax::Date(_) | Syntax::Timestamp(_) => self.rival(*syntax).is_some(),
+            Syntax::Date(spelling) | Syntax::Timestamp(spelling) => {
+                matches!(spelling, Spelling::ShortYear(_)) || self.rival(*syntax).is_some()
+            }
             _ => false,
         };
         let syntax = likeliest.filter(|syntax| !is_really_text(syntax));
@@ -253,7 +292,7 @@ impl ColumnSurvey {
     }
 
     /// Another syntax that fits every value too, and gives them other meanings.
-    fn rival(&self, syntax: Syntax) -> Option<Syntax> {
+    pub(super) fn rival(&self, syntax: Syntax) -> Option<Syntax> {
         let is_rival = |other: &Syntax| match (syntax.notation(), syntax.spelling()) {
             (Some(Notation::Grouped), _) => {
                 self.has_comma && other.notation() == Some(Notation::Comma)
@@ -264,11 +303,20 @@ impl ColumnSurvey {
         self.fitting.iter().copied().find(is_rival).filter(|_| self.has_values())
     }
 
-    /// Whether `1.234` could be read either way here, so that other columns' commas cast doubt.
+    /// Whether a number such as `1.234` could be read either way here.
     pub fn has_doubtful_points(&self) -> bool {
-        let fits = |notation| self.fitting.iter().any(|r| r.notation() == Some(notation));
+        let has_point = self.first_ambiguous.as_ref().is_some_and(|first| first.text.contains('.'));
+        has_point && self.fits(Notation::Plain) && self.fits(Notation::Comma)
+    }
+
+    /// Whether the column shows that its file marks decimals by points.
+    pub fn has_sure_points(&self) -> bool {
         let has_point = self.first_marked.as_ref().is_some_and(|first| first.text.contains('.'));
-        has_point && fits(Notation::Plain) && fits(Notation::Comma)
+        has_point && self.fits(Notation::Plain) && !self.fits(Notation::Comma)
+    }
+
+    pub fn fits(&self, notation: Notation) -> bool {
+        self.fitting.iter().any(|syntax| syntax.notation() == Some(notation))
     }
 
     pub fn ambiguity(&self, rival: Syntax) -> Message {
@@ -286,98 +334,43 @@ impl ColumnSurvey {
                 TimeFormat.with("%Y%m%d%H"),
                 TimeFormat.with(unit.name())
             ),
-            Some(_) => {
-                let first = self.first.as_ref().map_or("", |first| &first.text);
-                let pattern = |syntax: &Syntax| suggested_pattern(first, syntax.spelling()?);
-                let patterns = self.fitting.iter().filter_map(pattern).dedup();
-                let options = patterns.map(|pattern| TimeFormat.with(pattern));
-                let options = options.reduce(|some, next| message!("{} or {}", some, next));
-                message!(
-                    "may have its day, month and year in more than one order, and no value in \
-                     the column settles it; give {}",
-                    options.unwrap_or_default()
-                )
-            }
+            Some(_) => message!(
+                "may have its day, month and year in more than one order, and no value in the \
+                 column settles it; give {}",
+                self.suggested_formats()
+            ),
         };
-        match if rival.spelling().is_some() { &self.first } else { &self.first_marked } {
+        let marked = self.first_ambiguous.as_ref().or(self.first_marked.as_ref());
+        match if rival.spelling().is_some() { self.first.as_ref() } else { marked } {
             Some(example) => message!("{} {}", example.in_column(&self.name), doubt),
             None => message!("column {} {}", shown(&self.name), doubt),
         }
     }
 
-    /// Blames the value that struck out the syntax which held longest.
-    fn last_misfit(&self, is_wanted: impl Fn(Syntax) -> bool) -> Message {
+    /// The option for each order of day, month and year that fits.
+    pub(super) fn suggested_formats(&self) -> Message {
+        let first = self.first.as_ref().map_or("", |first| &first.text);
+        let pattern = |syntax: &Syntax| suggested_pattern(first, syntax.spelling()?);
+        let patterns = self.fitting.iter().filter_map(pattern).dedup();
+        let options = patterns.map(|pattern| TimeFormat.with(pattern));
+        options.reduce(|some, next| message!("{} or {}", some, next)).unwrap_or_default()
+    }
+
+    /// The value that struck out the syntax which held longest.
+    pub(super) fn culprit(&self, is_wanted: impl Fn(Syntax) -> bool) -> Option<&Misfit> {
         let rank = |misfit: &&Misfit| {
             let is_widest = matches!(misfit.syntax, Syntax::Float(_) | Syntax::Timestamp(_));
             (misfit.place, misfit.flaw != Flaw::Unlike, is_widest)
         };
-        match self.misfits.iter().rev().filter(|m| is_wanted(m.syntax)).max_by_key(rank) {
+        self.misfits.iter().rev().filter(|misfit| is_wanted(misfit.syntax)).max_by_key(rank)
+    }
+
+    fn last_misfit(&self, is_wanted: impl Fn(Syntax) -> bool) -> Message {
+        match self.culprit(is_wanted) {
             Some(misfit) => misfit.message(&self.name, self.guide),
             None => {
                 message!("column {} can't be read as the other inputs' type", shown(&self.name))
             }
         }
-    }
-
-    /// What the user may not expect of reading the column as `data_type`.
-    pub fn note(&self, data_type: Option<DataType>) -> Option<Message> {
-        let (column, as_text) = (shown(&self.name), type_option(&self.name, DataType::Text));
-        let spelling = self.fitting.first().and_then(|syntax| syntax.spelling());
-        if let Some(Spelling::ShortYear(_)) = spelling {
-            return Some(message!(
-                "column {} has years of two digits, read as 1969 to 2068",
-                column
-            ));
-        } else if self.guide.basis != Basis::Inferred {
-            return None;
-        }
-        match data_type {
-            None if self.has_null_word => Some(message!(
-                "column {} has only words for NULL, such as NA; {} keeps them",
-                column,
-                as_text
-            )),
-            Some(DataType::Text) if self.sampled_numbers * 2 > self.values => {
-                let is_float = |misfit: &&Misfit| matches!(misfit.syntax, Syntax::Float(_));
-                let misfit =
-                    self.misfits.iter().rfind(is_float).filter(|m| m.flaw == Flaw::Unlike)?;
-                Some(message!(
-                    "{}: {} is not a number, so the whole column is text; if it stands for no \
-                     value, give {}",
-                    misfit.place.in_column(&self.name),
-                    misfit.value,
-                    Null
-                ))
-            }
-            Some(DataType::Text) => self
-                .why_no_times()
-                .map(|why| message!("column {} is read as text: {}", column, why)),
-            Some(DataType::Integer | DataType::Float) if self.has_comma => Some(message!(
-                "column {} has commas, and is read as numbers; {} keeps it as written",
-                column,
-                as_text
-            )),
-            _ => None,
-        }
-    }
-
-    /// Why a column that begins with a date is text.
-    fn why_no_times(&self) -> Option<Message> {
-        if let Some(syntax) = self.fitting.first() {
-            return syntax.spelling().and(self.rival(*syntax)).map(|rival| self.ambiguity(rival));
-        }
-        let is_time = |syntax: Syntax| matches!(syntax, Syntax::Timestamp(_));
-        let came_close = |misfit: &Misfit| misfit.follows_others || misfit.flaw != Flaw::Unlike;
-        let began = self.misfits.iter().any(|m| is_time(m.syntax) && came_close(m));
-        began.then(|| self.last_misfit(is_time))
-    }
-
-    pub fn note_on_points(&self) -> Option<Message> {
-        let example = self.first_marked.as_ref().filter(|_| self.has_doubtful_points())?;
-        Some(message!(
-            "{} is read with decimals; if the point marks thousands, give {}",
-            example.in_column(&self.name),
-            DecimalMark.with("comma")
-        ))
     }
 }

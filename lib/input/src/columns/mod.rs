@@ -5,9 +5,12 @@
 //! already have types, so a converter casts them.
 
 pub mod arrow;
+mod arrow_cast;
 mod arrow_text;
 pub mod batch;
 mod column_survey;
 pub mod names;
+pub mod notes;
+mod respellings;
 pub mod row_sink;
 pub mod survey;

@@ -1,9 +1,11 @@
 //! What the readers of text formats hand their rows to.
 
-use quadrat_core::{Error, MAX_VALUE_BYTES, Result, invalid};
+use quadrat_core::{Error, MAX_VALUE_BYTES, Result, invalid, shown};
 
 use super::survey::Survey;
-use crate::values::syntax::RowPlace;
+use crate::values::id::has_lost_digits;
+use crate::values::options::Guide;
+use crate::values::syntax::{Flaw, Misfit, RowPlace, Syntax};
 
 /// Begins the line that gives a row's cause, in a file of rejected rows.
 pub const REJECT_MARK: &str = "# quadrat rejected ";
@@ -48,4 +50,18 @@ pub fn check_length(bytes: usize, place: RowPlace, name: &str) -> Result<()> {
     }
     let (cell, limit_mib) = (place.in_column(name), MAX_VALUE_BYTES >> 20);
     Err(invalid!("{cell}: the value is longer than the limit of {limit_mib} MiB; shorten it"))
+}
+
+/// Refuses an id that may stand for several actors. Even a column of text would merge them.
+#[inline]
+pub fn check_id(cell: RawCell<'_>, place: RowPlace, name: &str, guide: Guide) -> Result<()> {
+    match guide.holds_ids() && !cell.is_string && has_lost_digits(cell.text) {
+        true if !guide.is_named_text() => Err(lost_digits(cell.text, place, name, guide)),
+        _ => Ok(()),
+    }
+}
+
+pub fn lost_digits(id: &str, place: RowPlace, name: &str, guide: Guide) -> Error {
+    let (syntax, flaw, value) = (Syntax::Id, Flaw::LostDigits, shown(id));
+    Misfit { syntax, flaw, place, value, follows_others: true }.error(name, guide)
 }

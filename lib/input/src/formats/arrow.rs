@@ -18,7 +18,16 @@ use crate::values::options::Options;
 const FORMAT: &str = "Arrow";
 /// For a batch or a dictionary, decompressed.
 const MAX_BATCH_BYTES: u64 = 2 << 30;
-pub const CONTINUATION: [u8; 4] = [0xff; 4];
+const CONTINUATION: [u8; 4] = [0xff; 4];
+
+/// Before Arrow 0.15, a stream had no mark, and began with the length of its schema.
+pub fn is_stream(start: &[u8]) -> bool {
+    let is_schema = |header: Vec<u8>| {
+        root_as_message(&header[8..]).is_ok_and(|it| it.header_as_schema().is_some())
+    };
+    start.starts_with(&CONTINUATION)
+        || next_header(&mut &*start).is_ok_and(|header| header.is_some_and(is_schema))
+}
 
 pub fn file<'a>(input: &InputFile, _: &Options, on_read: OnRead<'a>) -> Result<Batches<'a>> {
     let mut file = input.seekable()?;

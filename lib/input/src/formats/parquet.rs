@@ -1,12 +1,14 @@
 //! Parquet files, a batch at a time.
 
 use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
 use std::sync::Arc;
 
-use arrow_schema::{DataType as Arrow, FieldRef, Schema, TimeUnit};
+use arrow_schema::{DataType as Arrow, FieldRef, Schema};
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
 };
+use parquet::arrow::parquet_to_arrow_schema;
 use parquet::basic::{ConvertedType, Type as Physical};
 use parquet::column::reader::ColumnReaderImpl;
 use parquet::data_type::{FixedLenByteArray, FixedLenByteArrayType, Int96, Int96Type};
@@ -31,6 +33,12 @@ pub fn file<'a>(
     let file = input.seekable()?;
     let footer = guarded(FORMAT, || read_footer(&file))?;
     let (schema, metadata) = (footer.schema().clone(), footer.metadata().clone());
+    guarded(FORMAT, || check_counts(&metadata))?;
+    let mut first_chunks = metadata.row_groups().iter().take(1).flat_map(|group| group.columns());
+    if let Some(chunk) = first_chunks.find(|chunk| is_encrypted(&file, chunk)) {
+        let column = shown(&chunk.column_path().string());
+        return Err(invalid!("it is Parquet whose column {column} is encrypted; decrypt it"));
+    }
     let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file.try_clone()?, footer);
     let mut reader = guarded(FORMAT, || builder.with_batch_size(batch_rows(&metadata)).build())?;
     let (listed_rows, mut rows) = (metadata.file_metadata().num_rows(), 0);
@@ -48,28 +56,57 @@ pub fn file<'a>(
 }
 
 fn read_footer(file: &File) -> Result<ArrowReaderMetadata, ParquetError> {
-    // Parquet's own types say all that we need, whoever wrote the file.
     let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
     let plain = ArrowReaderMetadata::load(file, options.clone())?;
-    let leaves = plain.parquet_schema().columns().iter();
-    let mut is_int96 = leaves.map(|leaf| leaf.physical_type() == Physical::INT96);
-    let fields =
-        Vec::from_iter(plain.schema().fields().iter().map(|it| adapted(it, &mut is_int96)));
+    // Parquet's own types say all that we need, but for the units of some integers. Those are in
+    // the Arrow schema that some writers add. If it can't be read, the file still can.
+    let added = plain.metadata().file_metadata().key_value_metadata();
+    let mut written = Vec::new();
+    for schema in parquet_to_arrow_schema(plain.parquet_schema(), added).iter() {
+        schema.fields().iter().for_each(|field| collect_leaves(field, &mut written));
+    }
+    let columns = plain.parquet_schema().columns().iter().enumerate();
+    let mut leaves = columns.map(|(at, column)| (column.physical_type(), written.get(at)));
+    let fields = Vec::from_iter(plain.schema().fields().iter().map(|it| adapted(it, &mut leaves)));
     let options = options.with_schema(Arc::new(Schema::new(fields)));
     ArrowReaderMetadata::try_new(plain.metadata().clone(), options)
 }
 
-/// The type to read a field as. `is_int96` has an entry for each leaf, in order.
-fn adapted(field: &FieldRef, is_int96: &mut dyn Iterator<Item = bool>) -> FieldRef {
+fn collect_leaves(field: &FieldRef, leaves: &mut Vec<FieldRef>) {
+    match field.data_type() {
+        Arrow::Struct(fields) => fields.iter().for_each(|field| collect_leaves(field, leaves)),
+        Arrow::List(inner)
+        | Arrow::LargeList(inner)
+        | Arrow::ListView(inner)
+        | Arrow::LargeListView(inner)
+        | Arrow::FixedSizeList(inner, _)
+        | Arrow::Map(inner, _) => collect_leaves(inner, leaves),
+        _ => leaves.push(field.clone()),
+    }
+}
+
+/// The field as it is to be read. `leaves` tells how each is stored, and what its writer had.
+fn adapted(
+    field: &FieldRef,
+    leaves: &mut dyn Iterator<Item = (Physical, Option<&FieldRef>)>,
+) -> FieldRef {
     let data_type = match field.data_type() {
         Arrow::Struct(fields) => {
-            Arrow::Struct(fields.iter().map(|it| adapted(it, is_int96)).collect())
+            Arrow::Struct(fields.iter().map(|it| adapted(it, leaves)).collect())
         }
-        Arrow::List(item) => Arrow::List(adapted(item, is_int96)),
-        Arrow::Map(entries, sorted) => Arrow::Map(adapted(entries, is_int96), *sorted),
-        leaf => match (is_int96.next(), leaf) {
-            // Nanoseconds would wrap after the year 2262.
-            (Some(true), Arrow::Timestamp(..)) => Arrow::Timestamp(TimeUnit::Microsecond, None),
+        Arrow::List(item) => Arrow::List(adapted(item, leaves)),
+        Arrow::Map(entries, sorted) => Arrow::Map(adapted(entries, leaves), *sorted),
+        leaf => match (leaves.next(), leaf) {
+            // These are instants, whatever the zone. Nanoseconds would wrap after the year 2262.
+            (Some((Physical::INT96, _)), Arrow::Timestamp(..)) => DataType::Timestamp.to_arrow(),
+            (Some((_, Some(written))), Arrow::Int32 | Arrow::Int64)
+                if written.data_type().is_temporal() =>
+            {
+                written.data_type().clone()
+            }
+            (Some((_, Some(written))), Arrow::Int32 | Arrow::Int64) => {
+                return Arc::new(field.as_ref().clone().with_metadata(written.metadata().clone()));
+            }
             // As views, a dictionary of long strings isn't spelled out all at once.
             (_, Arrow::Utf8) => Arrow::Utf8View,
             (_, Arrow::Binary) => Arrow::BinaryView,
@@ -77,6 +114,41 @@ fn adapted(field: &FieldRef, is_int96: &mut dyn Iterator<Item = bool>) -> FieldR
         },
     };
     Arc::new(field.as_ref().clone().with_data_type(data_type))
+}
+
+/// The crate believes the smallest of these counts, and would leave the other rows out.
+fn check_counts(metadata: &ParquetMetaData) -> Result<(), String> {
+    let groups = metadata.row_groups().iter();
+    let listed = metadata.file_metadata().num_rows();
+    let held: i128 = groups.clone().map(|group| i128::from(group.num_rows())).sum();
+    if held != listed.into() {
+        return Err(format!("it lists {listed} rows, and its row groups {held}"));
+    }
+    for group in groups {
+        let mut flat = group.columns().iter().filter(|it| it.column_descr().max_rep_level() == 0);
+        if let Some(chunk) = flat.find(|chunk| chunk.num_values() != group.num_rows()) {
+            let (rows, values) = (group.num_rows(), chunk.num_values());
+            return Err(format!("a row group lists {rows} rows, and a column of it {values}"));
+        }
+    }
+    Ok(())
+}
+
+/// The crate doesn't tell. An encrypted chunk is a chain of parts, each after its length in four
+/// bytes, that ends just where the chunk does.
+fn is_encrypted(mut file: &File, chunk: &ColumnChunkMetaData) -> bool {
+    const NONCE_BYTES: u32 = 12;
+    let start = chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset());
+    let (mut at, end) = (start as u64, start.saturating_add(chunk.compressed_size()) as u64);
+    while at < end {
+        let mut length = [0; 4];
+        let read = file.seek(SeekFrom::Start(at)).and_then(|_| file.read_exact(&mut length));
+        if read.is_err() || u32::from_le_bytes(length) < NONCE_BYTES {
+            return false;
+        }
+        at += 4 + u64::from(u32::from_le_bytes(length));
+    }
+    at == end && chunk.compressed_size() > 0
 }
 
 /// How many rows make about [`BATCH_BYTES`].

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use quadrat_core::Column;
 
 use crate::bytes::file::InputFile;
-use crate::values::options::Options;
+use crate::values::options::{Choice, Options};
 
 pub fn digest_of_file(file: &InputFile, options: &Options) -> Hash {
     Meanings::of(file, options).digest(file.content)
@@ -66,6 +66,8 @@ fn meanings(file: &InputFile, options: &Options) -> BTreeSet<(&'static str, Stri
         .chain(zone.iter().map(|zone| ("time-zone", zone.name().to_lowercase())))
         .chain(encoding.iter().map(|encoding| ("encoding", encoding.name().to_lowercase())))
         .chain(decimal_mark.iter().map(|mark| ("decimal-mark", mark.name().to_owned())))
+        .chain(options.separator.map(|separator| ("separator", separator.name().to_owned())))
+        .chain(options.quotes.map(|quotes| ("quotes", quotes.name().to_owned())))
         .chain(folders.map(|folder| (FOLDERS, folder.name.clone())))
         .collect()
 }

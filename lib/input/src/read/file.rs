@@ -4,7 +4,6 @@
 //! it, to types that all the files of the load share.
 
 use arrow_array::RecordBatch;
-use itertools::Itertools;
 use quadrat_core::{Error, Message, Result, message, shown};
 
 use super::part::{EarlierRows, LaterRows, count_rows};
@@ -13,8 +12,6 @@ use super::rejects::Rejects;
 use crate::bytes::file::{InputFile, OnRead};
 use crate::columns::arrow::Converter;
 use crate::columns::survey::{ColumnTypes, Survey};
-use crate::formats::csv::dialect::CsvDialect;
-use crate::formats::csv::records::Separator;
 use crate::formats::{FileFormat, TextFormat};
 use crate::values::options::Options;
 
@@ -26,16 +23,16 @@ pub struct SurveyedFile<'a> {
     pub is_empty: bool,
     pub(super) format: FileFormat,
     options: &'a Options,
-    /// A columnar format has types of its own, and leaves this empty.
+    /// A columnar format has types of its own, and uses this only for notes.
     survey: Survey<'a>,
     folders: FolderColumns<'a>,
-    notes: Vec<String>,
+    notes: Vec<Message>,
 }
 
 impl<'a> SurveyedFile<'a> {
     pub(super) fn new(file: &'a InputFile, options: &'a Options, on_read: OnRead) -> Result<Self> {
         let format = FileFormat::of_file(file, options)?;
-        let mut survey = Survey::new(options, format.dialect().is_some());
+        let mut survey = Survey::new(options, format.dialect().map(|dialect| dialect.separator));
         let (mut notes, mut types) = match &format {
             FileFormat::Text(text) => {
                 // The second pass meets the same bad rows, and keeps them.
@@ -44,21 +41,28 @@ impl<'a> SurveyedFile<'a> {
                 (text.read(lines, options, &mut survey, skip)?, survey.types()?)
             }
             FileFormat::Columnar(open) => {
-                // The first rows will do: only a time column of text or numbers needs any.
-                let alone = ColumnTypes::default();
+                // The first rows settle the types, but for an actor of floats or the like.
+                let (alone, mut batches) = (ColumnTypes::default(), open(file, options, &|_| {})?);
                 let mut converter = Converter::new(options, &alone);
-                if let Some(first) = open(file, options, &|_| {})?.next_batch()? {
+                if let Some(first) = batches.next_batch()? {
                     converter.convert(&first, &mut |_, _| Ok(()))?;
                 }
+                while converter.is_open()
+                    && let Some(batch) = batches.next_batch()?
+                {
+                    converter.look_further(&batch)?;
+                }
                 on_read(file.bytes);
-                (Vec::new(), converter.types())
+                let (types, notes) = (converter.types(), converter.notes());
+                survey = converter.into_samples();
+                (notes, types)
             }
         };
 
-        let partitions = file.partitions.iter().filter(|_| options.reads_folders);
+        let partitions = file.partitions.iter();
         let (shadowed, added): (Vec<_>, _) = partitions.partition(|it| types.contains(&it.key));
         notes.extend(shadowed.iter().map(|it| {
-            format!("column {} is read from the file, not its folder's name", shown(&it.key))
+            message!("column {} is read from the file, not its folder's name", shown(&it.key))
         }));
         let (folders, is_empty) = (FolderColumns::new(added, options)?, types.is_empty());
         types.merge(&folders.survey.types()?);
@@ -72,21 +76,7 @@ impl<'a> SurveyedFile<'a> {
 
     /// What the user may not expect of reading the file as `types`.
     pub(super) fn notes(&self, types: &ColumnTypes) -> Vec<Message> {
-        let mut notes = Vec::from_iter(self.notes.iter().map(|note| message!("{}", note)));
-        notes.extend(self.survey.notes(types));
-        match self.format.dialect() {
-            Some(CsvDialect { is_doubtful: true, .. }) => notes.push(message!(
-                "its single spaces could be within values or between them; the columns are read \
-                 as {}. If that is wrong, save it with tabs or commas",
-                self.types.names().map(shown).join(", ")
-            )),
-            // Spreadsheets separate by semicolons where the comma marks decimals.
-            Some(CsvDialect { separator: Separator::Byte(b';'), .. }) => {
-                notes.extend(self.survey.notes_on_points(types));
-            }
-            _ => {}
-        }
-        notes
+        [self.notes.clone(), self.survey.notes(types), self.folders.survey.notes(types)].concat()
     }
 
     /// How many rows are before the part that is to be loaded.

@@ -89,19 +89,6 @@ impl<'a> FileSet<'a> {
         }
     }
 
-    /// Warns of a column that only the names of folders hold, and that is left out.
-    pub fn warning_on_folders(&self) -> Option<Message> {
-        self.files.iter().find_map(|SurveyedFile { file, types, .. }| {
-            let key = &file.partitions.iter().find(|it| !types.contains(&it.key))?.key;
-            Some(message!(
-                "{}: column {} is only in the name of its folder, and is left out; {} loads it",
-                file.name,
-                shown(key),
-                LoadOption::FolderColumns
-            ))
-        })
-    }
-
     /// What the user may not expect. A note that is true of several files is given once.
     pub fn notes(&self, held: &[&str]) -> Vec<Message> {
         let mut files_by_note = IndexMap::new();
@@ -121,7 +108,7 @@ impl<'a> FileSet<'a> {
             let twin = shown(absent.iter().find(|held| is_like_name(held, name))?);
             Some(message!("{} is a new column, apart from the table's {}", shown(name), twin))
         });
-        placed.chain(twins).collect()
+        placed.chain(self.types.notes()).chain(twins).collect()
     }
 }
 

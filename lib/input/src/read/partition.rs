@@ -1,28 +1,31 @@
 //! Folders named `key=value`, in which Hive and its kin keep a column that the files leave out.
 
 use arrow_array::{RecordBatch, UInt8Array};
+use itertools::Itertools;
 use quadrat_core::{Error, Result};
 
+use crate::bytes::file::InputFile;
 use crate::bytes::folder::Partition;
 use crate::columns::batch::batch_of;
 use crate::columns::names::Names;
 use crate::columns::row_sink::{RawCell, RowSink};
 use crate::columns::survey::{ColumnTypes, Survey};
-use crate::formats::csv::dialect::CsvDialect;
-use crate::values::options::Options;
+use crate::formats::csv::dialect::{CsvDialect, logged_fields};
+use crate::values::options::{Options, Quotes};
 use crate::values::syntax::RowPlace;
 
 /// The columns that a file gets from its folders. Their values are read as one row of text.
 pub struct FolderColumns<'a> {
     partitions: Vec<&'a Partition>,
     pub survey: Survey<'a>,
+    may_quote: bool,
 }
 
 impl<'a> FolderColumns<'a> {
     pub fn new(partitions: Vec<&'a Partition>, options: &'a Options) -> Result<Self> {
-        let mut survey = Survey::new(options, false);
+        let mut survey = Survey::new(options, None);
         read(&partitions, &mut survey)?;
-        Ok(Self { partitions, survey })
+        Ok(Self { partitions, survey, may_quote: options.quotes != Some(Quotes::None) })
     }
 
     /// Their one row, unless there are none.
@@ -54,12 +57,21 @@ impl<'a> FolderColumns<'a> {
     /// empty for JSON, and the row.
     pub fn added_to(&self, dialect: Option<&CsvDialect>, row: &str) -> (String, String) {
         let values = self.partitions.iter().map(|it| (&*it.key, it.value.as_deref()));
-        if let Some(CsvDialect { separator, header, .. }) = dialect {
-            let cell =
-                |text: &str| format!("\"{}\"{}", text.replace('"', "\"\""), separator.written());
+        if let Some(CsvDialect { separator, header, is_log, .. }) = dialect {
+            let cell = |text: &str| match self.may_quote {
+                true => format!("\"{}\"{}", text.replace('"', "\"\""), separator.written()),
+                false => format!("{text}{}", separator.written()),
+            };
             let cells = values.map(|(key, value)| (cell(key), cell(value.unwrap_or_default())));
             let (keys, values): (String, String) = cells.unzip();
-            return (keys + header, values + row);
+            let header = match logged_fields(header).filter(|_| *is_log) {
+                Some(names) => {
+                    let keys = self.partitions.iter().map(|it| &it.key);
+                    format!("#Fields: {}", keys.chain(&names).join(" "))
+                }
+                None => keys + header,
+            };
+            return (header, values + row);
         }
         let string = serde_json::Value::from;
         let member =
@@ -69,6 +81,13 @@ impl<'a> FolderColumns<'a> {
             String::new(),
             row.strip_prefix('{').map_or(row.into(), |rest| format!("{{{members}{rest}")),
         )
+    }
+}
+
+impl InputFile {
+    /// Whether its folders give it the columns and values that those of `other` give.
+    pub fn has_folders_of(&self, other: &Self) -> bool {
+        self.partitions.iter().map(|it| &it.name).eq(other.partitions.iter().map(|it| &it.name))
     }
 }
 

@@ -5,10 +5,10 @@ use quadrat_core::{LoadOption, Result, invalid, misread};
 use crate::bytes::file::InputFile;
 use crate::bytes::lines::{Lines, MAX_LINE_BYTES, count_lines, line_ends};
 use crate::formats::csv::dialect::CsvDialect;
-use crate::formats::csv::records::{Records, Separator};
+use crate::formats::csv::records::Records;
 use crate::formats::json::shape::JsonShape;
 use crate::formats::{TextFormat, text_of};
-use crate::values::options::Options;
+use crate::values::options::{Options, Separator};
 
 /// How long a header is waited for. With more, a misspelt actor would go unreported on a slow pipe.
 const MAX_TITLE_LINES: u64 = 10;
@@ -132,8 +132,8 @@ impl Pipe {
     }
 
     fn take_header(&mut self, lines: &str) -> Result<Option<CsvDialect>> {
-        let dialect = CsvDialect::find(Lines::of_text(lines), self.options.actor.as_deref())?;
-        let may_be_title = self.options.actor.is_some() && !dialect.names_actor;
+        let dialect = CsvDialect::find(Lines::of_text(lines), &self.options)?;
+        let may_be_title = self.options.actor.is_some() && !dialect.is_settled;
         if may_be_title && count_lines(&self.pending) < MAX_TITLE_LINES {
             return Ok(None);
         }
@@ -145,7 +145,7 @@ impl Pipe {
     /// How many bytes of `lines` are whole records, and whether a broken one follows them.
     fn whole_records(&self, lines: &[u8], separator: Separator) -> (usize, bool) {
         let mut text = Lines::of_text(&self.options.text_encoding().decode(lines).0);
-        let (mut records, mut whole) = (Records::new(&mut text, separator), 0);
+        let (mut records, mut whole) = (Records::new(&mut text, separator, &self.options), 0);
         loop {
             match records.next_record() {
                 Ok(Some(_)) => whole = records.lines.number,

@@ -50,6 +50,8 @@ fn every_common_type_has_its_place() {
             noon,
         ),
         (batch(TimestampNanosecondArray::from(vec![1_717_243_200_000_000_000])), noon),
+        (batch(DurationNanosecondArray::from(vec![90_000_000_000, 1])), "float: 90.0|1e-9"),
+        (batch(DurationSecondArray::from(vec![90])), "float: 90.0"),
         (batch(Time32SecondArray::from(vec![3661])), "text: 01:01:01"),
         (batch(LargeStringArray::from(vec!["007", ""])), "text: 007|"),
         (batch(StringViewArray::from(vec![Some("NA"), None])), "text: NA|∅"),

@@ -1,4 +1,5 @@
 mod arrow;
+mod ids;
 mod json;
 mod text;
 

@@ -8,7 +8,7 @@ use crate::values::syntax::RowPlace;
 use crate::{DecimalMark, Options, TimeFormat};
 
 /// Reads cells, separated by `|`, as the column `v`.
-fn read(cells: &str, options: &Options) -> Result<String> {
+pub fn read(cells: &str, options: &Options) -> Result<String> {
     fn feed(cells: &str, rows: &mut impl RowSink) -> Result<()> {
         rows.column("v")?;
         for (line, text) in (1..).zip(cells.split('|')) {
@@ -17,7 +17,7 @@ fn read(cells: &str, options: &Options) -> Result<String> {
         }
         Ok(())
     }
-    let mut survey = Survey::new(options, true);
+    let mut survey = Survey::new(options, Some(crate::Separator::Byte(b',')));
     feed(cells, &mut survey)?;
     let mut column = String::new();
     let mut batcher = survey.batcher(&survey.types()?, |batch| {
@@ -34,7 +34,7 @@ fn format(format: &str) -> Options {
 }
 
 #[track_caller]
-fn assert_reads(options: &Options, cases: &[(&str, &str)]) {
+pub fn assert_reads(options: &Options, cases: &[(&str, &str)]) {
     for (cells, expected) in cases {
         assert_eq!(read(cells, options).as_deref(), Ok(*expected), "{cells}");
     }
@@ -62,6 +62,7 @@ fn types_come_from_every_value() {
             ("\u{2212}1,5|-1.000", "float: -1.5|-1000.0"),
             ("1,234.5|12", "float: 1234.5|12.0"),
             ("1,234,567|1,000", "integer: 1234567|1000"),
+            ("9,99|1 234,50|2.2e-16", "float: 9.99|1234.5|2.2e-16"),
             ("12,5|1.234,5|1\u{a0}000", "float: 12.5|1234.5|1000.0"),
         ],
     );
@@ -79,6 +80,9 @@ fn what_no_type_holds_as_written_is_text() {
         "1.5|1e-999",
         "192.168.100.200",
         "yes|no",
+        "none|NA",
+        "555 123 456",
+        "$9.99",
         "2023-02-29",
         "01/02/2024",
         "2024-06-01T12:00:00.000000001Z",
@@ -119,6 +123,8 @@ fn rounding_takes_consent() {
     let nanos = "2024-06-01T12:00:00.123456789Z";
     assert_refused(read(nanos, &as_time()), &["microsecond", "--type v=timestamp"]);
     assert_reads(&named(DataType::Timestamp), &[(nanos, "timestamp: 2024-06-01T12:00:00.123456Z")]);
+    assert_reads(&named(DataType::Float), &[("$9.99|-$1,200.50|12%", "float: 9.99|-1200.5|12.0")]);
+    assert_refused(read("9,99 €", &existing(DataType::Float)), &["--type v=float drops the unit"]);
     assert_refused(read("1.5", &named(DataType::Integer)), &["not a whole number"]);
 }
 
@@ -281,7 +287,13 @@ fn flags_settle_what_is_doubtful() {
         &format("epoch-seconds"),
         &[("0|-1.5", "timestamp: 1970-01-01T00:00:00Z|1969-12-31T23:59:58.500Z")],
     );
-    assert_refused(read("2024-06-01", &format("%d/%m/%Y")), &["doesn't match --time-format"]);
+    assert_refused(
+        read("01/02/2024|2024-06-01", &format("%d/%m/%Y")),
+        &["line 2", "doesn't match --time-format"],
+    );
+    assert_refused(read("01.02.2024", &format("%d/%m/%Y")), &["doesn't match --time-format"]);
+    // The pattern may be for another column.
+    assert_reads(&format("%d/%m/%Y"), &[("2024-06-01", "date: 2024-06-01")]);
 
     let paris = Options { zone: Some(Zone::named("Europe/Paris").unwrap()), ..as_time() };
     assert_reads(

@@ -137,6 +137,17 @@ impl Moment {
     }
 }
 
+/// Whether the text begins with a date in any order, whatever follows it.
+pub fn begins_with_date(text: &str) -> bool {
+    let orders = [DateOrder::DayFirst, DateOrder::MonthFirst];
+    let spellings =
+        orders.map(Spelling::YearLast).into_iter().chain(orders.map(Spelling::ShortYear));
+    spellings.chain([Spelling::Unmistakable]).any(|spelling| {
+        let mut cursor = Cursor(text.as_bytes());
+        cursor.date(spelling).is_some() && matches!(cursor.0, [] | [b'T' | b' ' | b',' | b':', ..])
+    })
+}
+
 fn date(year: u32, month: u32, day: u32) -> Option<Date> {
     Date::new(year.try_into().ok()?, month.try_into().ok()?, day.try_into().ok()?).ok()
 }
@@ -206,13 +217,7 @@ struct Cursor<'a>(&'a [u8]);
 
 impl Cursor<'_> {
     fn moment(mut self, spelling: Spelling) -> Option<Moment> {
-        let mut moment = Moment::on(match spelling {
-            Spelling::YearLast(order) => {
-                self.ordered(order, |cursor| cursor.number(4, 4), false)?
-            }
-            Spelling::ShortYear(order) => self.ordered(order, Self::short_year, true)?,
-            _ => self.attempt(Self::year_first).or_else(|| self.month_named())?,
-        });
+        let mut moment = Moment::on(self.date(spelling)?);
         if self.0.is_empty() {
             return Some(moment);
         }
@@ -228,6 +233,15 @@ impl Cursor<'_> {
             }
         }
         self.0.is_empty().then_some(moment)
+    }
+
+    #[inline]
+    fn date(&mut self, spelling: Spelling) -> Option<Date> {
+        match spelling {
+            Spelling::YearLast(order) => self.ordered(order, |cursor| cursor.number(4, 4), false),
+            Spelling::ShortYear(order) => self.ordered(order, Self::short_year, true),
+            _ => self.attempt(Self::year_first).or_else(|| self.month_named()),
+        }
     }
 
     fn year_first(&mut self) -> Option<Date> {

@@ -14,6 +14,7 @@ pub const POWERS_OF_TEN: [f64; 19] = [
     1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16,
     1e17, 1e18,
 ];
+const UNITS: [char; 9] = ['$', '€', '£', '¥', '₹', '₩', '₽', '¢', '%'];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Notation {
@@ -21,7 +22,7 @@ pub enum Notation {
     Plain,
     /// `1,234.5`
     Grouped,
-    /// `1234,5` or `1.234,5`, or with a no-break space between thousands.
+    /// `1234,5` or `1.234,5`, or with a space between thousands.
     Comma,
 }
 
@@ -32,6 +33,10 @@ impl Notation {
         let (mark, separators): (char, &[char]) = match self {
             Self::Plain => return Ok(text),
             Self::Grouped => ('.', &[',']),
+            Self::Comma if text.contains(',') => (',', &['.', ' ', '\u{a0}', '\u{202f}']),
+            // No program marks thousands before an exponent.
+            Self::Comma if text.contains(['e', 'E']) => return Ok(text),
+            // Without decimals, digits between plain spaces may be a phone number.
             Self::Comma => (',', &['.', '\u{a0}', '\u{202f}']),
         };
         // Some locales write a true minus sign.
@@ -84,6 +89,16 @@ impl Short {
             }
         }
         Some(Self { digits, negative, decimals })
+    }
+
+    /// How many of its decimals are left without the zeros that end them.
+    #[inline]
+    pub fn needed_decimals(self) -> usize {
+        let (mut digits, mut decimals) = (self.digits, self.decimals);
+        while decimals > 0 && digits % 10 == 0 {
+            (digits, decimals) = (digits / 10, decimals - 1);
+        }
+        decimals
     }
 }
 
@@ -150,6 +165,33 @@ fn unusual_float(text: &str, basis: Basis) -> Result<f64, Flaw> {
 pub fn is_float_word(text: &str) -> bool {
     let word = text.strip_prefix(['-', '+']).unwrap_or(text);
     ["nan", "inf", "infinity"].iter().any(|known| known.eq_ignore_ascii_case(word))
+}
+
+/// The text without its sign of a currency or a percentage, if it has one.
+pub fn without_unit(text: &str) -> Option<String> {
+    let (minus, text) = text.strip_prefix('-').map_or(("", text), |rest| ("-", rest));
+    let bare = text.strip_prefix(UNITS).or_else(|| text.strip_suffix(UNITS))?;
+    Some(format!("{minus}{}", bare.trim()))
+}
+
+/// Whether a person would take the text for a number, such as `(1'234.50)` or `12 kg`.
+pub fn is_like_number(text: &str) -> bool {
+    let is_unit = |word: &str| word.len() <= 3 && word.bytes().all(|b| b.is_ascii_alphabetic());
+    let text = match (text.rsplit_once(' '), text.split_once(' ')) {
+        (Some((number, unit)), _) | (_, Some((unit, number))) if is_unit(unit) => number,
+        _ => text,
+    };
+    let is_sign = |c: char| c.is_whitespace() || UNITS.contains(&c) || "+-\u{2212}()".contains(c);
+    let digits = text.trim_matches(is_sign);
+    let is_mark = |c: char| c.is_whitespace() || ".,'\u{2019}".contains(c);
+    // Addresses and versions have several points, and lists have groups of any length.
+    let is_marked = || {
+        let inner = digits.trim_matches(|c: char| c.is_ascii_digit());
+        digits.chars().all(|c| c.is_ascii_digit() || is_mark(c))
+            && inner.split(is_mark).all(|group| matches!(group.len(), 0 | 2 | 3))
+            && (digits.contains(',') || digits.matches('.').count() < 2)
+    };
+    digits.ends_with(|c: char| c.is_ascii_digit()) && (is_marked() || digits.parse::<f64>().is_ok())
 }
 
 pub fn is_digits(text: &str) -> bool {

@@ -1,11 +1,9 @@
 //! What is known about the input before it is read.
 
-use std::str::FromStr;
-
 use encoding_rs::{Encoding, UTF_8};
 use quadrat_core::LoadOption::Type;
 use quadrat_core::time::Zone;
-use quadrat_core::{Column, DataType, Error, Result, invalid, message, misread, same_name, shown};
+use quadrat_core::{Column, DataType, Error, Result, message, misread, same_name, shown};
 
 use super::time_format::TimeFormat;
 
@@ -24,11 +22,22 @@ pub struct Options {
     /// The zone of times that have no offset; UTC without one.
     pub zone: Option<Zone>,
     pub decimal_mark: Option<DecimalMark>,
+    pub separator: Option<Separator>,
+    pub quotes: Option<Quotes>,
     pub encoding: Option<&'static Encoding>,
-    /// Folders named `key=value` give columns to the files in them.
+    /// Equal files in different folders named `key=value` are different loads.
     pub reads_folders: bool,
     /// Bad rows are set aside, and have no say in the types.
     pub has_rejects: bool,
+}
+
+/// The value of an option that has only a few, each with a name.
+pub trait Choice: Copy + PartialEq + 'static {
+    const NAMED: &[(&str, Self)];
+
+    fn name(self) -> &'static str {
+        Self::NAMED.iter().find(|(_, choice)| *choice == self).map_or("", |(name, _)| name)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,22 +46,46 @@ pub enum DecimalMark {
     Comma,
 }
 
-impl DecimalMark {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Point => "point",
-            Self::Comma => "comma",
-        }
-    }
+impl Choice for DecimalMark {
+    const NAMED: &[(&str, Self)] = &[("point", Self::Point), ("comma", Self::Comma)];
 }
 
-impl FromStr for DecimalMark {
-    type Err = Error;
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Separator {
+    Byte(u8),
+    /// Any run of spaces and tabs, as between aligned columns.
+    Spaces,
+    /// The same, but for a single space, which is part of a value.
+    Gaps,
+}
 
-    fn from_str(name: &str) -> Result<Self> {
-        let found = [Self::Point, Self::Comma].into_iter().find(|mark| mark.name() == name);
-        found.ok_or_else(|| invalid!("a decimal mark is `point` or `comma`"))
-    }
+impl Choice for Separator {
+    /// Where several fit a file equally well, the earlier is taken.
+    const NAMED: &[(&str, Self)] = &[
+        ("comma", Self::Byte(b',')),
+        ("tab", Self::Byte(b'\t')),
+        ("semicolon", Self::Byte(b';')),
+        ("pipe", Self::Byte(b'|')),
+        ("space", Self::Spaces),
+        ("two-spaces", Self::Gaps),
+    ];
+}
+
+/// How CSV writes a quote that is part of a value.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Quotes {
+    /// As RFC 4180 says.
+    #[default]
+    Doubled,
+    /// After a backslash, which also protects a separator or another backslash.
+    Backslash,
+    /// Quotes enclose nothing, so each is part of a value.
+    None,
+}
+
+impl Choice for Quotes {
+    const NAMED: &[(&str, Self)] =
+        &[("doubled", Self::Doubled), ("backslash", Self::Backslash), ("none", Self::None)];
 }
 
 /// Where a column's type comes from. The surer it is, the more spellings it takes.
@@ -80,6 +113,20 @@ impl Guide {
     /// Whether a value may be wrong for the column, which otherwise turns to text to hold it.
     pub fn is_strict(self) -> bool {
         self.is_time || self.data_type.is_some_and(|data_type| data_type != DataType::Text)
+    }
+
+    /// Whether the column is read as [ids](super::id). An actor of any other type, which the table
+    /// or the user has fixed, is read like other columns.
+    #[inline]
+    pub fn holds_ids(self) -> bool {
+        self.is_actor
+            && !self.is_time
+            && matches!(self.data_type, None | Some(DataType::Integer | DataType::Text))
+    }
+
+    /// Whether the user vouches that each value is text, however it looks.
+    pub fn is_named_text(self) -> bool {
+        self.basis == Basis::Named && self.data_type == Some(DataType::Text)
     }
 
     /// The type in which a column of NULLs travels.
@@ -116,6 +163,21 @@ impl Options {
             }
         }
         Ok(())
+    }
+
+    /// Apart from [`Self::check`], since it can only be asked once the table's columns are known.
+    pub(crate) fn check_actor(&self) -> Result<()> {
+        let is_float = |columns, name| type_in(columns, name) == Some(DataType::Float);
+        match &self.actor {
+            Some(actor) if is_float(&self.types, actor) && !is_float(&self.existing, actor) => {
+                Err(misread!(
+                    "{} is the actor, and a float would merge its ids; leave its {} out, or make it text",
+                    shown(actor),
+                    Type
+                ))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(crate) fn guide(&self, name: &str) -> Guide {

@@ -5,6 +5,7 @@ use std::fmt;
 use quadrat_core::LoadOption::{self, Null};
 use quadrat_core::{DataType, Error, Message, message, shown};
 
+use super::id::integer_id;
 use super::moment::{DateOrder, Moment, Spelling};
 use super::number::{self, Notation};
 use super::options::{Basis, DecimalMark, Guide, Options};
@@ -14,6 +15,8 @@ use super::time_format::{EpochUnit, TimeFormat};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Syntax {
     Boolean,
+    /// An actor's id, as an integer.
+    Id,
     Integer(Notation),
     Float(Notation),
     Date(Spelling),
@@ -28,6 +31,9 @@ pub enum Flaw {
     Fraction,
     TooLarge,
     Rounded,
+    Unit,
+    NotPlain,
+    LostDigits,
     TimeOfDay,
     Nanoseconds,
     OutOfRange,
@@ -36,32 +42,18 @@ pub enum Flaw {
 impl Syntax {
     /// The syntaxes worth trying on a column, the likeliest first.
     pub fn candidates(guide: Guide, options: &Options, is_csv: bool) -> Vec<Self> {
+        if guide.holds_ids() {
+            return Vec::from_iter((guide.data_type != Some(DataType::Text)).then_some(Self::Id));
+        }
         let notations: &[Notation] = match options.decimal_mark {
             _ if !is_csv || guide.is_actor => &[Notation::Plain],
             Some(DecimalMark::Comma) => &[Notation::Comma],
             Some(DecimalMark::Point) => &[Notation::Plain, Notation::Grouped],
             None => &[Notation::Plain, Notation::Grouped, Notation::Comma],
         };
-        let is_known = guide.is_time || guide.data_type.is_some();
-        // Any id or zip code would pass for a count of seconds or days.
-        let applies = |format: &&TimeFormat| is_known || matches!(format, TimeFormat::Pattern(_));
-        let given = options.time_format.as_ref().filter(applies);
-        let mut spellings = Vec::from_iter(given.map(|_| Spelling::Given));
-        if !guide.is_time || spellings.is_empty() {
-            spellings.push(Spelling::Unmistakable);
-            spellings.extend([DateOrder::DayFirst, DateOrder::MonthFirst].map(Spelling::YearLast));
-            // Only an event is sure to be recent. Other dates, such as births, need their century.
-            if guide.is_time {
-                let orders = [DateOrder::DayFirst, DateOrder::MonthFirst, DateOrder::YearFirst];
-                spellings.extend(orders.map(Spelling::ShortYear));
-            }
-            if is_known {
-                spellings.push(Spelling::Digits);
-                spellings.extend(EpochUnit::ALL.map(Spelling::Epoch));
-            }
-        }
         let numbers = notations.iter().flat_map(|&n| [Self::Integer(n), Self::Float(n)]);
-        let times = spellings.into_iter().flat_map(|s| [Self::Date(s), Self::Timestamp(s)]);
+        let spellings = spellings_for(guide, options).into_iter();
+        let times = spellings.flat_map(|s| [Self::Date(s), Self::Timestamp(s)]);
         let is_wanted = |syntax: &Self| match (guide.data_type, syntax.data_type()) {
             (Some(wanted), found) => found == wanted || guide.may_widen() && found.is_number(),
             (None, found) => !guide.is_time || found.is_time(),
@@ -72,7 +64,7 @@ impl Syntax {
     pub fn data_type(self) -> DataType {
         match self {
             Self::Boolean => DataType::Boolean,
-            Self::Integer(_) => DataType::Integer,
+            Self::Id | Self::Integer(_) => DataType::Integer,
             Self::Float(_) => DataType::Float,
             Self::Date(_) => DataType::Date,
             Self::Timestamp(_) => DataType::Timestamp,
@@ -118,10 +110,19 @@ impl Syntax {
     ) -> Result<i64, Flaw> {
         match self {
             Self::Boolean => boolean(text, basis).map(i64::from),
-            Self::Integer(notation) => number::integer(notation.to_plain(text, scratch)?, basis),
-            Self::Float(notation) => {
-                let float = number::float(notation.to_plain(text, scratch)?, basis)?;
-                Ok(float.to_bits().cast_signed())
+            Self::Id => integer_id(text),
+            Self::Integer(notation) | Self::Float(notation) => {
+                let mut number = |text: &str| match (self, notation.to_plain(text, scratch)?) {
+                    (Self::Integer(_), plain) => number::integer(plain, basis),
+                    (_, plain) => Ok(number::float(plain, basis)?.to_bits().cast_signed()),
+                };
+                number(text).or_else(|flaw| {
+                    match number::without_unit(text).map(|it| number(&it)) {
+                        Some(Ok(word)) if basis == Basis::Named => Ok(word),
+                        Some(Ok(_)) => Err(Flaw::Unit),
+                        _ => Err(flaw),
+                    }
+                })
             }
             Self::Date(spelling) => {
                 Moment::parse(text, spelling, options)?.date(basis).map(i64::from)
@@ -131,6 +132,34 @@ impl Syntax {
             }
         }
     }
+}
+
+fn spellings_for(guide: Guide, options: &Options) -> Vec<Spelling> {
+    use DateOrder::{DayFirst, MonthFirst, YearFirst};
+    let is_known = guide.is_time || guide.data_type.is_some();
+    let mut spellings = match options.time_format {
+        // It may be meant for another column, so the time column may have its own spelling.
+        Some(TimeFormat::Pattern(_)) => vec![Spelling::Given],
+        Some(_) if guide.is_time => return vec![Spelling::Given],
+        // Any id or zip code would pass for a count of seconds or days.
+        Some(_) if is_known => vec![Spelling::Given],
+        _ => Vec::new(),
+    };
+    let guesses_order = spellings.is_empty() || !guide.is_time;
+    spellings.push(Spelling::Unmistakable);
+    if guesses_order {
+        spellings.extend([DayFirst, MonthFirst].map(Spelling::YearLast));
+    }
+    // Only an event is sure to be recent. Other dates, such as births, need their century. In a
+    // new column these are tried only to suggest a pattern.
+    if guesses_order && (guide.is_time || !is_known) {
+        spellings.extend([DayFirst, MonthFirst, YearFirst].map(Spelling::ShortYear));
+    }
+    if is_known {
+        spellings.push(Spelling::Digits);
+        spellings.extend(EpochUnit::ALL.map(Spelling::Epoch));
+    }
+    spellings
 }
 
 fn boolean(text: &str, basis: Basis) -> Result<bool, Flaw> {
@@ -202,7 +231,9 @@ impl Misfit {
         let (consent, text) = (type_option(name, data_type), type_option(name, DataType::Text));
         let as_text = match guide.basis {
             _ if guide.is_time => message!("mend it, or give {} if it stands for no time", Null),
-            Basis::Existing => message!("to keep it, load into a new table with {}", text),
+            Basis::Existing if guide.is_strict() => {
+                message!("to keep it, load into a new table with {}", text)
+            }
             _ => message!("{} keeps it as written", text),
         };
         let cause = match (self.flaw, self.syntax.spelling()) {
@@ -223,6 +254,20 @@ impl Misfit {
             (Flaw::Rounded, _) => message!(
                 "has more digits than a float holds, in a column of floats; {} rounds it; {}",
                 consent,
+                as_text
+            ),
+            (Flaw::Unit, _) => {
+                message!("has a unit beside its number; {} drops the unit; {}", consent, as_text)
+            }
+            (Flaw::NotPlain, _) => message!(
+                "is not a whole number in plain digits, or is out of range for a 64-bit integer; \
+                 if it stands for no actor, give {}; {}",
+                Null,
+                as_text
+            ),
+            (Flaw::LostDigits, _) => message!(
+                "is an id whose last digits may be lost, as in a spreadsheet or a float; export \
+                 the ids again, as text; if it is whole, {}",
                 as_text
             ),
             (Flaw::TimeOfDay, _) => message!(

@@ -5,19 +5,11 @@
 
 use std::ops::Range;
 
-use quadrat_core::{Error, MAX_COLUMNS, MAX_VALUE_BYTES, Result, invalid};
+use quadrat_core::{Error, LoadOption, MAX_COLUMNS, MAX_VALUE_BYTES, Result, invalid, misread};
 
 use crate::bytes::lines::{Lines, MARK, MAX_LINE_BYTES};
 use crate::columns::row_sink::is_reject_note;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Separator {
-    Byte(u8),
-    /// Any run of spaces and tabs, as between aligned columns.
-    Spaces,
-    /// The same, but for a single space, which is part of a value.
-    Gaps,
-}
+use crate::values::options::{Options, Quotes, Separator};
 
 impl Separator {
     /// Where the unquoted field that is at `from` ends.
@@ -59,10 +51,11 @@ pub struct Records<'a, 'b> {
     /// The text ended within a quoted field. In a pipe, the rest may still come.
     pub ends_in_quotes: bool,
     separator: Separator,
+    quotes: Quotes,
     /// The record as written, then those of its fields that had to be rewritten.
     text: String,
     fields: Vec<Range<usize>>,
-    /// The fields that have doubled quotes.
+    /// The fields that have doubled quotes or other escapes.
     escaped: Vec<usize>,
 }
 
@@ -73,6 +66,7 @@ pub struct CsvRecord<'a> {
     pub written: &'a str,
     /// Why the line can't be split, where that does no harm to the lines after it.
     pub flaw: Option<Error>,
+    pub spans_lines: bool,
     text: &'a str,
     fields: &'a [Range<usize>],
 }
@@ -84,15 +78,27 @@ impl<'a> CsvRecord<'a> {
         self.fields.iter().map(move |field| &text[field.clone()])
     }
 
+    #[inline]
+    pub fn field(&self, field: usize) -> &'a str {
+        &self.text[self.fields[field].clone()]
+    }
+
+    /// Whether the field with this number is within quotes.
+    pub fn is_quoted(&self, field: usize) -> bool {
+        let start = self.fields[field].start;
+        start >= self.written.len() || self.text[..start].ends_with('"')
+    }
+
     pub fn width(&self) -> usize {
         self.fields.len()
     }
 }
 
 impl<'a, 'b> Records<'a, 'b> {
-    pub fn new(lines: &'a mut Lines<'b>, separator: Separator) -> Self {
-        let (text, fields, escaped) = Default::default();
-        Self { lines, ends_in_quotes: false, separator, text, fields, escaped }
+    pub fn new(lines: &'a mut Lines<'b>, separator: Separator, options: &Options) -> Self {
+        let (quotes, (text, fields, escaped)) =
+            (options.quotes.unwrap_or_default(), Default::default());
+        Self { lines, ends_in_quotes: false, separator, quotes, text, fields, escaped }
     }
 
     /// The next record that has anything in it.
@@ -110,19 +116,20 @@ impl<'a, 'b> Records<'a, 'b> {
             self.fields.clear();
             let flaw = if self.split_unquoted() { None } else { self.split(line)? };
             let written_bytes = self.text.len();
+            let spans_lines = written_bytes > line_bytes;
             match flaw {
                 // There is no telling which of the lines were meant to be within quotes.
-                Some(flaw) if written_bytes > line_bytes => return Err(flaw),
+                Some(flaw) if spans_lines => return Err(flaw),
                 None if self.fields.iter().all(Range::is_empty) => continue,
                 _ => {}
             }
             while let Some(field) = self.escaped.pop() {
-                let unescaped = self.text[self.fields[field].clone()].replace("\"\"", "\"");
+                let unescaped = self.unescaped(self.fields[field].clone());
                 self.fields[field] = self.text.len()..self.text.len() + unescaped.len();
                 self.text.push_str(&unescaped);
             }
             let (written, text, fields) = (&self.text[..written_bytes], &self.text, &self.fields);
-            return Ok(Some(CsvRecord { line, written, flaw, text, fields }));
+            return Ok(Some(CsvRecord { line, written, flaw, spans_lines, text, fields }));
         }
     }
 
@@ -132,7 +139,12 @@ impl<'a, 'b> Records<'a, 'b> {
         const LOW_BITS: u64 = u64::from_ne_bytes([0x7f; 8]);
         let Separator::Byte(separator) = self.separator else { return false };
         let bytes = self.text.as_bytes();
-        if memchr::memchr(b'"', bytes).is_some() {
+        let is_special = match self.quotes {
+            Quotes::Doubled => memchr::memchr(b'"', bytes).is_some(),
+            Quotes::Backslash => memchr::memchr2(b'"', b'\\', bytes).is_some(),
+            Quotes::None => false,
+        };
+        if is_special {
             return false;
         }
         let mut start = 0;
@@ -180,7 +192,7 @@ impl<'a, 'b> Records<'a, 'b> {
                 )));
             }
             let start = at;
-            if bytes.get(at) == Some(&b'"') {
+            if bytes.get(at) == Some(&b'"') && self.quotes != Quotes::None {
                 let end = self.closing_quote(start + 1, line)?;
                 self.fields.push(start + 1..end);
                 let bytes = self.text.as_bytes();
@@ -191,6 +203,22 @@ impl<'a, 'b> Records<'a, 'b> {
                 }
             } else {
                 at = separator.field_end(bytes, at);
+                if self.quotes == Quotes::Backslash && bytes[start..at].contains(&b'\\') {
+                    let ends_in_escape = |end: usize| {
+                        bytes[start..end].iter().rev().take_while(|byte| **byte == b'\\').count()
+                            % 2
+                            == 1
+                    };
+                    while ends_in_escape(at)
+                        && bytes.get(at).is_some_and(|next| !is_line_end(*next))
+                    {
+                        at = separator.field_end(bytes, at + 1);
+                    }
+                    // `\N` stays as it is, and counts as unquoted.
+                    if self.unescaped(start..at).len() < at - start {
+                        self.escaped.push(self.fields.len());
+                    }
+                }
                 self.fields.push(unpadded(bytes, start..at));
             }
             if self.text.as_bytes().get(at).copied().is_none_or(is_line_end) {
@@ -198,6 +226,23 @@ impl<'a, 'b> Records<'a, 'b> {
             }
             at += 1;
         }
+    }
+
+    /// The field without its escapes. A backslash before any other character is no escape.
+    fn unescaped(&self, field: Range<usize>) -> String {
+        let is_protected = |next: char| {
+            matches!(next, '"' | '\\' | '\r' | '\n') || self.separator.written().starts_with(next)
+        };
+        let (mut characters, mut plain) = (self.text[field].chars().peekable(), String::new());
+        while let Some(character) = characters.next() {
+            let escaped = characters.next_if(|&next| match character {
+                '"' => next == '"',
+                '\\' => self.quotes == Quotes::Backslash && is_protected(next),
+                _ => false,
+            });
+            plain.push(escaped.unwrap_or(character));
+        }
+        plain
     }
 
     /// Finds the end of the quoted field whose text is from `start`, over as many lines as it has.
@@ -208,9 +253,11 @@ impl<'a, 'b> Records<'a, 'b> {
         };
         loop {
             let bytes = self.text.as_bytes();
-            at = skip(bytes, at, |byte| byte != b'"');
+            let escape = if self.quotes == Quotes::Backslash { b'\\' } else { b'"' };
+            at = skip(bytes, at, |byte| byte != b'"' && byte != escape);
             match bytes[at..] {
-                [b'"', b'"', ..] => {
+                [b'\\'] => at += 1,
+                [b'"', b'"', ..] | [b'\\', _, ..] => {
                     if self.escaped.last() != Some(&field) {
                         self.escaped.push(field);
                     }
@@ -257,5 +304,13 @@ fn skip(bytes: &[u8], from: usize, is_skipped: impl Fn(u8) -> bool) -> usize {
 }
 
 fn misquoted(line: u64, field: usize, fault: &str) -> Error {
-    invalid!("line {line}, field {field}: {fault} write a quote within quotes as \"\"")
+    misread!(
+        "line {}, field {}: {} write a quote within quotes as \"\"; if the file writes it as \\\", \
+         give {}, and if quotes enclose nothing in it, {}",
+        line,
+        field,
+        fault,
+        LoadOption::Quotes.with("backslash"),
+        LoadOption::Quotes.with("none")
+    )
 }

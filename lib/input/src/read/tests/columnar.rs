@@ -1,9 +1,13 @@
 use std::sync::Arc;
 
 use arrow_array::types::TimestampMicrosecondType;
-use arrow_array::{ArrayRef, IntervalYearMonthArray, StringArray};
+use arrow_array::{
+    ArrayRef, DurationMillisecondArray, Int64Array, IntervalYearMonthArray, StringArray,
+    UInt64Array,
+};
 use parquet::data_type::{Int96, Int96Type};
 use parquet::file::writer::SerializedFileWriter;
+use quadrat_core::time::Zone;
 
 use super::*;
 use crate::columns::batch::BATCH_BYTES;
@@ -18,7 +22,7 @@ fn a_parquet_dictionary_is_spelled_out_in_small_batches() {
 
 #[test]
 fn a_large_arrow_batch_is_sent_in_small_ones() {
-    let ids: ArrayRef = Arc::new(arrow_array::Int64Array::from_iter_values(0..150_000));
+    let ids: ArrayRef = Arc::new(Int64Array::from_iter_values(0..150_000));
     let whole = RecordBatch::try_from_iter([("id", ids)]).unwrap();
     let batches = read(arrow_file_of(&whole, None)).unwrap();
     assert_eq!(Vec::from_iter(batches.iter().map(RecordBatch::num_rows)), [65_536, 65_536, 18_928]);
@@ -38,7 +42,9 @@ fn times_of_96_bits_are_neither_wrapped_nor_cut() {
         column.typed::<Int96Type>().write_batch(&[time], None, None).unwrap();
         column.close().unwrap();
         group.close().unwrap();
-        let batches = read(writer.into_inner().unwrap())?;
+        // They are instants, which a zone doesn't move.
+        let options = Options { zone: Some(Zone::named("Europe/Berlin").unwrap()), ..settings() };
+        let batches = batches(&saved(writer.into_inner().unwrap()).1, &options)?;
         Result::<_>::Ok(batches[0].column(0).as_primitive::<TimestampMicrosecondType>().value(0))
     };
     // 9999-12-31 is Julian day 5,373,484, and 253,402,214,400 seconds after 1970.
@@ -55,7 +61,7 @@ fn the_months_of_an_interval_are_not_dropped() {
 
 #[test]
 fn an_arrow_batch_past_the_limit_is_refused_unread() {
-    let ids: ArrayRef = Arc::new(arrow_array::Int64Array::from(vec![7; 12_344]));
+    let ids: ArrayRef = Arc::new(Int64Array::from(vec![7; 12_344]));
     let batch = RecordBatch::try_from_iter([("id", ids)]).unwrap();
     let options = IpcWriteOptions::default().try_with_compression(Some(CompressionType::ZSTD));
     let mut packed =
@@ -77,4 +83,37 @@ fn an_arrow_batch_past_the_limit_is_refused_unread() {
         let message = read(&bytes).unwrap_err().to_string();
         assert!(message.contains("larger than the limit of 2 GiB"), "{message}");
     }
+}
+
+fn parquet_with(name: &str, values: impl arrow_array::Array + 'static) -> Vec<u8> {
+    parquet_of(&RecordBatch::try_from_iter([(name, Arc::new(values) as ArrayRef)]).unwrap())
+}
+
+#[test]
+fn a_footer_that_lists_too_few_rows_is_refused() {
+    let mut bytes = parquet_with("id", Int64Array::from_iter_values(0..5));
+    // In Thrift, the count of 5 rows is followed by the list of one row group.
+    let count = bytes.windows(4).rposition(|it| it == [0x16, 5 << 1, 0x19, 0x1c]).unwrap() + 1;
+    for listed in [0, 3] {
+        bytes[count] = listed << 1;
+        let message = worded(read(&bytes).unwrap_err());
+        assert!(
+            message.contains(&format!("lists {listed} rows, and its row groups 5")),
+            "{message}"
+        );
+    }
+}
+
+#[test]
+fn a_duration_keeps_its_unit() {
+    let batches = read(parquet_with("v", DurationMillisecondArray::from(vec![90_500]))).unwrap();
+    assert_eq!(batches[0].column(0).as_primitive::<Float64Type>().value(0), 90.5);
+}
+
+#[test]
+fn the_last_id_of_a_file_has_a_say_in_the_actor_s_type() {
+    let ids = UInt64Array::from_iter_values((0..70_000).chain([u64::MAX]));
+    let batches = read(parquet_with("id", ids)).unwrap();
+    assert_eq!(texts(&batches[0], 0)[7], Some("7"));
+    assert_eq!(texts(&batches[1], 0).pop(), Some(Some("18446744073709551615")));
 }

@@ -79,6 +79,14 @@ fn arrow_stream_of(batch: &RecordBatch) -> Vec<u8> {
     writer.into_inner().unwrap()
 }
 
+fn old_arrow_stream_of(batch: &RecordBatch) -> Vec<u8> {
+    let options = IpcWriteOptions::try_new(8, true, arrow_ipc::MetadataVersion::V4).unwrap();
+    let mut writer =
+        StreamWriter::try_new_with_options(Vec::new(), batch.schema_ref(), options).unwrap();
+    writer.write(batch).unwrap();
+    writer.into_inner().unwrap()
+}
+
 #[test]
 fn every_way_of_saving_gives_the_clean_rows() {
     let clean = read(CLEAN).unwrap();
@@ -107,6 +115,14 @@ fn every_way_of_saving_gives_the_clean_rows() {
         format!("{header}1,Zoé,1.5\n\u{feff}ID,Name,Amount\n{last}"),
         format!("\u{feff}\u{feff}{CLEAN}"),
         format!("\x1b[1mExport\x1b[0m\x0c\x1a\n{CLEAN}"),
+        format!("# columns: id, name, amount\n{CLEAN}"),
+        format!("// by id, name, amount\n# name, id, more\n{CLEAN}"),
+        format!("Columns: amount, id, name\n{CLEAN}"),
+        "# columns: name, id, amount\nid\tname\tamount\n1\tZoé\t1.5\n2\ta, \"b\"\t20\n".into(),
+        "#Version: 1.0\n#Fields: id name amount\n1\tZoé\t1.5\n2\ta, \"b\"\t20\n".into(),
+        "#Fields: id name amount\n1 Zoé 1.5\n#Date: 1\n#Fields: id name amount\n2 \"a, \"\"b\"\"\" 20\n".into(),
+        "#separator \\x09\n#fields\tid\tname\tamount\n#types\ta\tb\tc\n1\tZoé\t1.5\n2\ta, \"b\"\t20\n#close\n".into(),
+        format!("#Fields: id name amount\n{CLEAN}"),
         json.into(),
         format!("\u{feff}\u{feff}{}", json.replace('\n', "\n\u{feff}")),
         format!("\u{feff}[{}]", json.replace('\n', "]\u{feff}[")),
@@ -126,6 +142,7 @@ fn every_way_of_saving_gives_the_clean_rows() {
         arrow_file_of(&clean[0], Some(CompressionType::LZ4_FRAME)),
         arrow_file_of(&clean[0], Some(CompressionType::ZSTD)),
         arrow_stream_of(&clean[0]),
+        old_arrow_stream_of(&clean[0]),
         zstd(arrow_stream_of(&clean[0])),
     ];
     for bytes in as_text.map(String::into_bytes).into_iter().chain(as_bytes) {
@@ -169,6 +186,11 @@ fn a_bad_file_is_refused_with_its_cause() {
         (b"// events\n{\"id\":1}\n", "line 1: `// events` is not one JSON object"),
         (b"// events\n[{\"id\":1}]", "line 1, item 1: `// events` is not a JSON object"),
         (b"PK\x03\x04", "workbook"),
+        (b"PARE\x20\0\0\0", "encrypted Parquet"),
+        (b"FEA1\0\0\0\0", "Feather in its first version"),
+        (b"id;v\n1;1.234\n2;12\n", "--decimal-mark comma"),
+        (b"id,v,w\n1,2,a\nTotal,2,\n", "line 3 looks like a row of totals"),
+        (b"#Fields: id v\n1 2\n#Fields: v id\n2 1\n", "line 3 gives the log other fields"),
     ] {
         let message = worded(read(bytes).unwrap_err());
         assert!(message.contains(cause), "no {cause:?} in {message:?}");
