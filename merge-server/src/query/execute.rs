@@ -1,7 +1,7 @@
 //! Runs plans: fan out, merge and finish, as often as one answer takes.
 //!
 //! Most queries are one scan. `total` adds a second, each `top_values` a ranking before them, and
-//! `exact = true` one for each slice of the hashes. A [survey](super::survey) may come first of all.
+//! `exact = true` one for each slice of the hashes. A [stray check](super::strays) may come first of all.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -21,7 +21,7 @@ use quadrat_store::{Lease, Table};
 use super::finish::{Finished, MergedRows, finish};
 use super::forecast::{FilterOrder, Forecaster, columns_of};
 use super::merge::{Groups, Scope, Slices, merge};
-use super::survey::has_periods;
+use super::strays::has_periods;
 use crate::Backend;
 use crate::cluster::{ShardReply, ShardSet, Terms};
 use crate::statistics::Statistics;
@@ -59,7 +59,7 @@ pub struct Execution<'a> {
     pub query: Arc<OpenQuery>,
     pub started: Instant,
     pub deadline: Instant,
-    /// `None` if the table has no times, or until a survey has told its strays from the rest. A
+    /// `None` if the table has no times, or until a stray check has told its strays from the rest. A
     /// plan that is made before then has the right columns, but no periods to read.
     pub times: Option<EventTimes>,
     /// The totals of all the scans so far.
@@ -106,7 +106,7 @@ impl<'a> Execution<'a> {
         let now = jiff::Timestamp::now().as_microsecond();
         let table =
             until(deadline, "reading the store", backend.store.table(&statement.table)).await?;
-        let times = backend.statistics.surveys.known(&table, now);
+        let times = backend.statistics.stray_checks.known(&table, now);
         let stats = Stats { version: table.version, sample: 1.0, ..Stats::default() };
         let query = Arc::new(OpenQuery::new(backend, statement, parameters, settings, table, now));
         Ok(Self { backend, query, started, deadline, times, stats })
@@ -131,8 +131,8 @@ impl<'a> Execution<'a> {
         let attempt = |shard_set: ShardSet| {
             let (mut execution, mut plan) = (self.clone(), plan.clone());
             async move {
-                if execution.lacks_survey() && has_periods(&plan) {
-                    execution.times = execution.survey(&shard_set).await?;
+                if execution.lacks_stray_check() && has_periods(&plan) {
+                    execution.times = execution.check_strays(&shard_set).await?;
                     plan = execution.plan(hash_codes, Vec::new()).await?;
                 }
                 let finished = match fast {

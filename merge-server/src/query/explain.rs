@@ -16,7 +16,7 @@ use super::fast;
 use super::finish::Finished;
 use super::forecast::{Forecast, Forecaster};
 use super::merge::Slices;
-use super::survey::has_periods;
+use super::strays::has_periods;
 
 const COLUMNS: [&str; 3] = ["step", "subject", "detail"];
 
@@ -26,8 +26,8 @@ pub fn columns() -> Vec<Column> {
 
 impl Execution<'_> {
     pub async fn explain(&mut self, mut plan: Arc<Plan>) -> Result<Finished> {
-        if self.lacks_survey() && has_periods(&plan) {
-            self.survey_all_shards().await?;
+        if self.lacks_stray_check() && has_periods(&plan) {
+            self.check_strays_on_all_shards().await?;
             plan = self.plan(self.query.settings.hash_codes, Vec::new()).await?;
         }
         let (query, statistics) = (self.query.clone(), self.current_statistics(&plan).await?);

@@ -11,7 +11,7 @@ mod fast;
 mod finish;
 mod forecast;
 mod merge;
-mod survey;
+mod strays;
 #[cfg(test)]
 mod tests;
 
@@ -30,7 +30,7 @@ pub use estimate_rows::{RowEstimate, estimate_rows};
 use execute::Execution;
 pub use execute::facts_of;
 use finish::Finished;
-pub use survey::event_times;
+pub use strays::event_times;
 
 pub enum QueryInput {
     Sql(String),

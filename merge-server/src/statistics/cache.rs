@@ -14,7 +14,7 @@ use quadrat_store::{Store, Table};
 use tokio::sync::Semaphore;
 use uuid::Uuid;
 
-use super::{ColumnStatistics, Statistics, Surveys, TIMEOUT};
+use super::{ColumnStatistics, Statistics, StrayChecks, TIMEOUT};
 use crate::cluster::{Cluster, ShardSet, Terms};
 
 /// Past this, the columns that have gone unused the longest are dropped. No call may need more.
@@ -34,7 +34,7 @@ pub struct Cache {
     columns: Mutex<HashMap<(Uuid, usize), CachedColumn>>,
     /// One fetch runs in the background at a time.
     background: Arc<Semaphore>,
-    pub surveys: Surveys,
+    pub stray_checks: StrayChecks,
 }
 
 impl Cache {
@@ -44,7 +44,7 @@ impl Cache {
             resources,
             columns: Mutex::default(),
             background: Semaphore::new(1).into(),
-            surveys: Surveys::default(),
+            stray_checks: StrayChecks::default(),
         }
     }
 
@@ -117,15 +117,18 @@ impl Cache {
     }
 
     /// Drops the columns that are older than `age` and of an earlier version, since they hold
-    /// values of rows that may have been erased. The surveys of earlier versions go too.
+    /// values of rows that may have been erased. The stray checks of earlier versions go too.
     pub async fn forget_outdated(&self, store: &Store, age: Duration) {
         let mut names =
             BTreeSet::from_iter(self.columns.lock().values().map(|(it, _)| it.table_name.clone()));
-        names.extend(self.surveys.0.lock().keys().cloned());
+        names.extend(self.stray_checks.0.lock().keys().cloned());
         for name in names {
             let table = store.latest(&name).await.ok().flatten();
             let (latest, commit) = table.map(|table| (table.version, table.commit)).unzip();
-            self.surveys.0.lock().retain(|of, survey| *of != name || Some(survey.commit) == commit);
+            self.stray_checks
+                .0
+                .lock()
+                .retain(|of, check| *of != name || Some(check.commit) == commit);
             self.columns.lock().retain(|_, (it, _)| {
                 it.table_name != name || Some(it.version) == latest || it.fetched.elapsed() < age
             });

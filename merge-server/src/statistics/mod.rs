@@ -30,7 +30,7 @@ use quadrat_sketch::statistics::{RowSample, Summary};
 pub use self::cache::Cache;
 pub use self::keys::cell;
 use self::predicate::{CutText, Predicate};
-pub use self::strays::Surveys;
+pub use self::strays::StrayChecks;
 
 /// For an estimate, for each column of a report, and for a fetch in the background.
 pub const TIMEOUT: Duration = Duration::from_secs(30);

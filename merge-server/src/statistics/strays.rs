@@ -20,12 +20,12 @@ const MIN_SILENCE_DAYS: i64 = 1826;
 /// At most one row in this many is an early stray.
 const ROWS_PER_STRAY: u64 = 3;
 
-/// The latest survey of each table that needed one, by the table's name.
+/// The latest stray check of each table that needed one, by the table's name.
 #[derive(Default)]
-pub struct Surveys(pub(super) Mutex<HashMap<String, Arc<Survey>>>);
+pub struct StrayChecks(pub(super) Mutex<HashMap<String, Arc<StrayCheck>>>);
 
 /// What was found at one version.
-pub struct Survey {
+pub struct StrayCheck {
     pub times: EventTimes,
     pub(super) commit: Uuid,
     /// The early years, if they were read. New events are recent, so the next version can often
@@ -41,20 +41,20 @@ struct History {
     years: Vec<EventRun>,
 }
 
-impl Surveys {
-    /// `None` if it takes a survey to tell, or if the table has no times.
+impl StrayChecks {
+    /// `None` if it takes a stray check to tell, or if the table has no times.
     pub fn known(&self, table: &Table, now: i64) -> Option<EventTimes> {
         let (first, last) = table.time_range()?.into_inner();
         let horizon = horizon(table, now);
         if !(first..last).contains(&horizon) && last - first <= MIN_SILENCE_DAYS * day(table) {
             return Some((first..=last).into());
         }
-        let survey = self.latest(table).filter(|survey| survey.commit == table.commit)?;
+        let check = self.latest(table).filter(|check| check.commit == table.commit)?;
         // The horizon moves with the clock.
         let is_ahead = |time: i64| first <= horizon && horizon < time;
-        let EventTimes { usual, late, .. } = &survey.times;
+        let EventTimes { usual, late, .. } = &check.times;
         let holds = !is_ahead(*usual.end()) && late.first().is_none_or(|run| is_ahead(run.first));
-        holds.then(|| survey.times.clone())
+        holds.then(|| check.times.clone())
     }
 
     /// `read_years` gives a run for each year that has events in a range, in order. The result is
@@ -64,7 +64,7 @@ impl Surveys {
         table: &Table,
         now: i64,
         read_years: impl Fn(RangeInclusive<i64>) -> F,
-    ) -> Result<Option<Survey>> {
+    ) -> Result<Option<StrayCheck>> {
         let Some(all) = table.time_range() else { return Ok(None) };
         let ((mut first, mut last), horizon) = (all.into_inner(), horizon(table, now));
         // Each file's first and last time are those of real events, though not counted ones.
@@ -85,7 +85,7 @@ impl Surveys {
         let (mut early, mut history) = (Vec::new(), None);
         if let Some(resumed) = after_silence(&mut runs, last, 0, day(table)) {
             let (times, files) = (first..=resumed, files_until(table, resumed));
-            let kept = self.latest(table).and_then(|survey| survey.history.clone());
+            let kept = self.latest(table).and_then(|check| check.history.clone());
             let years = match kept.filter(|it| it.times == times && it.files == files) {
                 Some(kept) => kept.years,
                 None => read_years(times.clone()).await?,
@@ -97,14 +97,14 @@ impl Surveys {
             history = Some(History { times, files, years });
         }
         let times = EventTimes { usual: first..=last, early, late };
-        Ok(Some(Survey { times, commit: table.commit, history }))
+        Ok(Some(StrayCheck { times, commit: table.commit, history }))
     }
 
-    pub fn keep(&self, table: &Table, survey: Survey) {
-        self.0.lock().insert(table.name.clone(), Arc::new(survey));
+    pub fn keep(&self, table: &Table, check: StrayCheck) {
+        self.0.lock().insert(table.name.clone(), Arc::new(check));
     }
 
-    fn latest(&self, table: &Table) -> Option<Arc<Survey>> {
+    fn latest(&self, table: &Table) -> Option<Arc<StrayCheck>> {
         self.0.lock().get(&table.name).cloned()
     }
 }

@@ -1,4 +1,4 @@
-//! Where a table's events start and end, apart from strays. See [`crate::statistics::Surveys`].
+//! Where a table's events start and end, apart from strays. See [`crate::statistics::StrayChecks`].
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -24,7 +24,7 @@ pub async fn event_times(
     let statement = Statement::on(name);
     let mut execution =
         Execution::open(backend, statement, Vec::new(), Instant::now(), None).await?;
-    execution.survey_all_shards().await?;
+    execution.check_strays_on_all_shards().await?;
     Ok((execution.query.table.clone(), execution.times))
 }
 
@@ -34,27 +34,28 @@ pub fn has_periods(plan: &Plan) -> bool {
 }
 
 impl Execution<'_> {
-    pub fn lacks_survey(&self) -> bool {
+    pub fn lacks_stray_check(&self) -> bool {
         self.times.is_none() && self.query.table.time_range().is_some()
     }
 
-    pub async fn survey_all_shards(&mut self) -> Result<()> {
-        if self.lacks_survey() {
+    pub async fn check_strays_on_all_shards(&mut self) -> Result<()> {
+        if self.lacks_stray_check() {
             let (asker, terms) = (&*self, Terms::whole_by(self.deadline));
-            let survey = |shard_set: ShardSet| async move { asker.survey(&shard_set).await };
-            self.times = self.backend.cluster.on_shard_set(terms, survey).await?;
+            let check = |shard_set: ShardSet| async move { asker.check_strays(&shard_set).await };
+            self.times = self.backend.cluster.on_shard_set(terms, check).await?;
         }
         Ok(())
     }
 
-    pub async fn survey(&self, shard_set: &ShardSet) -> Result<Option<EventTimes>> {
-        let (OpenQuery { table, now, .. }, surveys) =
-            (&*self.query, &self.backend.statistics.surveys);
-        let found = surveys.take(table, *now, |times| self.read_years(shard_set, times)).await?;
-        let times = found.as_ref().map(|survey| survey.times.clone());
+    pub async fn check_strays(&self, shard_set: &ShardSet) -> Result<Option<EventTimes>> {
+        let (OpenQuery { table, now, .. }, stray_checks) =
+            (&*self.query, &self.backend.statistics.stray_checks);
+        let found =
+            stray_checks.take(table, *now, |times| self.read_years(shard_set, times)).await?;
+        let times = found.as_ref().map(|check| check.times.clone());
         // What only some shards showed will do for a partial answer, and for no other.
-        if let Some(survey) = found.filter(|_| !shard_set.is_partial()) {
-            surveys.keep(table, survey);
+        if let Some(check) = found.filter(|_| !shard_set.is_partial()) {
+            stray_checks.keep(table, check);
         }
         Ok(times)
     }
