@@ -3,19 +3,15 @@
 //! Each [`Spelling`] is strict about what it takes, so that a whole column rules out the wrong
 //! ones. Where two are left, the column is ambiguous, and nothing here picks one.
 
-use std::ops::Range;
-
 use jiff::civil::Date;
 use jiff::fmt::strtime::BrokenDownTime;
-use quadrat_core::time::{DATES, DAY_MICROS, TIMESTAMPS, days_of};
+use quadrat_core::time::{DATES, DAY_MICROS, LIKELY_EPOCH_SECONDS, TIMESTAMPS, days_of};
 
 use super::number::{Parts, is_digits};
 use super::options::{Basis, Options};
 use super::syntax::Flaw;
 use super::time_format::{EpochUnit, TimeFormat};
 
-/// The years 1980 to 2099. Within them, a number's size tells its unit.
-const LIKELY_EPOCH_SECONDS: Range<i128> = 315_532_800..4_102_444_800;
 const SECOND_NANOS: i128 = 1_000_000_000;
 pub const DAY_NANOS: i128 = DAY_MICROS as i128 * 1000;
 const MONTHS: [&str; 12] = [
@@ -77,8 +73,10 @@ impl Moment {
             (Spelling::Given, Some(TimeFormat::Pattern(pattern))) => patterned(text, pattern),
             (Spelling::Given, Some(TimeFormat::SpreadsheetDays)) => spreadsheet_days(text),
             (Spelling::Given, None) => None,
-            (Spelling::Epoch(unit), _) => epoch(text, unit)
-                .filter(|moment| LIKELY_EPOCH_SECONDS.contains(&(moment.nanos / SECOND_NANOS))),
+            (Spelling::Epoch(unit), _) => epoch(text, unit).filter(|moment| {
+                let seconds = i64::try_from(moment.nanos / SECOND_NANOS);
+                seconds.is_ok_and(|seconds| LIKELY_EPOCH_SECONDS.contains(&seconds))
+            }),
             (Spelling::Digits, _) => digits(text),
             _ => Cursor(text.as_bytes()).moment(spelling),
         };
