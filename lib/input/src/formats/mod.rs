@@ -19,20 +19,6 @@ use crate::values::options::Options;
 /// How much of a file's start tells its format.
 pub const SAMPLE_BYTES: u64 = 64 << 10;
 
-/// Other kinds of file that users bring: the place of each one's mark, the mark, and what to say.
-const OTHER_KINDS: [(usize, &[u8], &str); 10] = [
-    (0, b"PK\x03\x04", "a zip archive or a workbook; unpack it, or save it as CSV"),
-    (0, b"\xd0\xcf\x11\xe0", "a workbook; save it as CSV"),
-    (0, b"PARE", "encrypted Parquet; decrypt it"),
-    (0, b"FEA1", "Feather in its first version; write it as version 2"),
-    (0, b"Obj\x01", "Avro; convert it to Parquet"),
-    (0, b"ORC", "ORC; convert it to Parquet"),
-    (0, b"\xfd7zXZ", "compressed with xz; decompress it"),
-    (0, b"BZh", "compressed with bzip2; decompress it"),
-    (0, b"\x04\x22\x4d\x18", "compressed with LZ4; decompress it"),
-    (257, b"ustar", "a tar archive; unpack it"),
-];
-
 pub enum FileFormat {
     Text(TextFormat),
     /// The formats that have types of their own.
@@ -89,11 +75,16 @@ impl TextFormat {
 
 /// To add a columnar format, write its file and tell it here by its start.
 fn columnar_format(start: &[u8]) -> Option<columnar::Open> {
+    // A CSV header may begin with the same letters, but then text follows them.
+    let is_marked = |mark: &[u8]| start.starts_with(mark) && start.iter().take(512).any(is_binary);
     match start {
-        // A CSV header may begin with these letters too, but then text follows them.
-        _ if start.starts_with(b"PAR1") && start.iter().take(512).any(is_binary) => {
-            Some(parquet::file)
+        _ if is_marked(b"PAR1") => Some(parquet::file),
+        _ if is_marked(b"PARE") => {
+            Some(|_, _, _| Err(invalid!("it is encrypted Parquet; decrypt it")))
         }
+        _ if is_marked(b"FEA1") => Some(|_, _, _| {
+            Err(invalid!("it is Feather in its first version; write it as version 2"))
+        }),
         _ if start.starts_with(b"ARROW1\0") => Some(arrow::file),
         _ if arrow::is_stream(start) => Some(arrow::stream),
         _ => None,
@@ -111,21 +102,17 @@ pub fn text_of(sample: &[u8], options: &Options) -> Result<String> {
     let first_line = text.trim_ascii_start().split(['\r', '\n']).next().unwrap_or_default();
     // Text in a wrong encoding is malformed too, but has hardly any control characters.
     let is_noise = is_malformed && text.bytes().filter(is_binary).count() * 20 > sample.len();
-    // A CSV header may begin with the same letters, but then text follows them.
-    let has_binary = sample.iter().take(512).any(is_binary);
-    let has = |at: usize, mark| sample.get(at..).is_some_and(|rest| rest.starts_with(mark));
-    let kind = OTHER_KINDS.iter().find(|(at, mark, _)| has_binary && has(*at, mark));
-    const REFUSAL: &str = "it is not CSV, JSON, Parquet or Arrow, plain or under gzip or zstd";
-    match (kind, sample) {
-        (Some((.., kind)), _) => Err(invalid!("{REFUSAL}, but {kind}")),
-        _ if !is_noise && !first_line.contains('\0') => Ok(text.into_owned()),
-        (_, [1..=0xff, 0, 1..=0xff, 0, ..] | [0, 1..=0xff, 0, 1..=0xff, ..]) => Err(misread!(
+    let controls = first_line.bytes().filter(is_binary).count();
+    let starts_as_text = !first_line.contains('\0') && controls * 3 <= first_line.len();
+    match sample {
+        _ if starts_as_text && !is_noise => Ok(text.into_owned()),
+        [1..=0xff, 0, 1..=0xff, 0, ..] | [0, 1..=0xff, 0, 1..=0xff, ..] => Err(misread!(
             "it looks like UTF-16 without a byte-order mark; give {}",
             LoadOption::Encoding.with(if sample[0] == 0 { "utf-16be" } else { "utf-16le" })
         )),
         _ => Err(misread!(
-            "{}; unpack an archive, save a workbook or a database as CSV, or give the {} of text",
-            REFUSAL,
+            "it is not CSV, JSON, Parquet or Arrow, plain or under gzip or zstd; unpack an \
+             archive, save a workbook or a database as CSV, or give the {} of text",
             LoadOption::Encoding
         )),
     }
