@@ -72,8 +72,8 @@ pub async fn unload(UnloadArgs { table, load_ids, client }: UnloadArgs) -> Resul
     let v1::UnloadResponse { rows, version, erased_within_seconds } =
         reply(connection.tables().unload(request).await)?;
     let report = json!({"table": table, "rows": rows, "version": version});
-    print_outcome(client.format, &removed(rows, &table), &report)?;
-    connection.erase(&table, Some(erased_within_seconds).filter(|_| rows > 0)).await
+    let printed = print_outcome(client.format, &removed(rows, &table), &report);
+    connection.erase(&table, Some(erased_within_seconds).filter(|_| rows > 0)).await.and(printed)
 }
 
 pub async fn delete(DeleteArgs { table, actors, client }: DeleteArgs) -> Result<()> {
@@ -91,7 +91,7 @@ pub async fn delete(DeleteArgs { table, actors, client }: DeleteArgs) -> Result<
         (report["unmatched"], report["unmatched_count"]) =
             (json!(unmatched), json!(unmatched_count));
     }
-    print_outcome(client.format, &removed(rows, &table), &report)?;
+    let printed = print_outcome(client.format, &removed(rows, &table), &report);
     if unmatched_count > 0 {
         let named = Vec::from_iter(unmatched.iter().take(NAMED_VALUES).map(|value| shown(value)));
         let others = match unmatched_count - named.len() as u64 {
@@ -100,7 +100,7 @@ pub async fn delete(DeleteArgs { table, actors, client }: DeleteArgs) -> Result<
         };
         note(format!("warning: no row of `{table}` matched {}{others}", named.join(", ")));
     }
-    connection.erase(&table, Some(erased_within_seconds).filter(|_| rows > 0)).await
+    connection.erase(&table, Some(erased_within_seconds).filter(|_| rows > 0)).await.and(printed)
 }
 
 pub async fn expire(ExpireArgs { table, after, client }: ExpireArgs) -> Result<()> {
@@ -114,8 +114,8 @@ pub async fn expire(ExpireArgs { table, after, client }: ExpireArgs) -> Result<(
         None => format!("`{table}` keeps rows for ever"),
     };
     let report = json!({"table": table, "expire_after": span, "rows": rows, "version": version});
-    print_outcome(client.format, &sentence, &report)?;
-    connection.erase(&table, Some(erased_within_seconds).filter(|_| rows > 0)).await
+    let printed = print_outcome(client.format, &sentence, &report);
+    connection.erase(&table, Some(erased_within_seconds).filter(|_| rows > 0)).await.and(printed)
 }
 
 pub async fn drop(TableArgs { table, client }: TableArgs) -> Result<()> {
@@ -125,8 +125,8 @@ pub async fn drop(TableArgs { table, client }: TableArgs) -> Result<()> {
         reply(connection.tables().drop_table(request).await)?;
     let sentence = format!("dropped `{table}` and its {}", counted(rows, "row"));
     let report = json!({"table": table, "rows": rows, "version": version});
-    print_outcome(client.format, &sentence, &report)?;
-    connection.erase(&table, Some(erased_within_seconds).filter(|_| rows > 0)).await
+    let printed = print_outcome(client.format, &sentence, &report);
+    connection.erase(&table, Some(erased_within_seconds).filter(|_| rows > 0)).await.and(printed)
 }
 
 fn removed(rows: u64, table: &str) -> String {

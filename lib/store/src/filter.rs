@@ -134,10 +134,14 @@ impl Table {
             })
         };
         let mut values = texts.iter().map(read).collect::<Result<Vec<_>>>()?;
-        let respelled =
-            texts.iter().filter(|text| *data_type == DataType::Text && plain_id(text) != *text);
-        values.extend(respelled.map(|text| Value::Text(plain_id(text).to_owned())));
+        for id in texts.iter().filter(|_| *data_type == DataType::Text).map(|text| plain_id(text)) {
+            let as_float = format!("{id}.0");
+            if plain_id(&as_float) == id {
+                values.extend([Value::Text(id.to_owned()), Value::Text(as_float)]);
+            }
+        }
         values.sort();
+        values.dedup();
         Ok(values)
     }
 

@@ -88,8 +88,8 @@ pub async fn run(args: LoadArgs, stop: &CancellationToken) -> Result<()> {
     let connection = client.connect().await?;
     let loaded = load_files(&connection, &table, &files, &options, progress_bar()).await?;
     let within_seconds = Some(loaded.erased_within_seconds);
-    print_loaded(&client, &table, loaded)?;
-    if replace { connection.erase(&table, within_seconds).await } else { Ok(()) }
+    let printed = print_loaded(&client, &table, loaded);
+    if replace { connection.erase(&table, within_seconds).await.and(printed) } else { printed }
 }
 
 fn print_loaded(client: &ClientArgs, table: &str, loaded: Loaded) -> Result<()> {
