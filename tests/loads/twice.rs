@@ -117,6 +117,22 @@ fn the_same_bytes_with_other_flags_are_refused() {
 }
 
 #[test]
+fn files_in_other_folders_are_not_one_file_that_has_grown() {
+    let cluster = Cluster::up(2);
+    let case = Case(&cluster, "days");
+    case.write("day=1/part.csv", "u\n1\n");
+    case.adds(3, "day=2/part.csv", "u\n1\n2\n", &["day=1"]);
+    case.adds(3, "day=3/part.csv", "u\n1\n2\n3\n", &[]);
+    case.assert_users([1, 1, 1, 2, 2, 3]);
+
+    let case = Case(&cluster, "shops");
+    case.write("a/users.csv", "u\n1\n2\n");
+    let refusal = case.load("b/users.csv", "u\n1\n2\n3\n", &["a"]).failure();
+    assert!(refusal.contains("another file") && refusal.contains("--load-id"), "{refusal}");
+    case.adds(5, "b/users.csv", "u\n1\n2\n3\n", &["a", "--load-id=both"]);
+}
+
+#[test]
 fn a_file_that_has_grown_adds_only_its_new_rows() {
     let cluster = Cluster::up(2);
     let (case, mut text) = (Case(&cluster, "csv"), "Report\nu,page\n".to_owned());

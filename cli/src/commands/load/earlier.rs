@@ -30,7 +30,7 @@ pub fn describe(file: &InputFile, options: &Options, on_read: &dyn Fn(u64)) -> R
         hash: whole.hash.to_string(),
         opening: file.opening()?,
         options: meanings.digest(blake3::hash(b"")).to_string(),
-        folders: options.reads_folders.then(|| meanings.folders()),
+        folders: Some(file.folder_names()).filter(|it| options.reads_folders || !it.is_empty()),
     })
 }
 
@@ -112,7 +112,7 @@ impl<'a> EarlierLoads<'a> {
         let parts = hashes.iter().filter_map(|hash| self.by_hash.get(hash)).flatten();
         let mut parts = Vec::from_iter(parts.filter(|it| self.shares_rows(&it.file, whole, file)));
         let is_chance = parts.iter().all(|part| may_be_chance(&part.file, whole));
-        let stranger = parts.first().filter(|_| is_chance).map(|part| &part.load.load_id);
+        let stranger = parts.iter().find(|it| is_chance && it.is_stored).map(|it| &it.load.load_id);
         parts.retain(|_| !is_chance);
         let (mut alike, others): (Vec<_>, Vec<_>) =
             parts.into_iter().partition(|part| part.file.options == whole.options);
@@ -176,6 +176,9 @@ impl<'a> EarlierLoads<'a> {
         let (name, all) = (file.base_name(), parts.iter().map(|part| (&part.load, part.is_stored)));
         if parts.is_empty() {
             return Ok(());
+        } else if parts.iter().all(|part| !part.is_stored && part.file.name == name) {
+            // Two files of one name that exist at once are not one file that has grown.
+            return self.refuse("begins with all the rows of another file", all);
         } else if !parts.iter().any(|part| is_same_file(&part.file.name, &name)) {
             return self.refuse("begins with all the rows of a file of another name", all);
         } else if !file.is_text(self.options)? {

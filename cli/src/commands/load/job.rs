@@ -147,7 +147,10 @@ impl Job {
                 self.repeats.push(name);
             }
             ([(_, only)], _) if only.part == group.files[0].part => {}
-            _ => self.say(format!("{name}: some of its rows are already loaded, and are skipped")),
+            _ => self.tell(
+                "note",
+                format!("{name}: some of its rows are already loaded, and are skipped"),
+            ),
         }
         self.is_whole &= held.is_empty();
         self.continued.extend(held);

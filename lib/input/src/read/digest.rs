@@ -5,7 +5,6 @@
 use std::collections::BTreeSet;
 
 use blake3::{Hash, Hasher};
-use itertools::Itertools;
 use quadrat_core::Column;
 
 use crate::bytes::file::InputFile;
@@ -36,11 +35,6 @@ impl Meanings {
             hasher.update(&(part.len() as u64).to_le_bytes()).update(part.as_bytes());
         }
         hasher.finalize()
-    }
-
-    /// The names of the folders that give the file columns.
-    pub fn folders(&self) -> String {
-        self.0.iter().filter(|(name, _)| *name == FOLDERS).map(|(_, folder)| folder).join("/")
     }
 
     /// What a first try at the file may have had: no options, or all but one. The folders go

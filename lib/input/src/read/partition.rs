@@ -85,6 +85,11 @@ impl<'a> FolderColumns<'a> {
 }
 
 impl InputFile {
+    /// The names of the folders that give it columns, sorted and joined.
+    pub fn folder_names(&self) -> String {
+        self.partitions.iter().map(|it| &it.name).sorted().dedup().join("/")
+    }
+
     /// Whether its folders give it the columns and values that those of `other` give.
     pub fn has_folders_of(&self, other: &Self) -> bool {
         self.partitions.iter().map(|it| &it.name).eq(other.partitions.iter().map(|it| &it.name))
