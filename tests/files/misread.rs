@@ -42,6 +42,11 @@ fn a_refusal_names_the_flag_that_reads_the_file() {
             json!(["\"red shoes", "hat", "socks", "tv 55\""]),
         ),
         (
+            "u,v\na1f3,\"red shoes\n9bc2,socks\nc3d4,tv 55\"\nd5e6,hat\n",
+            "--quotes none",
+            json!(["\"red shoes", "hat", "socks", "tv 55\""]),
+        ),
+        (
             "u,v\n1,\"say \\\"hi\\\", then go\"\n",
             "--quotes backslash",
             json!(["say \"hi\", then go"]),

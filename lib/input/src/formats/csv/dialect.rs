@@ -39,6 +39,7 @@ struct SampledRow {
     names_actor: bool,
     /// It begins like a comment or a caption.
     is_remark: bool,
+    has_number: bool,
 }
 
 /// How well a header explains the sample. Greater is better, field by field.
@@ -198,7 +199,16 @@ fn rows(
         let is_remark = is_marked || first.contains(": ") && rows.iter().all(|row| row.is_remark);
         if names_actor || !is_comment && record.flaw.is_none() {
             let written = record.written.trim_end_matches(['\r', '\n']).to_owned();
-            rows.push(SampledRow { line, written, width, filled, names_actor, is_remark });
+            let has_number = record.fields().any(|field| field.parse::<i64>().is_ok());
+            rows.push(SampledRow {
+                line,
+                written,
+                width,
+                filled,
+                names_actor,
+                is_remark,
+                has_number,
+            });
         }
     }
     rows
@@ -214,8 +224,10 @@ fn header(rows: &[SampledRow], separator: Separator) -> Option<(&SampledRow, Fit
     let naming = rows.iter().filter(|row| row.names_actor);
     // A comment may well list the columns above the header. It is the header only if none follows.
     let is_followed = |row: &SampledRow| {
-        row.is_remark
-            && naming.clone().any(|next| next.line > row.line && (!next.is_remark || is_full(next)))
+        let mut later = naming.clone().filter(|next| next.line > row.line);
+        // A row of data may hold the actor's name as a value.
+        let is_data = |next: &SampledRow| is_full(row) && next.has_number && !row.has_number;
+        row.is_remark && later.any(|next| !is_data(next) && (!next.is_remark || is_full(next)))
     };
     let header = (naming.clone().find(|row| is_full(row) && !is_followed(row)))
         .or_else(|| naming.clone().find(|row| !is_followed(row)))

@@ -115,12 +115,18 @@ impl Header {
             let [is_spaced, is_number] = [u8::is_ascii_whitespace, u8::is_ascii_digit]
                 .map(|is| [cell, above].map(|text| text.as_bytes().first().is_some_and(is)));
             let may_differ = Some(column) == quoted || cell.is_empty() || above.is_empty();
+            let are_words = ![cell, above].iter().any(|text| text.contains(' '));
             !b",;".contains(&separator)
-                || is_spaced != [true, false] && (may_differ || is_number[0] == is_number[1])
+                || is_spaced != [true, false]
+                    && (may_differ || are_words || is_number[0] == is_number[1])
         };
+        // The lines of a stack trace start with a tab, and so have no actor.
+        let has_actor = |row: &[&str]| self.actor.is_none_or(|at| !row[at].is_empty());
         self.width > 1
             && rows.all(|row| {
-                row.len() == self.width && row.iter().zip(&first).enumerate().all(is_alike)
+                row.len() == self.width
+                    && has_actor(&row)
+                    && row.iter().zip(&first).enumerate().all(is_alike)
             })
     }
 

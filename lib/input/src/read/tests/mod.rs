@@ -208,6 +208,13 @@ fn an_encoding_is_named_and_never_guessed() {
 }
 
 #[test]
+fn a_stack_trace_is_one_value_and_a_header_may_start_with_a_hash() {
+    let trace = "Traceback\n\tat a.b(c)\n\tat d.e(f)";
+    assert_eq!(texts(&read(format!("id\tc\nann\t\"{trace}\"\n")).unwrap()[0], 1), [Some(trace)]);
+    assert_eq!(texts(&read("#n,id,v\n1,ID,3\n2,b,4\n").unwrap()[0], 1), [Some("ID"), Some("b")]);
+}
+
+#[test]
 fn a_file_of_another_kind_is_told_so() {
     // Past their marks, compressed files and most PDFs are as good as random.
     let mut noise = [0; 2000];
