@@ -87,12 +87,16 @@ fn typed_column(text: &str) -> Result<Column> {
 }
 
 /// Spells an option that an error or a note names as the URL takes it.
-fn url_option(option: LoadOption, _value: Option<&str>) -> String {
-    match option {
+fn url_option(option: LoadOption, value: Option<&str>) -> String {
+    let form = match option {
         LoadOption::Type => "`?type=COLUMN=TYPE`".into(),
         LoadOption::Null => "`?null=TEXT`".into(),
         LoadOption::TimeFormat => "`?time_format=` (with `%25` for each `%`)".into(),
         other => format!("`quadrat load --{}`", other.name()),
+    };
+    match value {
+        Some(value) => format!("{form} set to {}", shown(value)),
+        None => form,
     }
 }
 
