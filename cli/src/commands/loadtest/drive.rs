@@ -53,6 +53,8 @@ impl Driver {
 
     pub(super) async fn closed_loop(self: &Arc<Self>, clients: u32, schedule: &Arc<Schedule>) {
         let client = |driver: Arc<Self>, schedule: Arc<Schedule>| async move {
+            // On a busy machine, a short test may be over before this task first runs.
+            driver.send(Instant::now()).await;
             while schedule.is_open() {
                 driver.send(Instant::now()).await;
             }
