@@ -159,7 +159,11 @@ pub fn logged_fields(line: &str) -> Option<Vec<String>> {
 impl Fit {
     /// Whether both split at spaces, into other columns, and most rows agree with either.
     fn is_rivalled_by(&self, other: &Self) -> bool {
+        // A wide value that closes a gap shows that single spaces separate columns. A row that is
+        // short when split at every space shows nothing, since it may just lack a value.
+        let has_closed_gap = self.width > other.width && self.agreeing_rows > other.agreeing_rows;
         !self.is_separated
+            && !has_closed_gap
             && (other.names_actor, other.has_columns) == (self.names_actor, true)
             && other.width != self.width
             && other.agreeing_rows * 2 > self.agreeing_rows.max(2)

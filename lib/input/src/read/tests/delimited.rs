@@ -135,6 +135,10 @@ fn spaces_that_could_be_read_two_ways_are_refused() {
         let options = Options { separator: Some(separator), ..settings() };
         assert_eq!(batches(&saved(text).1, &options).unwrap()[0].num_columns(), columns);
     }
+    let lacking = worded(read("id  qty price\n1   3 10\n2   4 20\n3   5\n").unwrap_err());
+    assert!(lacking.contains("two-spaces"), "{lacking}");
+    let closed = read("id  qty price\n1   3 10\n2   4 20\n3   6 30\n4 500 40\n");
+    assert_eq!(closed.unwrap()[0].num_columns(), 3);
     for plain in ["id  name\n1   Ann Lee\n2   Bo Ek\n", "id qty\n 1   3\n 2  40\n"] {
         assert_eq!(read(plain).unwrap()[0].num_columns(), 2);
     }
