@@ -123,7 +123,12 @@ fn files_in_other_folders_are_not_one_file_that_has_grown() {
     case.write("day=1/part.csv", "u\n1\n");
     case.adds(3, "day=2/part.csv", "u\n1\n2\n", &["day=1"]);
     case.adds(3, "day=3/part.csv", "u\n1\n2\n3\n", &[]);
-    case.assert_users([1, 1, 1, 2, 2, 3]);
+    assert!(case.load("day=4/part.csv", "u\n1\n", &[]).failure().contains("--folder-columns"));
+    case.adds(1, "day=4/part.csv", "u\n1\n", &["--folder-columns"]);
+    for loaded in ["day=1/part.csv", "day=4/part.csv"] {
+        case.adds(0, loaded, "u\n1\n", &[]);
+    }
+    case.assert_users([1, 1, 1, 1, 2, 2, 3]);
 
     let case = Case(&cluster, "shops");
     case.write("a/users.csv", "u\n1\n2\n");

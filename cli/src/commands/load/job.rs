@@ -72,6 +72,9 @@ impl Job {
         let given = (paths.to_vec(), flags.clone(), progress.clone());
         let (groups, repeats) = on_own_thread(move || digest(&given.0, &given.1, &given.2)).await?;
         let job = Self { repeats, progress, ..Self::new(connection, table, groups, flags).await? };
+        if flags.load_id.is_none() && !job.options.reads_folders {
+            job.check_folders_of_held(connection).await?;
+        }
         let job = on_own_thread(move || job.with_files_described()).await?;
         // An id of the user's own says that these rows are meant to be loaded.
         if flags.load_id.is_some() || job.fresh().next().is_none() {
@@ -85,6 +88,41 @@ impl Job {
         }
         let found = find_loads(connection, request).await?;
         on_own_thread(move || job.without_earlier_rows(found)).await
+    }
+
+    /// Folders give a file columns, but are part of its load id only on request. So a file whose id
+    /// is held may still have new rows, and must not be skipped.
+    async fn check_folders_of_held(&self, connection: Option<&Connection>) -> Result<()> {
+        let held = self.groups.iter().filter(|group| self.held.contains(&group.id.load_id));
+        let held = Vec::from_iter(held.filter(|group| !group.files[0].folder_names().is_empty()));
+        if held.is_empty() {
+            return Ok(());
+        }
+        let openings = held.iter().map(|group| group.files[0].opening()).collect::<Result<_>>()?;
+        let request =
+            v1::FindLoadsRequest { table: self.name.clone(), openings, ..Default::default() };
+        let similar = find_loads(connection, request).await?.similar_loads;
+        let (mut hash_of_load, mut loaded) = (HashMap::new(), HashSet::new());
+        for load in &similar {
+            for file in &load.files {
+                if let Some(folders) = &file.folders {
+                    hash_of_load.insert(&load.load_id, &file.hash);
+                    loaded.insert((&file.hash, folders));
+                }
+            }
+        }
+        for FileGroup { id, files } in held {
+            if let Some(hash) = hash_of_load.get(&id.load_id)
+                && !loaded.contains(&(*hash, &files[0].folder_names()))
+            {
+                return Err(Error::Conflict(format!(
+                    "{} has the bytes of a file that is loaded, and its folders give it other \
+                     values; load it with --folder-columns to have both",
+                    id.name
+                )));
+            }
+        }
+        Ok(())
     }
 
     fn with_files_described(mut self) -> Result<Self> {
