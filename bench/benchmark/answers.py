@@ -28,7 +28,8 @@ class WrongAnswer(Exception):
 
 def key_of(values: Iterable[object]) -> Key:
     """As text, with a midnight as its date, since each engine spells timestamps its own way."""
-    return tuple(re.sub(r"[T ]00:00:00.*", "", str(value)) for value in values)
+    texts = (re.sub(r"[T ](\d\d:\d\d:\d\d).*", r" \1", str(value)) for value in values)
+    return tuple(text.removesuffix(" 00:00:00") for text in texts)
 
 
 def from_rows(rows: Iterable[Sequence[Any]], keys: int, exact: bool) -> Answer:

@@ -2,7 +2,6 @@
 
 There is a user for every 10 rows and a URL for every 25; a million items, 199 countries, 20 kinds
 of event and 5 platforms. `lopsided` is `events` with a fifth of the rows given to one user.
-Everything follows from the row's number, so a size always gives the same rows.
 """
 
 import json
@@ -11,6 +10,8 @@ from pathlib import Path
 import duckdb
 
 from .answers import Answer, from_rows
+from .dice import define_uniform
+from .journeys import daily_files
 from .queries import Query
 
 HEAVY_USER_SHARE = {"events": 0.0, "lopsided": 0.2}
@@ -41,7 +42,15 @@ FROM dice
 
 
 def parquet_file(folder: Path, table: str, rows: int) -> Path:
+    """A table's file, or its folder of files."""
+    if table == "journeys":
+        return daily_files(folder, rows)
     return table_file(folder, table, rows, ".parquet")
+
+
+def files_of(path: Path) -> list[Path]:
+    """In the order in which they are loaded."""
+    return sorted(path.iterdir()) if path.is_dir() else [path]
 
 
 def table_file(folder: Path, table: str, rows: int, suffix: str) -> Path:
@@ -50,7 +59,7 @@ def table_file(folder: Path, table: str, rows: int, suffix: str) -> Path:
     if not path.exists():
         partial = path.with_suffix(".partial")
         with duckdb.connect() as db:
-            db.execute("CREATE MACRO uniform(n, die) AS (hash(hash(n * 16 + die)) >> 11) / 2 ** 53")
+            define_uniform(db)
             events = EVENTS.format(rows=rows, heavy_share=HEAVY_USER_SHARE[table])
             write = db.sql(events).write_csv if suffix == ".csv" else db.sql(events).write_parquet
             write(str(partial))
@@ -65,7 +74,8 @@ def exact_answer(parquet: Path, query: Query) -> Answer:
     sql = query.text(top_factor=TOP_FACTOR)
     if sql not in known:
         with duckdb.connect(config={"temp_directory": str(parquet.parent / "spill")}) as db:
-            db.read_parquet(str(parquet)).create_view(query.table)
+            db.execute("SET enable_progress_bar = false")
+            db.read_parquet([str(file) for file in files_of(parquet)]).create_view(query.table)
             known[sql] = db.execute(sql).fetchall()
         path.write_text(json.dumps(known, default=str))
     return from_rows(known[sql], query.keys, exact=True)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import ParamSpec, TypeVar
 
 from .answers import Answer, relative_errors
+from .data import files_of
 from .engines import Form, Installation
 from .queries import Query
 
@@ -51,13 +52,14 @@ def in_own_process(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T
         return pool.submit(work, *args, **kwargs).result()
 
 
-def load(installation: Installation, table: str, file: Path) -> Load:
+def load(installation: Installation, table: str, source: Path) -> Load:
     if installation.folder.exists():
         shutil.rmtree(installation.folder)
     installation.folder.mkdir(parents=True)
     with closing(installation.open()) as engine:
         start = time.perf_counter()
-        engine.load(table, file)
+        for file in files_of(source):
+            engine.load(table, file)
         seconds = time.perf_counter() - start
         peak_memory_bytes = engine.peak_memory_bytes()
         disk_bytes = engine.settle(table)

@@ -145,4 +145,28 @@ SAMPLED = [
     ),
 ]
 
-QUERIES = {query.name: query for query in HEADLINE + HURTFUL + OVER_TIME + SAMPLED}
+LAST_DAY = "ts >= '2026-07-04' AND ts < '2026-07-05'"
+LAST_HOUR = "ts >= '2026-07-04 12:00:00' AND ts < '2026-07-04 13:00:00'"
+
+
+def users_of_journeys(name: str, key: str, where: str = "") -> Query:
+    sql = f"SELECT {key}, {USERS} FROM journeys {where and f'WHERE {where} '}GROUP BY 1"
+    return Query(name, sql, keys=1, table="journeys")
+
+
+HISTORY = [
+    users_of_journeys("last_hour", "date_trunc('minute', ts)", LAST_HOUR),
+    users_of_journeys("last_day", "platform", LAST_DAY),
+    users_of_journeys("last_month", "country", "ts >= '2026-06-05' AND event = 'buy'"),
+    users_of_journeys("every_week", "date_trunc('week', ts)"),
+    Query("all_users", f"SELECT {USERS} FROM journeys", exact=True, table="journeys"),
+    Query(
+        "one_user",
+        "SELECT event, COUNT(*) FROM journeys WHERE user_id = 'u8919003' GROUP BY 1",
+        keys=1,
+        exact=True,
+        table="journeys",
+    ),
+]
+
+QUERIES = {query.name: query for query in HEADLINE + HURTFUL + OVER_TIME + SAMPLED + HISTORY}

@@ -4,9 +4,9 @@ import statistics
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from .engines import FORMS, QUADRAT, Form
+from .engines import FORMS, QUADRAT, QUADRAT_EXACT, QUADRAT_WIDER, Form
 from .measure import Failure, Load, Timing
-from .queries import HEADLINE, HURTFUL, OVER_TIME, QUERIES, SAMPLED, Query
+from .queries import HEADLINE, HISTORY, HURTFUL, OVER_TIME, QUERIES, SAMPLED, Query
 
 
 @dataclass
@@ -21,8 +21,9 @@ class Results:
     def timing(self, query: Query, form: Form) -> Timing | None:
         return next((t for t in self.timings if (t.query, t.form) == (query.name, form)), None)
 
-    def fastest_peer(self, query: Query) -> Timing | None:
+    def fastest_peer(self, query: Query, exact: bool) -> Timing | None:
         peers = [t for t in self.timings if t.query == query.name and t.form.engine != "quadrat"]
+        peers = [t for t in peers if not (exact and t.form.unique_function)]
         return min(peers, key=lambda timing: timing.median_ms, default=None)
 
 
@@ -48,7 +49,7 @@ def speed_ups(results: Results, title: str, queries: list[Query], form: Form) ->
     ratios = []
     for query in queries:
         ours = results.timing(query, form if form.competes_on(query) else QUADRAT)
-        peer = results.fastest_peer(query)
+        peer = results.fastest_peer(query, exact=form == QUADRAT_EXACT)
         if ours and peer:
             ratios.append(peer.median_ms / ours.median_ms)
             theirs = [peer.form.label, milliseconds(peer), error(peer)]
@@ -97,7 +98,6 @@ def loading(loads: list[Load]) -> list[str]:
 
 
 def markdown(results: Results) -> str:
-    wider = next(form for form in FORMS if form.unique_limit)
     failures = [f"- `{f.query}`, {f.form.label}: {f.cause}" for f in results.failures]
     blocks = [
         (
@@ -105,7 +105,9 @@ def markdown(results: Results) -> str:
             "warm runs. An error is the root mean square / the worst, over a result's numbers."
         ),
         *speed_ups(results, "Against the fastest peer", HEADLINE, QUADRAT),
-        *speed_ups(results, f"At `unique_limit = {wider.unique_limit}`", HEADLINE, wider),
+        *speed_ups(results, f"At `{QUADRAT_WIDER.settings}`", HEADLINE, QUADRAT_WIDER),
+        *speed_ups(results, "Exact, against the peers' exact forms", HEADLINE, QUADRAT_EXACT),
+        *speed_ups(results, "Half a year, loaded a day at a time", HISTORY, QUADRAT),
         *speed_ups(results, "Shapes that hurt", HURTFUL, QUADRAT),
         *speed_ups(results, "Behaviour over time", OVER_TIME, QUADRAT),
         *samples(results),

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from ..answers import Answer
-from ..queries import Query
+from ..queries import HEADLINE, Query
 
 
 @dataclass(frozen=True)
@@ -17,25 +17,34 @@ class Form:
     label: str
     unique_function: str | None = None
     """A peer's approximate stand-in for COUNT(DISTINCT x)."""
-    unique_limit: int | None = None
+    settings: str | None = None
+    """Quadrat's, where they aren't the defaults."""
 
     def competes_on(self, query: Query) -> bool:
         if self.engine == "quadrat":
-            return not (query.exact and self.unique_limit)
+            return not self.settings or (query in HEADLINE and not query.exact)
+        if self.engine == "clickhouse_by_user" and query.table != "journeys":
+            return False
         exact = self.unique_function is None
         return not query.sample_of and (exact or query.has_form(self.unique_function or ""))
 
 
 QUADRAT = Form("quadrat", "Quadrat")
+QUADRAT_WIDER = Form("quadrat", "Quadrat, `unique_limit = 65536`", settings="unique_limit = 65536")
+QUADRAT_EXACT = Form("quadrat", "Quadrat, `exact = true`", settings="exact = true")
 FORMS = [
     QUADRAT,
-    Form("quadrat", "Quadrat, `unique_limit = 65536`", unique_limit=65536),
+    QUADRAT_WIDER,
+    QUADRAT_EXACT,
     Form("duckdb", "DuckDB exact"),
     Form("duckdb", "DuckDB `approx_count_distinct`", "approx_count_distinct"),
     # ClickHouse runs COUNT(DISTINCT x) as uniqExact(x).
     Form("clickhouse", "ClickHouse `uniqExact`"),
     Form("clickhouse", "ClickHouse `uniq`", "uniq"),
     Form("clickhouse", "ClickHouse `uniqCombined`", "uniqCombined"),
+    Form("clickhouse_by_user", "ClickHouse by user, `uniqExact`"),
+    Form("clickhouse_by_user", "ClickHouse by user, `uniq`", "uniq"),
+    Form("clickhouse_by_user", "ClickHouse by user, `uniqCombined`", "uniqCombined"),
 ]
 ENGINES = list(dict.fromkeys(form.engine for form in FORMS))
 
@@ -57,8 +66,8 @@ class Installation:
 class Engine(Protocol):
     def version(self) -> str: ...
 
-    def load(self, table: str, file: Path) -> None:
-        """Returns once the table answers queries at full speed."""
+    def load(self, table: str, file: Path, /) -> None:
+        """Adds a file to the table, and returns once its rows can be queried."""
 
     def settle(self, table: str) -> int:
         """Finishes any background work, and gives the table's bytes on disk."""

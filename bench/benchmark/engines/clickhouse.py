@@ -10,14 +10,16 @@ from ..answers import Answer, from_rows
 from ..queries import Query
 from . import Form, Installation, peak_resident_bytes
 
-LAYOUT = """(
-    ts DateTime64(6, 'UTC'), user_id Int64, event LowCardinality(String),
-    platform LowCardinality(String), country LowCardinality(String),
-    url String, item_id Int64, amount Float64
-) ENGINE = MergeTree ORDER BY (toDate(ts), user_id)"""
+LABELS = ", ".join(f"{name} LowCardinality(String)" for name in ["event", "platform", "country"])
+EVENTS = f"""ts DateTime64(6, 'UTC'), user_id Int64, {LABELS},
+    url String, item_id Int64, amount Float64"""
+JOURNEYS = f"""ts DateTime('UTC'), user_id String, {LABELS},
+    item_id Int64, amount Nullable(Float64)"""
 
 
 class Engine:
+    order = "(toDate(ts), user_id)"
+
     def __init__(self, installation: Installation) -> None:
         self.session = Session(str(installation.folder))
         self.session.query("CREATE DATABASE IF NOT EXISTS bench")
@@ -27,11 +29,13 @@ class Engine:
         return json.loads(self.session.query(sql, "JSONCompact").bytes())["data"]
 
     def version(self) -> str:
-        return f"ClickHouse {self.rows('SELECT version()')[0][0]}"
+        return f"ClickHouse {self.rows('SELECT version()')[0][0]}, by {self.order}"
 
     def load(self, table: str, file: Path) -> None:
         path = str(file).replace("\\", "\\\\").replace("'", "\\'")
-        self.session.query(f"CREATE TABLE {table} {LAYOUT}")
+        columns = JOURNEYS if table == "journeys" else EVENTS
+        layout = f"({columns}) ENGINE = MergeTree ORDER BY {self.order}"
+        self.session.query(f"CREATE TABLE IF NOT EXISTS {table} {layout}")
         self.session.query(f"INSERT INTO {table} SELECT * FROM file('{path}', Parquet)")
 
     def settle(self, table: str) -> int:

@@ -21,7 +21,11 @@ class Engine:
 
     def load(self, table: str, file: Path) -> None:
         read = self.db.read_csv if file.suffix == ".csv" else self.db.read_parquet
-        read(str(file)).create(table)
+        rows = read(str(file))
+        if (table,) in self.db.execute("SHOW TABLES").fetchall():
+            rows.insert_into(table)
+        else:
+            rows.create(table)
 
     def settle(self, table: str) -> int:
         self.db.execute("CHECKPOINT")

@@ -21,17 +21,19 @@ from . import Form, Installation, folder_bytes, peak_resident_bytes
 
 SHARDS = 4
 ANY_PORT = "127.0.0.1:0"
+# Longer than a server waits to compact after the last load, and than it takes to index a file.
+AT_REST_SECONDS = 15
 
 
 class Engine:
-    def __init__(self, installation: Installation) -> None:
+    def __init__(self, installation: Installation, *flags: str) -> None:
         assert installation.binary
         self.binary = installation.binary.resolve()
         self.data = installation.folder / "data"
         self.loader_peak_bytes = 0
         self.environment = {k: v for k, v in os.environ.items() if not k.startswith("QUADRAT_")}
         log = installation.folder / "server.log"
-        up = ["up", f"--data={self.data}", f"--shards={SHARDS}"]
+        up = ["up", f"--data={self.data}", f"--shards={SHARDS}", *flags]
         with log.open("w") as stderr:
             self.server = subprocess.Popen(
                 [self.binary, *up, "--listen", ANY_PORT, "--http", ANY_PORT],
@@ -57,18 +59,16 @@ class Engine:
         self.pool = DescriptorPool(ProtoReflectionDescriptorDatabase(channel))
         method = self.pool.FindServiceByName("quadrat.v1.QueryService").FindMethodByName("Query")
         self.request = GetMessageClass(method.input_type)
-        self.call = channel.unary_stream(
-            "/quadrat.v1.QueryService/Query",
-            request_serializer=self.request.SerializeToString,
-            response_deserializer=GetMessageClass(method.output_type).FromString,
-        )
+        route = "/quadrat.v1.QueryService/Query", self.request.SerializeToString
+        self.call = channel.unary_stream(*route, GetMessageClass(method.output_type).FromString)
+        self.call_unparsed = channel.unary_stream(*route)
 
     def version(self) -> str:
         printed = subprocess.check_output([self.binary, "--version"], text=True)
         return f"Quadrat {printed.split()[-1]} ({SHARDS} shards)"
 
-    def load(self, table: str, file: Path) -> None:
-        load = ["load", table, str(file), "--actor", "user_id", "--time", "ts"]
+    def load(self, table: str, *files: Path) -> None:
+        load = ["load", table, *map(str, files), "--actor", "user_id", "--time", "ts"]
         loader = subprocess.Popen(
             [self.binary, *load, "--server", f"http://{self.address}"],
             stdout=subprocess.DEVNULL,
@@ -79,16 +79,22 @@ class Engine:
             raise RuntimeError("quadrat load failed")
         self.loader_peak_bytes = usage.ru_maxrss * 1024
         # A query waits for the index, so the load's time includes building it.
-        sql = f"SELECT COUNT(DISTINCT user_id) FROM {table} SETTINGS timeout = '10 minutes'"
-        list(self.call(self.request(sql=sql)))
+        self.ask(f"SELECT COUNT(*) FROM {table} SETTINGS timeout = '10 minutes'")
 
     def settle(self, table: str) -> int:
+        """Waits for the compaction that the server does by itself, and asks for no more."""
+        files = None
+        while files != (files := {p: p.stat().st_size for p in self.data.glob("**/data/*")}):
+            time.sleep(AT_REST_SECONDS)
+        clean_up = [self.binary, "clean-up", "--server", f"http://{self.address}"]
+        subprocess.run(clean_up, stdout=subprocess.DEVNULL, env=self.environment, check=True)
         return folder_bytes(self.data)
 
     def run(self, query: Query, form: Form) -> Any:
         sql = query.quadrat_sql or query.text()
-        if form.unique_limit:
-            sql += f" SETTINGS unique_limit = {form.unique_limit}"
+        return self.ask(f"{sql} SETTINGS {form.settings}" if form.settings else sql)
+
+    def ask(self, sql: str) -> list[Any]:
         return list(self.call(self.request(sql=sql)))
 
     def answer(self, result: Any, query: Query, form: Form) -> Answer:
