@@ -17,7 +17,7 @@ use quadrat_core::Result;
 use quadrat_store::{DataFile, GRACE, Store, Table};
 use tokio::sync::OnceCell;
 
-use crate::build::{Builder, MAX_BUILDS, Owner, Queue, crashed, is_small};
+use crate::build::{Builder, InHand, MAX_BUILDS, Owner, Queue, crashed, is_small};
 use crate::cache;
 use crate::index::Segment;
 
@@ -104,8 +104,13 @@ impl Catalog {
     }
 
     /// Indexes a file of a load.
-    pub async fn index_new(self: &Arc<Self>, owner: &Owner, file: &Arc<DataFile>) -> Result<()> {
-        self.fill(self.entry(owner, file), Queue::Join).await.map(drop)
+    pub async fn index_new(
+        self: &Arc<Self>,
+        owner: &Owner,
+        file: &Arc<DataFile>,
+        in_hand: Option<InHand>,
+    ) -> Result<()> {
+        self.fill_from(in_hand, self.entry(owner, file), Queue::Join).await.map(drop)
     }
 
     /// Indexes a file that a table lists, unless its segment is in the cache folder. If that was
@@ -159,13 +164,22 @@ impl Catalog {
     }
 
     async fn fill(self: &Arc<Self>, entry: Arc<FileState>, queue: Queue) -> Result<Arc<Segment>> {
+        self.fill_from(None, entry, queue).await
+    }
+
+    async fn fill_from(
+        self: &Arc<Self>,
+        in_hand: Option<InHand>,
+        entry: Arc<FileState>,
+        queue: Queue,
+    ) -> Result<Arc<Segment>> {
         if let Some(segment) = entry.segment.get() {
             return Ok(segment.clone());
         }
         // In a task of its own, so that a query that gives up doesn't waste the build.
         let catalog = self.clone();
         let build = async move {
-            let open = || catalog.builder.open_or_build(&entry.owner, &entry.file, queue);
+            let open = || catalog.builder.open_or_build(&entry.owner, &entry.file, queue, in_hand);
             let segment = entry.segment.get_or_try_init(open).await?.clone();
             *entry.stand_ins.lock() = Some(Vec::new());
             Ok(segment)

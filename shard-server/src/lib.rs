@@ -11,6 +11,7 @@ mod follow;
 mod index;
 mod scan;
 mod service;
+mod simd;
 mod statistics;
 mod write;
 

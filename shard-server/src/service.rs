@@ -3,20 +3,23 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures::StreamExt;
-use futures::stream::BoxStream;
+use futures::stream::{self, BoxStream};
+use futures::{FutureExt, StreamExt};
 use quadrat_core::{Error, Result, invalid};
 use quadrat_proto::decode_scan;
 use quadrat_proto::internal::scan_response::Part;
 use quadrat_proto::internal::shard_service_server::ShardService;
 use quadrat_proto::internal::{
     CompactRequest, CompactResponse, DescribeRequest, DescribeResponse, Identity, RewriteRequest,
-    RewriteResponse, ScanRequest, ScanResponse, StatisticsRequest, StatisticsResponse,
-    SweepRequest, SweepResponse, TableVersion, WriteRequest, WriteResponse,
+    RewriteResponse, ScanRequest, ScanResponse, SliceRequest, StatisticsRequest,
+    StatisticsResponse, SweepRequest, SweepResponse, TableVersion, WriteRequest, WriteResponse,
 };
-use quadrat_service::resources::{Job, Reservation};
-use quadrat_service::to_status;
+use quadrat_service::resources::Job;
+use quadrat_service::{from_status, to_status};
+use quadrat_sketch::HASH_END;
 use quadrat_store::Table;
+use tokio::runtime::Handle;
+use tokio::sync::mpsc;
 use tokio::time::timeout_at;
 use tonic::{Request, Response, Status, Streaming};
 
@@ -29,24 +32,26 @@ const MAX_STORE_SILENCE: Duration = Duration::from_secs(5);
 const MAX_READS: u32 = 3;
 
 type Reply<T> = Result<Response<T>, Status>;
+type Responses = BoxStream<'static, Result<ScanResponse, Status>>;
+/// A scan's reply, or why it doesn't fit the memory budget.
+type Outcome = Result<scan::Reply, String>;
 
 #[tonic::async_trait]
 impl ShardService for ShardServer {
-    type ScanStream = BoxStream<'static, Result<ScanResponse, Status>>;
+    type ScanStream = Responses;
+    type ScanSlicesStream = Responses;
 
     async fn describe(&self, _: Request<DescribeRequest>) -> Reply<DescribeResponse> {
         Ok(Response::new(self.description()))
     }
 
-    async fn scan(&self, request: Request<ScanRequest>) -> Reply<Self::ScanStream> {
-        let memory = Arc::new(self.resources.reserve());
-        let parts = self.answer(request.into_inner(), memory.clone()).await.map_err(to_status)?;
-        let send = move |part| {
-            // The pages count against the budget until the last has gone.
-            let _held = &memory;
-            Ok(ScanResponse { part: Some(part) })
-        };
-        Ok(Response::new(futures::stream::iter(parts).map(send).boxed()))
+    async fn scan(&self, request: Request<ScanRequest>) -> Reply<Responses> {
+        let outcome = self.answer(request.into_inner()).await.map_err(to_status)?;
+        Ok(Response::new(responses(outcome)))
+    }
+
+    async fn scan_slices(&self, requests: Request<Streaming<SliceRequest>>) -> Reply<Responses> {
+        self.answer_slices(requests.into_inner()).await.map(Response::new).map_err(to_status)
     }
 
     async fn statistics(&self, request: Request<StatisticsRequest>) -> Reply<StatisticsResponse> {
@@ -97,14 +102,70 @@ impl ShardServer {
         description
     }
 
-    async fn answer(&self, request: ScanRequest, memory: Arc<Reservation>) -> Result<Vec<Part>> {
+    async fn answer(&self, request: ScanRequest) -> Result<Outcome> {
         let deadline = deadline_after(request.timeout_ms)?;
         let table = self.table_at(request.identity, request.table).await?;
-        let segments = || self.catalog.segments_to_scan(&table);
+        let (segments, resources) =
+            (|| self.catalog.segments_to_scan(&table), self.resources.clone());
         self.read(&table, deadline, segments, move |table, segments, job| {
-            scan::run(&decode_scan(&request.scan)?, &table.schema, segments, job, &memory)
+            let (scan, memory) = (&decode_scan(&request.scan)?, &resources.reserve());
+            refusing(scan::Request { scan, schema: &table.schema, segments, job, memory }.answer())
         })
         .await
+    }
+
+    /// One job answers all the slices, and leaves its core while it waits to be asked for the next.
+    async fn answer_slices(&self, mut requests: Streaming<SliceRequest>) -> Result<Responses> {
+        let first = requests.message().await.map_err(from_status)?.unwrap_or_default();
+        let request =
+            first.scan.ok_or_else(|| invalid!("the first slice must come with its scan"))?;
+        let deadline = deadline_after(request.timeout_ms)?;
+        let table = self.table_at(request.identity, request.table).await?;
+        let catalog = self.catalog.clone();
+        let segments = indexed(&table, deadline, self.catalog.segments_to_scan(&table)).await?;
+        let (sender, mut replies) = mpsc::unbounded_channel();
+        let (runtime, resources, memory) =
+            (Handle::current(), self.resources.clone(), self.resources.reserve());
+        let work = move |job: &Job| {
+            // The merge server asks again, and the segment is then rebuilt.
+            let check_sound = || {
+                if segments.iter().any(|segment| segment.is_tampered()) {
+                    catalog.forget_tampered();
+                    return Err(tampered());
+                }
+                Ok(())
+            };
+            check_sound()?;
+            let serve = |answer: scan::Slicer| {
+                let mut slice = first.start..first.end;
+                while slice.start <= slice.end && slice.end <= HASH_END {
+                    let reply = answer(slice.clone())?;
+                    check_sound()?;
+                    _ = sender.send(Ok(reply));
+                    let next = async { timeout_at(deadline.into(), requests.message()).await };
+                    let Some(Ok(Ok(Some(next)))) =
+                        (slice.end < HASH_END).then(|| job.wait(|| runtime.block_on(next)))
+                    else {
+                        return Ok(());
+                    };
+                    slice = next.start..next.end;
+                }
+                Err(invalid!("a slice has no such hashes"))
+            };
+            let (scan, schema) = (&decode_scan(&request.scan)?, &table.schema);
+            let request = scan::Request { scan, schema, segments: &segments, job, memory: &memory };
+            let outcome = request.answer_slices(first.of_groups, serve);
+            check_sound()?;
+            refusing(outcome)
+                .map(|outcome| outcome.unwrap_or_else(|cause| _ = sender.send(Err(cause))))
+        };
+        // The job stops when this stream is dropped.
+        let running =
+            async move { resources.run(deadline, work).await.err().map(|it| Err(to_status(it))) };
+        let failure = running.into_stream().filter_map(std::future::ready);
+        let replies =
+            stream::poll_fn(move |context| replies.poll_recv(context)).flat_map(responses);
+        Ok(stream::select(replies, failure).boxed())
     }
 
     async fn summarise(&self, request: StatisticsRequest) -> Result<StatisticsResponse> {
@@ -126,9 +187,8 @@ impl ShardServer {
         find: impl Fn() -> Found,
         work: impl FnOnce(&Table, &[Arc<Segment>], &Job) -> Result<T> + Clone + Send + 'static,
     ) -> Result<T> {
-        let still_indexing = |_| Error::Timeout(format!("it is still indexing `{}`", table.name));
         for _ in 0..MAX_READS {
-            let segments = timeout_at(deadline.into(), find()).await.map_err(still_indexing)??;
+            let segments = indexed(table, deadline, find()).await?;
             let are_sound = || !segments.iter().any(|segment| segment.is_tampered());
             if are_sound() {
                 let (work, table, all) = (work.clone(), table.clone(), segments.clone());
@@ -140,7 +200,7 @@ impl ShardServer {
             }
             self.catalog.forget_tampered();
         }
-        Err(Error::Unavailable("something else keeps writing to its cache".into()))
+        Err(tampered())
     }
 
     async fn filter_file(&self, request: RewriteRequest) -> Result<RewriteResponse> {
@@ -170,6 +230,35 @@ impl ShardServer {
             )));
         }
         Ok(table)
+    }
+}
+
+async fn indexed<T>(
+    table: &Table,
+    deadline: Instant,
+    find: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    let still_indexing = |_| Error::Timeout(format!("it is still indexing `{}`", table.name));
+    timeout_at(deadline.into(), find).await.map_err(still_indexing)?
+}
+
+fn tampered() -> Error {
+    Error::Unavailable("something else keeps writing to its cache".into())
+}
+
+/// On the CPU pool, nothing but memory can be exhausted.
+fn refusing<T>(outcome: Result<T>) -> Result<Result<T, String>> {
+    match outcome {
+        Err(Error::Exhausted(cause)) => Ok(Err(cause)),
+        other => other.map(Ok),
+    }
+}
+
+fn responses(outcome: Outcome) -> Responses {
+    let respond = |part| Ok(ScanResponse { part: Some(part) });
+    match outcome {
+        Ok(reply) => stream::iter(reply.into_parts().map(respond)).boxed(),
+        Err(cause) => stream::iter([respond(Part::Refusal(cause))]).boxed(),
     }
 }
 

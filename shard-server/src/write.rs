@@ -9,12 +9,12 @@ use quadrat_core::{Error, Result, invalid, ipc};
 use quadrat_proto::internal::write_request::Step;
 use quadrat_proto::internal::{WriteRequest, WriteResponse};
 use quadrat_service::from_status;
-use quadrat_store::{FileWriter, NewFile, Unreported};
+use quadrat_store::{FileWriter, NewFile, Unreported, blocking};
 use tokio::task::JoinSet;
 use tonic::Streaming;
 
 use crate::ShardServer;
-use crate::build::Owner;
+use crate::build::{InHand, Owner};
 
 pub(crate) async fn write(
     server: &ShardServer,
@@ -33,6 +33,7 @@ pub(crate) async fn write(
         unreported: server.store.unreported(&table.name),
         owner: Owner { name: table.name, uuid, actor: start.actor, time },
         open: None,
+        in_hand: None,
         finishing: JoinSet::new(),
     };
     loop {
@@ -59,6 +60,8 @@ struct Files<'a> {
     unreported: Unreported,
     owner: Owner,
     open: Option<(SchemaRef, FileWriter)>,
+    /// The open file's columns.
+    in_hand: Option<InHand>,
     /// Each gives its file's entry for the commit, once the file is indexed.
     finishing: JoinSet<Result<String>>,
 }
@@ -85,10 +88,17 @@ impl Files<'_> {
                     time: self.owner.time.clone(),
                 };
                 let writer = self.server.store.file_writer(file, batch.schema())?;
+                self.in_hand = InHand::new(batch.schema_ref(), &self.server.resources);
                 none.insert((batch.schema(), writer))
             }
         };
-        writer.write(batch, load_tag).await
+        let (mut in_hand, rows) = (self.in_hand.take(), batch.clone());
+        let keeping = blocking(move || {
+            in_hand.iter_mut().for_each(|in_hand| in_hand.push(&rows));
+            Ok(in_hand)
+        });
+        ((), self.in_hand) = tokio::try_join!(writer.write(batch, load_tag), keeping)?;
+        Ok(())
     }
 
     async fn close(&mut self) -> Result<()> {
@@ -96,9 +106,10 @@ impl Files<'_> {
         let file = writer.finish().await?;
         self.unreported.add(file.clone());
         let (catalog, owner) = (self.server.catalog.clone(), self.owner.clone());
+        let in_hand = self.in_hand.take();
         self.finishing.spawn(async move {
             let entry = serde_json::to_string(&file).map_err(|e| Error::Internal(e.to_string()))?;
-            catalog.index_new(&owner, &file.into()).await.map(|()| entry)
+            catalog.index_new(&owner, &file.into(), in_hand).await.map(|()| entry)
         });
         Ok(())
     }

@@ -13,8 +13,8 @@ use quadrat_proto::internal::shard_service_client::ShardServiceClient;
 use quadrat_proto::internal::shard_service_server::{ShardService, ShardServiceServer};
 use quadrat_proto::internal::{
     CompactRequest, CompactResponse, DescribeRequest, DescribeResponse, RewriteRequest,
-    RewriteResponse, ScanRequest, ScanResponse, StatisticsRequest, StatisticsResponse,
-    SweepRequest, SweepResponse, WriteRequest, WriteResponse,
+    RewriteResponse, ScanRequest, ScanResponse, SliceRequest, StatisticsRequest,
+    StatisticsResponse, SweepRequest, SweepResponse, WriteRequest, WriteResponse,
 };
 use tokio::runtime::Runtime;
 use tonic::transport::Channel;
@@ -109,6 +109,7 @@ impl Calls {
 #[tonic::async_trait]
 impl ShardService for Calls {
     type ScanStream = BoxStream<'static, Result<ScanResponse, Status>>;
+    type ScanSlicesStream = Self::ScanStream;
 
     async fn describe(
         &self,
@@ -130,11 +131,28 @@ impl ShardService for Calls {
         let reply = self.target().scan(request.into_inner()).await?.into_inner();
         let mut parts: Vec<_> = reply.collect().await;
         if let Behaviour::DropsSummary = self.behaviour {
-            parts.retain(|part| {
-                !matches!(part, Ok(ScanResponse { part: Some(Part::RowsScanned(_)) }))
-            });
+            parts.retain(|part| !matches!(part, Ok(ScanResponse { part: Some(Part::Summary(_)) })));
         }
         Ok(Response::new(stream::iter(parts).boxed()))
+    }
+
+    async fn scan_slices(
+        &self,
+        requests: Request<Streaming<SliceRequest>>,
+    ) -> Result<Response<Self::ScanStream>, Status> {
+        self.scans.fetch_add(1, Relaxed);
+        let requests = requests.into_inner().filter_map(|request| future::ready(request.ok()));
+        let parts = self.target().scan_slices(requests).await?.into_inner();
+        let mut summaries = 0;
+        let is_passed_on = move |part: &Result<ScanResponse, Status>| {
+            summaries +=
+                u32::from(matches!(part, Ok(ScanResponse { part: Some(Part::Summary(_)) })));
+            future::ready(summaries < 3)
+        };
+        Ok(Response::new(match self.behaviour {
+            Behaviour::DropsSummary => parts.take_while(is_passed_on).boxed(),
+            _ => parts.boxed(),
+        }))
     }
 
     async fn statistics(

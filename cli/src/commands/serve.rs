@@ -91,7 +91,7 @@ pub async fn shard_server(args: ShardServerArgs, process: &Process) -> Result<()
         cache: args.cache,
         shard: args.shard,
         shards: args.shards,
-        resources: args.resources.resources()?,
+        resources: args.resources.resources(),
         is_long_lived: true,
     };
     let mut servers = Servers::default();
@@ -134,7 +134,7 @@ pub async fn merge_server(args: MergeServerArgs, process: &Process) -> Result<()
     let Some(store) = process.stop.run_until_cancelled(args.store.open()).await else {
         return Ok(());
     };
-    let (store, resources) = (store?, args.resources.resources()?);
+    let (store, resources) = (store?, args.resources.resources());
     let mut servers = Servers::default();
     let age = Some(args.clean_up.clean_up_after);
     servers.start_merge(store, &args.shard_servers, resources, &args.limits, age, listeners)?;

@@ -85,7 +85,7 @@ impl LocalCluster {
         serving: Option<(Listeners, Duration)>,
     ) -> Result<Self> {
         let (public, clean_up_after) = serving.unzip();
-        let (resources, token) = (args.resources.resources()?, Token::random()?);
+        let (resources, token) = (args.resources.resources(), Token::random()?);
         let timing = public.as_ref().map_or(TimingArgs::UNWATCHED, |public| public.timing);
         let mut servers = Servers::default();
         let (mut shard_servers, mut ready) = (Vec::new(), Vec::new());

@@ -27,7 +27,7 @@ pub struct ResourceArgs {
 }
 
 impl ResourceArgs {
-    pub fn resources(&self) -> Result<Resources> {
+    pub fn resources(&self) -> Resources {
         Resources::new(self.threads.unwrap_or(0) as usize, self.memory_budget)
     }
 }

@@ -5,6 +5,7 @@
 //! or four bytes of length and the text.
 
 use std::hash::BuildHasher;
+use std::hint::black_box;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
@@ -15,6 +16,10 @@ use crate::{DataType, Error, Result, Value};
 
 const NULL: u8 = 0;
 const PRESENT: u8 = 1;
+
+pub const NO_ID: u32 = u32::MAX;
+/// About as many keys as fit the CPU's cache.
+const CACHED_KEYS: usize = 1 << 13;
 
 pub fn encode(value: &Value, key: &mut Vec<u8>) {
     match (value, value.as_i64()) {
@@ -88,10 +93,24 @@ impl KeySet {
         self.ends.is_empty()
     }
 
-    /// Makes room for `more` keys.
-    pub fn reserve(&mut self, more: usize) {
+    /// Makes room for `more` keys, of `bytes` in all.
+    pub fn reserve(&mut self, more: usize, bytes: usize) {
         self.table.reserve(more, |(_, tag)| spread(*tag));
-        self.ends.reserve(more);
+        self.ends.reserve_exact(doubled_room(&self.ends, more));
+        self.bytes.reserve_exact(doubled_room(&self.bytes, bytes));
+    }
+
+    /// The most that [`Self::reserve`] would allocate.
+    pub fn growth_bytes(&self, more: usize, bytes: usize) -> usize {
+        fn of_list<T>(list: &Vec<T>, more: usize) -> usize {
+            let room = doubled_room(list, more);
+            if room == 0 { 0 } else { (list.len() + room) * size_of::<T>() }
+        }
+        // The table has a power of two of 9-byte places, and is at most seven eighths full.
+        let keys = self.len() + more;
+        let places = (keys * 8 / 7 + 1).next_power_of_two().max(16);
+        let table = if keys > self.table.capacity() { 9 * places + 64 } else { 0 };
+        table + of_list(&self.ends, more) + of_list(&self.bytes, bytes)
     }
 
     #[inline]
@@ -125,9 +144,44 @@ impl KeySet {
         }
     }
 
+    /// Writes the id of each of the keys that `key` gives by place, or [`NO_ID`] for some, which
+    /// include all that are new.
+    ///
+    /// A large set misses the CPU's cache three times a key. Each of those steps is taken for many
+    /// keys before the next, so that the misses overlap.
+    pub fn find_most<'k>(&self, key: impl Fn(usize) -> &'k [u8], ids: &mut [u32]) {
+        const BATCH: usize = 128;
+        for (first, ids) in (0..).step_by(BATCH).zip(ids.chunks_mut(BATCH)) {
+            for (place, id) in (first..).zip(&mut *ids) {
+                *id = self.hasher.hash_one(key(place)) as u32;
+            }
+            for id in &mut *ids {
+                let tag = *id;
+                *id = self.table.find(spread(tag), |it| it.1 == tag).map_or(NO_ID, |it| it.0);
+            }
+            let known = || ids.iter().filter_map(|id| self.ends.get(*id as usize));
+            if self.len() > CACHED_KEYS {
+                black_box(known().fold(0, |all, end| all | end));
+                let last_byte = |end: &usize| self.bytes.get(end.wrapping_sub(1));
+                black_box(known().filter_map(last_byte).fold(0, |all, byte| all | byte));
+            }
+            for (place, id) in (first..).zip(ids) {
+                if *id != NO_ID && self.key(*id) != key(place) {
+                    *id = NO_ID;
+                }
+            }
+        }
+    }
+
     pub fn memory_bytes(&self) -> usize {
         self.table.allocation_size() + self.bytes.capacity() + 8 * self.ends.capacity()
     }
+}
+
+/// How much room to ask for beyond a list's length, if `more` items don't fit it.
+fn doubled_room<T>(list: &Vec<T>, more: usize) -> usize {
+    let fits = list.len() + more <= list.capacity();
+    if fits { 0 } else { more.max(2 * list.capacity() - list.len()) }
 }
 
 #[inline]

@@ -29,10 +29,13 @@ pub struct Scan {
     /// Only rows with a hash code below this are read: their actor's, or without one their time's,
     /// or without that 0's. Unless that is every row, counts and sums come with their moments.
     pub hash_codes: u32,
-    /// Samples are of the values whose hash is in here. A group that has none may be left out.
-    pub hashes: Range<u64>,
     /// Present where the scan lists rows. It then has no periods, and one plain `Count`.
     pub listing: Option<Listing>,
+    /// A shard that would send more groups than this sends none, and says that it is *crowded*.
+    pub max_groups: Option<u32>,
+    /// Asks for no aggregate, but for up to so many *leaders*: the groups that may have the most
+    /// rows, each with a `Count` that it doesn't exceed. The one key is then a bare column.
+    pub leaders: Option<u32>,
 }
 
 /// Lets a shard leave out the groups that hold none of its first `rows` rows.
@@ -76,6 +79,27 @@ pub enum AggregateKind {
     /// A sketch of the distribution of integers or floats.
     Quantiles(Expr),
 }
+
+impl Aggregate {
+    /// Whether it sends the hash of every distinct value.
+    pub fn keeps_every_hash(&self) -> bool {
+        matches!(self.kind, AggregateKind::UniqueValues(_, Sampling { limit: None, .. }))
+    }
+
+    /// What it computes on, if anything but the actor.
+    pub fn argument(&self) -> Option<&Expr> {
+        use AggregateKind::*;
+        match &self.kind {
+            Count | UniqueActors(_) => None,
+            Sum(value) | Min(value) | Max(value) | UniqueValues(value, _) | Quantiles(value) => {
+                Some(value)
+            }
+        }
+    }
+}
+
+/// A slice of groups starts and ends at a multiple of this.
+pub const GROUP_SLICE_STEP: u64 = 1 << 53;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -52,7 +52,7 @@ impl Hashed {
     }
 
     /// [`Self::bytes`] of one little-endian word, written out so that it inlines. A number without
-    /// a dictionary is hashed in every row, and for an exact count once for each slice.
+    /// a dictionary is hashed in every row.
     #[inline]
     fn word(word: u64) -> Self {
         let mix = |h: u64| {

@@ -31,26 +31,38 @@ impl Admission {
         (running, queued, self.max_queued)
     }
 
-    /// Gives the right to run, until it is dropped.
-    pub(super) async fn enter(
-        &self,
-        deadline: Option<Instant>,
-    ) -> Result<[SemaphorePermit<'_>; 2]> {
-        let place = self.running_or_queued.try_acquire().map_err(|_| {
+    /// A place in the queue, until it is dropped.
+    pub(super) fn join(&self) -> Result<SemaphorePermit<'_>> {
+        self.running_or_queued.try_acquire().map_err(|_| {
             Error::Exhausted(format!(
                 "the server is busy, with {} queries running and {} waiting; \
                  try again later, or raise --max-queries or --max-queued",
                 self.max_queries, self.max_queued
             ))
-        })?;
+        })
+    }
+
+    /// Gives whoever has a place the right to run, until it is dropped.
+    pub(super) async fn turn<'a>(
+        &'a self,
+        place: SemaphorePermit<'a>,
+        deadline: Option<Instant>,
+    ) -> Result<[SemaphorePermit<'a>; 2]> {
         let turn = self.running.acquire();
         let turn = match deadline {
             None => turn.await,
             Some(deadline) => timeout_at(deadline.into(), turn).await.map_err(|_| {
-                Error::Timeout("the call's deadline passed while it waited in the queue".into())
+                Error::Timeout("the query ran out of time while it waited in the queue; raise `timeout` or --max-queries".into())
             })?,
         };
         Ok([turn.map_err(|error| Error::Internal(error.to_string()))?, place])
+    }
+
+    pub(super) async fn enter(
+        &self,
+        deadline: Option<Instant>,
+    ) -> Result<[SemaphorePermit<'_>; 2]> {
+        self.turn(self.join()?, deadline).await
     }
 }
 

@@ -142,15 +142,18 @@ impl Api {
         let mut tracked = self.monitor.begin(sql);
         let memory = self.backend.resources.reserve();
         let work = async {
+            // Its own `timeout` limits the wait, so it is parsed first.
+            let place = self.admission.join()?;
+            let parsed =
+                query::parse(&self.backend, input, Parameters::Values(params), deadline).await?;
+            let _turn = self.admission.turn(place, Some(parsed.deadline())).await?;
             tracked.leave_queue();
-            let prepared =
-                query::prepare(&self.backend, input, Parameters::Values(params), deadline);
-            let result = query::execute(prepared.await?).await?;
+            let result = query::execute(query::prepare(&self.backend, parsed).await?).await?;
             let bytes =
                 budget_bytes(result.row_count(), result.columns.len()) + result.text_bytes();
             memory.grow(bytes).map(|()| result)
         };
-        let outcome = self.in_turn(deadline, work).await;
+        let outcome = work.await.inspect_err(|error| tracing::debug!("a query failed: {error}"));
         tracked.end(&outcome);
         Ok((outcome?, memory))
     }

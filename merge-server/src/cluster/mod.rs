@@ -9,9 +9,11 @@ mod choice;
 mod hedge;
 mod members;
 mod replica;
+mod reply;
 mod report;
 mod shard;
 mod shard_set;
+mod sliced_scan;
 mod status;
 
 use std::collections::BTreeMap;
@@ -29,9 +31,12 @@ use self::choice::ShardChoice;
 use self::hedge::HedgeBudget;
 use self::members::Members;
 use self::replica::Replica;
+pub use self::reply::ShardReply;
 pub use self::report::ServerReport;
+use self::shard::ShardClient;
 pub use self::shard::{Shard, Target};
-pub use self::shard_set::{ShardReply, ShardSet};
+pub use self::shard_set::ShardSet;
+pub use self::sliced_scan::SlicedScan;
 pub use self::status::{ClusterCounters, ClusterStatus};
 
 /// How often one job may start, while the cluster keeps changing under it.

@@ -21,6 +21,8 @@ use super::report::{ServerReport, ShardId};
 /// How often a running call is looked at.
 const TICK: Duration = Duration::from_millis(25);
 
+pub type ShardClient = ShardServiceClient<Link>;
+
 #[derive(Clone)]
 pub struct Shard {
     pub(super) shard_id: ShardId,
@@ -38,7 +40,7 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn client(&self) -> ShardServiceClient<Link> {
+    pub fn client(&self) -> ShardClient {
         self.replica.client.clone()
     }
 
@@ -85,8 +87,17 @@ impl Shard {
     pub async fn ask<T, F: Future<Output = Result<T, Status>>>(
         &self,
         pace: Option<&Pace>,
-        call: impl Fn(ShardServiceClient<Link>, Identity) -> F,
+        call: impl Fn(ShardClient, Identity) -> F,
     ) -> Result<T> {
+        self.ask_some_replica(pace, call).await.map(|(_, reply)| reply)
+    }
+
+    /// The same, and which replica answered.
+    pub async fn ask_some_replica<T, F: Future<Output = Result<T, Status>>>(
+        &self,
+        pace: Option<&Pace>,
+        call: impl Fn(ShardClient, Identity) -> F,
+    ) -> Result<(Target, T)> {
         let (mut tried, mut running) = (Vec::new(), Vec::new());
         let mut attempts = FuturesUnordered::new();
         let mut next = Some(self.first_choice());
@@ -111,14 +122,11 @@ impl Shard {
                 Ok(reply) => {
                     // These had a head start, and lost.
                     running.iter().take_while(|it| is_other(it)).for_each(|it| it.shun());
-                    return Ok(reply);
+                    return Ok((target, reply));
                 }
                 Err(status) => target.blame(status),
             };
-            if !is_worth_moving(&error) {
-                return Err(error);
-            }
-            target.replica.shun();
+            self.give_up_on(&target, error.clone())?;
             running.retain(is_other);
             if running.is_empty() {
                 let spare =
@@ -126,6 +134,15 @@ impl Shard {
                 next = Some(self.retry_on(&spare, &error));
             }
         }
+    }
+
+    /// Makes a replica that failed the last choice. Gives the error back if no other would do better.
+    pub fn give_up_on(&self, failed: &Target, error: Error) -> Result<()> {
+        if !is_worth_moving(&error) {
+            return Err(error);
+        }
+        failed.replica.shun();
+        Ok(())
     }
 
     /// For a call that can't be raced: ends once `target` has stopped answering and another replica
@@ -143,10 +160,7 @@ impl Shard {
 
     /// The replica to take over from one that has failed with `error`, if there is any use.
     pub async fn successor(&self, failed: &Target, error: &Error) -> Option<Target> {
-        if !is_worth_moving(error) {
-            return None;
-        }
-        failed.replica.shun();
+        self.give_up_on(failed, error.clone()).ok()?;
         let spare = || self.spare(std::slice::from_ref(&failed.replica), ServerReport::is_usable);
         if spare().is_none() {
             self.cluster.members.refresh(None, |_| spare().is_some()).await;

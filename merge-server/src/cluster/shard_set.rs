@@ -8,36 +8,23 @@ use std::time::Instant;
 
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
-use prost::Message;
 use quadrat_core::scan::Scan;
 use quadrat_core::{Error, Result};
-use quadrat_proto::encode_scan;
-use quadrat_proto::internal::scan_response::Part;
-use quadrat_proto::internal::shard_service_client::ShardServiceClient;
-use quadrat_proto::internal::{Identity, Page, ScanRequest, StatisticsRequest, StatisticsResponse};
-use quadrat_service::Link;
-use quadrat_service::resources::{Reservation, Resources};
+use quadrat_proto::internal::{StatisticsRequest, StatisticsResponse};
+use quadrat_service::resources::Resources;
 use quadrat_store::Table;
 use tokio::time::timeout_at;
-use tonic::Status;
 
 use super::choice::{ShardChoice, listed};
 use super::hedge::Pace;
-use super::{Shard, version_of};
+use super::reply::{ShardReply, addressed, millis_until, read_reply, scan_request};
+use super::{Shard, ShardClient, version_of};
 
 #[derive(Clone)]
 pub struct ShardSet {
     pub(super) choice: Arc<ShardChoice>,
     /// Those of the choice, in order.
     pub shards: Arc<[Shard]>,
-}
-
-/// One shard's whole answer to a scan.
-pub struct ShardReply {
-    pub pages: Vec<Page>,
-    pub rows_scanned: u64,
-    /// What the pages take of the budget.
-    pub memory: Reservation,
 }
 
 impl ShardSet {
@@ -58,13 +45,19 @@ impl ShardSet {
         deadline: Instant,
         resources: &Resources,
     ) -> Result<Vec<ShardReply>> {
-        let (table, scan) = (Some(version_of(table)), encode_scan(scan)?);
-        let request = ScanRequest { table, scan, ..ScanRequest::default() };
-        let call = |client, identity| {
-            let (identity, timeout_ms) = (Some(identity), millis_until(deadline));
-            read_reply(client, ScanRequest { identity, timeout_ms, ..request.clone() }, resources)
-        };
-        self.gather(deadline, call).await
+        let (request, pace, mut asks) =
+            (&scan_request(table, scan)?, Pace::of(self.shards.len()), Vec::new());
+        for shard in self.shards.iter() {
+            asks.push(shard.ask(
+                Some(&pace),
+                move |mut client: ShardClient, identity| async move {
+                    let mut responses =
+                        client.scan(addressed(request, identity, deadline)).await?.into_inner();
+                    read_reply(&mut responses, shard, true, resources).await
+                },
+            ));
+        }
+        self.gather(deadline, &pace, asks).await
     }
 
     /// Every shard's statistics of the column at a position, in order.
@@ -74,7 +67,7 @@ impl ShardSet {
         column: usize,
         deadline: Instant,
     ) -> Result<Vec<StatisticsResponse>> {
-        let call = |mut client: ShardServiceClient<Link>, identity| async move {
+        let call = |mut client: ShardClient, identity| async move {
             let request = StatisticsRequest {
                 identity: Some(identity),
                 table: Some(version_of(table)),
@@ -83,19 +76,23 @@ impl ShardSet {
             };
             Ok(Ok(client.statistics(request).await?.into_inner()))
         };
-        self.gather(deadline, call).await
+        let pace = Pace::of(self.shards.len());
+        let asks = Vec::from_iter(self.shards.iter().map(|shard| shard.ask(Some(&pace), &call)));
+        self.gather(deadline, &pace, asks).await
     }
 
-    /// A call's outer error is the replica's, and its inner one is this server's.
-    async fn gather<T, F: Future<Output = Result<Result<T>, Status>>>(
+    /// Waits for a call to each shard. Its outer error is the shard's, and its inner one the query's.
+    pub(super) async fn gather<T>(
         &self,
         deadline: Instant,
-        call: impl Fn(ShardServiceClient<Link>, Identity) -> F,
+        pace: &Pace,
+        asks: Vec<impl Future<Output = Result<Result<T>>>>,
     ) -> Result<Vec<T>> {
-        let pace = Pace::of(self.shards.len());
         let mut replies: Vec<_> = self.shards.iter().map(|_| None).collect();
-        let ask = |at: usize| self.shards[at].ask(Some(&pace), &call).map(move |it| (at, it));
-        let mut calls: FuturesUnordered<_> = (0..self.shards.len()).map(ask).collect();
+        let mut calls = FuturesUnordered::new();
+        for (at, ask) in asks.into_iter().enumerate() {
+            calls.push(ask.map(move |reply| (at, reply)));
+        }
         loop {
             match timeout_at(deadline.into(), calls.next()).await {
                 Ok(None) => return Ok(replies.into_iter().flatten().collect()),
@@ -109,32 +106,4 @@ impl ShardSet {
         let late = listed(late.map(|(shard, _)| shard.label()), ", ");
         Err(Error::Overdue(format!("waiting for {late}")))
     }
-}
-
-fn millis_until(deadline: Instant) -> u64 {
-    deadline.saturating_duration_since(Instant::now()).as_millis() as u64 + 1
-}
-
-async fn read_reply(
-    mut client: ShardServiceClient<Link>,
-    request: ScanRequest,
-    resources: &Resources,
-) -> Result<Result<ShardReply>, Status> {
-    let mut stream = client.scan(request).await?.into_inner();
-    let (mut pages, mut rows_scanned, memory) = (Vec::new(), None, resources.reserve());
-    // Reads to the end, since leaving early would reset a stream that has succeeded.
-    while let Some(response) = stream.message().await? {
-        match (response.part, rows_scanned) {
-            (Some(Part::Page(page)), None) => {
-                if let Err(error) = memory.grow(page.encoded_len()) {
-                    return Ok(Err(error));
-                }
-                pages.push(page);
-            }
-            (Some(Part::RowsScanned(rows)), None) => rows_scanned = Some(rows),
-            _ => return Err(Status::internal("its reply is malformed")),
-        }
-    }
-    let rows_scanned = rows_scanned.ok_or_else(|| Status::unavailable("its reply was cut off"))?;
-    Ok(Ok(ShardReply { pages, rows_scanned, memory }))
 }

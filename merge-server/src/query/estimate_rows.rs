@@ -8,7 +8,7 @@ use quadrat_sketch::HASH_CODES;
 use quadrat_sql::hash_codes_for;
 use quadrat_sql::parse::{Call, Output, Statement, Syntax};
 
-use super::execute::Execution;
+use super::execute::{Execution, NewQuery};
 use crate::Backend;
 
 /// Without a percentage, the range widens until it holds this many.
@@ -44,8 +44,8 @@ pub async fn estimate_rows(
         outputs.push(count(Call { arguments, distinct: true, ..Call::default() }));
     }
     let statement = Statement { outputs, ..Statement::on(table) };
-    let mut execution =
-        Execution::open(backend, statement, Vec::new(), Instant::now(), caller_deadline).await?;
+    let query = NewQuery::new(backend, statement, Vec::new(), Instant::now(), caller_deadline)?;
+    let mut execution = Execution::open(backend, query).await?;
 
     // It counts the range that was asked for, or else ever wider ones.
     let mut hash_codes = asked.unwrap_or(1);

@@ -1,18 +1,16 @@
 //! Runs plans: fan out, merge and finish, as often as one answer takes.
 //!
-//! Most queries are one scan. `total` adds a second, each `top_values` a ranking before them, and
-//! `exact = true` one for each slice of the hashes. A [stray check](super::strays) may come first of all.
+//! Most queries are one scan. `total` adds a second, each `top_values` a ranking before them, and a
+//! [top-N](super::top) of very many groups a few. A [stray check](super::strays) may come first of all.
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
 use quadrat_core::result::{ResultBatch, Stats};
-use quadrat_core::scan::{AggregateKind, Scan};
+use quadrat_core::scan::AggregateKind;
 use quadrat_core::{Error, Result, Value};
-use quadrat_proto::internal::Page;
-use quadrat_service::resources::{Job, Reservation};
-use quadrat_sketch::{HASH_CODES, HASH_END, Population};
+use quadrat_service::resources::{Job, Resources};
+use quadrat_sketch::{HASH_CODES, Population};
 use quadrat_sql::Settings;
 use quadrat_sql::parse::Statement;
 use quadrat_sql::plan::{self, EventTimes, Plan, Question, TableFacts};
@@ -20,10 +18,11 @@ use quadrat_store::{Lease, Table};
 
 use super::finish::{Finished, MergedRows, finish};
 use super::forecast::{FilterOrder, Forecaster, columns_of};
-use super::merge::{Groups, Scope, Slices, merge};
+use super::level::PlanRun;
 use super::strays::has_periods;
+use super::top::{TOP_BUDGET_SHARE, top_rows};
 use crate::Backend;
-use crate::cluster::{ShardReply, ShardSet, Terms};
+use crate::cluster::{ShardSet, Terms};
 use crate::statistics::Statistics;
 
 /// On a smaller table, no order of filters saves what a forecast costs.
@@ -56,6 +55,8 @@ impl OpenQuery {
 #[derive(Clone)]
 pub struct Execution<'a> {
     pub backend: &'a Backend,
+    /// The backend's, with this query's use of them.
+    pub resources: Resources,
     pub query: Arc<OpenQuery>,
     pub started: Instant,
     pub deadline: Instant,
@@ -66,36 +67,20 @@ pub struct Execution<'a> {
     pub stats: Stats,
 }
 
-/// One run of a plan. What only the run knows is kept here, so the plan never changes.
-struct PlanRun {
-    plan: Arc<Plan>,
-    shard_set: ShardSet,
-    population: Population,
-    filter_order: Option<FilterOrder>,
-    memory: Reservation,
+/// A statement that has yet to look at its table.
+pub struct NewQuery {
+    statement: Statement,
+    parameters: Vec<Value>,
+    settings: Settings,
+    started: Instant,
+    pub deadline: Instant,
 }
 
-impl PlanRun {
-    fn scope<'a>(&'a self, of_totals: bool, job: &'a Job, memory: &'a Reservation) -> Scope<'a> {
-        Scope { plan: &self.plan, of_totals, population: &self.population, job, memory }
-    }
-
-    /// What the shards are asked, for a level's aggregates at `positions`.
-    fn scan(&self, of_totals: bool, positions: &[usize], hashes: Range<u64>) -> Scan {
-        let planned = &self.plan.level(of_totals).scan;
-        let aggregates = positions.iter().map(|at| planned.aggregates[*at].clone()).collect();
-        let mut scan = Scan { aggregates, hashes, ..planned.clone() };
-        if let Some(order) = self.filter_order.clone() {
-            (scan.conditions, scan.kept_shares) = (order.conditions, order.kept_shares);
-        }
-        scan
-    }
-}
-
-impl<'a> Execution<'a> {
-    /// Reads the settings, and holds the table's latest version.
-    pub async fn open(
-        backend: &'a Backend,
+impl NewQuery {
+    /// Reads the settings. It fails at its own `timeout` from `started`, or at `caller_deadline`,
+    /// whichever is first.
+    pub fn new(
+        backend: &Backend,
         statement: Statement,
         parameters: Vec<Value>,
         started: Instant,
@@ -103,13 +88,29 @@ impl<'a> Execution<'a> {
     ) -> Result<Self> {
         let settings = Settings::of(&statement, &parameters, backend.limits)?;
         let deadline = caller_deadline.into_iter().fold(started + settings.timeout, Instant::min);
+        Ok(Self { statement, parameters, settings, started, deadline })
+    }
+}
+
+impl<'a> Execution<'a> {
+    /// Holds the table's latest version.
+    pub async fn open(backend: &'a Backend, query: NewQuery) -> Result<Self> {
+        let NewQuery { statement, parameters, settings, started, deadline } = query;
         let now = jiff::Timestamp::now().as_microsecond();
         let table =
             until(deadline, "reading the store", backend.store.table(&statement.table)).await?;
         let times = backend.statistics.stray_checks.known(&table, now);
         let stats = Stats { version: table.version, sample: 1.0, ..Stats::default() };
         let query = Arc::new(OpenQuery::new(backend, statement, parameters, settings, table, now));
-        Ok(Self { backend, query, started, deadline, times, stats })
+        Ok(Self {
+            backend,
+            resources: backend.resources.for_one_query(),
+            query,
+            started,
+            deadline,
+            times,
+            stats,
+        })
     }
 
     /// The plan that reads the actors below `hash_codes`.
@@ -232,63 +233,27 @@ impl<'a> Execution<'a> {
         plan: Arc<Plan>,
         population: Population,
     ) -> Result<Finished> {
-        let (filter_order, expected_bytes) = self.forecast(plan.clone()).await?;
-        let admitting = async { Ok(self.backend.resources.admit(expected_bytes).await) };
+        let (filter_order, mut expected_bytes) = self.forecast(plan.clone()).await?;
+        if top_rows(&plan).is_some() {
+            expected_bytes = expected_bytes.min(self.resources.budget_bytes() / TOP_BUDGET_SHARE);
+        }
+        let admitting = async { Ok(self.resources.admit(expected_bytes).await) };
         let _claim = until(self.deadline, "waiting for other queries' memory", admitting).await?;
-        let (shard_set, memory) = (shard_set.clone(), self.backend.resources.reserve());
+        let (shard_set, memory) = (shard_set.clone(), self.resources.reserve());
         let run = Arc::new(PlanRun { plan, shard_set, population, filter_order, memory });
-        let main = self.level(&run, false).await?;
+        let (main, screening) = self.main_groups(&run).await?;
         let totals = match run.plan.totals {
-            Some(_) => Some(self.level(&run, true).await?),
+            Some(_) => Some(self.level(&run, true, run.scan(true)).await?),
             None => None,
         };
         let is_partial = run.shard_set.is_partial();
         let finishing = move |job: &Job| {
-            finish(MergedRows::new(&run.plan, main, totals, is_partial, job, &run.memory)?)
+            finish(
+                MergedRows::new(&run.plan, &main, totals, is_partial, job, &run.memory)?,
+                screening,
+            )
         };
         self.on_pool("building its rows", finishing).await
-    }
-
-    async fn level(&mut self, run: &Arc<PlanRun>, of_totals: bool) -> Result<Groups> {
-        const STEP: &str = "merging the shards' answers";
-        let level = run.plan.level(of_totals);
-        let mut slices = Slices::of(level, run.plan.table_rows);
-        let has_one_group = level.scan.keys.is_empty() && level.scan.periods.is_none();
-        // The first scan finds the groups, and the aggregates that need no slices.
-        let received = if has_one_group && slices.others.is_empty() && !slices.sliced.is_empty() {
-            Vec::new()
-        } else {
-            self.scan(&run.shard_set, &run.scan(of_totals, &slices.others, 0..HASH_END)).await?
-        };
-        let (shared, others) = (run.clone(), std::mem::take(&mut slices.others));
-        let merging = move |job: &Job| {
-            merge(shared.scope(of_totals, job, &shared.memory), &others, &pages(&received))
-        };
-        let mut groups = self.on_pool(STEP, merging).await?;
-
-        while let Some(hashes) = slices.peek() {
-            let scan = run.scan(of_totals, &slices.sliced, hashes);
-            let received = self.scan(&run.shard_set, &scan).await?;
-            slices.advance(&scan.hashes, hash_count(&received));
-            let memory = self.backend.resources.reserve();
-            let (shared, sliced) = (run.clone(), slices.sliced.clone());
-            let adding = move |job: &Job| {
-                let scope = shared.scope(of_totals, job, &memory);
-                groups.add_slice(scope, &sliced, &pages(&received)).map(|()| groups)
-            };
-            groups = self.on_pool(STEP, adding).await?;
-        }
-        Ok(groups)
-    }
-
-    async fn scan(&mut self, shard_set: &ShardSet, scan: &Scan) -> Result<Vec<ShardReply>> {
-        // The fan-out watches the deadline itself, so that it can name the shard that is late.
-        let replies =
-            shard_set.scan(&self.query.table, scan, self.deadline, &self.backend.resources).await?;
-        self.stats.shards = replies.len() as u32;
-        self.stats.rows_scanned += replies.iter().map(|reply| reply.rows_scanned).sum::<u64>();
-        self.stats.hashes_received += hash_count(&replies);
-        Ok(replies)
     }
 
     pub async fn on_pool<T: Send + 'static>(
@@ -296,17 +261,8 @@ impl<'a> Execution<'a> {
         step: &str,
         work: impl FnOnce(&Job) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        until(self.deadline, step, self.backend.resources.run(self.deadline, work)).await
+        until(self.deadline, step, self.resources.run(self.deadline, work)).await
     }
-}
-
-fn pages(replies: &[ShardReply]) -> Vec<&[Page]> {
-    replies.iter().map(|reply| &reply.pages[..]).collect()
-}
-
-fn hash_count(replies: &[ShardReply]) -> u64 {
-    let partials = replies.iter().flat_map(|reply| &reply.pages).flat_map(|page| &page.partials);
-    partials.map(|partial| partial.hashes.len() as u64 / 8).sum()
 }
 
 /// What the log says of a table. It takes no event for a stray.

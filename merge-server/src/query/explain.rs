@@ -15,7 +15,7 @@ use super::execute::{Execution, OpenQuery, facts_of};
 use super::fast;
 use super::finish::Finished;
 use super::forecast::{Forecast, Forecaster};
-use super::merge::Slices;
+use super::merge::sliced_aggregates;
 use super::strays::has_periods;
 
 const COLUMNS: [&str; 3] = ["step", "subject", "detail"];
@@ -194,7 +194,7 @@ impl Explanation<'_> {
                 "exact: shards share no actor, and count them all".into()
             }
             AggregateKind::UniqueValues(..)
-                if Slices::of(level, self.plan.table_rows).sliced.is_empty() =>
+                if sliced_aggregates(level, self.plan.table_rows).2.is_none() =>
             {
                 "exact: every hash is merged".into()
             }

@@ -1,6 +1,6 @@
 //! A query, from top to bottom: parse, plan, fan out, merge, finish.
 //!
-//! Every protocol calls [`prepare`] and then [`execute()`]. One deadline covers both.
+//! Every protocol calls [`parse()`], [`prepare`] and then [`execute()`]. One deadline covers them all.
 //! Planning, merging and finishing run on the CPU pool.
 
 mod aggregates;
@@ -10,10 +10,13 @@ mod explain;
 mod fast;
 mod finish;
 mod forecast;
+mod leaders;
+mod level;
 mod merge;
 mod strays;
 #[cfg(test)]
 mod tests;
+mod top;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -27,8 +30,8 @@ pub use quadrat_sql::{Limits, check_definitions};
 
 use crate::Backend;
 pub use estimate_rows::{RowEstimate, estimate_rows};
-use execute::Execution;
 pub use execute::facts_of;
+use execute::{Execution, NewQuery};
 use finish::Finished;
 pub use strays::event_times;
 
@@ -52,35 +55,62 @@ pub struct PreparedQuery<'a> {
     planned: Option<(Execution<'a>, Arc<Plan>)>,
 }
 
-/// Checks one `SELECT` and finds its types. It calls no shard, so a wrong query is told so whatever
-/// state the cluster is in. The query fails at its own `timeout`, counted from now, or at
+/// One `SELECT`, whose time has begun.
+pub struct ParsedQuery {
+    query: NewQuery,
+    is_explain: bool,
+    parameter_types: Vec<Option<DataType>>,
+    /// Present if it has no values. `query` then only names the table.
+    described: Option<Statement>,
+}
+
+impl ParsedQuery {
+    pub fn deadline(&self) -> Instant {
+        self.query.deadline
+    }
+}
+
+/// Reads a query and its settings. It fails at its own `timeout`, counted from now, or at
 /// `caller_deadline`, whichever is first.
-pub async fn prepare(
+pub async fn parse(
     backend: &Backend,
     input: QueryInput,
     parameters: Parameters,
     caller_deadline: Option<Instant>,
-) -> Result<PreparedQuery<'_>> {
+) -> Result<ParsedQuery> {
     let started = Instant::now();
-    // The query's timeout is in its text, so parsing must not wait for a busy pool.
+    // The query's timeout is in its text, so parsing has no deadline to give the pool.
     let parsing = tokio::task::spawn_blocking(|| match input {
         QueryInput::Sql(sql) => parse::statement(&sql),
         QueryInput::CountUnique(call) => call.statement(),
     });
     let statement = parsing.await.map_err(|fault| Error::Internal(fault.to_string()))??;
     let is_explain = statement.explain;
-    let open =
-        |statement, values| Execution::open(backend, statement, values, started, caller_deadline);
-    let (columns, parameter_types, planned) = match parameters {
+    let (parameter_types, statement, values, described) = match parameters {
         Parameters::Values(values) => {
-            let types = values.iter().map(|it| it.data_type().unwrap_or(DataType::Text)).collect();
-            let execution = open(statement, values).await?;
+            (values.iter().map(Value::data_type).collect(), statement, values, None)
+        }
+        // The statement's own settings may need values.
+        Parameters::Types(known) => {
+            (known, Statement::on(&statement.table), Vec::new(), Some(statement))
+        }
+    };
+    let query = NewQuery::new(backend, statement, values, started, caller_deadline)?;
+    Ok(ParsedQuery { query, is_explain, parameter_types, described })
+}
+
+/// Checks a query and finds its types. It calls no shard, so a wrong query is told so whatever state
+/// the cluster is in.
+pub async fn prepare(backend: &Backend, parsed: ParsedQuery) -> Result<PreparedQuery<'_>> {
+    let ParsedQuery { query, is_explain, parameter_types: known, described } = parsed;
+    let execution = Execution::open(backend, query).await?;
+    let (columns, parameter_types, planned) = match described {
+        None => {
+            let types = known.into_iter().map(|it| it.unwrap_or(DataType::Text)).collect();
             let plan = execution.plan(execution.query.settings.hash_codes, Vec::new()).await?;
             (plan.columns.clone(), types, Some((execution, plan)))
         }
-        Parameters::Types(known) => {
-            // The statement's own settings may need values.
-            let execution = open(Statement::on(&statement.table), Vec::new()).await?;
+        Some(statement) => {
             let table = execution.query.table.clone();
             let describe =
                 move |_: &_| quadrat_sql::describe(&statement, &facts_of(&table), &known);

@@ -12,7 +12,7 @@ use quadrat_sql::parse::{Call, Output, Statement, Syntax};
 use quadrat_sql::plan::{EventRun, EventTimes, Plan};
 use quadrat_store::Table;
 
-use super::execute::{Execution, OpenQuery};
+use super::execute::{Execution, NewQuery, OpenQuery};
 use crate::Backend;
 use crate::cluster::{ShardSet, Terms};
 
@@ -21,9 +21,8 @@ pub async fn event_times(
     backend: &Backend,
     name: &str,
 ) -> Result<(Arc<Table>, Option<EventTimes>)> {
-    let statement = Statement::on(name);
-    let mut execution =
-        Execution::open(backend, statement, Vec::new(), Instant::now(), None).await?;
+    let query = NewQuery::new(backend, Statement::on(name), Vec::new(), Instant::now(), None)?;
+    let mut execution = Execution::open(backend, query).await?;
     execution.check_strays_on_all_shards().await?;
     Ok((execution.query.table.clone(), execution.times))
 }

@@ -1,127 +1,192 @@
 //! Encodes a column as codes into a dictionary that is sorted by hash.
 
+use std::cmp::Reverse;
+
+use bytemuck::Pod;
 use foldhash::HashMap;
+use itertools::Itertools;
 use quadrat_core::key::KeySet;
 use quadrat_core::{DataType, Result};
-use quadrat_sketch::Hashed;
+use quadrat_sketch::statistics::Summary;
+use quadrat_sketch::{Hashed, sort_by_hash};
 
-use super::stored::{StoredColumns, Words, hash_word};
-use crate::index::layout::{Encoding, Extent, SegmentWriter};
+use super::gathered::{Chunks, Gathered, NULL_ID, hash_word};
+use super::sorter::RowSorter;
+use crate::index::layout::{CodesLayout, Encoding, SegmentWriter};
+use crate::index::steps_of;
 
-const NULL_ID: u32 = u32::MAX;
+/// A larger dictionary lists this many of its commonest codes.
+const COMMON_CODES: usize = 1 << 12;
+/// With up to this many codes, each has several counters, or *lanes*.
+const FEW_CODES: usize = 1 << 10;
+const LANES: usize = 4;
 
 /// Distinct values, by their id: the order in which they were first seen.
 enum DistinctValues {
-    Words(Vec<i64>),
+    Words(DataType, Vec<i64>),
     Texts(KeySet),
 }
 
-pub(super) struct Interned {
+pub struct Interned {
     values: DistinctValues,
     /// By code: the value's hash and its id.
     entries: Vec<(u64, u32)>,
     /// By row, in the file's order.
-    codes: Vec<u32>,
+    pub codes: Chunks<u32>,
 }
 
 impl Interned {
-    pub fn read(file: &StoredColumns, position: usize) -> Result<Self> {
-        if file.columns()[position].1 != DataType::Text {
-            return Ok(Self::of_words(Words::read(file, position)?));
-        }
-        let (mut texts, mut ids) = (KeySet::default(), Vec::with_capacity(file.rows()));
-        file.for_each_text(position, |text| ids.push(text.map_or(NULL_ID, |t| texts.intern(t))))?;
-        let hashes = (0..texts.len() as u32).map(|id| (Hashed::bytes(texts.key(id)).hash, id));
-        Ok(Self::new(hashes.collect(), DistinctValues::Texts(texts), ids))
-    }
-
-    pub fn of_words(column: Words) -> Self {
-        let (mut known, mut words) = (HashMap::default(), Vec::new());
-        let mut intern = |word| {
-            *known.entry(word).or_insert_with(|| {
-                words.push(word);
-                words.len() as u32 - 1
-            })
+    pub fn of(column: Gathered) -> Self {
+        let (values, hashes, mut codes): (_, Vec<_>, _) = match column {
+            Gathered::Texts(texts, ids) => {
+                let hashes = (0..texts.len() as u32).map(|id| Hashed::bytes(texts.key(id)).hash);
+                let hashes = hashes.collect();
+                (DistinctValues::Texts(texts), hashes, ids)
+            }
+            Gathered::Words(column) => {
+                let (mut distinct, mut ids) =
+                    (DistinctWords::default(), Vec::with_capacity(column.rows()));
+                column
+                    .iter()
+                    .for_each(|word| ids.push(word.map_or(NULL_ID, |it| distinct.intern(it))));
+                let (DistinctWords { words, .. }, mut chunks) = (distinct, Chunks::default());
+                chunks.push(ids);
+                let hashes =
+                    words.iter().map(|word| hash_word(*word, column.data_type).hash).collect();
+                (DistinctValues::Words(column.data_type, words), hashes, chunks)
+            }
         };
-        let ids = column.iter().map(|word| word.map_or(NULL_ID, &mut intern)).collect();
-        let hashes = words.iter().map(|word| hash_word(*word, column.data_type).hash).zip(0..);
-        Self::new(hashes.collect(), DistinctValues::Words(words), ids)
-    }
-
-    fn new(mut entries: Vec<(u64, u32)>, values: DistinctValues, mut ids: Vec<u32>) -> Self {
-        entries.sort_unstable();
+        let entries = sorted_by_hash(hashes);
         let mut code_of = vec![0; entries.len()];
-        for (code, (_, id)) in (0..).zip(&entries) {
-            code_of[*id as usize] = code;
-        }
+        (0..).zip(&entries).for_each(|(code, (_, id))| code_of[*id as usize] = code);
         let null_code = entries.len() as u32;
-        for id in &mut ids {
-            *id = code_of.get(*id as usize).copied().unwrap_or(null_code);
-        }
-        Self { values, entries, codes: ids }
+        codes.for_each_mut(|id| *id = code_of.get(*id as usize).copied().unwrap_or(null_code));
+        Self { values, entries, codes }
     }
 
-    /// The file's rows in the order of their codes, by a counting sort, and how many aren't NULL.
-    pub fn rows_by_code(&self) -> (Vec<u32>, usize) {
-        let mut next = vec![0u32; self.entries.len() + 1];
-        self.codes.iter().for_each(|code| next[*code as usize] += 1);
-        next.iter_mut().fold(0, |before, count| before + std::mem::replace(count, before));
-        let not_null = next[self.entries.len()] as usize;
-        let mut order = vec![0; self.codes.len()];
-        for (row, code) in (0..).zip(&self.codes) {
-            order[next[*code as usize] as usize] = row;
-            next[*code as usize] += 1;
-        }
-        (order, not_null)
+    pub fn null_code(&self) -> u32 {
+        self.entries.len() as u32
     }
 
-    /// Writes the rows in `order`. `None` if they are all NULL.
-    pub fn write(self, order: &[u32], writer: &mut SegmentWriter) -> Result<Option<Encoding>> {
+    /// `None` if the rows are all NULL.
+    pub fn write(
+        self,
+        is_actor: bool,
+        sorter: &RowSorter,
+        writer: &mut SegmentWriter,
+    ) -> Result<Option<(Encoding, Summary)>> {
         if self.entries.is_empty() {
             return Ok(None);
         }
-        let has_nulls = self.codes.contains(&(self.entries.len() as u32));
-        let code_count = self.entries.len() + usize::from(has_nulls);
-        let codes = write_codes(self.codes.into_iter(), code_count, order, writer)?;
-        let hashes = writer.array(self.entries.iter().map(|(hash, _)| *hash))?;
-        let ids = || self.entries.iter().map(|(_, id)| *id);
-        let (words, text) = match &self.values {
-            DistinctValues::Words(words) => {
-                (writer.array(ids().map(|id| words[id as usize]))?, 0..0)
+        let Self { values, entries, codes } = self;
+        // NULL may have a code too.
+        let mut rows = vec![0; entries.len() + 1];
+        let has_nulls = codes.iter().any(|code| code as usize == entries.len());
+        let codes = match entries.len() + usize::from(has_nulls) {
+            _ if is_actor => {
+                let sorted = sort_and_count(&codes, |code| code, sorter, &mut rows);
+                CodesLayout::Rising(writer.array(&steps_of(&sorted).collect_vec())?)
             }
-            DistinctValues::Texts(texts) => {
-                let ends = ids().scan(0, |end, id| {
-                    *end += texts.key(id).len() as i64;
+            ..=0x100 => CodesLayout::U8(writer.array(&sort_and_count(
+                &codes,
+                |it| it as u8,
+                sorter,
+                &mut rows,
+            ))?),
+            0x101..=0x1_0000 => CodesLayout::U16(writer.array(&sort_and_count(
+                &codes,
+                |it| it as u16,
+                sorter,
+                &mut rows,
+            ))?),
+            _ => CodesLayout::U32(writer.array(&sort_and_count(
+                &codes,
+                |it| it,
+                sorter,
+                &mut rows,
+            ))?),
+        };
+        let common = writer.array(&commonest(&rows))?;
+        rows.pop();
+
+        let (hashes, ids): (Vec<u64>, Vec<u32>) = entries.into_iter().unzip();
+        let (words, text, summary) = match values {
+            DistinctValues::Words(data_type, by_id) => {
+                let words = ids.iter().map(|id| by_id[*id as usize]).collect_vec();
+                let summary = Summary::of_words(data_type.kind(), &words, &hashes, &rows);
+                (words, Vec::new(), summary)
+            }
+            DistinctValues::Texts(by_id) => {
+                let texts = ids.iter().map(|id| by_id.key(*id)).collect_vec();
+                let ends = texts.iter().scan(0, |end, text| {
+                    *end += text.len() as i64;
                     Some(*end)
                 });
-                (writer.array(ends)?, writer.array(ids().flat_map(|id| texts.key(id)).copied())?)
+                let (ends, text) = (ends.collect_vec(), texts.concat());
+                let summary = Summary::of_texts(&text, &ends, &hashes, &rows);
+                (ends, text, summary)
             }
         };
-        let collisions = self.entries.windows(2).filter(|pair| pair[0].0 == pair[1].0).count();
-        Ok(Some(Encoding::Dictionary { codes, hashes, words, text, has_nulls, collisions }))
+        let collisions = hashes.windows(2).filter(|pair| pair[0] == pair[1]).count();
+        let (hashes, words, text) =
+            (writer.array(&hashes)?, writer.array(&words)?, writer.array(&text)?);
+        let encoding =
+            Encoding::Dictionary { codes, hashes, words, text, has_nulls, collisions, common };
+        Ok(Some((encoding, summary)))
     }
 }
 
-/// Narrows the codes before it reorders them, so that the random reads cover less memory.
-pub(super) fn write_codes(
-    codes: impl Iterator<Item = u32>,
-    code_count: usize,
-    order: &[u32],
-    writer: &mut SegmentWriter,
-) -> Result<Extent> {
-    if code_count <= 1 << 8 {
-        write_in_order(&codes.map(|code| code as u8).collect::<Vec<_>>(), order, writer)
-    } else if code_count <= 1 << 16 {
-        write_in_order(&codes.map(|code| code as u16).collect::<Vec<_>>(), order, writer)
-    } else {
-        write_in_order(&codes.collect::<Vec<_>>(), order, writer)
+/// Numbers words in the order in which they are first seen.
+#[derive(Default)]
+pub struct DistinctWords {
+    ids: HashMap<i64, u32>,
+    pub words: Vec<i64>,
+}
+
+impl DistinctWords {
+    #[inline]
+    pub fn intern(&mut self, word: i64) -> u32 {
+        *self.ids.entry(word).or_insert_with(|| {
+            self.words.push(word);
+            self.words.len() as u32 - 1
+        })
     }
 }
 
-pub(super) fn write_in_order<T: bytemuck::Pod>(
-    items: &[T],
-    order: &[u32],
-    writer: &mut SegmentWriter,
-) -> Result<Extent> {
-    Ok(writer.array(order.iter().map(|row| items[*row as usize]))?)
+/// Each hash with its position, in the order of the hashes.
+pub fn sorted_by_hash(hashes: Vec<u64>) -> Vec<(u64, u32)> {
+    let mut entries = hashes.into_iter().zip(0..).collect_vec();
+    let mut spare = vec![(0, 0); entries.len()];
+    sort_by_hash(&mut entries, &mut spare, |(hash, _)| *hash);
+    entries
+}
+
+/// Narrows the codes before it sorts them, so that fewer bytes move. Adds each one's rows to `rows`.
+fn sort_and_count<T: Pod + Default + Into<u32>>(
+    codes: &Chunks<u32>,
+    narrow: impl Fn(u32) -> T,
+    sorter: &RowSorter,
+    rows: &mut [u32],
+) -> Vec<T> {
+    let sorted = sorter.sorted(codes.iter().map(narrow));
+    let mut rest = &sorted[..];
+    if rows.len() <= FEW_CODES {
+        // Neighbouring rows count in different lanes, so that repeats of a code don't stall the CPU.
+        let (mut lanes, whole) = (vec![[0; LANES]; rows.len()], sorted.as_chunks::<LANES>());
+        for codes in whole.0 {
+            (0..LANES).for_each(|lane| lanes[codes[lane].into() as usize][lane] += 1);
+        }
+        rows.iter_mut().zip(lanes).for_each(|(rows, lanes)| *rows += lanes.iter().sum::<u32>());
+        rest = whole.1;
+    }
+    rest.iter().for_each(|code| rows[(*code).into() as usize] += 1);
+    sorted
+}
+
+fn commonest(rows: &[u32]) -> Vec<[u32; 2]> {
+    if rows.len() <= COMMON_CODES + 1 {
+        return Vec::new();
+    }
+    let each = (0..).zip(rows).map(|(code, rows)| [code, *rows]);
+    each.k_smallest_relaxed_by_key(COMMON_CODES, |[_, rows]| Reverse(*rows)).collect()
 }

@@ -4,10 +4,12 @@
 //! appear by rename and never change, so servers can share the folder.
 
 mod dictionary;
-mod plain;
+mod gathered;
+mod in_hand;
 mod segment;
-mod statistics;
-mod stored;
+mod sorter;
+mod source;
+mod times;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -21,7 +23,8 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use self::stored::StoredColumns;
+pub(crate) use self::in_hand::InHand;
+use self::source::ColumnSource;
 use crate::cache::{self, segment_name};
 use crate::index::Segment;
 
@@ -108,6 +111,7 @@ impl Builder {
         owner: &Owner,
         file: &DataFile,
         queue: Queue,
+        mut in_hand: Option<InHand>,
     ) -> Result<Arc<Segment>> {
         let _permit = match queue {
             Queue::Join if is_small(file) => SMALL_BUILDS.acquire().await.ok(),
@@ -124,25 +128,34 @@ impl Builder {
             }
         }
         for attempt in 1..MAX_ATTEMPTS {
-            match self.build(owner, file).await {
+            match self.build(owner, file, in_hand.take()).await {
                 Err(Error::Unavailable(_)) if !self.stopped.is_cancelled() => {
                     tokio::time::sleep(ATTEMPT_PAUSE * attempt).await;
                 }
                 outcome => return outcome,
             }
         }
-        self.build(owner, file).await
+        self.build(owner, file, None).await
     }
 
-    async fn build(&self, owner: &Owner, file: &DataFile) -> Result<Arc<Segment>> {
+    async fn build(
+        &self,
+        owner: &Owner,
+        file: &DataFile,
+        in_hand: Option<InHand>,
+    ) -> Result<Arc<Segment>> {
         let name = segment_name(owner.uuid, file);
-        let (parquet, output) = (self.temporary_file(&name)?, self.temporary_file(&name)?);
-        self.store.download(&owner.name, file, parquet.path()).await?;
+        let (mut parquet, output) = (None, self.temporary_file(&name)?);
+        if !in_hand.as_ref().is_some_and(InHand::is_whole) {
+            let copy = parquet.insert(self.temporary_file(&name)?);
+            self.store.download(&owner.name, file, copy.path()).await?;
+        }
         let all_ours = self.slots.start <= file.slots.start && file.slots.end <= self.slots.end;
         let (only_slots, stopped) = ((!all_ours).then(|| self.slots.clone()), self.stopped.clone());
         let (owner, path) = (owner.clone(), self.path(owner, file));
         let build = move || {
-            let columns = StoredColumns::open(parquet.reopen()?, stopped)?;
+            let copy = parquet.as_ref().map(NamedTempFile::reopen).transpose()?;
+            let columns = ColumnSource::new(copy, in_hand, stopped)?;
             segment::build(columns, &owner, only_slots, output.as_file())?;
             Ok(Arc::new(Segment::map(&output.persist(&path).map_err(|e| e.error)?, &path)?))
         };

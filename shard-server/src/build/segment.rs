@@ -1,101 +1,112 @@
-//! Builds a segment from a Parquet file, a column at a time, so that memory holds one column.
+//! Builds a segment, a column at a time, and picks each column's encoding.
 
 use std::fs::File;
+use std::hash::BuildHasher;
+use std::iter::repeat_n;
 use std::ops::Range;
 
+use foldhash::HashSet;
+use foldhash::quality::FixedState;
 use quadrat_core::{DataType, Result};
 use quadrat_sketch::Hashed;
+use quadrat_sketch::statistics::Summary;
 
 use super::dictionary::Interned;
-use super::stored::{StoredColumns, Words};
-use super::{Owner, plain, statistics};
+use super::gathered::{Gathered, Words};
+use super::sorter::RowSorter;
+use super::source::ColumnSource;
+use super::{Owner, times};
 use crate::index::layout::{ColumnLayout, Encoding, SegmentLayout, SegmentWriter};
+
+/// Below this, a dictionary costs too little to matter.
+const MIN_PLAIN_ROWS: usize = 1024;
 
 /// Indexes the rows in `only_slots`, or all of them.
 pub fn build(
-    mut file: StoredColumns,
+    mut file: ColumnSource,
     owner: &Owner,
     only_slots: Option<Range<u32>>,
     output: &File,
 ) -> Result<()> {
-    if let Some(slots) = only_slots {
-        let ours = slots_of_rows(&file, owner)?.into_iter().map(|s| slots.contains(&s.into()));
-        file.keep_only(ours.collect());
-    }
     let actor = file.position(&owner.actor);
-    let mut actors = actor.map(|actor| Interned::read(&file, actor)).transpose()?;
-    let (mut order, with_actor) = match &actors {
-        Some(actors) => actors.rows_by_code(),
-        None => ((0..file.rows() as u32).collect(), 0),
+    let time = owner.time.as_ref().and_then(|name| file.position(name));
+    if let Some(ours) = only_slots {
+        // A row without an actor is placed by its time, or as 0 without that too.
+        let mut slots = vec![Hashed::integer(0).slot; file.rows()];
+        for position in time.into_iter().chain(actor) {
+            file.take(position)?.place(&mut slots);
+        }
+        file.keep_only(slots.into_iter().map(|slot| ours.contains(&slot.into())).collect());
+    }
+    let time = time.filter(|time| Some(*time) != actor);
+    let mut actors = actor.map(|actor| file.take(actor).map(Interned::of)).transpose()?;
+    let mut times = match time.map(|time| file.take(time)).transpose()? {
+        Some(Gathered::Words(times)) => Some(times),
+        // A column without values may have any type.
+        _ => None,
+    };
+    let sorter = match &actors {
+        Some(actors) => RowSorter::new(actors.codes.iter(), actors.null_code(), times.as_ref()),
+        None => RowSorter::new(repeat_n(0, file.rows()), 0, times.as_ref()),
     };
 
     let mut writer = SegmentWriter::new(output);
-    let actorless = sort_by_time_hash(&mut order[with_actor..], &file, owner)?;
-    let actorless = writer.array(actorless.into_iter())?;
-    let mut columns = Vec::new();
-    // The actors first, to free their memory.
-    let others = (0..file.columns().len()).filter(|position| Some(*position) != actor);
-    for position in actor.into_iter().chain(others) {
-        let (name, data_type) = file.columns()[position].clone();
-        let encoding = match actors.take() {
-            Some(actors) => actors.write(&order, &mut writer)?,
-            None => encode(&file, position, &order, &mut writer)?,
+    let (actorless, mut columns) = (writer.array(&sorter.actorless)?, Vec::new());
+    // These two first, to free their memory.
+    let others =
+        (0..file.names().len()).filter(|position| ![actor, time].contains(&Some(*position)));
+    for position in actor.into_iter().chain(time).chain(others) {
+        let encoded = if let Some(actors) = actors.take() {
+            actors.write(true, &sorter, &mut writer)?
+        } else if Some(position) == time {
+            let times = times.take().filter(|times| times.iter().any(|time| time.is_some()));
+            times.map(|times| write_words(times, true, &sorter, &mut writer)).transpose()?
+        } else {
+            match file.take(position)? {
+                Gathered::Words(words) if is_nearly_distinct(&words) => {
+                    Some(write_words(words, false, &sorter, &mut writer)?)
+                }
+                other => Interned::of(other).write(false, &sorter, &mut writer)?,
+            }
         };
-        let Some(encoding) = encoding else { continue };
-        columns.push(ColumnLayout { name, data_type, encoding, statistics: 0..0 });
+        let Some((encoding, summary)) = encoded else { continue };
+        let (name, data_type) = file.names()[position].clone();
+        let statistics = writer.array(&summary.to_bytes())?;
+        columns.push(ColumnLayout { name, data_type, encoding, statistics });
     }
-    let mut layout = SegmentLayout { rows: order.len(), actorless, columns };
-    statistics::append(&mut layout, &mut writer, output)?;
-    Ok(writer.finish(&layout)?)
+    Ok(writer.finish(&SegmentLayout { rows: file.rows(), actorless, columns })?)
 }
 
-/// Writes a column's rows in `order`. `None` if they are all NULL.
-fn encode(
-    file: &StoredColumns,
-    position: usize,
-    order: &[u32],
+/// Writes a column without a dictionary.
+fn write_words(
+    Words { data_type, words, nulls }: Words,
+    is_time_column: bool,
+    sorter: &RowSorter,
     writer: &mut SegmentWriter,
-) -> Result<Option<Encoding>> {
-    if file.columns()[position].1 == DataType::Text {
-        return Interned::read(file, position)?.write(order, writer);
+) -> Result<(Encoding, Summary)> {
+    let sorted = sorter.sorted(words.iter());
+    drop(words);
+    let nulls = if nulls.is_empty() { nulls } else { sorter.sorted(nulls.into_iter()) };
+    if data_type.is_time() {
+        return times::write(data_type, (&sorted, &nulls), is_time_column, writer);
     }
-    let words = Words::read(file, position)?;
-    if plain::suits(&words) {
-        plain::write(words, order, writer).map(Some)
-    } else {
-        Interned::of_words(words).write(order, writer)
-    }
+    let encoding = Encoding::Plain { words: writer.array(&sorted)?, nulls: writer.array(&nulls)? };
+    Ok((encoding, Summary::of_rows(data_type.kind(), &sorted, &nulls)))
 }
 
-/// Sorts the rows without an actor, which come ascending, and gives their hashes.
-fn sort_by_time_hash(rows: &mut [u32], file: &StoredColumns, owner: &Owner) -> Result<Vec<u64>> {
-    let mut hashed: Vec<_> = rows.iter().map(|row| (Hashed::integer(0).hash, *row)).collect();
-    let time = owner.time.as_ref().and_then(|name| file.position(name));
-    if let Some(position) = time.filter(|_| !rows.is_empty()) {
-        let (mut rest, mut row) = (hashed.iter_mut().peekable(), 0);
-        file.for_each_hash(position, |time| {
-            if let (Some((hash, _)), Some(time)) = (rest.next_if(|next| next.1 == row), time) {
-                *hash = time.hash;
-            }
-            row += 1;
-        })?;
-    }
-    hashed.sort_unstable();
-    rows.iter_mut().zip(&hashed).for_each(|(row, (_, sorted))| *row = *sorted);
-    Ok(hashed.into_iter().map(|(hash, _)| hash).collect())
+fn is_nearly_distinct(column: &Words) -> bool {
+    let rows = column.rows();
+    let most_for_a_dictionary = match column.data_type {
+        DataType::Timestamp => (rows / 2).min(times::MAX_CELLS),
+        DataType::Integer | DataType::Float => rows / 2,
+        DataType::Text | DataType::Boolean | DataType::Date => return false,
+    };
+    rows >= MIN_PLAIN_ROWS && roughly_distinct(column) > most_for_a_dictionary
 }
 
-/// A row without an actor is placed by its time, or as 0 without that too.
-fn slots_of_rows(file: &StoredColumns, owner: &Owner) -> Result<Vec<u16>> {
-    let mut slots = vec![Hashed::integer(0).slot; file.rows()];
-    for name in owner.time.iter().chain([&owner.actor]) {
-        let Some(position) = file.position(name) else { continue };
-        let mut rest = slots.iter_mut();
-        file.for_each_hash(position, |hashed| {
-            if let (Some(slot), Some(hashed)) = (rest.next(), hashed) {
-                *slot = hashed.slot;
-            }
-        })?;
-    }
-    Ok(slots)
+/// Counts the values in one slice of a cheap hash, and scales up.
+fn roughly_distinct(column: &Words) -> usize {
+    let one_in = (column.rows() >> 16).next_power_of_two();
+    let sampled = |word: &i64| FixedState::default().hash_one(word) as usize & (one_in - 1) == 0;
+    column.iter().flatten().filter(sampled).collect::<HashSet<_>>().len() * one_in
 }

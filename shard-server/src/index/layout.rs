@@ -11,14 +11,13 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
 
 /// Seeds the checksum, so that a segment of another version reads as damaged and is rebuilt.
-pub const VERSION: u64 = 6;
+pub const VERSION: u64 = 7;
 const ALIGNMENT: usize = 64;
-const CHUNK_ITEMS: usize = 1 << 14;
 
 /// The bytes of one array.
 pub type Extent = Range<usize>;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct SegmentLayout {
     pub rows: usize,
     /// The hashes that the rows without an actor are sorted by.
@@ -27,7 +26,7 @@ pub struct SegmentLayout {
     pub columns: Vec<ColumnLayout>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct ColumnLayout {
     pub name: String,
     pub data_type: DataType,
@@ -36,32 +35,46 @@ pub struct ColumnLayout {
     pub statistics: Extent,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+/// The fields are those of [`super::Column`]'s variants.
+#[derive(Serialize, Deserialize)]
 pub enum Encoding {
     Dictionary {
-        /// One, two or four bytes a row.
-        codes: Extent,
+        codes: CodesLayout,
         hashes: Extent,
-        /// Each entry's number, or the offset at which its text ends.
         words: Extent,
         text: Extent,
         has_nulls: bool,
         collisions: usize,
+        common: Extent,
     },
     Plain {
         words: Extent,
         /// A byte a row; empty if no row is NULL.
         nulls: Extent,
-        cells: Option<CellsLayout>,
+    },
+    Times {
+        codes: CodesLayout,
+        starts: Extent,
+        width: i64,
+        offsets: Option<(CodesLayout, i64)>,
+        has_nulls: bool,
+        index: Option<TimeIndexLayout>,
     },
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-pub struct CellsLayout {
-    pub codes: Extent,
-    pub occupied: Extent,
-    pub start: i64,
-    pub width: i64,
+#[derive(Serialize, Deserialize)]
+pub enum CodesLayout {
+    U8(Extent),
+    U16(Extent),
+    U32(Extent),
+    Rising(Extent),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct TimeIndexLayout {
+    pub rows: Extent,
+    pub starts: Extent,
+    pub first_codes: Extent,
 }
 
 impl SegmentLayout {
@@ -100,22 +113,11 @@ impl<'a> SegmentWriter<'a> {
         Self { file, checksum: Xxh3::with_seed(VERSION), length: 0 }
     }
 
-    pub fn array<T: Pod>(&mut self, mut items: impl Iterator<Item = T>) -> io::Result<Extent> {
+    pub fn array<T: Pod>(&mut self, items: &[T]) -> io::Result<Extent> {
         self.put(&[0; ALIGNMENT][..self.length.next_multiple_of(ALIGNMENT) - self.length])?;
         let start = self.length;
-        let mut chunk = Vec::new();
-        loop {
-            chunk.clear();
-            chunk.extend(items.by_ref().take(CHUNK_ITEMS));
-            if chunk.is_empty() {
-                return Ok(start..self.length);
-            }
-            self.put(bytemuck::cast_slice(&chunk))?;
-        }
-    }
-
-    pub fn flush(&mut self) -> io::Result<()> {
-        self.file.flush()
+        self.put(bytemuck::cast_slice(items))?;
+        Ok(start..self.length)
     }
 
     /// Not synced: after a crash, the checksum tells a torn segment from a whole one.

@@ -4,11 +4,17 @@
 //! "code below a cutoff". Rows are sorted by the actor's hash, so the first rows hold the actors'
 //! sample. The format is a cache's: change it freely, and raise [`layout::VERSION`].
 
+mod codes;
 mod column;
 pub(crate) mod layout;
+mod lists;
 mod order;
 mod segment;
+mod times;
 
-pub(crate) use column::{Cells, Codes, Column, Dictionary, Plain, RowIds, with_codes};
+pub(crate) use codes::{Codes, RowIds, rising_code, steps_of, wide, with_codes};
+pub(crate) use column::{Column, Dictionary, states_of};
+pub(crate) use lists::{CHUNK_ROWS, MAX_BINS, RowLists, RowListsBuilder};
 pub(crate) use order::RowOrder;
 pub(crate) use segment::Segment;
+pub(crate) use times::Times;

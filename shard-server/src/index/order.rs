@@ -1,10 +1,12 @@
 //! Finds rows by the hash that they are sorted by.
 //!
-//! Rows with an actor come first, by its hash. The rest follow, by the hash of their time.
+//! Rows with an actor come first, by its hash and then by their time, with NULL last. The rest
+//! follow, by the hash of their time.
 
 use std::ops::Range;
 
-use super::column::{Dictionary, RowIds};
+use super::codes::{Codes, RowIds, first_row_of};
+use super::column::Dictionary;
 
 #[derive(Clone, Copy)]
 pub struct RowOrder<'a> {
@@ -28,7 +30,8 @@ impl RowOrder<'_> {
     pub fn span_of_codes(&self, codes: &Range<u32>) -> Range<usize> {
         let row_from = |code: u32| match self.actors {
             Some(actors) if code == actors.null_code() => self.first_actorless(),
-            Some(actors) if code > 0 => actors.codes.first_row_from(code),
+            Some(actors) if code > actors.null_code() => self.rows,
+            Some(Dictionary { codes: Codes::Rising(steps), .. }) => first_row_of(steps, code),
             _ => 0,
         };
         row_from(codes.start)..row_from(codes.end)
@@ -36,13 +39,18 @@ impl RowOrder<'_> {
 
     /// The hash of each of `rows`, which all have an actor or all lack one.
     pub fn hashes(&self, rows: RowIds) -> Vec<u64> {
-        let first = self.first_actorless();
+        let (first, mut hashes) = (self.first_actorless(), vec![0; rows.len()]);
         match self.actors.filter(|_| rows.is_empty() || (rows.get(0) as usize) < first) {
-            Some(actors) => actors.codes.collect(rows, |code| actors.hashes[code as usize]),
-            None => {
-                (0..rows.len()).map(|at| self.actorless[rows.get(at) as usize - first]).collect()
+            Some(actors) => {
+                actors
+                    .codes
+                    .zip(rows, &mut hashes, |code, hash| *hash = actors.hashes[code as usize]);
             }
+            None => (0..).zip(&mut hashes).for_each(|(place, hash)| {
+                *hash = self.actorless[rows.get(place) as usize - first];
+            }),
         }
+        hashes
     }
 
     fn first_actorless(&self) -> usize {

@@ -10,15 +10,18 @@ use memmap2::Mmap;
 use quadrat_core::{Error, Result, same_name};
 use quadrat_sketch::statistics::Summary;
 
-use super::column::{Cells, Codes, Column, Dictionary, Plain};
-use super::layout::{self, Encoding, Extent, SegmentLayout};
+use super::codes::Codes;
+use super::column::{Column, Dictionary, Plain};
+use super::layout::{self, CodesLayout, Encoding, Extent, SegmentLayout};
+use super::lists::{CHUNK_ROWS, RowLists};
 use super::order::RowOrder;
+use super::times::{TimeIndex, Times};
 
 pub struct Segment {
     bytes: Mmap,
     layout: SegmentLayout,
     /// Its path, and the stamp that the file had when it was mapped.
-    origin: Option<(PathBuf, FileStamp)>,
+    origin: (PathBuf, FileStamp),
 }
 
 /// A file's size and time, which any write changes.
@@ -27,14 +30,9 @@ type FileStamp = (u64, Option<SystemTime>);
 impl Segment {
     /// Maps a segment that this process has just written.
     pub fn map(file: &File, path: &Path) -> io::Result<Self> {
-        let origin = Some((path.to_owned(), stamp(&file.metadata()?)));
+        let origin = (path.to_owned(), stamp(&file.metadata()?));
         let bytes = mapped(file)?;
         Ok(Self { layout: SegmentLayout::read(&bytes)?, bytes, origin })
-    }
-
-    /// Maps the arrays that a build has written so far.
-    pub fn unfinished(file: &File, layout: SegmentLayout) -> io::Result<Self> {
-        Ok(Self { bytes: mapped(file)?, layout, origin: None })
     }
 
     /// Maps a segment that was found in the cache, and checks every byte of it.
@@ -49,7 +47,7 @@ impl Segment {
     /// Whether something has written to its file, which shows through the mapping. Deleting the
     /// file leaves the mapping sound.
     pub fn is_tampered(&self) -> bool {
-        let Some((path, sound)) = &self.origin else { return false };
+        let (path, sound) = &self.origin;
         fs::metadata(path).is_ok_and(|now| stamp(&now) != *sound)
     }
 
@@ -66,7 +64,7 @@ impl Segment {
         let column = self.layout.columns.iter().find(|column| same_name(&column.name, name))?;
         let data_type = column.data_type;
         Some(match &column.encoding {
-            Encoding::Dictionary { codes, hashes, words, text, has_nulls, collisions } => {
+            Encoding::Dictionary { codes, hashes, words, text, has_nulls, collisions, common } => {
                 Column::Dictionary(Dictionary {
                     data_type,
                     codes: self.codes(codes),
@@ -75,19 +73,32 @@ impl Segment {
                     text: self.array(text),
                     has_nulls: *has_nulls,
                     collisions: *collisions,
+                    common: self.array(common),
                 })
             }
-            Encoding::Plain { words, nulls, cells } => Column::Plain(Plain {
+            Encoding::Plain { words, nulls } => Column::Plain(Plain {
                 data_type,
                 words: self.array(words),
                 nulls: self.array(nulls),
-                cells: cells.as_ref().map(|cells| Cells {
-                    codes: self.codes(&cells.codes),
-                    occupied: self.array(&cells.occupied),
-                    start: cells.start,
-                    width: cells.width,
-                }),
             }),
+            Encoding::Times { codes, starts, width, offsets, has_nulls, index } => {
+                Column::Times(Times {
+                    data_type,
+                    codes: self.codes(codes),
+                    starts: self.array(starts),
+                    width: *width,
+                    offsets: offsets.as_ref().map(|(offsets, step)| (self.codes(offsets), *step)),
+                    has_nulls: *has_nulls,
+                    index: index.as_ref().map(|index| TimeIndex {
+                        lists: RowLists {
+                            rows: self.array(&index.rows),
+                            starts: self.array(&index.starts),
+                            chunks: self.rows().div_ceil(CHUNK_ROWS),
+                        },
+                        first_codes: self.array(&index.first_codes),
+                    }),
+                })
+            }
         })
     }
 
@@ -107,11 +118,12 @@ impl Segment {
         RowOrder { actors, actorless: self.array(&self.layout.actorless), rows: self.rows() }
     }
 
-    fn codes(&self, extent: &Extent) -> Codes<'_> {
-        match extent.len() / self.rows() {
-            1 => Codes::U8(self.array(extent)),
-            2 => Codes::U16(self.array(extent)),
-            _ => Codes::U32(self.array(extent)),
+    fn codes(&self, layout: &CodesLayout) -> Codes<'_> {
+        match layout {
+            CodesLayout::U8(extent) => Codes::U8(self.array(extent)),
+            CodesLayout::U16(extent) => Codes::U16(self.array(extent)),
+            CodesLayout::U32(extent) => Codes::U32(self.array(extent)),
+            CodesLayout::Rising(extent) => Codes::Rising(self.array(extent)),
         }
     }
 
@@ -125,7 +137,7 @@ fn stamp(file: &Metadata) -> FileStamp {
 }
 
 fn mapped(file: &File) -> io::Result<Mmap> {
-    // SAFETY: segments appear by rename and go by unlink, and a build only ever appends.
+    // SAFETY: segments appear by rename and go by unlink, and never change in between.
     #[allow(unsafe_code)]
     unsafe {
         Mmap::map(file)

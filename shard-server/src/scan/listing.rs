@@ -1,25 +1,24 @@
-//! Lists the first rows in an order, as groups with counts, and forgets the others as it goes.
+//! Lists the first rows in an order, as groups with counts.
+//!
+//! Until the end, a row is only its number. Rows are compared one key at a time, and the next key is
+//! read only for those that tie on the ones before.
 
 use std::cmp::Ordering;
 
 use quadrat_core::expr::{Data, State, Vector};
-use quadrat_core::key::{self, KeySet};
+use quadrat_core::key::KeySet;
 use quadrat_core::scan::{KeyOrder, Listing};
 use quadrat_core::{Result, Value, invalid};
 use quadrat_service::resources::Reservation;
 
-use super::aggregate::Count;
-use super::blocks::{
-    BLOCK_ROWS, Computed, Prepared, ScanContext, Selection, Task, tasks_of, workers,
-};
+use super::Reply;
+use super::blocks::{BLOCK_ROWS, Block, Prepared, RowKeys, ScanContext, Task, tasks_of};
 use crate::index::RowIds;
 
-/// The keys of the rows that are listed, how often each occurs, and how many rows were read.
-pub fn run(
-    context: &ScanContext,
-    segments: &[Prepared],
-    listing: &Listing,
-) -> Result<(KeySet, Count, u64)> {
+/// The position of a segment, and a row of it.
+type Row = (u32, u32);
+
+pub fn run(context: &ScanContext, segments: &[Prepared], listing: &Listing) -> Result<Reply> {
     let keys = context.scan.keys.len();
     if listing.order.iter().any(|order| order.key >= keys) {
         return Err(invalid!("a listing is ordered by a key that it lacks"));
@@ -27,114 +26,145 @@ pub fn run(
     let by_keys = (0..keys).map(|key| KeyOrder { key, descending: false, nulls_first: false });
     let order: Vec<_> = listing.order.iter().copied().chain(by_keys).collect();
     let start = || FirstRows {
+        segments,
         order: &order,
-        wanted: listing.rows,
+        wanted: listing.rows as usize,
         rows: Vec::new(),
-        settled: 0,
-        is_full: false,
-        bytes: 0,
+        last: None,
         memory: context.memory.sibling(),
     };
-    let tasks: Vec<Task> = segments.iter().enumerate().flat_map(tasks_of).collect();
-    let step = |first: &mut FirstRows, (position, span): &Task| {
-        let segment = &segments[*position];
-        segment.selections(span.clone()).try_for_each(|rows| first.offer(rows?, segment.keys()))
+    let step = |(first, block, scanned): &mut (FirstRows, Block, usize), (position, span): Task| {
+        *scanned += segments[position].for_each_selection(
+            span,
+            block,
+            |_| (),
+            |it| first.offer(position, it),
+        )?;
+        Ok(())
     };
-    let mut workers = workers::fold(context.job, &tasks, start, step)?;
+    let tasks = segments.iter().enumerate().flat_map(tasks_of);
+    let workers = context.job.fold(tasks, || (start(), Block::new(), 0), step)?;
 
-    let mut first = start();
-    workers.iter_mut().for_each(|worker| first.rows.append(&mut worker.rows));
-    first.settle();
-    let (mut keys, mut counts) = (KeySet::default(), Count::default());
-    for (values, count) in &first.rows {
-        let mut bytes = Vec::new();
-        values.iter().for_each(|value| key::encode(value, &mut bytes));
-        counts.add(keys.intern(&bytes) as usize, *count);
+    let (mut first, mut rows_scanned) = (start(), 0);
+    for (worker, _, scanned) in workers {
+        first.memory.make_room(&mut first.rows, worker.rows.len())?;
+        first.rows.extend(&worker.rows);
+        rows_scanned += scanned;
     }
-    Ok((keys, counts, tasks.iter().map(|(_, span)| span.len() as u64).sum()))
+    first.settle()?;
+    let (mut keys, mut counts, memory) = (KeySet::default(), Vec::new(), &context.memory);
+    for_each_run(segments, &first.rows, |segment, rows| {
+        let listed = RowKeys::of(segment.keys(), rows, None)?;
+        for key in (0..rows.len()).map(|place| listed.get(place)) {
+            memory.make_room_for_keys(&mut keys, 1, key.len())?;
+            let group = keys.intern(key) as usize;
+            memory.lengthen(&mut counts, group + 1, 0)?;
+            counts[group] += 1;
+        }
+        Ok(())
+    })?;
+    Reply::of_counts(context, &keys, counts, rows_scanned)
 }
 
-/// The first rows that one worker has seen, each with its count.
-struct FirstRows<'a> {
-    order: &'a [KeyOrder],
-    wanted: u64,
-    /// The first `settled` are in order, and distinct.
-    rows: Vec<(Vec<Value>, u64)>,
-    settled: usize,
-    /// No row after the last settled one is wanted.
-    is_full: bool,
-    bytes: usize,
+/// The first rows that one worker has seen, among some others.
+struct FirstRows<'s, 'a> {
+    segments: &'s [Prepared<'a>],
+    order: &'s [KeyOrder],
+    wanted: usize,
+    rows: Vec<Row>,
+    /// Once enough rows have been seen: the last that is wanted, as a value for each of `order`.
+    last: Option<Vec<Value>>,
     memory: Reservation,
 }
 
-impl FirstRows<'_> {
-    fn offer(&mut self, selection: Selection, keys: &[Computed]) -> Result<()> {
+impl FirstRows<'_, '_> {
+    fn offer(&mut self, position: usize, ties: &mut Block) -> Result<()> {
+        let keys = self.segments[position].keys();
         // A row that fails does so whether it is listed or not.
         for key in keys.iter().filter(|key| key.may_fail) {
-            key.evaluate(selection.rows())?;
+            key.evaluate(ties.rows())?;
         }
-        let picked = self.not_after_the_last(selection, keys)?;
-        let columns = keys.iter().map(|key| key.evaluate(RowIds::Picked(&picked)));
-        let columns: Vec<Vector> = columns.collect::<Result<_>>()?;
-        for place in 0..picked.len() {
-            let values: Vec<_> = columns.iter().map(|column| column.value(place)).collect();
-            self.bytes += bytes_of(&values);
-            self.rows.push((values, 1));
+        if self.wanted == 0 {
+            return Ok(());
         }
-        self.memory.grow_to(self.bytes)?;
-        if self.rows.len() >= BLOCK_ROWS.max(2 * self.settled) {
-            self.settle();
-        }
-        Ok(())
-    }
-
-    /// Reads each key only for the rows that tie on those before it.
-    fn not_after_the_last(&self, mut ties: Selection, keys: &[Computed]) -> Result<Vec<u32>> {
-        let mut picked = Vec::new();
-        let last = self.rows[..self.settled].last().filter(|_| self.is_full);
-        for (order, (last, _)) in self.order.iter().zip(last.iter().cycle()) {
-            let rows = ties.rows();
-            let values = keys[order.key].evaluate(rows)?;
-            let orderings = compare_each(&values, &last[order.key], *order);
-            let before = (0..rows.len()).filter(|place| orderings[*place].is_lt());
-            picked.extend(before.map(|place| rows.get(place)));
-            ties = ties.by_place(|place| orderings[place].is_eq());
-            if ties.rows().is_empty() {
-                break;
+        self.memory.make_room(&mut self.rows, ties.len())?;
+        let row_at = |ties: &Block, place| (position as u32, ties.rows().get(place));
+        match &self.last {
+            None => self.rows.extend((0..ties.len()).map(|place| row_at(ties, place))),
+            // A row that ties on every key is the same as the last, and so isn't needed.
+            Some(last) => {
+                for (order, last) in self.order.iter().zip(last) {
+                    let orderings =
+                        compare_each(&keys[order.key].evaluate(ties.rows())?, last, *order);
+                    let before = (0..ties.len()).filter(|place| orderings[*place].is_lt());
+                    self.rows.extend(before.map(|place| row_at(ties, place)));
+                    ties.keep(|place, _| orderings[place].is_eq());
+                    if ties.is_empty() {
+                        break;
+                    }
+                }
             }
         }
-        picked.extend((0..ties.rows().len()).map(|place| ties.rows().get(place)));
-        Ok(picked)
+        if self.rows.len() >= BLOCK_ROWS.max(2 * self.wanted) { self.settle() } else { Ok(()) }
     }
 
-    fn settle(&mut self) {
-        self.rows.sort_by(|(left, _), (right, _)| {
-            let mut each = self.order.iter().map(|order| {
-                let (left, right) = (&left[order.key], &right[order.key]);
+    /// Keeps only the wanted rows.
+    fn settle(&mut self) -> Result<()> {
+        if self.rows.len() <= self.wanted {
+            return Ok(());
+        }
+        // The rows before `chosen` are wanted, and those from there on tie on the keys so far.
+        let (mut chosen, mut last) = (0, Vec::new());
+        for order in self.order {
+            let (mut entries, memory) = (Vec::new(), self.memory.sibling());
+            let tied = &mut self.rows[chosen..];
+            memory.make_room(&mut entries, tied.len())?;
+            for_each_run(self.segments, tied, |segment, rows| {
+                let values = segment.keys()[order.key].evaluate(rows)?;
+                memory.grow(values.memory_bytes())?;
+                entries.extend((0..rows.len()).map(|place| values.value(place)));
+                Ok(())
+            })?;
+            let compare = |left: &Value, right: &Value| {
                 directed(left.is_null(), right.is_null(), left.cmp(right), *order)
-            });
-            each.find(|ordering| ordering.is_ne()).unwrap_or(Ordering::Equal)
-        });
-        self.rows.dedup_by(|next, kept| {
-            let same = next.0 == kept.0;
-            kept.1 += if same { next.1 } else { 0 };
-            same
-        });
-        let mut listed = 0;
-        self.rows.retain(|(_, count)| {
-            let is_wanted = listed < self.wanted;
-            listed += count;
-            is_wanted
-        });
-        (self.settled, self.is_full) = (self.rows.len(), listed >= self.wanted);
-        self.bytes = self.rows.iter().map(|(values, _)| bytes_of(values)).sum();
+            };
+            let mut ranked = memory.repeat(&Value::Null, entries.len())?;
+            ranked.iter_mut().zip(&entries).for_each(|(ranked, entry)| *ranked = entry);
+            let bar =
+                *ranked.select_nth_unstable_by(self.wanted - chosen - 1, |a, b| compare(a, b)).1;
+
+            memory.grow(size_of_val(tied))?;
+            let tied = self.rows.split_off(chosen);
+            let with = |wanted: Ordering| {
+                tied.iter()
+                    .zip(&entries)
+                    .filter(move |it| compare(it.1, bar) == wanted)
+                    .map(|it| it.0)
+            };
+            self.rows.extend(with(Ordering::Less));
+            chosen = self.rows.len();
+            self.rows.extend(with(Ordering::Equal));
+            last.push(bar.clone());
+        }
+        self.rows.truncate(self.wanted);
+        self.last = Some(last);
+        Ok(())
     }
 }
 
-fn bytes_of(values: &[Value]) -> usize {
-    2 * size_of::<(Vec<Value>, u64)>()
-        + size_of_val(values)
-        + values.iter().map(Value::text_bytes).sum::<usize>()
+/// Visits `rows` in order, up to a block of one segment's at a time.
+fn for_each_run(
+    segments: &[Prepared],
+    rows: &[Row],
+    mut visit: impl FnMut(&Prepared, RowIds) -> Result<()>,
+) -> Result<()> {
+    for run in rows.chunk_by(|left, right| left.0 == right.0).flat_map(|run| run.chunks(BLOCK_ROWS))
+    {
+        let segment = &segments[run[0].0 as usize];
+        segment.view.context.job.check()?;
+        visit(segment, RowIds::Picked(&Vec::from_iter(run.iter().map(|(_, row)| *row))))?;
+    }
+    Ok(())
 }
 
 /// Where each of `values` comes, against `other`.

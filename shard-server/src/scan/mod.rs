@@ -7,40 +7,68 @@
 
 mod aggregate;
 mod blocks;
+mod group_slices;
+mod leaders;
 mod listing;
+mod reply;
+mod value_slices;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use quadrat_core::scan::Scan;
 use quadrat_core::{Result, Schema};
-use quadrat_proto::internal::scan_response::Part;
 use quadrat_service::resources::{Job, Reservation};
 
-use self::aggregate::{Spread, pages};
-use self::blocks::{Prepared, ScanContext, workers};
+use self::blocks::{Prepared, ScanContext};
+use self::group_slices::GroupSlices;
+pub(crate) use self::reply::Reply;
+use self::value_slices::ValueSlices;
 use crate::index::Segment;
 
-/// The pages, which stay reserved in `memory`, and then the count of rows scanned.
-pub(crate) fn run(
-    scan: &Scan,
-    schema: &Schema,
-    segments: &[Arc<Segment>],
-    job: &Job,
-    memory: &Reservation,
-) -> Result<Vec<Part>> {
-    let context = ScanContext::new(scan, schema, job, memory);
-    let prepared = workers::map(job, segments, |segment| Prepared::new(&context, segment))?;
-    let prepared: Vec<_> = prepared.into_iter().flatten().collect();
-    if let Some(listing) = &scan.listing {
-        let (keys, counts, rows_scanned) = listing::run(&context, &prepared, listing)?;
-        return pages::write(&context, &keys, &[Box::new(counts)], rows_scanned);
-    }
-    let mut spread = Spread::new(&context)?;
-    let (outputs, rows_scanned) = aggregate::run(&context, &prepared, &mut spread)?;
-    drop(prepared);
+/// A scan, and all that it runs on.
+#[derive(Clone, Copy)]
+pub(crate) struct Request<'a> {
+    pub scan: &'a Scan,
+    pub schema: &'a Schema,
+    pub segments: &'a [Arc<Segment>],
+    pub job: &'a Job,
+    pub memory: &'a Reservation,
+}
 
-    let spread_keys = spread.map(Spread::into_keys).transpose()?;
-    let groups = context.groups.read();
-    let keys = spread_keys.as_ref().unwrap_or(&groups.keys);
-    pages::write(&context, keys, &outputs, rows_scanned)
+/// Answers for one slice of the hashes after another.
+pub(crate) type Slicer<'a> = &'a mut dyn FnMut(Range<u64>) -> Result<Reply>;
+
+impl<'a> Request<'a> {
+    pub fn answer(self) -> Result<Reply> {
+        let context = self.context();
+        let mut segments = Prepared::all(&context, self.segments)?;
+        match (&self.scan.listing, self.scan.leaders) {
+            (Some(listing), _) => listing::run(&context, &segments, listing),
+            (_, Some(count)) => leaders::run(&context, &segments, count as usize),
+            _ => Reply::of_every_aggregate(&context, &mut segments),
+        }
+    }
+
+    /// Lets `serve` ask for slices: of the groups' hashes, or else of the values'.
+    pub fn answer_slices(
+        self,
+        of_groups: bool,
+        serve: impl FnOnce(Slicer) -> Result<()>,
+    ) -> Result<()> {
+        let context = self.context();
+        let segments = Prepared::all(&context, self.segments)?;
+        if of_groups {
+            let mut slices = GroupSlices::new(&context, &segments)?;
+            drop(segments);
+            serve(&mut |hashes| slices.answer(hashes))
+        } else {
+            let mut slices = ValueSlices::new(&context, segments)?;
+            serve(&mut |hashes| slices.answer(hashes))
+        }
+    }
+
+    fn context(self) -> ScanContext<'a> {
+        ScanContext::new(self.scan, self.schema, self.job, self.memory.sibling())
+    }
 }

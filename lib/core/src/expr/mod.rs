@@ -191,6 +191,11 @@ impl Expr {
         Self { node: Node::Call(function, arguments), data_type }
     }
 
+    /// Whether some row could fail it.
+    pub fn can_fail(&self) -> bool {
+        matches!(&self.node, Node::Call(it, arguments) if it.can_fail() || arguments.iter().any(Self::can_fail))
+    }
+
     /// The positions of the columns that this reads, ascending, each once.
     pub fn columns(&self) -> Vec<usize> {
         let mut columns = match &self.node {

@@ -1,6 +1,7 @@
 mod accuracy;
 mod estimate;
 mod hash;
+mod lists;
 mod moments;
 mod population;
 mod quantiles;

@@ -25,7 +25,7 @@ use std::sync::Arc;
 use quadrat_core::expr::{Expr, MAX_DEPTH, Node};
 use quadrat_core::scan::{Aggregate, AggregateKind, Scan};
 use quadrat_core::{Column, DataType, Result, Schema, Value, invalid};
-use quadrat_sketch::{HASH_CODES, HASH_END};
+use quadrat_sketch::HASH_CODES;
 
 use crate::aggregates::{AggregateFunction, Context};
 use crate::parse::{Statement, too_deep};
@@ -162,8 +162,9 @@ fn main_level(clauses: &mut Clauses, settings: &Settings) -> Result<Level> {
         keys: std::mem::take(&mut clauses.keys),
         aggregates: Vec::new(),
         hash_codes: settings.hash_codes,
-        hashes: 0..HASH_END,
         listing: None,
+        max_groups: None,
+        leaders: None,
     });
     if clauses.shape == Shape::Listing {
         main.scan.listing = Some(shape::listing(&clauses.order, clauses.offset, clauses.limit)?);

@@ -4,19 +4,12 @@ use std::ops::Range;
 
 use quadrat_core::Result;
 use quadrat_service::resources::{Job, Reservation};
-use quadrat_sketch::{HASH_END, Sample};
-use rayon::prelude::*;
+use quadrat_sketch::{HASH_END, Sample, skip_packed, unpack};
 
-use super::{PagePartial, Partials, repeated};
+use super::{PagePartial, Partials};
 
-/// With fewer hashes than this, handing work to other threads costs more than it saves.
-const MIN_SPREAD_HASHES: usize = 200_000;
 /// About a millisecond of work.
 const HASHES_PER_CHECK: usize = 200_000;
-/// About as many hashes as fit the CPU's cache.
-const HASHES_PER_RANGE: usize = 1 << 16;
-
-pub const ALL_HASHES: Range<u64> = 0..HASH_END;
 
 /// Each group of a page, with its sample.
 pub fn samples<'a>(part: &'a PagePartial) -> Result<impl Iterator<Item = (usize, Sample)> + 'a> {
@@ -33,7 +26,9 @@ pub fn samples<'a>(part: &'a PagePartial) -> Result<impl Iterator<Item = (usize,
 /// Some of one group's hashes, where they lie in a page.
 #[derive(Clone, Copy)]
 pub struct HashRun<'a> {
-    hashes: &'a [[u8; 8]],
+    /// The page's packed hashes, from these on.
+    packed: &'a [u8],
+    count: usize,
     threshold: u64,
     part: &'a PagePartial<'a>,
 }
@@ -50,7 +45,7 @@ impl<'a> HashRuns<'a> {
     pub fn of(partials: &'a Partials<'a>) -> Result<Self> {
         let memory = partials.memory.sibling();
         // A counting sort puts each group's runs side by side: first count them, then place them.
-        let mut ends = repeated(0_usize, partials.groups, &memory)?;
+        let mut ends = memory.repeat(0_usize, partials.groups)?;
         partials.each(|part| {
             part.groups.iter().for_each(|group| ends[*group as usize] += 1);
             Ok(())
@@ -59,14 +54,15 @@ impl<'a> HashRuns<'a> {
         for end in &mut ends {
             total += std::mem::replace(end, total);
         }
-        let mut runs = repeated(None, total, &memory)?;
+        let mut runs = memory.repeat(None, total)?;
         let mut hash_count = 0;
         partials.each(|part| {
-            let mut rest = part.partial.hashes.as_chunks().0;
-            hash_count += rest.len();
+            let mut rest = &part.partial.hashes[..];
             for (group, Sample { size, threshold }) in samples(part)? {
-                let hashes = rest.split_off(..size as usize).ok_or_else(|| part.malformed())?;
-                runs[ends[group]] = Some(HashRun { hashes, threshold, part });
+                let (packed, count) = (rest, size as usize);
+                rest = skip_packed(packed, count).ok_or_else(|| part.malformed())?;
+                hash_count += count;
+                runs[ends[group]] = Some(HashRun { packed, count, threshold, part });
                 ends[group] += 1;
             }
             part.expect(rest.is_empty())
@@ -80,57 +76,25 @@ impl<'a> HashRuns<'a> {
     }
 }
 
-/// Cuts all hashes into ranges that each hold few of those in `sets`. Counts add up over ranges, so
-/// a large set is never copied whole.
-pub fn ranges(sets: &[&[Option<HashRun>]]) -> impl Iterator<Item = Range<u64>> + use<> {
-    let runs = || sets.iter().copied().flatten().flatten();
-    let count = runs().map(|run| run.hashes.len()).sum::<usize>() / HASHES_PER_RANGE + 1;
-    let (mut least, mut width) = (0, 0);
-    if count > 1 {
-        let ends =
-            || runs().flat_map(|run| run.hashes.first().into_iter().chain(run.hashes.last()));
-        let ends = || ends().map(|bytes| u64::from_le_bytes(*bytes));
-        least = ends().min().unwrap_or(0);
-        width = (ends().max().unwrap_or(0) - least) / count as u64;
-    }
-    let edge = move |at: usize| match at {
-        0 => 0,
-        _ if at == count => HASH_END,
-        _ => least + width * at as u64,
-    };
-    (0..count).map(move |at| edge(at)..edge(at + 1))
-}
-
-impl<'a> HashRun<'a> {
-    fn within(&self, range: &Range<u64>) -> &'a [[u8; 8]] {
-        let below = |end: u64| match end {
-            0 => 0,
-            HASH_END => self.hashes.len(),
-            _ => self.hashes.partition_point(|bytes| u64::from_le_bytes(*bytes) < end),
-        };
-        self.hashes.get(below(range.start)..below(range.end)).unwrap_or(self.hashes)
-    }
-}
-
-/// Has `fill` write all of `results`, a chunk at a time. It gets each chunk's first position.
-pub fn fill_in_chunks<T: Send>(
+/// Has `fill` write each of `results`, given its position, with the scratch that `start` makes.
+pub fn fill_each<T: Send, S: Send>(
     results: &mut [T],
     hash_count: usize,
     job: &Job,
-    fill: impl Fn(usize, &mut [T]) -> Result<()> + Sync,
+    start: impl Fn() -> S + Sync,
+    fill: impl Fn(&mut S, usize) -> Result<T> + Sync,
 ) -> Result<()> {
-    let threads = job.threads();
-    if threads == 1 || hash_count < MIN_SPREAD_HASHES || results.is_empty() {
-        return fill(0, results);
-    }
-    // More chunks than threads, since groups differ in size.
-    let chunk = results.len().div_ceil(8 * threads);
-    let chunks = results.par_chunks_mut(chunk).enumerate();
-    chunks.try_for_each(|(number, results)| fill(number * chunk, results))
+    let chunk = results.len().div_ceil(1 + hash_count / HASHES_PER_CHECK).max(1);
+    let step = |scratch: &mut S, (first, results): (usize, &mut [T])| {
+        for (position, result) in (first..).zip(results) {
+            *result = fill(scratch, position)?;
+        }
+        Ok(())
+    };
+    job.fold((0..).step_by(chunk).zip(results.chunks_mut(chunk)), start, step).map(drop)
 }
 
-/// One range of one group's hashes at a time. A page's bytes are not aligned, so they are copied
-/// here, where they stay in the cache for what follows.
+/// One group's hashes at a time, unpacked.
 pub struct Scratch<'a> {
     hashes: Vec<u64>,
     /// For each shard that has the group: its number, where its hashes are, and their threshold.
@@ -146,36 +110,33 @@ impl<'a> Scratch<'a> {
         Self { hashes: Vec::new(), shards: Vec::new(), unchecked: 0, job, memory }
     }
 
-    pub fn read(&mut self, runs: &[Option<HashRun>], range: &Range<u64>) -> Result<()> {
-        let length = runs.iter().flatten().map(|run| run.within(range).len()).sum();
-        self.unchecked += length + runs.len() + 1;
+    pub fn read(&mut self, runs: &[Option<HashRun>]) -> Result<()> {
+        let length = runs.iter().flatten().map(|run| run.count).sum();
+        self.unchecked += length + 8 * (runs.len() + 1);
         if self.unchecked >= HASHES_PER_CHECK {
             self.unchecked = 0;
             self.job.check()?;
         }
-        if length > self.hashes.len() {
-            self.memory.grow(8 * (length - self.hashes.len()))?;
-            self.hashes = vec![0; length];
-        }
+        self.memory.lengthen(&mut self.hashes, length, 0)?;
         self.shards.clear();
         let mut end = 0;
-        for run @ HashRun { threshold, part, .. } in runs.iter().flatten() {
-            let (hashes, mut start) = (run.within(range), end);
-            end += hashes.len();
-            let places = self.hashes[start..end].iter_mut();
-            places.zip(hashes).for_each(|(hash, bytes)| *hash = u64::from_le_bytes(*bytes));
+        for HashRun { packed, count, threshold, part } in runs.iter().flatten() {
+            let start = end;
+            end += count;
+            let (before, hashes) = self.hashes[..end].split_at_mut(start);
+            part.expect(
+                unpack(packed, hashes).is_some()
+                    && hashes.last().is_none_or(|last| last < threshold),
+            )?;
             match self.shards.last_mut() {
                 // A long sample goes on from page to page.
                 Some((shard, span, least)) if *shard == part.shard => {
-                    start -= usize::from(span.start < span.end);
+                    let ends = before[span.clone()].last().zip(hashes.first());
+                    part.expect(ends.is_none_or(|(last, next)| last < next))?;
                     (span.end, *least) = (end, *threshold.min(least));
                 }
                 _ => self.shards.push((part.shard, start..end, *threshold)),
             }
-            let hashes = &self.hashes[start..end];
-            let ascends =
-                hashes.windows(2).fold(true, |ascends, pair| ascends & (pair[0] < pair[1]));
-            part.expect(ascends && hashes.last().is_none_or(|last| last < threshold))?;
         }
         Ok(())
     }

@@ -16,7 +16,7 @@ use quadrat_core::{Result, Value};
 use quadrat_sketch::Estimate;
 use quadrat_sql::aggregates::AggregateFunction;
 
-pub use partials::{PagePartial, Partials, malformed, repeated};
+pub use partials::{PagePartial, Partials, malformed};
 pub use unique::unions;
 
 pub fn merge(function: AggregateFunction, partials: &Partials) -> Result<Merged> {

@@ -30,7 +30,7 @@ pub struct PagePartial<'a> {
 impl<'a> Partials<'a> {
     /// One state for each group, charged to the budget.
     pub fn states<T: Clone>(&self, empty: T) -> Result<Vec<T>> {
-        repeated(empty, self.groups, self.memory)
+        self.memory.repeat(empty, self.groups)
     }
 
     /// Whether only some of the actors were read.
@@ -85,9 +85,4 @@ pub fn malformed(shard: usize) -> Error {
     Error::Internal(format!(
         "shard {shard} sent a malformed page; do all servers run the same release?"
     ))
-}
-
-pub fn repeated<T: Clone>(item: T, count: usize, memory: &Reservation) -> Result<Vec<T>> {
-    memory.grow(count * size_of::<T>())?;
-    Ok(vec![item; count])
 }

@@ -4,12 +4,12 @@ use quadrat_core::result::Accuracy;
 use quadrat_core::{Result, Value};
 use quadrat_sketch::Quantiles;
 
-use super::{Merged, MergedValue, Partials, repeated};
+use super::{Merged, MergedValue, Partials};
 
 pub fn merge(partials: &Partials) -> Result<Merged> {
     // The sketches go once their quantiles are read, and so have a reservation of their own.
     let memory = partials.memory.sibling();
-    let mut sketches = repeated(Quantiles::default(), partials.groups, &memory)?;
+    let mut sketches = memory.repeat(Quantiles::default(), partials.groups)?;
     partials.each(|part| {
         let mut rest = &part.partial.quantiles[..];
         for (group, length) in part.zip(&part.partial.counts)? {

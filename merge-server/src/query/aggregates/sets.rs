@@ -4,11 +4,11 @@
 //! on one shard and in the other set on another, so each set is first united across the shards.
 
 use quadrat_core::Result;
-use quadrat_sketch::{Estimate, HASH_END, Sample, union_hashes};
+use quadrat_sketch::{Estimate, Sample, union_hashes};
 use quadrat_sql::plan::SetComparison;
 
-use super::hashes::{HashRuns, Scratch, fill_in_chunks, ranges};
-use super::{Partials, repeated};
+use super::Partials;
+use super::hashes::{HashRuns, Scratch, fill_each};
 
 pub const NONE: Estimate = Estimate { value: 0, low: 0, high: 0, exact: true };
 
@@ -31,26 +31,16 @@ pub fn compare(
     };
     let part_count = if comparison.of_actors { shards } else { 1 };
 
-    let mut counts = repeated(NONE, rows, memory)?;
+    let mut counts = memory.repeat(NONE, rows)?;
     let hash_count = runs[0].hash_count + runs[1].hash_count;
-    fill_in_chunks(&mut counts, hash_count, job, |start, counts| {
-        let mut scratch = sides.each_ref().map(Scratch::new);
-        let mut parts = Vec::new();
-        for (row, estimate) in (start as u32..).zip(counts) {
-            let [first, second] = groups_of(row);
-            let sets = [runs[0].of_group(first), runs[1].of_group(second)];
-            parts.clear();
-            parts.resize(part_count, Sample { size: 0, threshold: HASH_END });
-            for range in ranges(&sets) {
-                scratch.iter_mut().zip(sets).try_for_each(|(side, set)| side.read(set, &range))?;
-                for (number, part) in parts.iter_mut().enumerate() {
-                    let more = left_of(&scratch, number);
-                    *part = Sample { size: part.size + more.size, ..more };
-                }
-            }
-            *estimate = scaled(&parts, population.threshold());
+    let start = || (sides.each_ref().map(Scratch::new), Vec::new());
+    fill_each(&mut counts, hash_count, job, start, |(scratch, parts), row| {
+        for ((side, runs), group) in scratch.iter_mut().zip(&runs).zip(groups_of(row as u32)) {
+            side.read(runs.of_group(group))?;
         }
-        Ok(())
+        parts.clear();
+        parts.extend((0..part_count).map(|part| left_of(scratch, part)));
+        Ok(scaled(parts, population.threshold()))
     })?;
     Ok(counts)
 }

@@ -7,7 +7,7 @@ use quadrat_core::scan::{AggregateKind, Sampling};
 use quadrat_core::{Error, Result};
 use quadrat_sketch::{Estimate, HASH_END, Sample, union};
 
-use super::hashes::{HashRuns, Scratch, fill_in_chunks, ranges, samples};
+use super::hashes::{HashRuns, Scratch, fill_each, samples};
 use super::{Merged, MergedValue, Partials};
 
 pub fn merge(partials: &Partials) -> Result<Merged> {
@@ -65,17 +65,12 @@ fn of_values(partials: &Partials, limit: u64) -> Result<Merged> {
 pub fn unions(partials: &Partials) -> Result<Vec<Sample>> {
     let runs = HashRuns::of(partials)?;
     let mut unions = partials.states(Sample { size: 0, threshold: HASH_END })?;
-    fill_in_chunks(&mut unions, runs.hash_count, partials.job, |first, unions| {
-        let mut scratch = Scratch::new(partials);
-        for (group, sample) in (first..).zip(unions) {
-            let runs = runs.of_group(group);
-            for range in ranges(&[runs]) {
-                scratch.read(runs, &range)?;
-                let more = scratch.with_samples(union);
-                *sample = Sample { size: sample.size + more.size, ..more };
-            }
-        }
-        Ok(())
-    })?;
+    fill_each(
+        &mut unions,
+        runs.hash_count,
+        partials.job,
+        || Scratch::new(partials),
+        |scratch, group| scratch.read(runs.of_group(group)).map(|()| scratch.with_samples(union)),
+    )?;
     Ok(unions)
 }

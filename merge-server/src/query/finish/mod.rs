@@ -4,6 +4,7 @@
 
 mod accuracy;
 mod compute;
+mod first_rows;
 mod order;
 mod rows;
 
@@ -15,6 +16,7 @@ use quadrat_sql::plan::{MAX_RESULT_ROWS, Shape};
 
 use super::merge::KEY_OVERHEAD_BYTES;
 use compute::compute;
+pub use first_rows::FirstRows;
 pub use rows::MergedRows;
 
 const BLOCK_ROWS: usize = 1024;
@@ -40,21 +42,23 @@ pub struct Finished {
     pub is_precise: bool,
 }
 
+/// How the rows were chosen, as far as warnings need to know.
+#[derive(Clone, Copy, Default)]
+pub struct Screening {
+    /// Whether groups that would pass HAVING were left out before these were merged.
+    pub left_rows_out: bool,
+    pub filtered_on_estimates: bool,
+    pub ordered_on_estimates: bool,
+}
+
 struct Finisher<'a> {
     rows: MergedRows<'a>,
-    filtered_on_estimates: bool,
-    ordered_on_estimates: bool,
+    screening: Screening,
     told_estimates_apart: bool,
 }
 
-pub fn finish(rows: MergedRows) -> Result<Finished> {
-    let plan = rows.plan;
-    let mut finisher = Finisher {
-        rows,
-        filtered_on_estimates: false,
-        ordered_on_estimates: false,
-        told_estimates_apart: false,
-    };
+pub fn finish(rows: MergedRows, screening: Screening) -> Result<Finished> {
+    let (plan, mut finisher) = (rows.plan, Finisher::new(rows, screening));
     let mut passed = finisher.having()?;
     if plan.shape == Shape::DistinctGroups {
         passed = finisher.distinct(passed)?;
@@ -74,11 +78,12 @@ pub fn finish(rows: MergedRows) -> Result<Finished> {
     }
     let chosen = &chosen[plan.offset.min(chosen.len())..];
 
-    let cut_on_estimates = finisher.ordered_on_estimates && chosen.len() < passed_count;
+    let cut_on_estimates = finisher.screening.ordered_on_estimates
+        && (screening.left_rows_out || chosen.len() < passed_count);
     let may_lack_rows = plan.main.scan.hash_codes < HASH_CODES && !plan.key_types.is_empty();
     let warnings = [
         (may_lack_rows, if plan.shape == Shape::Listing { ROWS_WARNING } else { GROUPS_WARNING }),
-        (finisher.filtered_on_estimates, HAVING_WARNING),
+        (finisher.screening.filtered_on_estimates, HAVING_WARNING),
         (finisher.told_estimates_apart, DISTINCT_WARNING),
         (cut_on_estimates, LIMIT_WARNING),
         (chosen.iter().any(|row| finisher.rows.is_partly_covered(*row)), COVERAGE_WARNING),
@@ -93,7 +98,11 @@ pub fn finish(rows: MergedRows) -> Result<Finished> {
     Ok(Finished { batches, warnings, is_partial, cut_on_estimates, is_precise })
 }
 
-impl Finisher<'_> {
+impl<'a> Finisher<'a> {
+    fn new(rows: MergedRows<'a>, screening: Screening) -> Self {
+        Self { rows, screening, told_estimates_apart: false }
+    }
+
     /// The rows that HAVING keeps.
     fn having(&mut self) -> Result<Vec<u32>> {
         // For the lists of row numbers, here and in ordering.
@@ -103,7 +112,7 @@ impl Finisher<'_> {
         let mut passed = Vec::new();
         for block in all.chunks(BLOCK_ROWS) {
             let computed = compute(condition, &self.rows, block)?;
-            self.filtered_on_estimates |= computed.read_estimates;
+            self.screening.filtered_on_estimates |= computed.read_estimates;
             let truths = computed.cells.values.iter().map(|it| matches!(it, Value::Boolean(true)));
             passed.extend(block.iter().zip(truths).filter(|(_, truth)| *truth).map(|(row, _)| row));
         }

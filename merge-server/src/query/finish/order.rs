@@ -11,6 +11,8 @@ use quadrat_sql::plan::SortKey;
 use super::compute::compute;
 use super::{BLOCK_ROWS, Finisher};
 
+const COMPARISONS_PER_PAUSE: u64 = 1 << 15;
+
 /// A row, and its value of the sort key at hand.
 type KeyedRow = (Value, u32);
 
@@ -50,16 +52,23 @@ impl Finisher<'_> {
             // All the ties are read together: there may be a great many, of two rows each.
             let tied: Vec<u32> = ties.iter().flat_map(|tie| &rows[tie.clone()]).copied().collect();
             let (mut entries, memory) = (Vec::new(), self.rows.memory.sibling());
+            memory.make_room(&mut entries, tied.len())?;
             for block in tied.chunks(BLOCK_ROWS) {
                 let kept = entries.len();
                 entries.extend(self.entries(key, block)?);
-                memory.grow(bytes_of(&entries[kept..]))?;
+                memory.grow(entries[kept..].iter().map(|entry| entry.0.text_bytes()).sum())?;
             }
-            let mut rest = &mut entries[..];
+            let (mut rest, mut compared) = (&mut entries[..], 0);
             for tie in std::mem::take(&mut ties) {
                 let run;
                 (run, rest) = rest.split_at_mut(tie.len());
-                run.sort_unstable_by(|left, right| key.compare(&left.0, &right.0));
+                run.sort_unstable_by(|left, right| {
+                    compared += 1;
+                    if compared % COMPARISONS_PER_PAUSE == 0 {
+                        self.rows.job.give_way();
+                    }
+                    key.compare(&left.0, &right.0)
+                });
                 let mut start = tie.start;
                 for equal in run.chunk_by(|left, right| left.0 == right.0) {
                     ties.extend((equal.len() > 1).then_some(start..start + equal.len()));
@@ -77,7 +86,7 @@ impl Finisher<'_> {
         block: &'b [u32],
     ) -> Result<impl Iterator<Item = KeyedRow> + use<'b>> {
         let computed = compute(&key.expr, &self.rows, block)?;
-        self.ordered_on_estimates |= computed.read_estimates;
+        self.screening.ordered_on_estimates |= computed.read_estimates;
         Ok(computed.cells.values.into_iter().zip(block.iter().copied()))
     }
 }

@@ -18,7 +18,7 @@ pub struct MergedRows<'a> {
     pub memory: &'a Reservation,
     /// Whether some shards went unread.
     pub is_partial: bool,
-    main: Groups,
+    main: &'a Groups,
     /// The level of the totals, and for each row its row there.
     totals: Option<(Groups, Vec<u32>)>,
 }
@@ -26,7 +26,7 @@ pub struct MergedRows<'a> {
 impl<'a> MergedRows<'a> {
     pub fn new(
         plan: &'a Plan,
-        main: Groups,
+        main: &'a Groups,
         totals: Option<Groups>,
         is_partial: bool,
         job: &'a Job,
@@ -144,7 +144,7 @@ impl<'a> MergedRows<'a> {
         }
         let (level, row) = match &self.totals {
             Some((totals, matches)) if measure.in_totals => (totals, matches[row as usize]),
-            _ => (&self.main, row),
+            _ => (self.main, row),
         };
         let group = level.row_map.group(row, measure.frames[0]);
         let reading = match measure.reads {

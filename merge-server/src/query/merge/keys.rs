@@ -10,7 +10,6 @@ use quadrat_core::key::KeySet;
 use quadrat_core::{Error, Result};
 use quadrat_proto::internal::Page;
 use quadrat_service::resources::{Job, Reservation};
-use rayon::prelude::*;
 
 use super::malformed;
 
@@ -64,13 +63,12 @@ struct Pile {
 }
 
 impl Pile {
-    fn number(&mut self, job: &Job, memory: &Reservation) -> Result<()> {
-        job.check()?;
+    fn number(&mut self, memory: &Reservation) -> Result<()> {
         let bytes = std::mem::take(&mut self.bytes);
         let set_bytes = KEY_OVERHEAD_BYTES * self.entries.len() + 2 * bytes.len();
         memory.grow(set_bytes)?;
         let mut set = KeySet::default();
-        set.reserve(self.entries.len() / 2);
+        set.reserve(self.entries.len() / 2, bytes.len() / 2);
         let mut rest = &bytes[..];
         for entry in &mut self.entries {
             let key;
@@ -115,27 +113,25 @@ pub fn number(
         job.check()?;
         numbers.push(deal(page, &mut piles, &hasher).ok_or_else(|| malformed(*shard))?);
     }
-    if job.threads() > 1 {
-        piles.par_iter_mut().try_for_each(|pile| pile.number(job, memory))?;
-    } else {
-        piles.iter_mut().try_for_each(|pile| pile.number(job, memory))?;
-    }
+    job.map(&mut piles, |pile| pile.number(memory))?;
 
     let piled_bytes: usize = piles.iter().map(|pile| pile.distinct.memory_bytes()).sum();
-    let mut keys = Keys {
-        bytes: Vec::with_capacity(piles.iter().map(|pile| pile.distinct.bytes.len()).sum()),
-        ends: Vec::with_capacity(piles.iter().map(|pile| pile.distinct.count()).sum()),
-    };
-    memory.grow(keys.memory_bytes())?;
+    let mut keys = Keys::default();
+    memory.make_room(&mut keys.bytes, piles.iter().map(|pile| pile.distinct.bytes.len()).sum())?;
+    memory.make_room(&mut keys.ends, piles.iter().map(|pile| pile.distinct.count()).sum())?;
     let mut readers = Vec::with_capacity(count);
     for pile in &piles {
+        job.check()?;
         readers.push((keys.count() as u32, 0, &pile.entries[..]));
         keys.append(&pile.distinct);
     }
-    for number in numbers.iter_mut().flatten() {
-        let (first, next, entries) = &mut readers[*number as usize];
-        *number = *first + entries[*next];
-        *next += 1;
+    for numbers in &mut numbers {
+        job.check()?;
+        for number in numbers {
+            let (first, next, entries) = &mut readers[*number as usize];
+            *number = *first + entries[*next];
+            *next += 1;
+        }
     }
     memory.shrink(dealt_bytes + piled_bytes);
     Ok((keys, numbers))

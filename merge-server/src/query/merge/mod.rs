@@ -14,12 +14,10 @@ use quadrat_service::resources::{Job, Reservation};
 use quadrat_sketch::{Estimate, Population};
 use quadrat_sql::plan::{Level, Merge, Plan, SetComparison};
 
-use super::aggregates::{
-    self, Merged, MergedValue, PagePartial, Partials, malformed, repeated, sets,
-};
+use super::aggregates::{self, Merged, MergedValue, PagePartial, Partials, malformed, sets};
 pub use keys::KEY_OVERHEAD_BYTES;
 use row_map::RowMap;
-pub use slices::{SLICE_HASHES, Slices};
+pub use slices::{SLICE_HASHES, Slices, sliced_aggregates};
 
 /// One level of a plan, the actors that it reads, and the time and memory that merging may use.
 #[derive(Clone, Copy)]
@@ -46,6 +44,7 @@ pub struct Groups {
     pub comparisons: Vec<Vec<Estimate>>,
     /// The groups' keys, if slices are to follow.
     index: KeySet,
+    _memory: Reservation,
 }
 
 pub enum AggregateState {
@@ -67,7 +66,8 @@ impl AggregateState {
 /// `shards` has each shard's pages, in shard order, with the level's aggregates at the positions
 /// `aggregates`. The others come later, in slices.
 pub fn merge(scope: Scope, aggregates: &[usize], shards: &[&[Page]]) -> Result<Groups> {
-    let (level, Scope { job, memory, .. }) = (scope.level(), scope);
+    let (level, job, kept) = (scope.level(), scope.job, scope.memory.sibling());
+    let (scope, memory) = (Scope { memory: &kept, ..scope }, &kept);
     let pages = pages_of(shards, aggregates)?;
     let (mut keys, numbers) = keys::number(&pages, job, memory)?;
     if level.scan.keys.is_empty() && level.scan.periods.is_none() && keys.count() == 0 {
@@ -77,7 +77,7 @@ pub fn merge(scope: Scope, aggregates: &[usize], shards: &[&[Page]]) -> Result<G
     let mut index = KeySet::default();
     if aggregates.len() < level.scan.aggregates.len() {
         for key in (0..keys.count() as u32).map(|group| keys.key(group)) {
-            memory.grow(KEY_OVERHEAD_BYTES + 2 * key.len())?;
+            memory.make_room_for_keys(&mut index, 1, key.len())?;
             index.intern(key);
         }
     }
@@ -85,16 +85,16 @@ pub fn merge(scope: Scope, aggregates: &[usize], shards: &[&[Page]]) -> Result<G
     let replies = Replies { scope, aggregates, pages, numbers, groups, shards };
     let states = level.merges.iter().map(|merge| match replies.of_merge(merge) {
         Some(partials) => aggregates::merge(merge.function, &partials).map(AggregateState::Whole),
-        None => repeated(0, groups, memory).map(AggregateState::Sliced),
+        None => memory.repeat(0, groups).map(AggregateState::Sliced),
     });
     let states = states.collect::<Result<_>>()?;
     let row_map = RowMap::new(scope, keys)?;
     let compare = |comparison| match replies.of_comparison(comparison) {
         Some(sides) => row_map.compare(comparison, &sides),
-        None => repeated(sets::NONE, row_map.count() as usize, memory),
+        None => memory.repeat(sets::NONE, row_map.count() as usize),
     };
     let comparisons = level.comparisons.iter().map(compare).collect::<Result<_>>()?;
-    Ok(Groups { row_map, states, comparisons, index })
+    Ok(Groups { row_map, states, comparisons, index, _memory: kept })
 }
 
 /// Every page, with the number of its shard.

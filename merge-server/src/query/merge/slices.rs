@@ -1,14 +1,13 @@
 //! Exact counts in bounded memory.
 //!
 //! Equal values have equal hashes, so the counts of disjoint ranges of hashes add up, and so do
-//! those of set operations. A level with many values is therefore scanned once for its other
-//! aggregates and its groups, and then once for each *slice* of the hashes, in order.
+//! those of set operations. A level with many values therefore gets its groups and its other
+//! aggregates first, and then one *slice* of the hashes after another.
 
 use std::ops::Range;
 
 use quadrat_core::Result;
 use quadrat_core::key::KeySet;
-use quadrat_core::scan::{AggregateKind, Sampling};
 use quadrat_proto::internal::Page;
 use quadrat_sketch::HASH_END;
 use quadrat_sql::plan::Level;
@@ -16,51 +15,54 @@ use quadrat_sql::plan::Level;
 use super::{AggregateState, Groups, Replies, Scope, malformed, pages_of};
 use crate::query::aggregates::unions;
 
-/// The hashes in one slice, from all shards. Each takes 8 bytes, and twice that again in buffers.
-pub const SLICE_HASHES: f64 = 1_500_000.0;
+/// The hashes in one slice, from all shards: few enough to merge in the CPU's cache.
+pub const SLICE_HASHES: f64 = 300_000.0;
 
-/// The slices of one level.
+/// The positions of a level's aggregates that come in slices, those of the others, and the slices.
+pub fn sliced_aggregates(
+    level: &Level,
+    table_rows: u64,
+) -> (Vec<usize>, Vec<usize>, Option<Slices>) {
+    let aggregates = &level.scan.aggregates;
+    let uses =
+        aggregates.iter().filter(|it| it.keeps_every_hash()).count() * level.deepest_overlap();
+    let most_hashes = table_rows as f64 * uses as f64;
+    let slices = (most_hashes > SLICE_HASHES).then(|| Slices::new(most_hashes, SLICE_HASHES, 1));
+    let (sliced, others) = (0..aggregates.len())
+        .partition(|at| slices.is_some() && aggregates[*at].keeps_every_hash());
+    (sliced, others, slices)
+}
+
+/// Cuts all the hashes into ranges that each bring about as many items, such as values or groups.
 pub struct Slices {
-    /// The positions of the aggregates that are read in slices, and of those that aren't.
-    pub sliced: Vec<usize>,
-    pub others: Vec<usize>,
-    /// How many hashes the shards could send, at the most.
-    most_hashes: f64,
+    /// How many items the shards could send in all, and how many a slice should have.
+    most_items: f64,
+    slice_items: f64,
+    /// Each slice ends at a multiple of this.
+    step: u64,
     /// The hashes below this have been read.
     start: u64,
     received: u64,
 }
 
 impl Slices {
-    pub fn of(level: &Level, table_rows: u64) -> Self {
-        let aggregates = &level.scan.aggregates;
-        let keeps_all = |at: &usize| {
-            matches!(
-                aggregates[*at].kind,
-                AggregateKind::UniqueValues(_, Sampling { limit: None, .. })
-            )
-        };
-        let uses = (0..aggregates.len()).filter(keeps_all).count();
-        let uses = uses * level.deepest_overlap();
-        let most_hashes = table_rows as f64 * uses as f64;
-        let (sliced, others) =
-            (0..aggregates.len()).partition(|at| most_hashes > SLICE_HASHES && keeps_all(at));
-        Self { sliced, others, most_hashes, start: 0, received: 0 }
+    pub fn new(most_items: f64, slice_items: f64, step: u64) -> Self {
+        Self { most_items, slice_items, step, start: 0, received: 0 }
     }
 
     /// The next slice. The first is narrow enough for any data, and says how wide the rest can be.
     pub fn peek(&self) -> Option<Range<u64>> {
         let read = self.start as f64 / HASH_END as f64;
-        // A slice may be empty by chance, so 100 more hashes are assumed than it had.
+        // A slice may be empty by chance, so 100 more items are assumed than it had.
         let expected = (self.received as f64 + 100.0) / read;
-        let width = SLICE_HASHES / expected.min(self.most_hashes) * HASH_END as f64;
-        let end = self.start.saturating_add((width as u64).max(1)).min(HASH_END);
-        (!self.sliced.is_empty() && self.start < HASH_END).then_some(self.start..end)
+        let width = self.slice_items / expected.min(self.most_items) * HASH_END as f64;
+        let width = (width as u64 / self.step).max(1) * self.step;
+        (self.start < HASH_END).then(|| self.start..self.start.saturating_add(width).min(HASH_END))
     }
 
-    pub fn advance(&mut self, slice: &Range<u64>, hashes_received: u64) {
+    pub fn advance(&mut self, slice: &Range<u64>, items_received: u64) {
         self.start = slice.end;
-        self.received += hashes_received;
+        self.received += items_received;
     }
 }
 
@@ -72,7 +74,8 @@ impl Groups {
         aggregates: &[usize],
         shards: &[&[Page]],
     ) -> Result<()> {
-        let Scope { job, memory, .. } = scope;
+        let (job, memory) = (scope.job, &scope.memory.sibling());
+        let scope = Scope { memory, ..scope };
         let pages = pages_of(shards, aggregates)?;
         memory.grow(pages.iter().map(|(_, page)| size_of_val(&page.key_lengths[..])).sum())?;
         let numbers = pages.iter().map(|(shard, page)| {
@@ -103,7 +106,7 @@ impl Groups {
     }
 }
 
-/// The number of each of a page's groups, all of which the first scan has found.
+/// The number of each of a page's groups, all of which were in the first reply.
 fn find_groups(page: &Page, index: &KeySet) -> Option<Vec<u32>> {
     let mut rest = &page.keys[..];
     page.key_lengths.iter().map(|length| index.find(rest.split_off(..*length as usize)?)).collect()

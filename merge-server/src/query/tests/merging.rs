@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 use quadrat_core::Error;
 use quadrat_core::result::Accuracy;
 use quadrat_core::time::parse_date;
-use quadrat_sketch::{HASH_END, Hashed};
+use quadrat_sketch::{HASH_END, Hashed, pack};
 
 use super::*;
 
@@ -17,7 +17,8 @@ fn sorted_hashes(values: RangeInclusive<i64>) -> Vec<u64> {
 }
 
 fn hashes(hashes: &[u64], threshold: u64) -> Partial {
-    let bytes: Vec<u8> = hashes.iter().flat_map(|hash| hash.to_le_bytes()).collect();
+    let mut bytes = Vec::new();
+    pack(hashes, &mut bytes);
     Partial { hashes: bytes, ..actors(&[(hashes.len() as u64, threshold)]) }
 }
 
@@ -219,7 +220,8 @@ fn text_is_charged_before_it_is_built() {
 #[test]
 fn many_groups_take_tens_of_megabytes_and_respect_the_budget() {
     const GROUPS: usize = 200_000;
-    let bytes: Vec<u8> = (0..2 * GROUPS as u64).flat_map(u64::to_le_bytes).collect();
+    let mut bytes = Vec::new();
+    (0..GROUPS as u64).for_each(|group| pack(&[2 * group, 2 * group + 1], &mut bytes));
     let partial = Partial { hashes: bytes, ..actors(&vec![(2, 0); GROUPS]) };
     let shards = vec![vec![page((0..GROUPS as i64).map(|key| [Value::Integer(key)]), [partial])]];
     let sql = "SELECT user_id, count(DISTINCT item) FROM t GROUP BY 1";

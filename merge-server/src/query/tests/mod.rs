@@ -17,7 +17,7 @@ use quadrat_sql::parse;
 use quadrat_sql::plan::{self, Plan, Question, TableFacts};
 use quadrat_sql::{Limits, Settings};
 
-use super::finish::{MergedRows, finish};
+use super::finish::{MergedRows, Screening, finish};
 use super::merge::{Scope, merge};
 
 const TABLE_ROWS: u64 = 1_000_000;
@@ -46,7 +46,7 @@ fn on_pool<T: Send + 'static>(
     budget_bytes: usize,
     work: impl FnOnce(&Job, &Reservation) -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    let resources = Resources::new(2, budget_bytes)?;
+    let resources = Resources::new(2, budget_bytes);
     let memory = resources.reserve();
     let deadline = Instant::now() + Duration::from_secs(600);
     let runtime = tokio::runtime::Builder::new_current_thread().build()?;
@@ -76,7 +76,10 @@ fn try_answer(sql: &str, shards: Vec<Vec<Page>>, budget_bytes: usize) -> Result<
         let scope = Scope { plan: &plan, of_totals: false, population, job, memory };
         let aggregates = Vec::from_iter(0..plan.main.scan.aggregates.len());
         let groups = merge(scope, &aggregates, &Vec::from_iter(shards.iter().map(Vec::as_slice)))?;
-        let finished = finish(MergedRows::new(&plan, groups, None, false, job, memory)?)?;
+        let finished = finish(
+            MergedRows::new(&plan, &groups, None, false, job, memory)?,
+            Screening::default(),
+        )?;
         let rows = finished.batches.into_iter().flat_map(ResultBatch::into_rows).collect();
         Ok(Answered { rows, warnings: finished.warnings })
     })

@@ -8,7 +8,7 @@ use quadrat_store::{Load, Store};
 use super::*;
 use crate::Backend;
 use crate::cluster::Cluster;
-use crate::query::{Parameters, QueryInput, execute, prepare};
+use crate::query::{Parameters, QueryInput, execute, parse, prepare};
 
 /// Creates the table `t`, whose one column is `user_id`.
 async fn create_table(store: &Store) -> Result<()> {
@@ -32,10 +32,13 @@ async fn types_are_found_without_values_or_a_shard() -> Result<()> {
     create_table(&store).await?;
     let address = format!("http://{}", silent_shard.local_addr()?);
     let cluster = Cluster::new(store.clone(), &[address], Dialer::default())?;
-    let backend = Backend::new(store, cluster, Resources::new(1, 1 << 20)?, Limits::default());
+    let backend = Backend::new(store, cluster, Resources::new(1, 1 << 20), Limits::default());
 
     let sql = "SELECT avg(user_id) AS mean FROM t WHERE user_id > $1 SETTINGS timeout = $2";
-    let prepared = |parameters| prepare(&backend, QueryInput::Sql(sql.into()), parameters, None);
+    let prepared = async |parameters| {
+        prepare(&backend, parse(&backend, QueryInput::Sql(sql.into()), parameters, None).await?)
+            .await
+    };
     let with_values = prepared(Parameters::Values(vec![Value::Integer(3), text("5s")])).await?;
     let without = prepared(Parameters::Types(Vec::new())).await?;
     for query in [&with_values, &without] {

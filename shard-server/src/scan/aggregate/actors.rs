@@ -1,36 +1,32 @@
 //! The pass for unique actors.
 //!
-//! It goes by slices of the hashes, so each group meets its actors in ascending order. A segment is
-//! left as soon as every group that it could hold is *full*: has more actors than the limit.
+//! It follows the [`Cursor`], so each group meets its actors in ascending order. A segment is left as
+//! soon as every group that it could hold is *full*: has more actors than the limit.
 
 use std::ops::Range;
 
+use itertools::Itertools;
 use quadrat_core::Result;
 use quadrat_core::expr::Expr;
 use quadrat_core::scan::Sampling;
 use quadrat_service::resources::Reservation;
-use quadrat_sketch::HASH_END;
+use quadrat_sketch::{HASH_END, union};
 
 use super::AggregateStates;
-use super::counter::{Counter, Sighting};
-use super::slices::ActorSlices;
+use super::counter::Counter;
+use super::sightings::{MANY_SIGHTINGS, Sighting, Sightings};
 use super::spread::Spread;
 use crate::index::Dictionary;
-use crate::scan::blocks::{Block, Filter, Picker, Prepared, ScanContext, workers};
-
-/// A list this long is deduplicated. Only a very heavy actor makes one.
-const MANY_SIGHTINGS: usize = 1 << 20;
-const RECENT_GROUPS: usize = 1 << 10;
+use crate::scan::blocks::{BLOCK_ROWS, Block, Cursor, Filter, Picker, Prepared, ScanContext, flag};
+use crate::simd::vectorised;
 
 pub struct ActorRequest<'a> {
     pub conditions: &'a [Expr],
     pub sampling: Sampling,
 }
 
-/// A segment that is still being read.
-struct OpenSegment<'s, 'a> {
-    segment: &'s Prepared<'a>,
-    /// One for each request.
+/// The requests, prepared for one segment.
+struct PreparedRequests<'a> {
     filters: Vec<Filter<'a>>,
     /// Set if the dictionary alone is the answer.
     sole_group: Option<u32>,
@@ -41,156 +37,230 @@ pub fn run<'a>(
     segments: &[Prepared<'a>],
     requests: &[ActorRequest<'a>],
     spread: &mut Option<Spread>,
-) -> Result<(AggregateStates, u64)> {
-    let mut open =
-        workers::map(context.job, segments, |segment| OpenSegment::new(segment, requests))?;
-    let mut counters: Vec<_> =
-        requests.iter().map(|request| Counter::new(context, request.sampling)).collect();
-    let hashes = &context.scan.hashes;
-    let mut slices = ActorSlices::new(hashes.start..hashes.end.min(context.sampled_below()));
+) -> Result<(AggregateStates, usize)> {
+    let inputs = context.job.map(segments, |segment| PreparedRequests::new(segment, requests))?;
+    let mut counters = requests.iter().map(|it| Counter::new(context, it.sampling)).collect_vec();
+    let cursor = Cursor::new(context, segments);
     let mut rows_scanned = 0;
-    while let Some(round) = slices.next_round(context.job, open.iter().map(|s| s.segment)) {
-        // Where periods overlap, rows are grouped by piece, and only a period can be full.
-        let full = counters.iter().map(|c| if spread.is_some() { &[] } else { &c.full[..] });
-        let full: Vec<_> = full.collect();
-        let read = |hashes: &Range<u64>| Slice::read(context, &open, &full, hashes);
-        for slice in workers::map(context.job, &round, read)? {
-            for (counter, sightings) in counters.iter_mut().zip(&slice.sightings) {
-                match spread {
-                    Some(spread) => counter.count_in_periods(&sightings.list, spread)?,
-                    None => counter.count(&sightings.list, context.group_count())?,
+    if let Some(group) = one_whole_group(segments, &inputs, requests) {
+        let count = count_dictionaries(segments, &cursor)?;
+        counters.iter_mut().try_for_each(|counter| counter.set_count(group, count))?;
+    } else {
+        let start = || Worker::new(context, requests.len());
+        let read = |worker: &mut Worker, hashes: &Range<u64>| {
+            cursor
+                .open()
+                .try_for_each(|(at, segment)| worker.read(segment, &inputs[at], hashes))?;
+            worker.seen.iter_mut().try_for_each(|seen| seen.sightings.sort())
+        };
+        let commit =
+            |worker: &mut Worker,
+             (counters, spread): &mut (&mut Vec<Counter>, &mut Option<Spread>)| {
+                worker.commit(counters, spread)?;
+                for (position, segment) in cursor.open() {
+                    if is_exhausted(segment, &inputs[position], counters, spread)? {
+                        cursor.close(position);
+                    }
                 }
-            }
-            rows_scanned += slice.rows_scanned;
-        }
-        let mut unfinished = Vec::new();
-        for reading in open {
-            if !reading.is_exhausted(&counters, spread)? {
-                unfinished.push(reading);
-            }
-        }
-        open = unfinished;
+                Ok(())
+            };
+        let workers = cursor.fold_in_order(&mut (&mut counters, spread), start, read, commit)?;
+        rows_scanned += workers.iter().map(|worker| worker.rows_scanned).sum::<usize>();
     }
     // Rows without an actor count for nothing, but their groups exist.
-    rows_scanned += workers::map(context.job, &open, OpenSegment::read_rows_without_actors)?
-        .iter()
-        .sum::<usize>();
-    Ok((counters.into_iter().map(|counter| Box::new(counter) as _).collect(), rows_scanned as u64))
+    let unread = cursor
+        .open()
+        .filter(|(at, it)| inputs[*at].sole_group.is_none() && !it.spans[1].is_empty());
+    let read = context.job.map(unread, |(position, segment)| {
+        let (mut passed, filters) = (Block::new(), &inputs[position].filters);
+        let check = |block: &Block| {
+            filters.iter().try_for_each(|it| it.passing(block, &mut passed).map(drop))
+        };
+        segment.for_each_block(segment.spans[1].clone(), &mut Block::new(), |_| (), check)
+    })?;
+    rows_scanned += read.iter().sum::<usize>();
+    Ok((counters.into_iter().map(|counter| Box::new(counter) as _).collect(), rows_scanned))
 }
 
-impl<'s, 'a> OpenSegment<'s, 'a> {
-    fn new(segment: &'s Prepared<'a>, requests: &[ActorRequest<'a>]) -> Result<Self> {
-        let view = segment.view;
-        let filters = requests.iter().map(|request| Filter::new(view, request.conditions));
+impl<'a> PreparedRequests<'a> {
+    fn new(segment: &Prepared<'a>, requests: &[ActorRequest<'a>]) -> Result<Self> {
+        let filters = requests.iter().map(|request| Filter::new(segment.view, request.conditions));
         let filters: Vec<_> = filters.collect::<Result<_>>()?;
         let sole_group = segment.sole_group()?.filter(|_| filters.iter().all(Filter::is_always));
-        Ok(Self { segment, filters, sole_group })
-    }
-
-    /// Whether the rest of the segment can change nothing.
-    fn is_exhausted(&self, counters: &[Counter], spread: &mut Option<Spread>) -> Result<bool> {
-        if self.filters.iter().any(Filter::may_fail) || counters.iter().any(|c| !c.any_full) {
-            return Ok(false);
-        }
-        let is_full = |group: u32| counters.iter().all(|counter| counter.is_full(group));
-        match spread {
-            Some(spread) => {
-                self.segment.all_pieces().map_or(Ok(false), |all| spread.all_holding(&all, is_full))
-            }
-            None => {
-                let groups = self.segment.all_groups();
-                Ok(groups.is_some_and(|mut all| all.all(|group| group.is_some_and(is_full))))
-            }
-        }
-    }
-
-    fn read_rows_without_actors(&self) -> Result<usize> {
-        let span = if self.sole_group.is_some() { 0..0 } else { self.segment.spans[1].clone() };
-        let check = |block: Block| {
-            self.filters.iter().try_for_each(|filter| block.filtered(filter, |_| Ok(())))
-        };
-        self.segment.for_each_block(span.clone(), |all| all, check)?;
-        Ok(span.len())
+        Ok(Self { filters, sole_group })
     }
 }
 
-/// What one slice of the hashes holds.
-struct Slice {
+/// The group of every row, if there is one and each of its hashes is to be counted.
+fn one_whole_group(
+    segments: &[Prepared],
+    inputs: &[PreparedRequests],
+    requests: &[ActorRequest],
+) -> Option<u32> {
+    let are_distinct = segments.iter().flat_map(|it| it.order.actors).all(|it| it.collisions == 0);
+    let group = inputs.iter().map(|input| input.sole_group).all_equal_value().ok()?;
+    group.filter(|_| are_distinct && requests.iter().all(|it| it.sampling.limit.is_none()))
+}
+
+fn count_dictionaries(segments: &[Prepared], cursor: &Cursor) -> Result<u64> {
+    let dictionaries = segments.iter().filter_map(|segment| segment.order.actors).collect_vec();
+    if let [only] = dictionaries[..] {
+        return Ok(only.hashes.len() as u64);
+    }
+    let count = |count: &mut u64, hashes: &Range<u64>| {
+        let lists = dictionaries.iter().map(|it| (it.hashes_in(hashes), HASH_END));
+        *count += union(&lists.collect_vec()).size;
+        Ok(())
+    };
+    Ok(cursor.fold(|| 0, count)?.into_iter().sum())
+}
+
+/// Whether the rest of the segment can change nothing.
+fn is_exhausted(
+    segment: &Prepared,
+    input: &PreparedRequests,
+    counters: &[Counter],
+    spread: &mut Option<Spread>,
+) -> Result<bool> {
+    if input.filters.iter().any(Filter::may_fail) || !counters.iter().all(Counter::has_full_group) {
+        return Ok(false);
+    }
+    let is_full = |group: u32| counters.iter().all(|counter| counter.is_full(group));
+    match spread {
+        Some(spread) => {
+            segment.all_pieces().map_or(Ok(false), |all| spread.all_holding(&all, is_full))
+        }
+        None => {
+            let groups = segment.all_groups();
+            Ok(groups.is_some_and(|mut all| all.all(|group| group.is_some_and(is_full))))
+        }
+    }
+}
+
+struct Worker<'a> {
+    context: &'a ScanContext<'a>,
     /// One for each request.
-    sightings: Vec<Sightings>,
+    seen: Vec<Seen>,
+    blocks: [Block; 2],
+    picker: Picker,
+    codes: Vec<u32>,
     rows_scanned: usize,
 }
 
-impl Slice {
-    fn read(
-        context: &ScanContext,
-        open: &[OpenSegment],
-        full: &[&[bool]],
-        hashes: &Range<u64>,
-    ) -> Result<Self> {
-        let mut all: Vec<_> = full.iter().map(|_| Sightings::new(context)).collect();
-        let mut rows_scanned = 0;
-        for reading in open {
-            let Some(actors) = &reading.segment.order.actors else { continue };
-            if let Some(group) = reading.sole_group {
-                let hashes = actors.hashes_in(hashes);
-                all.iter_mut()
-                    .for_each(|some| some.list.extend(hashes.iter().map(|hash| (*hash, group))));
-                continue;
-            }
-            let [span, _] = reading.segment.spans_of(hashes);
-            rows_scanned += span.len();
-            let visit = |block: Block| {
-                let mut each = all.iter_mut().zip(full).zip(&reading.filters);
-                each.try_for_each(|((sightings, full), filter)| {
-                    block.filtered(filter, |block| sightings.add(block, actors, full))
-                })
-            };
-            reading.segment.for_each_block(span, |all| all, visit)?;
-        }
-        // Within one segment, the sightings are already in order.
-        if open.len() > 1 {
-            all.iter_mut().for_each(|some| some.list.sort_by_key(|(hash, _)| *hash));
-        }
-        Ok(Self { sightings: all, rows_scanned })
-    }
-}
-
-struct Sightings {
-    list: Vec<Sighting>,
-    /// The last sighting in some groups. That drops most repeats, since an actor's rows are
-    /// neighbours.
-    recent: Box<[Sighting; RECENT_GROUPS]>,
-    deduplicate_at: usize,
+/// What a worker has seen of one request in its slice.
+struct Seen {
+    sightings: Sightings,
+    /// By group, as far as the worker knows: whether more sightings of it can change nothing.
+    is_done: Vec<bool>,
+    /// How many of the counter's done groups that is.
+    done_count: usize,
     memory: Reservation,
 }
 
-impl Sightings {
-    fn new(context: &ScanContext) -> Self {
-        let recent = Box::new([(HASH_END, 0); RECENT_GROUPS]);
-        Self {
-            list: Vec::new(),
-            recent,
-            deduplicate_at: MANY_SIGHTINGS,
+impl<'a> Worker<'a> {
+    fn new(context: &'a ScanContext<'a>, requests: usize) -> Self {
+        let start = |_| Seen {
+            sightings: Sightings::new(&context.memory, MANY_SIGHTINGS, |(), ()| ()),
+            is_done: Vec::new(),
+            done_count: 0,
             memory: context.memory.sibling(),
+        };
+        let (seen, blocks) = ((0..requests).map(start).collect(), [Block::new(), Block::new()]);
+        Self {
+            context,
+            seen,
+            blocks,
+            picker: Picker::new(),
+            codes: vec![0; BLOCK_ROWS],
+            rows_scanned: 0,
         }
     }
 
-    fn add(&mut self, block: &Block, actors: &Dictionary, full: &[bool]) -> Result<()> {
-        let mut seen = Picker::new(block.groups.len());
-        let recent = &mut *self.recent;
-        actors.codes.zip(block.rows(), &block.groups, |code, group| {
-            let sighting = (actors.hashes[code as usize], *group);
-            let before = std::mem::replace(&mut recent[*group as usize % RECENT_GROUPS], sighting);
-            let is_new = (before.0 != sighting.0) | (before.1 != sighting.1);
-            seen.offer(sighting, is_new & !full.get(*group as usize).is_some_and(|full| *full));
-        });
-        self.list.extend(seen.finish());
-        if self.list.len() >= self.deduplicate_at {
-            self.list.sort_unstable();
-            self.list.dedup();
-            self.deduplicate_at = self.deduplicate_at.max(2 * self.list.len());
+    fn read(
+        &mut self,
+        segment: &Prepared,
+        input: &PreparedRequests,
+        hashes: &Range<u64>,
+    ) -> Result<()> {
+        let Self { seen, blocks: [block, passed], picker, codes, .. } = self;
+        let Some(actors) = &segment.order.actors else { return Ok(()) };
+        if let Some(group) = input.sole_group {
+            let hashes = actors.hashes_in(hashes);
+            for seen in seen {
+                let each = hashes.iter().map(|hash| Sighting { hash: *hash, group, totals: () });
+                seen.sightings.with_room(hashes.len())?.extend(each);
+            }
+            return Ok(());
         }
-        self.memory.grow_to(self.list.capacity() * size_of::<Sighting>())
+        let [span, _] = segment.spans_of(hashes);
+        let visit = |block: &Block| {
+            for (seen, filter) in seen.iter_mut().zip(&input.filters) {
+                let block = filter.passing(block, passed)?;
+                seen.add(actors, actors.codes.read(block.rows(), codes), block.groups(), picker)?;
+            }
+            Ok(())
+        };
+        self.rows_scanned += segment.for_each_block(span, block, |_| (), visit)?;
+        Ok(())
+    }
+
+    fn commit(&mut self, counters: &mut [Counter], spread: &mut Option<Spread>) -> Result<()> {
+        for (counter, seen) in counters.iter_mut().zip(&mut self.seen) {
+            match spread {
+                Some(spread) => {
+                    counter.count_in_periods(seen.sightings.list(), spread, self.context)?
+                }
+                None => counter.count(seen.sightings.list(), self.context.group_count())?,
+            }
+            seen.sightings.clear();
+            for group in &counter.done(spread.is_some())[seen.done_count..] {
+                // The last flag stays clear, and stands for all later groups.
+                seen.memory.lengthen(&mut seen.is_done, *group as usize + 2, false)?;
+                seen.is_done[*group as usize] = true;
+                seen.done_count += 1;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Seen {
+    /// Takes rows by their actor's code and their group.
+    fn add(
+        &mut self,
+        actors: &Dictionary,
+        codes: &[u32],
+        groups: &[u32],
+        picker: &mut Picker,
+    ) -> Result<()> {
+        let Some((first, flags)) = picker.flags(codes.len()).split_first_mut() else {
+            return Ok(());
+        };
+        // An actor's rows are neighbours, so most repeat the row before them.
+        *first = flag(true);
+        let pairs = || codes.iter().zip(groups);
+        let later = codes[1..].iter().zip(&groups[1..]);
+        vectorised!(for ((out, row), before) in flags.iter_mut().zip(later).zip(pairs()) {
+            *out = flag((row.0 != before.0) | (row.1 != before.1));
+        });
+        let places = picker.pick(codes.len(), 0);
+        let (hashes, is_done) = (actors.hashes, &self.is_done[..]);
+        let sighting = move |place: &u32| {
+            let (code, group) = (codes[*place as usize], groups[*place as usize]);
+            Sighting { hash: hashes[code as usize], group, totals: () }
+        };
+        let list = self.sightings.with_room(places.len())?;
+        let mut end = list.len();
+        if is_done.is_empty() {
+            list.extend(places.iter().map(sighting));
+            return Ok(());
+        }
+        list.resize(end + places.len(), Sighting::default());
+        for sighting in places.iter().map(sighting) {
+            list[end] = sighting;
+            end += usize::from(!is_done[(sighting.group as usize).min(is_done.len() - 1)]);
+        }
+        list.truncate(end);
+        Ok(())
     }
 }

@@ -3,20 +3,24 @@
 use std::any::Any;
 
 use quadrat_core::Result;
-use quadrat_core::expr::Vector;
+use quadrat_service::resources::Reservation;
 
 use super::pages::{GroupStates, Partial};
 use super::spread::Spread;
 use super::tally::Tally;
-use super::totals::Accumulator;
+use super::totals::{Accumulator, Values};
 
 pub type Count = Tally<u64>;
 
 impl Accumulator for Count {
-    fn update(&mut self, groups: &[u32], _: Option<&Vector>, group_count: usize) {
-        match group_count {
+    fn cover(&mut self, group_count: usize, memory: &Reservation) -> Result<()> {
+        Tally::cover(self, group_count, memory)
+    }
+
+    fn update(&mut self, groups: &[u32], _: Values) {
+        match self.group_count() {
             1 => self.add(0, groups.len() as u64),
-            _ => self.add_each(groups, groups, group_count, |_| 1),
+            _ => self.add_each(groups, groups, |_| 1),
         }
     }
 
@@ -24,12 +28,8 @@ impl Accumulator for Count {
         Tally::merge(self, &other.downcast::<Self>().expect("workers run the same aggregates"));
     }
 
-    fn spread(&mut self, spread: &mut Spread) -> Result<()> {
-        Tally::spread(self, spread)
-    }
-
-    fn memory_bytes(&self) -> usize {
-        Tally::memory_bytes(self)
+    fn spread(&mut self, spread: &mut Spread, memory: &Reservation) -> Result<()> {
+        Tally::spread(self, spread, memory)
     }
 }
 

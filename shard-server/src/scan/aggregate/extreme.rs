@@ -5,10 +5,11 @@ use std::cmp::Ordering;
 
 use quadrat_core::expr::{Data, Vector};
 use quadrat_core::{Result, Value, key};
+use quadrat_service::resources::Reservation;
 
 use super::pages::{GroupStates, Partial};
 use super::spread::Spread;
-use super::totals::Accumulator;
+use super::totals::{Accumulator, Values};
 
 pub struct Extreme {
     /// How a value compares with the best so far, if it is better.
@@ -41,16 +42,15 @@ impl Extreme {
         self.text_bytes = self.text_bytes + value.text_bytes() - self.best[group].text_bytes();
         self.best[group] = value;
     }
-
-    fn cover(&mut self, group_count: usize) {
-        self.best.resize(group_count.max(self.best.len()), Value::Null);
-    }
 }
 
 impl Accumulator for Extreme {
-    fn update(&mut self, groups: &[u32], values: Option<&Vector>, group_count: usize) {
-        let Some(values) = values else { return };
-        self.cover(group_count);
+    fn cover(&mut self, group_count: usize, memory: &Reservation) -> Result<()> {
+        memory.lengthen(&mut self.best, group_count, Value::Null)
+    }
+
+    fn update(&mut self, groups: &[u32], values: Values) {
+        let Values::Vector(values) = values else { return };
         match &values.data {
             Data::Integers(all) => {
                 self.offer_each(groups, values, |place, best| {
@@ -70,7 +70,6 @@ impl Accumulator for Extreme {
 
     fn merge(&mut self, other: Box<dyn Any>) {
         let other = other.downcast::<Self>().expect("workers run the same aggregates");
-        self.cover(other.best.len());
         for (group, value) in other.best.into_iter().enumerate() {
             let best = &self.best[group];
             if !value.is_null() && (best.is_null() || value.cmp(best) == self.better) {
@@ -79,7 +78,7 @@ impl Accumulator for Extreme {
         }
     }
 
-    fn spread(&mut self, spread: &mut Spread) -> Result<()> {
+    fn spread(&mut self, spread: &mut Spread, memory: &Reservation) -> Result<()> {
         let merge = |best: &mut Option<Value>, other: &Option<Value>| {
             if let Some(value) = other
                 && best.as_ref().is_none_or(|best| value.cmp(best) == self.better)
@@ -88,14 +87,15 @@ impl Accumulator for Extreme {
             }
         };
         let of = |group: usize| self.best.get(group).filter(|best| !best.is_null()).cloned();
-        let best = spread.all(of, merge, |best| best.as_ref().map_or(0, Value::text_bytes))?;
+        let best =
+            spread.all(of, merge, |best| best.as_ref().map_or(0, Value::text_bytes), memory)?;
         self.best = best.into_iter().map(|best| best.unwrap_or(Value::Null)).collect();
         self.text_bytes = self.best.iter().map(Value::text_bytes).sum();
         Ok(())
     }
 
-    fn memory_bytes(&self) -> usize {
-        self.best.capacity() * size_of::<Value>() + self.text_bytes
+    fn content_bytes(&self) -> usize {
+        self.text_bytes
     }
 }
 

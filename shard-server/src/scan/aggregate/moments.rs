@@ -8,102 +8,83 @@ use quadrat_service::resources::Reservation;
 use quadrat_sketch::Moments;
 
 use super::pages::{GroupStates, Partial};
+use super::sightings::{MANY_SIGHTINGS, Sighting, Sightings};
 use super::spread::Spread;
 use crate::scan::blocks::ScanContext;
 
 /// How many values, and their sum.
 type CountAndSum = (f64, f64);
 
-/// Some rows of one actor in one group.
-#[derive(Clone, Copy, Default)]
-struct ActorRun {
-    hash: u64,
-    group: u32,
-    totals: CountAndSum,
-}
-
 /// Each group's moments of one count or sum.
 pub struct ActorTotals {
-    /// The runs of the actors that may have more rows to come.
-    runs: Vec<ActorRun>,
+    /// Of the actors that may have more rows to come.
+    sightings: Sightings<CountAndSum>,
     by_group: Vec<Moments>,
     memory: Reservation,
 }
 
 impl ActorTotals {
     pub fn new(context: &ScanContext) -> Self {
-        Self { runs: Vec::new(), by_group: Vec::new(), memory: context.memory.sibling() }
+        let sightings = Sightings::new(&context.memory, MANY_SIGHTINGS, add_totals);
+        Self { sightings, by_group: Vec::new(), memory: context.memory.sibling() }
     }
 
     /// Takes rows by their actor's hash and their group. `values` has no NULL.
     pub fn add(&mut self, hashes: &[u64], groups: &[u32], values: Option<&Vector>) -> Result<()> {
         let rows = hashes.iter().copied().zip(groups.iter().copied());
         match values.map(|values| &values.data) {
-            None => self.add_runs(rows.map(|row| (row, 1.0))),
-            Some(Data::Integers(all)) => self.add_runs(rows.zip(all.iter().map(|n| *n as f64))),
-            Some(Data::Floats(all)) => self.add_runs(rows.zip(all.iter().copied())),
-            Some(Data::Texts(_)) => {}
+            None => self.add_rows(rows.map(|row| (row, 1.0))),
+            Some(Data::Integers(all)) => self.add_rows(rows.zip(all.iter().map(|n| *n as f64))),
+            Some(Data::Floats(all)) => self.add_rows(rows.zip(all.iter().copied())),
+            Some(Data::Texts(_)) => Ok(()),
         }
-        self.reserve()
     }
 
     /// Without a branch, since no CPU can predict where an actor's rows end.
-    fn add_runs(&mut self, rows: impl ExactSizeIterator<Item = ((u64, u32), f64)>) {
-        let mut end = self.runs.len();
-        self.runs.resize(end + rows.len(), ActorRun::default());
-        let mut run = ActorRun { hash: u64::MAX, ..ActorRun::default() };
+    fn add_rows(&mut self, rows: impl ExactSizeIterator<Item = ((u64, u32), f64)>) -> Result<()> {
+        let list = self.sightings.with_room(rows.len())?;
+        let mut end = list.len();
+        list.resize(end + rows.len(), Sighting::default());
+        let mut last = Sighting { hash: u64::MAX, ..Sighting::<CountAndSum>::default() };
         for ((hash, group), value) in rows {
-            let is_new = (hash != run.hash) | (group != run.group);
+            let is_new = (hash != last.hash) | (group != last.group);
             let so_far =
                 |total: f64| f64::from_bits(total.to_bits() & u64::from(is_new).wrapping_sub(1));
-            let totals = (so_far(run.totals.0) + 1.0, so_far(run.totals.1) + value);
-            run = ActorRun { hash, group, totals };
+            let totals = (so_far(last.totals.0) + 1.0, so_far(last.totals.1) + value);
+            last = Sighting { hash, group, totals };
             end += usize::from(is_new);
-            self.runs[end - 1] = run;
+            list[end - 1] = last;
         }
-        self.runs.truncate(end);
+        list.truncate(end);
+        Ok(())
     }
 
     /// Adds the actors so far to the moments. They must have no more rows to come.
     pub fn close_actors(&mut self, mut spread: Option<&mut Spread>) -> Result<()> {
-        if !self.runs.is_sorted_by_key(|run| run.hash) {
-            self.runs.sort_by_key(|run| run.hash);
-        }
-        let by_group = &mut self.by_group;
+        self.sightings.join_repeats()?;
         let mut add = |group: u32, (count, sum): CountAndSum| {
-            by_group.resize(by_group.len().max(group as usize + 1), Moments::default());
-            by_group[group as usize].add(count, sum);
+            self.memory.lengthen(&mut self.by_group, group as usize + 1, Moments::default())?;
+            self.by_group[group as usize].add(count, sum);
             Ok(())
         };
         let mut pieces = Vec::new();
-        for runs in self.runs.chunk_by_mut(|left, right| left.hash == right.hash) {
-            if let Some(spread) = &mut spread {
-                pieces.clear();
-                pieces.extend(runs.iter().map(|run| (run.group, run.totals)));
-                spread.some(&mut pieces, add_totals, &mut add)?;
-                continue;
-            }
-            runs.sort_unstable_by_key(|run| run.group);
-            for runs in runs.chunk_by(|left, right| left.group == right.group) {
-                let mut totals = CountAndSum::default();
-                runs.iter().for_each(|run| add_totals(&mut totals, &run.totals));
-                add(runs[0].group, totals)?;
+        for of_actor in self.sightings.list().chunk_by(|left, right| left.hash == right.hash) {
+            pieces.clear();
+            pieces.extend(of_actor.iter().map(|it| (it.group, it.totals)));
+            match &mut spread {
+                Some(spread) => spread.some(&mut pieces, add_totals, &mut add)?,
+                None => pieces.iter().try_for_each(|(group, totals)| add(*group, *totals))?,
             }
         }
-        self.runs.clear();
-        self.reserve()
+        self.sightings.clear();
+        Ok(())
     }
 
     /// Takes in another worker's actors.
     pub fn merge(&mut self, other: Self) -> Result<()> {
-        self.by_group.resize(self.by_group.len().max(other.by_group.len()), Moments::default());
+        self.memory.lengthen(&mut self.by_group, other.by_group.len(), Moments::default())?;
         self.by_group.iter_mut().zip(other.by_group).for_each(|(ours, theirs)| *ours += theirs);
-        self.reserve()
-    }
-
-    fn reserve(&mut self) -> Result<()> {
-        let runs = self.runs.capacity() * size_of::<ActorRun>();
-        self.memory.grow_to(runs + self.by_group.capacity() * size_of::<Moments>())
+        Ok(())
     }
 }
 

@@ -3,18 +3,17 @@
 use std::mem::take;
 
 use quadrat_core::Result;
-use quadrat_core::key::KeySet;
+use quadrat_proto::internal::Page;
 pub use quadrat_proto::internal::Partial;
-use quadrat_proto::internal::{Page, scan_response::Part};
-
-use crate::scan::blocks::ScanContext;
+use quadrat_service::resources::{Job, Reservation};
 
 /// A page ends with the group that takes it past this.
 const PAGE_BYTES: usize = 256 << 10;
 
 /// One aggregate's finished states.
 pub trait GroupStates: Send {
-    /// How many chunks a group is sent in: more than one if it is too large for a page.
+    /// How many chunks a group is sent in: more than one if it is too large for a page, and none if
+    /// it is a set without values.
     fn chunks(&self, _group: usize) -> usize {
         1
     }
@@ -23,47 +22,58 @@ pub trait GroupStates: Send {
     fn write(&self, group: usize, chunk: usize, out: &mut Partial);
 }
 
-fn size_bytes(partial: &Partial) -> usize {
-    let floats = partial.float_sums.len() + partial.moments.len();
-    let words = partial.counts.len() + partial.thresholds.len() + floats;
-    let sketches = partial.hashes.len() + partial.quantiles.len();
-    8 * words + partial.integer_sums.len() + partial.extremes.len() + sketches
+/// A count for each group.
+impl GroupStates for Vec<u64> {
+    fn write(&self, group: usize, _: usize, out: &mut Partial) {
+        out.counts.push(self.get(group).copied().unwrap_or(0));
+    }
 }
 
-/// The pages, and then the count of rows scanned.
-pub fn write(
-    context: &ScanContext,
-    keys: &KeySet,
-    outputs: &[Box<dyn GroupStates>],
-    rows_scanned: u64,
-) -> Result<Vec<Part>> {
-    const NO_SUCH_GROUP: usize = usize::MAX;
-    let mut parts = Vec::new();
-    let (mut key_bytes, mut key_lengths) = (Vec::new(), Vec::new());
-    let mut partials = vec![Partial::default(); outputs.len()];
-    for group in 0..keys.len() {
-        let key = keys.key(group as u32);
-        let chunks = outputs.iter().map(|output| output.chunks(group)).max().unwrap_or(1);
-        for chunk in 0..chunks {
-            key_bytes.extend_from_slice(key);
-            key_lengths.push(key.len() as u32);
-            let mut bytes = key_bytes.len() + 4 * key_lengths.len();
-            for (output, partial) in outputs.iter().zip(&mut partials) {
-                let has_chunk = chunk == 0 || chunk < output.chunks(group);
-                output.write(if has_chunk { group } else { NO_SUCH_GROUP }, chunk, partial);
-                bytes += size_bytes(partial);
-            }
-            if bytes >= PAGE_BYTES || (group + 1, chunk + 1) == (keys.len(), chunks) {
-                context.job.check()?;
-                context.memory.grow(bytes)?;
-                parts.push(Part::Page(Page {
-                    keys: take(&mut key_bytes),
-                    key_lengths: take(&mut key_lengths),
-                    partials: partials.iter_mut().map(take).collect(),
-                }));
+/// The pages of one reply, which count against the budget until they are sent.
+pub struct Pages {
+    pub pages: Vec<Page>,
+    pub memory: Reservation,
+}
+
+impl Pages {
+    /// `key` appends a group's key. With `skips_empty`, groups without a chunk are left out.
+    pub fn write(
+        job: &Job,
+        memory: &Reservation,
+        groups: usize,
+        key: &dyn Fn(usize, &mut Vec<u8>),
+        outputs: &[Box<dyn GroupStates>],
+        skips_empty: bool,
+    ) -> Result<Self> {
+        const NO_SUCH_GROUP: usize = usize::MAX;
+        let empty = Page { partials: vec![Partial::default(); outputs.len()], ..Page::default() };
+        let (mut all, mut page) =
+            (Self { pages: Vec::new(), memory: memory.sibling() }, empty.clone());
+        for group in 0..groups {
+            let chunks = outputs.iter().map(|output| output.chunks(group)).max().unwrap_or(0);
+            for chunk in 0..chunks.max(usize::from(!skips_empty)) {
+                let start = page.keys.len();
+                key(group, &mut page.keys);
+                page.key_lengths.push((page.keys.len() - start) as u32);
+                for (output, partial) in outputs.iter().zip(&mut page.partials) {
+                    let has_chunk = chunk == 0 || chunk < output.chunks(group);
+                    output.write(if has_chunk { group } else { NO_SUCH_GROUP }, chunk, partial);
+                }
+                if page.used_bytes() >= PAGE_BYTES {
+                    job.check()?;
+                    all.push(std::mem::replace(&mut page, empty.clone()))?;
+                }
             }
         }
+        if !page.key_lengths.is_empty() {
+            all.push(take(&mut page))?;
+        }
+        Ok(all)
     }
-    parts.push(Part::RowsScanned(rows_scanned));
-    Ok(parts)
+
+    fn push(&mut self, page: Page) -> Result<()> {
+        self.memory.grow(page.allocated_bytes())?;
+        self.pages.push(page);
+        Ok(())
+    }
 }

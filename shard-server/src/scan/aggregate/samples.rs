@@ -2,16 +2,19 @@
 
 use quadrat_core::Result;
 use quadrat_service::resources::Reservation;
-use quadrat_sketch::{HASH_END, cut};
+use quadrat_sketch::{HASH_END, cut, pack};
 
 use super::pages::{GroupStates, Partial};
 use super::spread::Spread;
 use crate::scan::blocks::ScanContext;
 
+/// More hashes than any set has.
+pub const NO_LIMIT: usize = usize::MAX / 4;
 /// A larger sample is sent in several chunks, so that a page stays small.
-const CHUNK_HASHES: usize = 1 << 16;
+const CHUNK_HASHES: usize = 1 << 15;
 /// A shorter list of hashes isn't worth deduplicating.
-pub const MIN_WAITING: usize = 8;
+const MIN_WAITING: usize = 8;
+const GROUPS_PER_CHECK: usize = 16;
 
 pub struct Samples {
     pub keep: usize,
@@ -19,6 +22,7 @@ pub struct Samples {
     /// The groups that have a bound.
     pub bounded: Vec<u32>,
     hash_bytes: usize,
+    hash_memory: Reservation,
     memory: Reservation,
 }
 
@@ -32,18 +36,15 @@ struct GroupSample {
 }
 
 impl Samples {
-    pub fn new(context: &ScanContext, keep: usize) -> Self {
+    pub fn new(context: &ScanContext, limit: Option<u32>) -> Self {
         Self {
-            keep,
+            keep: limit.map_or(NO_LIMIT, |limit| limit as usize + 1),
             by_group: Vec::new(),
             bounded: Vec::new(),
             hash_bytes: 0,
+            hash_memory: context.memory.sibling(),
             memory: context.memory.sibling(),
         }
-    }
-
-    pub fn group_count(&self) -> usize {
-        self.by_group.len()
     }
 
     #[inline]
@@ -52,41 +53,69 @@ impl Samples {
     }
 
     #[inline]
-    pub fn add(&mut self, group: u32, hashes: impl Iterator<Item = u64>) {
-        if self.by_group.len() <= group as usize {
-            self.by_group.resize(group as usize + 1, GroupSample::of(Vec::new()));
-        }
+    pub fn add(&mut self, group: u32, hashes: impl ExactSizeIterator<Item = u64>) -> Result<()> {
+        self.memory.lengthen(
+            &mut self.by_group,
+            group as usize + 1,
+            GroupSample::of(Vec::new()),
+        )?;
         let sample = &mut self.by_group[group as usize];
-        let capacity = sample.hashes.capacity();
+        let (length, capacity) = (sample.hashes.len(), sample.hashes.capacity());
+        if length + hashes.len() > capacity {
+            let longer = (length + hashes.len()).max(2 * capacity);
+            self.hash_memory.grow_to(self.hash_bytes + size_of::<u64>() * longer)?;
+            self.hash_bytes += size_of::<u64>() * (longer - capacity);
+            sample.hashes.reserve_exact(longer - length);
+        }
         sample.hashes.extend(hashes);
-        self.hash_bytes += 8 * (sample.hashes.capacity() - capacity);
-        if sample.hashes.len() >= MIN_WAITING.max(sample.settled + sample.settled / 2) {
+        let is_due = sample.hashes.len() >= MIN_WAITING.max(sample.settled + sample.settled / 2);
+        if is_due && self.keep != NO_LIMIT {
             let was_bounded = sample.bound != HASH_END;
             sample.settle(self.keep);
             if !was_bounded && sample.bound != HASH_END {
+                self.memory.make_room(&mut self.bounded, 1)?;
                 self.bounded.push(group);
             }
         }
+        Ok(())
     }
 
-    pub fn reserve(&mut self) -> Result<()> {
-        self.memory.grow_to(self.hash_bytes + self.by_group.capacity() * size_of::<GroupSample>())
-    }
-
-    pub fn merge(&mut self, other: Self) -> Result<()> {
+    pub fn merge(&mut self, mut other: Self, context: &ScanContext) -> Result<()> {
         if self.by_group.is_empty() {
-            *self = other;
-        } else {
-            (0..)
-                .zip(other.by_group)
-                .for_each(|(group, sample)| self.add(group, sample.hashes.into_iter()));
+            std::mem::swap(self, &mut other);
         }
-        self.reserve()
+        for (group, sample) in other.by_group.into_iter().enumerate() {
+            if group % GROUPS_PER_CHECK == 0 {
+                context.job.check()?;
+            }
+            self.add(group as u32, sample.hashes.into_iter())?;
+        }
+        Ok(())
+    }
+
+    /// Cuts each sample to the limit, and turns its bound into its threshold.
+    pub fn finish(
+        mut self,
+        context: &ScanContext,
+        halving: bool,
+        spread: &mut Option<Spread>,
+    ) -> Result<Self> {
+        if let Some(spread) = spread {
+            self.spread(spread)?;
+        }
+        for some in self.by_group.chunks_mut(GROUPS_PER_CHECK) {
+            context.job.check()?;
+            for sample in some {
+                sample.settle(self.keep);
+                sample.bound = cut(&mut sample.hashes, self.keep - 1, halving);
+            }
+        }
+        Ok(self)
     }
 
     /// Turns the samples of pieces of time into those of periods.
-    pub fn spread(&mut self, spread: &mut Spread) -> Result<()> {
-        let keep = self.keep;
+    fn spread(&mut self, spread: &mut Spread) -> Result<()> {
+        let (keep, memory) = (self.keep, self.memory.sibling());
         let take = |group: usize| {
             let Some(sample) = self.by_group.get_mut(group) else { return Vec::new() };
             sample.settle(keep);
@@ -97,22 +126,11 @@ impl Samples {
             hashes.extend(&more[..more.partition_point(|hash| *hash < bound)]);
             keep_smallest(hashes, keep);
         };
-        let united = spread.all(take, unite, |hashes| 8 * hashes.capacity())?;
-        self.hash_bytes = united.iter().map(|hashes| 8 * hashes.capacity()).sum();
-        self.by_group = united.into_iter().map(GroupSample::of).collect();
-        self.reserve()
-    }
-
-    /// Cuts each sample to the limit, and turns its bound into its threshold.
-    pub fn finish(mut self, context: &ScanContext, limit: usize, halving: bool) -> Result<Self> {
-        for some in self.by_group.chunks_mut(64) {
-            context.job.check()?;
-            for sample in some {
-                sample.settle(self.keep);
-                sample.bound = cut(&mut sample.hashes, limit, halving);
-            }
-        }
-        Ok(self)
+        let united = spread.all(take, unite, |hashes| 8 * hashes.capacity(), &memory)?;
+        memory.grow(united.len() * size_of::<GroupSample>())?;
+        (self.by_group, self.hash_memory) =
+            (united.into_iter().map(GroupSample::of).collect(), memory);
+        Ok(())
     }
 }
 
@@ -131,26 +149,29 @@ impl GroupSample {
 }
 
 fn keep_smallest(hashes: &mut Vec<u64>, keep: usize) {
-    // The stable sort merges ascending runs, which is how hashes come.
-    hashes.sort();
-    hashes.dedup();
+    let later = hashes.get(1..).unwrap_or_default();
+    // Without an early exit, so that it is vectorised.
+    if !hashes.iter().zip(later).fold(true, |ascends, (hash, next)| ascends & (hash < next)) {
+        // The stable sort merges ascending runs, which is how hashes come.
+        hashes.sort();
+        hashes.dedup();
+    }
     hashes.truncate(keep);
 }
 
 impl GroupStates for Samples {
     fn chunks(&self, group: usize) -> usize {
-        self.by_group
-            .get(group)
-            .map_or(1, |sample| sample.hashes.len().div_ceil(CHUNK_HASHES).max(1))
+        self.by_group.get(group).map_or(0, |sample| sample.hashes.len().div_ceil(CHUNK_HASHES))
     }
 
     fn write(&self, group: usize, chunk: usize, out: &mut Partial) {
         let sample = self.by_group.get(group);
         let hashes = sample
-            .and_then(|sample| sample.hashes.chunks(CHUNK_HASHES).nth(chunk))
+            .and_then(|sample| sample.hashes[..].chunks(CHUNK_HASHES).nth(chunk))
             .unwrap_or_default();
         out.counts.push(hashes.len() as u64);
         out.thresholds.push(sample.map_or(0, |sample| sample.bound % HASH_END));
-        out.hashes.extend(hashes.iter().flat_map(|hash| hash.to_le_bytes()));
+        out.hashes.reserve(size_of_val(hashes));
+        pack(hashes, &mut out.hashes);
     }
 }

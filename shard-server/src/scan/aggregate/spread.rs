@@ -7,13 +7,14 @@
 use std::ops::Range;
 
 use foldhash::HashMap;
-use quadrat_core::key::{KeySet, decode, encode_integer};
+use quadrat_core::key::{KeySet, NO_ID, decode, encode_integer};
 use quadrat_core::{DataType, Result};
 use quadrat_service::resources::{Job, Reservation};
 
 use crate::scan::blocks::ScanContext;
 
 const LOOKUPS_PER_CHECK: u32 = 1 << 12;
+const DENSE_PERIODS: usize = 1 << 18;
 
 /// A period's pieces, and its position in the scan's list.
 type Window = (Range<u32>, u32);
@@ -29,29 +30,66 @@ pub struct Spread<'a> {
     places: Vec<(u32, u32)>,
     numbers: Numbers<'a>,
     memory: Reservation,
-    _holders_memory: Reservation,
 }
 
 /// Numbers the groups of periods. Each is identified by its key's number in `others` and its
 /// period.
 struct Numbers<'a> {
-    groups: HashMap<(u32, u32), u32>,
+    /// By group.
+    periods: Vec<(u32, u32)>,
+    /// The first `DENSE_PERIODS` of all the pairs are looked up here, and the rest in `sparse`.
+    dense: Vec<u32>,
+    sparse: HashMap<(u32, u32), u32>,
+    period_count: usize,
     lookups: u32,
     job: &'a Job,
     memory: Reservation,
+    sparse_memory: Reservation,
 }
 
 impl Numbers<'_> {
-    /// One actor may be in every window, so this is where time and memory are watched.
+    #[inline]
+    fn find(&self, period: (u32, u32)) -> Option<u32> {
+        match self.dense_place(period) {
+            Some(place) => self.dense.get(place).copied().filter(|group| *group != NO_ID),
+            None => self.sparse.get(&period).copied(),
+        }
+    }
+
+    /// One actor may be in every window, so this is where time is watched.
     #[inline]
     fn of(&mut self, period: (u32, u32)) -> Result<u32> {
         self.lookups = self.lookups.wrapping_add(1);
         if self.lookups.is_multiple_of(LOOKUPS_PER_CHECK) {
             self.job.check()?;
-            self.memory.grow_to(16 * self.groups.capacity())?;
         }
-        let next = self.groups.len() as u32;
-        Ok(*self.groups.entry(period).or_insert(next))
+        match self.find(period) {
+            Some(group) => Ok(group),
+            None => self.add(period),
+        }
+    }
+
+    #[cold]
+    fn add(&mut self, period: (u32, u32)) -> Result<u32> {
+        let group = self.periods.len() as u32;
+        self.memory.make_room(&mut self.periods, 1)?;
+        self.periods.push(period);
+        if let Some(place) = self.dense_place(period) {
+            self.memory.lengthen(&mut self.dense, place + 1, NO_ID)?;
+            self.dense[place] = group;
+        } else {
+            if self.sparse.len() == self.sparse.capacity() {
+                // Its places take 15 bytes an entry, and it has both sizes while it doubles.
+                self.sparse_memory.grow_to(3 * 15 * self.sparse.len())?;
+            }
+            self.sparse.insert(period, group);
+        }
+        Ok(group)
+    }
+
+    #[inline]
+    fn dense_place(&self, (other, period): (u32, u32)) -> Option<usize> {
+        Some(other as usize * self.period_count + period as usize).filter(|it| *it < DENSE_PERIODS)
     }
 }
 
@@ -77,27 +115,26 @@ impl<'a> Spread<'a> {
             context.job.check()?;
             Ok((0..context.piece_numbers as u32).map(holders).collect())
         };
-        let (memory, _holders_memory) = (context.memory.sibling(), context.memory.sibling());
-        _holders_memory.grow(chains.len() * context.piece_numbers * size_of::<Range<usize>>())?;
+        let memory = context.memory.sibling();
+        memory.grow(chains.len() * context.piece_numbers * size_of::<Range<usize>>())?;
         let holders = chains.iter().map(holders_in).collect::<Result<_>>()?;
-        let (others, places, groups) = Default::default();
-        let numbers =
-            Numbers { groups, lookups: 0, job: context.job, memory: context.memory.sibling() };
-        Ok(Some(Self {
-            context,
-            chains,
-            holders,
-            others,
-            places,
-            numbers,
-            memory,
-            _holders_memory,
-        }))
+        let (others, places, periods, dense, sparse) = Default::default();
+        let numbers = Numbers {
+            periods,
+            dense,
+            sparse,
+            period_count: context.scan.periods.as_ref().map_or(0, Vec::len),
+            lookups: 0,
+            job: context.job,
+            memory: memory.sibling(),
+            sparse_memory: memory.sibling(),
+        };
+        Ok(Some(Self { context, chains, holders, others, places, numbers, memory }))
     }
 
     /// How many groups of periods have a number so far.
     pub fn group_count(&self) -> usize {
-        self.numbers.groups.len()
+        self.numbers.periods.len()
     }
 
     /// Emits, once each, the groups of periods that hold any of these groups of pieces.
@@ -120,10 +157,19 @@ impl<'a> Spread<'a> {
         let place = |(piece, alike): &(u32, u32)| (self.places[*alike as usize].0, *piece);
         let mut places: Vec<_> = pieces.iter().map(place).collect();
         places.sort_unstable();
-        let passes = |period| {
-            self.numbers.groups.get(&period).filter(|group| test(**group)).map(drop).ok_or(())
-        };
-        Ok(each_period(&self.chains, &self.holders, places.iter().copied(), passes).is_ok())
+        Ok(self.all_pass(&places, test))
+    }
+
+    /// The same for one group of a piece.
+    pub fn all_holding_group(&mut self, group: u32, test: impl Fn(u32) -> bool) -> Result<bool> {
+        self.place([group].into_iter())?;
+        Ok(self.all_pass(&[self.places[group as usize]], test))
+    }
+
+    fn all_pass(&self, places: &[(u32, u32)], test: impl Fn(u32) -> bool) -> bool {
+        let passes =
+            |period| self.numbers.find(period).filter(|group| test(*group)).map(drop).ok_or(());
+        each_period(&self.chains, &self.holders, places.iter().copied(), passes).is_ok()
     }
 
     /// Merges the states of some groups of pieces, and emits the result for each group of a period
@@ -156,35 +202,36 @@ impl<'a> Spread<'a> {
         state_of: impl FnMut(usize) -> S,
         merge: impl Fn(&mut S, &S),
         bytes: impl Fn(&S) -> usize,
+        memory: &Reservation,
     ) -> Result<Vec<S>> {
-        let context = self.context;
+        let (context, passing) = (self.context, memory.sibling());
+        passing.grow(context.group_count() * size_of::<(u32, S)>())?;
         let mut states: Vec<_> = (0..).zip((0..context.group_count()).map(state_of)).collect();
-        let (mut merged, memory) = (Vec::new(), context.memory.sibling());
+        // A sliding window may hold a merge for each of its pieces.
+        passing.grow(states.iter().map(|(_, state)| bytes(state)).sum())?;
+        let mut merged = Vec::new();
         self.some(&mut states, merge, |group, state| {
-            context.job.check()?;
-            // With room for the group's number.
-            memory.grow(2 * size_of::<S>() + bytes(&state) + 32)?;
-            merged.resize(merged.len().max(group as usize + 1), S::default());
+            if bytes(&state) > 0 {
+                context.job.check()?;
+                memory.grow(bytes(&state))?;
+            }
+            memory.lengthen(&mut merged, group as usize + 1, S::default())?;
             merged[group as usize] = state;
             Ok(())
         })?;
         Ok(merged)
     }
 
-    /// The keys of the groups of periods, by number.
-    pub fn into_keys(mut self) -> Result<KeySet> {
-        self.all(|_| (), |(), ()| {}, |()| 0)?;
-        let mut groups: Vec<_> = self.numbers.groups.iter().collect();
-        groups.sort_unstable_by_key(|(_, number)| **number);
-        let (mut keys, mut key) = (KeySet::default(), Vec::new());
-        for ((other, period), _) in groups {
-            key.clear();
-            encode_integer((*period).into(), &mut key);
-            key.extend_from_slice(self.others.key(*other));
-            keys.intern(&key);
-            self.memory.grow_to(keys.memory_bytes())?;
-        }
-        Ok(keys)
+    /// Numbers every group of a period that holds a piece with rows.
+    pub fn number_all(&mut self) -> Result<()> {
+        self.all(|_| (), |(), ()| {}, |()| 0, &self.memory.sibling()).map(drop)
+    }
+
+    /// Appends the key of a group of a period.
+    pub fn write_key(&self, group: usize, key: &mut Vec<u8>) {
+        let (other, period) = self.numbers.periods[group];
+        encode_integer(period.into(), key);
+        key.extend_from_slice(self.others.key(other));
     }
 
     fn place(&mut self, mut groups: impl Iterator<Item = u32>) -> Result<()> {
@@ -194,13 +241,16 @@ impl<'a> Spread<'a> {
 
     #[cold]
     fn place_new_groups(&mut self) -> Result<()> {
-        let groups = self.context.groups.read();
-        for group in self.places.len()..groups.keys.len() {
-            let mut key = groups.keys.key(group as u32);
+        let keys = self.context.keys.read();
+        let new = self.places.len()..keys.len();
+        self.memory.make_room(&mut self.places, new.len())?;
+        for group in new {
+            let mut key = keys.key(group as u32);
             let piece = decode(DataType::Integer, &mut key)?.as_i64().unwrap_or(0);
+            self.memory.make_room_for_keys(&mut self.others, 1, key.len())?;
             self.places.push((self.others.intern(key), piece as u32));
         }
-        self.memory.grow_to(self.others.memory_bytes() + 8 * self.places.capacity())
+        Ok(())
     }
 }
 

@@ -7,17 +7,19 @@ use std::ops::AddAssign;
 use foldhash::HashSet;
 use quadrat_core::expr::{Data, Vector};
 use quadrat_core::{Result, invalid};
+use quadrat_service::resources::Reservation;
 
 use super::pages::{GroupStates, Partial};
 use super::spread::Spread;
 use super::tally::Tally;
-use super::totals::Accumulator;
+use super::totals::{Accumulator, Values};
 
 pub trait Addend: Copy + Default + AddAssign + Send + 'static {
     type Value: Copy + Into<Self>;
     /// For a sum of floats the count is a float too, so that one SIMD instruction adds to both.
     type Count: Copy + Default + AddAssign + From<u8> + Send;
     fn values(vector: &Vector) -> &[Self::Value];
+    fn of_word(word: i64) -> Self;
     fn is_finite(self) -> bool;
     fn write(self, count: Self::Count, out: &mut Partial);
 }
@@ -28,6 +30,11 @@ impl Addend for i128 {
 
     fn values(vector: &Vector) -> &[i64] {
         vector.integers()
+    }
+
+    #[inline]
+    fn of_word(word: i64) -> Self {
+        word.into()
     }
 
     fn is_finite(self) -> bool {
@@ -49,6 +56,11 @@ impl Addend for f64 {
             Data::Floats(all) => all,
             _ => &[],
         }
+    }
+
+    #[inline]
+    fn of_word(word: i64) -> Self {
+        Self::from_bits(word as u64)
     }
 
     fn is_finite(self) -> bool {
@@ -82,17 +94,27 @@ pub struct Sum<T: Addend> {
 }
 
 impl<T: Addend> Accumulator for Sum<T> {
-    fn update(&mut self, groups: &[u32], values: Option<&Vector>, group_count: usize) {
-        let values = values.map_or(&[][..], T::values);
+    fn cover(&mut self, group_count: usize, memory: &Reservation) -> Result<()> {
+        self.tally.cover(group_count, memory)
+    }
+
+    fn update(&mut self, groups: &[u32], values: Values) {
+        let one = |sum: T| Counted { sum, count: 1.into() };
+        let values = match values {
+            Values::Coded(codes, words) => {
+                return self
+                    .tally
+                    .add_each(groups, codes, move |code| one(T::of_word(words[code as usize])));
+            }
+            Values::Vector(values) => T::values(values),
+            Values::None => return,
+        };
         let is_finite = |value: &T::Value| T::is_finite((*value).into());
         if !values.iter().fold(true, |all, value| all & is_finite(value)) {
             let odd = groups.iter().zip(values).filter(|(_, value)| !is_finite(value));
             self.not_finite.extend(odd.map(|(group, _)| group));
         }
-        self.tally.add_each(groups, values, group_count, |value| Counted {
-            sum: (*value).into(),
-            count: 1.into(),
-        });
+        self.tally.add_each(groups, values, |value| one(value.into()));
     }
 
     fn merge(&mut self, other: Box<dyn Any>) {
@@ -101,15 +123,15 @@ impl<T: Addend> Accumulator for Sum<T> {
         self.not_finite.extend(other.not_finite);
     }
 
-    fn spread(&mut self, spread: &mut Spread) -> Result<()> {
+    fn spread(&mut self, spread: &mut Spread, memory: &Reservation) -> Result<()> {
         let is_odd = |group: usize| self.not_finite.contains(&(group as u32));
-        let odd = spread.all(is_odd, |any, more| *any |= more, |_| 0)?;
+        let odd = spread.all(is_odd, |any, more| *any |= more, |_| 0, memory)?;
         self.not_finite = (0..).zip(odd).filter_map(|(group, odd)| odd.then_some(group)).collect();
-        self.tally.spread(spread)
+        self.tally.spread(spread, memory)
     }
 
-    fn memory_bytes(&self) -> usize {
-        self.tally.memory_bytes() + 5 * self.not_finite.capacity()
+    fn content_bytes(&self) -> usize {
+        5 * self.not_finite.capacity()
     }
 
     fn check(&self) -> Result<()> {

@@ -3,8 +3,10 @@
 use std::ops::AddAssign;
 
 use quadrat_core::Result;
+use quadrat_service::resources::Reservation;
 
 use super::spread::Spread;
+use crate::simd::vectorised;
 
 /// Rows in hash order often repeat a group, and each addition would wait for the one before. So
 /// while groups are few, neighbouring rows add to different copies of the totals, or *lanes*.
@@ -18,36 +20,37 @@ pub struct Tally<T> {
 }
 
 impl<T: Copy + Default + AddAssign> Tally<T> {
+    pub fn cover(&mut self, group_count: usize, memory: &Reservation) -> Result<()> {
+        if group_count <= MAX_LANED_GROUPS {
+            memory.lengthen(&mut self.laned, group_count, Default::default())?;
+        }
+        memory.lengthen(&mut self.plain, group_count, T::default())
+    }
+
     /// Adds `amount` of each item to the group in the same place.
     #[inline]
-    pub fn add_each<I>(
+    pub fn add_each<I: Copy>(
         &mut self,
         groups: &[u32],
         items: &[I],
-        group_count: usize,
-        amount: impl Fn(&I) -> T,
+        amount: impl Fn(I) -> T + Copy,
     ) {
         let mut done = 0;
-        if group_count <= MAX_LANED_GROUPS {
-            self.laned.resize(group_count.max(self.laned.len()), Default::default());
-            let laned = &mut self.laned[..];
-            for (groups, items) in
-                groups.as_chunks::<LANES>().0.iter().zip(items.as_chunks::<LANES>().0)
-            {
-                for lane in 0..LANES {
-                    laned[groups[lane] as usize][lane] += amount(&items[lane]);
-                }
-            }
+        if self.laned.len() == self.plain.len() {
+            vectorised!(add_in_lanes(&mut self.laned, groups, items, amount));
             done = groups.len() - groups.len() % LANES;
         }
-        let plain = self.plain_up_to(group_count);
         for (group, item) in groups[done..].iter().zip(&items[done..]) {
-            plain[*group as usize] += amount(item);
+            self.plain[*group as usize] += amount(*item);
         }
     }
 
     pub fn add(&mut self, group: usize, amount: T) {
-        self.plain_up_to(group + 1)[group] += amount;
+        self.plain[group] += amount;
+    }
+
+    pub fn group_count(&self) -> usize {
+        self.plain.len()
     }
 
     pub fn get(&self, group: usize) -> T {
@@ -60,8 +63,9 @@ impl<T: Copy + Default + AddAssign> Tally<T> {
         other.totals().enumerate().for_each(|(group, total)| self.add(group, total));
     }
 
-    pub fn spread(&mut self, spread: &mut Spread) -> Result<()> {
-        let plain = spread.all(|group| self.get(group), |sum, more| *sum += *more, |_| 0)?;
+    pub fn spread(&mut self, spread: &mut Spread, memory: &Reservation) -> Result<()> {
+        let plain =
+            spread.all(|group| self.get(group), |sum, more| *sum += *more, |_| 0, memory)?;
         *self = Self { laned: Vec::new(), plain };
         Ok(())
     }
@@ -70,13 +74,18 @@ impl<T: Copy + Default + AddAssign> Tally<T> {
     pub fn totals(&self) -> impl Iterator<Item = T> {
         (0..self.plain.len()).map(|group| self.get(group))
     }
+}
 
-    pub fn memory_bytes(&self) -> usize {
-        (self.plain.capacity() + LANES * self.laned.capacity()) * size_of::<T>()
-    }
-
-    fn plain_up_to(&mut self, group_count: usize) -> &mut [T] {
-        self.plain.resize(group_count.max(self.plain.len()), T::default());
-        &mut self.plain
+#[inline(always)]
+fn add_in_lanes<I: Copy, T: AddAssign>(
+    laned: &mut [[T; LANES]],
+    groups: &[u32],
+    items: &[I],
+    amount: impl Fn(I) -> T,
+) {
+    for (groups, items) in groups.as_chunks::<LANES>().0.iter().zip(items.as_chunks::<LANES>().0) {
+        for lane in 0..LANES {
+            laned[groups[lane] as usize][lane] += amount(items[lane]);
+        }
     }
 }

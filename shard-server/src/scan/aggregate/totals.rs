@@ -3,9 +3,11 @@
 use std::any::Any;
 use std::ops::Range;
 
+use itertools::Itertools;
 use parking_lot::Mutex;
-use quadrat_core::Result;
-use quadrat_core::expr::{Expr, State, Vector};
+use quadrat_core::expr::{Node, State, Vector};
+use quadrat_core::scan::{Aggregate, AggregateKind};
+use quadrat_core::{DataType, Result};
 use quadrat_service::resources::Reservation;
 use quadrat_sketch::HASH_END;
 
@@ -13,22 +15,27 @@ use super::AggregateStates;
 use super::count::Count;
 use super::moments::ActorTotals;
 use super::pages::{GroupStates, Partial};
-use super::slices::ActorSlices;
 use super::spread::Spread;
-use crate::index::RowIds;
+use crate::index::{Column, Dictionary};
 use crate::scan::blocks::{
-    Block, Computed, Filter, Prepared, ScanContext, Task, tasks_of, workers,
+    BLOCK_ROWS, Block, Computed, Cursor, Filter, Prepared, ScanContext, Task, tasks_of,
 };
 
 /// One worker's states of one aggregate, by group.
 pub trait Accumulator: GroupStates + Any {
-    /// Takes rows in these groups, which are below `group_count`. `values` has no NULL.
-    fn update(&mut self, groups: &[u32], values: Option<&Vector>, group_count: usize);
-    /// Takes in another worker's states of the same aggregate.
+    /// Makes room for so many groups.
+    fn cover(&mut self, group_count: usize, memory: &Reservation) -> Result<()>;
+    /// Takes rows in groups that it has room for.
+    fn update(&mut self, groups: &[u32], values: Values);
+    /// Takes in another worker's states of the same aggregate, for which it has room.
     fn merge(&mut self, other: Box<dyn Any>);
     /// Turns the states of pieces of time into those of periods.
-    fn spread(&mut self, spread: &mut Spread) -> Result<()>;
-    fn memory_bytes(&self) -> usize;
+    fn spread(&mut self, spread: &mut Spread, memory: &Reservation) -> Result<()>;
+
+    /// What its states point to, such as text.
+    fn content_bytes(&self) -> usize {
+        0
+    }
 
     /// Fails if a finished state is invalid, such as a sum that has overflowed.
     fn check(&self) -> Result<()> {
@@ -36,35 +43,51 @@ pub trait Accumulator: GroupStates + Any {
     }
 }
 
+/// The values of a block's rows. None of them is NULL.
+#[derive(Clone, Copy)]
+pub enum Values<'a> {
+    None,
+    Vector(&'a Vector),
+    /// For a sum: each row's code, and by code a finite number of the sum's type, as a word.
+    Coded(&'a [u32], &'a [i64]),
+}
+
 /// Makes one worker's empty states.
 pub type Start = fn() -> Box<dyn Accumulator>;
 
 pub struct Total<'a> {
-    pub conditions: &'a [Expr],
-    pub value: Option<&'a Expr>,
+    pub aggregate: &'a Aggregate,
     pub start: Start,
-    /// Whether a population sample scales it up, so that it needs an interval.
-    pub scales: bool,
 }
 
 /// A total, prepared for one segment.
 struct PreparedTotal<'a> {
     filter: Filter<'a>,
     value: Option<Computed<'a>>,
+    /// Set if a sum can go straight from codes to totals. The filter then drops NULL.
+    dictionary: Option<Dictionary<'a>>,
 }
 
 /// One worker's states of one total.
 struct TotalStates {
     accumulator: Box<dyn Accumulator>,
-    /// Present if a population sample scales the total.
+    /// Present if a population sample scales the total, so that it needs an interval.
     actors: Option<ActorTotals>,
     memory: Reservation,
+    content_memory: Reservation,
+}
+
+struct Worker {
+    states: Vec<TotalStates>,
+    blocks: [Block; 2],
+    codes: Vec<u32>,
+    rows_scanned: usize,
 }
 
 struct TotalsPass<'s, 'a> {
     context: &'a ScanContext<'a>,
     segments: &'s [Prepared<'a>],
-    totals: &'s [Total<'a>],
+    totals: &'s [&'s Total<'a>],
     /// For each segment, one for each total.
     inputs: Vec<Vec<PreparedTotal<'a>>>,
 }
@@ -74,41 +97,106 @@ pub fn run<'a>(
     segments: &[Prepared<'a>],
     totals: &[Total<'a>],
     spread: &mut Option<Spread>,
-) -> Result<(AggregateStates, u64)> {
-    let inputs = workers::map(context.job, segments, |segment| {
-        let prepare = |total: &Total<'a>| {
-            let value = total.value.map(|value| Computed::new(segment.view, value)).transpose()?;
-            Ok(PreparedTotal { filter: Filter::new(segment.view, total.conditions)?, value })
-        };
-        totals.iter().map(prepare).collect::<Result<Vec<_>>>()
+) -> Result<(AggregateStates, usize)> {
+    let is_sampled = context.sampled_below() < HASH_END;
+    let counted_by = |count: &Total| {
+        totals.iter().position(|sum| !is_sampled && counts_as(sum, count, segments))
+    };
+    let counted_by = totals.iter().map(counted_by).collect_vec();
+    let computed =
+        totals.iter().zip(&counted_by).filter(|(_, by)| by.is_none()).map(|it| it.0).collect_vec();
+    let inputs = context.job.map(segments, |segment| {
+        computed
+            .iter()
+            .map(|total| PreparedTotal::new(segment, total.aggregate, is_sampled))
+            .collect()
     })?;
-    let pass = TotalsPass { context, segments, totals, inputs };
-    let (mut workers, rows_scanned) =
-        if pass.is_sampled() { pass.read_by_actors(spread)? } else { pass.read_by_rows()? };
+    let pass = TotalsPass { context, segments, totals: &computed, inputs };
+    let mut workers = if is_sampled { pass.read_by_actors(spread)? } else { pass.read_by_rows()? };
 
-    let mut merged = workers.pop().unwrap_or_default();
+    let rows_scanned = workers.iter().map(|worker| worker.rows_scanned).sum();
+    let mut merged = workers.pop().map(|worker| worker.states).unwrap_or_default();
     for worker in workers {
-        merged.iter_mut().zip(worker).try_for_each(|(states, other)| states.merge(other))?;
+        for (states, other) in merged.iter_mut().zip(worker.states) {
+            context.job.check()?;
+            states.merge(other, context.group_count())?;
+        }
     }
-    let mut outputs: AggregateStates = Vec::new();
-    for mut states in merged {
+    for states in &mut merged {
         if let Some(spread) = spread {
-            states.accumulator.spread(spread)?;
-            states.memory.grow_to(states.accumulator.memory_bytes())?;
+            states.accumulator.spread(spread, &states.memory)?;
         }
         states.accumulator.check()?;
-        outputs.push(Box::new(states));
     }
-    Ok((outputs, rows_scanned as u64))
+    let mut merged = merged.into_iter();
+    let outputs =
+        counted_by.iter().map(|by| by.map_or_else(|| merged.next(), |_| None)).collect_vec();
+    let groups = spread.as_ref().map_or(context.group_count(), Spread::group_count);
+    let counts = counted_by.iter().map(|by| {
+        let sum = by.and_then(|by| outputs[by].as_ref());
+        sum.map(|sum| counts_of(sum, groups, &context.memory)).transpose()
+    });
+    let counts: Vec<_> = counts.try_collect()?;
+    let output = |(own, counts): (Option<TotalStates>, Option<Vec<u64>>)| match own {
+        Some(states) => Box::new(states) as Box<dyn GroupStates>,
+        None => Box::new(counts.unwrap_or_default()),
+    };
+    Ok((outputs.into_iter().zip(counts).map(output).collect(), rows_scanned))
 }
 
-impl<'a> TotalsPass<'_, 'a> {
-    fn is_sampled(&self) -> bool {
-        self.context.sampled_below() < HASH_END
-    }
+/// Whether `sum` adds up a value for each row that `count` counts, so that it has the count too.
+fn counts_as(sum: &Total, count: &Total, segments: &[Prepared]) -> bool {
+    let (sum, count) = (sum.aggregate, count.aggregate);
+    let (AggregateKind::Sum(value), AggregateKind::Count) = (&sum.kind, &count.kind) else {
+        return false;
+    };
+    let Node::Column(position) = value.node else { return false };
+    let has_no_null = |segment: &Prepared| match segment.view.column(position) {
+        Some(Column::Dictionary(dictionary)) => !dictionary.has_nulls,
+        Some(Column::Plain(plain)) => plain.nulls.is_empty(),
+        _ => false,
+    };
+    sum.conditions == count.conditions && segments.iter().all(has_no_null)
+}
 
-    /// Each worker's states, and how many rows were read.
-    fn read_by_rows(&self) -> Result<(Vec<Vec<TotalStates>>, usize)> {
+fn counts_of(sum: &TotalStates, groups: usize, memory: &Reservation) -> Result<Vec<u64>> {
+    let (mut counts, mut written) = (memory.repeat(0, groups)?, Partial::default());
+    for (group, count) in counts.iter_mut().enumerate() {
+        sum.write(group, 0, &mut written);
+        *count = written.counts.pop().unwrap_or(0);
+        written.float_sums.clear();
+        written.integer_sums.clear();
+    }
+    Ok(counts)
+}
+
+impl<'a> PreparedTotal<'a> {
+    fn new(segment: &Prepared<'a>, aggregate: &'a Aggregate, is_sampled: bool) -> Result<Self> {
+        let view = segment.view;
+        let mut filter = Filter::new(view, &aggregate.conditions)?;
+        let value = aggregate.argument().map(|value| Computed::new(view, value)).transpose()?;
+        let mut dictionary = None;
+        if let AggregateKind::Sum(value) = &aggregate.kind
+            && let (Some(found), Some(coded)) = (view.dictionary(value), view.coded(value))
+            && found.data_type == value.data_type
+            && !is_sampled
+            && !filter.may_fail()
+            && found.words.len() <= view.rows
+            && (found.data_type != DataType::Float || are_finite(found.words))
+        {
+            filter.keep_to(coded, 0..found.null_code());
+            dictionary = Some(found);
+        }
+        Ok(Self { filter, value, dictionary })
+    }
+}
+
+fn are_finite(words: &[i64]) -> bool {
+    words.iter().fold(true, |all, word| all & f64::from_bits(*word as u64).is_finite())
+}
+
+impl TotalsPass<'_, '_> {
+    fn read_by_rows(&self) -> Result<Vec<Worker>> {
         // Where a segment's size is the whole answer, its rows aren't read.
         let (mut tasks, mut sizes): (Vec<Task>, _) = (Vec::new(), Vec::new());
         for (position, (segment, inputs)) in self.segments.iter().zip(&self.inputs).enumerate() {
@@ -119,100 +207,98 @@ impl<'a> TotalsPass<'_, 'a> {
                 _ => tasks.extend(tasks_of((position, segment))),
             }
         }
-        let step = |all: &mut Vec<TotalStates>, task: &Task| self.read(all, task.clone());
-        let mut workers = workers::fold(self.context.job, &tasks, || self.start(), step)?;
-        for states in &mut workers[0] {
-            let accumulator = states.accumulator.as_mut() as &mut dyn Any;
-            if let Some(count) = accumulator.downcast_mut::<Count>() {
+        let step = |worker: &mut Worker, task: Task| self.read(worker, task);
+        let mut workers = self.context.job.fold(tasks, || self.start(false), step)?;
+        for TotalStates { accumulator, memory, .. } in &mut workers[0].states {
+            if let Some(count) = (accumulator.as_mut() as &mut dyn Any).downcast_mut::<Count>() {
+                count.cover(self.context.group_count(), memory)?;
                 sizes.iter().for_each(|(group, rows)| count.add(*group as usize, *rows as u64));
             }
         }
-        Ok((workers, tasks.iter().map(|(_, span)| span.len()).sum()))
+        Ok(workers)
     }
 
-    /// The same, but by slices of the hashes, so that one worker sees all of an actor's rows.
-    fn read_by_actors(
-        &self,
-        spread: &mut Option<Spread>,
-    ) -> Result<(Vec<Vec<TotalStates>>, usize)> {
-        let mut rest = ActorSlices::new(0..self.context.sampled_below());
-        let rounds = std::iter::from_fn(|| rest.next_round(self.context.job, self.segments.iter()));
-        let slices: Vec<_> = rounds.flatten().collect();
-        let spread = spread.as_mut().map(Mutex::new);
-        let step = |all: &mut Vec<TotalStates>, hashes: &Range<u64>| {
-            for (position, segment) in self.segments.iter().enumerate() {
+    /// By slices of the hashes, so that one worker sees all of an actor's rows.
+    fn read_by_actors(&self, spread: &mut Option<Spread>) -> Result<Vec<Worker>> {
+        let (cursor, spread) =
+            (Cursor::new(self.context, self.segments), spread.as_mut().map(Mutex::new));
+        let read = |worker: &mut Worker, hashes: &Range<u64>| {
+            for (position, segment) in cursor.open() {
                 for span in segment.spans_of(hashes) {
-                    self.read(all, (position, span))?;
+                    self.read(worker, (position, span))?;
                 }
             }
-            let mut spread = spread.as_ref().map(Mutex::lock);
-            for actors in all.iter_mut().filter_map(|states| states.actors.as_mut()) {
+            let mut spread = spread.as_ref().map(|spread| self.context.job.lock(spread));
+            for actors in worker.states.iter_mut().filter_map(|states| states.actors.as_mut()) {
                 actors.close_actors(spread.as_mut().map(|spread| &mut ***spread))?;
             }
             Ok(())
         };
-        let workers = workers::fold(self.context.job, &slices, || self.start(), step)?;
-        let spans = self.segments.iter().flat_map(|segment| &segment.spans);
-        Ok((workers, spans.map(Range::len).sum()))
+        cursor.fold(|| self.start(true), read)
     }
 
-    fn start(&self) -> Vec<TotalStates> {
-        let start = |total: &Total| {
-            let actors =
-                (self.is_sampled() && total.scales).then(|| ActorTotals::new(self.context));
+    fn start(&self, is_sampled: bool) -> Worker {
+        let start = |total: &&Total| {
+            let scales =
+                matches!(total.aggregate.kind, AggregateKind::Count | AggregateKind::Sum(_));
             TotalStates {
                 accumulator: (total.start)(),
-                actors,
+                actors: (is_sampled && scales).then(|| ActorTotals::new(self.context)),
                 memory: self.context.memory.sibling(),
+                content_memory: self.context.memory.sibling(),
             }
         };
-        self.totals.iter().map(start).collect()
+        let (states, blocks) =
+            (self.totals.iter().map(start).collect(), [Block::new(), Block::new()]);
+        Worker { states, blocks, codes: vec![0; BLOCK_ROWS], rows_scanned: 0 }
     }
 
-    fn read(&self, all: &mut [TotalStates], (position, span): Task) -> Result<()> {
+    fn read(&self, worker: &mut Worker, (position, span): Task) -> Result<()> {
+        let Worker { states, blocks: [block, passed], codes, rows_scanned } = worker;
         let segment = &self.segments[position];
-        let visit = |block: Block| {
-            let mut each = all.iter_mut().zip(&self.inputs[position]);
-            each.try_for_each(|(states, input)| {
-                block.filtered(&input.filter, |block| states.update(block, input, segment))
-            })
+        let visit = |block: &Block| {
+            for (states, input) in states.iter_mut().zip(&self.inputs[position]) {
+                states.accumulator.cover(self.context.group_count(), &states.memory)?;
+                let block = input.filter.passing(block, passed)?;
+                if let Some(dictionary) = input.dictionary {
+                    let codes = dictionary.codes.read(block.rows(), codes);
+                    states
+                        .accumulator
+                        .update(block.groups(), Values::Coded(codes, dictionary.words));
+                } else if !block.is_empty() {
+                    states.update(block, input, segment)?;
+                }
+            }
+            Ok(())
         };
-        segment.for_each_block(span, |all| all, visit)
+        *rows_scanned += segment.for_each_block(span, block, |_| (), visit)?;
+        Ok(())
     }
 }
 
 impl TotalStates {
     fn update(&mut self, block: &Block, input: &PreparedTotal, segment: &Prepared) -> Result<()> {
-        match input.value.as_ref().map(|value| value.evaluate(block.rows())).transpose()? {
-            Some(values) if values.has_nulls() => {
-                let is_valid = |place: &u32| values.states[*place as usize] == State::Valid;
-                let places: Vec<u32> = (0..values.len() as u32).filter(is_valid).collect();
-                let groups: Vec<u32> =
-                    places.iter().map(|place| block.groups[*place as usize]).collect();
-                let rows = places.iter().map(|place| block.rows().get(*place as usize));
-                let rows: Vec<u32> = if self.actors.is_some() { rows.collect() } else { vec![] };
-                self.add(RowIds::Picked(&rows), &groups, Some(&values.take(&places)), segment)
-            }
-            values => self.add(block.rows(), &block.groups, values.as_ref(), segment),
+        let mut values = input.value.as_ref().map(|it| it.evaluate(block.rows())).transpose()?;
+        let mut hashes = self.actors.as_ref().map(|_| segment.order.hashes(block.rows()));
+        let mut groups = block.groups();
+        let valid_groups: Vec<_>;
+        if let Some(all) = values.as_mut().filter(|values| values.has_nulls()) {
+            let is_valid = |place: &u32| all.states[*place as usize] == State::Valid;
+            let places = (0..all.len() as u32).filter(is_valid).collect_vec();
+            valid_groups = places.iter().map(|place| groups[*place as usize]).collect();
+            hashes = hashes.map(|all| places.iter().map(|place| all[*place as usize]).collect());
+            (groups, *all) = (&valid_groups, all.take(&places));
         }
+        self.accumulator.update(groups, values.as_ref().map_or(Values::None, Values::Vector));
+        if let Some((actors, hashes)) = self.actors.as_mut().zip(hashes) {
+            actors.add(&hashes, groups, values.as_ref())?;
+        }
+        self.content_memory.grow_to(self.accumulator.content_bytes())
     }
 
-    /// `rows` matters only in a population sample.
-    fn add(
-        &mut self,
-        rows: RowIds,
-        groups: &[u32],
-        values: Option<&Vector>,
-        segment: &Prepared,
-    ) -> Result<()> {
-        self.accumulator.update(groups, values, segment.view.context.group_count());
-        if let Some(actors) = &mut self.actors {
-            actors.add(&segment.order.hashes(rows), groups, values)?;
-        }
-        self.memory.grow_to(self.accumulator.memory_bytes())
-    }
-
-    fn merge(&mut self, other: Self) -> Result<()> {
+    fn merge(&mut self, other: Self, group_count: usize) -> Result<()> {
+        self.accumulator.cover(group_count, &self.memory)?;
+        self.content_memory.grow(other.accumulator.content_bytes())?;
         self.accumulator.merge(other.accumulator);
         self.actors.as_mut().zip(other.actors).map_or(Ok(()), |(ours, theirs)| ours.merge(theirs))
     }

@@ -1,28 +1,127 @@
-//! The pass for a distinct sample that is sent as its hashes, because shards may share values.
+//! The pass for distinct values that are sent as their hashes, because shards may share values.
 //!
-//! In a dictionary a group's bound is a cutoff on codes, so a row costs one comparison, and hashes
-//! are read only for the codes that are left when the segment ends. Once every possible group has
-//! a cutoff, the greatest of them picks rows before any other column is read.
+//! In a dictionary it gathers [codes](super::code_sets). Once every possible group has a cutoff, the
+//! greatest of them picks rows before any other column is read.
 
 use std::ops::Range;
 
 use quadrat_core::Result;
 use quadrat_core::expr::{Expr, Node, State};
 use quadrat_core::scan::Sampling;
-use quadrat_service::resources::Reservation;
 use quadrat_sketch::HASH_END;
 
-use super::AggregateStates;
-use super::samples::{MIN_WAITING, Samples};
+use super::code_sets::CodeSets;
+use super::samples::{NO_LIMIT, Samples};
 use super::spread::Spread;
+use super::whole_sets::WholeSets;
 use crate::index::Dictionary;
 use crate::scan::blocks::{
-    Block, Computed, Filter, Picker, Prepared, ScanContext, Selection, Task, common, tasks_of,
-    workers,
+    BLOCK_ROWS, Block, Computed, Filter, Picker, Prepared, ScanContext, Task, common, tasks_of,
 };
 
-/// About this many codes are buffered, over all groups, before any are deduplicated.
-const WAITING_CODES: usize = 1 << 20;
+/// Each group's sample, and how many rows were read.
+pub fn samples<'a>(
+    context: &'a ScanContext<'a>,
+    segments: &[Prepared<'a>],
+    conditions: &'a [Expr],
+    value: &'a Expr,
+    sampling: Sampling,
+    spread: &mut Option<Spread>,
+) -> Result<(Samples, usize)> {
+    if sampling.limit.is_none() {
+        let (mut sets, rows) = whole_sets(context, segments, conditions, value, 0..HASH_END)?;
+        return Ok((sets.slice(context, &(0..HASH_END), spread)?, rows));
+    }
+    let start = || Samples::new(context, sampling.limit);
+    let (mut samples, others, rows) =
+        gather(context, segments, conditions, value, 0..HASH_END, start)?;
+    others.into_iter().try_for_each(|other| samples.merge(other, context))?;
+    Ok((samples.finish(context, sampling.halving, spread)?, rows))
+}
+
+/// All of each group's values that have these `hashes`, and how many rows were read. Unless that is
+/// every hash, it may not meet every group.
+pub fn whole_sets<'a>(
+    context: &'a ScanContext<'a>,
+    segments: &[Prepared<'a>],
+    conditions: &'a [Expr],
+    value: &'a Expr,
+    hashes: Range<u64>,
+) -> Result<(WholeSets<'a>, usize)> {
+    let start = || WholeSets::new(context, hashes.clone());
+    let (mut sets, others, rows) =
+        gather(context, segments, conditions, value, hashes.clone(), start)?;
+    sets.finish(context, others)?;
+    Ok((sets, rows))
+}
+
+/// Where a worker puts the values that it finds.
+trait Sets<'a>: Send {
+    /// How many of its smallest hashes a group needs.
+    fn keep(&self) -> usize;
+    /// The groups that need no hash from some bound on, with that bound.
+    fn bounds(&self) -> impl Iterator<Item = (u32, u64)>;
+    /// Takes some ascending codes of a dictionary, or all of them.
+    fn add_codes(
+        &mut self,
+        group: u32,
+        dictionary: &Dictionary<'a>,
+        codes: Option<&[u32]>,
+    ) -> Result<()>;
+    fn add_hash(&mut self, group: u32, hash: u64) -> Result<()>;
+}
+
+impl<'a> Sets<'a> for Samples {
+    fn keep(&self) -> usize {
+        self.keep
+    }
+
+    fn bounds(&self) -> impl Iterator<Item = (u32, u64)> {
+        self.bounded.iter().map(|group| (*group, self.bound(*group)))
+    }
+
+    fn add_codes(
+        &mut self,
+        group: u32,
+        dictionary: &Dictionary,
+        codes: Option<&[u32]>,
+    ) -> Result<()> {
+        let hashes = dictionary.hashes;
+        match codes {
+            Some(codes) => self.add(group, codes.iter().map(|code| hashes[*code as usize])),
+            None => self.add(group, hashes.iter().copied().take(self.keep + dictionary.collisions)),
+        }
+    }
+
+    #[inline]
+    fn add_hash(&mut self, group: u32, hash: u64) -> Result<()> {
+        if hash < self.bound(group) { self.add(group, [hash].into_iter()) } else { Ok(()) }
+    }
+}
+
+impl<'a> Sets<'a> for WholeSets<'a> {
+    fn keep(&self) -> usize {
+        NO_LIMIT
+    }
+
+    fn bounds(&self) -> impl Iterator<Item = (u32, u64)> {
+        std::iter::empty()
+    }
+
+    fn add_codes(
+        &mut self,
+        group: u32,
+        dictionary: &Dictionary<'a>,
+        codes: Option<&[u32]>,
+    ) -> Result<()> {
+        self.add_run(group, dictionary.hashes, codes)
+    }
+
+    #[inline]
+    fn add_hash(&mut self, group: u32, hash: u64) -> Result<()> {
+        WholeSets::add_hash(self, group, hash)
+    }
+}
 
 /// The aggregate, prepared for one segment.
 struct PreparedValue<'a> {
@@ -30,287 +129,158 @@ struct PreparedValue<'a> {
     value: Computed<'a>,
     /// Set if the value is a bare column with a dictionary.
     dictionary: Option<Dictionary<'a>>,
-    /// Set if the scan is of a slice of the hashes, and the dictionary can pick it.
-    slice: Option<Range<u32>>,
+    /// Set if only some hashes are wanted, and the dictionary can pick them.
+    wanted: Option<Range<u32>>,
 }
 
-pub fn run<'a>(
+/// One worker's sets, those of the others, and how many rows they read.
+fn gather<'a, S: Sets<'a>>(
     context: &'a ScanContext<'a>,
     segments: &[Prepared<'a>],
     conditions: &'a [Expr],
     value: &'a Expr,
-    sampling: Sampling,
-    spread: &mut Option<Spread>,
-) -> Result<(AggregateStates, u64)> {
-    let hashes = &context.scan.hashes;
-    let inputs = workers::map(context.job, segments, |segment| {
+    hashes: Range<u64>,
+    start: impl Fn() -> S + Sync,
+) -> Result<(S, Vec<S>, usize)> {
+    let inputs = context.job.map(segments, |segment| {
         let view = segment.view;
         let (filter, dictionary) = (Filter::new(view, conditions)?, view.dictionary(value));
-        let slice = dictionary.filter(|_| *hashes != (0..HASH_END)).map(|d| d.cutoffs(hashes));
-        Ok(PreparedValue { filter, value: Computed::new(view, value)?, dictionary, slice })
+        let wanted = dictionary.filter(|_| hashes != (0..HASH_END)).map(|it| it.cutoffs(&hashes));
+        Ok(PreparedValue { filter, value: Computed::new(view, value)?, dictionary, wanted })
     })?;
-    let limit = sampling.limit.map_or(usize::MAX / 4, |limit| limit as usize);
-    let mut merged = Samples::new(context, limit + 1);
-
-    let tasks = take_whole_dictionaries(&mut merged, segments, &inputs, hashes)?;
-
-    let is_actor = value.node == Node::Column(context.schema.actor);
-    let start = || Worker::new(context, Samples::new(context, limit + 1));
-    let step = |worker: &mut Worker<'a>, (position, span): &Task| {
-        worker.enter(*position, inputs[*position].dictionary);
-        worker.read(&segments[*position], &inputs[*position], span, is_actor)
-    };
-    let mut rows_scanned = 0;
-    for mut worker in workers::fold(context.job, &tasks, start, step)? {
-        worker.leave();
-        rows_scanned += worker.rows_scanned;
-        merged.merge(worker.samples)?;
-    }
-    if let Some(spread) = spread {
-        merged.spread(spread)?;
-    }
-    Ok((vec![Box::new(merged.finish(context, limit, sampling.halving)?)], rows_scanned))
-}
-
-/// If all of a segment's rows are in one group, the start of its dictionary is its sample. Adds
-/// those to `samples`, and gives the tasks that read the other segments.
-fn take_whole_dictionaries(
-    samples: &mut Samples,
-    segments: &[Prepared],
-    inputs: &[PreparedValue],
-    hashes: &Range<u64>,
-) -> Result<Vec<Task>> {
-    let mut tasks = Vec::new();
-    for (position, (segment, input)) in segments.iter().zip(inputs).enumerate() {
+    // If all of a segment's rows are in one group, its dictionary is that group's set.
+    let (mut sets, mut tasks) = (start(), Vec::new());
+    for (position, (segment, input)) in segments.iter().zip(&inputs).enumerate() {
         match (segment.sole_group()?, &input.dictionary) {
             (Some(group), Some(dictionary)) if input.filter.is_always() => {
-                let all = dictionary.hashes_in(hashes).iter().copied();
-                samples.add(group, all.take(samples.keep + dictionary.collisions));
-                samples.reserve()?;
+                context.job.check()?;
+                sets.add_codes(group, dictionary, None)?;
             }
             _ => tasks.extend(tasks_of((position, segment))),
         }
     }
-    Ok(tasks)
+    if tasks.is_empty() {
+        return Ok((sets, Vec::new(), 0));
+    }
+    let is_actor = value.node == Node::Column(context.schema.actor);
+    let step = |worker: &mut Worker<'a, S>, (position, span): Task| {
+        worker.enter(position, &segments[position], &inputs[position])?;
+        worker.read(&segments[position], &inputs[position], span, is_actor)
+    };
+    let workers = context.job.fold(tasks, || Worker::new(context, start()), step)?;
+    let rows_scanned = workers.iter().map(|worker| worker.rows_scanned).sum();
+    let others = context.job.map(workers, |mut worker| worker.leave().map(|()| worker.sets))?;
+    Ok((sets, others, rows_scanned))
 }
 
-/// One worker's samples, and the codes that it has gathered in the segment that it is reading.
-struct Worker<'a> {
-    samples: Samples,
+/// One worker's sets, and the codes that it has gathered in the segment that it is reading.
+struct Worker<'a, S> {
+    context: &'a ScanContext<'a>,
+    sets: S,
     segment: Option<usize>,
     dictionary: Option<Dictionary<'a>>,
-    /// For each group, the first code that is too great to be in its sample.
-    cutoffs: Vec<u32>,
-    /// By group. A list is deduplicated when it has no room left.
-    codes: Vec<Vec<u32>>,
-    /// The groups whose lists aren't empty.
-    touched: Vec<u32>,
-    /// A bit for each code, all clear between uses.
-    seen: Vec<u64>,
-    code_bytes: usize,
-    rows_scanned: u64,
-    memory: Reservation,
+    code_sets: CodeSets,
+    blocks: [Block; 2],
+    picker: Picker,
+    codes: Vec<u32>,
+    rows_scanned: usize,
 }
 
-impl<'a> Worker<'a> {
-    fn new(context: &ScanContext<'a>, samples: Samples) -> Self {
+impl<'a, S: Sets<'a>> Worker<'a, S> {
+    fn new(context: &'a ScanContext<'a>, sets: S) -> Self {
         Self {
-            memory: context.memory.sibling(),
-            samples,
+            context,
+            sets,
             segment: None,
             dictionary: None,
-            cutoffs: Vec::new(),
-            codes: Vec::new(),
-            touched: Vec::new(),
-            seen: Vec::new(),
-            code_bytes: 0,
+            code_sets: CodeSets::new(&context.memory),
+            blocks: [Block::new(), Block::new()],
+            picker: Picker::new(),
+            codes: vec![0; BLOCK_ROWS],
             rows_scanned: 0,
         }
     }
 
-    fn enter(&mut self, segment: usize, dictionary: Option<Dictionary<'a>>) {
-        if self.segment.replace(segment) == Some(segment) {
-            return;
+    fn enter(
+        &mut self,
+        position: usize,
+        segment: &Prepared,
+        input: &PreparedValue<'a>,
+    ) -> Result<()> {
+        if self.segment.replace(position) == Some(position) {
+            return Ok(());
         }
-        self.leave();
-        self.dictionary = dictionary;
-        let Some(dictionary) = dictionary else { return };
-        self.seen.resize(self.seen.len().max(dictionary.hashes.len().div_ceil(64)), 0);
-        self.cover(self.samples.group_count());
-        for group in &self.samples.bounded {
-            self.cutoffs[*group as usize] = dictionary.cutoff(self.samples.bound(*group));
-        }
+        self.leave()?;
+        self.dictionary = input.dictionary;
+        let Some(dictionary) = input.dictionary else { return Ok(()) };
+        self.code_sets.enter(&dictionary, segment.view.rows, self.sets.keep())?;
+        let mut bounds = self.sets.bounds();
+        bounds.try_for_each(|(group, bound)| {
+            self.code_sets.set_cutoff(group, dictionary.cutoff(bound))
+        })
+    }
+
+    /// Moves the codes that it has gathered into its sets.
+    fn leave(&mut self) -> Result<()> {
+        let Some(dictionary) = self.dictionary.take() else { return Ok(()) };
+        let mut unchecked = 0;
+        self.code_sets.leave(|group, codes| {
+            unchecked += 16 + codes.len();
+            if unchecked >= BLOCK_ROWS {
+                unchecked = 0;
+                self.context.job.check()?;
+            }
+            self.sets.add_codes(group, &dictionary, Some(codes))
+        })
     }
 
     fn read(
         &mut self,
         segment: &Prepared,
         input: &PreparedValue,
-        span: &Range<usize>,
+        span: Range<usize>,
         is_actor: bool,
     ) -> Result<()> {
-        let codes = self.wanted_codes(segment, input);
+        let wanted = self.wanted_codes(segment, input);
         // Rows are sorted by the actor's code, so a range of those codes is a range of rows.
-        let span = match &codes {
-            Some(codes) if is_actor => common(span, &segment.order.span_of_codes(codes)),
-            _ => span.clone(),
+        let span = match &wanted {
+            Some(codes) if is_actor => common(&span, &segment.order.span_of_codes(codes)),
+            _ => span,
         };
-        self.rows_scanned += span.len() as u64;
-        let narrow = |all: Selection| match codes.as_ref().zip(input.dictionary) {
-            Some((codes, dictionary)) if !is_actor => all.in_range(dictionary.codes, codes, false),
-            _ => all,
+        let narrow = |block: &mut Block| match wanted.as_ref().zip(input.dictionary) {
+            Some((codes, dictionary)) if !is_actor => {
+                block.keep_in_range(dictionary.codes, codes, false)
+            }
+            _ => {}
         };
-        segment.for_each_block(span, narrow, |block| {
-            block.filtered(&input.filter, |block| self.update(block, input, segment.view.context))
-        })
-    }
-
-    /// Turns the codes gathered into hashes.
-    fn leave(&mut self) {
-        let Some(dictionary) = self.dictionary.take() else { return };
-        for group in std::mem::take(&mut self.touched) {
-            let mut codes = std::mem::take(&mut self.codes[group as usize]);
-            sort_distinct(&mut codes, &mut self.seen);
-            codes.truncate(self.samples.keep + dictionary.collisions);
-            self.samples.add(group, codes.iter().map(|code| dictionary.hashes[*code as usize]));
-            self.cutoffs[group as usize] = u32::MAX;
-        }
-        self.code_bytes = 0;
-    }
-
-    fn cover(&mut self, group_count: usize) {
-        self.cutoffs.resize(group_count.max(self.cutoffs.len()), u32::MAX);
-        self.codes.resize(self.cutoffs.len(), Vec::new());
+        let Self { context, sets, code_sets, blocks: [block, passed], picker, codes, .. } = self;
+        let visit = |block: &Block| {
+            let block = input.filter.passing(block, passed)?;
+            if let Some(dictionary) = input.dictionary {
+                let codes = dictionary.codes.read(block.rows(), codes);
+                return code_sets.add(codes, block.groups(), context.group_count(), picker);
+            }
+            let values = input.value.evaluate(block.rows())?;
+            let mut valid = block
+                .groups()
+                .iter()
+                .enumerate()
+                .filter(|(at, _)| values.states[*at] == State::Valid);
+            valid.try_for_each(|(at, group)| sets.add_hash(*group, values.hashed(at).hash))
+        };
+        self.rows_scanned += segment.for_each_block(span, block, narrow, visit)?;
+        Ok(())
     }
 
     /// The only codes that can matter, if they are worth picking first.
     fn wanted_codes(&self, segment: &Prepared, input: &PreparedValue) -> Option<Range<u32>> {
-        match (input.slice.clone(), self.greatest_cutoff(segment, input)) {
-            (Some(slice), Some(cutoff)) => Some(slice.start..cutoff.clamp(slice.start, slice.end)),
-            (slice, cutoff) => slice.or(cutoff.map(|cutoff| 0..cutoff)),
-        }
-    }
-
-    /// A cutoff for all rows, if there is one that is worth testing first.
-    fn greatest_cutoff(&self, segment: &Prepared, input: &PreparedValue) -> Option<u32> {
-        let half = input.dictionary.filter(|_| !input.filter.may_fail())?.null_code() / 2;
-        let cutoff = |group: Option<u32>| {
-            self.cutoffs.get(group? as usize).filter(|cutoff| **cutoff <= half)
+        let below_cutoff = || {
+            let half = input.dictionary.filter(|_| !input.filter.may_fail())?.null_code() / 2;
+            let cutoff =
+                |group: Option<u32>| Some(self.code_sets.cutoff(group?)).filter(|it| *it <= half);
+            let mut groups = segment.all_groups()?;
+            Some(0..groups.try_fold(0, |greatest, group| Some(greatest.max(cutoff(group)?)))?)
         };
-        segment.all_groups()?.try_fold(0, |greatest, group| Some(greatest.max(*cutoff(group)?)))
-    }
-
-    fn update(
-        &mut self,
-        block: &Block,
-        input: &PreparedValue,
-        context: &ScanContext,
-    ) -> Result<()> {
-        match self.dictionary {
-            Some(dictionary) => self.add_codes(block, &dictionary, context.group_count()),
-            None => {
-                let values = input.value.evaluate(block.rows())?;
-                for (place, group) in block.groups.iter().enumerate() {
-                    let hash = values.hashed(place).hash;
-                    let is_wanted =
-                        hash < self.samples.bound(*group) && context.scan.hashes.contains(&hash);
-                    if values.states[place] == State::Valid && is_wanted {
-                        self.samples.add(*group, std::iter::once(hash));
-                    }
-                }
-            }
-        }
-        self.samples.reserve()?;
-        self.memory.grow_to(self.code_bytes + self.codes.capacity() * (size_of::<Vec<u32>>() + 8))
-    }
-
-    fn add_codes(&mut self, block: &Block, dictionary: &Dictionary, group_count: usize) {
-        self.cover(group_count);
-        let mut passing = Picker::new(block.groups.len());
-        let (cutoffs, null_code) = (&self.cutoffs[..], dictionary.null_code());
-        dictionary.codes.zip(block.rows(), &block.groups, |code, group| {
-            passing.offer((*group, code), code < cutoffs[*group as usize].min(null_code));
-        });
-        for (group, code) in passing.finish() {
-            let codes = &self.codes[group as usize];
-            if codes.len() == codes.capacity() {
-                self.make_room(group, self.samples.keep + dictionary.collisions);
-            }
-            self.codes[group as usize].push(code);
-        }
-    }
-
-    /// Deduplicates a group's codes, lowers its cutoff if it can, and grows its list if it must.
-    #[cold]
-    fn make_room(&mut self, group: u32, keep: usize) {
-        let free = (WAITING_CODES / self.codes.len()).min(keep).min(1 << 12);
-        let codes = &mut self.codes[group as usize];
-        let capacity = codes.capacity();
-        if capacity == 0 {
-            self.touched.push(group);
-        }
-        if capacity >= free.max(MIN_WAITING) {
-            let ascends = deduplicate_if_sorted(codes);
-            if !ascends {
-                deduplicate(codes, &mut self.seen);
-            }
-            if codes.len() >= keep {
-                if !ascends {
-                    codes.select_nth_unstable(keep - 1);
-                }
-                codes.truncate(keep);
-                self.cutoffs[group as usize] = self.cutoffs[group as usize].min(codes[keep - 1]);
-            }
-        }
-        codes.reserve_exact(codes.len().max(4));
-        self.code_bytes += 4 * (codes.capacity() - capacity);
-    }
-}
-
-/// The actor's codes come sorted, and then repeats are neighbours.
-fn deduplicate_if_sorted(codes: &mut Vec<u32>) -> bool {
-    let is_sorted = codes.is_sorted();
-    if is_sorted {
-        let (mut kept, mut last) = (0, u32::MAX);
-        for place in 0..codes.len() {
-            let code = codes[place];
-            codes[kept] = code;
-            kept += usize::from(std::mem::replace(&mut last, code) != code);
-        }
-        codes.truncate(kept);
-    }
-    is_sorted
-}
-
-fn deduplicate(codes: &mut Vec<u32>, seen: &mut [u64]) {
-    let mut kept = 0;
-    for place in 0..codes.len() {
-        let code = codes[place];
-        let (word, bit) = (&mut seen[code as usize / 64], 1 << (code % 64));
-        codes[kept] = code;
-        kept += usize::from(*word & bit == 0);
-        *word |= bit;
-    }
-    codes.truncate(kept);
-    codes.iter().for_each(|code| seen[*code as usize / 64] = 0);
-}
-
-/// Codes that are dense enough sort faster by setting their bits and reading them back.
-fn sort_distinct(codes: &mut Vec<u32>, seen: &mut [u64]) {
-    if deduplicate_if_sorted(codes) {
-        return;
-    }
-    let words = codes.iter().max().map_or(0, |greatest| *greatest as usize / 64 + 1);
-    if words > 8 * codes.len() {
-        codes.sort_unstable();
-        codes.dedup();
-        return;
-    }
-    codes.drain(..).for_each(|code| seen[code as usize / 64] |= 1 << (code % 64));
-    for (first, word) in (0..).step_by(64).zip(&mut seen[..words]) {
-        while *word != 0 {
-            codes.push(first + word.trailing_zeros());
-            *word &= *word - 1;
-        }
+        input.wanted.clone().or_else(below_cutoff)
     }
 }

@@ -1,144 +1,15 @@
 //! Expressions, prepared for one segment. Each part that reads a single column runs once per code
 //! of that column, and rows then look their result up.
 
-use quadrat_core::expr::{Comparison, Data, Expr, Function, Node, State, Vector, evaluate};
-use quadrat_core::time::{Bucket, DAY_MICROS};
+use quadrat_core::expr::{Expr, Node, Vector, evaluate};
 use quadrat_core::{DataType, Result, Value};
 use quadrat_service::resources::Reservation;
 
-use super::{BLOCK_ROWS, ScanContext};
-use crate::index::{Cells, Codes, Column, Dictionary, Plain, RowIds, Segment};
+use super::view::{Coded, Table, View};
+use crate::index::{Column, RowIds};
 
-/// One segment, as one query sees it.
-#[derive(Clone, Copy)]
-pub struct View<'a> {
-    pub context: &'a ScanContext<'a>,
-    pub segment: &'a Segment,
-}
-
-impl<'a> View<'a> {
-    /// `None` if the column at this position of the schema is NULL in every row.
-    pub fn column(self, position: usize) -> Option<Column<'a>> {
-        self.segment.column(&self.context.schema.columns.get(position)?.name)
-    }
-
-    /// The dictionary of `expr`, if it is a bare column that has one.
-    pub fn dictionary(self, expr: &Expr) -> Option<Dictionary<'a>> {
-        let Node::Column(position) = expr.node else { return None };
-        match self.column(position)? {
-            Column::Dictionary(dictionary) => Some(dictionary),
-            Column::Plain(_) => None,
-        }
-    }
-
-    /// The codes of the one column that `expr` reads, if a code is enough to decide its value.
-    pub fn coded(self, expr: &Expr) -> Option<Coded<'a>> {
-        let [column] = expr.columns()[..] else { return None };
-        let entries = match self.column(column)? {
-            Column::Dictionary(dictionary) => Entries::Values(dictionary),
-            Column::Plain(Plain { cells, .. }) => {
-                Entries::Cells(cells.filter(|cells| self.is_constant_within(cells, expr))?)
-            }
-        };
-        Some(Coded { column, entries })
-    }
-
-    /// Whether `expr` has one value for all the times in a cell.
-    fn is_constant_within(self, cells: &Cells, expr: &Expr) -> bool {
-        let Node::Call(function, arguments) = &expr.node else {
-            return matches!(expr.node, Node::Literal(_));
-        };
-        let local = |step: i64| {
-            step % cells.width == 0 && self.context.scan.zone.is_aligned(cells.span(), cells.width)
-        };
-        let nodes: Vec<_> = arguments.iter().map(|argument| &argument.node).collect();
-        match (function, &nodes[..]) {
-            (Function::Bucket(Bucket::Micros(width)), [Node::Column(_)]) => {
-                local(*width) && DAY_MICROS % cells.width == 0
-            }
-            (Function::Bucket(_), [Node::Column(_)]) => local(DAY_MICROS),
-            (Function::Cast, [Node::Column(_)]) => {
-                expr.data_type == DataType::Date && local(DAY_MICROS)
-            }
-            (Function::Extract(field), [Node::Column(_)]) => local(field.step_micros()),
-            (Function::IsNull, [Node::Column(_)]) => true,
-            (
-                Function::Compare(Comparison::Less | Comparison::GreaterOrEqual),
-                [Node::Column(_), Node::Literal(Value::Timestamp(time))],
-            ) => time % cells.width == 0,
-            _ => arguments.iter().all(|argument| self.is_constant_within(cells, argument)),
-        }
-    }
-
-    /// The value of an expression of one column, for each of `codes`.
-    pub fn evaluate_codes(self, expr: &Expr, coded: &Coded, codes: &[u32]) -> Vector {
-        let data_type = self.context.schema.columns[coded.column].data_type;
-        evaluate(expr, &|_| coded.values(codes, data_type), codes.len(), &self.context.scan.zone)
-    }
-
-    /// The value of an expression of one column, for every code in order.
-    pub fn tabulate(self, expr: &Expr, coded: &Coded, memory: &Reservation) -> Result<Vector> {
-        let mut table = Vector::from_values(expr.data_type, []);
-        for first in (0..coded.count()).step_by(BLOCK_ROWS) {
-            self.context.job.check()?;
-            let codes: Vec<u32> = (first..coded.count()).take(BLOCK_ROWS).collect();
-            let values = self.evaluate_codes(expr, coded, &codes);
-            memory.grow(values.memory_bytes())?;
-            table.append(values);
-        }
-        Ok(table)
-    }
-}
-
-/// A column's codes, and what they stand for.
-#[derive(Clone, Copy)]
-pub struct Coded<'a> {
-    pub column: usize,
-    pub entries: Entries<'a>,
-}
-
-#[derive(Clone, Copy)]
-pub enum Entries<'a> {
-    Values(Dictionary<'a>),
-    Cells(Cells<'a>),
-}
-
-impl<'a> Coded<'a> {
-    pub fn codes(&self) -> Codes<'a> {
-        match self.entries {
-            Entries::Values(dictionary) => dictionary.codes,
-            Entries::Cells(cells) => cells.codes,
-        }
-    }
-
-    pub fn count(&self) -> u32 {
-        match self.entries {
-            Entries::Values(dictionary) => dictionary.code_count(),
-            Entries::Cells(cells) => cells.null_code() + 1,
-        }
-    }
-
-    /// Whether some row has this code.
-    pub fn is_used(&self, code: u32) -> bool {
-        match self.entries {
-            Entries::Values(_) => true,
-            Entries::Cells(cells) => cells.occupied[code as usize] != 0,
-        }
-    }
-
-    fn values(&self, codes: &[u32], data_type: DataType) -> Vector {
-        match self.entries {
-            Entries::Values(dictionary) => dictionary.values(codes, data_type),
-            Entries::Cells(cells) => {
-                let starts = codes.iter().map(|code| cells.start_of(*code)).collect();
-                let state = |code: &u32| {
-                    if *code == cells.null_code() { State::Null } else { State::Valid }
-                };
-                Vector::new(data_type, Data::Integers(starts), codes.iter().map(state).collect())
-            }
-        }
-    }
-}
+/// A table for so few codes costs too little to matter.
+const FEW_CODES: usize = 1 << 10;
 
 pub enum Operand<'a> {
     Column {
@@ -147,7 +18,7 @@ pub enum Operand<'a> {
         data_type: DataType,
     },
     /// A result for each code.
-    Table(Coded<'a>, Vector),
+    Table(Coded<'a>, Table),
 }
 
 pub struct Computed<'a> {
@@ -164,10 +35,12 @@ pub struct Computed<'a> {
 
 impl<'a> Computed<'a> {
     pub fn new(view: View<'a>, expr: &'a Expr) -> Result<Self> {
-        Self::with_tables_up_to(view, expr, u32::MAX)
+        Self::with_tables_up_to(view, expr, usize::MAX)
     }
 
-    pub fn with_tables_up_to(view: View<'a>, expr: &'a Expr, max_codes: u32) -> Result<Self> {
+    /// A part that has more codes, or more than the scan has rows, is computed for each row.
+    pub fn with_tables_up_to(view: View<'a>, expr: &'a Expr, max_codes: usize) -> Result<Self> {
+        let max_codes = max_codes.min(FEW_CODES.max(2 * view.rows));
         let mut computed = Self {
             view,
             original: expr,
@@ -180,7 +53,7 @@ impl<'a> Computed<'a> {
         Ok(computed)
     }
 
-    fn rewrite(&mut self, expr: &Expr, max_codes: u32) -> Result<Expr> {
+    fn rewrite(&mut self, expr: &Expr, max_codes: usize) -> Result<Expr> {
         let data_type = expr.data_type;
         let input = match &expr.node {
             Node::Literal(_) => return Ok(expr.clone()),
@@ -189,9 +62,9 @@ impl<'a> Computed<'a> {
                 None => return Ok(Expr::literal(Value::Null, data_type)),
             },
             Node::Call(function, arguments) => match self.view.coded(expr) {
-                Some(coded) if coded.count() <= max_codes => {
+                Some(coded) if coded.used().len() <= max_codes => {
                     let table = self.view.tabulate(expr, &coded, &self.memory)?;
-                    self.may_fail |= table.first_failed().is_some();
+                    self.may_fail |= table.values.first_failed().is_some();
                     Operand::Table(coded, table)
                 }
                 _ => {
@@ -221,7 +94,13 @@ impl<'a> Computed<'a> {
     pub fn evaluate_unchecked(&self, rows: RowIds) -> Vector {
         let input = |position: usize| match &self.operands[position] {
             Operand::Column { column, data_type, .. } => column.read(rows, *data_type),
-            Operand::Table(coded, table) => table.take(&coded.codes().collect(rows, |code| code)),
+            Operand::Table(coded, table) => {
+                let mut codes = coded.codes().to_vec(rows);
+                if let Some(places) = &table.places {
+                    codes.iter_mut().for_each(|code| *code = places[*code as usize]);
+                }
+                table.values.take(&codes)
+            }
         };
         evaluate(&self.rewritten, &input, rows.len(), &self.view.context.scan.zone)
     }

@@ -8,9 +8,10 @@ use quadrat_core::{Result, Value};
 use quadrat_service::resources::Reservation;
 use quadrat_sketch::first_hash_of;
 
-use super::computed::{Coded, Computed, Entries, Operand, View};
-use super::select::Selection;
-use crate::index::{Cells, Column, Dictionary, Plain};
+use super::computed::{Computed, Operand};
+use super::view::{Coded, Entries, View};
+use super::{Block, common};
+use crate::index::{Dictionary, Times};
 
 /// Conditions that must all be true.
 pub struct Filter<'a> {
@@ -33,11 +34,10 @@ enum Condition<'a> {
         coded: Coded<'a>,
         passes: Vec<bool>,
     },
-    /// Tests the exact times of the rows whose cell is only partly within `times`.
+    /// Tests the exact times of the rows whose cell is only partly within `range`.
     Times {
-        cells: Cells<'a>,
-        words: &'a [i64],
-        times: Range<i64>,
+        times: Times<'a>,
+        range: Range<i64>,
     },
     Computed(Computed<'a>),
 }
@@ -94,6 +94,14 @@ impl<'a> Filter<'a> {
         })
     }
 
+    /// Keeps only the rows whose code is in `range`, whichever codes the view says are in use.
+    pub fn keep_to(&mut self, coded: Coded<'a>, range: Range<u32>) {
+        if range.len() < coded.count() as usize {
+            self.infallible.push(Condition::Codes { coded, range, negated: false });
+            self.infallible.sort_by_key(Condition::cost);
+        }
+    }
+
     /// Removes and returns the test that the codes of `column` are in a range, if there is one.
     pub fn take_range(&mut self, column: usize) -> Option<Range<u32>> {
         let on_column = |condition: &mut Condition| match condition {
@@ -106,58 +114,48 @@ impl<'a> Filter<'a> {
         }
     }
 
-    pub fn apply(&self, selection: Selection) -> Result<Selection> {
-        self.apply_fallible(self.apply_infallible(selection)?)
-    }
-
-    pub fn apply_infallible(&self, selection: Selection) -> Result<Selection> {
-        if self.is_never {
-            return Ok(Selection::Span(0..0));
+    /// The rows of `block` that pass, with their groups. They are put in `passed` if some may not.
+    pub fn passing<'b>(&self, block: &'b Block, passed: &'b mut Block) -> Result<&'b Block> {
+        if self.is_always() {
+            return Ok(block);
         }
-        self.infallible
-            .iter()
-            .try_fold(selection, |selection, condition| condition.apply(selection))
+        passed.copy_from(block);
+        self.apply_infallible(passed)?;
+        self.apply_fallible(passed)?;
+        Ok(passed)
     }
 
-    pub fn apply_fallible(&self, mut selection: Selection) -> Result<Selection> {
+    pub fn apply_infallible(&self, block: &mut Block) -> Result<()> {
+        if self.is_never {
+            block.clear();
+        }
+        self.infallible.iter().try_for_each(|condition| condition.apply(block))
+    }
+
+    pub fn apply_fallible(&self, block: &mut Block) -> Result<()> {
         let mut failing = Vec::new();
         for condition in &self.fallible {
-            let truths = condition.evaluate_unchecked(selection.rows());
+            let truths = condition.evaluate_unchecked(block.rows());
             if truths.first_failed().is_some() {
                 failing.push(condition);
             }
-            selection =
-                selection.by_place(|p| truths.is_true(p) || truths.states[p] == State::Failed);
+            block.keep(|place, _| truths.is_true(place) || truths.states[place] == State::Failed);
         }
-        failing.iter().try_for_each(|condition| condition.evaluate(selection.rows()).map(drop))?;
-        Ok(selection)
+        failing.iter().try_for_each(|condition| condition.evaluate(block.rows()).map(drop))
     }
 
-    /// Takes a comparison of a plain timestamp with a literal.
+    /// Takes a comparison of a column of cells with a literal.
     fn add_time_range(&mut self, view: View<'a>, condition: &Expr) -> bool {
-        let Some((&Expr { node: Node::Column(column), .. }, how, &Value::Timestamp(time))) =
-            comparison(condition)
+        let Some((column, range)) = time_range_of(condition) else { return false };
+        let Some(coded @ Coded { entries: Entries::Cells(times), .. }) = view.codes_of(column)
         else {
             return false;
         };
-        let Some(Column::Plain(Plain { cells: Some(cells), words, .. })) = view.column(column)
-        else {
-            return false;
-        };
-        let after = time.saturating_add(1);
-        let times = match how {
-            Comparison::Equal => time..after,
-            Comparison::Less => i64::MIN..time,
-            Comparison::LessOrEqual => i64::MIN..after,
-            Comparison::Greater => after..i64::MAX,
-            Comparison::GreaterOrEqual => time..i64::MAX,
-            Comparison::NotEqual => return false,
-        };
-        let touching = cells.touching(&times);
-        if touching != cells.within(&times) {
-            self.infallible.push(Condition::Times { cells, words, times });
+        let touching = times.touching(&range);
+        if touching != times.within(&range) {
+            self.infallible.push(Condition::Times { times, range });
         }
-        self.add_range(Coded { column, entries: Entries::Cells(cells) }, touching, false);
+        self.add_range(coded, touching, false);
         true
     }
 
@@ -193,22 +191,12 @@ impl<'a> Filter<'a> {
     /// Takes a test of a bare column for NULL or for listed values, which finds their codes by
     /// hash and so needn't read the dictionary.
     fn add_by_lookup(&mut self, view: View<'a>, condition: &Expr) -> Result<bool> {
-        let test = match &condition.node {
-            Node::Call(Function::Not, arguments) => &arguments[0],
-            _ => condition,
-        };
-        let (column, listed) = match (&test.node, comparison(test)) {
-            (_, Some((column, Comparison::Equal | Comparison::NotEqual, value))) => {
-                (column, std::slice::from_ref(value))
-            }
-            (Node::Call(Function::In(values), arguments), _) => (&arguments[0], &values[..]),
-            (Node::Call(Function::IsNull, arguments), _) => (&arguments[0], &[][..]),
-            _ => return Ok(false),
-        };
-        let (Some(dictionary), Some(coded)) = (view.dictionary(column), view.coded(column)) else {
+        let mut listed = Vec::new();
+        let coded = view.coded(condition).filter(|_| lists_values(condition, &mut listed));
+        let Some(coded @ Coded { entries: Entries::Values(dictionary), .. }) = coded else {
             return Ok(false);
         };
-        let mut special = codes_hashed_like(&dictionary, listed);
+        let mut special = codes_hashed_like(&dictionary, &listed);
         special.extend(dictionary.null_code()..dictionary.code_count());
         // Every other code has the same answer, so one of them stands for all.
         let ordinary = (0..coded.count()).find(|code| special.binary_search(code).is_err());
@@ -232,12 +220,10 @@ impl<'a> Filter<'a> {
         let computed = Computed::new(view, condition)?;
         match (&computed.operands[..], view.coded(condition)) {
             _ if computed.may_fail => self.fallible.push(computed),
-            ([], _) => {
-                self.is_never |= !computed.evaluate(Selection::Span(0..1).rows())?.is_true(0)
-            }
+            ([], _) => self.is_never |= !computed.evaluate((0..1).into())?.is_true(0),
             ([Operand::Table(coded, truths)], Some(_)) => {
-                let passes = (0..truths.len()).map(|code| truths.is_true(code));
-                self.add_table(*coded, passes.collect())?;
+                let passes = (0..truths.values.len()).map(|place| truths.values.is_true(place));
+                self.add_table(*coded, truths.by_code(passes.collect()))?;
             }
             _ => self.infallible.push(Condition::Computed(computed)),
         }
@@ -246,11 +232,10 @@ impl<'a> Filter<'a> {
 
     fn add_range(&mut self, coded: Coded<'a>, mut range: Range<u32>, negated: bool) {
         if !negated && let Some(other) = self.take_range(coded.column) {
-            range = range.start.max(other.start)..range.end.min(other.end);
+            range = common(&range, &other);
         }
-        let any_inside = range.clone().any(|code| coded.is_used(code));
-        let any_outside =
-            (0..range.start).chain(range.end..coded.count()).any(|c| coded.is_used(c));
+        range = common(&range, &coded.used());
+        let (any_inside, any_outside) = (!range.is_empty(), range != coded.used());
         match if negated { (any_outside, any_inside) } else { (any_inside, any_outside) } {
             (false, _) => self.is_never = true,
             (true, true) => self.infallible.push(Condition::Codes { coded, range, negated }),
@@ -259,12 +244,14 @@ impl<'a> Filter<'a> {
     }
 
     fn add_table(&mut self, coded: Coded<'a>, passes: Vec<bool>) -> Result<()> {
+        let (first, used) =
+            (coded.used().start, &passes[coded.used().start as usize..coded.used().end as usize]);
         // A single run of codes, passing or not, suits the vectorised kernel.
         for negated in [false, true] {
-            let start = passes.iter().take_while(|pass| **pass == negated).count();
-            let end = start + passes[start..].iter().take_while(|pass| **pass != negated).count();
-            if !passes[end..].contains(&!negated) {
-                self.add_range(coded, start as u32..end as u32, negated);
+            let start = used.iter().take_while(|pass| **pass == negated).count();
+            let end = start + used[start..].iter().take_while(|pass| **pass != negated).count();
+            if !used[end..].contains(&!negated) {
+                self.add_range(coded, first + start as u32..first + end as u32, negated);
                 return Ok(());
             }
         }
@@ -288,28 +275,69 @@ impl Condition<'_> {
         }
     }
 
-    fn apply(&self, selection: Selection) -> Result<Selection> {
-        Ok(match self {
-            _ if selection.rows().is_empty() => selection,
+    fn apply(&self, block: &mut Block) -> Result<()> {
+        match self {
+            _ if block.is_empty() => {}
             Self::Codes { coded, range, negated } => {
-                selection.in_range(coded.codes(), range, *negated)
+                block.keep_in_range(coded.codes(), range, *negated)
             }
             Self::Table { coded, passes } => {
-                selection.by_code(coded.codes(), |code| passes[code as usize])
+                let passes = &passes[..];
+                block.keep_by_code(coded.codes(), move |code| passes[code as usize]);
             }
-            Self::Times { cells, words, times } => {
-                let within = cells.within(times);
-                let settled = cells.codes.collect(selection.rows(), |code| within.contains(&code));
-                let rows = selection.clone();
-                let time = |place| &words[rows.rows().get(place) as usize];
-                selection.by_place(|place| settled[place] || times.contains(time(place)))
+            Self::Times { times, range } => {
+                let (within, codes) = (times.within(range), times.codes.to_vec(block.rows()));
+                if !codes.iter().fold(true, |all, code| all & within.contains(code)) {
+                    block.keep(|at, row| {
+                        within.contains(&codes[at]) || range.contains(&times.at(row, codes[at]))
+                    });
+                }
             }
             Self::Computed(computed) => {
-                let truths = computed.evaluate(selection.rows())?;
-                selection.by_place(|place| truths.is_true(place))
+                let truths = computed.evaluate(block.rows())?;
+                block.keep(|place, _| truths.is_true(place));
             }
-        })
+        }
+        Ok(())
     }
+}
+
+/// The column and the times that pass, if it compares a bare column with a time of the same type.
+pub fn time_range_of(condition: &Expr) -> Option<(usize, Range<i64>)> {
+    let (&Expr { node: Node::Column(column), data_type }, how, value) = comparison(condition)?
+    else {
+        return None;
+    };
+    let time =
+        value.as_i64().filter(|_| data_type.is_time() && value.data_type() == Some(data_type))?;
+    let after = time.saturating_add(1);
+    let range = match how {
+        Comparison::Equal => time..after,
+        Comparison::Less => i64::MIN..time,
+        Comparison::LessOrEqual => i64::MIN..after,
+        Comparison::Greater => after..i64::MAX,
+        Comparison::GreaterOrEqual => time..i64::MAX,
+        Comparison::NotEqual => return None,
+    };
+    Some((column, range))
+}
+
+/// Whether it only tests bare columns for NULL and for values, which it adds to `listed`.
+fn lists_values<'e>(condition: &'e Expr, listed: &mut Vec<&'e Value>) -> bool {
+    let Node::Call(function, arguments) = &condition.node else { return false };
+    let (column, values) = match (function, comparison(condition)) {
+        (Function::Not | Function::And | Function::Or, _) => {
+            return arguments.iter().all(|argument| lists_values(argument, listed));
+        }
+        (_, Some((column, Comparison::Equal | Comparison::NotEqual, value))) => {
+            (column, std::slice::from_ref(value))
+        }
+        (Function::In(values), _) => (&arguments[0], &values[..]),
+        (Function::IsNull, _) => (&arguments[0], &[][..]),
+        _ => return false,
+    };
+    listed.extend(values);
+    matches!(column.node, Node::Column(_))
 }
 
 /// A comparison with a literal, turned so that the literal is on the right.
@@ -323,9 +351,9 @@ fn comparison(condition: &Expr) -> Option<(&Expr, Comparison, &Value)> {
 }
 
 /// The codes whose hash is that of one of `values`, ascending.
-fn codes_hashed_like(dictionary: &Dictionary, values: &[Value]) -> Vec<u32> {
+fn codes_hashed_like(dictionary: &Dictionary, values: &[&Value]) -> Vec<u32> {
     let hash =
         |value: &Value| Some(Vector::from_values(value.data_type()?, [value]).hashed(0).hash);
     let codes_of = |hash: u64| dictionary.cutoff(hash)..dictionary.cutoff(hash + 1);
-    values.iter().filter_map(hash).flat_map(codes_of).sorted_unstable().dedup().collect()
+    values.iter().copied().filter_map(hash).flat_map(codes_of).sorted_unstable().dedup().collect()
 }

@@ -1,54 +1,56 @@
-//! Gives each row the number of its group.
+//! Gives each row the number of its group, in one of three ways.
 //!
-//! Groups are numbered across all segments, in a hash table of their keys' bytes. Where codes
-//! decide the key, a segment also has a dense table from codes to groups, so that a key is built
-//! once for the segment and not for each row. A row's index into that table is a mixed-radix
-//! number, with a digit for its piece of time and one for each column of the key.
+//! - [By code](super::by_code), which needs neither keys nor a lock.
+//! - By a dense table from codes to groups, so that a key is built once for the segment and not for
+//!   each row. A row's index into it is a mixed-radix number, with a digit for its piece of time and
+//!   one for each column of the key.
+//! - By each row's key, in the hash table that all segments share.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, fence};
 
 use quadrat_core::Result;
 use quadrat_core::expr::Vector;
 use quadrat_core::key::{KeySet, encode_integer};
 use quadrat_service::resources::Reservation;
 
-use super::computed::{Coded, Computed, Entries, Operand, View};
+use super::computed::{Computed, Operand};
 use super::filter::Filter;
-use crate::index::{Column, RowIds};
+use super::view::{Coded, Entries, View};
+use crate::index::{Dictionary, RowIds};
+use crate::simd::vectorised;
 
 const NO_GROUP: u32 = u32::MAX;
 /// A key on a larger dictionary is computed only for the codes that rows turn out to have.
-const MAX_TABLE_CODES: u32 = 1 << 16;
+const MAX_TABLE_CODES: usize = 1 << 16;
 /// Use a dense table if it has at most 2 entries for each row, or 4,096 in all.
 const DENSE_ENTRIES_PER_ROW: usize = 2;
 const SMALL_DENSE_ENTRIES: usize = 1 << 12;
 /// With more possible groups than this, some are sure to be rare, and no scan will stop early.
 const MAX_WATCHED_GROUPS: usize = 1 << 14;
 
-/// The keys of a scan's groups, by number.
-pub struct GroupKeys {
-    pub keys: KeySet,
-    pub memory: Reservation,
-}
-
 /// A scan's keys, prepared for one segment.
 pub struct Grouping<'a> {
     view: View<'a>,
     pub keys: Vec<Computed<'a>>,
-    dense: Option<DenseTable<'a>>,
+    /// The digits of an index, apart from the first, which is the piece of time. `None` if codes
+    /// don't decide the keys.
+    digits: Option<Vec<Digit<'a>>>,
+    numbering: Numbering<'a>,
+    memory: Reservation,
 }
 
-struct DenseTable<'a> {
-    /// The digits of an index, apart from the first, which is the piece of time.
-    digits: Vec<Digit<'a>>,
+enum Numbering<'a> {
+    /// The group of each code, unless it is the code itself.
+    ByCode(Dictionary<'a>, Option<Vec<u32>>),
     /// Each entry is a group, or `NO_GROUP` until some row leads to it.
-    groups: Vec<AtomicU32>,
-    _memory: Reservation,
+    Dense(Vec<AtomicU32>),
+    ByKey,
 }
 
 struct Digit<'a> {
     coded: Coded<'a>,
-    /// Codes with the same key share a digit. `None` where the code is the digit.
+    /// Codes with the same key share a digit. `None` where it is the code, counted from the first in use.
     by_code: Option<Vec<u32>>,
     base: u32,
 }
@@ -57,7 +59,33 @@ impl<'a> Grouping<'a> {
     pub fn new(view: View<'a>) -> Result<Self> {
         let prepare = |key| Computed::with_tables_up_to(view, key, MAX_TABLE_CODES);
         let keys: Vec<_> = view.context.scan.keys.iter().map(prepare).collect::<Result<_>>()?;
-        Ok(Self { view, dense: DenseTable::new(view, &keys)?, keys })
+        let operands = keys.iter().flat_map(|key| &key.operands);
+        let digits: Option<Vec<_>> = operands.map(|operand| Digit::new(view, operand)).collect();
+        let memory = view.context.memory.sibling();
+        let tables = digits.iter().flatten().filter_map(|digit| digit.by_code.as_deref());
+        memory.grow(tables.map(size_of_val).sum())?;
+        Ok(Self { view, keys, digits, numbering: Numbering::ByKey, memory })
+    }
+
+    pub fn go_by_code(&mut self, dictionary: Dictionary<'a>, groups: Option<Vec<u32>>) {
+        self.numbering = Numbering::ByCode(dictionary, groups);
+    }
+
+    /// Takes a dense table, unless most of its entries would stay empty.
+    pub fn try_dense_table(&mut self) -> Result<()> {
+        let count = self.combinations();
+        if count <= SMALL_DENSE_ENTRIES.max(DENSE_ENTRIES_PER_ROW * self.view.rows) {
+            self.memory.grow(count * size_of::<AtomicU32>())?;
+            self.numbering = Numbering::Dense((0..count).map(|_| NO_GROUP.into()).collect());
+        }
+        Ok(())
+    }
+
+    /// How many indexes there are.
+    pub fn combinations(&self) -> usize {
+        let Some(digits) = &self.digits else { return usize::MAX };
+        let pieces = self.view.context.piece_numbers;
+        digits.iter().fold(pieces, |count, digit| count.saturating_mul(digit.base as usize))
     }
 
     pub fn may_fail(&self) -> bool {
@@ -66,34 +94,68 @@ impl<'a> Grouping<'a> {
 
     /// Whether all the segment's rows are in one group.
     pub fn is_single(&self) -> bool {
-        !self.may_fail() && self.dense.as_ref().is_some_and(|dense| dense.groups.len() == 1)
+        !self.may_fail() && self.combinations() == 1
     }
 
-    /// `pieces` has each row's piece of time, in a scan that has any.
-    pub fn assign(&self, rows: RowIds, pieces: Option<Vec<u32>>) -> Result<Vec<u32>> {
-        let Some(dense) = &self.dense else { return self.look_up(rows, pieces.as_deref()) };
-        let table = &dense.groups[..];
-        let group_at = move |index: u32| table[index as usize].load(Relaxed);
-        let mut groups = match (&dense.digits[..], &pieces) {
-            // With one bare column as the key, a code is an index.
-            ([Digit { coded, by_code: None, .. }], None) => coded.codes().collect(rows, group_at),
-            _ => dense.indexes_of(rows, pieces.clone()).into_iter().map(group_at).collect(),
+    /// Fills `groups`, which at first has each row's piece of time in a scan that has any.
+    pub fn assign(&self, rows: RowIds, groups: &mut [u32], spare: &mut [u32]) -> Result<()> {
+        let has_pieces = self.view.context.pieces.is_some();
+        let table = match &self.numbering {
+            Numbering::ByCode(dictionary, None) => {
+                dictionary.codes.read(rows, groups);
+                return Ok(());
+            }
+            Numbering::ByCode(dictionary, Some(by_code)) => {
+                let by_code = &by_code[..];
+                dictionary
+                    .codes
+                    .zip(rows, groups, move |code, group| *group = by_code[code as usize]);
+                return Ok(());
+            }
+            Numbering::ByKey => {
+                spare.copy_from_slice(groups);
+                return self.look_up(rows, has_pieces.then_some(spare), groups);
+            }
+            Numbering::Dense(table) => &table[..],
         };
-        if groups.contains(&NO_GROUP) {
-            self.add_missing(dense, rows, pieces, &mut groups)?;
+        let indexes = spare;
+        if has_pieces {
+            indexes.copy_from_slice(groups);
+        } else {
+            indexes.fill(0);
         }
-        Ok(groups)
+        self.digits.iter().flatten().for_each(|digit| digit.append_to(rows, indexes));
+        let group_at = move |index: u32| table[index as usize].load(Relaxed);
+        let is_whole = match table {
+            [_] => {
+                groups.fill(group_at(0));
+                groups[0] != NO_GROUP
+            }
+            _ => vectorised!({
+                groups
+                    .iter_mut()
+                    .zip(&*indexes)
+                    .for_each(|(group, index)| *group = group_at(*index));
+                groups.iter().fold(true, |all, group| all & (*group != NO_GROUP))
+            }),
+        };
+        if !is_whole {
+            self.add_missing(table, rows, indexes, groups)?;
+        }
+        // Whoever numbered these groups had raised the count of groups first.
+        fence(Acquire);
+        Ok(())
     }
 
     /// Fills the empty entries of the table that `rows` lead to, and then their `groups`.
+    #[cold]
     fn add_missing(
         &self,
-        dense: &DenseTable,
+        table: &[AtomicU32],
         rows: RowIds,
-        pieces: Option<Vec<u32>>,
+        indexes: &[u32],
         groups: &mut [u32],
     ) -> Result<()> {
-        let indexes = dense.indexes_of(rows, pieces.clone());
         // One row is enough for each empty entry, and this drops most of the repeats.
         let mut recent = [NO_GROUP; 256];
         let is_new = |place: &usize| {
@@ -103,47 +165,32 @@ impl<'a> Grouping<'a> {
         };
         let places: Vec<usize> = (0..rows.len()).filter(is_new).collect();
         let new_rows: Vec<u32> = places.iter().map(|place| rows.get(*place)).collect();
-        let new_pieces =
-            pieces.map(|all| places.iter().map(|place| all[*place]).collect::<Vec<_>>());
-        let found = self.look_up(RowIds::Picked(&new_rows), new_pieces.as_deref())?;
+        let per_piece = (table.len() / self.view.context.piece_numbers) as u32;
+        let pieces: Vec<u32> = places.iter().map(|place| indexes[*place] / per_piece).collect();
+        let mut found = vec![0; places.len()];
+        self.look_up(
+            RowIds::Picked(&new_rows),
+            self.view.context.pieces.as_ref().map(|_| &pieces[..]),
+            &mut found,
+        )?;
         for (place, group) in places.iter().zip(found) {
-            dense.groups[indexes[*place] as usize].store(group, Relaxed);
+            table[indexes[*place] as usize].store(group, Release);
         }
-        let group_at = |index: &u32| dense.groups[*index as usize].load(Relaxed);
-        groups.iter_mut().zip(&indexes).for_each(|(group, index)| *group = group_at(index));
+        let each = groups.iter_mut().zip(indexes);
+        each.for_each(|(group, index)| *group = table[*index as usize].load(Relaxed));
         Ok(())
     }
 
-    /// Builds each row's key, and numbers those that are new.
-    fn look_up(&self, rows: RowIds, pieces: Option<&[u32]>) -> Result<Vec<u32>> {
-        let values: Vec<Vector> =
-            self.keys.iter().map(|key| key.evaluate(rows)).collect::<Result<_>>()?;
-        let (mut bytes, mut bounds) = (Vec::new(), vec![0]);
-        for place in 0..rows.len() {
-            if let Some(pieces) = pieces {
-                encode_integer(pieces[place].into(), &mut bytes);
-            }
-            values.iter().for_each(|values| values.encode(place, &mut bytes));
-            bounds.push(bytes.len());
-        }
-        let keys = || bounds.windows(2).map(|ends| &bytes[ends[0]..ends[1]]);
-        let shared = &self.view.context.groups;
-        // Without a dense table, most keys are already known, and workers can share the lock.
-        if self.dense.is_none() {
-            let groups = shared.read();
-            if let Some(found) = keys().map(|key| groups.keys.find(key)).collect() {
-                return Ok(found);
-            }
-        }
-        let groups = &mut *shared.write();
-        let found = keys().map(|key| groups.keys.intern(key)).collect();
-        groups.memory.grow_to(groups.keys.memory_bytes())?;
-        Ok(found)
+    fn look_up(&self, rows: RowIds, pieces: Option<&[u32]>, groups: &mut [u32]) -> Result<()> {
+        let keys = RowKeys::of(&self.keys, rows, pieces)?;
+        self.view.context.number(|place| keys.get(place), groups)
     }
 
     /// The indexes of every group that the segment's rows could be in, if they are few.
     pub fn possible_indexes(&self, filter: &Filter, pieces: Vec<u32>) -> Option<Vec<u32>> {
-        self.dense.as_ref()?.digits.iter().try_fold(pieces, |indexes, digit| {
+        let digits =
+            self.digits.as_ref().filter(|_| !matches!(self.numbering, Numbering::ByKey))?;
+        digits.iter().try_fold(pieces, |indexes, digit| {
             let values = digit.possible_values(filter)?;
             let extend = |index: &u32| {
                 let first = index * digit.base;
@@ -156,94 +203,106 @@ impl<'a> Grouping<'a> {
 
     /// The group at an index, once a row has led there.
     pub fn group_at(&self, index: u32) -> Option<u32> {
-        let group = self.dense.as_ref()?.groups[index as usize].load(Relaxed);
-        (group != NO_GROUP).then_some(group)
+        match &self.numbering {
+            Numbering::ByCode(_, groups) => {
+                Some(groups.as_ref().map_or(index, |it| it[index as usize]))
+            }
+            Numbering::Dense(table) => {
+                Some(table[index as usize].load(Acquire)).filter(|it| *it != NO_GROUP)
+            }
+            Numbering::ByKey => None,
+        }
     }
 
     /// An index's piece of time, and a group of any piece that has the same keys.
     pub fn piece_and_alike(&self, index: u32) -> Option<(u32, u32)> {
         let pieces = self.view.context.piece_numbers as u32;
-        let per_piece = self.dense.as_ref()?.groups.len() as u32 / pieces;
+        let per_piece = self.combinations() as u32 / pieces;
         let others = (0..pieces).map(|piece| piece * per_piece + index % per_piece);
         let alike = [index].into_iter().chain(others).find_map(|index| self.group_at(index))?;
         Some((index / per_piece, alike))
     }
 }
 
-impl<'a> DenseTable<'a> {
-    /// `None` if codes don't decide the keys, or if most entries would stay empty.
-    fn new(view: View<'a>, keys: &[Computed<'a>]) -> Result<Option<Self>> {
-        let operands = keys.iter().flat_map(|key| &key.operands);
-        let Some(digits) = operands.map(Digit::new).collect::<Option<Vec<_>>>() else {
-            return Ok(None);
-        };
-        let pieces = view.context.piece_numbers;
-        let count =
-            digits.iter().fold(pieces, |count, digit| count.saturating_mul(digit.base as usize));
-        if count > SMALL_DENSE_ENTRIES.max(DENSE_ENTRIES_PER_ROW * view.segment.rows()) {
-            return Ok(None);
+/// The keys of some rows, as bytes.
+pub struct RowKeys {
+    bytes: Vec<u8>,
+    bounds: Vec<usize>,
+}
+
+impl RowKeys {
+    pub fn of(keys: &[Computed], rows: RowIds, pieces: Option<&[u32]>) -> Result<Self> {
+        let values: Vec<Vector> =
+            keys.iter().map(|key| key.evaluate(rows)).collect::<Result<_>>()?;
+        let (mut bytes, mut bounds) = (Vec::new(), Vec::with_capacity(rows.len() + 1));
+        bounds.push(0);
+        for place in 0..rows.len() {
+            if let Some(pieces) = pieces {
+                encode_integer(pieces[place].into(), &mut bytes);
+            }
+            values.iter().for_each(|values| values.encode(place, &mut bytes));
+            bounds.push(bytes.len());
         }
-        let memory = view.context.memory.sibling();
-        memory.grow(count * size_of::<AtomicU32>())?;
-        let groups = (0..count).map(|_| AtomicU32::new(NO_GROUP)).collect();
-        Ok(Some(Self { digits, groups, _memory: memory }))
+        Ok(Self { bytes, bounds })
     }
 
-    fn indexes_of(&self, rows: RowIds, pieces: Option<Vec<u32>>) -> Vec<u32> {
-        let mut indexes = pieces.unwrap_or_else(|| vec![0; rows.len()]);
-        for Digit { coded, by_code, base } in &self.digits {
-            let (codes, base) = (coded.codes(), *base);
-            match by_code {
-                _ if base == 1 => {}
-                None => codes.zip(rows, &mut indexes, |code, index| *index = *index * base + code),
-                Some(digits) => {
-                    codes.zip(rows, &mut indexes, |code, index| {
-                        *index = *index * base + digits[code as usize]
-                    });
-                }
-            }
-        }
-        indexes
+    #[inline]
+    pub fn get(&self, place: usize) -> &[u8] {
+        &self.bytes[self.bounds[place]..self.bounds[place + 1]]
     }
 }
 
 impl<'a> Digit<'a> {
-    fn new(input: &Operand<'a>) -> Option<Self> {
-        match input {
-            Operand::Column { position, column: Column::Dictionary(dictionary), .. } => {
-                let coded = Coded { column: *position, entries: Entries::Values(*dictionary) };
-                Some(Self { coded, by_code: None, base: coded.count() })
+    fn new(view: View<'a>, input: &Operand<'a>) -> Option<Self> {
+        let (coded, table) = match input {
+            Operand::Table(coded, table) => (*coded, table),
+            Operand::Column { position, .. } => {
+                let is_exact =
+                    |it: &Coded| !matches!(it.entries, Entries::Cells(times) if times.width > 1);
+                let coded = view.codes_of(*position).filter(is_exact)?;
+                return Some(Self { coded, by_code: None, base: coded.used().len() as u32 });
             }
-            Operand::Column { .. } => None,
-            Operand::Table(coded, values) => {
-                let (mut distinct, mut key, mut digit) = (KeySet::default(), Vec::new(), 0);
-                let digit_of = |code: usize| {
-                    // Neighbouring cells are mostly in the same bucket.
-                    let (numbers, states) = (values.integers(), &values.states);
-                    let repeats = (1..numbers.len()).contains(&code)
-                        && (numbers[code], states[code]) == (numbers[code - 1], states[code - 1]);
-                    if !repeats {
-                        key.clear();
-                        key.push(states[code] as u8);
-                        values.encode(code, &mut key);
-                        digit = distinct.intern(&key);
-                    }
-                    digit
-                };
-                let by_code = Some((0..values.len()).map(digit_of).collect());
-                Some(Self { coded: *coded, by_code, base: distinct.len() as u32 })
+        };
+        let (values, mut distinct, mut key, mut digit) =
+            (&table.values, KeySet::default(), Vec::new(), 0);
+        let digit_of = |place: usize| {
+            // Neighbouring cells are mostly in the same bucket.
+            let (numbers, states) = (values.integers(), &values.states);
+            let repeats = (1..numbers.len()).contains(&place)
+                && (numbers[place], states[place]) == (numbers[place - 1], states[place - 1]);
+            if !repeats {
+                key.clear();
+                key.push(states[place] as u8);
+                values.encode(place, &mut key);
+                digit = distinct.intern(&key);
             }
+            digit
+        };
+        let by_code = Some(table.by_code((0..values.len()).map(digit_of).collect()));
+        Some(Self { coded, by_code, base: distinct.len() as u32 })
+    }
+
+    fn append_to(&self, rows: RowIds, indexes: &mut [u32]) {
+        let (codes, base, first) = (self.coded.codes(), self.base, self.coded.used().start);
+        match self.by_code.as_deref() {
+            _ if base == 1 => {}
+            None => {
+                codes.zip(rows, indexes, move |code, index| *index = *index * base + (code - first))
+            }
+            Some(digits) => codes.zip(rows, indexes, move |code, index| {
+                *index = *index * base + digits[code as usize]
+            }),
         }
     }
 
     fn possible_values(&self, filter: &Filter) -> Option<Vec<u32>> {
-        let count = Some(self.coded.count()).filter(|count| *count <= MAX_TABLE_CODES)?;
+        let codes = Some(self.coded.used()).filter(|codes| codes.len() <= MAX_TABLE_CODES)?;
         let mut possible = vec![false; self.base as usize];
-        for code in 0..count {
-            let value = self.by_code.as_ref().map_or(code, |digits| digits[code as usize]) as usize;
+        for code in codes.clone() {
+            let value =
+                self.by_code.as_ref().map_or(code - codes.start, |it| it[code as usize]) as usize;
             if !possible[value] {
-                possible[value] =
-                    self.coded.is_used(code) && filter.allows(self.coded.column, code);
+                possible[value] = filter.allows(self.coded.column, code);
             }
         }
         Some((0..self.base).filter(|value| possible[*value as usize]).collect())

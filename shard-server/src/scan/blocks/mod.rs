@@ -1,17 +1,22 @@
 //! Reads a segment as *blocks*: a few thousand rows that passed the scan's conditions, each with
 //! the number of its group. Every aggregate is computed from these.
 
+mod block;
+mod by_code;
 mod computed;
 mod context;
+mod cursor;
 mod filter;
 mod groups;
 mod periods;
 mod prepared;
-mod select;
-pub mod workers;
+mod source;
+mod view;
 
+pub use block::{BLOCK_ROWS, Block, Picker, flag};
 pub use computed::Computed;
-pub use context::{BLOCK_ROWS, ScanContext};
+pub use context::ScanContext;
+pub use cursor::Cursor;
 pub use filter::Filter;
-pub use prepared::{Block, Prepared, Task, common, tasks_of};
-pub use select::{Picker, Selection};
+pub use groups::RowKeys;
+pub use prepared::{Prepared, Task, common, tasks_of};

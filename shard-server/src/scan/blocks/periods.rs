@@ -10,9 +10,10 @@ use quadrat_core::Result;
 use quadrat_core::expr::{State, Vector};
 use quadrat_service::resources::Reservation;
 
-use super::computed::View;
-use super::select::Selection;
-use crate::index::{Cells, Codes, Column, Plain};
+use super::view::{Coded, Entries, View};
+use super::{Block, common};
+use crate::index::Times;
+use crate::simd::vectorised;
 
 const NO_PIECE: u32 = u32::MAX;
 /// Marks a cell in which a piece starts or ends, so that each row's exact time must be read.
@@ -52,6 +53,18 @@ impl Pieces {
         self.list.iter().map(|(_, number)| *number as usize + 1).max().unwrap_or(0)
     }
 
+    /// From the start of the first to the end of the last.
+    pub fn span(&self) -> Range<i64> {
+        let ends = self.list.first().zip(self.list.last());
+        ends.map_or(0..0, |((first, _), (last, _))| first.start..last.end)
+    }
+
+    /// The spans of time that they cover without a gap.
+    pub fn runs(&self) -> impl Iterator<Item = Range<i64>> {
+        let runs = self.list.chunk_by(|(left, _), (right, _)| left.end == right.start);
+        runs.map(|run| run[0].0.start..run[run.len() - 1].0.end)
+    }
+
     fn piece_of(&self, time: i64) -> u32 {
         let next = self.list.get(self.list.partition_point(|(piece, _)| piece.end <= time));
         next.filter(|(piece, _)| piece.contains(&time)).map_or(NO_PIECE, |(_, number)| *number)
@@ -68,15 +81,15 @@ impl Pieces {
         (by_code, found.dedup().collect())
     }
 
-    /// The piece of each cell, and the pieces that touch a cell with rows.
-    fn of_cells(&self, cells: &Cells) -> (Vec<u32>, Vec<u32>) {
-        let (mut by_code, mut possible) = (vec![NO_PIECE; cells.occupied.len()], Vec::new());
-        let indexes = |codes: Range<u32>| codes.start as usize..codes.end.max(codes.start) as usize;
-        for (piece, number) in self.overlapping(cells.span()) {
-            let touching = indexes(cells.touching(piece));
-            by_code[touching.clone()].fill(SPLIT_CELL);
-            by_code[indexes(cells.within(piece))].fill(*number);
-            if cells.occupied[touching].contains(&1) {
+    /// The piece of each cell, and the pieces that touch one of `cells`.
+    fn of_cells(&self, times: &Times, cells: &Range<u32>) -> (Vec<u32>, Vec<u32>) {
+        let (mut by_code, mut possible) = (vec![NO_PIECE; times.code_count() as usize], Vec::new());
+        let indexes = |codes: Range<u32>| codes.start as usize..codes.end as usize;
+        for (piece, number) in self.overlapping(times.span_of(cells)) {
+            let touching = times.touching(piece);
+            by_code[indexes(touching.clone())].fill(SPLIT_CELL);
+            by_code[indexes(times.within(piece))].fill(*number);
+            if !common(&touching, cells).is_empty() {
                 possible.push(*number);
             }
         }
@@ -92,12 +105,8 @@ impl Pieces {
 /// The pieces, prepared for one segment.
 pub struct PieceFinder<'a> {
     pieces: &'a Pieces,
-    codes: Codes<'a>,
-    /// The rows' exact times, where codes are cells.
-    words: &'a [i64],
+    time: Coded<'a>,
     by_code: Vec<u32>,
-    /// The smallest range that holds every code that has a piece.
-    hull: Range<u32>,
     /// The pieces that may hold rows of the segment.
     pub possible: Vec<u32>,
     _memory: Reservation,
@@ -107,47 +116,40 @@ impl<'a> PieceFinder<'a> {
     /// `None` if no row is in any piece.
     pub fn new(view: View<'a>, pieces: &'a Pieces) -> Result<Option<Self>> {
         let schema = view.context.schema;
-        let Some(time) = schema.time else { return Ok(None) };
-        let (codes, words, (by_code, possible)) = match view.column(time) {
-            Some(Column::Dictionary(dictionary)) => {
-                let codes: Vec<u32> = (0..dictionary.code_count()).collect();
-                let times = dictionary.values(&codes, schema.columns[time].data_type);
-                (dictionary.codes, &[][..], pieces.of_times(&times))
-            }
-            Some(Column::Plain(Plain { cells: Some(cells), words, .. })) => {
-                (cells.codes, words, pieces.of_cells(&cells))
-            }
-            _ => return Ok(None),
-        };
-        let has_piece = |piece: &u32| *piece != NO_PIECE;
-        let ends = by_code.iter().position(has_piece).zip(by_code.iter().rposition(has_piece));
-        let Some((first, last)) = ends.filter(|_| !possible.is_empty()) else { return Ok(None) };
+        let Some(time) = schema.time.and_then(|time| view.codes_of(time)) else { return Ok(None) };
         let memory = view.context.memory.sibling();
-        memory.grow(size_of_val(&by_code[..]))?;
-        let hull = first as u32..last as u32 + 1;
-        Ok(Some(Self { pieces, codes, words, by_code, hull, possible, _memory: memory }))
+        memory.grow(size_of::<u32>() * time.count() as usize)?;
+        let (by_code, possible) = match time.entries {
+            Entries::Cells(times) => pieces.of_cells(&times, &time.used()),
+            // The time column is the actor too.
+            Entries::Values(_) => {
+                let data_type = schema.columns[time.column].data_type;
+                pieces.of_times(&time.values(&time.used().collect_vec(), data_type))
+            }
+        };
+        Ok((!possible.is_empty()).then_some(Self {
+            pieces,
+            time,
+            by_code,
+            possible,
+            _memory: memory,
+        }))
     }
 
-    /// Drops, cheaply, many of the rows that are in no piece.
-    pub fn narrow(&self, selection: Selection) -> Selection {
-        selection.in_range(self.codes, &self.hull, false)
-    }
-
-    /// The rows that are in a piece, and their pieces.
-    pub fn find(&self, selection: Selection) -> (Selection, Vec<u32>) {
-        let rows = selection.rows();
-        let by_code = &self.by_code[..];
-        let mut found = self.codes.collect(rows, move |code| by_code[code as usize]);
-        if found.iter().fold(0, |greatest, piece| greatest.max(*piece)) < SPLIT_CELL {
-            return (selection, found);
+    /// Keeps the rows that are in a piece, and gives them that as their group.
+    pub fn find(&self, block: &mut Block) {
+        let ((rows, found, _), by_code) = (block.for_grouping(), &self.by_code[..]);
+        self.time.codes().zip(rows, found, move |code, piece| *piece = by_code[code as usize]);
+        if vectorised!(found.iter().fold(0, |greatest, piece| greatest.max(*piece))) < SPLIT_CELL {
+            return;
         }
-        for (place, piece) in found.iter_mut().enumerate() {
-            if *piece == SPLIT_CELL {
-                *piece = self.pieces.piece_of(self.words[rows.get(place) as usize]);
+        if let Entries::Cells(times) = self.time.entries {
+            for (place, piece) in found.iter_mut().enumerate().filter(|(_, it)| **it == SPLIT_CELL)
+            {
+                let row = rows.get(place) as usize;
+                *piece = self.pieces.piece_of(times.at(row, times.codes.at(row)));
             }
         }
-        let selection = selection.by_place(|place| found[place] != NO_PIECE);
-        found.retain(|piece| *piece != NO_PIECE);
-        (selection, found)
+        block.drop_group(NO_PIECE);
     }
 }

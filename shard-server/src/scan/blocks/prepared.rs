@@ -1,26 +1,27 @@
 //! A scan, prepared for one segment: it turns spans of rows into blocks of grouped rows.
 
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use quadrat_core::Result;
 
-use super::computed::{Computed, View};
-use super::filter::Filter;
+use super::computed::Computed;
+use super::filter::{Filter, time_range_of};
 use super::groups::Grouping;
 use super::periods::PieceFinder;
-use super::select::Selection;
-use super::{BLOCK_ROWS, ScanContext};
-use crate::index::{RowIds, RowOrder, Segment};
+use super::source::{RowSource, cut};
+use super::view::{Coded, Entries, View};
+use super::{Block, ScanContext, by_code};
+use crate::index::{CHUNK_ROWS, Dictionary, RowLists, RowOrder, Segment};
 
-/// The unit in which workers share a pass.
-const TASK_ROWS: usize = 1 << 16;
+const BLOCKS_PER_CHECK: usize = 4;
 
 pub struct Prepared<'a> {
     pub view: View<'a>,
     pub order: RowOrder<'a>,
     /// The rows to read: those with an actor, and those without.
     pub spans: [Range<usize>; 2],
+    source: RowSource<'a>,
     filter: Filter<'a>,
     /// `None` in a scan without periods.
     finder: Option<PieceFinder<'a>>,
@@ -28,35 +29,105 @@ pub struct Prepared<'a> {
     possible_indexes: OnceLock<Option<Vec<u32>>>,
 }
 
-/// Rows that passed the scan's conditions, and the group of each.
-#[derive(Clone)]
-pub struct Block {
-    pub selection: Selection,
-    pub groups: Vec<u32>,
-}
-
 impl<'a> Prepared<'a> {
+    /// The segments in which some row may pass. Their groups have yet to be [numbered](Self::number_groups).
+    pub fn all(context: &'a ScanContext<'a>, segments: &'a [Arc<Segment>]) -> Result<Vec<Self>> {
+        let each = context
+            .job
+            .map(segments, |segment| Self::new(View::of(context, segment), RowSource::All))?;
+        Ok(each.into_iter().flatten().collect())
+    }
+
+    /// Reads only the rows in some bins of `lists`.
+    pub fn listed(
+        context: &'a ScanContext<'a>,
+        segment: &'a Segment,
+        lists: RowLists<'a>,
+        bins: Range<usize>,
+    ) -> Result<Option<Self>> {
+        Self::new(View::of(context, segment), RowSource::of_bins(lists, bins))
+    }
+
+    /// Chooses how the rows of all these segments find their groups.
+    pub fn number_groups(context: &ScanContext, segments: &mut [Self]) -> Result<()> {
+        let dictionaries: Option<Vec<_>> = segments.iter().map(Self::whole_key).collect();
+        let Some(dictionaries) = dictionaries.filter(|all| !all.is_empty()) else {
+            return context
+                .job
+                .map(segments, |segment| segment.grouping.try_dense_table())
+                .map(drop);
+        };
+        let groups = by_code::number(context, &dictionaries, context.scan.keys[0].data_type)?;
+        for ((segment, dictionary), groups) in segments.iter_mut().zip(dictionaries).zip(groups) {
+            segment.grouping.go_by_code(dictionary, groups);
+        }
+        Ok(())
+    }
+
     /// `None` if no row of the segment can pass.
-    pub fn new(context: &'a ScanContext<'a>, segment: &'a Segment) -> Result<Option<Self>> {
-        let view = View { context, segment };
-        let finder = context.pieces.as_ref().map(|pieces| PieceFinder::new(view, pieces));
-        let finder = finder.transpose()?;
-        if segment.rows() == 0 || matches!(finder, Some(None)) {
+    fn new(mut view: View<'a>, mut source: RowSource<'a>) -> Result<Option<Self>> {
+        let context = view.context;
+        let time = context.schema.time.and_then(|time| view.codes_of(time));
+        // The range of time comes first, so that nothing else is prepared for the rest of it.
+        if let Some(Coded { entries: Entries::Cells(times), column, .. }) = time {
+            let ranges = context.scan.conditions.iter().filter_map(time_range_of);
+            let ranges = ranges.filter(|(other, _)| *other == column).map(|(_, range)| range);
+            for range in ranges.chain(context.pieces.as_ref().map(|pieces| pieces.span())) {
+                narrow(&mut view, times.touching(&range));
+            }
+            source = Self::by_time(view, source);
+        }
+        view.rows = source.most_rows().unwrap_or(view.rows).min(view.rows);
+        if view.rows == 0 || view.cells.0 >= view.cells.1 {
             return Ok(None);
         }
         let mut filter = Filter::new(view, &context.scan.conditions)?;
         if filter.is_never {
             return Ok(None);
         }
+        if let Some(time @ Coded { entries: Entries::Cells(_), column, .. }) = time {
+            // A condition such as `ts::date = ...` turns out to be a range too.
+            if let Some(cells) = filter.take_range(column) {
+                narrow(&mut view, cells);
+                source = Self::by_time(view, source);
+            }
+            if matches!(source, RowSource::All) {
+                filter.keep_to(time, view.cells.0..view.cells.1.min(time.count()));
+            }
+        }
         filter.order_by(&context.scan.kept_shares);
-        let order = segment.order(&context.schema.columns[context.schema.actor].name);
+
+        let order = view.segment.order(&context.schema.columns[context.schema.actor].name);
         let mut spans = order.spans(&(0..context.sampled_below()));
         if let Some(codes) = filter.take_range(context.schema.actor) {
             spans = spans.map(|span| common(&span, &order.span_of_codes(&codes)));
         }
+        view.rows = source.most_rows().unwrap_or(view.rows).min(spans.iter().map(Range::len).sum());
+        let finder = context.pieces.as_ref().map(|pieces| PieceFinder::new(view, pieces));
+        let finder = finder.transpose()?;
+        if view.rows == 0 || matches!(finder, Some(None)) {
+            return Ok(None);
+        }
         let (finder, grouping) = (finder.flatten(), Grouping::new(view)?);
         let possible_indexes = OnceLock::new();
-        Ok(Some(Self { view, order, spans, filter, finder, grouping, possible_indexes }))
+        Ok(Some(Self { view, order, spans, source, filter, finder, grouping, possible_indexes }))
+    }
+
+    /// The time index's rows for the view's cells and the scan's periods, or else `otherwise`.
+    fn by_time(view: View<'a>, otherwise: RowSource<'a>) -> RowSource<'a> {
+        let time = view.context.schema.time.and_then(|time| view.codes_of(time));
+        let Some(time @ Coded { entries: Entries::Cells(times), .. }) = time else {
+            return otherwise;
+        };
+        let cells = time.used();
+        let ranges = match &view.context.pieces {
+            None if cells.len() == time.count() as usize => return otherwise,
+            None => vec![cells],
+            Some(pieces) => {
+                pieces.runs().map(|run| common(&times.touching(&run), &cells)).collect()
+            }
+        };
+        RowSource::of_cells(&times, &ranges, view.segment.rows()).unwrap_or(otherwise)
     }
 
     /// The rows to read that have these hashes: those with an actor, and those without.
@@ -69,15 +140,33 @@ impl<'a> Prepared<'a> {
         &self.grouping.keys
     }
 
+    /// The most groups that its rows could be in.
+    pub fn most_groups(&self) -> usize {
+        self.grouping.combinations().min(self.view.rows)
+    }
+
+    /// Whether every row of the segment passes.
+    pub fn is_whole(&self) -> bool {
+        let reads_all =
+            matches!(self.source, RowSource::All) && self.view.rows == self.view.segment.rows();
+        reads_all && self.filter.is_always() && self.finder.is_none()
+    }
+
+    /// The dictionary of the one key, if that is a bare column and every row passes.
+    fn whole_key(&self) -> Option<Dictionary<'a>> {
+        let [key] = &self.view.context.scan.keys[..] else { return None };
+        self.view.dictionary(key).filter(|_| self.is_whole())
+    }
+
     /// The group of every row, if all pass and share one. The dictionaries then describe that
     /// group.
     pub fn sole_group(&self) -> Result<Option<u32>> {
-        let rows: usize = self.spans.iter().map(Range::len).sum();
-        let all_pass = rows == self.view.segment.rows() && self.filter.is_always();
-        if self.finder.is_some() || !all_pass || !self.grouping.is_single() {
+        if !self.is_whole() || !self.grouping.is_single() {
             return Ok(None);
         }
-        Ok(self.grouping.assign(RowIds::Span { start: 0, end: 1 }, None)?.pop())
+        let mut group = [0];
+        self.grouping.assign((0..1).into(), &mut group, &mut [0])?;
+        Ok(Some(group[0]))
     }
 
     /// Every group that rows of the segment could be in, once a row has been seen for each. Until
@@ -101,90 +190,65 @@ impl<'a> Prepared<'a> {
         indexes.as_deref()
     }
 
-    /// Visits the rows of `span` that pass both `narrow` and the scan's conditions, in order. No
-    /// block is empty.
+    /// Visits the rows of `span` that pass both `narrow` and the scan's conditions, in order and with
+    /// their groups. No block is empty. Gives the number of rows that it looked at.
     pub fn for_each_block(
         &self,
         span: Range<usize>,
-        narrow: impl Fn(Selection) -> Selection,
-        mut visit: impl FnMut(Block) -> Result<()>,
-    ) -> Result<()> {
-        for all in cut(span, BLOCK_ROWS).map(Selection::Span) {
-            self.view.context.job.check()?;
-            let (selection, pieces) = match &self.finder {
-                None => (self.filter.apply(narrow(all))?, None),
-                Some(finder) => {
-                    let infallible = self.filter.apply_infallible(narrow(all))?;
-                    let (selection, groups) = finder.find(finder.narrow(infallible));
-                    let by_piece = Block { selection, groups };
-                    let passed = by_piece.narrowed(|rows| self.filter.apply_fallible(rows))?;
-                    (passed.selection, Some(passed.groups))
-                }
-            };
-            if !selection.rows().is_empty() {
-                let groups = self.grouping.assign(selection.rows(), pieces)?;
-                visit(Block { selection, groups })?;
-            }
-        }
-        Ok(())
+        block: &mut Block,
+        narrow: impl Fn(&mut Block),
+        mut visit: impl FnMut(&Block) -> Result<()>,
+    ) -> Result<usize> {
+        self.for_each_selection(span, block, narrow, |block| {
+            let (rows, groups, spare) = block.for_grouping();
+            self.grouping.assign(rows, groups, spare)?;
+            visit(block)
+        })
     }
 
-    /// The rows of `span` that pass the scan's conditions, a block at a time and without groups.
-    pub fn selections(&self, span: Range<usize>) -> impl Iterator<Item = Result<Selection>> {
-        cut(span, BLOCK_ROWS).map(|all| {
-            self.view.context.job.check()?;
-            self.filter.apply(Selection::Span(all))
+    /// The same without groups.
+    pub fn for_each_selection(
+        &self,
+        span: Range<usize>,
+        block: &mut Block,
+        narrow: impl Fn(&mut Block),
+        mut visit: impl FnMut(&mut Block) -> Result<()>,
+    ) -> Result<usize> {
+        let mut blocks = 0;
+        self.source.for_each_block(span, block, |block| {
+            blocks += 1;
+            if blocks % BLOCKS_PER_CHECK == 0 {
+                self.view.context.job.check()?;
+            }
+            narrow(block);
+            self.filter.apply_infallible(block)?;
+            if let Some(finder) = &self.finder {
+                finder.find(block);
+            }
+            self.filter.apply_fallible(block)?;
+            if block.is_empty() { Ok(()) } else { visit(block) }
         })
     }
 }
 
-/// Cuts `span` into spans of at most so many `rows`.
-fn cut(span: Range<usize>, rows: usize) -> impl Iterator<Item = Range<usize>> {
-    span.clone().step_by(rows).map(move |start| start..span.end.min(start + rows))
+fn narrow(view: &mut View, cells: Range<u32>) {
+    let cells = common(&(view.cells.0..view.cells.1), &cells);
+    view.cells = (cells.start, cells.end);
 }
 
-/// A span of rows, by the position of its segment.
+/// The unit in which workers share a pass: a span of rows, by the position of its segment.
 pub type Task = (usize, Range<usize>);
 
+/// Each has about a chunk's worth of rows to read.
 pub fn tasks_of((position, segment): (usize, &Prepared)) -> impl Iterator<Item = Task> + use<> {
-    let spans = segment.spans.clone().into_iter().flat_map(|span| cut(span, TASK_ROWS));
+    let listed = segment.source.most_rows().unwrap_or(usize::MAX).max(1);
+    let rows = CHUNK_ROWS * (segment.view.segment.rows() / listed / 4).max(1);
+    let spans = segment.spans.clone().into_iter().flat_map(move |span| cut(span, rows));
     spans.map(move |span| (position, span))
 }
 
-/// The rows that are in both spans.
-pub fn common(left: &Range<usize>, right: &Range<usize>) -> Range<usize> {
+/// What is in both ranges.
+pub fn common<T: Copy + Ord>(left: &Range<T>, right: &Range<T>) -> Range<T> {
     let start = left.start.max(right.start);
     start..left.end.min(right.end).max(start)
-}
-
-impl Block {
-    pub fn rows(&self) -> RowIds<'_> {
-        self.selection.rows()
-    }
-
-    /// The rows that `narrow` keeps, with their groups.
-    pub fn narrowed(self, narrow: impl FnOnce(Selection) -> Result<Selection>) -> Result<Self> {
-        let selection = narrow(self.selection.clone())?;
-        let (before, after) = (self.rows(), selection.rows());
-        if after.len() == before.len() {
-            return Ok(self);
-        }
-        let first = before.get(0);
-        let mut by_row = vec![0; (before.get(before.len() - 1) - first) as usize + 1];
-        for (place, group) in self.groups.iter().enumerate() {
-            by_row[(before.get(place) - first) as usize] = *group;
-        }
-        let groups =
-            (0..after.len()).map(|place| by_row[(after.get(place) - first) as usize]).collect();
-        Ok(Self { selection, groups })
-    }
-
-    /// Calls `visit` with the rows that pass an aggregate's own conditions, if there are any.
-    pub fn filtered(&self, filter: &Filter, visit: impl FnOnce(&Self) -> Result<()>) -> Result<()> {
-        if filter.is_always() {
-            return visit(self);
-        }
-        let passed = self.clone().narrowed(|selection| filter.apply(selection))?;
-        if passed.groups.is_empty() { Ok(()) } else { visit(&passed) }
-    }
 }
