@@ -8,6 +8,7 @@ mod differential;
 mod files;
 mod harness;
 mod index;
+mod large;
 mod layout;
 mod loading;
 mod loads;

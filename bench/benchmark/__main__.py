@@ -63,25 +63,26 @@ def run_table(options: argparse.Namespace, folder: Path, table: str, results: Re
     progress(f"{table}: the data and the exact answers")
     parquet = measure.in_own_process(data.parquet_file, folder, table, options.rows)
     truths = [measure.in_own_process(data.exact_answer, parquet, query) for query in queries]
-    for engine in options.engines:
-        forms = [form for form in FORMS if form.engine == engine]
-        if not any(form.competes_on(query) for form in forms for query in queries):
-            continue
+    forms = [form for form in FORMS if form.engine in options.engines]
+    installations = {}
+    for engine in dict.fromkeys(f.engine for f in forms if any(map(f.competes_on, queries))):
         installation = Installation(engine, folder / f"{engine}-{table}", options.binary)
         if not (options.skip_load and installation.folder.exists()):
             results.loads.append(measure.in_own_process(measure.load, installation, table, parquet))
             progress(f"{table}: {engine} loaded it in {results.loads[-1].seconds:.1f} s")
-        for query, truth in zip(queries, truths, strict=True):
-            for form in (form for form in forms if form.competes_on(query)):
-                outcome = measure.in_own_process(
-                    measure.time_query, installation, query, form, options.runs, truth
-                )
-                if isinstance(outcome, measure.Failure):
-                    results.failures.append(outcome)
-                    progress(f"{query.name}, {form.label}: {outcome.cause}")
-                else:
-                    results.timings.append(outcome)
-                    progress(f"{query.name}, {form.label}: {outcome.median_ms:.1f} ms")
+        installations[engine] = installation
+    # A shared machine's speed drifts, so the engines take turns on each query.
+    for query, truth in zip(queries, truths, strict=True):
+        for form in (form for form in forms if form.competes_on(query)):
+            outcome = measure.in_own_process(
+                measure.time_query, installations[form.engine], query, form, options.runs, truth
+            )
+            if isinstance(outcome, measure.Failure):
+                results.failures.append(outcome)
+                progress(f"{query.name}, {form.label}: {outcome.cause}")
+            else:
+                results.timings.append(outcome)
+                progress(f"{query.name}, {form.label}: {outcome.median_ms:.1f} ms")
 
 
 def main() -> int:

@@ -59,8 +59,8 @@ impl Case {
     }
 }
 
-/// Loads the same rows twice, in different orders and numbers of loads, and asks each query of
-/// both: of the second after a restart without SIMD. Gives the SQL of the queries that had rows.
+/// Loads the same rows in order, and shuffled as many loads and as one. It asks each query of the
+/// first two, and then of the last two without SIMD. Gives the SQL of the queries that had rows.
 fn compare(seed: u64, shards: usize, rows: usize, queries: usize) -> Vec<String> {
     let random = Random::new(seed);
     let dataset = Dataset::generate(&random, Shape::of_seed(seed), rows);
@@ -70,6 +70,8 @@ fn compare(seed: u64, shards: usize, rows: usize, queries: usize) -> Vec<String>
     loading::load(&cluster, "in_order", table, &shuffled, random.range(3..6));
     random.shuffle(&mut shuffled);
     loading::load(&cluster, "shuffled", table, &shuffled, 1);
+    // With one more, they would be compacted at once.
+    loading::load(&cluster, "scattered", table, &shuffled, 7);
 
     let mut names = Names::new(&random);
     let case = |_| {
@@ -89,12 +91,14 @@ fn compare(seed: u64, shards: usize, rows: usize, queries: usize) -> Vec<String>
         cases.iter().filter_map(failure).collect()
     };
     let mut failures = failures_of(&cluster, |case| case.query.sql("in_order"));
+    failures.extend(failures_of(&cluster, |case| case.query.sql("scattered")));
     if failures.is_empty() {
         for (name, sql) in &names.definitions {
             cluster.run(&["define", "shuffled", name, sql]).success();
         }
         cluster.merge.restart_after("export QUADRAT_SIMD=off");
         failures = failures_of(&cluster, |case| case.spelled.sql("shuffled"));
+        failures.extend(failures_of(&cluster, |case| case.query.sql("scattered")));
     }
     let with_rows: Vec<_> = cases.iter().filter(|case| !case.expected.is_empty()).collect();
     let estimated = cases.iter().filter(|case| !case.expected.iter().flatten().all(Cell::is_exact));

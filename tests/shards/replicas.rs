@@ -109,6 +109,42 @@ fn a_wrong_query_is_not_tried_again() {
 }
 
 #[test]
+fn a_query_that_is_too_large_for_a_shard_is_not_tried_on_its_replica() {
+    let mut cluster = Cluster::separate(1);
+    let rows: String = (0..50_000).map(|i| format!("{i},v{i}\n")).collect();
+    cluster.load("t", "t.csv", format!("actor,v\n{rows}"), &["--actor", "actor"]);
+    let flags = ["--memory-budget", "1MiB"];
+    let small = Server::shard(&cluster.path("store"), &cluster.path("other-cache"), 0, 1, &flags);
+    small.wait_ready();
+    let relays = [(); 2].map(|()| Relay::start(&small, Behaviour::Faithful));
+    route(&mut cluster, &relays.each_ref().map(|relay| relay.address));
+    let error = cluster.try_query("SELECT v, MAX(v) FROM t GROUP BY 1").unwrap_err();
+    assert_eq!(error["code"], "resource_exhausted");
+    assert!(error["message"].as_str().unwrap().contains("shard 0 of 1"), "{error}");
+    assert_eq!(relays[0].scans() + relays[1].scans(), 1);
+    // Neither is shunned, so they take turns.
+    (0..3).for_each(|_| assert_eq!(cluster.rows("SELECT COUNT(*) FROM t"), json!([[50_000]])));
+    assert_eq!(relays.each_ref().map(Relay::scans), [2, 2]);
+}
+
+#[test]
+fn an_exact_count_goes_on_from_the_slice_at_which_a_replica_failed() {
+    let mut cluster = Cluster::separate(1);
+    let rows: String = (0..3000).map(|i| format!("{i},2026-01-01,{i}\n")).collect();
+    let rows = format!("actor,day,v\n{rows}1,2026-12-31,1\n");
+    cluster.load("t", "t.csv", rows, &["--actor", "actor", "--time", "day"]);
+    let relays = [Behaviour::DropsSummary, Behaviour::Faithful]
+        .map(|it| Relay::start(&cluster.shards[0], it));
+    route(&mut cluster, &relays.each_ref().map(|relay| relay.address));
+    // A million hashes in all, so several slices.
+    let sql = "SELECT cumulative(COUNT(DISTINCT v)) FROM t GROUP BY day SETTINGS exact = true";
+    wait_for("the faulty replica to be called", || {
+        assert_eq!(cluster.rows(sql), json!(vec![[3000]; 365]));
+        (relays[0].scans() > 0).then_some(())
+    });
+}
+
+#[test]
 fn rows_can_be_deleted_and_compacted_without_one_replica_of_each_shard() {
     let mut cluster = loaded_cluster();
     let _twins = add_twins(&mut cluster);

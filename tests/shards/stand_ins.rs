@@ -48,6 +48,7 @@ pub fn cutting_proxy(target: SocketAddr, bytes: u64) -> SocketAddr {
 #[derive(Clone, Copy)]
 pub enum Behaviour {
     Faithful,
+    /// Of a scan in slices, it drops the third summary and all that follows.
     DropsSummary,
     Hangs,
 }

@@ -68,11 +68,12 @@ fn array_bytes(array: &dyn Array) -> usize {
             let offsets = array.as_string::<i32>().value_offsets();
             (offsets[array.len()] - offsets[0]) as usize
         }
-        DataType::LargeUtf8
-        | DataType::Utf8View
-        | DataType::Binary
-        | DataType::LargeBinary
-        | DataType::BinaryView => saturating_sum(rows.map(|row| text_bytes(array, row))),
+        DataType::Utf8View => {
+            saturating_sum(array.as_string_view().lengths().map(|it| it as usize))
+        }
+        DataType::LargeUtf8 | DataType::Binary | DataType::LargeBinary | DataType::BinaryView => {
+            saturating_sum(rows.map(|row| text_bytes(array, row)))
+        }
         DataType::Struct(_) => {
             saturating_sum(array.as_struct().columns().iter().map(|c| array_bytes(c)))
         }

@@ -7,19 +7,14 @@
 use std::hash::BuildHasher;
 use std::hint::black_box;
 
-use foldhash::fast::RandomState;
-use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
+use foldhash::quality::RandomState;
 pub use quadrat_sketch::canonical;
 
+pub use crate::id_table::{IdTable, NO_ID};
 use crate::{DataType, Error, Result, Value};
 
 const NULL: u8 = 0;
 const PRESENT: u8 = 1;
-
-pub const NO_ID: u32 = u32::MAX;
-/// About as many keys as fit the CPU's cache.
-const CACHED_KEYS: usize = 1 << 13;
 
 pub fn encode(value: &Value, key: &mut Vec<u8>) {
     match (value, value.as_i64()) {
@@ -76,9 +71,7 @@ pub fn decode(data_type: DataType, key: &mut &[u8]) -> Result<Value> {
 /// Numbers distinct byte strings from 0, in the order in which they are first seen.
 #[derive(Default)]
 pub struct KeySet {
-    /// Each id sits beside half of its key's hash, so that growing reads no keys, and a lookup
-    /// reads only the key that matches.
-    table: HashTable<(u32, u32)>,
+    table: IdTable,
     bytes: Vec<u8>,
     ends: Vec<usize>,
     hasher: RandomState,
@@ -95,22 +88,18 @@ impl KeySet {
 
     /// Makes room for `more` keys, of `bytes` in all.
     pub fn reserve(&mut self, more: usize, bytes: usize) {
-        self.table.reserve(more, |(_, tag)| spread(*tag));
+        self.table.reserve(more);
         self.ends.reserve_exact(doubled_room(&self.ends, more));
         self.bytes.reserve_exact(doubled_room(&self.bytes, bytes));
     }
 
-    /// The most that [`Self::reserve`] would allocate.
+    /// What [`Self::reserve`] would allocate.
     pub fn growth_bytes(&self, more: usize, bytes: usize) -> usize {
         fn of_list<T>(list: &Vec<T>, more: usize) -> usize {
             let room = doubled_room(list, more);
             if room == 0 { 0 } else { (list.len() + room) * size_of::<T>() }
         }
-        // The table has a power of two of 9-byte places, and is at most seven eighths full.
-        let keys = self.len() + more;
-        let places = (keys * 8 / 7 + 1).next_power_of_two().max(16);
-        let table = if keys > self.table.capacity() { 9 * places + 64 } else { 0 };
-        table + of_list(&self.ends, more) + of_list(&self.bytes, bytes)
+        self.table.growth_bytes(more) + of_list(&self.ends, more) + of_list(&self.bytes, bytes)
     }
 
     #[inline]
@@ -120,28 +109,19 @@ impl KeySet {
 
     #[inline]
     pub fn find(&self, key: &[u8]) -> Option<u32> {
-        let tag = self.hasher.hash_one(key) as u32;
-        let found =
-            self.table.find(spread(tag), |entry| entry.1 == tag && self.key(entry.0) == key);
-        found.map(|(id, _)| *id)
+        self.table.find(self.tag_of(key), |id| self.key(id) == key)
     }
 
     /// The id of `key`, which is `self.len()` if it is new.
     #[inline]
     pub fn intern(&mut self, key: &[u8]) -> u32 {
-        let Self { table, bytes, ends, hasher } = self;
-        let tag = hasher.hash_one(key) as u32;
-        let same = |entry: &(u32, u32)| entry.1 == tag && key_at(bytes, ends, entry.0) == key;
-        match table.entry(spread(tag), same, |(_, tag)| spread(*tag)) {
-            Entry::Occupied(entry) => entry.get().0,
-            Entry::Vacant(entry) => {
-                let id = ends.len() as u32;
-                entry.insert((id, tag));
-                bytes.extend_from_slice(key);
-                ends.push(bytes.len());
-                id
-            }
+        let (tag, Self { table, bytes, ends, .. }) = (self.tag_of(key), self);
+        let id = table.intern(tag, |id| key_at(bytes, ends, id) == key);
+        if id as usize == ends.len() {
+            bytes.extend_from_slice(key);
+            ends.push(bytes.len());
         }
+        id
     }
 
     /// Writes the id of each of the keys that `key` gives by place, or [`NO_ID`] for some, which
@@ -150,21 +130,19 @@ impl KeySet {
     /// A large set misses the CPU's cache three times a key. Each of those steps is taken for many
     /// keys before the next, so that the misses overlap.
     pub fn find_most<'k>(&self, key: impl Fn(usize) -> &'k [u8], ids: &mut [u32]) {
-        const BATCH: usize = 128;
+        const BATCH: usize = 256;
+        if self.table.fits_cache() {
+            return (0..)
+                .zip(ids)
+                .for_each(|(place, id)| *id = self.find(key(place)).unwrap_or(NO_ID));
+        }
         for (first, ids) in (0..).step_by(BATCH).zip(ids.chunks_mut(BATCH)) {
-            for (place, id) in (first..).zip(&mut *ids) {
-                *id = self.hasher.hash_one(key(place)) as u32;
-            }
-            for id in &mut *ids {
-                let tag = *id;
-                *id = self.table.find(spread(tag), |it| it.1 == tag).map_or(NO_ID, |it| it.0);
-            }
-            let known = || ids.iter().filter_map(|id| self.ends.get(*id as usize));
-            if self.len() > CACHED_KEYS {
-                black_box(known().fold(0, |all, end| all | end));
-                let last_byte = |end: &usize| self.bytes.get(end.wrapping_sub(1));
-                black_box(known().filter_map(last_byte).fold(0, |all, byte| all | byte));
-            }
+            (first..).zip(&mut *ids).for_each(|(place, id)| *id = self.tag_of(key(place)));
+            self.table.guess_ids(ids);
+            let ends = || ids.iter().map(|id| self.ends[(*id as usize).min(self.len() - 1)]);
+            black_box(ends().fold(0, |all, end| all | end));
+            let last_byte = |end: usize| self.bytes[end.saturating_sub(1)];
+            black_box(ends().map(last_byte).fold(0, |all, byte| all | byte));
             for (place, id) in (first..).zip(ids) {
                 if *id != NO_ID && self.key(*id) != key(place) {
                     *id = NO_ID;
@@ -174,7 +152,12 @@ impl KeySet {
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.table.allocation_size() + self.bytes.capacity() + 8 * self.ends.capacity()
+        self.table.memory_bytes() + self.bytes.capacity() + 8 * self.ends.capacity()
+    }
+
+    #[inline]
+    fn tag_of(&self, key: &[u8]) -> u32 {
+        self.hasher.hash_one(key) as u32
     }
 }
 
@@ -188,12 +171,6 @@ fn doubled_room<T>(list: &Vec<T>, more: usize) -> usize {
 fn key_at<'a>(bytes: &'a [u8], ends: &[usize], id: u32) -> &'a [u8] {
     let start = id.checked_sub(1).map_or(0, |before| ends[before as usize]);
     &bytes[start..ends[id as usize]]
-}
-
-/// hashbrown reads both ends of a hash.
-#[inline]
-fn spread(tag: u32) -> u64 {
-    u64::from(tag).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
 #[cfg(test)]
@@ -223,6 +200,24 @@ mod tests {
         ]
         .map(|values| set.intern(&key_of(&values)));
         assert_eq!(ids, [0, 0, 1, 1, 2, 3, 4, 5, 2]);
+    }
+
+    #[test]
+    fn many_keys_keep_their_ids_while_the_set_grows() {
+        let keys: Vec<_> =
+            (0..300_000_u32).map(|n| (n.wrapping_mul(7919) % 100_003).to_string()).collect();
+        let (mut set, mut expected) = (KeySet::default(), std::collections::HashMap::new());
+        for keys in keys.chunks(1000) {
+            let mut ids = vec![0; keys.len()];
+            set.find_most(|place| keys[place].as_bytes(), &mut ids);
+            for (key, found) in keys.iter().zip(ids) {
+                let known = expected.get(key).copied();
+                assert!(found == NO_ID || Some(found) == known);
+                assert_eq!(set.find(key.as_bytes()), known);
+                let next = expected.len() as u32;
+                assert_eq!(set.intern(key.as_bytes()), *expected.entry(key).or_insert(next));
+            }
+        }
     }
 
     #[test]

@@ -5,6 +5,7 @@
 
 mod error;
 pub mod expr;
+mod id_table;
 pub mod ipc;
 pub mod key;
 mod message;

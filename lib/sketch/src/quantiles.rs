@@ -63,7 +63,9 @@ impl Quantiles {
 
     /// About how much of the heap it holds.
     pub fn memory_bytes(&self) -> usize {
-        self.bins.capacity() * (size_of::<(u32, Bin)>() + 1) * 8 / 7
+        // A table has a power of two of places, and the allocator rounds its size up.
+        let places = (self.bins.capacity() + 1).next_power_of_two();
+        if places == 1 { 0 } else { (places * (size_of::<(u32, Bin)>() + 1) + 16) * 9 / 8 }
     }
 
     /// SQL's `percentile_disc(share)` within 1%, then a value that is not above it and one that

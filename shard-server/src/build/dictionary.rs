@@ -1,16 +1,18 @@
 //! Encodes a column as codes into a dictionary that is sorted by hash.
 
 use std::cmp::Reverse;
+use std::hash::BuildHasher;
 
 use bytemuck::Pod;
-use foldhash::HashMap;
+use foldhash::quality::RandomState;
 use itertools::Itertools;
-use quadrat_core::key::KeySet;
+use quadrat_core::key::{IdTable, KeySet, NO_ID};
 use quadrat_core::{DataType, Result};
 use quadrat_sketch::statistics::Summary;
 use quadrat_sketch::{Hashed, sort_by_hash};
 
-use super::gathered::{Chunks, Gathered, NULL_ID, hash_word};
+use super::gathered::{Chunks, Gathered, NULL_ID, Words, hash_word};
+use super::row_index;
 use super::sorter::RowSorter;
 use crate::index::layout::{CodesLayout, Encoding, SegmentWriter};
 use crate::index::steps_of;
@@ -44,13 +46,8 @@ impl Interned {
                 (DistinctValues::Texts(texts), hashes, ids)
             }
             Gathered::Words(column) => {
-                let (mut distinct, mut ids) =
-                    (DistinctWords::default(), Vec::with_capacity(column.rows()));
-                column
-                    .iter()
-                    .for_each(|word| ids.push(word.map_or(NULL_ID, |it| distinct.intern(it))));
-                let (DistinctWords { words, .. }, mut chunks) = (distinct, Chunks::default());
-                chunks.push(ids);
+                let mut distinct = DistinctWords::default();
+                let (chunks, words) = (distinct.intern_all(&column), distinct.words);
                 let hashes =
                     words.iter().map(|word| hash_word(*word, column.data_type).hash).collect();
                 (DistinctValues::Words(column.data_type, words), hashes, chunks)
@@ -82,6 +79,7 @@ impl Interned {
         // NULL may have a code too.
         let mut rows = vec![0; entries.len() + 1];
         let has_nulls = codes.iter().any(|code| code as usize == entries.len());
+        let mut index = None;
         let codes = match entries.len() + usize::from(has_nulls) {
             _ if is_actor => {
                 let sorted = sort_and_count(&codes, |code| code, sorter, &mut rows);
@@ -99,12 +97,12 @@ impl Interned {
                 sorter,
                 &mut rows,
             ))?),
-            _ => CodesLayout::U32(writer.array(&sort_and_count(
-                &codes,
-                |it| it,
-                sorter,
-                &mut rows,
-            ))?),
+            // These codes take the longest to scan, and each is in few rows.
+            code_count => {
+                let sorted = sort_and_count(&codes, |code| code, sorter, &mut rows);
+                index = Some(row_index::write(&sorted, &rows[..code_count], writer)?);
+                CodesLayout::U32(writer.array(&sorted)?)
+            }
         };
         let common = writer.array(&commonest(&rows))?;
         rows.pop();
@@ -130,8 +128,16 @@ impl Interned {
         let collisions = hashes.windows(2).filter(|pair| pair[0] == pair[1]).count();
         let (hashes, words, text) =
             (writer.array(&hashes)?, writer.array(&words)?, writer.array(&text)?);
-        let encoding =
-            Encoding::Dictionary { codes, hashes, words, text, has_nulls, collisions, common };
+        let encoding = Encoding::Dictionary {
+            codes,
+            hashes,
+            words,
+            text,
+            has_nulls,
+            collisions,
+            common,
+            index,
+        };
         Ok(Some((encoding, summary)))
     }
 }
@@ -139,17 +145,43 @@ impl Interned {
 /// Numbers words in the order in which they are first seen.
 #[derive(Default)]
 pub struct DistinctWords {
-    ids: HashMap<i64, u32>,
+    table: IdTable,
+    hasher: RandomState,
     pub words: Vec<i64>,
 }
 
 impl DistinctWords {
     #[inline]
     pub fn intern(&mut self, word: i64) -> u32 {
-        *self.ids.entry(word).or_insert_with(|| {
-            self.words.push(word);
-            self.words.len() as u32 - 1
-        })
+        let id = self
+            .table
+            .intern(self.hasher.hash_one(word) as u32, |id| self.words[id as usize] == word);
+        self.words.extend((id as usize == self.words.len()).then_some(word));
+        id
+    }
+
+    /// Each row's id. It goes a step at a time through many rows, so that cache misses overlap.
+    fn intern_all(&mut self, column: &Words) -> Chunks<u32> {
+        const BATCH: usize = 256;
+        let (mut all, mut nulls) = (Chunks::default(), column.nulls.iter());
+        for words in column.words.chunks() {
+            let mut ids = words.iter().map(|word| self.hasher.hash_one(word) as u32).collect_vec();
+            for (words, ids) in words.chunks(BATCH).zip(ids.chunks_mut(BATCH)) {
+                self.table.guess_ids(ids);
+                for (word, id) in words.iter().zip(&mut *ids) {
+                    *id |= u32::from(self.words.get(*id as usize) != Some(word)) * NO_ID;
+                }
+                for (word, id) in words.iter().zip(ids) {
+                    if nulls.next() == Some(&1) {
+                        *id = NULL_ID;
+                    } else if *id == NO_ID {
+                        *id = self.intern(*word);
+                    }
+                }
+            }
+            all.push(ids);
+        }
+        all
     }
 }
 

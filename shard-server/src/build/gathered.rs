@@ -143,6 +143,10 @@ impl<T: Copy> Chunks<T> {
         self.chunks.iter().flatten().copied()
     }
 
+    pub fn chunks(&self) -> &[Vec<T>] {
+        &self.chunks
+    }
+
     pub fn push(&mut self, items: Vec<T>) {
         self.len += items.len();
         match self.chunks.last_mut() {

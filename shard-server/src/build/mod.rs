@@ -6,6 +6,7 @@
 mod dictionary;
 mod gathered;
 mod in_hand;
+mod row_index;
 mod segment;
 mod sorter;
 mod source;

@@ -8,8 +8,9 @@ use quadrat_sketch::statistics::Summary;
 
 use super::dictionary::{DistinctWords, sorted_by_hash};
 use super::gathered::NULL_ID;
-use crate::index::layout::{CodesLayout, Encoding, SegmentWriter, TimeIndexLayout};
-use crate::index::{CHUNK_ROWS, MAX_BINS, RowListsBuilder};
+use super::row_index;
+use crate::index::CHUNK_ROWS;
+use crate::index::layout::{CodesLayout, Encoding, SegmentWriter};
 
 /// So that a cell's code, or NULL's, fits two bytes.
 pub const MAX_CELLS: usize = u16::MAX as usize;
@@ -43,7 +44,7 @@ pub fn write(
     };
     // A scan of one chunk's cells takes no longer than its index would.
     let with_index = with_index && codes.len() > CHUNK_ROWS && rows.len() > 1;
-    let index = with_index.then(|| write_index(&codes, &rows, writer)).transpose()?;
+    let index = with_index.then(|| row_index::write(&codes, &rows, writer)).transpose()?;
     let (codes, starts) = (write_narrowly(&codes, writer)?, writer.array(&starts)?);
     Ok((Encoding::Times { codes, starts, width, offsets, has_nulls, index }, summary))
 }
@@ -94,33 +95,6 @@ fn write_narrowly(codes: &[u32], writer: &mut SegmentWriter) -> Result<CodesLayo
             CodesLayout::U16(writer.array(&codes.iter().map(|it| *it as u16).collect_vec())?)
         }
         _ => CodesLayout::U32(writer.array(codes)?),
-    })
-}
-
-/// `rows` says how many of `codes` are each code.
-fn write_index(codes: &[u32], rows: &[u32], writer: &mut SegmentWriter) -> Result<TimeIndexLayout> {
-    let (bin_rows, mut filled) = (codes.len().div_ceil(MAX_BINS), usize::MAX);
-    let (mut first_codes, mut bin_of) = (Vec::new(), Vec::new());
-    for (code, rows) in (0..).zip(rows) {
-        // A crowded cell begins a bin, so that its sparse neighbours are read without it.
-        if filled >= bin_rows || *rows as usize > 4 * bin_rows {
-            first_codes.push(code);
-            filled = 0;
-        }
-        filled += *rows as usize;
-        bin_of.push(first_codes.len() as u16 - 1);
-    }
-    let mut lists = RowListsBuilder::new(codes.len(), codes.len(), first_codes.len());
-    for codes in codes.chunks(CHUNK_ROWS) {
-        let binned =
-            codes.iter().enumerate().map(|(row, code)| (row as u16, bin_of[*code as usize]));
-        lists.add_chunk(&binned.collect_vec());
-    }
-    first_codes.push(rows.len() as u32);
-    Ok(TimeIndexLayout {
-        rows: writer.array(&lists.rows)?,
-        starts: writer.array(&lists.starts)?,
-        first_codes: writer.array(&first_codes)?,
     })
 }
 

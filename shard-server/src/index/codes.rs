@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::simd::vectorised;
+use crate::simd::{vectorised, zip_unrolled};
 
 /// Some rows of one segment.
 #[derive(Clone, Copy)]
@@ -92,10 +92,10 @@ pub fn rising_code(steps: &[Steps], row: usize) -> u32 {
 }
 
 /// For each byte, how many bits are set up to and including each of its places.
-static RUNNING_BITS: [[u8; 8]; 256] = {
+static RUNNING_BITS: [[u32; 8]; 256] = {
     let (mut table, mut at) = ([[0; 8]; 256], 0);
     while at < 256 * 8 {
-        table[at / 8][at % 8] = (((at / 8) as u8) << (7 - at % 8)).count_ones() as u8;
+        table[at / 8][at % 8] = (((at / 8) as u8) << (7 - at % 8)).count_ones();
         at += 1;
     }
     table
@@ -111,29 +111,39 @@ impl Codes<'_> {
     pub fn zip<T>(self, rows: RowIds, items: &mut [T], visit: impl Fn(u32, &mut T)) {
         #[inline(always)]
         fn each<T>(codes: &[impl Copy + Into<u32>], items: &mut [T], visit: impl Fn(u32, &mut T)) {
-            for (code, item) in codes.iter().zip(items) {
-                visit(wide(*code), item);
-            }
+            zip_unrolled(codes, items, move |code, item| visit(wide(code), item));
         }
         vectorised!(match (self, rows) {
             (Self::U8(all), RowIds::Span { start, end }) => each(&all[start..end], items, visit),
             (Self::U16(all), RowIds::Span { start, end }) => each(&all[start..end], items, visit),
             (Self::U32(all), RowIds::Span { start, end }) => each(&all[start..end], items, visit),
             (Self::Rising(steps), RowIds::Span { start, end }) => {
-                zip_rising(steps, start, &mut items[..end - start], visit);
+                for (row, item) in (start..end).zip(items) {
+                    visit(rising_code(steps, row), item);
+                }
             }
             (_, RowIds::Picked(rows)) => with_codes!(self, |code_of| {
-                for (row, item) in rows.iter().zip(items) {
-                    visit(code_of(*row as usize), item);
-                }
+                zip_unrolled(rows, items, move |row, item| visit(code_of(row as usize), item));
             }),
         })
     }
 
     /// Writes each row's code at the start of `out`, and gives that part of it.
     pub fn read<'o>(self, rows: RowIds, out: &'o mut [u32]) -> &'o mut [u32] {
+        #[inline(always)]
+        fn widen(codes: &[impl Copy + Into<u32>], out: &mut [u32]) {
+            out.iter_mut().zip(codes).for_each(|(out, code)| *out = wide(*code));
+        }
         let out = &mut out[..rows.len()];
-        self.zip(rows, out, |code, item| *item = code);
+        match rows {
+            RowIds::Span { start, end } => vectorised!(match self {
+                Self::U8(all) => widen(&all[start..end], out),
+                Self::U16(all) => widen(&all[start..end], out),
+                Self::U32(all) => out.copy_from_slice(&all[start..end]),
+                Self::Rising(steps) => read_rising(steps, start, out),
+            }),
+            RowIds::Picked(_) => self.zip(rows, out, |code, item| *item = code),
+        }
         out
     }
 
@@ -144,23 +154,21 @@ impl Codes<'_> {
     }
 }
 
-/// Works out eight codes at a time, from the first row that starts a byte of the steps.
+/// Works out eight codes at a time, from the first row that starts a word of the steps.
 #[inline(always)]
-fn zip_rising<T>(steps: &[Steps], start: usize, items: &mut [T], visit: impl Fn(u32, &mut T)) {
-    let (head, rest) = items.split_at_mut((start.next_multiple_of(8) - start).min(items.len()));
-    let (eights, tail) = rest.as_chunks_mut::<8>();
-    let mut row = start + head.len();
-    for eight in eights {
-        let [rises, before] = steps[row / 64];
-        let before = before as u32 + (rises & ((1 << (row % 64)) - 1)).count_ones();
-        let running = &RUNNING_BITS[usize::from((rises >> (row % 64)) as u8)];
-        for (item, more) in eight.iter_mut().zip(running) {
-            visit(before + u32::from(*more), item);
+fn read_rising(steps: &[Steps], start: usize, codes: &mut [u32]) {
+    let (head, rest) = codes.split_at_mut((start.next_multiple_of(64) - start).min(codes.len()));
+    let (words, tail) = rest.as_chunks_mut::<64>();
+    let (first_word, tail_start) = (start.div_ceil(64), start + head.len() + 64 * words.len());
+    for (codes, [rises, before]) in words.iter_mut().zip(&steps[first_word.min(steps.len())..]) {
+        let mut before = *before as u32;
+        for (eight, byte) in codes.as_chunks_mut().0.iter_mut().zip(rises.to_le_bytes()) {
+            *eight = RUNNING_BITS[usize::from(byte)].map(|more| before + more);
+            before += byte.count_ones();
         }
-        row += 8;
     }
-    for (row, item) in (start..).zip(head).chain((row..).zip(tail)) {
-        visit(rising_code(steps, row), item);
+    for (row, code) in (start..).zip(head).chain((tail_start..).zip(tail)) {
+        *code = rising_code(steps, row);
     }
 }
 

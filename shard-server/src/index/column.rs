@@ -8,6 +8,7 @@ use quadrat_core::expr::{Data, State, Vector};
 use quadrat_core::{DataType, key};
 
 use super::codes::{Codes, RowIds};
+use super::lists::RowIndex;
 use super::times::Times;
 
 #[derive(Clone, Copy)]
@@ -57,6 +58,8 @@ pub struct Dictionary<'a> {
     pub collisions: usize,
     /// The codes with the most rows, most first, each with its rows. Empty in a small dictionary.
     pub common: &'a [[u32; 2]],
+    /// Only a dictionary with four-byte codes has one.
+    pub index: Option<RowIndex<'a>>,
 }
 
 impl<'a> Dictionary<'a> {

@@ -46,6 +46,7 @@ pub enum Encoding {
         has_nulls: bool,
         collisions: usize,
         common: Extent,
+        index: Option<RowIndexLayout>,
     },
     Plain {
         words: Extent,
@@ -58,7 +59,7 @@ pub enum Encoding {
         width: i64,
         offsets: Option<(CodesLayout, i64)>,
         has_nulls: bool,
-        index: Option<TimeIndexLayout>,
+        index: Option<RowIndexLayout>,
     },
 }
 
@@ -71,7 +72,7 @@ pub enum CodesLayout {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct TimeIndexLayout {
+pub struct RowIndexLayout {
     pub rows: Extent,
     pub starts: Extent,
     pub first_codes: Extent,

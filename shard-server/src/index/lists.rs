@@ -6,7 +6,6 @@
 use std::ops::Range;
 
 pub const CHUNK_ROWS: usize = 1 << 16;
-pub const MAX_BINS: usize = 1 << 10;
 
 #[derive(Clone, Copy)]
 pub struct RowLists<'a> {
@@ -25,6 +24,22 @@ impl<'a> RowLists<'a> {
 
     pub fn count(&self, bins: &Range<usize>) -> usize {
         (0..self.chunks).map(|chunk| self.of_chunk(chunk, bins.clone()).len()).sum()
+    }
+}
+
+/// A column's rows, listed by code. Each bin is a range of codes, and they hold about as many rows.
+#[derive(Clone, Copy)]
+pub struct RowIndex<'a> {
+    pub lists: RowLists<'a>,
+    /// The first code of each bin, and then the number of codes.
+    pub first_codes: &'a [u32],
+}
+
+impl RowIndex<'_> {
+    /// The bins that hold some of `codes`, which are not none.
+    pub fn touching(&self, codes: &Range<u32>) -> Range<usize> {
+        let up_to = |code: u32| self.first_codes.partition_point(|first| *first <= code);
+        up_to(codes.start) - 1..up_to(codes.end - 1)
     }
 }
 

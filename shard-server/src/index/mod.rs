@@ -14,7 +14,7 @@ mod times;
 
 pub(crate) use codes::{Codes, RowIds, rising_code, steps_of, wide, with_codes};
 pub(crate) use column::{Column, Dictionary, states_of};
-pub(crate) use lists::{CHUNK_ROWS, MAX_BINS, RowLists, RowListsBuilder};
+pub(crate) use lists::{CHUNK_ROWS, RowIndex, RowLists, RowListsBuilder};
 pub(crate) use order::RowOrder;
 pub(crate) use segment::Segment;
 pub(crate) use times::Times;

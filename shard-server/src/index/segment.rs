@@ -12,10 +12,10 @@ use quadrat_sketch::statistics::Summary;
 
 use super::codes::Codes;
 use super::column::{Column, Dictionary, Plain};
-use super::layout::{self, CodesLayout, Encoding, Extent, SegmentLayout};
-use super::lists::{CHUNK_ROWS, RowLists};
+use super::layout::{self, CodesLayout, Encoding, Extent, RowIndexLayout, SegmentLayout};
+use super::lists::{CHUNK_ROWS, RowIndex, RowLists};
 use super::order::RowOrder;
-use super::times::{TimeIndex, Times};
+use super::times::Times;
 
 pub struct Segment {
     bytes: Mmap,
@@ -64,18 +64,26 @@ impl Segment {
         let column = self.layout.columns.iter().find(|column| same_name(&column.name, name))?;
         let data_type = column.data_type;
         Some(match &column.encoding {
-            Encoding::Dictionary { codes, hashes, words, text, has_nulls, collisions, common } => {
-                Column::Dictionary(Dictionary {
-                    data_type,
-                    codes: self.codes(codes),
-                    hashes: self.array(hashes),
-                    words: self.array(words),
-                    text: self.array(text),
-                    has_nulls: *has_nulls,
-                    collisions: *collisions,
-                    common: self.array(common),
-                })
-            }
+            Encoding::Dictionary {
+                codes,
+                hashes,
+                words,
+                text,
+                has_nulls,
+                collisions,
+                common,
+                index,
+            } => Column::Dictionary(Dictionary {
+                data_type,
+                codes: self.codes(codes),
+                hashes: self.array(hashes),
+                words: self.array(words),
+                text: self.array(text),
+                has_nulls: *has_nulls,
+                collisions: *collisions,
+                common: self.array(common),
+                index: index.as_ref().map(|index| self.row_index(index)),
+            }),
             Encoding::Plain { words, nulls } => Column::Plain(Plain {
                 data_type,
                 words: self.array(words),
@@ -89,14 +97,7 @@ impl Segment {
                     width: *width,
                     offsets: offsets.as_ref().map(|(offsets, step)| (self.codes(offsets), *step)),
                     has_nulls: *has_nulls,
-                    index: index.as_ref().map(|index| TimeIndex {
-                        lists: RowLists {
-                            rows: self.array(&index.rows),
-                            starts: self.array(&index.starts),
-                            chunks: self.rows().div_ceil(CHUNK_ROWS),
-                        },
-                        first_codes: self.array(&index.first_codes),
-                    }),
+                    index: index.as_ref().map(|index| self.row_index(index)),
                 })
             }
         })
@@ -116,6 +117,12 @@ impl Segment {
             _ => None,
         };
         RowOrder { actors, actorless: self.array(&self.layout.actorless), rows: self.rows() }
+    }
+
+    fn row_index(&self, layout: &RowIndexLayout) -> RowIndex<'_> {
+        let (rows, starts) = (self.array(&layout.rows), self.array(&layout.starts));
+        let lists = RowLists { rows, starts, chunks: self.rows().div_ceil(CHUNK_ROWS) };
+        RowIndex { lists, first_codes: self.array(&layout.first_codes) }
     }
 
     fn codes(&self, layout: &CodesLayout) -> Codes<'_> {

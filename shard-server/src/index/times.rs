@@ -9,7 +9,7 @@ use std::ops::Range;
 use quadrat_core::DataType;
 
 use super::codes::{Codes, RowIds};
-use super::lists::RowLists;
+use super::lists::RowIndex;
 
 #[derive(Clone, Copy)]
 pub struct Times<'a> {
@@ -23,23 +23,7 @@ pub struct Times<'a> {
     pub offsets: Option<(Codes<'a>, i64)>,
     pub has_nulls: bool,
     /// Only a large segment's time column has one.
-    pub index: Option<TimeIndex<'a>>,
-}
-
-/// The rows, listed by time. Each bin is a range of cells, and they hold about as many rows each.
-#[derive(Clone, Copy)]
-pub struct TimeIndex<'a> {
-    pub lists: RowLists<'a>,
-    /// The first code of each bin, and then the number of codes.
-    pub first_codes: &'a [u32],
-}
-
-impl TimeIndex<'_> {
-    /// The bins that hold some of `codes`.
-    pub fn touching(&self, codes: &Range<u32>) -> Range<usize> {
-        let up_to = |code: u32| self.first_codes.partition_point(|first| *first <= code);
-        up_to(codes.start) - 1..up_to(codes.end - 1)
-    }
+    pub index: Option<RowIndex<'a>>,
 }
 
 impl Times<'_> {

@@ -11,7 +11,7 @@ use quadrat_sketch::HASH_END;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Reply;
-use super::blocks::{Block, Prepared, RowKeys, ScanContext, common};
+use super::blocks::{Block, Prepared, RowKeys, ScanContext, Skip, common};
 use crate::index::{CHUNK_ROWS, RowListsBuilder, Segment};
 
 const BINS: usize = (HASH_END / GROUP_SLICE_STEP) as usize;
@@ -63,20 +63,13 @@ fn list_rows(segment: &Prepared) -> Result<RowListsBuilder> {
         binned.clear();
         for span in &segment.spans {
             let span = common(span, &(first..first + CHUNK_ROWS));
-            segment.for_each_selection(
-                span,
-                &mut block,
-                |_| (),
-                |block| {
-                    let (rows, keys) =
-                        (block.rows(), RowKeys::of(segment.keys(), block.rows(), None)?);
-                    // Every shard must put a key in the same bin.
-                    let bin = |place| (xxh3_64(keys.get(place)) % BINS as u64) as u16;
-                    binned
-                        .extend((0..rows.len()).map(|place| (rows.get(place) as u16, bin(place))));
-                    Ok(())
-                },
-            )?;
+            segment.for_each_selection(span, &mut block, &Skip::Nothing, |block| {
+                let (rows, keys) = (block.rows(), RowKeys::of(segment.keys(), block.rows(), None)?);
+                // Every shard must put a key in the same bin.
+                let bin = |place| (xxh3_64(keys.get(place)) % BINS as u64) as u16;
+                binned.extend((0..rows.len()).map(|place| (rows.get(place) as u16, bin(place))));
+                Ok(())
+            })?;
         }
         lists.add_chunk(&binned);
     }

@@ -11,7 +11,7 @@ use quadrat_core::key::{KeySet, encode_null};
 use quadrat_core::{Result, invalid};
 
 use super::Reply;
-use super::blocks::{Block, Prepared, ScanContext};
+use super::blocks::{Block, Prepared, ScanContext, Skip};
 
 /// Some keys, each with a bound on its rows, and a bound for any other key.
 struct Leaders {
@@ -59,7 +59,8 @@ fn of_segment(segment: &Prepared, key: &Expr, column: usize, count: usize) -> Re
                 visit(block);
                 Ok(())
             };
-            rows_scanned += segment.for_each_selection(span, &mut Block::new(), |_| (), visit)?;
+            rows_scanned +=
+                segment.for_each_selection(span, &mut Block::new(), &Skip::Nothing, visit)?;
         }
         Ok(())
     };

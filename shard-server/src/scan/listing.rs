@@ -12,7 +12,7 @@ use quadrat_core::{Result, Value, invalid};
 use quadrat_service::resources::Reservation;
 
 use super::Reply;
-use super::blocks::{BLOCK_ROWS, Block, Prepared, RowKeys, ScanContext, Task, tasks_of};
+use super::blocks::{BLOCK_ROWS, Block, Prepared, RowKeys, ScanContext, Skip, Task, tasks_of};
 use crate::index::RowIds;
 
 /// The position of a segment, and a row of it.
@@ -34,12 +34,8 @@ pub fn run(context: &ScanContext, segments: &[Prepared], listing: &Listing) -> R
         memory: context.memory.sibling(),
     };
     let step = |(first, block, scanned): &mut (FirstRows, Block, usize), (position, span): Task| {
-        *scanned += segments[position].for_each_selection(
-            span,
-            block,
-            |_| (),
-            |it| first.offer(position, it),
-        )?;
+        *scanned += segments[position]
+            .for_each_selection(span, block, &Skip::Nothing, |it| first.offer(position, it))?;
         Ok(())
     };
     let tasks = segments.iter().enumerate().flat_map(tasks_of);

@@ -3,6 +3,9 @@
 //! A job runs on a thread of its own, but only while it holds a *core*. Whoever waits for a core is
 //! *due* after as long as its query has already computed, and the one that is due first goes next.
 //! So a new query goes before all that have run for a while, and yet none waits for ever.
+//!
+//! A job gives way only where it checks. Some steps can't, such as growing a table of millions, so a
+//! short query doesn't wait for a job that has been *silent* for a while: it runs beside it.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -21,7 +24,14 @@ const MAX_DELAY: Duration = Duration::from_secs(1);
 /// A change of threads empties the CPU's cache, so a job only gives way to one that is due at least
 /// this much sooner.
 const MIN_LEAD: Duration = Duration::from_millis(2);
+const SILENT_AFTER: Duration = Duration::from_millis(2);
+const SHORT_QUERY: Duration = Duration::from_millis(100);
 const IDLE_THREAD_LIFE: Duration = Duration::from_secs(10);
+
+thread_local! {
+    /// When this thread last looked for waiters.
+    static LAST_HEARD: Arc<AtomicU64> = Arc::default();
+}
 
 type Work = Box<dyn FnOnce() + Send>;
 
@@ -34,9 +44,12 @@ pub struct Cores {
 }
 
 struct State {
-    free: usize,
-    /// By when each is due, and then in order of arrival.
-    waiters: BTreeMap<(u64, u64), Waiter>,
+    /// How many cores have been given out. Beside silent jobs, that is more than there are.
+    taken: usize,
+    /// When each thread that has one was last heard.
+    holders: Vec<Arc<AtomicU64>>,
+    /// By when each is due, and then in order of arrival. Each comes with its query's time so far.
+    waiters: BTreeMap<(u64, u64), (Waiter, Duration)>,
     arrivals: u64,
     idle_threads: Vec<(ThreadId, SyncSender<Work>)>,
 }
@@ -49,8 +62,8 @@ enum Waiter {
 
 impl Cores {
     pub fn new(count: usize) -> Arc<Self> {
-        let (waiters, idle_threads) = Default::default();
-        let state = Mutex::new(State { free: count, waiters, arrivals: 0, idle_threads });
+        let (holders, waiters, idle_threads) = Default::default();
+        let state = Mutex::new(State { taken: 0, holders, waiters, arrivals: 0, idle_threads });
         Arc::new(Self { count, state, first_due: u64::MAX.into(), started: Instant::now() })
     }
 
@@ -64,6 +77,7 @@ impl Cores {
         let (sender, granted) = sync_channel(1);
         self.request(computed, Waiter::Paused(sender));
         _ = granted.recv();
+        self.begin_turn();
     }
 
     pub fn give_back(self: &Arc<Self>) {
@@ -75,6 +89,7 @@ impl Cores {
 
     /// Whether a job that has a core should give it to a waiter.
     pub fn is_wanted(&self, now: Instant, computed: Duration) -> bool {
+        LAST_HEARD.with(|heard| heard.store(self.due(now, Duration::ZERO), Relaxed));
         let delay = computed.min(MAX_DELAY);
         // Jobs of a similar length take ever longer turns.
         let lead = MIN_LEAD.max(delay / 2).as_nanos() as u64;
@@ -87,24 +102,44 @@ impl Cores {
 
     fn request(self: &Arc<Self>, computed: Duration, waiter: Waiter) {
         let mut state = self.state.lock();
-        if state.free > 0 {
-            state.free -= 1;
+        if self.has_room(&state, computed) {
+            state.taken += 1;
             drop(state);
             return self.grant(waiter);
         }
         state.arrivals += 1;
         let place = (self.due(Instant::now(), computed), state.arrivals);
-        state.waiters.insert(place, waiter);
+        state.waiters.insert(place, (waiter, computed));
         self.first_due.fetch_min(place.0, Relaxed);
     }
 
-    /// Who gets a core that has just been left. If nobody does, it is free.
+    fn has_room(&self, state: &State, computed: Duration) -> bool {
+        let silent = || {
+            let now = self.due(Instant::now(), Duration::ZERO);
+            let is_silent = |heard: &&Arc<AtomicU64>| {
+                heard.load(Relaxed) + (SILENT_AFTER.as_nanos() as u64) < now
+            };
+            state.holders.iter().filter(is_silent).count().min(self.count)
+        };
+        state.taken < self.count || computed < SHORT_QUERY && state.taken < self.count + silent()
+    }
+
+    fn begin_turn(&self) {
+        let heard = LAST_HEARD.with(Arc::clone);
+        heard.store(self.due(Instant::now(), Duration::ZERO), Relaxed);
+        self.state.lock().holders.push(heard);
+    }
+
+    /// Takes this thread's core back, and says who gets it.
     fn next_waiter(&self, state: &mut State) -> Option<Waiter> {
-        let next = state.waiters.pop_first();
+        LAST_HEARD.with(|ours| state.holders.retain(|heard| !Arc::ptr_eq(heard, ours)));
+        state.taken -= 1;
+        let (_, (_, computed)) = state.waiters.first_key_value()?;
+        let next = self.has_room(state, *computed).then(|| state.waiters.pop_first())??;
         let first_due = state.waiters.first_key_value().map_or(u64::MAX, |((due, _), _)| *due);
         self.first_due.store(first_due, Relaxed);
-        state.free += usize::from(next.is_none());
-        next.map(|(_, waiter)| waiter)
+        state.taken += 1;
+        Some(next.1.0)
     }
 
     fn grant(self: &Arc<Self>, waiter: Waiter) {
@@ -131,6 +166,7 @@ impl Cores {
     fn serve(self: Arc<Self>, mut work: Work) {
         let (id, (sender, inbox)) = (thread::current().id(), sync_channel(1));
         loop {
+            self.begin_turn();
             work();
             let mut state = self.state.lock();
             match self.next_waiter(&mut state) {

@@ -144,17 +144,14 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn short_jobs_overtake_endless_ones_and_no_more_run_than_there_are_cores() {
+    async fn short_jobs_overtake_endless_ones_that_share_a_lock_among_their_workers() {
         let (resources, never) = (Resources::new(2, 0), Instant::now() + Duration::from_secs(600));
-        let (running, most) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicUsize::new(0)));
         let steps = |count: usize| {
-            let (running, most, shared) = (running.clone(), most.clone(), Mutex::new(()));
+            let shared = Mutex::new(());
             resources.run(never, move |job| {
                 let step = |done: &mut usize, _| {
                     let _held = job.lock(&shared);
-                    most.fetch_max(running.fetch_add(1, Relaxed) + 1, Relaxed);
                     std::thread::sleep(Duration::from_micros(100));
-                    running.fetch_sub(1, Relaxed);
                     *done += 1;
                     job.check()
                 };
@@ -170,8 +167,29 @@ mod tests {
         tokio::select! {
             biased;
             ended = endless => panic!("{ended:?}"),
-            () = short => assert_eq!(most.load(Relaxed), 2),
+            () = short => assert_eq!(resources.jobs(), 3),
         }
+    }
+
+    #[tokio::test]
+    async fn only_a_short_query_runs_beside_a_job_that_cannot_give_way() {
+        let (resources, never) = (Resources::new(1, 0), Instant::now() + Duration::from_secs(600));
+        let (long, pause) = (resources.for_one_query(), Duration::from_millis(150));
+        let sleep = move |_: &Job| {
+            std::thread::sleep(pause);
+            Ok(())
+        };
+        long.run(never, sleep).await.unwrap();
+        let (release, released) = std::sync::mpsc::channel();
+        let stuck = resources.run(never, move |_| Ok(released.recv()));
+        let others = async {
+            tokio::time::sleep(pause).await;
+            assert_eq!(resources.run(never, |_| Ok(1)).await, Ok(1));
+            assert!(tokio::time::timeout(pause, long.run(never, |_| Ok(2))).await.is_err());
+            release.send(()).unwrap();
+        };
+        assert_eq!(tokio::join!(stuck, others).0, Ok(Ok(())));
+        assert_eq!(long.run(never, |_| Ok(3)).await, Ok(3));
     }
 
     #[tokio::test]

@@ -56,6 +56,7 @@ const GRPC: [(&str, &[(&str, Need)]); 5] = [
         &[
             ("ShardService/Describe", Read),
             (SCAN, Read),
+            (SCAN_SLICES, Read),
             ("ShardService/Statistics", Read),
             ("ShardService/Write", Write),
             ("ShardService/Rewrite", Write),
@@ -85,7 +86,9 @@ const HTTP: &[(Method, &str, Need)] = &[
     (Method::POST, "/v1/tables/{table}/events", Write),
 ];
 
-pub(super) const SCAN: &str = "ShardService/Scan";
+const SCAN: &str = "ShardService/Scan";
+const SCAN_SLICES: &str = "ShardService/ScanSlices";
+pub(super) const SCANS: [&str; 2] = [SCAN, SCAN_SLICES];
 const OTHER: &str = "other";
 
 #[derive(Clone, Copy)]

@@ -13,7 +13,7 @@ use tonic::Code;
 use tracing::{Instrument, Span};
 
 use super::ServerState;
-use super::calls::{Call, Protocol, SCAN};
+use super::calls::{Call, Protocol, SCANS};
 use crate::status::name_of;
 use crate::trace::{self, Trace};
 
@@ -97,7 +97,7 @@ impl Drop for OpenRequest {
         let (_entered, elapsed_ms) = (self.span.enter(), elapsed.as_micros() as f64 / 1000.0);
         if matches!(self.code, Code::Internal | Code::DataLoss) {
             tracing::error!(code, elapsed_ms, "failed");
-        } else if self.call.name == SCAN && elapsed >= self.server.slow_query {
+        } else if SCANS.contains(&self.call.name) && elapsed >= self.server.slow_query {
             tracing::warn!(code, elapsed_ms, "slow scan");
         } else {
             tracing::debug!(code, elapsed_ms, "ended");

@@ -17,7 +17,9 @@ use super::counter::Counter;
 use super::sightings::{MANY_SIGHTINGS, Sighting, Sightings};
 use super::spread::Spread;
 use crate::index::Dictionary;
-use crate::scan::blocks::{BLOCK_ROWS, Block, Cursor, Filter, Picker, Prepared, ScanContext, flag};
+use crate::scan::blocks::{
+    BLOCK_ROWS, Block, Cursor, Filter, Picker, Prepared, ScanContext, Skip, flag,
+};
 use crate::simd::vectorised;
 
 pub struct ActorRequest<'a> {
@@ -51,7 +53,9 @@ pub fn run<'a>(
             cursor
                 .open()
                 .try_for_each(|(at, segment)| worker.read(segment, &inputs[at], hashes))?;
-            worker.seen.iter_mut().try_for_each(|seen| seen.sightings.sort())
+            // One segment's actors come in order.
+            let mut unsorted = worker.seen.iter_mut().filter(|_| segments.len() > 1);
+            unsorted.try_for_each(|seen| seen.sightings.sort())
         };
         let commit =
             |worker: &mut Worker,
@@ -76,7 +80,7 @@ pub fn run<'a>(
         let check = |block: &Block| {
             filters.iter().try_for_each(|it| it.passing(block, &mut passed).map(drop))
         };
-        segment.for_each_block(segment.spans[1].clone(), &mut Block::new(), |_| (), check)
+        segment.for_each_block(segment.spans[1].clone(), &mut Block::new(), &Skip::Nothing, check)
     })?;
     rows_scanned += read.iter().sum::<usize>();
     Ok((counters.into_iter().map(|counter| Box::new(counter) as _).collect(), rows_scanned))
@@ -193,6 +197,10 @@ impl<'a> Worker<'a> {
             return Ok(());
         }
         let [span, _] = segment.spans_of(hashes);
+        let is_done =
+            |group: u32| seen.iter().all(|seen| seen.is_done.get(group as usize) == Some(&true));
+        let may_skip = !input.filters.iter().any(Filter::may_fail);
+        let skip = if may_skip { segment.skip_groups(is_done) } else { Skip::Nothing };
         let visit = |block: &Block| {
             for (seen, filter) in seen.iter_mut().zip(&input.filters) {
                 let block = filter.passing(block, passed)?;
@@ -200,7 +208,7 @@ impl<'a> Worker<'a> {
             }
             Ok(())
         };
-        self.rows_scanned += segment.for_each_block(span, block, |_| (), visit)?;
+        self.rows_scanned += segment.for_each_block(span, block, &skip, visit)?;
         Ok(())
     }
 

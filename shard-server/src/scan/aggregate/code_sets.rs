@@ -7,8 +7,8 @@ use quadrat_core::Result;
 use quadrat_service::resources::Reservation;
 
 use crate::index::Dictionary;
-use crate::scan::blocks::{Picker, flag};
-use crate::simd::{OVERRUN, vectorised, write_set_bits};
+use crate::scan::blocks::{BLOCK_ROWS, Picker, flag};
+use crate::simd::{OVERRUN, vectorised, write_set_bits, zip_unrolled};
 
 /// Bitmaps of more than this, over all groups, would miss the CPU's cache at every row.
 const MAX_BITMAP_WORDS: usize = 1 << 18;
@@ -30,6 +30,8 @@ pub struct CodeSets {
     bitmap_groups: usize,
     /// A bit for each code, all clear between uses.
     marks: Vec<u64>,
+    /// Room for a number for each row of a block.
+    spare: Vec<u32>,
     /// Where marks are read back.
     sorted: Vec<u32>,
     list_bytes: usize,
@@ -49,6 +51,7 @@ impl CodeSets {
             bitmaps,
             bitmap_groups: 0,
             marks,
+            spare: vec![0; BLOCK_ROWS],
             sorted,
             list_bytes: 0,
             list_memory: memory.sibling(),
@@ -89,20 +92,24 @@ impl CodeSets {
         if group_count <= self.bitmap_groups {
             let words = self.words();
             self.memory.lengthen(&mut self.bitmaps, group_count * words, 0)?;
-            let bitmaps = &mut self.bitmaps[..];
-            vectorised!(for (code, group) in codes.iter().zip(groups) {
-                bitmaps[*group as usize * words + *code as usize / 64] |= 1 << (code % 64);
+            let (bitmaps, bits) = (&mut self.bitmaps[..], &mut self.spare[..codes.len()]);
+            vectorised!({
+                let (each, width) =
+                    (bits.iter_mut().zip(codes.iter().zip(groups)), 64 * words as u32);
+                each.for_each(move |(bit, (code, group))| *bit = group * width + code);
+                set_all(bits, bitmaps);
             });
             return Ok(());
         }
         self.memory.lengthen(&mut self.cutoffs, group_count, u32::MAX)?;
         self.memory.lengthen(&mut self.lists, group_count, Vec::new())?;
-        let (cutoffs, null_code) = (&self.cutoffs[..], self.null_code);
-        for (out, (code, group)) in
-            picker.flags(codes.len()).iter_mut().zip(codes.iter().zip(groups))
-        {
-            *out = flag(*code < cutoffs[*group as usize].min(null_code));
-        }
+        let (cutoffs, spare) = (&self.cutoffs[..], &mut self.spare[..codes.len()]);
+        let (flags, null_code) = (picker.flags(codes.len()), self.null_code);
+        vectorised!({
+            zip_unrolled(groups, spare, move |group, bar| *bar = cutoffs[group as usize]);
+            let each = flags.iter_mut().zip(codes.iter().zip(&*spare));
+            each.for_each(move |(out, (code, bar))| *out = flag(*code < null_code.min(*bar)));
+        });
         for place in picker.pick(codes.len(), 0) {
             let group = groups[*place as usize];
             let mut list = &mut self.lists[group as usize];
@@ -179,11 +186,19 @@ impl CodeSets {
             return Ok(());
         }
         let marks = &mut self.marks[..words];
-        vectorised!(list.iter().for_each(|code| marks[*code as usize / 64] |= 1 << (code % 64)));
+        vectorised!(set_all(list, marks));
         let sorted = read_back(marks, list.len(), self.keep, &mut self.sorted, &self.memory)?;
         sorted.clone_into(list);
         Ok(())
     }
+}
+
+#[inline(always)]
+fn set_all(bits: &[u32], bitmap: &mut [u64]) {
+    let (mut set, (eights, rest)) =
+        (|bit: &u32| bitmap[*bit as usize / 64] |= 1 << (bit % 64), bits.as_chunks::<8>());
+    eights.iter().for_each(|eight| eight.iter().for_each(&mut set));
+    rest.iter().for_each(set);
 }
 
 /// The first `keep` of the bits that are set in `marks`, of which there are at most `most`. It clears
@@ -196,25 +211,7 @@ fn read_back<'s>(
     memory: &Reservation,
 ) -> Result<&'s [u32]> {
     memory.lengthen(sorted, most.min(keep) + OVERRUN, 0)?;
-    let (out, is_sparse) = (&mut sorted[..], most < marks.len());
-    let count = vectorised!({
-        let mut count = 0;
-        for (first, bits) in (0..).step_by(64).zip(marks.iter().copied()) {
-            if count >= keep {
-                break;
-            } else if is_sparse && bits.count_ones() <= 3 {
-                // Three are written whether they are there or not, which spares a branch.
-                let (second, three) = (bits & bits.wrapping_sub(1), &mut out[count..count + 3]);
-                three[0] = first + bits.trailing_zeros();
-                three[1] = first + second.trailing_zeros();
-                three[2] = first + (second & second.wrapping_sub(1)).trailing_zeros();
-                count += bits.count_ones() as usize;
-            } else {
-                count += write_set_bits(bits, first, &mut out[count..]);
-            }
-        }
-        count
-    });
+    let (_, count) = write_set_bits(marks, 0, sorted, keep);
     marks.fill(0);
     Ok(&sorted[..count.min(keep)])
 }

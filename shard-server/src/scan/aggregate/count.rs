@@ -1,6 +1,7 @@
 //! `COUNT`.
 
 use std::any::Any;
+use std::ops::Range;
 
 use quadrat_core::Result;
 use quadrat_service::resources::Reservation;
@@ -9,6 +10,7 @@ use super::pages::{GroupStates, Partial};
 use super::spread::Spread;
 use super::tally::Tally;
 use super::totals::{Accumulator, Values};
+use crate::index::Dictionary;
 
 pub type Count = Tally<u64>;
 
@@ -22,6 +24,10 @@ impl Accumulator for Count {
             1 => self.add(0, groups.len() as u64),
             _ => self.add_each(groups, groups, |_| 1),
         }
+    }
+
+    fn update_by_bytes(&mut self, key: (&[u8], &[u32]), _: Range<usize>, _: Option<&Dictionary>) {
+        self.add_by_bytes(key, key.0, |_| 1);
     }
 
     fn merge(&mut self, other: Box<dyn Any>) {

@@ -7,6 +7,7 @@ mod counter;
 mod extreme;
 mod moments;
 pub mod pages;
+mod pilot;
 mod quantiles;
 mod samples;
 mod sightings;

@@ -14,15 +14,17 @@ use super::totals::{Accumulator, Values};
 #[derive(Default)]
 pub struct Distributions {
     by_group: Vec<Quantiles>,
-    /// Added up afresh now and then, since that reads every group.
+    /// What the sketches hold.
     bytes: usize,
-    values_since: usize,
 }
 
 impl Distributions {
-    fn measure(&mut self) {
-        self.bytes = self.by_group.iter().map(Quantiles::memory_bytes).sum();
-        self.values_since = 0;
+    #[inline]
+    fn change(&mut self, group: usize, change: impl FnOnce(&mut Quantiles)) {
+        let sketch = &mut self.by_group[group];
+        let before = sketch.memory_bytes();
+        change(sketch);
+        self.bytes += sketch.memory_bytes() - before;
     }
 }
 
@@ -33,28 +35,24 @@ impl Accumulator for Distributions {
 
     fn update(&mut self, groups: &[u32], values: Values) {
         let Values::Vector(values) = values else { return };
-        let mut add = |group: &u32, value: f64| self.by_group[*group as usize].add(value);
+        let mut add = |group: &u32, value: f64| self.change(*group as usize, |it| it.add(value));
         match &values.data {
             Data::Integers(all) => groups.iter().zip(all).for_each(|(g, x)| add(g, *x as f64)),
             Data::Floats(all) => groups.iter().zip(all).for_each(|(g, x)| add(g, *x)),
             Data::Texts(_) => {}
         }
-        self.values_since += groups.len();
-        if 8 * self.values_since >= self.by_group.len() {
-            self.measure();
-        }
     }
 
     fn merge(&mut self, other: Box<dyn Any>) {
         let other = other.downcast::<Self>().expect("workers run the same aggregates");
-        self.by_group.iter_mut().zip(&other.by_group).for_each(|(ours, other)| ours.merge(other));
-        self.measure();
+        for (group, other) in other.by_group.iter().enumerate() {
+            self.change(group, |ours| ours.merge(other));
+        }
     }
 
     fn spread(&mut self, spread: &mut Spread, memory: &Reservation) -> Result<()> {
         let take = |group| self.by_group.get_mut(group).map(std::mem::take).unwrap_or_default();
         self.by_group = spread.all(take, Quantiles::merge, Quantiles::memory_bytes, memory)?;
-        self.measure();
         Ok(())
     }
 

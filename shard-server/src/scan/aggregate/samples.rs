@@ -1,5 +1,7 @@
 //! Each group's smallest hashes: one more than the limit, and the last of those is its *bound*.
 
+use std::sync::Arc;
+
 use quadrat_core::Result;
 use quadrat_service::resources::Reservation;
 use quadrat_sketch::{HASH_END, cut, pack};
@@ -20,7 +22,9 @@ pub struct Samples {
     pub keep: usize,
     by_group: Vec<GroupSample>,
     /// The groups that have a bound.
-    pub bounded: Vec<u32>,
+    bounded: Vec<u32>,
+    /// By group: a hash from which on none is wanted, whatever its bound.
+    ceilings: Arc<[u64]>,
     hash_bytes: usize,
     hash_memory: Reservation,
     memory: Reservation,
@@ -41,10 +45,34 @@ impl Samples {
             keep: limit.map_or(NO_LIMIT, |limit| limit as usize + 1),
             by_group: Vec::new(),
             bounded: Vec::new(),
+            ceilings: Arc::default(),
             hash_bytes: 0,
             hash_memory: context.memory.sibling(),
             memory: context.memory.sibling(),
         }
+    }
+
+    pub fn below(self, ceilings: &Arc<[u64]>) -> Self {
+        Self { ceilings: ceilings.clone(), ..self }
+    }
+
+    /// Each group's hashes and its bound. They are in order once it is [settled](Self::settle).
+    pub fn groups(&self) -> impl ExactSizeIterator<Item = (&[u64], u64)> {
+        self.by_group.iter().map(|sample| (&sample.hashes[..], sample.bound))
+    }
+
+    /// The groups that want no hash from some hash on, each with that hash. One may come twice.
+    pub fn bounded(&self) -> impl Iterator<Item = (u32, u64)> {
+        let with_ceilings =
+            (0..).zip(&*self.ceilings).filter(|(_, it)| **it < HASH_END).map(|it| it.0);
+        with_ceilings
+            .chain(self.bounded.iter().copied())
+            .map(|group| (group, self.wanted_below(group)))
+    }
+
+    #[inline]
+    pub fn wanted_below(&self, group: u32) -> u64 {
+        self.ceilings.get(group as usize).map_or(HASH_END, |it| *it).min(self.bound(group))
     }
 
     #[inline]
@@ -93,6 +121,17 @@ impl Samples {
         Ok(())
     }
 
+    pub fn settle(&mut self, context: &ScanContext) -> Result<()> {
+        let unsettled = self.by_group.iter_mut().filter(|it| it.settled < it.hashes.len());
+        for (number, sample) in unsettled.enumerate() {
+            if number % GROUPS_PER_CHECK == 0 {
+                context.job.check()?;
+            }
+            sample.settle(self.keep);
+        }
+        Ok(())
+    }
+
     /// Cuts each sample to the limit, and turns its bound into its threshold.
     pub fn finish(
         mut self,
@@ -103,12 +142,9 @@ impl Samples {
         if let Some(spread) = spread {
             self.spread(spread)?;
         }
-        for some in self.by_group.chunks_mut(GROUPS_PER_CHECK) {
-            context.job.check()?;
-            for sample in some {
-                sample.settle(self.keep);
-                sample.bound = cut(&mut sample.hashes, self.keep - 1, halving);
-            }
+        self.settle(context)?;
+        for sample in &mut self.by_group {
+            sample.bound = cut(&mut sample.hashes, self.keep - 1, halving);
         }
         Ok(self)
     }

@@ -79,4 +79,4 @@ impl<T: Copy + Default> Sightings<T> {
 }
 
 /// Only a very heavy actor gives a slice of the actors so many sightings.
-pub const MANY_SIGHTINGS: usize = 1 << 16;
+pub const MANY_SIGHTINGS: usize = 1 << 18;

@@ -2,7 +2,7 @@
 //! overflow.
 
 use std::any::Any;
-use std::ops::AddAssign;
+use std::ops::{AddAssign, Range};
 
 use foldhash::HashSet;
 use quadrat_core::expr::{Data, Vector};
@@ -13,6 +13,7 @@ use super::pages::{GroupStates, Partial};
 use super::spread::Spread;
 use super::tally::Tally;
 use super::totals::{Accumulator, Values};
+use crate::index::{Codes, Dictionary};
 
 pub trait Addend: Copy + Default + AddAssign + Send + 'static {
     type Value: Copy + Into<Self>;
@@ -115,6 +116,27 @@ impl<T: Addend> Accumulator for Sum<T> {
             self.not_finite.extend(odd.map(|(group, _)| group));
         }
         self.tally.add_each(groups, values, |value| one(value.into()));
+    }
+
+    fn update_by_bytes(
+        &mut self,
+        key: (&[u8], &[u32]),
+        span: Range<usize>,
+        values: Option<&Dictionary>,
+    ) {
+        let Some(&Dictionary { codes, words, .. }) = values else { return };
+        let one =
+            move |code: u32| Counted { sum: T::of_word(words[code as usize]), count: 1.into() };
+        match codes {
+            Codes::U8(all) => {
+                self.tally.add_by_bytes(key, &all[span], move |code| one(code.into()))
+            }
+            Codes::U16(all) => {
+                self.tally.add_by_bytes(key, &all[span], move |code| one(code.into()))
+            }
+            Codes::U32(all) => self.tally.add_by_bytes(key, &all[span], one),
+            Codes::Rising(_) => self.tally.add_by_bytes(key, &codes.to_vec(span.into()), one),
+        }
     }
 
     fn merge(&mut self, other: Box<dyn Any>) {

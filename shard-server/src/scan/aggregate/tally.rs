@@ -10,8 +10,8 @@ use crate::simd::vectorised;
 
 /// Rows in hash order often repeat a group, and each addition would wait for the one before. So
 /// while groups are few, neighbouring rows add to different copies of the totals, or *lanes*.
-const LANES: usize = 4;
-const MAX_LANED_GROUPS: usize = 512;
+const LANES: usize = 8;
+const MAX_LANED_GROUPS: usize = 256;
 
 #[derive(Default)]
 pub struct Tally<T> {
@@ -42,6 +42,25 @@ impl<T: Copy + Default + AddAssign> Tally<T> {
         }
         for (group, item) in groups[done..].iter().zip(&items[done..]) {
             self.plain[*group as usize] += amount(*item);
+        }
+    }
+
+    /// The same straight from a column's one-byte codes, whose groups `groups` gives by code. That
+    /// takes one loop over the columns, with no list between.
+    #[inline]
+    pub fn add_by_bytes<I: Copy>(
+        &mut self,
+        (codes, groups): (&[u8], &[u32]),
+        items: &[I],
+        amount: impl Fn(I) -> T + Copy,
+    ) {
+        let mut laned = [[T::default(); LANES]; 1 << u8::BITS];
+        vectorised!(add_in_lanes(&mut laned, codes, items, amount));
+        for (code, item) in codes.iter().zip(items).skip(codes.len() - codes.len() % LANES) {
+            laned[usize::from(*code)][0] += amount(*item);
+        }
+        for (group, lanes) in groups.iter().zip(&laned) {
+            lanes.iter().for_each(|lane| self.plain[*group as usize] += *lane);
         }
     }
 
@@ -79,13 +98,13 @@ impl<T: Copy + Default + AddAssign> Tally<T> {
 #[inline(always)]
 fn add_in_lanes<I: Copy, T: AddAssign>(
     laned: &mut [[T; LANES]],
-    groups: &[u32],
+    groups: &[impl Copy + Into<u32>],
     items: &[I],
     amount: impl Fn(I) -> T,
 ) {
     for (groups, items) in groups.as_chunks::<LANES>().0.iter().zip(items.as_chunks::<LANES>().0) {
         for lane in 0..LANES {
-            laned[groups[lane] as usize][lane] += amount(items[lane]);
+            laned[groups[lane].into() as usize][lane] += amount(items[lane]);
         }
     }
 }

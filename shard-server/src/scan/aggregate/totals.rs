@@ -18,7 +18,7 @@ use super::pages::{GroupStates, Partial};
 use super::spread::Spread;
 use crate::index::{Column, Dictionary};
 use crate::scan::blocks::{
-    BLOCK_ROWS, Block, Computed, Cursor, Filter, Prepared, ScanContext, Task, tasks_of,
+    BLOCK_ROWS, Block, Computed, Cursor, Filter, Prepared, ScanContext, Skip, Task, tasks_of,
 };
 
 /// One worker's states of one aggregate, by group.
@@ -27,6 +27,15 @@ pub trait Accumulator: GroupStates + Any {
     fn cover(&mut self, group_count: usize, memory: &Reservation) -> Result<()>;
     /// Takes rows in groups that it has room for.
     fn update(&mut self, groups: &[u32], values: Values);
+    /// Takes all the rows of a span by a column's one-byte codes, and by code their groups. Only a
+    /// count, and a sum of `values`, is asked to.
+    fn update_by_bytes(
+        &mut self,
+        _key: (&[u8], &[u32]),
+        _span: Range<usize>,
+        _values: Option<&Dictionary>,
+    ) {
+    }
     /// Takes in another worker's states of the same aggregate, for which it has room.
     fn merge(&mut self, other: Box<dyn Any>);
     /// Turns the states of pieces of time into those of periods.
@@ -90,6 +99,8 @@ struct TotalsPass<'s, 'a> {
     totals: &'s [&'s Total<'a>],
     /// For each segment, one for each total.
     inputs: Vec<Vec<PreparedTotal<'a>>>,
+    /// For each segment: its key, if its rows need no blocks.
+    byte_keys: Vec<Option<(&'a [u8], Vec<u32>)>>,
 }
 
 pub fn run<'a>(
@@ -111,7 +122,14 @@ pub fn run<'a>(
             .map(|total| PreparedTotal::new(segment, total.aggregate, is_sampled))
             .collect()
     })?;
-    let pass = TotalsPass { context, segments, totals: &computed, inputs };
+    let byte_key = |(segment, inputs): (&Prepared<'a>, &Vec<PreparedTotal>)| {
+        let is_simple = |it: &PreparedTotal| {
+            it.filter.is_always() && (it.value.is_none() || it.dictionary.is_some())
+        };
+        segment.byte_key().filter(|_| !is_sampled && inputs.iter().all(is_simple))
+    };
+    let byte_keys = segments.iter().zip(&inputs).map(byte_key).collect();
+    let pass = TotalsPass { context, segments, totals: &computed, inputs, byte_keys };
     let mut workers = if is_sampled { pass.read_by_actors(spread)? } else { pass.read_by_rows()? };
 
     let rows_scanned = workers.iter().map(|worker| worker.rows_scanned).sum();
@@ -256,6 +274,18 @@ impl TotalsPass<'_, '_> {
     fn read(&self, worker: &mut Worker, (position, span): Task) -> Result<()> {
         let Worker { states, blocks: [block, passed], codes, rows_scanned } = worker;
         let segment = &self.segments[position];
+        if let Some((codes, groups)) = &self.byte_keys[position] {
+            for (states, input) in states.iter_mut().zip(&self.inputs[position]) {
+                states.accumulator.cover(self.context.group_count(), &states.memory)?;
+                states.accumulator.update_by_bytes(
+                    (&codes[span.clone()], groups),
+                    span.clone(),
+                    input.dictionary.as_ref(),
+                );
+            }
+            *rows_scanned += span.len();
+            return Ok(());
+        }
         let visit = |block: &Block| {
             for (states, input) in states.iter_mut().zip(&self.inputs[position]) {
                 states.accumulator.cover(self.context.group_count(), &states.memory)?;
@@ -271,7 +301,7 @@ impl TotalsPass<'_, '_> {
             }
             Ok(())
         };
-        *rows_scanned += segment.for_each_block(span, block, |_| (), visit)?;
+        *rows_scanned += segment.for_each_block(span, block, &Skip::Nothing, visit)?;
         Ok(())
     }
 }

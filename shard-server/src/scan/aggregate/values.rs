@@ -3,7 +3,9 @@
 //! In a dictionary it gathers [codes](super::code_sets). Once every possible group has a cutoff, the
 //! greatest of them picks rows before any other column is read.
 
+use std::cell::Cell;
 use std::ops::Range;
+use std::sync::Arc;
 
 use quadrat_core::Result;
 use quadrat_core::expr::{Expr, Node, State};
@@ -11,12 +13,14 @@ use quadrat_core::scan::Sampling;
 use quadrat_sketch::HASH_END;
 
 use super::code_sets::CodeSets;
+use super::pilot::{self, PILOT_HASHES};
 use super::samples::{NO_LIMIT, Samples};
 use super::spread::Spread;
 use super::whole_sets::WholeSets;
 use crate::index::Dictionary;
 use crate::scan::blocks::{
-    BLOCK_ROWS, Block, Computed, Filter, Picker, Prepared, ScanContext, Task, common, tasks_of,
+    BLOCK_ROWS, Block, Computed, Filter, Picker, Prepared, ScanContext, Skip, Task, common,
+    tasks_of,
 };
 
 /// Each group's sample, and how many rows were read.
@@ -28,15 +32,37 @@ pub fn samples<'a>(
     sampling: Sampling,
     spread: &mut Option<Spread>,
 ) -> Result<(Samples, usize)> {
-    if sampling.limit.is_none() {
+    let Some(limit) = sampling.limit else {
         let (mut sets, rows) = whole_sets(context, segments, conditions, value, 0..HASH_END)?;
         return Ok((sets.slice(context, &(0..HASH_END), spread)?, rows));
+    };
+    let rows_scanned = Cell::new(0);
+    let read = |hashes: Range<u64>, ceilings: &Arc<[u64]>| -> Result<Samples> {
+        let start = || Samples::new(context, sampling.limit).below(ceilings);
+        let (mut samples, others, rows) =
+            gather(context, segments, conditions, value, hashes, start)?;
+        others.into_iter().try_for_each(|other| samples.merge(other, context))?;
+        rows_scanned.set(rows.max(rows_scanned.get()));
+        samples.settle(context).map(|()| samples)
+    };
+    let (mut ceilings, memory) = (Arc::default(), context.memory.sibling());
+    if pilot::is_worthwhile(segments, value, limit as usize + 1) {
+        let pilot = read(PILOT_HASHES, &ceilings)?;
+        memory.grow(2 * size_of::<u64>() * pilot.groups().len())?;
+        ceilings = pilot::guesses(&pilot).collect();
     }
-    let start = || Samples::new(context, sampling.limit);
-    let (mut samples, others, rows) =
-        gather(context, segments, conditions, value, 0..HASH_END, start)?;
-    others.into_iter().try_for_each(|other| samples.merge(other, context))?;
-    Ok((samples.finish(context, sampling.halving, spread)?, rows))
+    let mut samples = read(0..HASH_END, &ceilings)?;
+    let is_sound =
+        |(group, ceiling): (u32, &u64)| *ceiling == HASH_END || samples.bound(group) < *ceiling;
+    if !(0..).zip(&*ceilings).all(is_sound) {
+        // Any bound that was found holds, since the true one can only be lower.
+        ceilings = (0..ceilings.len() as u32)
+            .map(|group| HASH_END.min(samples.bound(group) + 1))
+            .collect();
+        drop(samples);
+        samples = read(0..HASH_END, &ceilings)?;
+    }
+    Ok((samples.finish(context, sampling.halving, spread)?, rows_scanned.get()))
 }
 
 /// All of each group's values that have these `hashes`, and how many rows were read. Unless that is
@@ -77,7 +103,7 @@ impl<'a> Sets<'a> for Samples {
     }
 
     fn bounds(&self) -> impl Iterator<Item = (u32, u64)> {
-        self.bounded.iter().map(|group| (*group, self.bound(*group)))
+        self.bounded()
     }
 
     fn add_codes(
@@ -95,7 +121,7 @@ impl<'a> Sets<'a> for Samples {
 
     #[inline]
     fn add_hash(&mut self, group: u32, hash: u64) -> Result<()> {
-        if hash < self.bound(group) { self.add(group, [hash].into_iter()) } else { Ok(()) }
+        if hash < self.wanted_below(group) { self.add(group, [hash].into_iter()) } else { Ok(()) }
     }
 }
 
@@ -242,16 +268,14 @@ impl<'a, S: Sets<'a>> Worker<'a, S> {
         is_actor: bool,
     ) -> Result<()> {
         let wanted = self.wanted_codes(segment, input);
-        // Rows are sorted by the actor's code, so a range of those codes is a range of rows.
-        let span = match &wanted {
-            Some(codes) if is_actor => common(&span, &segment.order.span_of_codes(codes)),
-            _ => span,
-        };
-        let narrow = |block: &mut Block| match wanted.as_ref().zip(input.dictionary) {
-            Some((codes, dictionary)) if !is_actor => {
-                block.keep_in_range(dictionary.codes, codes, false)
+        let coded = input.dictionary.and_then(|_| segment.view.coded(input.value.expr()));
+        let (span, skip) = match wanted.zip(coded) {
+            // Rows are sorted by the actor's code, so a range of those codes is a range of rows.
+            Some((codes, _)) if is_actor => {
+                (common(&span, &segment.order.span_of_codes(&codes)), Skip::Nothing)
             }
-            _ => {}
+            Some((codes, coded)) => (span, segment.skip_other_codes(&coded, codes)),
+            None => (span, Skip::Nothing),
         };
         let Self { context, sets, code_sets, blocks: [block, passed], picker, codes, .. } = self;
         let visit = |block: &Block| {
@@ -268,7 +292,7 @@ impl<'a, S: Sets<'a>> Worker<'a, S> {
                 .filter(|(at, _)| values.states[*at] == State::Valid);
             valid.try_for_each(|(at, group)| sets.add_hash(*group, values.hashed(at).hash))
         };
-        self.rows_scanned += segment.for_each_block(span, block, narrow, visit)?;
+        self.rows_scanned += segment.for_each_block(span, block, &skip, visit)?;
         Ok(())
     }
 

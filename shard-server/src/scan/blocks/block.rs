@@ -1,6 +1,7 @@
 //! A block of rows, and the kernels that drop some of them. A worker reuses its blocks, so reading
 //! allocates nothing.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use crate::index::{Codes, RowIds};
@@ -35,15 +36,10 @@ impl Picker {
     pub fn pick(&mut self, count: usize, first: u32) -> &[u32] {
         let flags = &mut self.flags[..count.next_multiple_of(64)];
         flags[count..].fill(0);
-        let places = &mut self.places[..];
-        let picked = vectorised!({
-            let mut picked = 0;
-            for (word, flags) in flags.as_chunks().0.iter().enumerate() {
-                picked +=
-                    write_set_bits(bits_of(flags), first + 64 * word as u32, &mut places[picked..]);
-            }
-            picked
-        });
+        let (mut words, flags) = ([0; BLOCK_ROWS / 64], flags.as_chunks().0);
+        vectorised!(words.iter_mut().zip(flags).for_each(|(word, flags)| *word = bits_of(flags)));
+        let (_, picked) =
+            write_set_bits(&words[..flags.len()], first, &mut self.places, BLOCK_ROWS);
         &self.places[..picked]
     }
 }
@@ -100,15 +96,10 @@ impl Block {
     /// Adds the rows whose bits are set in the first of `words`, and clears those. It takes as many
     /// words as there is room for, and says how many that was.
     pub fn take_marked(&mut self, words: &mut [u64], first_row: u32) -> usize {
-        let (picked, mut len, mut taken) = (&mut self.picked[..], self.len, 0);
-        (self.len, taken) = vectorised!({
-            while taken < words.len() && len + 64 <= BLOCK_ROWS {
-                let bits = std::mem::take(&mut words[taken]);
-                len += write_set_bits(bits, first_row + 64 * taken as u32, &mut picked[len..]);
-                taken += 1;
-            }
-            (len, taken)
-        });
+        let enough = (BLOCK_ROWS - 63).saturating_sub(self.len);
+        let (taken, count) = write_set_bits(words, first_row, &mut self.picked[self.len..], enough);
+        words[..taken].fill(0);
+        self.len += count;
         taken
     }
 
@@ -169,9 +160,12 @@ impl Block {
             return;
         }
         let close_gaps = |items: &mut [u32]| {
-            for (to, from) in places.iter().enumerate() {
-                items[to] = items[*from as usize - first];
-            }
+            let items = Cell::from_mut(items).as_slice_of_cells();
+            let ((eights, rest), (ends, last)) =
+                (places.as_chunks::<8>(), items[..places.len()].as_chunks::<8>());
+            let fill = |(from, to): (&u32, &Cell<u32>)| to.set(items[*from as usize - first].get());
+            eights.iter().zip(ends).for_each(|(from, to)| from.iter().zip(to).for_each(fill));
+            rest.iter().zip(last).for_each(fill);
         };
         if self.has_groups {
             close_gaps(&mut self.groups);

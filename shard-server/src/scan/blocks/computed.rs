@@ -82,6 +82,10 @@ impl<'a> Computed<'a> {
         Ok(Expr::column(self.operands.len() - 1, data_type))
     }
 
+    pub fn expr(&self) -> &'a Expr {
+        self.original
+    }
+
     /// Fails if any of the rows does.
     pub fn evaluate(&self, rows: RowIds) -> Result<Vector> {
         let values = self.evaluate_unchecked(rows);

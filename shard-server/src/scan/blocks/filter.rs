@@ -9,6 +9,7 @@ use quadrat_service::resources::Reservation;
 use quadrat_sketch::first_hash_of;
 
 use super::computed::{Computed, Operand};
+use super::source::RowSource;
 use super::view::{Coded, Entries, View};
 use super::{Block, common};
 use crate::index::{Dictionary, Times};
@@ -91,6 +92,17 @@ impl<'a> Filter<'a> {
             }
             Condition::Table { coded, passes } if coded.column == column => passes[code as usize],
             _ => true,
+        })
+    }
+
+    /// Each way in which a dictionary's index can list a few rows that include all that pass.
+    pub fn sources(&self) -> impl Iterator<Item = RowSource<'a>> {
+        self.infallible.iter().filter_map(|condition| match condition {
+            Condition::Codes { coded, range, negated: false } => {
+                RowSource::of_ranges(coded, std::slice::from_ref(range))
+            }
+            Condition::Table { coded, passes } => RowSource::of_table(coded, passes),
+            _ => None,
         })
     }
 

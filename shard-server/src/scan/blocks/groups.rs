@@ -18,7 +18,7 @@ use super::computed::{Computed, Operand};
 use super::filter::Filter;
 use super::view::{Coded, Entries, View};
 use crate::index::{Dictionary, RowIds};
-use crate::simd::vectorised;
+use crate::simd::{vectorised, zip_unrolled};
 
 const NO_GROUP: u32 = u32::MAX;
 /// A key on a larger dictionary is computed only for the codes that rows turn out to have.
@@ -119,12 +119,13 @@ impl<'a> Grouping<'a> {
             Numbering::Dense(table) => &table[..],
         };
         let indexes = spare;
-        if has_pieces {
-            indexes.copy_from_slice(groups);
-        } else {
-            indexes.fill(0);
+        let mut digits = self.digits.iter().flatten().filter(|digit| digit.base > 1);
+        match digits.by_ref().take(usize::from(!has_pieces)).next() {
+            Some(first) => first.write(rows, indexes),
+            None if has_pieces => indexes.copy_from_slice(groups),
+            None => indexes.fill(0),
         }
-        self.digits.iter().flatten().for_each(|digit| digit.append_to(rows, indexes));
+        digits.for_each(|digit| digit.append_to(rows, indexes));
         let group_at = move |index: u32| table[index as usize].load(Relaxed);
         let is_whole = match table {
             [_] => {
@@ -132,11 +133,8 @@ impl<'a> Grouping<'a> {
                 groups[0] != NO_GROUP
             }
             _ => vectorised!({
-                groups
-                    .iter_mut()
-                    .zip(&*indexes)
-                    .for_each(|(group, index)| *group = group_at(*index));
-                groups.iter().fold(true, |all, group| all & (*group != NO_GROUP))
+                zip_unrolled(indexes, groups, move |index, group| *group = group_at(index));
+                groups.iter().fold(0, |greatest, group| greatest.max(*group)) != NO_GROUP
             }),
         };
         if !is_whole {
@@ -282,10 +280,23 @@ impl<'a> Digit<'a> {
         Some(Self { coded, by_code, base: distinct.len() as u32 })
     }
 
+    fn write(&self, rows: RowIds, indexes: &mut [u32]) {
+        let (codes, first) = (self.coded.codes(), self.coded.used().start);
+        match self.by_code.as_deref() {
+            None => codes
+                .read(rows, indexes)
+                .iter_mut()
+                .filter(|_| first > 0)
+                .for_each(|code| *code -= first),
+            Some(digits) => {
+                codes.zip(rows, indexes, move |code, index| *index = digits[code as usize])
+            }
+        }
+    }
+
     fn append_to(&self, rows: RowIds, indexes: &mut [u32]) {
         let (codes, base, first) = (self.coded.codes(), self.base, self.coded.used().start);
         match self.by_code.as_deref() {
-            _ if base == 1 => {}
             None => {
                 codes.zip(rows, indexes, move |code, index| *index = *index * base + (code - first))
             }

@@ -19,4 +19,4 @@ pub use context::ScanContext;
 pub use cursor::Cursor;
 pub use filter::Filter;
 pub use groups::RowKeys;
-pub use prepared::{Prepared, Task, common, tasks_of};
+pub use prepared::{Prepared, Skip, Task, common, tasks_of};

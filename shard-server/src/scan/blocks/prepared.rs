@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use quadrat_core::Result;
+use quadrat_core::expr::{Expr, Node};
 
 use super::computed::Computed;
 use super::filter::{Filter, time_range_of};
@@ -12,9 +13,18 @@ use super::periods::PieceFinder;
 use super::source::{RowSource, cut};
 use super::view::{Coded, Entries, View};
 use super::{Block, ScanContext, by_code};
-use crate::index::{CHUNK_ROWS, Dictionary, RowLists, RowOrder, Segment};
+use crate::index::{CHUNK_ROWS, Codes, Dictionary, RowLists, RowOrder, Segment};
 
 const BLOCKS_PER_CHECK: usize = 4;
+
+/// Rows that a pass needn't see, though they may pass the scan's conditions.
+pub enum Skip<'s> {
+    Nothing,
+    /// Those whose code is outside a range.
+    OtherCodes(Codes<'s>, Range<u32>),
+    /// Those that this doesn't list. It takes the place of the segment's own source.
+    Unlisted(RowSource<'s>),
+}
 
 pub struct Prepared<'a> {
     pub view: View<'a>,
@@ -85,15 +95,20 @@ impl<'a> Prepared<'a> {
         if filter.is_never {
             return Ok(None);
         }
-        if let Some(time @ Coded { entries: Entries::Cells(_), column, .. }) = time {
-            // A condition such as `ts::date = ...` turns out to be a range too.
-            if let Some(cells) = filter.take_range(column) {
-                narrow(&mut view, cells);
-                source = Self::by_time(view, source);
+        let time = time.filter(|time| matches!(time.entries, Entries::Cells(_)));
+        // A condition such as `ts::date = ...` turns out to be a range too.
+        if let Some(cells) = time.and_then(|time| filter.take_range(time.column)) {
+            narrow(&mut view, cells);
+            source = Self::by_time(view, source);
+        }
+        let mut is_by_time = source.most_rows().is_some();
+        for other in filter.sources() {
+            if source.most_rows().is_none_or(|rows| other.most_rows() < Some(rows)) {
+                (source, is_by_time) = (other, false);
             }
-            if matches!(source, RowSource::All) {
-                filter.keep_to(time, view.cells.0..view.cells.1.min(time.count()));
-            }
+        }
+        if let Some(time) = time.filter(|_| !is_by_time) {
+            filter.keep_to(time, view.cells.0..view.cells.1.min(time.count()));
         }
         filter.order_by(&context.scan.kept_shares);
 
@@ -127,7 +142,7 @@ impl<'a> Prepared<'a> {
                 pieces.runs().map(|run| common(&times.touching(&run), &cells)).collect()
             }
         };
-        RowSource::of_cells(&times, &ranges, view.segment.rows()).unwrap_or(otherwise)
+        RowSource::of_ranges(&time, &ranges).unwrap_or(otherwise)
     }
 
     /// The rows to read that have these hashes: those with an actor, and those without.
@@ -158,10 +173,27 @@ impl<'a> Prepared<'a> {
         self.view.dictionary(key).filter(|_| self.is_whole())
     }
 
+    /// Where the key is a bare column of one-byte codes and every row passes: those codes, and the
+    /// group of each.
+    pub fn byte_key(&self) -> Option<(&'a [u8], Vec<u32>)> {
+        let dictionary = self.whole_key().filter(|_| self.view.context.origins.get().is_some())?;
+        let Codes::U8(codes) = dictionary.codes else { return None };
+        Some((
+            codes,
+            (0..dictionary.code_count())
+                .map(|code| self.grouping.group_at(code))
+                .collect::<Option<_>>()?,
+        ))
+    }
+
+    pub fn has_sole_group(&self) -> bool {
+        self.is_whole() && self.grouping.is_single()
+    }
+
     /// The group of every row, if all pass and share one. The dictionaries then describe that
     /// group.
     pub fn sole_group(&self) -> Result<Option<u32>> {
-        if !self.is_whole() || !self.grouping.is_single() {
+        if !self.has_sole_group() {
             return Ok(None);
         }
         let mut group = [0];
@@ -190,16 +222,38 @@ impl<'a> Prepared<'a> {
         indexes.as_deref()
     }
 
-    /// Visits the rows of `span` that pass both `narrow` and the scan's conditions, in order and with
+    /// Skips the rows whose code of a column is outside `codes`.
+    pub fn skip_other_codes(&self, coded: &Coded<'a>, codes: Range<u32>) -> Skip<'a> {
+        let listed = match self.source {
+            RowSource::All => RowSource::of_ranges(coded, std::slice::from_ref(&codes)),
+            RowSource::Listed(..) => None,
+        };
+        listed.map_or(Skip::OtherCodes(coded.codes(), codes), Skip::Unlisted)
+    }
+
+    /// Skips the rows of groups that are done, where those are listed by their key.
+    pub fn skip_groups(&self, is_done: impl Fn(u32) -> bool) -> Skip<'a> {
+        let [key @ Expr { node: Node::Column(column), .. }] = &self.view.context.scan.keys[..]
+        else {
+            return Skip::Nothing;
+        };
+        let is_unwanted = |code| self.grouping.group_at(code).is_some_and(&is_done);
+        let may_skip =
+            self.finder.is_none() && !self.filter.may_fail() && self.view.dictionary(key).is_some();
+        let source = may_skip.then(|| self.source.without(*column, is_unwanted)).flatten();
+        source.map_or(Skip::Nothing, Skip::Unlisted)
+    }
+
+    /// Visits the rows of `span` that pass the scan's conditions, in order and with
     /// their groups. No block is empty. Gives the number of rows that it looked at.
     pub fn for_each_block(
         &self,
         span: Range<usize>,
         block: &mut Block,
-        narrow: impl Fn(&mut Block),
+        skip: &Skip,
         mut visit: impl FnMut(&Block) -> Result<()>,
     ) -> Result<usize> {
-        self.for_each_selection(span, block, narrow, |block| {
+        self.for_each_selection(span, block, skip, |block| {
             let (rows, groups, spare) = block.for_grouping();
             self.grouping.assign(rows, groups, spare)?;
             visit(block)
@@ -211,16 +265,19 @@ impl<'a> Prepared<'a> {
         &self,
         span: Range<usize>,
         block: &mut Block,
-        narrow: impl Fn(&mut Block),
+        skip: &Skip,
         mut visit: impl FnMut(&mut Block) -> Result<()>,
     ) -> Result<usize> {
         let mut blocks = 0;
-        self.source.for_each_block(span, block, |block| {
+        let source = if let Skip::Unlisted(source) = skip { source } else { &self.source };
+        source.for_each_block(span, block, |block| {
             blocks += 1;
             if blocks % BLOCKS_PER_CHECK == 0 {
                 self.view.context.job.check()?;
             }
-            narrow(block);
+            if let Skip::OtherCodes(codes, wanted) = skip {
+                block.keep_in_range(*codes, wanted, false);
+            }
             self.filter.apply_infallible(block)?;
             if let Some(finder) = &self.finder {
                 finder.find(block);

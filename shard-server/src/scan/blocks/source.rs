@@ -5,47 +5,80 @@ use std::ops::Range;
 use quadrat_core::Result;
 
 use super::block::{BLOCK_ROWS, Block};
-use crate::index::{CHUNK_ROWS, Codes, RowLists, Times, with_codes};
+use super::view::Coded;
+use crate::index::{CHUNK_ROWS, Codes, RowLists, with_codes};
 
-/// A listed row costs about as much as testing so many rows' cells.
-const COST_OF_A_LISTED_ROW: usize = 8;
+/// A listed row costs about as much as testing so many rows' codes: against a range, and in a table.
+const RANGE_TESTS_PER_LISTED_ROW: usize = 8;
+const TABLE_TESTS_PER_LISTED_ROW: usize = 2;
 
 pub enum RowSource<'a> {
     All,
     Listed(RowLists<'a>, Vec<Bins<'a>>),
 }
 
+#[derive(Clone)]
 pub struct Bins<'a> {
     bins: Range<usize>,
-    /// If some of their rows are unwanted: the codes of the others.
+    /// If some of their rows are to be left out: the codes of the others.
     only: Option<(Codes<'a>, Range<u32>)>,
+    /// If they are listed for one value: its column and its code.
+    value: Option<(usize, u32)>,
+}
+
+impl Bins<'_> {
+    fn whole(bins: Range<usize>) -> Self {
+        Self { bins, only: None, value: None }
+    }
 }
 
 impl<'a> RowSource<'a> {
     pub fn of_bins(lists: RowLists<'a>, bins: Range<usize>) -> Self {
-        Self::Listed(lists, vec![Bins { bins, only: None }])
+        Self::Listed(lists, vec![Bins::whole(bins)])
     }
 
-    /// The rows in some ranges of cells, if the column has an index and they are few enough for it.
-    pub fn of_cells(times: &Times<'a>, ranges: &[Range<u32>], segment_rows: usize) -> Option<Self> {
-        let (index, mut parts) = (times.index?, Vec::new());
-        for cells in ranges.iter().filter(|cells| !cells.is_empty()) {
-            let bins = index.touching(cells);
-            let start = bins.start + usize::from(index.first_codes[bins.start] < cells.start);
-            let end = (bins.end - usize::from(index.first_codes[bins.end] > cells.end)).max(start);
-            let edge = |bins| Bins { bins, only: Some((times.codes, cells.clone())) };
-            parts.extend([
-                edge(bins.start..start),
-                Bins { bins: start..end, only: None },
-                edge(end..bins.end),
-            ]);
+    /// Just the rows in some ranges of codes, if the column has an index and they are few enough.
+    pub fn of_ranges(coded: &Coded<'a>, ranges: &[Range<u32>]) -> Option<Self> {
+        let (index, mut parts) = (coded.index()?, Vec::new());
+        for codes in ranges.iter().filter(|codes| !codes.is_empty()) {
+            let bins = index.touching(codes);
+            let start = bins.start + usize::from(index.first_codes[bins.start] < codes.start);
+            let end = (bins.end - usize::from(index.first_codes[bins.end] > codes.end)).max(start);
+            let edge =
+                |bins| Bins { only: Some((coded.codes(), codes.clone())), ..Bins::whole(bins) };
+            parts.extend([edge(bins.start..start), Bins::whole(start..end), edge(end..bins.end)]);
         }
         parts.retain(|part| !part.bins.is_empty());
-        let source = Self::Listed(index.lists, parts);
+        Self::if_few(index.lists, parts, RANGE_TESTS_PER_LISTED_ROW)
+    }
+
+    /// The same for the codes that `passes` marks, but with some other rows too.
+    pub fn of_table(coded: &Coded<'a>, passes: &[bool]) -> Option<Self> {
+        let (index, mut parts) = (coded.index()?, Vec::new());
+        for (bin, ends) in index.first_codes.windows(2).enumerate() {
+            let passes = &passes[ends[0] as usize..ends[1] as usize];
+            let count = passes.iter().fold(0_u32, |count, passes| count + u32::from(*passes));
+            let place = || passes.iter().position(|passes| *passes).unwrap_or(0) as u32;
+            let value = (count == 1).then(|| (coded.column, ends[0] + place()));
+            parts.extend((count > 0).then_some(Bins { value, ..Bins::whole(bin..bin + 1) }));
+        }
+        Self::if_few(index.lists, parts, TABLE_TESTS_PER_LISTED_ROW)
+    }
+
+    fn if_few(lists: RowLists<'a>, parts: Vec<Bins<'a>>, tests_per_row: usize) -> Option<Self> {
+        let source = Self::Listed(lists, parts);
         source
             .most_rows()
-            .is_some_and(|rows| rows * COST_OF_A_LISTED_ROW < segment_rows)
+            .is_some_and(|rows| rows * tests_per_row < lists.rows.len())
             .then_some(source)
+    }
+
+    /// The same without the lists of some codes of a column. `None` if it has no such lists.
+    pub fn without(&self, column: usize, is_unwanted: impl Fn(u32) -> bool) -> Option<Self> {
+        let Self::Listed(lists, parts) = self else { return None };
+        let is_kept =
+            |part: &&Bins| !part.value.is_some_and(|it| it.0 == column && is_unwanted(it.1));
+        Some(Self::Listed(*lists, parts.iter().filter(is_kept).cloned().collect()))
     }
 
     /// `None` for all the rows.
@@ -101,7 +134,7 @@ fn mark(
 ) -> Range<usize> {
     let (chunk, start, length) = (span.start / CHUNK_ROWS, span.start % CHUNK_ROWS, span.len());
     let mut is_empty = true;
-    for Bins { bins, only } in parts {
+    for Bins { bins, only, .. } in parts {
         let rows = lists.of_chunk(chunk, bins.clone());
         is_empty &= rows.is_empty();
         let rows = rows.iter().map(|row| usize::from(*row));

@@ -8,7 +8,7 @@ use quadrat_core::{DataType, Result, Value};
 use quadrat_service::resources::Reservation;
 
 use super::{BLOCK_ROWS, ScanContext};
-use crate::index::{Codes, Column, Dictionary, Segment, Times, states_of};
+use crate::index::{Codes, Column, Dictionary, RowIndex, Segment, Times, states_of};
 
 /// An expression that has one value for each of these is worked out once for all its cells.
 const STEPS: [i64; 5] = [DAY_MICROS, HOUR_MICROS, 15 * MINUTE_MICROS, MINUTE_MICROS, SECOND_MICROS];
@@ -197,6 +197,13 @@ impl<'a> Coded<'a> {
         match self.entries {
             Entries::Values(dictionary) => dictionary.code_count(),
             Entries::Cells(times) => times.code_count(),
+        }
+    }
+
+    pub fn index(&self) -> Option<RowIndex<'a>> {
+        match self.entries {
+            Entries::Values(dictionary) => dictionary.index,
+            Entries::Cells(times) => times.index,
         }
     }
 

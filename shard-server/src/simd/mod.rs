@@ -1,33 +1,41 @@
 //! Vector instructions, chosen when the program runs.
 
+mod set_bits;
+
 use std::sync::LazyLock;
 
-use multiversion::multiversion;
+pub use self::set_bits::{OVERRUN, write_set_bits};
 
 /// `QUADRAT_SIMD=off` keeps to the instructions that every CPU of the build's kind has.
 static WIDE_VECTORS: LazyLock<bool> =
     LazyLock::new(|| std::env::var_os("QUADRAT_SIMD").is_none_or(|value| value != "off"));
 
+#[inline]
+fn has_wide_vectors() -> bool {
+    *WIDE_VECTORS
+}
+
 /// Runs a loop with the widest instructions that help, if the CPU has them. Only what is inlined
 /// into the loop gets them.
 macro_rules! vectorised {
-    ($kernel:expr) => {
+    ($kernel:expr) => {{
+        // It is declared here so that a profile names it after its caller.
+        #[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"))]
+        fn widely<Output, Kernel: FnOnce() -> Output>(kernel: Kernel) -> Output {
+            kernel()
+        }
         $crate::simd::dispatch(
+            widely,
             #[inline(always)]
             || $kernel,
         )
-    };
+    }};
 }
 pub(crate) use vectorised;
 
 #[inline(always)]
-pub fn dispatch<T>(kernel: impl FnOnce() -> T) -> T {
-    if *WIDE_VECTORS { widely(kernel) } else { kernel() }
-}
-
-#[multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"))]
-fn widely<T, Kernel: FnOnce() -> T>(kernel: Kernel) -> T {
-    kernel()
+pub fn dispatch<T, Kernel: FnOnce() -> T>(widely: impl FnOnce(Kernel) -> T, kernel: Kernel) -> T {
+    if has_wide_vectors() { widely(kernel) } else { kernel() }
 }
 
 /// The top bit of each byte, the first lowest.
@@ -60,36 +68,17 @@ fn top_bits(bytes: [u8; 16]) -> u16 {
     (of_eight(both as u64) | of_eight((both >> 64) as u64) << 8) as u16
 }
 
-/// For each byte, the places of its bits that are set.
-static SET_BITS: [[u8; 8]; 256] = {
-    let (mut table, mut byte) = ([[0; 8]; 256], 0);
-    while byte < 256 {
-        let (mut rest, mut count) = (byte as u8, 0);
-        while rest != 0 {
-            table[byte][count] = rest.trailing_zeros() as u8;
-            (rest, count) = (rest & (rest - 1), count + 1);
-        }
-        byte += 1;
-    }
-    table
-};
-
-/// How far past its last item [`write_set_bits`] may write.
-pub const OVERRUN: usize = 72;
-
-/// Writes `first` plus the place of each bit that is set, and says how many there are.
+/// Calls `visit` with each pair of items in the same place. The compiler unrolls no loop that checks
+/// bounds, as one that looks something up does, so this goes eight at a time.
 #[inline(always)]
-pub fn write_set_bits(bits: u64, first: u32, out: &mut [u32]) -> usize {
-    if bits == 0 {
-        return 0;
-    }
-    let (out, mut count) = (&mut out[..OVERRUN], 0);
-    for (part, byte) in (0..).zip(bits.to_le_bytes()) {
-        let places = &SET_BITS[usize::from(byte)];
-        for (item, place) in out[count..count + 8].iter_mut().zip(places) {
-            *item = first + 8 * part + u32::from(*place);
+pub fn zip_unrolled<I: Copy, O>(inputs: &[I], outputs: &mut [O], visit: impl Fn(I, &mut O)) {
+    let length = inputs.len().min(outputs.len());
+    let (inputs, outputs) =
+        (inputs[..length].as_chunks::<8>(), outputs[..length].as_chunks_mut::<8>());
+    for (inputs, outputs) in inputs.0.iter().zip(outputs.0) {
+        for place in 0..8 {
+            visit(inputs[place], &mut outputs[place]);
         }
-        count += byte.count_ones() as usize;
     }
-    count
+    inputs.1.iter().zip(outputs.1).for_each(|(input, output)| visit(*input, output));
 }

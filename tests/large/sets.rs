@@ -1,0 +1,51 @@
+//! Distinct values of large columns, whole and as samples.
+
+use super::*;
+use crate::reference::{Value as Stored, digest};
+
+#[test]
+fn exact_counts_read_the_rows_once_unless_their_sets_pass_the_budget() {
+    const ROWS: i64 = 320_000;
+    let (mut cluster, events) = (Cluster::up(1), events(ROWS));
+    events.chunks(events.len() * 3 / 4).for_each(|some| load(&cluster, "t", some));
+    let sql = "SELECT kind, COUNT(DISTINCT id), COUNT(DISTINCT page), COUNT(DISTINCT amount + kind) FROM t GROUP BY 1";
+    let groups = grouped(&events, |it| it.kind);
+    let amounts = |all: &[&Event]| BTreeSet::from_iter(all.iter().map(|it| it.amount)).len();
+    let expected = Value::from_iter(
+        groups.iter().map(|(kind, all)| json!([kind, all.len(), pages(all), amounts(all)])),
+    );
+    let result = exactly(&cluster, sql);
+    assert_eq!((&result["rows"], rows_scanned(&result)), (&expected, ROWS as usize));
+
+    cluster.merge.restart_after("export QUADRAT_MEMORY_BUDGET=32MiB");
+    let result = exactly(&cluster, sql);
+    assert_eq!(result["rows"], expected);
+    assert!(rows_scanned(&result) > ROWS as usize);
+}
+
+#[test]
+fn a_sample_is_the_smallest_hashes_even_where_those_promise_more_than_there_are() {
+    const LIMIT: usize = 200;
+    let (cluster, mut events) = (Cluster::up(1), events(100_000));
+    let hash = |page: &String| digest(&Stored::Text(page.clone())).0 >> 1;
+    // Kind 4 has as many small hashes as a large set would, and then few others.
+    let mut small =
+        (0..).map(|n| format!("/small/{n}")).filter(|page| hash(page) < 1 << 57).take(150);
+    for (number, event) in events.iter_mut().filter(|it| it.kind == 4).enumerate() {
+        event.page = small.next().or_else(|| Some(format!("/other/{}", number % 100)));
+    }
+    load(&cluster, "t", &events);
+    let estimate = |all: &Vec<&Event>| {
+        let hashes = BTreeSet::from_iter(all.iter().filter_map(|it| it.page.as_ref()).map(hash));
+        let threshold = *hashes.iter().nth(LIMIT).unwrap();
+        (LIMIT as f64 * 2_f64.powi(63) / threshold as f64).round() as u64
+    };
+    let groups = grouped(&events, |it| it.kind);
+    let sql = format!(
+        "SELECT kind, COUNT(DISTINCT page) FROM t GROUP BY 1 SETTINGS unique_limit = {LIMIT}"
+    );
+    assert_eq!(
+        cluster.rows(&sql),
+        Value::from_iter(groups.iter().map(|(kind, all)| json!([kind, estimate(all)])))
+    );
+}
