@@ -21,6 +21,13 @@ fn exact_counts_read_the_rows_once_unless_their_sets_pass_the_budget() {
     let result = exactly(&cluster, sql);
     assert_eq!(result["rows"], expected);
     assert!(rows_scanned(&result) > ROWS as usize);
+    // Only rows without a value fail this, and no part of the hashes has them.
+    let condition = "(CASE WHEN page IS NULL THEN 'x' ELSE '1' END)::integer > 0";
+    let failing = format!(
+        "SELECT COUNT(DISTINCT id), COUNT(DISTINCT page) FILTER (WHERE {condition}) FROM t"
+    );
+    let error = cluster.try_query(&format!("{failing} SETTINGS exact = true")).unwrap_err();
+    assert!(error["message"].as_str().unwrap().contains("can't cast `x`"), "{error}");
 }
 
 #[test]

@@ -60,6 +60,20 @@ fn a_top_ten_fits_a_budget_that_its_groups_do_not() {
         );
     }
 
+    // The winners have most users and most amounts between them, but few of the pairs.
+    let mut pairs = Vec::from_iter(grouped(&events, |it| (it.user.is_none(), it.user, it.amount)));
+    pairs.sort_by_key(|(_, all)| all.iter().map(|it| it.id).min());
+    let expected = pairs[..3000].iter().map(|((_, user, amount), _)| json!([user, amount]));
+    assert!(
+        cluster.rows("SELECT who, amount FROM t GROUP BY 1, 2 ORDER BY MIN(id) LIMIT 3000")
+            == Value::from_iter(expected)
+    );
+    // An estimate breaks the tie at the cut, in whichever slices those two groups are.
+    let tied =
+        cluster.query("SELECT id FROM t GROUP BY 1 ORDER BY COUNT(*), quantile(id, 0.5) LIMIT 1");
+    assert_eq!(tied["rows"], json!([[0]]));
+    assert!(tied["warnings"][0].as_str().unwrap().contains("ORDER BY ranked estimates"));
+
     let repeated = "SELECT page, kind, COUNT(*) FROM t GROUP BY 1, 2 HAVING COUNT(*) = 3 LIMIT 20";
     let groups = grouped(events.iter().filter(|it| it.page.is_some()), |it| (&it.page, it.kind));
     let expected = groups

@@ -1,5 +1,5 @@
-//! The public APIs. gRPC and HTTP are thin skins over one way of running a query: wait for
-//! admission, prepare, execute, and spell out the batches.
+//! The public APIs. gRPC and HTTP are thin skins over one way of running a query: parse, wait
+//! for admission, prepare, execute, and spell out the batches.
 
 mod admission;
 mod formats;

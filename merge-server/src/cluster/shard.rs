@@ -89,13 +89,14 @@ impl Shard {
         pace: Option<&Pace>,
         call: impl Fn(ShardClient, Identity) -> F,
     ) -> Result<T> {
-        self.ask_some_replica(pace, call).await.map(|(_, reply)| reply)
+        self.ask_some_replica(pace, |_| false, call).await.map(|(_, reply)| reply)
     }
 
-    /// The same, and which replica answered.
+    /// The same, and which replica answered. A refusal is an answer, but it wins no race.
     pub async fn ask_some_replica<T, F: Future<Output = Result<T, Status>>>(
         &self,
         pace: Option<&Pace>,
+        is_refusal: fn(&T) -> bool,
         call: impl Fn(ShardClient, Identity) -> F,
     ) -> Result<(Target, T)> {
         let (mut tried, mut running) = (Vec::new(), Vec::new());
@@ -119,6 +120,10 @@ impl Shard {
             };
             let is_other = |replica: &Arc<Replica>| !Arc::ptr_eq(replica, &target.replica);
             let error = match reply {
+                Ok(reply) if is_refusal(&reply) && running.len() > 1 => {
+                    running.retain(is_other);
+                    continue;
+                }
                 Ok(reply) => {
                     // These had a head start, and lost.
                     running.iter().take_while(|it| is_other(it)).for_each(|it| it.shun());

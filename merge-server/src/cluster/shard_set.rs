@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use futures::stream::FuturesUnordered;
-use futures::{FutureExt, StreamExt};
+use futures::{FutureExt, StreamExt, TryFutureExt};
 use quadrat_core::scan::Scan;
 use quadrat_core::{Error, Result};
 use quadrat_proto::internal::{StatisticsRequest, StatisticsResponse};
@@ -48,14 +48,13 @@ impl ShardSet {
         let (request, pace, mut asks) =
             (&scan_request(table, scan)?, Pace::of(self.shards.len()), Vec::new());
         for shard in self.shards.iter() {
-            asks.push(shard.ask(
-                Some(&pace),
-                move |mut client: ShardClient, identity| async move {
-                    let mut responses =
-                        client.scan(addressed(request, identity, deadline)).await?.into_inner();
-                    read_reply(&mut responses, shard, true, resources).await
-                },
-            ));
+            let call = move |mut client: ShardClient, identity| async move {
+                let mut responses =
+                    client.scan(addressed(request, identity, deadline)).await?.into_inner();
+                read_reply(&mut responses, shard, true, resources).await
+            };
+            let ask = shard.ask_some_replica(Some(&pace), Result::is_err, call);
+            asks.push(ask.map_ok(|(_, reply)| reply));
         }
         self.gather(deadline, &pace, asks).await
     }

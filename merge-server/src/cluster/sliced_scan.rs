@@ -99,13 +99,12 @@ impl Asking<'_> {
             _ = requests.send(SliceRequest { scan, of_groups, start, end });
             let mut responses =
                 client.scan_slices(UnboundedReceiverStream::new(queued)).await?.into_inner();
-            Ok((
-                read_reply(&mut responses, shard, is_last, self.resources).await?,
-                requests,
-                responses,
-            ))
+            let reply = read_reply(&mut responses, shard, is_last, self.resources).await?;
+            Ok((reply, requests, responses))
         };
-        let (target, (reply, requests, responses)) = shard.ask_some_replica(pace, call).await?;
+        let is_refusal = |(reply, ..): &(Result<_>, _, _)| reply.is_err();
+        let (target, (reply, requests, responses)) =
+            shard.ask_some_replica(pace, is_refusal, call).await?;
         *open = Some(OpenCall { target, requests, responses });
         Ok(reply)
     }

@@ -17,10 +17,10 @@ use quadrat_sql::plan::{self, EventTimes, Plan, Question, TableFacts};
 use quadrat_store::{Lease, Table};
 
 use super::finish::{Finished, MergedRows, finish};
-use super::forecast::{FilterOrder, Forecaster, columns_of};
+use super::forecast::{FilterOrder, Forecast, Forecaster, columns_of};
 use super::level::PlanRun;
 use super::strays::has_periods;
-use super::top::{TOP_BUDGET_SHARE, top_rows};
+use super::top::{TOP_BUDGET_SHARE, groups_at_once, top_rows};
 use crate::Backend;
 use crate::cluster::{ShardSet, Terms};
 use crate::statistics::Statistics;
@@ -200,10 +200,16 @@ impl<'a> Execution<'a> {
         let statistics = (has_use && table.rows() >= MIN_FORECAST_ROWS)
             .then(|| self.backend.statistics.recent(table, &columns_of(&plan, &table.schema)));
         let Some(statistics) = statistics.flatten() else { return Ok((None, 0)) };
+        let budget_bytes = self.resources.budget_bytes();
         self.with_forecaster(statistics, move |forecaster| {
             let order = forecaster.order_filters(&plan.main.scan);
-            let bytes = forecaster.forecast(&plan, &order.conditions).memory_bytes;
-            (Some(order), bytes as usize)
+            let Forecast { groups, memory_bytes, .. } =
+                forecaster.forecast(&plan, &order.conditions);
+            // A top-N of so many groups doesn't hold them all.
+            let is_crowded =
+                top_rows(&plan).is_some() && groups > groups_at_once(budget_bytes) as f64;
+            let most_bytes = if is_crowded { budget_bytes / TOP_BUDGET_SHARE } else { usize::MAX };
+            (Some(order), most_bytes.min(memory_bytes as usize))
         })
         .await
     }
@@ -233,10 +239,7 @@ impl<'a> Execution<'a> {
         plan: Arc<Plan>,
         population: Population,
     ) -> Result<Finished> {
-        let (filter_order, mut expected_bytes) = self.forecast(plan.clone()).await?;
-        if top_rows(&plan).is_some() {
-            expected_bytes = expected_bytes.min(self.resources.budget_bytes() / TOP_BUDGET_SHARE);
-        }
+        let (filter_order, expected_bytes) = self.forecast(plan.clone()).await?;
         let admitting = async { Ok(self.resources.admit(expected_bytes).await) };
         let _claim = until(self.deadline, "waiting for other queries' memory", admitting).await?;
         let (shard_set, memory) = (shard_set.clone(), self.resources.reserve());

@@ -20,8 +20,8 @@ const KEY_BYTES: f64 = 24.0;
 /// One aggregate's entry in a page, or its merged state.
 const STATE_BYTES: f64 = 24.0;
 /// A sketch of quantiles has a bin for each value, up to about this many.
-const QUANTILE_BINS: f64 = 1000.0;
-const BIN_BYTES: f64 = 64.0;
+pub const QUANTILE_BINS: f64 = 1000.0;
+pub const BIN_BYTES: f64 = 64.0;
 
 pub struct Forecaster<'a> {
     pub statistics: &'a Statistics,

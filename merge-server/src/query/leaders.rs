@@ -20,7 +20,7 @@ use quadrat_sql::plan::{Plan, Reads};
 
 use super::aggregates::malformed;
 use super::execute::Execution;
-use super::finish::{FirstRows, MergedRows};
+use super::finish::{FirstRows, Screening};
 use super::level::{MERGING, PlanRun};
 use super::merge::Groups;
 use super::top::of_groups;
@@ -47,7 +47,7 @@ impl Execution<'_> {
         &mut self,
         run: &Arc<PlanRun>,
         wanted: usize,
-    ) -> Result<Option<Groups>> {
+    ) -> Result<Option<(Groups, Screening)>> {
         let (scan, named) = (run.scan(false), (LEADERS_PER_ROW * wanted).max(LEADERS.0));
         let Some(ranked) = ranked_count(&run.plan).filter(|_| named <= LEADERS.1) else {
             return Ok(None);
@@ -81,15 +81,14 @@ impl Execution<'_> {
             let (groups, shared) =
                 (self.level(run, false, of_groups(scan.clone(), keys)).await?, run.clone());
             let judging = move |job: &Job| {
-                let (mut first, memory) =
-                    (FirstRows::new(wanted, &shared.memory), shared.memory.sibling());
-                first.add(MergedRows::new(&shared.plan, &groups, None, false, job, &memory)?)?;
-                Ok((first.bar().and_then(Value::as_i64).unwrap_or(0) as u64, groups))
+                let mut first = FirstRows::new(wanted, false, &shared.memory);
+                first.add(&shared.plan, &groups, job).map(|()| (first, groups))
             };
-            let (bar, groups) = self.on_pool(MERGING, judging).await?;
+            let (first, groups) = self.on_pool(MERGING, judging).await?;
+            let bar = first.bar().and_then(Value::as_i64).unwrap_or(0) as u64;
             // The bar can only rise as more are counted.
             if reaching(bar) <= counted && bar > others {
-                return Ok(Some(groups));
+                return Ok(Some((groups, Screening { left_rows_out: true, ..first.screening })));
             } else if reaching(bar.max(others + 1)) <= counted {
                 return Ok(None);
             }

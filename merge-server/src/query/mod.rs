@@ -1,7 +1,7 @@
 //! A query, from top to bottom: parse, plan, fan out, merge, finish.
 //!
 //! Every protocol calls [`parse()`], [`prepare`] and then [`execute()`]. One deadline covers them all.
-//! Planning, merging and finishing run on the CPU pool.
+//! Parsing, planning, merging and finishing run on the CPU pool.
 
 mod aggregates;
 mod estimate_rows;
@@ -19,10 +19,11 @@ mod tests;
 mod top;
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use quadrat_core::result::{QueryResult, Stats};
-use quadrat_core::{Column, DataType, Error, Result, Value, invalid};
+use quadrat_core::{Column, DataType, Result, Value, invalid};
+use quadrat_service::resources::Job;
 use quadrat_sql::CountUnique;
 use quadrat_sql::parse::{self, Statement};
 use quadrat_sql::plan::Plan;
@@ -34,6 +35,8 @@ pub use execute::facts_of;
 use execute::{Execution, NewQuery};
 use finish::Finished;
 pub use strays::event_times;
+
+const MAX_PARSING: Duration = Duration::from_secs(60);
 
 pub enum QueryInput {
     Sql(String),
@@ -79,12 +82,12 @@ pub async fn parse(
     caller_deadline: Option<Instant>,
 ) -> Result<ParsedQuery> {
     let started = Instant::now();
-    // The query's timeout is in its text, so parsing has no deadline to give the pool.
-    let parsing = tokio::task::spawn_blocking(|| match input {
+    let parsing = |_: &Job| match input {
         QueryInput::Sql(sql) => parse::statement(&sql),
         QueryInput::CountUnique(call) => call.statement(),
-    });
-    let statement = parsing.await.map_err(|fault| Error::Internal(fault.to_string()))??;
+    };
+    // The query's own timeout is in its text.
+    let statement = backend.resources.run(started + MAX_PARSING, parsing).await?;
     let is_explain = statement.explain;
     let (parameter_types, statement, values, described) = match parameters {
         Parameters::Values(values) => {

@@ -11,26 +11,29 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use quadrat_core::expr::{Expr, Function};
-use quadrat_core::scan::{Aggregate, GROUP_SLICE_STEP, Scan};
-use quadrat_core::{DataType, Result, Value};
+use quadrat_core::scan::{Aggregate, AggregateKind, GROUP_SLICE_STEP, Scan};
+use quadrat_core::{DataType, Result, Value, key};
 use quadrat_proto::internal::{Crowd, Page};
 use quadrat_service::resources::Job;
-use quadrat_sketch::HASH_CODES;
+use quadrat_sketch::{HASH_CODES, Hashed};
 use quadrat_sql::plan::{Plan, Shape};
 
 use super::execute::Execution;
-use super::finish::{FirstRows, MergedRows, Screening};
+use super::finish::{FirstRows, Screening};
+use super::forecast::{BIN_BYTES, QUANTILE_BINS};
 use super::level::PlanRun;
 use super::merge::{Groups, Slices, merge};
 use crate::cluster::{ShardReply, SlicedScan};
 
 /// The last scan lists the keys of so many groups at most.
 const MAX_TOP_ROWS: usize = 10_000;
-/// A slice, or one shard's whole reply, has a group for so many bytes of the budget, within limits.
+/// One shard's whole reply, or a slice from all, has a group for so many bytes of the budget, within limits.
 const BUDGET_BYTES_PER_GROUP: usize = 4096;
 const GROUPS_AT_ONCE: (usize, usize) = (1 << 14, 1 << 17);
 /// About what a group takes on a shard and here, for its key and for each aggregate.
-const GROUP_BYTES: u64 = 100;
+const STATE_BYTES: u64 = 100;
+/// A long key or a sketch is held by its shard, in a page, and here.
+const COPIES: u64 = 3;
 /// All the groups are merged at once if they fit this share of the budget.
 pub const TOP_BUDGET_SHARE: usize = 4;
 /// Groups of fewer rows than this merge faster in slices, which fit the CPU's cache.
@@ -47,29 +50,34 @@ pub fn top_rows(plan: &Plan) -> Option<usize> {
         .filter(|rows| suits && (1..=MAX_TOP_ROWS).contains(rows))
 }
 
+/// How many groups a shard may send of a top-N before it is crowded.
+pub fn groups_at_once(budget_bytes: usize) -> usize {
+    (budget_bytes / BUDGET_BYTES_PER_GROUP).clamp(GROUPS_AT_ONCE.0, GROUPS_AT_ONCE.1)
+}
+
 impl Execution<'_> {
     /// The groups of the main level that the result needs, and what is known of the others.
     pub async fn main_groups(&mut self, run: &Arc<PlanRun>) -> Result<(Groups, Screening)> {
         let (scan, budget_bytes) = (run.scan(false), self.resources.budget_bytes());
-        let at_once =
-            (budget_bytes / BUDGET_BYTES_PER_GROUP).clamp(GROUPS_AT_ONCE.0, GROUPS_AT_ONCE.1);
         if let Some(wanted) = top_rows(&run.plan) {
+            let at_once = groups_at_once(budget_bytes);
             let limited = Scan { max_groups: Some(at_once as u32), ..scan.clone() };
-            let Crowd { groups, rows } =
-                match self.level_unless_crowded(run, false, limited).await? {
-                    Ok(groups) => return Ok((groups, Screening::default())),
-                    Err(crowd) => crowd,
-                };
-            if let Some(groups) = self.leading_groups(run, wanted).await? {
-                return Ok((groups, Screening { left_rows_out: true, ..Screening::default() }));
+            let crowd = match self.level_unless_crowded(run, false, limited).await? {
+                Ok(groups) => return Ok((groups, Screening::default())),
+                Err(crowd) => crowd,
+            };
+            if let Some(found) = self.leading_groups(run, wanted).await? {
+                return Ok(found);
             }
-            let bytes = groups * GROUP_BYTES * (1 + scan.aggregates.len() as u64);
-            let fits = bytes <= (budget_bytes / TOP_BUDGET_SHARE) as u64;
+            let bytes = most_bytes(&scan, crowd);
+            let fits = bytes <= (budget_bytes / TOP_BUDGET_SHARE) as f64;
             // One group's exact count may itself need slices.
             let has_whole_sets = scan.aggregates.iter().any(Aggregate::keeps_every_hash);
-            if !has_whole_sets && (!fits || rows < ROWS_PER_SMALL_GROUP * groups) {
-                let slices = Slices::new(groups as f64, at_once as f64, GROUP_SLICE_STEP);
-                let first = self.first_rows_by_slices(run, slices, wanted).await?;
+            if !has_whole_sets && (!fits || crowd.rows < ROWS_PER_SMALL_GROUP * crowd.groups) {
+                let slices =
+                    Slices::new(bytes, (2 * at_once as u64 * STATE_BYTES) as f64, GROUP_SLICE_STEP);
+                // One more, so that the last scan sees a tie at the cut as a scan of all would.
+                let first = self.first_rows_by_slices(run, slices, wanted + 1).await?;
                 let groups = self.level(run, false, of_groups(scan, first.keys())).await?;
                 return Ok((groups, first.screening));
             }
@@ -83,49 +91,66 @@ impl Execution<'_> {
         slices: Slices,
         wanted: usize,
     ) -> Result<FirstRows> {
-        let (resources, shared) = (self.resources.clone(), run.clone());
+        let (resources, shared, scan) = (self.resources.clone(), run.clone(), run.scan(false));
         let mut calls = SlicedScan::new(
             &run.shard_set,
-            (&self.query.table, &run.scan(false)),
+            (&self.query.table, &scan),
             true,
             self.deadline,
             &resources,
         )?;
         let add = move |first: &mut FirstRows, job: &Job, pages: &[&[Page]]| {
             let all = Vec::from_iter(0..shared.plan.main.scan.aggregates.len());
-            let (groups, memory) =
-                (merge(shared.scope(false, job), &all, pages)?, shared.memory.sibling());
-            first.add(MergedRows::new(
-                &shared.plan,
-                &groups,
-                None,
-                shared.shard_set.is_partial(),
-                job,
-                &memory,
-            )?)
+            first.add(&shared.plan, &merge(shared.scope(false, job), &all, pages)?, job)
         };
-        let entries = |replies: &[ShardReply]| {
-            replies
-                .iter()
-                .flat_map(|reply| &reply.pages)
-                .map(|page| page.key_lengths.len() as u64)
-                .sum()
-        };
-        self.fold_slices(&mut calls, slices, entries, FirstRows::new(wanted, &run.memory), add)
-            .await
+        let first = FirstRows::new(wanted, run.shard_set.is_partial(), &run.memory);
+        self.fold_slices(&mut calls, slices, bytes_of, first, add).await
     }
 }
 
-/// A scan of the groups that have these keys. With several keys it reads their other combinations
-/// too, which are whole groups as well.
+/// About the most that a crowd takes, on the shards and here.
+fn most_bytes(scan: &Scan, Crowd { groups, rows }: Crowd) -> f64 {
+    let (groups, rows) = (groups as f64, rows as f64);
+    let sketch_bytes = scan.aggregates.iter().map(|aggregate| match aggregate.kind {
+        AggregateKind::UniqueValues(_, sampling) => {
+            8.0 * rows.min(groups * sampling.limit.map_or(f64::MAX, f64::from))
+        }
+        AggregateKind::Quantiles(_) => BIN_BYTES * rows.min(groups * QUANTILE_BINS),
+        _ => 0.0,
+    });
+    let states = (STATE_BYTES * (1 + scan.aggregates.len() as u64)) as f64;
+    groups * states + COPIES as f64 * sketch_bytes.sum::<f64>()
+}
+
+/// The same for a slice that has come.
+fn bytes_of(replies: &[ShardReply]) -> u64 {
+    let of_page = |page: &Page| {
+        let states = STATE_BYTES * (page.key_lengths.len() * (1 + page.partials.len())) as u64;
+        states.max(COPIES * page.used_bytes() as u64)
+    };
+    replies.iter().flat_map(|reply| &reply.pages).map(of_page).sum()
+}
+
+/// A scan of the groups that have these keys.
 pub fn of_groups<'v>(mut scan: Scan, groups: impl Iterator<Item = &'v [Value]> + Clone) -> Scan {
     let test = |function, key: &Expr| Expr::call(function, vec![key.clone()], DataType::Boolean);
+    // Each key is tested apart, which a shard can do by codes.
     for (position, key) in scan.keys.iter().enumerate() {
         let mut values = BTreeSet::from_iter(groups.clone().map(|keys| keys[position].clone()));
         let is_null = values.remove(&Value::Null).then(|| test(Function::IsNull, key));
         let tests =
             [test(Function::In(values.into_iter().collect()), key)].into_iter().chain(is_null);
         scan.conditions.push(Expr::call(Function::Or, tests.collect(), DataType::Boolean));
+    }
+    // That leaves their other combinations. One that has the same hash only adds a whole group.
+    if scan.keys.len() > 1 {
+        let hash = |keys: &[Value]| {
+            let mut bytes = Vec::new();
+            keys.iter().for_each(|value| key::encode(value, &mut bytes));
+            Value::Integer(Hashed::bytes(&bytes).hash as i64)
+        };
+        let tuple = Expr::call(Function::Tuple, scan.keys.clone(), DataType::Integer);
+        scan.conditions.push(test(Function::In(groups.map(hash).collect()), &tuple));
     }
     scan
 }

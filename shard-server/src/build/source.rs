@@ -57,8 +57,9 @@ impl ColumnSource {
         self.rows
     }
 
-    /// From now on, reads of the Parquet pass over the other rows.
+    /// From now on, every column is read from the Parquet, without the other rows.
     pub fn keep_only(&mut self, rows: Vec<bool>) {
+        self.in_hand.clear();
         self.rows = self.keep.insert(rows.into()).true_count();
     }
 

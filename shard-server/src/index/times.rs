@@ -1,7 +1,7 @@
 //! A column of times, as *cells* and offsets within them.
 //!
-//! A cell is a second, a minute or an hour in which some row lies, or a single time if there are few
-//! enough. Cells are numbered in order, with NULL's code after the last. Most ranges and buckets
+//! A cell is a span of a second up to an hour in which some row lies, or a single time if there are
+//! few enough. Cells are numbered in order, with NULL's code after the last. Most ranges and buckets
 //! need only a row's cell, and so read two bytes rather than eight.
 
 use std::ops::Range;

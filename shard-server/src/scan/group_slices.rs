@@ -5,8 +5,8 @@
 
 use std::ops::Range;
 
-use quadrat_core::Result;
 use quadrat_core::scan::{GROUP_SLICE_STEP, Scan};
+use quadrat_core::{Result, invalid};
 use quadrat_sketch::HASH_END;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -27,6 +27,9 @@ pub struct GroupSlices<'a> {
 
 impl<'a> GroupSlices<'a> {
     pub fn new(context: &'a ScanContext<'a>, segments: &[Prepared<'a>]) -> Result<Self> {
+        if context.scan.periods.is_some() {
+            return Err(invalid!("slices of groups are asked of a scan with periods"));
+        }
         let lists =
             context.job.map(segments, |segment| Ok((segment.view.segment, list_rows(segment)?)))?;
         let rows_scanned = segments.iter().map(|segment| segment.view.rows as u64).sum();
@@ -60,6 +63,7 @@ fn list_rows(segment: &Prepared) -> Result<RowListsBuilder> {
     let (mut lists, mut block, mut binned) =
         (RowListsBuilder::new(rows, most_listed, BINS), Block::new(), Vec::new());
     for first in (0..rows).step_by(CHUNK_ROWS) {
+        segment.view.context.job.check()?;
         binned.clear();
         for span in &segment.spans {
             let span = common(span, &(first..first + CHUNK_ROWS));

@@ -26,7 +26,7 @@ pub fn run(context: &ScanContext, segments: &[Prepared], count: usize) -> Result
     };
     // How far each named key's bound is above that of the others.
     let (mut keys, mut leads, mut others, mut rows_scanned) = (KeySet::default(), Vec::new(), 0, 0);
-    // Some at a time, so that memory doesn't grow with the segments.
+    // Some at a time, so that the repeats among segments aren't all held at once.
     for segments in segments.chunks(64) {
         for part in context.job.map(segments, |segment| of_segment(segment, key, *column, count))? {
             for (key, rows) in &part.named {

@@ -13,8 +13,8 @@ use super::Reply;
 use super::aggregate::{self, AggregateStates, Spread, WholeSets, whole_sets};
 use super::blocks::{Prepared, ScanContext};
 
-/// A wave aims at this share of the budget, since several shards and queries may share that.
-const WAVES_PER_BUDGET: f64 = 8.0;
+/// The waves of all the jobs that are running aim at this share of the budget.
+const WAVES_PER_BUDGET: usize = 4;
 /// The most that a row adds to a set: as a code, and as a hash with its group. Lists double.
 const BYTES_PER_CODE: usize = 2 * 4;
 const BYTES_PER_HASH: usize = 2 * 16;
@@ -96,7 +96,9 @@ impl<'a> ValueSlices<'a> {
 
     /// Reads a wave that starts with `slice`, and says how many rows that took.
     fn read_wave(&mut self, slice: &Range<u64>) -> Result<usize> {
-        let wave_bytes = self.context.memory.budget_bytes() as f64 / WAVES_PER_BUDGET;
+        let wave_bytes = (self.context.memory.budget_bytes()
+            / WAVES_PER_BUDGET
+            / self.context.job.job_count()) as f64;
         let width = (wave_bytes / self.expected_bytes as f64 * HASH_END as f64) as u64;
         self.wave =
             slice.start..slice.start.saturating_add(width.max(1)).clamp(slice.end, HASH_END);

@@ -121,7 +121,13 @@ impl Cores {
             };
             state.holders.iter().filter(is_silent).count().min(self.count)
         };
-        state.taken < self.count || computed < SHORT_QUERY && state.taken < self.count + silent()
+        // An endless run of silent short queries must not keep the cores from the rest.
+        let is_none_overdue = || {
+            self.first_due.load(Relaxed).saturating_add(MAX_DELAY.as_nanos() as u64)
+                > self.due(Instant::now(), Duration::ZERO)
+        };
+        state.taken < self.count
+            || computed < SHORT_QUERY && state.taken < self.count + silent() && is_none_overdue()
     }
 
     fn begin_turn(&self) {

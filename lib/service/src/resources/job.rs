@@ -136,6 +136,11 @@ impl Job {
         Ok(results.into_iter().map(|(_, result)| result).collect())
     }
 
+    /// How many jobs share the pool, this one included.
+    pub fn job_count(&self) -> usize {
+        self.jobs.load(Relaxed).max(1)
+    }
+
     /// Runs `work` on a thread that has just been given a core.
     pub(super) fn run<T>(&self, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
         COUNTED_UNTIL.set(Instant::now());
@@ -148,7 +153,7 @@ impl Job {
     }
 
     fn share_of_cores(&self) -> usize {
-        self.cores.count.div_ceil(self.jobs.load(Relaxed).max(1))
+        self.cores.count.div_ceil(self.job_count())
     }
 
     fn take_core(&self) {

@@ -3,13 +3,16 @@
 use std::cmp::Ordering;
 
 use quadrat_core::{Result, Value};
-use quadrat_service::resources::Reservation;
+use quadrat_service::resources::{Job, Reservation};
+use quadrat_sql::plan::Plan;
 
 use super::compute::compute;
 use super::{BLOCK_ROWS, Finisher, MergedRows, Screening};
+use crate::query::merge::Groups;
 
 pub struct FirstRows {
     wanted: usize,
+    is_partial: bool,
     /// In order. Each is its value of every sort key, and then its keys.
     rows: Vec<Vec<Value>>,
     sort_keys: usize,
@@ -18,21 +21,18 @@ pub struct FirstRows {
 }
 
 impl FirstRows {
-    pub fn new(wanted: usize, memory: &Reservation) -> Self {
-        Self {
-            wanted,
-            rows: Vec::new(),
-            sort_keys: 0,
-            screening: Screening::default(),
-            memory: memory.sibling(),
-        }
+    pub fn new(wanted: usize, is_partial: bool, memory: &Reservation) -> Self {
+        let (screening, memory) = (Screening::default(), memory.sibling());
+        Self { wanted, is_partial, rows: Vec::new(), sort_keys: 0, screening, memory }
     }
 
     /// Takes in the first of some more groups.
-    pub fn add(&mut self, more: MergedRows) -> Result<()> {
-        let (plan, mut finisher) = (more.plan, Finisher::new(more, self.screening));
+    pub fn add(&mut self, plan: &Plan, groups: &Groups, job: &Job) -> Result<()> {
+        let memory = self.memory.sibling();
+        let more = MergedRows::new(plan, groups, None, self.is_partial, job, &memory)?;
+        let mut finisher = Finisher::new(more, self.screening);
         let passed = finisher.having()?;
-        let (passed_count, known) = (passed.len(), self.rows.len());
+        let passed_count = passed.len();
         let chosen = finisher.first(passed, passed_count.min(self.wanted))?;
         for block in chosen.chunks(BLOCK_ROWS) {
             let mut rows = vec![Vec::new(); block.len()];
@@ -60,7 +60,6 @@ impl FirstRows {
         });
         self.rows.truncate(self.wanted);
         (self.sort_keys, self.screening) = (plan.order.len(), finisher.screening);
-        self.screening.left_rows_out |= known + passed_count > self.wanted;
         Ok(())
     }
 

@@ -48,12 +48,14 @@ pub struct Screening {
     /// Whether groups that would pass HAVING were left out before these were merged.
     pub left_rows_out: bool,
     pub filtered_on_estimates: bool,
+    /// By the first sort key.
     pub ordered_on_estimates: bool,
 }
 
 struct Finisher<'a> {
     rows: MergedRows<'a>,
     screening: Screening,
+    broke_ties_on_estimates: bool,
     told_estimates_apart: bool,
 }
 
@@ -78,7 +80,8 @@ pub fn finish(rows: MergedRows, screening: Screening) -> Result<Finished> {
     }
     let chosen = &chosen[plan.offset.min(chosen.len())..];
 
-    let cut_on_estimates = finisher.screening.ordered_on_estimates
+    let cut_on_estimates = (finisher.screening.ordered_on_estimates
+        || finisher.broke_ties_on_estimates)
         && (screening.left_rows_out || chosen.len() < passed_count);
     let may_lack_rows = plan.main.scan.hash_codes < HASH_CODES && !plan.key_types.is_empty();
     let warnings = [
@@ -100,7 +103,7 @@ pub fn finish(rows: MergedRows, screening: Screening) -> Result<Finished> {
 
 impl<'a> Finisher<'a> {
     fn new(rows: MergedRows<'a>, screening: Screening) -> Self {
-        Self { rows, screening, told_estimates_apart: false }
+        Self { rows, screening, broke_ties_on_estimates: false, told_estimates_apart: false }
     }
 
     /// The rows that HAVING keeps.

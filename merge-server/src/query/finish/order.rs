@@ -86,7 +86,10 @@ impl Finisher<'_> {
         block: &'b [u32],
     ) -> Result<impl Iterator<Item = KeyedRow> + use<'b>> {
         let computed = compute(&key.expr, &self.rows, block)?;
-        self.screening.ordered_on_estimates |= computed.read_estimates;
+        match std::ptr::eq(key, &self.rows.plan.order[0]) {
+            true => self.screening.ordered_on_estimates |= computed.read_estimates,
+            false => self.broke_ties_on_estimates |= computed.read_estimates,
+        }
         Ok(computed.cells.values.into_iter().zip(block.iter().copied()))
     }
 }

@@ -195,10 +195,13 @@ impl CodeSets {
 
 #[inline(always)]
 fn set_all(bits: &[u32], bitmap: &mut [u64]) {
-    let (mut set, (eights, rest)) =
-        (|bit: &u32| bitmap[*bit as usize / 64] |= 1 << (bit % 64), bits.as_chunks::<8>());
-    eights.iter().for_each(|eight| eight.iter().for_each(&mut set));
-    rest.iter().for_each(set);
+    let (eights, rest) = bits.as_chunks::<8>();
+    for eight in eights {
+        for bit in eight {
+            bitmap[*bit as usize / 64] |= 1 << (bit % 64);
+        }
+    }
+    rest.iter().for_each(|bit| bitmap[*bit as usize / 64] |= 1 << (bit % 64));
 }
 
 /// The first `keep` of the bits that are set in `marks`, of which there are at most `most`. It clears

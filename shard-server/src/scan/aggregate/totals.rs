@@ -35,6 +35,7 @@ pub trait Accumulator: GroupStates + Any {
         _span: Range<usize>,
         _values: Option<&Dictionary>,
     ) {
+        unreachable!("only counts and sums go by bytes")
     }
     /// Takes in another worker's states of the same aggregate, for which it has room.
     fn merge(&mut self, other: Box<dyn Any>);

@@ -171,7 +171,9 @@ fn gather<'a, S: Sets<'a>>(
     let inputs = context.job.map(segments, |segment| {
         let view = segment.view;
         let (filter, dictionary) = (Filter::new(view, conditions)?, view.dictionary(value));
-        let wanted = dictionary.filter(|_| hashes != (0..HASH_END)).map(|it| it.cutoffs(&hashes));
+        // A row that fails does so whatever its value.
+        let may_skip = hashes != (0..HASH_END) && !filter.may_fail();
+        let wanted = dictionary.filter(|_| may_skip).map(|it| it.cutoffs(&hashes));
         Ok(PreparedValue { filter, value: Computed::new(view, value)?, dictionary, wanted })
     })?;
     // If all of a segment's rows are in one group, its dictionary is that group's set.

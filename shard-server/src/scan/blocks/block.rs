@@ -1,5 +1,5 @@
-//! A block of rows, and the kernels that drop some of them. A worker reuses its blocks, so reading
-//! allocates nothing.
+//! A block of rows, and the kernels that drop some of them. A worker reuses its blocks, so tests of
+//! codes allocate nothing.
 
 use std::cell::Cell;
 use std::ops::Range;

@@ -123,7 +123,10 @@ impl<'a> PieceFinder<'a> {
             Entries::Cells(times) => pieces.of_cells(&times, &time.used()),
             // The time column is the actor too.
             Entries::Values(_) => {
-                let data_type = schema.columns[time.column].data_type;
+                let (data_type, passing) =
+                    (schema.columns[time.column].data_type, memory.sibling());
+                // A code, its time with a state, and its piece twice over.
+                passing.grow(21 * time.count() as usize)?;
                 pieces.of_times(&time.values(&time.used().collect_vec(), data_type))
             }
         };

@@ -10,7 +10,8 @@ use quadrat_service::resources::Reservation;
 use super::{BLOCK_ROWS, ScanContext};
 use crate::index::{Codes, Column, Dictionary, RowIndex, Segment, Times, states_of};
 
-/// An expression that has one value for each of these is worked out once for all its cells.
+/// An expression with one value all through each day, or each hour and so on, is worked out once
+/// for each of those, and not for each cell.
 const STEPS: [i64; 5] = [DAY_MICROS, HOUR_MICROS, 15 * MINUTE_MICROS, MINUTE_MICROS, SECOND_MICROS];
 
 #[derive(Clone, Copy)]
@@ -114,6 +115,8 @@ impl<'a> View<'a> {
 
     /// The value of an expression of one column, for every code in use.
     pub fn tabulate(self, expr: &Expr, coded: &Coded, memory: &Reservation) -> Result<Table> {
+        let passing = memory.sibling();
+        passing.grow(size_of::<u32>() * coded.used().len())?;
         let (codes, places) = match coded.entries {
             Entries::Values(_) => (coded.used().collect(), None),
             Entries::Cells(times) => {
