@@ -37,7 +37,9 @@ def repeated_days(folder: Path, rows: int) -> Path:
                 earlier = (FACTOR - 1 - number // SHORT_DAYS) * SHORT_DAYS
                 day = db.read_parquet(str(days[number % SHORT_DAYS]))
                 day = day.filter(f"hash(user_id) % 1000 < {share * 1000}")
-                moved = day.query("day", f"SELECT * REPLACE (ts - INTERVAL {earlier} DAY AS ts) FROM day")
+                moved = day.query(
+                    "day", f"SELECT * REPLACE (ts - INTERVAL {earlier} DAY AS ts) FROM day"
+                )
                 moved.write_parquet(str(unfinished / f"day-{number:03}.parquet"))
         unfinished.rename(path)
     return path

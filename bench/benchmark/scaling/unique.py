@@ -41,7 +41,9 @@ def server(setting: Setting, rows: int, *flags: str) -> Engine:
             define_uniform(db)
             db.sql(EVENTS.format(rows=rows)).write_parquet(str(file.with_suffix(".partial")))
         file.with_suffix(".partial").rename(file)
-    return setting.server(file.with_name("quadrat-unique"), lambda it: it.load("events", file), *flags)
+    return setting.server(
+        file.with_name("quadrat-unique"), lambda it: it.load("events", file), *flags
+    )
 
 
 def measure(setting: Setting) -> str:
