@@ -13,7 +13,7 @@ use std::time::Instant;
 use dashmap::DashMap;
 use futures::{StreamExt, TryStreamExt};
 use parking_lot::Mutex;
-use quadrat_core::Result;
+use quadrat_core::{Error, Result};
 use quadrat_store::{DataFile, GRACE, Store, Table};
 use tokio::sync::OnceCell;
 
@@ -278,4 +278,8 @@ impl Catalog {
     fn entries_where(&self, holds: impl Fn(&FileState) -> bool) -> Vec<Arc<FileState>> {
         self.entries.iter().filter(|entry| holds(entry)).map(|entry| entry.clone()).collect()
     }
+}
+
+pub(crate) fn tampered() -> Error {
+    Error::Unavailable("something else keeps writing to its cache".into())
 }

@@ -12,6 +12,7 @@ mod index;
 mod scan;
 mod service;
 mod simd;
+mod sliced_call;
 mod statistics;
 mod write;
 

@@ -16,15 +16,16 @@ use quadrat_proto::internal::{
 };
 use quadrat_service::resources::Job;
 use quadrat_service::{from_status, to_status};
-use quadrat_sketch::HASH_END;
 use quadrat_store::Table;
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio::time::timeout_at;
 use tonic::{Request, Response, Status, Streaming};
 
+use crate::catalog::tampered;
 use crate::compaction::permit_to_rewrite;
 use crate::index::Segment;
+use crate::sliced_call::SlicedCall;
 use crate::{ShardServer, scan, statistics, write};
 
 /// The store is polled every second, so a longer silence means that it is out of reach.
@@ -114,50 +115,31 @@ impl ShardServer {
         .await
     }
 
-    /// One job answers all the slices, and leaves its core while it waits to be asked for the next.
     async fn answer_slices(&self, mut requests: Streaming<SliceRequest>) -> Result<Responses> {
-        let first = requests.message().await.map_err(from_status)?.unwrap_or_default();
-        let request =
-            first.scan.ok_or_else(|| invalid!("the first slice must come with its scan"))?;
+        let SliceRequest { scan, of_groups, start, end } =
+            requests.message().await.map_err(from_status)?.unwrap_or_default();
+        let request = scan.ok_or_else(|| invalid!("the first slice must come with its scan"))?;
         let deadline = deadline_after(request.timeout_ms)?;
         let table = self.table_at(request.identity, request.table).await?;
-        let catalog = self.catalog.clone();
-        let segments = indexed(&table, deadline, self.catalog.segments_to_scan(&table)).await?;
-        let (sender, mut replies) = mpsc::unbounded_channel();
-        let (runtime, resources, memory) =
-            (Handle::current(), self.resources.clone(), self.resources.reserve());
+        let call = SlicedCall {
+            segments: indexed(&table, deadline, self.catalog.segments_to_scan(&table)).await?,
+            table,
+            catalog: self.catalog.clone(),
+            scan: request.scan,
+            of_groups,
+            deadline,
+            memory: self.resources.reserve(),
+            runtime: Handle::current(),
+        };
+        // The next slice is asked for only once the last has been read, so few ever wait here.
+        let ((sender, mut replies), resources) =
+            (mpsc::unbounded_channel(), self.resources.clone());
         let work = move |job: &Job| {
-            // The merge server asks again, and the segment is then rebuilt.
-            let check_sound = || {
-                if segments.iter().any(|segment| segment.is_tampered()) {
-                    catalog.forget_tampered();
-                    return Err(tampered());
-                }
-                Ok(())
-            };
-            check_sound()?;
-            let serve = |answer: scan::Slicer| {
-                let mut slice = first.start..first.end;
-                while slice.start <= slice.end && slice.end <= HASH_END {
-                    let reply = answer(slice.clone())?;
-                    check_sound()?;
-                    _ = sender.send(Ok(reply));
-                    let next = async { timeout_at(deadline.into(), requests.message()).await };
-                    let Some(Ok(Ok(Some(next)))) =
-                        (slice.end < HASH_END).then(|| job.wait(|| runtime.block_on(next)))
-                    else {
-                        return Ok(());
-                    };
-                    slice = next.start..next.end;
-                }
-                Err(invalid!("a slice has no such hashes"))
-            };
-            let (scan, schema) = (&decode_scan(&request.scan)?, &table.schema);
-            let request = scan::Request { scan, schema, segments: &segments, job, memory: &memory };
-            let outcome = request.answer_slices(first.of_groups, serve);
-            check_sound()?;
-            refusing(outcome)
-                .map(|outcome| outcome.unwrap_or_else(|cause| _ = sender.send(Err(cause))))
+            let served = call.serve(job, start..end, requests, |reply| _ = sender.send(Ok(reply)));
+            if let Err(cause) = refusing(served)? {
+                _ = sender.send(Err(cause));
+            }
+            Ok(())
         };
         // The job stops when this stream is dropped.
         let running =
@@ -240,10 +222,6 @@ async fn indexed<T>(
 ) -> Result<T> {
     let still_indexing = |_| Error::Timeout(format!("it is still indexing `{}`", table.name));
     timeout_at(deadline.into(), find).await.map_err(still_indexing)?
-}
-
-fn tampered() -> Error {
-    Error::Unavailable("something else keeps writing to its cache".into())
 }
 
 /// On the CPU pool, nothing but memory can be exhausted.

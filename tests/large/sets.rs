@@ -31,10 +31,29 @@ fn exact_counts_read_the_rows_once_unless_their_sets_pass_the_budget() {
 }
 
 #[test]
+fn a_common_value_is_read_until_every_group_has_it() {
+    const LIMIT: usize = 500;
+    let (cluster, mut events) = (Cluster::up(1), events(300_000));
+    let mut small = (0..).map(|n| format!("/small/{n}")).filter(|page| hash(page) < 1 << 50);
+    let (everywhere, nearly) = (small.next(), small.next());
+    for event in &mut events {
+        match event.id % 30 {
+            0 => event.page.clone_from(&everywhere),
+            1 if event.kind != 3 => event.page.clone_from(&nearly),
+            _ => {}
+        }
+    }
+    // Rows without a user are read last.
+    let last = events.iter_mut().find(|it| it.user.is_none() && it.kind == 3).unwrap();
+    last.page = nearly;
+    load(&cluster, "t", &events);
+    assert_estimates(&cluster, &events, LIMIT);
+}
+
+#[test]
 fn a_sample_is_the_smallest_hashes_even_where_those_promise_more_than_there_are() {
     const LIMIT: usize = 200;
     let (cluster, mut events) = (Cluster::up(1), events(100_000));
-    let hash = |page: &String| digest(&Stored::Text(page.clone())).0 >> 1;
     // Kind 4 has as many small hashes as a large set would, and then few others.
     let mut small =
         (0..).map(|n| format!("/small/{n}")).filter(|page| hash(page) < 1 << 57).take(150);
@@ -42,14 +61,22 @@ fn a_sample_is_the_smallest_hashes_even_where_those_promise_more_than_there_are(
         event.page = small.next().or_else(|| Some(format!("/other/{}", number % 100)));
     }
     load(&cluster, "t", &events);
+    assert_estimates(&cluster, &events, LIMIT);
+}
+
+fn hash(page: &str) -> u64 {
+    digest(&Stored::Text(page.into())).0 >> 1
+}
+
+fn assert_estimates(cluster: &Cluster, events: &[Event], limit: usize) {
     let estimate = |all: &Vec<&Event>| {
-        let hashes = BTreeSet::from_iter(all.iter().filter_map(|it| it.page.as_ref()).map(hash));
-        let threshold = *hashes.iter().nth(LIMIT).unwrap();
-        (LIMIT as f64 * 2_f64.powi(63) / threshold as f64).round() as u64
+        let hashes = BTreeSet::from_iter(all.iter().filter_map(|it| it.page.as_deref()).map(hash));
+        let threshold = *hashes.iter().nth(limit).unwrap();
+        (limit as f64 * 2_f64.powi(63) / threshold as f64).round() as u64
     };
-    let groups = grouped(&events, |it| it.kind);
+    let groups = grouped(events, |it| it.kind);
     let sql = format!(
-        "SELECT kind, COUNT(DISTINCT page) FROM t GROUP BY 1 SETTINGS unique_limit = {LIMIT}"
+        "SELECT kind, COUNT(DISTINCT page) FROM t GROUP BY 1 SETTINGS unique_limit = {limit}"
     );
     assert_eq!(
         cluster.rows(&sql),

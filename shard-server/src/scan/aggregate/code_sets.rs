@@ -75,6 +75,12 @@ impl CodeSets {
         self.cutoffs.get(group as usize).copied().unwrap_or(u32::MAX)
     }
 
+    /// Whether a row with this code may still add to the group.
+    pub fn lacks(&self, group: u32, code: u32) -> bool {
+        code < self.cutoff(group)
+            && !self.lists.get(group as usize).is_some_and(|it| it.contains(&code))
+    }
+
     pub fn set_cutoff(&mut self, group: u32, cutoff: u32) -> Result<()> {
         self.memory.lengthen(&mut self.cutoffs, group as usize + 1, u32::MAX)?;
         self.cutoffs[group as usize] = cutoff;

@@ -23,6 +23,8 @@ use crate::scan::blocks::{
     tasks_of,
 };
 
+const WATCHED_COMMON_CODES: usize = 128;
+
 /// Each group's sample, and how many rows were read.
 pub fn samples<'a>(
     context: &'a ScanContext<'a>,
@@ -208,6 +210,9 @@ struct Worker<'a, S> {
     segment: Option<usize>,
     dictionary: Option<Dictionary<'a>>,
     code_sets: CodeSets,
+    /// Common codes of the segment that no group lacks, ascending, and the tasks that it has read there.
+    exhausted: Vec<u32>,
+    tasks: usize,
     blocks: [Block; 2],
     picker: Picker,
     codes: Vec<u32>,
@@ -222,6 +227,8 @@ impl<'a, S: Sets<'a>> Worker<'a, S> {
             segment: None,
             dictionary: None,
             code_sets: CodeSets::new(&context.memory),
+            exhausted: Vec::new(),
+            tasks: 0,
             blocks: [Block::new(), Block::new()],
             picker: Picker::new(),
             codes: vec![0; BLOCK_ROWS],
@@ -239,7 +246,7 @@ impl<'a, S: Sets<'a>> Worker<'a, S> {
             return Ok(());
         }
         self.leave()?;
-        self.dictionary = input.dictionary;
+        (self.dictionary, self.exhausted, self.tasks) = (input.dictionary, Vec::new(), 0);
         let Some(dictionary) = input.dictionary else { return Ok(()) };
         self.code_sets.enter(&dictionary, segment.view.rows, self.sets.keep())?;
         let mut bounds = self.sets.bounds();
@@ -270,13 +277,18 @@ impl<'a, S: Sets<'a>> Worker<'a, S> {
         is_actor: bool,
     ) -> Result<()> {
         let wanted = self.wanted_codes(segment, input);
+        if let Some((wanted, dictionary)) = wanted.as_ref().zip(input.dictionary) {
+            self.note_exhausted(segment, &dictionary, wanted);
+        }
         let coded = input.dictionary.and_then(|_| segment.view.coded(input.value.expr()));
         let (span, skip) = match wanted.zip(coded) {
             // Rows are sorted by the actor's code, so a range of those codes is a range of rows.
             Some((codes, _)) if is_actor => {
                 (common(&span, &segment.order.span_of_codes(&codes)), Skip::Nothing)
             }
-            Some((codes, coded)) => (span, segment.skip_other_codes(&coded, codes)),
+            Some((codes, coded)) => {
+                (span, segment.skip_other_codes(&coded, codes, &self.exhausted))
+            }
             None => (span, Skip::Nothing),
         };
         let Self { context, sets, code_sets, blocks: [block, passed], picker, codes, .. } = self;
@@ -296,6 +308,25 @@ impl<'a, S: Sets<'a>> Worker<'a, S> {
         };
         self.rows_scanned += segment.for_each_block(span, block, &skip, visit)?;
         Ok(())
+    }
+
+    /// A common value may have as many rows as all the others that are wanted. They add nothing once
+    /// every group has it. Looking for it takes a while, so this does that ever less often.
+    fn note_exhausted(&mut self, segment: &Prepared, dictionary: &Dictionary, wanted: &Range<u32>) {
+        self.tasks += 1;
+        if self.tasks < 2 || !self.tasks.is_power_of_two() {
+            return;
+        }
+        let common = dictionary.common.iter().take(WATCHED_COMMON_CODES).map(|[code, _]| *code);
+        for code in common.filter(|code| wanted.contains(code)) {
+            let has_it =
+                |group: Option<u32>| group.is_some_and(|it| !self.code_sets.lacks(it, code));
+            if let Err(place) = self.exhausted.binary_search(&code)
+                && segment.all_groups().is_some_and(|mut groups| groups.all(has_it))
+            {
+                self.exhausted.insert(place, code);
+            }
+        }
     }
 
     /// The only codes that can matter, if they are worth picking first.

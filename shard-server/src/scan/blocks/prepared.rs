@@ -7,11 +7,12 @@ use quadrat_core::Result;
 use quadrat_core::expr::{Expr, Node};
 
 use super::computed::Computed;
-use super::filter::{Filter, time_range_of};
+use super::filter::Filter;
 use super::groups::Grouping;
+use super::narrowing::{Narrowed, common};
 use super::periods::PieceFinder;
 use super::source::{RowSource, cut};
-use super::view::{Coded, Entries, View};
+use super::view::{Coded, View};
 use super::{Block, ScanContext, by_code};
 use crate::index::{CHUNK_ROWS, Codes, Dictionary, RowLists, RowOrder, Segment};
 
@@ -40,7 +41,7 @@ pub struct Prepared<'a> {
 }
 
 impl<'a> Prepared<'a> {
-    /// The segments in which some row may pass. Their groups have yet to be [numbered](Self::number_groups).
+    /// The segments in which some row may pass. [`Self::number_groups`] comes next.
     pub fn all(context: &'a ScanContext<'a>, segments: &'a [Arc<Segment>]) -> Result<Vec<Self>> {
         let each = context
             .job
@@ -75,43 +76,11 @@ impl<'a> Prepared<'a> {
     }
 
     /// `None` if no row of the segment can pass.
-    fn new(mut view: View<'a>, mut source: RowSource<'a>) -> Result<Option<Self>> {
+    fn new(view: View<'a>, source: RowSource<'a>) -> Result<Option<Self>> {
+        let Some(Narrowed { mut view, source, mut filter }) = Narrowed::new(view, source)? else {
+            return Ok(None);
+        };
         let context = view.context;
-        let time = context.schema.time.and_then(|time| view.codes_of(time));
-        // The range of time comes first, so that nothing else is prepared for the rest of it.
-        if let Some(Coded { entries: Entries::Cells(times), column, .. }) = time {
-            let ranges = context.scan.conditions.iter().filter_map(time_range_of);
-            let ranges = ranges.filter(|(other, _)| *other == column).map(|(_, range)| range);
-            for range in ranges.chain(context.pieces.as_ref().map(|pieces| pieces.span())) {
-                narrow(&mut view, times.touching(&range));
-            }
-            source = Self::by_time(view, source);
-        }
-        view.rows = source.most_rows().unwrap_or(view.rows).min(view.rows);
-        if view.rows == 0 || view.cells.0 >= view.cells.1 {
-            return Ok(None);
-        }
-        let mut filter = Filter::new(view, &context.scan.conditions)?;
-        if filter.is_never {
-            return Ok(None);
-        }
-        let time = time.filter(|time| matches!(time.entries, Entries::Cells(_)));
-        // A condition such as `ts::date = ...` turns out to be a range too.
-        if let Some(cells) = time.and_then(|time| filter.take_range(time.column)) {
-            narrow(&mut view, cells);
-            source = Self::by_time(view, source);
-        }
-        let mut is_by_time = source.most_rows().is_some();
-        for other in filter.sources() {
-            if source.most_rows().is_none_or(|rows| other.most_rows() < Some(rows)) {
-                (source, is_by_time) = (other, false);
-            }
-        }
-        if let Some(time) = time.filter(|_| !is_by_time) {
-            filter.keep_to(time, view.cells.0..view.cells.1.min(time.count()));
-        }
-        filter.order_by(&context.scan.kept_shares);
-
         let order = view.segment.order(&context.schema.columns[context.schema.actor].name);
         let mut spans = order.spans(&(0..context.sampled_below()));
         if let Some(codes) = filter.take_range(context.schema.actor) {
@@ -126,23 +95,6 @@ impl<'a> Prepared<'a> {
         let (finder, grouping) = (finder.flatten(), Grouping::new(view)?);
         let possible_indexes = OnceLock::new();
         Ok(Some(Self { view, order, spans, source, filter, finder, grouping, possible_indexes }))
-    }
-
-    /// The time index's rows for the view's cells and the scan's periods, or else `otherwise`.
-    fn by_time(view: View<'a>, otherwise: RowSource<'a>) -> RowSource<'a> {
-        let time = view.context.schema.time.and_then(|time| view.codes_of(time));
-        let Some(time @ Coded { entries: Entries::Cells(times), .. }) = time else {
-            return otherwise;
-        };
-        let cells = time.used();
-        let ranges = match &view.context.pieces {
-            None if cells.len() == time.count() as usize => return otherwise,
-            None => vec![cells],
-            Some(pieces) => {
-                pieces.runs().map(|run| common(&times.touching(&run), &cells)).collect()
-            }
-        };
-        RowSource::of_ranges(&time, &ranges).unwrap_or(otherwise)
     }
 
     /// The rows to read that have these hashes: those with an actor, and those without.
@@ -222,10 +174,14 @@ impl<'a> Prepared<'a> {
         indexes.as_deref()
     }
 
-    /// Skips the rows whose code of a column is outside `codes`.
-    pub fn skip_other_codes(&self, coded: &Coded<'a>, codes: Range<u32>) -> Skip<'a> {
+    /// Skips the rows whose code of a column is outside `codes`, and where that costs nothing, those
+    /// with one of the ascending `also`.
+    pub fn skip_other_codes(&self, coded: &Coded<'a>, codes: Range<u32>, also: &[u32]) -> Skip<'a> {
+        let gaps = also.iter().copied().filter(|code| codes.contains(code));
+        let starts = [codes.start].into_iter().chain(gaps.clone().map(|code| code + 1));
+        let ranges = starts.zip(gaps.chain([codes.end])).map(|(start, end)| start..end);
         let listed = match self.source {
-            RowSource::All => RowSource::of_ranges(coded, std::slice::from_ref(&codes)),
+            RowSource::All => RowSource::of_ranges(coded, &Vec::from_iter(ranges)),
             RowSource::Listed(..) => None,
         };
         listed.map_or(Skip::OtherCodes(coded.codes(), codes), Skip::Unlisted)
@@ -288,11 +244,6 @@ impl<'a> Prepared<'a> {
     }
 }
 
-fn narrow(view: &mut View, cells: Range<u32>) {
-    let cells = common(&(view.cells.0..view.cells.1), &cells);
-    view.cells = (cells.start, cells.end);
-}
-
 /// The unit in which workers share a pass: a span of rows, by the position of its segment.
 pub type Task = (usize, Range<usize>);
 
@@ -302,10 +253,4 @@ pub fn tasks_of((position, segment): (usize, &Prepared)) -> impl Iterator<Item =
     let rows = CHUNK_ROWS * (segment.view.segment.rows() / listed / 4).max(1);
     let spans = segment.spans.clone().into_iter().flat_map(move |span| cut(span, rows));
     spans.map(move |span| (position, span))
-}
-
-/// What is in both ranges.
-pub fn common<T: Copy + Ord>(left: &Range<T>, right: &Range<T>) -> Range<T> {
-    let start = left.start.max(right.start);
-    start..left.end.min(right.end).max(start)
 }
