@@ -16,9 +16,10 @@ const SCRIPTED: [(&str, &str); 3] = [
 ];
 
 /// The flags that make each benchmark small. They come last, and so win over a page's own.
-const BENCHMARKS: [(&str, &str); 5] = [
+const BENCHMARKS: [(&str, &str); 6] = [
     ("bench/compaction", r#"--loads 20 --runs 1 --work "$WORK""#),
     ("bench/run", r#"--rows 100000 --runs 1 --work "$WORK""#),
+    ("bench/scaling", r#"--rows 100000 --unique-rows 20000 --work "$WORK""#),
     ("bench/streams", r#"--rows 20000 --work "$WORK""#),
     ("bench/csv-load", r#"--rows 20000 --work "$WORK""#),
     ("bench/statistics/run", r#"--rows 10000 --each 1 --data "$WORK""#),

@@ -86,7 +86,7 @@ class Engine:
         files = None
         while files != (files := {p: p.stat().st_size for p in self.data.glob("**/data/*")}):
             time.sleep(AT_REST_SECONDS)
-        clean_up = [self.binary, "clean-up", "--server", f"http://{self.address}"]
+        clean_up = [str(self.binary), "clean-up", "--server", f"http://{self.address}"]
         subprocess.run(clean_up, stdout=subprocess.DEVNULL, env=self.environment, check=True)
         return folder_bytes(self.data)
 

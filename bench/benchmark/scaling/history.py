@@ -37,9 +37,7 @@ def repeated_days(folder: Path, rows: int) -> Path:
                 earlier = (FACTOR - 1 - number // SHORT_DAYS) * SHORT_DAYS
                 day = db.read_parquet(str(days[number % SHORT_DAYS]))
                 day = day.filter(f"hash(user_id) % 1000 < {share * 1000}")
-                moved = day.query(
-                    "day", f"SELECT * REPLACE (ts - INTERVAL {earlier} DAY AS ts) FROM day"
-                )
+                moved = day.project(f"* REPLACE (ts - INTERVAL {earlier} DAY AS ts)")
                 moved.write_parquet(str(unfinished / f"day-{number:03}.parquet"))
         unfinished.rename(path)
     return path
@@ -56,7 +54,7 @@ def load_daily(files: list[Path], engine: Engine) -> None:
 
 
 def compact(engine: Engine) -> None:
-    command = [engine.binary, "compact", "journeys", f"--server=http://{engine.address}"]
+    command = [str(engine.binary), "compact", "journeys", f"--server=http://{engine.address}"]
     subprocess.run(command, stdout=subprocess.DEVNULL, env=engine.environment, check=True)
 
 

@@ -49,12 +49,12 @@ def server(setting: Setting, rows: int, *flags: str) -> Engine:
 def measure(setting: Setting) -> str:
     sizes = [setting.unique_rows // FACTOR, setting.unique_rows]
     # Every group ties, so the least keys win.
-    powers = [["e0", *(f"e{10**power}" for power in range(6))]] * 2
+    powers = [["e0", *(f"e{10**power}" for power in range(len(str(size - 1))))] for size in sizes]
     cases: list[tuple[str, str, list[list[object]]]] = [
         ("exact count of integers", exact_count("event_id"), [[rows] for rows in sizes]),
         ("exact count of text", exact_count("event_key"), [[rows] for rows in sizes]),
         ("top 10 of integers", top_ten("event_id"), [list(range(10))] * 2),
-        ("top 10 of text", top_ten("event_key"), [list(keys) for keys in powers]),
+        ("top 10 of text", top_ten("event_key"), [list(keys[:10]) for keys in powers]),
     ]
     rows = []
     with closing(server(setting, sizes[0])) as small, closing(server(setting, sizes[1])) as large:
