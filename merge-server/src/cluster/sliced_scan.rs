@@ -24,14 +24,14 @@ pub struct SlicedScan<'a> {
     shard_set: &'a ShardSet,
     /// One for each shard, once it has answered.
     calls: Vec<Option<OpenCall>>,
-    asking: Asking<'a>,
+    asking: Asking,
 }
 
-struct Asking<'a> {
+struct Asking {
     request: ScanRequest,
     of_groups: bool,
     deadline: Instant,
-    resources: &'a Resources,
+    resources: Resources,
 }
 
 struct OpenCall {
@@ -47,7 +47,7 @@ impl<'a> SlicedScan<'a> {
         (table, scan): (&Table, &Scan),
         of_groups: bool,
         deadline: Instant,
-        resources: &'a Resources,
+        resources: Resources,
     ) -> Result<Self> {
         let asking = Asking { request: scan_request(table, scan)?, of_groups, deadline, resources };
         Ok(Self { shard_set, calls: shard_set.shards.iter().map(|_| None).collect(), asking })
@@ -64,7 +64,7 @@ impl<'a> SlicedScan<'a> {
     }
 }
 
-impl Asking<'_> {
+impl Asking {
     async fn ask(
         &self,
         shard: &Shard,
@@ -78,7 +78,7 @@ impl Asking<'_> {
             _ = call.requests.send(SliceRequest { scan: None, of_groups, start, end });
             let reply = tokio::select! {
                 biased;
-                reply = read_reply(&mut call.responses, shard, is_last, self.resources) => {
+                reply = read_reply(&mut call.responses, shard, is_last, &self.resources) => {
                     reply.map_err(|status| call.target.blame(status))
                 }
                 error = shard.until_replaceable(&call.target) => Err(error),
@@ -99,7 +99,7 @@ impl Asking<'_> {
             _ = requests.send(SliceRequest { scan, of_groups, start, end });
             let mut responses =
                 client.scan_slices(UnboundedReceiverStream::new(queued)).await?.into_inner();
-            let reply = read_reply(&mut responses, shard, is_last, self.resources).await?;
+            let reply = read_reply(&mut responses, shard, is_last, &self.resources).await?;
             Ok((reply, requests, responses))
         };
         let is_refusal = |(reply, ..): &(Result<_>, _, _)| reply.is_err();

@@ -66,19 +66,13 @@ impl Execution<'_> {
         of_totals: bool,
         scan: Scan,
     ) -> Result<Result<Groups, Crowd>> {
-        let (level, resources) = (run.plan.level(of_totals), self.resources.clone());
+        let level = run.plan.level(of_totals);
         let (sliced, others, slices) = sliced_aggregates(level, run.plan.table_rows);
-        let mut calls = SlicedScan::new(
-            &run.shard_set,
-            (&self.query.table, &scan),
-            false,
-            self.deadline,
-            &resources,
-        )?;
+        let mut calls = slices.as_ref().map(|_| self.sliced_scan(run, &scan, false)).transpose()?;
         // The first reply has the groups, and the aggregates that need no slices.
-        let received = match slices {
+        let received = match &mut calls {
             None => self.scan(&run.shard_set, &scan).await?,
-            Some(_) => calls.next(0..0).await.inspect(|replies| self.count(replies))?,
+            Some(calls) => calls.next(0..0).await.inspect(|replies| self.count(replies))?,
         };
         if let Some(crowd) = crowd_of(&received) {
             return Ok(Err(crowd));
@@ -87,12 +81,22 @@ impl Execution<'_> {
         let merging =
             move |job: &Job| merge(shared.scope(of_totals, job), &others, &pages(&received));
         let groups = self.on_pool(MERGING, merging).await?;
-        let Some(slices) = slices else { return Ok(Ok(groups)) };
+        let Some((mut calls, slices)) = calls.zip(slices) else { return Ok(Ok(groups)) };
         let run = run.clone();
         let add = move |groups: &mut Groups, job: &Job, pages: &[&[Page]]| {
             groups.add_slice(run.scope(of_totals, job), &sliced, pages)
         };
         self.fold_slices(&mut calls, slices, hash_count, groups, add).await.map(Ok)
+    }
+
+    pub fn sliced_scan<'r>(
+        &self,
+        run: &'r PlanRun,
+        scan: &Scan,
+        of_groups: bool,
+    ) -> Result<SlicedScan<'r>> {
+        let (table, resources) = (&self.query.table, self.resources.clone());
+        SlicedScan::new(&run.shard_set, (table, scan), of_groups, self.deadline, resources)
     }
 
     /// Has `add` take each slice into `state`, while the shards work on the next. `size` measures a

@@ -23,7 +23,7 @@ use super::finish::{FirstRows, Screening};
 use super::forecast::{BIN_BYTES, QUANTILE_BINS};
 use super::level::PlanRun;
 use super::merge::{Groups, Slices, merge};
-use crate::cluster::{ShardReply, SlicedScan};
+use crate::cluster::ShardReply;
 
 /// The last scan lists the keys of so many groups at most.
 const MAX_TOP_ROWS: usize = 10_000;
@@ -91,14 +91,7 @@ impl Execution<'_> {
         slices: Slices,
         wanted: usize,
     ) -> Result<FirstRows> {
-        let (resources, shared, scan) = (self.resources.clone(), run.clone(), run.scan(false));
-        let mut calls = SlicedScan::new(
-            &run.shard_set,
-            (&self.query.table, &scan),
-            true,
-            self.deadline,
-            &resources,
-        )?;
+        let (mut calls, shared) = (self.sliced_scan(run, &run.scan(false), true)?, run.clone());
         let add = move |first: &mut FirstRows, job: &Job, pages: &[&[Page]]| {
             let all = Vec::from_iter(0..shared.plan.main.scan.aggregates.len());
             first.add(&shared.plan, &merge(shared.scope(false, job), &all, pages)?, job)
