@@ -68,6 +68,8 @@ fn running_and_queued_queries_finish() {
         let over_http = scope.spawn(|| query(http, sql, &[]).json());
         let over_grpc =
             scope.spawn(|| run(&["query", sql, "--format=json", "--server", &url]).json());
+        // A query that is still being parsed counts as queued, so the first must run by now.
+        wait_for_metric(&pair.merge, "quadrat_queries_running", 1.0);
         wait_for_metric(&pair.merge, "quadrat_queries_queued", 1.0);
         let stopping = scope.spawn(|| pair.merge.stop("TERM"));
         wait_until_closed(grpc);
