@@ -12,7 +12,7 @@ from pathlib import Path
 
 from . import data, measure
 from .engines import ENGINES, FORMS, Installation
-from .queries import QUERIES
+from .queries import QUERIES, SUITES, expand
 from .report import Results, markdown
 
 REPOSITORY = Path(__file__).resolve().parents[2]
@@ -25,7 +25,8 @@ def parse_options() -> argparse.Namespace:
     add("--rows", type=int, default=50_000_000, help="default: %(default)s")
     add("--runs", type=int, default=5, help="timed runs of each query; default: %(default)s")
     add("--engines", nargs="+", choices=ENGINES, default=ENGINES)
-    add("--queries", nargs="+", choices=QUERIES, default=QUERIES, metavar="Q", help="%(choices)s")
+    names = [*QUERIES, *SUITES]
+    add("--queries", nargs="+", choices=names, default=QUERIES, metavar="Q", help="%(choices)s")
     add(
         "--work",
         type=Path,
@@ -38,6 +39,7 @@ def parse_options() -> argparse.Namespace:
     options = parser.parse_args()
     if options.rows < LEAST_ROWS or options.runs < 1:
         parser.error(f"--rows must be at least {LEAST_ROWS}, and --runs at least 1")
+    options.queries = expand(options.queries)
     return options
 
 

@@ -10,7 +10,7 @@ from . import data, measure
 from .__main__ import REPOSITORY, build_quadrat, describe_machine, progress
 from .answers import Answer
 from .engines import FORMS, Installation
-from .queries import Query
+from .query import Query
 
 ENGINES = ["duckdb", "quadrat"]
 TOTALS = Query(

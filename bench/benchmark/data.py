@@ -12,7 +12,7 @@ import duckdb
 from .answers import Answer, from_rows
 from .dice import define_uniform
 from .journeys import daily_files
-from .queries import Query
+from .query import Query
 
 HEAVY_USER_SHARE = {"events": 0.0, "lopsided": 0.2}
 

@@ -14,7 +14,7 @@ from typing import ParamSpec, TypeVar
 from .answers import Answer, relative_errors
 from .data import files_of
 from .engines import Form, Installation
-from .queries import Query
+from .query import Query
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -1,44 +1,9 @@
 """The questions: nine for the headline, shapes chosen to hurt Quadrat, and an analyst's next."""
 
-import re
-from dataclasses import dataclass
+from collections.abc import Iterable
 
-
-@dataclass(frozen=True)
-class Query:
-    name: str
-    sql: str
-    keys: int = 0
-    """How many of the first columns are group keys."""
-    exact: bool = False
-    """Quadrat answers it exactly, so only a peer's exact form competes."""
-    table: str = "events"
-    top: int | None = None
-    """Keeps this many rows, those with the highest measure."""
-    quadrat_sql: str | None = None
-    """Replaces `sql` where Quadrat has its own way to ask."""
-    offset_days: int | None = None
-    """Quadrat's last column is then the measure of that many days before."""
-    own_ways: tuple[tuple[str, str], ...] = ()
-    """For a peer's unique function, better SQL than `sql` is with that function in it."""
-    sample_of: str | None = None
-    """The query that this one answers from a population sample. No peer runs it."""
-
-    def has_form(self, unique_function: str) -> bool:
-        """Whether a peer's approximate function can answer it."""
-        uses_it = "COUNT(DISTINCT" in self.sql or unique_function in dict(self.own_ways)
-        return uses_it and not self.exact
-
-    def text(self, unique_function: str | None = None, top_factor: int = 1) -> str:
-        """Standard SQL, or the same with a peer's function for each COUNT(DISTINCT x)."""
-        sql = self.sql
-        if unique_function:
-            sql = dict(self.own_ways).get(unique_function, sql)
-            sql = re.sub(r"COUNT\(DISTINCT (\w+)\)", rf"{unique_function}(\1)", sql)
-        if self.top:
-            sql += f" ORDER BY {self.keys + 1} DESC LIMIT {self.top * top_factor}"
-        return sql
-
+from .per_actor import PER_ACTOR
+from .query import Query
 
 USERS = "COUNT(DISTINCT user_id)"
 URLS = "COUNT(DISTINCT url)"
@@ -169,4 +134,18 @@ HISTORY = [
     ),
 ]
 
-QUERIES = {query.name: query for query in HEADLINE + HURTFUL + OVER_TIME + SAMPLED + HISTORY}
+SUITES = {
+    "headline": HEADLINE,
+    "hurtful": HURTFUL,
+    "over_time": OVER_TIME,
+    "sampled": SAMPLED,
+    "history": HISTORY,
+    "per_actor": PER_ACTOR,
+}
+QUERIES = {query.name: query for suite in SUITES.values() for query in suite}
+
+
+def expand(names: Iterable[str]) -> list[str]:
+    """The queries that these names of queries and suites stand for, once each."""
+    queries = (query for name in names for query in SUITES.get(name) or [QUERIES[name]])
+    return list(dict.fromkeys(query.name for query in queries))

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 
 from .engines import FORMS, QUADRAT, QUADRAT_EXACT, QUADRAT_WIDER, Form
 from .measure import Failure, Load, Timing
-from .queries import HEADLINE, HISTORY, HURTFUL, OVER_TIME, QUERIES, SAMPLED, Query
+from .per_actor import PER_ACTOR
+from .queries import HEADLINE, HISTORY, HURTFUL, OVER_TIME, QUERIES, SAMPLED
+from .query import Query
 
 
 @dataclass
@@ -108,6 +110,7 @@ def markdown(results: Results) -> str:
         *speed_ups(results, f"At `{QUADRAT_WIDER.settings}`", HEADLINE, QUADRAT_WIDER),
         *speed_ups(results, "Exact, against the peers' exact forms", HEADLINE, QUADRAT_EXACT),
         *speed_ups(results, "Half a year, loaded a day at a time", HISTORY, QUADRAT),
+        *speed_ups(results, "Per-actor analysis", PER_ACTOR, QUADRAT),
         *speed_ups(results, "Shapes that hurt", HURTFUL, QUADRAT),
         *speed_ups(results, "Behaviour over time", OVER_TIME, QUADRAT),
         *samples(results),

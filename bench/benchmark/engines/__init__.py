@@ -6,7 +6,12 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from ..answers import Answer
-from ..queries import HEADLINE, Query
+from ..per_actor import PER_ACTOR
+from ..queries import HEADLINE
+from ..query import Query
+
+# Finishes one user before it starts the next, with no hash table. It needs the table by user.
+IN_ORDER = "optimize_aggregation_in_order = 1"
 
 
 @dataclass(frozen=True)
@@ -18,12 +23,17 @@ class Form:
     unique_function: str | None = None
     """A peer's approximate stand-in for COUNT(DISTINCT x)."""
     settings: str | None = None
-    """Quadrat's, where they aren't the defaults."""
+    """The engine's, where they aren't the defaults."""
+
+    def with_settings(self, sql: str) -> str:
+        return f"{sql} SETTINGS {self.settings}" if self.settings else sql
 
     def competes_on(self, query: Query) -> bool:
         if self.engine == "quadrat":
             return not self.settings or (query in HEADLINE and not query.exact)
         if self.engine == "clickhouse_by_user" and query.table != "journeys":
+            return False
+        if self.settings == IN_ORDER and query not in PER_ACTOR:
             return False
         exact = self.unique_function is None
         return not query.sample_of and (exact or query.has_form(self.unique_function or ""))
@@ -45,6 +55,7 @@ FORMS = [
     Form("clickhouse_by_user", "ClickHouse by user, `uniqExact`"),
     Form("clickhouse_by_user", "ClickHouse by user, `uniq`", "uniq"),
     Form("clickhouse_by_user", "ClickHouse by user, `uniqCombined`", "uniqCombined"),
+    Form("clickhouse_by_user", "ClickHouse by user, in order", settings=IN_ORDER),
 ]
 ENGINES = list(dict.fromkeys(form.engine for form in FORMS))
 

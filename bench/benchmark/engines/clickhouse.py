@@ -7,7 +7,7 @@ from typing import Any
 from chdb.session import Session
 
 from ..answers import Answer, from_rows
-from ..queries import Query
+from ..query import Query
 from . import Form, Installation, peak_resident_bytes
 
 LABELS = ", ".join(f"{name} LowCardinality(String)" for name in ["event", "platform", "country"])
@@ -44,10 +44,12 @@ class Engine:
         return int(self.rows(parts)[0][0])
 
     def run(self, query: Query, form: Form) -> Any:
-        return self.rows(query.text(form.unique_function))
+        tuned = None if form.unique_function else query.clickhouse_sql
+        return self.rows(form.with_settings(tuned or query.text(form.unique_function)))
 
     def answer(self, result: Any, query: Query, form: Form) -> Answer:
-        return from_rows(result, query.keys, exact=form.unique_function is None)
+        exact = form.unique_function is None and not query.clickhouse_may_err
+        return from_rows(result, query.keys, exact)
 
     def peak_memory_bytes(self) -> int:
         return peak_resident_bytes()

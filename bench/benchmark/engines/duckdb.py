@@ -6,7 +6,7 @@ from typing import Any
 import duckdb
 
 from ..answers import Answer, from_rows
-from ..queries import Query
+from ..query import Query
 from . import Form, Installation, folder_bytes, peak_resident_bytes
 
 
@@ -32,7 +32,8 @@ class Engine:
         return folder_bytes(self.folder)
 
     def run(self, query: Query, form: Form) -> Any:
-        return self.db.execute(query.text(form.unique_function)).fetchall()
+        tuned = None if form.unique_function else query.duckdb_sql
+        return self.db.execute(tuned or query.text(form.unique_function)).fetchall()
 
     def answer(self, result: Any, query: Query, form: Form) -> Answer:
         return from_rows(result, query.keys, exact=form.unique_function is None)

@@ -16,7 +16,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 )
 
 from ..answers import Answer, Number, key_of
-from ..queries import Query
+from ..query import Query
 from . import Form, Installation, folder_bytes, peak_resident_bytes
 
 SHARDS = 4
@@ -86,13 +86,19 @@ class Engine:
         files = None
         while files != (files := {p: p.stat().st_size for p in self.data.glob("**/data/*")}):
             time.sleep(AT_REST_SECONDS)
-        clean_up = [str(self.binary), "clean-up", "--server", f"http://{self.address}"]
-        subprocess.run(clean_up, stdout=subprocess.DEVNULL, env=self.environment, check=True)
+        self.command("clean-up")
         return folder_bytes(self.data)
 
+    def command(self, *words: str) -> None:
+        line = [str(self.binary), *words, "--server", f"http://{self.address}"]
+        done = subprocess.run(
+            line, capture_output=True, text=True, env=self.environment, check=False
+        )
+        if done.returncode != 0:
+            raise RuntimeError(f"quadrat {words[0]} failed: {done.stderr}")
+
     def run(self, query: Query, form: Form) -> Any:
-        sql = query.quadrat_sql or query.text()
-        return self.ask(f"{sql} SETTINGS {form.settings}" if form.settings else sql)
+        return self.ask(form.with_settings(query.quadrat_sql or query.text()))
 
     def ask(self, sql: str) -> list[Any]:
         return list(self.call(self.request(sql=sql)))
@@ -120,4 +126,5 @@ class Engine:
 
 
 def plain(cell: Any) -> Any:
-    return getattr(cell, cell.WhichOneof("kind"))
+    kind = cell.WhichOneof("kind")
+    return getattr(cell, kind) if kind else None

@@ -4,7 +4,6 @@ The short table is the last 18 days of some of its people. The long one has thos
 over, each time 18 days earlier. So the last day is the same in both, late rows included.
 """
 
-import subprocess
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
@@ -53,11 +52,6 @@ def load_daily(files: list[Path], engine: Engine) -> None:
     engine.settle("journeys")
 
 
-def compact(engine: Engine) -> None:
-    command = [str(engine.binary), "compact", "journeys", f"--server=http://{engine.address}"]
-    subprocess.run(command, stdout=subprocess.DEVNULL, env=engine.environment, check=True)
-
-
 def compare(name: str, engines: list[Engine]) -> list[str]:
     progress(f"history: {name}")
     sql = QUERIES["last_day"].text()
@@ -80,7 +74,7 @@ def measure(setting: Setting) -> str:
             rows.append(compare(name, engines))
             if load is load_daily:
                 for engine in engines:
-                    compact(engine)
+                    engine.command("compact", "journeys")
                 rows.append(compare("daily loads, compacted into one file a shard", engines))
     header = ["The last day", f"{SHORT_DAYS} days, ms", f"{FACTOR * SHORT_DAYS} days, ms", "Ratio"]
     return table(header, rows)
