@@ -28,7 +28,8 @@ const EMPTY_AS_NULL: &str = "serialize_with = \"crate::json::empty_as_null\"";
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=quadrat");
     // Rows in bulk are `Bytes`, so that passing them on copies nothing.
-    let mut builder = tonic_prost_build::configure().bytes(".quadrat.v1").bytes("arrow_ipc");
+    let mut builder =
+        tonic_prost_build::configure().bytes(".quadrat.v1").bytes("arrow_ipc").bytes("actorless");
     for (names, attribute) in JSON_MESSAGES {
         for name in names {
             builder = builder.message_attribute(format!(".quadrat.v1.{name}"), attribute);

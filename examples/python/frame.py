@@ -25,6 +25,7 @@ DTYPES = {
     table_pb2.DATA_TYPE_BOOLEAN: "boolean",
     table_pb2.DATA_TYPE_DATE: "datetime64[s]",
     table_pb2.DATA_TYPE_TIMESTAMP: "datetime64[us, UTC]",
+    table_pb2.DATA_TYPE_INTERVAL: "timedelta64[us]",
 }
 
 

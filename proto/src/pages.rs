@@ -49,7 +49,13 @@ pub fn from_page(page: v1::QueryResponse) -> QueryResult {
     let v1::QueryStats { version, elapsed_ms, rows_scanned, shards, hashes_received, sample } =
         stats.unwrap_or_default();
     let stats = Stats { version, elapsed_ms, rows_scanned, shards, hashes_received, sample };
-    let rows = page.rows.into_iter().map(|row| row.values.into_iter().map(to_cell));
+    let cell = |(value, column): (v1::Value, &v1::Column)| match (to_cell(value), column.r#type()) {
+        (Cell { value: Value::Integer(micros), accuracy }, v1::DataType::Interval) => {
+            Cell { value: Value::Interval(micros), accuracy }
+        }
+        (cell, _) => cell,
+    };
+    let rows = page.rows.into_iter().map(|row| row.values.into_iter().zip(&page.columns).map(cell));
     let batches = vec![ResultBatch::from_rows(page.columns.len(), rows.collect())];
     let column = |column: v1::Column| Column {
         data_type: column.data_type().unwrap_or(DataType::Text),
@@ -72,6 +78,7 @@ pub fn to_cell(value: v1::Value) -> Cell {
         Kind::Integer(number) => Value::Integer(number),
         Kind::Float(number) => Value::Float(number),
         Kind::Boolean(truth) => Value::Boolean(truth),
+
         Kind::Text(text) | Kind::Date(text) | Kind::Timestamp(text) => Value::Text(text),
     });
     Cell { value, accuracy }
@@ -84,10 +91,11 @@ pub fn to_value(cell: Cell, zone: &Zone) -> v1::Value {
     v1::Value {
         kind: match cell.value {
             Value::Null => None,
-            Value::Integer(number) => Some(Kind::Integer(number)),
+            Value::Integer(number) | Value::Interval(number) => Some(Kind::Integer(number)),
             Value::Float(number) => Some(Kind::Float(number)),
             Value::Text(text) => Some(Kind::Text(text)),
             Value::Boolean(truth) => Some(Kind::Boolean(truth)),
+
             Value::Date(days) => Some(Kind::Date(format_date(days))),
             Value::Timestamp(micros) => Some(Kind::Timestamp(zone.format(micros))),
         },
@@ -137,7 +145,10 @@ impl From<&Column> for v1::Column {
 impl v1::Column {
     /// `None` for a type of a later release.
     pub fn data_type(&self) -> Option<DataType> {
-        DataType::ALL.into_iter().find(|ours| wire_type(*ours) == self.r#type())
+        DataType::ALL
+            .into_iter()
+            .chain([DataType::Interval])
+            .find(|ours| wire_type(*ours) == self.r#type())
     }
 
     /// The type's name, as SQL and JSON spell it.
@@ -154,6 +165,7 @@ fn wire_type(data_type: DataType) -> v1::DataType {
         DataType::Boolean => v1::DataType::Boolean,
         DataType::Date => v1::DataType::Date,
         DataType::Timestamp => v1::DataType::Timestamp,
+        DataType::Interval => v1::DataType::Interval,
     }
 }
 

@@ -2,13 +2,14 @@
 //! doesn't know rather than misreading it.
 
 use quadrat_core::expr::MAX_DEPTH;
+use quadrat_core::relation::MAX_HEIGHT;
 use quadrat_core::scan::Scan;
 use quadrat_core::{Error, Result, invalid};
 
 use crate::internal::{Page, Partial};
 
-/// One level of an expression takes four levels of CBOR.
-const MAX_NESTING: usize = 4 * MAX_DEPTH + 32;
+/// One level of an expression, or of a relation, takes four levels of CBOR.
+const MAX_NESTING: usize = 4 * (MAX_DEPTH + MAX_HEIGHT) + 32;
 
 pub fn encode_scan(scan: &Scan) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();

@@ -11,7 +11,6 @@ mod follow;
 mod index;
 mod scan;
 mod service;
-mod simd;
 mod sliced_call;
 mod statistics;
 mod write;

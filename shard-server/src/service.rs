@@ -105,12 +105,27 @@ impl ShardServer {
 
     async fn answer(&self, request: ScanRequest) -> Result<Outcome> {
         let deadline = deadline_after(request.timeout_ms)?;
-        let table = self.table_at(request.identity, request.table).await?;
+        let mut tables = Vec::new();
+        for table in [request.table].into_iter().chain(request.other_tables.into_iter().map(Some)) {
+            tables.push(self.table_at(request.identity.clone(), table).await?);
+        }
         let (segments, resources) =
-            (|| self.catalog.segments_to_scan(&table), self.resources.clone());
-        self.read(&table, deadline, segments, move |table, segments, job| {
-            let (scan, memory) = (&decode_scan(&request.scan)?, &resources.reserve());
-            refusing(scan::Request { scan, schema: &table.schema, segments, job, memory }.answer())
+            (|table| self.catalog.segments_to_scan(table), self.resources.clone());
+        self.read(&tables, deadline, segments, move |tables, segments, job| {
+            let (mut scan, memory) = (decode_scan(&request.scan)?, &resources.reserve());
+            scan.derived
+                .iter_mut()
+                .for_each(|derived| derived.actorless = request.actorless.clone());
+            let shards = Vec::from_iter(
+                tables
+                    .iter()
+                    .zip(segments)
+                    .map(|(table, segments)| scan::Shard { schema: &table.schema, segments }),
+            );
+            let (scan::Shard { schema, segments }, other_tables) = (shards[0], &shards[1..]);
+            refusing(
+                scan::Request { scan: &scan, schema, segments, other_tables, job, memory }.answer(),
+            )
         })
         .await
     }
@@ -152,30 +167,40 @@ impl ShardServer {
 
     async fn summarise(&self, request: StatisticsRequest) -> Result<StatisticsResponse> {
         let deadline = deadline_after(request.timeout_ms)?;
-        let table = self.table_at(request.identity, request.table).await?;
-        let segments = || self.catalog.segments(&table);
-        self.read(&table, deadline, segments, move |table, segments, job| {
-            statistics::of(table, request.column as usize, segments, job)
-        })
+        let tables = [self.table_at(request.identity, request.table).await?];
+        self.read(
+            &tables,
+            deadline,
+            |table| self.catalog.segments(table),
+            move |tables, segments, job| {
+                statistics::of(&tables[0], request.column as usize, &segments[0], job)
+            },
+        )
         .await
     }
 
-    /// Runs `work` on the CPU pool, on the segments that `find` gives. It starts again if another
-    /// program writes to one of their files, since neither an answer nor an error is then sound.
-    async fn read<T: Send + 'static, Found: Future<Output = Result<Vec<Arc<Segment>>>>>(
+    /// Runs `work` on the CPU pool, on the segments that `find` gives for each table. It starts again if
+    /// another program writes to one of their files, since neither an answer nor an error is then sound.
+    async fn read<'t, T: Send + 'static, Found: Future<Output = Result<Vec<Arc<Segment>>>>>(
         &self,
-        table: &Arc<Table>,
+        tables: &'t [Arc<Table>],
         deadline: Instant,
-        find: impl Fn() -> Found,
-        work: impl FnOnce(&Table, &[Arc<Segment>], &Job) -> Result<T> + Clone + Send + 'static,
+        find: impl Fn(&'t Table) -> Found,
+        work: impl FnOnce(&[Arc<Table>], &[Vec<Arc<Segment>>], &Job) -> Result<T>
+        + Clone
+        + Send
+        + 'static,
     ) -> Result<T> {
         for _ in 0..MAX_READS {
-            let segments = indexed(table, deadline, find()).await?;
-            let are_sound = || !segments.iter().any(|segment| segment.is_tampered());
+            let mut segments = Vec::new();
+            for table in tables {
+                segments.push(indexed(table, deadline, find(table)).await?);
+            }
+            let are_sound = || !segments.iter().flatten().any(|segment| segment.is_tampered());
             if are_sound() {
-                let (work, table, all) = (work.clone(), table.clone(), segments.clone());
+                let (work, tables, all) = (work.clone(), tables.to_vec(), segments.clone());
                 let outcome =
-                    self.resources.run(deadline, move |job| work(&table, &all, job)).await;
+                    self.resources.run(deadline, move |job| work(&tables, &all, job)).await;
                 if are_sound() {
                     return outcome;
                 }

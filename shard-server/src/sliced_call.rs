@@ -58,6 +58,7 @@ impl SlicedCall {
             scan: &decode_scan(&self.scan)?,
             schema: &table.schema,
             segments,
+            other_tables: &[],
             job,
             memory,
         };

@@ -9,6 +9,7 @@ mod id_table;
 pub mod ipc;
 pub mod key;
 mod message;
+pub mod relation;
 pub mod result;
 pub mod scan;
 mod schema;

@@ -40,6 +40,7 @@ impl Cell {
             Accuracy::Exact => [itself(), itself()],
             Accuracy::Estimate { low, high } => [low, high].map(|end| match self.value {
                 Value::Integer(_) if end == (end as i64) as f64 => Value::Integer(end as i64),
+                Value::Interval(_) => Value::Interval(end.round() as i64),
                 _ => Value::Float(end),
             }),
             Accuracy::LowerBound => [itself(), Value::Null],

@@ -4,16 +4,22 @@
 
 use std::ops::Range;
 
+use quadrat_sketch::HASH_CODES;
 use serde::{Deserialize, Serialize};
 
 use crate::expr::Expr;
+use crate::relation::Derived;
 use crate::time::Zone;
+use crate::{Result, invalid};
 
-/// In every expression here, [`crate::expr::Node::Column`] is a position in the table's schema.
+/// In every expression here, [`crate::expr::Node::Column`] is a position in the table's schema, or
+/// among the columns of the [derived](Self::derived) rows.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Scan {
     pub zone: Zone,
+    /// Present if it reads rows that are worked out for each actor, and not the table's own.
+    pub derived: Option<Box<Derived>>,
     /// A row is read if every one of these is true.
     pub conditions: Vec<Expr>,
     /// For some columns, about what share of the rows the conditions on that column alone keep.
@@ -38,6 +44,25 @@ pub struct Scan {
     pub leaders: Option<u32>,
 }
 
+impl Scan {
+    /// A scan of every row of a table, which as yet computes nothing.
+    pub fn of_all_rows(zone: Zone) -> Self {
+        Self {
+            zone,
+            derived: None,
+            conditions: Vec::new(),
+            kept_shares: Vec::new(),
+            periods: None,
+            keys: Vec::new(),
+            aggregates: Vec::new(),
+            hash_codes: HASH_CODES,
+            listing: None,
+            max_groups: None,
+            leaders: None,
+        }
+    }
+}
+
 /// Lets a shard leave out the groups that hold none of its first `rows` rows.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -47,10 +72,21 @@ pub struct Listing {
     pub rows: u64,
 }
 
+impl Listing {
+    /// Its order, and then that of each of so many keys.
+    pub fn whole_order(&self, keys: usize) -> Result<Vec<KeyOrder>> {
+        if self.order.iter().any(|order| order.key >= keys) {
+            return Err(invalid!("a listing is ordered by a key that it lacks"));
+        }
+        let by_keys = (0..keys).map(|key| KeyOrder { key, descending: false, nulls_first: false });
+        Ok(self.order.iter().copied().chain(by_keys).collect())
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct KeyOrder {
-    /// A position in the scan's keys.
+    /// A position in the scan's keys, or among a relation's columns.
     pub key: usize,
     pub descending: bool,
     pub nulls_first: bool,
@@ -81,6 +117,21 @@ pub enum AggregateKind {
 }
 
 impl Aggregate {
+    pub fn count_of_rows() -> Self {
+        Self { kind: AggregateKind::Count, conditions: Vec::new() }
+    }
+
+    /// Its conditions and its argument.
+    pub fn exprs_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
+        use AggregateKind::*;
+        self.conditions.iter_mut().chain(match &mut self.kind {
+            Count | UniqueActors(_) => None,
+            Sum(value) | Min(value) | Max(value) | UniqueValues(value, _) | Quantiles(value) => {
+                Some(value)
+            }
+        })
+    }
+
     /// Whether it sends the hash of every distinct value.
     pub fn keeps_every_hash(&self) -> bool {
         matches!(self.kind, AggregateKind::UniqueValues(_, Sampling { limit: None, .. }))

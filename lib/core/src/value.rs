@@ -1,4 +1,4 @@
-//! The six types, and single values of them.
+//! The types, and single values of them.
 
 use std::cmp::Ordering;
 use std::fmt;
@@ -19,9 +19,12 @@ pub enum DataType {
     Boolean,
     Date,
     Timestamp,
+    /// A length of time. Queries compute it, and no table holds it.
+    Interval,
 }
 
 impl DataType {
+    /// The types that a table can hold.
     pub const ALL: [Self; 6] =
         [Self::Integer, Self::Float, Self::Text, Self::Boolean, Self::Date, Self::Timestamp];
 
@@ -33,6 +36,7 @@ impl DataType {
             Self::Boolean => "boolean",
             Self::Date => "date",
             Self::Timestamp => "timestamp",
+            Self::Interval => "interval",
         }
     }
 
@@ -49,7 +53,9 @@ impl DataType {
         match self {
             Self::Float => Kind::Float,
             Self::Text => Kind::Text,
-            Self::Integer | Self::Boolean | Self::Date | Self::Timestamp => Kind::Integer,
+            Self::Integer | Self::Boolean | Self::Date | Self::Timestamp | Self::Interval => {
+                Kind::Integer
+            }
         }
     }
 
@@ -63,6 +69,7 @@ impl DataType {
             Self::Boolean => Arrow::Boolean,
             Self::Date => Arrow::Date32,
             Self::Timestamp => Arrow::Timestamp(TimeUnit::Microsecond, Some("+00:00".into())),
+            Self::Interval => Arrow::Duration(TimeUnit::Microsecond),
         }
     }
 
@@ -102,6 +109,8 @@ pub enum Value {
     Date(i32),
     /// Microseconds since 1970-01-01T00:00Z.
     Timestamp(i64),
+    /// Microseconds.
+    Interval(i64),
 }
 
 impl Value {
@@ -115,6 +124,7 @@ impl Value {
             Self::Boolean(_) => Some(DataType::Boolean),
             Self::Date(_) => Some(DataType::Date),
             Self::Timestamp(_) => Some(DataType::Timestamp),
+            Self::Interval(_) => Some(DataType::Interval),
         }
     }
 
@@ -127,10 +137,12 @@ impl Value {
         matches!(self, Self::Null)
     }
 
-    /// The number that stands for an integer, boolean, date or timestamp.
+    /// The number that stands for an integer, boolean, date, timestamp or interval.
     pub fn as_i64(&self) -> Option<i64> {
         match *self {
-            Self::Integer(number) | Self::Timestamp(number) => Some(number),
+            Self::Integer(number) | Self::Timestamp(number) | Self::Interval(number) => {
+                Some(number)
+            }
             Self::Boolean(truth) => Some(truth.into()),
             Self::Date(days) => Some(days.into()),
             Self::Null | Self::Float(_) | Self::Text(_) => None,
@@ -143,8 +155,22 @@ impl Value {
             DataType::Boolean => Self::Boolean(number != 0),
             DataType::Date => Self::Date(number as i32),
             DataType::Timestamp => Self::Timestamp(number),
+            DataType::Interval => Self::Interval(number),
             DataType::Integer | DataType::Float | DataType::Text => Self::Integer(number),
         }
+    }
+
+    /// An integer that compares as [`Self::compare_floats`] compares the float.
+    #[inline]
+    pub fn float_rank(number: f64) -> i64 {
+        let number = if number.is_nan() { f64::NAN.abs() } else { number + 0.0 };
+        flip_negative(number.to_bits() as i64)
+    }
+
+    /// The inverse of [`Self::float_rank`].
+    #[inline]
+    pub fn float_of_rank(rank: i64) -> f64 {
+        f64::from_bits(flip_negative(rank) as u64)
     }
 
     /// Orders floats as PostgreSQL does: -0.0 equals 0.0, and NaN equals itself and comes last.
@@ -152,6 +178,12 @@ impl Value {
     pub fn compare_floats(left: f64, right: f64) -> Ordering {
         left.partial_cmp(&right).unwrap_or_else(|| left.is_nan().cmp(&right.is_nan()))
     }
+}
+
+/// The bits of negative floats ascend as the floats descend.
+#[inline]
+fn flip_negative(bits: i64) -> i64 {
+    bits ^ (bits >> 63) & i64::MAX
 }
 
 /// SQL's ascending order within a type: text by its bytes, NULL last.

@@ -16,21 +16,41 @@ pub enum AggregateFunction {
     Avg,
     Min,
     Max,
+    /// `min_by` and `max_by`: the last part of the least of some packed values.
+    First,
     Quantile,
     ThetaSketch,
     /// How often a listed row occurs, which no sample scales. Only the planner asks for it.
     RowsRead,
 }
 
-pub static AGGREGATES: [Signature; 8] = [
-    Signature {
-        function: AggregateFunction::Count,
-        name: "count",
-        takes: Takes::ValueOrStar,
-        nature: Nature::Count,
-        result_type: |_| Some(Integer),
-        asks: |_, _| AggregateKind::Count,
-    },
+const COUNT: Signature = Signature {
+    function: AggregateFunction::Count,
+    name: "count",
+    takes: Takes::ValueOrStar,
+    nature: Nature::Count,
+    result_type: |_| Some(Integer),
+    asks: |_, _| AggregateKind::Count,
+};
+const MIN: Signature = Signature {
+    function: AggregateFunction::Min,
+    name: "min",
+    takes: Takes::Value,
+    nature: Nature::Other,
+    result_type: Some,
+    asks: |value, _| AggregateKind::Min(value),
+};
+const MAX: Signature = Signature {
+    function: AggregateFunction::Max,
+    name: "max",
+    takes: Takes::Value,
+    nature: Nature::Other,
+    result_type: Some,
+    asks: |value, _| AggregateKind::Max(value),
+};
+
+pub static AGGREGATES: [Signature; 16] = [
+    COUNT,
     Signature {
         function: AggregateFunction::CountDistinct,
         name: "count",
@@ -60,22 +80,8 @@ pub static AGGREGATES: [Signature; 8] = [
         result_type: |argument| argument.is_number().then_some(Float),
         asks: |value, _| AggregateKind::Sum(value),
     },
-    Signature {
-        function: AggregateFunction::Min,
-        name: "min",
-        takes: Takes::Value,
-        nature: Nature::Other,
-        result_type: Some,
-        asks: |value, _| AggregateKind::Min(value),
-    },
-    Signature {
-        function: AggregateFunction::Max,
-        name: "max",
-        takes: Takes::Value,
-        nature: Nature::Other,
-        result_type: Some,
-        asks: |value, _| AggregateKind::Max(value),
-    },
+    MIN,
+    MAX,
     Signature {
         function: AggregateFunction::Quantile,
         name: "quantile",
@@ -93,7 +99,28 @@ pub static AGGREGATES: [Signature; 8] = [
         result_type: |argument| matches!(argument, Text | Integer).then_some(Text),
         asks: |value, context| context.hashes(value, false),
     },
+    Signature { name: "count_if", takes: Takes::Condition, ..COUNT },
+    Signature { name: "any_value", ..MIN },
+    Signature { name: "bool_and", result_type: only_boolean, ..MIN },
+    Signature { name: "bool_or", result_type: only_boolean, ..MAX },
+    first_by("min_by", false),
+    first_by("arg_min", false),
+    first_by("max_by", true),
+    first_by("arg_max", true),
 ];
+
+const fn first_by(name: &'static str, descending: bool) -> Signature {
+    Signature {
+        function: AggregateFunction::First,
+        name,
+        takes: Takes::ValueAndKey { descending },
+        ..MIN
+    }
+}
+
+fn only_boolean(argument: DataType) -> Option<DataType> {
+    (argument == DataType::Boolean).then_some(argument)
+}
 
 pub struct Signature {
     pub function: AggregateFunction,
@@ -126,6 +153,8 @@ pub enum Takes {
     ValueOrStar,
     DistinctValueOrTuple,
     ValueAndShare,
+    Condition,
+    ValueAndKey { descending: bool },
 }
 
 impl Takes {
@@ -136,6 +165,8 @@ impl Takes {
             Self::DistinctValueOrTuple => {
                 "one argument; to count several together, write them as (a, b)"
             }
+            Self::Condition => "one condition",
+            Self::ValueAndKey { .. } => "a value, and what to order the rows by",
             Self::ValueAndShare => "a number, and a constant share from 0 to 1, such as 0.95",
         }
     }

@@ -60,12 +60,12 @@ impl CountUnique {
         let settings = self.settings.into_iter().map(|(name, text)| (name, Syntax::text(text)));
         Ok(Statement {
             outputs,
-            table: self.table,
+
             filter: (!conditions.is_empty()).then_some(Syntax::And(conditions)),
             group_by,
             settings: settings.collect(),
             parameters: parameters.unwrap_or(0),
-            ..Statement::default()
+            ..Statement::on(&self.table)
         })
     }
 }

@@ -9,6 +9,7 @@ mod count_unique;
 pub mod parse;
 pub mod plan;
 mod settings;
+pub mod steps;
 #[cfg(test)]
 mod tests;
 mod writer;

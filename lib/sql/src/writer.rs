@@ -23,13 +23,22 @@ impl SqlWriter<'_> {
     pub fn measure(self, request: &Request) -> Option<String> {
         let mut text = match &request.asked {
             Asked::Coverage => return None,
+            Asked::Funnel(funnel, Arguments { argument, conditions, .. }) => {
+                format!(
+                    "funnel('{}', {}){}",
+                    funnel.span,
+                    self.expr(argument),
+                    self.filter(conditions)
+                )
+            }
             Asked::Aggregate(signature, Arguments { argument, conditions, share }) => {
                 let is_star = signature.function == AggregateFunction::Count
                     && argument.node == Node::Literal(Value::Boolean(true));
                 let argument = if is_star { "*".into() } else { self.expr(argument) };
                 let distinct = if signature.is_distinct() { "DISTINCT " } else { "" };
                 let share = share.map(|share| format!(", {share}")).unwrap_or_default();
-                let (name, filter) = (signature.name, self.filter(conditions));
+                let name = if is_star { "count" } else { signature.name };
+                let filter = self.filter(conditions);
                 format!("{name}({distinct}{argument}{share}){filter}")
             }
             Asked::Sets { sides: [first, second], before: None, .. } => {
@@ -64,7 +73,7 @@ impl SqlWriter<'_> {
         format!(" FILTER (WHERE {})", self.conjunction(conditions))
     }
 
-    fn conjunction(self, conditions: &[Expr]) -> String {
+    pub fn conjunction(self, conditions: &[Expr]) -> String {
         match conditions {
             [] => "TRUE".into(),
             [only] => self.expr(only),
@@ -125,7 +134,15 @@ impl SqlWriter<'_> {
             }
             Function::Extract(field) => format!("extract({} FROM {})", field.name(), list()),
             Function::Bucket(bucket) => format!("time_bucket('{}', {})", width(*bucket), list()),
+            Function::DateDiff(bucket) => format!("date_diff('{}', {})", width(*bucket), list()),
             Function::Tuple => format!("({})", list()),
+            // These stand only between the parentheses of a funnel, and of `min_by`.
+            Function::Flags => list(),
+            Function::Pack { .. } => format!(
+                "{}, {}",
+                self.expr(&arguments[arguments.len() - 1]),
+                self.expr(&arguments[0])
+            ),
             Function::HashCode => format!("hash_code({})", list()),
             // Any other function has the name of its variant.
             _ => format!("{}({})", format!("{function:?}").to_lowercase(), list()),
@@ -144,6 +161,9 @@ impl SqlWriter<'_> {
             Value::Integer(number) => number.to_string(),
             Value::Float(number) => format!("{number:?}"),
             Value::Text(text) => format!("'{}'", excerpt(text).replace('\'', "''")),
+            Value::Interval(micros) => {
+                format!("INTERVAL '{}'", Interval { micros: *micros, ..Interval::default() })
+            }
             Value::Date(day) => format!("'{}'", format_date(*day)),
             Value::Timestamp(time) => format!("'{}'", self.zone.format(*time)),
         }

@@ -97,6 +97,7 @@ impl<'a> RowFilter<'a> {
                 DataType::Timestamp => {
                     Value::Timestamp(array.as_primitive::<TimestampMicrosecondType>().value(row))
                 }
+                DataType::Interval => Value::Null,
             },
             _ => Value::Null,
         }
@@ -123,6 +124,7 @@ impl Table {
                 DataType::Boolean => text.parse().ok().map(Value::Boolean),
                 DataType::Date => parse_date(text).ok().map(Value::Date),
                 DataType::Timestamp => Zone::utc().parse(text).ok().map(Value::Timestamp),
+                DataType::Interval => None,
             };
             value.ok_or_else(|| {
                 invalid!(

@@ -102,7 +102,9 @@ fn describe(column: &Column, known: &ColumnStatistics, in_detail: bool) -> v1::C
         DataType::Text => summary.text_bytes(),
         DataType::Boolean => (values, 1),
         DataType::Date => (4 * values, 4),
-        DataType::Integer | DataType::Float | DataType::Timestamp => (8 * values, 8),
+        DataType::Integer | DataType::Float | DataType::Timestamp | DataType::Interval => {
+            (8 * values, 8)
+        }
     };
     let null = || Some(v1::Value::default());
     let (min, max) = summary.ends().map_or((null(), null()), |(min, max)| (value(min), value(max)));

@@ -26,12 +26,20 @@ pub fn scan_request(table: &Table, scan: &Scan) -> Result<ScanRequest> {
     Ok(ScanRequest {
         table: Some(version_of(table)),
         scan: encode_scan(scan)?,
+        actorless: scan.derived.as_ref().map(|it| it.actorless.clone()).unwrap_or_default(),
         ..ScanRequest::default()
     })
 }
 
 pub fn addressed(request: &ScanRequest, identity: Identity, deadline: Instant) -> ScanRequest {
-    ScanRequest { identity: Some(identity), timeout_ms: millis_until(deadline), ..request.clone() }
+    let actorless =
+        if identity.shard == 0 { request.actorless.clone() } else { Default::default() };
+    ScanRequest {
+        identity: Some(identity),
+        timeout_ms: millis_until(deadline),
+        actorless,
+        ..request.clone()
+    }
 }
 
 pub fn millis_until(deadline: Instant) -> u64 {

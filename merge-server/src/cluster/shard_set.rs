@@ -10,7 +10,7 @@ use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt, TryFutureExt};
 use quadrat_core::scan::Scan;
 use quadrat_core::{Error, Result};
-use quadrat_proto::internal::{StatisticsRequest, StatisticsResponse};
+use quadrat_proto::internal::{ScanRequest, StatisticsRequest, StatisticsResponse};
 use quadrat_service::resources::Resources;
 use quadrat_store::Table;
 use tokio::time::timeout_at;
@@ -37,16 +37,21 @@ impl ShardSet {
         self.choice.missing()
     }
 
-    /// Every shard's reply, in order, or an error that names a shard that gave none.
+    /// Every shard's reply, in order, or an error that names a shard that gave none. Only derived rows read
+    /// `other_tables`.
     pub async fn scan(
         &self,
-        table: &Table,
+        (table, other_tables): (&Table, &[Arc<Table>]),
         scan: &Scan,
         deadline: Instant,
         resources: &Resources,
     ) -> Result<Vec<ShardReply>> {
-        let (request, pace, mut asks) =
-            (&scan_request(table, scan)?, Pace::of(self.shards.len()), Vec::new());
+        let other_tables = other_tables.iter().map(|table| version_of(table)).collect();
+        let (request, pace, mut asks) = (
+            &ScanRequest { other_tables, ..scan_request(table, scan)? },
+            Pace::of(self.shards.len()),
+            Vec::new(),
+        );
         for shard in self.shards.iter() {
             let call = move |mut client: ShardClient, identity| async move {
                 let mut responses =

@@ -157,7 +157,7 @@ fn place(key: &dyn Array, slots: &mut [u16]) {
         Some(DataType::Timestamp) => {
             each(key.as_primitive::<TimestampMicrosecondType>(), slots, Hashed::integer)
         }
-        None => unreachable!("`Columns::admit` refuses any other type"),
+        Some(DataType::Interval) | None => unreachable!("`Columns::admit` refuses any other type"),
     }
 }
 

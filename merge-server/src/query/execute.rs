@@ -6,6 +6,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use futures::future::try_join_all;
 use quadrat_core::result::{ResultBatch, Stats};
 use quadrat_core::scan::AggregateKind;
 use quadrat_core::{Error, Result, Value};
@@ -34,9 +35,11 @@ pub struct OpenQuery {
     pub statement: Statement,
     pub parameters: Vec<Value>,
     pub settings: Settings,
+    /// The table that FROM starts with, and the statement's others.
     pub table: Arc<Table>,
+    pub other_tables: Vec<Arc<Table>>,
     pub now: i64,
-    _lease: Lease,
+    _leases: Vec<Lease>,
 }
 
 impl OpenQuery {
@@ -45,10 +48,20 @@ impl OpenQuery {
         statement: Statement,
         parameters: Vec<Value>,
         settings: Settings,
-        table: Arc<Table>,
+        (table, other_tables): (Arc<Table>, Vec<Arc<Table>>),
         now: i64,
     ) -> Self {
-        Self { statement, parameters, settings, _lease: backend.store.lease(&table), table, now }
+        let _leases =
+            other_tables.iter().chain([&table]).map(|it| backend.store.lease(it)).collect();
+        Self { statement, parameters, settings, table, other_tables, now, _leases }
+    }
+
+    pub fn tables(&self) -> impl Iterator<Item = &Arc<Table>> {
+        [&self.table].into_iter().chain(&self.other_tables)
+    }
+
+    pub fn other_facts(&self) -> Vec<(&str, TableFacts<'_>)> {
+        self.other_tables.iter().map(|table| (table.name.as_str(), facts_of(table))).collect()
     }
 }
 
@@ -70,6 +83,7 @@ pub struct Execution<'a> {
 /// A statement that has yet to look at its table.
 pub struct NewQuery {
     statement: Statement,
+    pub tables: Vec<String>,
     parameters: Vec<Value>,
     settings: Settings,
     started: Instant,
@@ -88,20 +102,29 @@ impl NewQuery {
     ) -> Result<Self> {
         let settings = Settings::of(&statement, &parameters, backend.limits)?;
         let deadline = caller_deadline.into_iter().fold(started + settings.timeout, Instant::min);
-        Ok(Self { statement, parameters, settings, started, deadline })
+        let tables = statement.tables().into_iter().map(String::from).collect();
+        Ok(Self { statement, tables, parameters, settings, started, deadline })
     }
 }
 
 impl<'a> Execution<'a> {
-    /// Holds the table's latest version.
+    /// Holds each table's latest version.
     pub async fn open(backend: &'a Backend, query: NewQuery) -> Result<Self> {
-        let NewQuery { statement, parameters, settings, started, deadline } = query;
+        let NewQuery { statement, tables, parameters, settings, started, deadline } = query;
         let now = jiff::Timestamp::now().as_microsecond();
-        let table =
-            until(deadline, "reading the store", backend.store.table(&statement.table)).await?;
+        let reading = try_join_all(tables.iter().map(|name| backend.store.table(name)));
+        let mut others = until(deadline, "reading the store", reading).await?;
+        let table = others.remove(0);
         let times = backend.statistics.stray_checks.known(&table, now);
         let stats = Stats { version: table.version, sample: 1.0, ..Stats::default() };
-        let query = Arc::new(OpenQuery::new(backend, statement, parameters, settings, table, now));
+        let query = Arc::new(OpenQuery::new(
+            backend,
+            statement,
+            parameters,
+            settings,
+            (table, others),
+            now,
+        ));
         Ok(Self {
             backend,
             resources: backend.resources.for_one_query(),
@@ -121,7 +144,16 @@ impl<'a> Execution<'a> {
             let settings = &Settings { hash_codes, ..settings.clone() };
             let (facts, now, winners) =
                 (&TableFacts { events, ..facts_of(table) }, *now, &winners[..]);
-            plan::plan(Question { statement, parameters, settings, facts, now, winners })
+            let other_tables = &query.other_facts();
+            plan::plan(Question {
+                statement,
+                parameters,
+                settings,
+                facts,
+                other_tables,
+                now,
+                winners,
+            })
         };
         self.on_pool("being planned", planning).await.map(Arc::new)
     }
@@ -196,7 +228,8 @@ impl<'a> Execution<'a> {
     /// waits for statistics: until they are here, it runs as it was written.
     async fn forecast(&self, plan: Arc<Plan>) -> Result<(Option<FilterOrder>, usize)> {
         let (table, scan) = (&self.query.table, &plan.main.scan);
-        let has_use = scan.conditions.len() > 1 || !plan.key_types.is_empty();
+        let has_use =
+            scan.derived.is_none() && (scan.conditions.len() > 1 || !plan.key_types.is_empty());
         let statistics = (has_use && table.rows() >= MIN_FORECAST_ROWS)
             .then(|| self.backend.statistics.recent(table, &columns_of(&plan, &table.schema)));
         let Some(statistics) = statistics.flatten() else { return Ok((None, 0)) };
@@ -243,20 +276,29 @@ impl<'a> Execution<'a> {
         let admitting = async { Ok(self.resources.admit(expected_bytes).await) };
         let _claim = until(self.deadline, "waiting for other queries' memory", admitting).await?;
         let (shard_set, memory) = (shard_set.clone(), self.resources.reserve());
-        let run = Arc::new(PlanRun { plan, shard_set, population, filter_order, memory });
+        let run = Arc::new(PlanRun {
+            plan,
+            shard_set,
+            population,
+            filter_order,
+            memory,
+            notes: Default::default(),
+        });
         let (main, screening) = self.main_groups(&run).await?;
         let totals = match run.plan.totals {
             Some(_) => Some(self.level(&run, true, run.scan(true)).await?),
             None => None,
         };
-        let is_partial = run.shard_set.is_partial();
+        let (is_partial, notes) = (run.shard_set.is_partial(), *run.notes.lock());
         let finishing = move |job: &Job| {
             finish(
                 MergedRows::new(&run.plan, &main, totals, is_partial, job, &run.memory)?,
                 screening,
             )
         };
-        self.on_pool("building its rows", finishing).await
+        let mut finished = self.on_pool("building its rows", finishing).await?;
+        notes.add_to(&mut finished, &self.query);
+        Ok(finished)
     }
 
     pub async fn on_pool<T: Send + 'static>(

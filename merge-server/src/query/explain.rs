@@ -3,13 +3,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use quadrat_core::expr::{Expr, Function, Node};
 use quadrat_core::result::{Cell, ResultBatch};
 use quadrat_core::scan::{AggregateKind, Sampling};
 use quadrat_core::{Column, DataType, Result, Value};
 use quadrat_sketch::HASH_CODES;
-use quadrat_sql::SqlWriter;
 use quadrat_sql::aggregates::Nature;
-use quadrat_sql::plan::{Frame, Measure, Plan, Reach, Reads, Timeline};
+use quadrat_sql::plan::{Frame, Measure, Plan, Reach, Reads, Shape, TableFacts, Timeline};
+use quadrat_sql::{SqlWriter, steps};
 
 use super::execute::{Execution, OpenQuery, facts_of};
 use super::fast;
@@ -32,7 +33,7 @@ impl Execution<'_> {
         }
         let (query, statistics) = (self.query.clone(), self.current_statistics(&plan).await?);
         self.with_forecaster(statistics, move |forecaster| {
-            let OpenQuery { settings, table, .. } = &*query;
+            let settings = &query.settings;
             let samples =
                 settings.fast.then(|| fast::samples_to_try(&plan, settings.max_error, forecaster));
             let mut explanation = Explanation {
@@ -40,7 +41,7 @@ impl Execution<'_> {
                 plan: &plan,
                 forecaster,
                 fast_samples: samples.as_deref().unwrap_or_default(),
-                writer: SqlWriter { schema: &table.schema, zone: &settings.zone },
+                writer: SqlWriter { schema: &plan.schema, zone: &settings.zone },
                 rows: Vec::new(),
             };
             explanation.write();
@@ -69,22 +70,22 @@ impl Explanation<'_> {
 
     fn write(&mut self) {
         let Self { query, plan, writer, .. } = *self;
-        let table = &query.table;
-        let size = format!("{} rows at version {}", table.rows(), table.version);
-        self.add("table", &table.name, size);
+        for table in query.tables() {
+            self.add(
+                "table",
+                &table.name,
+                format!("{} rows at version {}", table.rows(), table.version),
+            );
+        }
         self.actors();
         self.periods();
-        let conditions = self.forecaster.order_filters(&plan.main.scan).conditions;
-        for condition in &conditions {
-            let percent = 100.0 * self.forecaster.statistics.selectivity(condition, writer.zone);
-            let detail = format!("keeps about {percent:.2}% of the rows");
-            self.add("filter", writer.expr(condition), detail);
+        if plan.main.scan.derived.is_some() {
+            self.blocks();
+        } else {
+            self.forecast();
         }
-        let Forecast { rows, groups, memory_bytes } = self.forecaster.forecast(plan, &conditions);
-        self.add("estimate", "rows", format!("{rows:.0}"));
-        self.add("estimate", "groups", format!("{groups:.0}"));
-        self.add("estimate", "memory", format!("{:.1} MiB", memory_bytes / f64::from(1 << 20)));
         for ranking in &plan.rankings {
+            let writer = SqlWriter { schema: &ranking.schema, ..writer };
             let by = ranking.measures.iter().filter_map(|measure| writer.measure(&measure.request));
             let (by, count) = (Vec::from_iter(by).join(", "), ranking.limit.unwrap_or(0));
             let value = writer.expr(&ranking.main.scan.keys[0]);
@@ -98,6 +99,42 @@ impl Explanation<'_> {
                 self.add("measure", text, self.accuracy(measure));
             }
         }
+    }
+
+    fn forecast(&mut self) {
+        let Self { plan, writer, .. } = *self;
+        let conditions = self.forecaster.order_filters(&plan.main.scan).conditions;
+        for condition in &conditions {
+            let percent = 100.0 * self.forecaster.statistics.selectivity(condition, writer.zone);
+            let detail = format!("keeps about {percent:.2}% of the rows");
+            self.add("filter", writer.expr(condition), detail);
+        }
+        let Forecast { rows, groups, memory_bytes } = self.forecaster.forecast(plan, &conditions);
+        self.add("estimate", "rows", format!("{rows:.0}"));
+        self.add("estimate", "groups", format!("{groups:.0}"));
+        self.add("estimate", "memory", format!("{:.1} MiB", memory_bytes / f64::from(1 << 20)));
+    }
+
+    /// Where each step of derived rows runs, from the first to the last.
+    fn blocks(&mut self) {
+        let Self { query, plan, writer, .. } = *self;
+        let tables =
+            Vec::from_iter(query.tables().map(|table| (table.name.as_str(), &table.schema)));
+        let derived = steps::for_shards(plan.main.scan.clone()).derived;
+        for step in
+            derived.iter().flat_map(|it| steps::describe(&it.relation, &tables, writer.zone))
+        {
+            self.add("block", step, "for each actor, on its shard");
+        }
+        self.add("block", "the same, for any rows without an actor", "on the merge server");
+        let keys =
+            Vec::from_iter(plan.main.scan.keys.iter().map(|key| writer.expr(key))).join(", ");
+        let last = match plan.shape {
+            Shape::Listing => format!("list {keys}"),
+            _ if keys.is_empty() => "aggregate".into(),
+            _ => format!("aggregate by {keys}"),
+        };
+        self.add("block", last, "in the scan on each shard, and then merged");
     }
 
     fn actors(&mut self) {
@@ -123,7 +160,10 @@ impl Explanation<'_> {
 
     fn periods(&mut self) {
         let Self { query, plan, writer, .. } = *self;
-        let Some(timeline) = Timeline::of(&facts_of(&query.table), writer.zone) else {
+        let Some(timeline) = Timeline::of(
+            &TableFacts { schema: &plan.schema, ..facts_of(&query.table) },
+            writer.zone,
+        ) else {
             return;
         };
         let span = |times: Range<i64>| {
@@ -165,6 +205,9 @@ impl Explanation<'_> {
         let in_sample = match kind {
             _ if measure.counts_other_values => {
                 "a lower bound: the actors not read may have other values"
+            }
+            AggregateKind::Min(Expr { node: Node::Call(Function::Pack { .. }, _), .. }) => {
+                "unknown: the actors not read may have the row that comes first"
             }
             AggregateKind::Min(_) => "an upper bound: the actors not read may have less",
             AggregateKind::Max(_) => "a lower bound: the actors not read may have more",

@@ -48,6 +48,9 @@ pub struct FilterOrder {
 
 /// The columns whose statistics a forecast of `plan` needs.
 pub fn columns_of(plan: &Plan, schema: &Schema) -> Vec<usize> {
+    if plan.main.scan.derived.is_some() {
+        return Vec::new();
+    }
     let mut columns = BTreeSet::from_iter(schema.time.filter(|_| plan.calendar.is_some()));
     for Level { scan, .. } in plan.levels() {
         let hashed = scan.aggregates.iter().filter_map(|aggregate| match &aggregate.kind {
@@ -123,7 +126,13 @@ impl Forecaster<'_> {
     /// How many actors have a row that passes the filters, at the most.
     pub fn actors(&self, plan: &Plan) -> f64 {
         let scan = &plan.main.scan;
-        let rows = self.statistics.rows(&self.with_periods(&scan.conditions, scan), &scan.zone);
+        // Statistics know nothing of derived rows.
+        let conditions = if scan.derived.is_some() {
+            Vec::new()
+        } else {
+            self.with_periods(&scan.conditions, scan)
+        };
+        let rows = self.statistics.rows(&conditions, &scan.zone);
         // A sample draws each row without an actor by itself.
         let actor =
             Expr::column(self.schema.actor, self.schema.columns[self.schema.actor].data_type);

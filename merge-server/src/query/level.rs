@@ -3,13 +3,16 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use quadrat_core::scan::Scan;
 use quadrat_core::{Error, Result};
 use quadrat_proto::internal::{Crowd, Page};
 use quadrat_service::resources::{Job, Reservation};
 use quadrat_sketch::Population;
 use quadrat_sql::plan::Plan;
+use quadrat_store::Table;
 
+use super::derived::Notes;
 use super::execute::Execution;
 use super::forecast::FilterOrder;
 use super::merge::{Groups, Scope, Slices, merge, sliced_aggregates};
@@ -24,6 +27,7 @@ pub struct PlanRun {
     pub population: Population,
     pub filter_order: Option<FilterOrder>,
     pub memory: Reservation,
+    pub notes: Mutex<Notes>,
 }
 
 impl PlanRun {
@@ -71,6 +75,7 @@ impl Execution<'_> {
         let mut calls = slices.as_ref().map(|_| self.sliced_scan(run, &scan, false)).transpose()?;
         // The first reply has the groups, and the aggregates that need no slices.
         let received = match &mut calls {
+            None if scan.derived.is_some() => self.scan_derived(run, scan).await?,
             None => self.scan(&run.shard_set, &scan).await?,
             Some(calls) => calls.next(0..0).await.inspect(|replies| self.count(replies))?,
         };
@@ -128,9 +133,18 @@ impl Execution<'_> {
     }
 
     pub async fn scan(&mut self, shard_set: &ShardSet, scan: &Scan) -> Result<Vec<ShardReply>> {
+        let query = self.query.clone();
+        self.scan_tables(shard_set, (&query.table, &query.other_tables), scan).await
+    }
+
+    pub async fn scan_tables(
+        &mut self,
+        shard_set: &ShardSet,
+        tables: (&Table, &[Arc<Table>]),
+        scan: &Scan,
+    ) -> Result<Vec<ShardReply>> {
         // The fan-out watches the deadline itself, so that it can name the shard that is late.
-        let replies =
-            shard_set.scan(&self.query.table, scan, self.deadline, &self.resources).await?;
+        let replies = shard_set.scan(tables, scan, self.deadline, &self.resources).await?;
         self.count(&replies);
         Ok(replies)
     }

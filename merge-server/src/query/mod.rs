@@ -4,6 +4,7 @@
 //! Parsing, planning, merging and finishing run on the CPU pool.
 
 mod aggregates;
+mod derived;
 mod estimate_rows;
 mod execute;
 mod explain;
@@ -63,7 +64,7 @@ pub struct ParsedQuery {
     query: NewQuery,
     is_explain: bool,
     parameter_types: Vec<Option<DataType>>,
-    /// Present if it has no values. `query` then only names the table.
+    /// Present if it has no values. `query` then only names the tables.
     described: Option<Statement>,
 }
 
@@ -95,10 +96,13 @@ pub async fn parse(
         }
         // The statement's own settings may need values.
         Parameters::Types(known) => {
-            (known, Statement::on(&statement.table), Vec::new(), Some(statement))
+            (known, Statement::on(statement.first_table()), Vec::new(), Some(statement))
         }
     };
-    let query = NewQuery::new(backend, statement, values, started, caller_deadline)?;
+    let mut query = NewQuery::new(backend, statement, values, started, caller_deadline)?;
+    if let Some(described) = &described {
+        query.tables = described.tables().into_iter().map(String::from).collect();
+    }
     Ok(ParsedQuery { query, is_explain, parameter_types, described })
 }
 
@@ -114,9 +118,15 @@ pub async fn prepare(backend: &Backend, parsed: ParsedQuery) -> Result<PreparedQ
             (plan.columns.clone(), types, Some((execution, plan)))
         }
         Some(statement) => {
-            let table = execution.query.table.clone();
-            let describe =
-                move |_: &_| quadrat_sql::describe(&statement, &facts_of(&table), &known);
+            let query = execution.query.clone();
+            let describe = move |_: &_| {
+                quadrat_sql::describe(
+                    &statement,
+                    &facts_of(&query.table),
+                    &query.other_facts(),
+                    &known,
+                )
+            };
             let (columns, types) = execution.on_pool("being planned", describe).await?;
             (columns, types, None)
         }

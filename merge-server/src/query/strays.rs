@@ -7,9 +7,9 @@ use std::time::Instant;
 use quadrat_core::result::{Cell, ResultBatch};
 use quadrat_core::{DataType, Result, Value};
 use quadrat_sketch::HASH_CODES;
-use quadrat_sql::Settings;
 use quadrat_sql::parse::{Call, Output, Statement, Syntax};
 use quadrat_sql::plan::{EventRun, EventTimes, Plan};
+use quadrat_sql::{Settings, steps};
 use quadrat_store::Table;
 
 use super::execute::{Execution, NewQuery, OpenQuery};
@@ -29,7 +29,11 @@ pub async fn event_times(
 
 /// Whether the plan depends on where the table's events start and end.
 pub fn has_periods(plan: &Plan) -> bool {
-    plan.calendar.is_some() || plan.rankings.iter().any(|ranking| has_periods(ranking))
+    let has_funnel =
+        plan.main.scan.derived.as_ref().is_some_and(|it| steps::has_funnel(&it.relation));
+    plan.calendar.is_some()
+        || has_funnel
+        || plan.rankings.iter().any(|ranking| has_periods(ranking))
 }
 
 impl Execution<'_> {
@@ -83,8 +87,14 @@ impl Execution<'_> {
             ..Statement::on(&table.name)
         };
         let settings = Settings::of(&statement, &[], self.backend.limits)?;
-        let query =
-            OpenQuery::new(self.backend, statement, Vec::new(), settings, table.clone(), *now);
+        let query = OpenQuery::new(
+            self.backend,
+            statement,
+            Vec::new(),
+            settings,
+            (table.clone(), Vec::new()),
+            *now,
+        );
         let mut execution = Execution { query: Arc::new(query), ..self.clone() };
         let plan = execution.plan(HASH_CODES, Vec::new()).await?;
         let batches = execution.answer_on(shard_set, plan).await?.batches;

@@ -42,7 +42,10 @@ const ROWS_PER_SMALL_GROUP: u64 = 4;
 /// How many of its first rows a plan needs, if it is a top-N.
 pub fn top_rows(plan: &Plan) -> Option<usize> {
     let scan = &plan.main.scan;
-    let is_plain = plan.shape == Shape::Groups && plan.calendar.is_none() && plan.totals.is_none();
+    let is_plain = plan.shape == Shape::Groups
+        && plan.calendar.is_none()
+        && plan.totals.is_none()
+        && scan.derived.is_none();
     // A later sort key is otherwise computed only for the rows that tie on those before it.
     let may_fail = plan.order.iter().skip(1).any(|key| key.expr.can_fail());
     let suits = is_plain && !may_fail && !scan.keys.is_empty() && scan.hash_codes == HASH_CODES;

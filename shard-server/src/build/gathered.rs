@@ -105,7 +105,7 @@ impl Words {
             DataType::Timestamp => {
                 array.as_primitive::<TimestampMicrosecondType>().values().to_vec()
             }
-            DataType::Integer | DataType::Text => {
+            DataType::Integer | DataType::Text | DataType::Interval => {
                 array.as_primitive::<Int64Type>().values().to_vec()
             }
         };

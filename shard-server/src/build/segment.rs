@@ -98,7 +98,7 @@ fn is_nearly_distinct(column: &Words) -> bool {
     let rows = column.rows();
     let most_for_a_dictionary = match column.data_type {
         DataType::Timestamp => (rows / 2).min(times::MAX_CELLS),
-        DataType::Integer | DataType::Float => rows / 2,
+        DataType::Integer | DataType::Float | DataType::Interval => rows / 2,
         DataType::Text | DataType::Boolean | DataType::Date => return false,
     };
     rows >= MIN_PLAIN_ROWS && roughly_distinct(column) > most_for_a_dictionary

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::simd::{vectorised, zip_unrolled};
+use quadrat_simd::{vectorised, zip_unrolled};
 
 /// Some rows of one segment.
 #[derive(Clone, Copy)]
@@ -29,6 +29,24 @@ impl RowIds<'_> {
             Self::Span { start, .. } => (start + index) as u32,
             Self::Picked(rows) => rows[index],
         }
+    }
+
+    pub fn append_to(self, list: &mut Vec<u32>) {
+        match self {
+            Self::Span { start, end } => list.extend(start as u32..end as u32),
+            Self::Picked(rows) => list.extend_from_slice(rows),
+        }
+    }
+
+    /// So many at a time.
+    pub fn chunks(self, rows: usize) -> impl Iterator<Item = Self> {
+        (0..self.len()).step_by(rows).map(move |from| {
+            let to = self.len().min(from + rows);
+            match self {
+                Self::Span { start, .. } => Self::Span { start: start + from, end: start + to },
+                Self::Picked(all) => Self::Picked(&all[from..to]),
+            }
+        })
     }
 
     pub(super) fn collect<T: Copy, U>(self, all: &[T], map: impl Fn(T) -> U) -> Vec<U> {
@@ -145,6 +163,24 @@ impl Codes<'_> {
             RowIds::Picked(_) => self.zip(rows, out, |code, item| *item = code),
         }
         out
+    }
+
+    /// Appends what `table` has for each row's code.
+    pub fn look_up<T: Copy>(self, rows: RowIds, table: &[T], out: &mut Vec<T>) {
+        self.append(rows, out, move |code| table[code as usize]);
+    }
+
+    #[inline(always)]
+    fn append<T>(self, rows: RowIds, out: &mut Vec<T>, of_code: impl Fn(u32) -> T) {
+        match (self, rows) {
+            (Self::U8(all), RowIds::Span { start, end }) => {
+                out.extend(all[start..end].iter().map(|it| of_code(wide(*it))))
+            }
+            (Self::U16(all), RowIds::Span { start, end }) => {
+                out.extend(all[start..end].iter().map(|it| of_code(wide(*it))))
+            }
+            _ => out.extend(self.to_vec(rows).into_iter().map(of_code)),
+        }
     }
 
     pub fn to_vec(self, rows: RowIds) -> Vec<u32> {

@@ -108,6 +108,16 @@ impl<'a> Dictionary<'a> {
         }
     }
 
+    /// A code's text, or the bytes of its number.
+    #[inline]
+    pub fn bytes_of(&self, code: u32) -> &[u8] {
+        match self.data_type {
+            DataType::Text => self.text_of(code),
+            _ => bytemuck::bytes_of(&self.words[code as usize]),
+        }
+    }
+
+    #[inline]
     fn text_of(&self, code: u32) -> &[u8] {
         let Some(end) = self.words.get(code as usize) else { return b"" };
         let start = code.checked_sub(1).map_or(0, |before| self.words[before as usize]);

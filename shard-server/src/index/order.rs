@@ -5,6 +5,8 @@
 
 use std::ops::Range;
 
+use quadrat_simd::{OVERRUN, write_set_bits};
+
 use super::codes::{Codes, RowIds, first_row_of};
 use super::column::Dictionary;
 
@@ -51,6 +53,34 @@ impl RowOrder<'_> {
             }),
         }
         hashes
+    }
+
+    /// The codes of the actors that some ascending `rows` have, and where each one's start among those.
+    pub fn runs(&self, rows: RowIds) -> (Vec<u32>, Vec<u32>) {
+        let Some(actors) = self.actors.filter(|_| !rows.is_empty()) else {
+            return Default::default();
+        };
+        if let (Codes::Rising(steps), RowIds::Span { start, end }) = (actors.codes, rows) {
+            let codes = Vec::from_iter(actors.codes.at(start)..=actors.codes.at(end - 1));
+            let mut rises =
+                Vec::from_iter(steps[start / 64..end.div_ceil(64)].iter().map(|it| it[0]));
+            rises[0] = (rises[0] | 1 << (start % 64)) & u64::MAX << (start % 64);
+            let mut starts = vec![0; codes.len() + OVERRUN];
+            write_set_bits(&rises, 0, &mut starts, codes.len());
+            starts.truncate(codes.len());
+            starts.iter_mut().for_each(|place| *place -= start as u32 % 64);
+            return (codes, starts);
+        }
+        let (mut codes, mut starts, mut count) =
+            (actors.codes.to_vec(rows), vec![0; rows.len() + 1], 1);
+        for place in 1..codes.len() {
+            starts[count] = place as u32;
+            count += usize::from(codes[place] != codes[place - 1]);
+        }
+        starts.truncate(count);
+        (0..count).for_each(|run| codes[run] = codes[starts[run] as usize]);
+        codes.truncate(count);
+        (codes, starts)
     }
 
     fn first_actorless(&self) -> usize {

@@ -56,6 +56,18 @@ impl Times<'_> {
         times
     }
 
+    /// Appends the times of rows of which none is NULL.
+    pub fn append_to(&self, rows: RowIds, times: &mut Vec<i64>) {
+        let first = times.len();
+        self.codes.look_up(rows, self.starts, times);
+        if let Some((offsets, step)) = self.offsets {
+            let step = step as u32;
+            offsets.zip(rows, &mut times[first..], move |offset, time| {
+                *time += (u64::from(offset) * u64::from(step)) as i64
+            });
+        }
+    }
+
     /// From the start of the first of these cells to the end of the last.
     pub fn span_of(&self, codes: &Range<u32>) -> Range<i64> {
         let starts =

@@ -8,7 +8,7 @@ use std::cmp::Ordering;
 use quadrat_core::expr::{Data, State, Vector};
 use quadrat_core::key::KeySet;
 use quadrat_core::scan::{KeyOrder, Listing};
-use quadrat_core::{Result, Value, invalid};
+use quadrat_core::{Result, Value};
 use quadrat_service::resources::Reservation;
 
 use super::Reply;
@@ -19,12 +19,7 @@ use crate::index::RowIds;
 type Row = (u32, u32);
 
 pub fn run(context: &ScanContext, segments: &[Prepared], listing: &Listing) -> Result<Reply> {
-    let keys = context.scan.keys.len();
-    if listing.order.iter().any(|order| order.key >= keys) {
-        return Err(invalid!("a listing is ordered by a key that it lacks"));
-    }
-    let by_keys = (0..keys).map(|key| KeyOrder { key, descending: false, nulls_first: false });
-    let order: Vec<_> = listing.order.iter().copied().chain(by_keys).collect();
+    let order = listing.whole_order(context.scan.keys.len())?;
     let start = || FirstRows {
         segments,
         order: &order,

@@ -7,6 +7,8 @@
 
 mod aggregate;
 mod blocks;
+mod derived;
+mod derived_listing;
 mod group_slices;
 mod leaders;
 mod listing;
@@ -21,6 +23,7 @@ use quadrat_core::{Result, Schema};
 use quadrat_service::resources::{Job, Reservation};
 
 use self::blocks::{Prepared, ScanContext};
+pub(crate) use self::derived::Shard;
 use self::group_slices::GroupSlices;
 pub(crate) use self::reply::Reply;
 use self::value_slices::ValueSlices;
@@ -32,6 +35,8 @@ pub(crate) struct Request<'a> {
     pub scan: &'a Scan,
     pub schema: &'a Schema,
     pub segments: &'a [Arc<Segment>],
+    /// The statement's other tables, which only derived rows read.
+    pub other_tables: &'a [Shard<'a>],
     pub job: &'a Job,
     pub memory: &'a Reservation,
 }
@@ -42,6 +47,17 @@ pub(crate) type Slicer<'a> = &'a mut dyn FnMut(Range<u64>) -> Result<Reply>;
 impl<'a> Request<'a> {
     pub fn answer(self) -> Result<Reply> {
         let context = self.context();
+        if let Some(derived) = &self.scan.derived {
+            let tables =
+                [&[Shard { schema: self.schema, segments: self.segments }], self.other_tables]
+                    .concat();
+            return derived::with_rows(&context, derived, &tables, |rows| {
+                match &self.scan.listing {
+                    Some(listing) => derived_listing::run(rows, listing),
+                    None => Reply::of_derived_rows(rows),
+                }
+            });
+        }
         let mut segments = Prepared::all(&context, self.segments)?;
         match (&self.scan.listing, self.scan.leaders) {
             (Some(listing), _) => listing::run(&context, &segments, listing),

@@ -5,9 +5,11 @@ use quadrat_core::key::KeySet;
 use quadrat_proto::internal::scan_response::Part;
 use quadrat_proto::internal::{Crowd, ScanSummary};
 
+use super::aggregate::derived::Findings;
 use super::aggregate::pages::{GroupStates, Pages};
 use super::aggregate::{self, Spread};
 use super::blocks::{Prepared, ScanContext};
+use super::derived::DerivedRows;
 
 pub struct Reply {
     pages: Pages,
@@ -36,6 +38,18 @@ impl Reply {
             Self::of_groups(context, segments, &mut spread, &outputs, rows, false)
         });
         Self::unless_crowded(outcome, context, segments)
+    }
+
+    pub(super) fn of_derived_rows<'a>(rows: &'a DerivedRows<'a>) -> Result<Self> {
+        let mut spread = Spread::new(rows.context)?;
+        let (outputs, findings) = aggregate::derived::run(rows, &mut spread)?;
+        Ok(Self::of_groups(rows.context, &[], &mut spread, &outputs, 0, false)?.with(findings))
+    }
+
+    pub(super) fn with(mut self, Findings { rows_scanned, has_open_attempts }: Findings) -> Self {
+        (self.summary.rows_scanned, self.summary.has_open_attempts) =
+            (rows_scanned as u64, has_open_attempts);
+        self
     }
 
     /// The groups that the context has numbered. With `skips_empty`, only those that have a value.

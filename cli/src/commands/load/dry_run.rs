@@ -143,7 +143,9 @@ fn value(row: &RecordBatch, name: &str) -> v1::Value {
     let Some(array) = column.map(|column| row.column(column)) else { return v1::Value::default() };
     let data_type = DataType::from_arrow(array.data_type()).filter(|_| array.is_valid(0));
     let kind = data_type.map(|data_type| match data_type {
-        DataType::Integer => Kind::Integer(array.as_primitive::<Int64Type>().value(0)),
+        DataType::Integer | DataType::Interval => {
+            Kind::Integer(array.as_primitive::<Int64Type>().value(0))
+        }
         DataType::Float => Kind::Float(array.as_primitive::<Float64Type>().value(0)),
         DataType::Text => Kind::Text(array.as_string::<i32>().value(0).to_owned()),
         DataType::Boolean => Kind::Boolean(array.as_boolean().value(0)),

@@ -2,7 +2,7 @@
 
 use super::evaluate::{RowStates, map_integers};
 use super::vector::{Data, Vector};
-use crate::time::{DAY_MICROS, Zone, format_date, parse_date};
+use crate::time::{DAY_MICROS, Interval, Zone, format_date, format_interval, parse_date};
 use crate::{DataType, Value, cut_short};
 
 pub(super) fn cast(value: &Vector, to: DataType, zone: &Zone, out: &mut RowStates) -> Option<Data> {
@@ -18,7 +18,7 @@ pub(super) fn cast(value: &Vector, to: DataType, zone: &Zone, out: &mut RowState
         (Data::Texts(all), _) => {
             Data::Integers(out.try_each(|row| read(all.str(row).trim(), to, zone), cause))
         }
-        (Data::Floats(all), DataType::Integer) => {
+        (Data::Floats(all), DataType::Integer | DataType::Interval) => {
             let fits = |whole: &f64| (i64::MIN as f64..i64::MAX as f64).contains(whole);
             let round = |row: usize| Some(all[row].round()).filter(fits).map(|x| x as i64);
             Data::Integers(out.try_each(round, cause))
@@ -26,7 +26,7 @@ pub(super) fn cast(value: &Vector, to: DataType, zone: &Zone, out: &mut RowState
         (Data::Integers(all), DataType::Float) => {
             Data::Floats(all.iter().map(|x| *x as f64).collect())
         }
-        (Data::Integers(_), DataType::Integer) => value.data.clone(),
+        (Data::Integers(_), DataType::Integer | DataType::Interval) => value.data.clone(),
         (Data::Integers(_), DataType::Boolean) => {
             map_integers(value, |number| (number != 0).into())
         }
@@ -51,6 +51,7 @@ fn spell(value: &Value, zone: &Zone) -> String {
         Value::Boolean(truth) => truth.to_string(),
         Value::Date(days) => format_date(*days),
         Value::Timestamp(instant) => zone.format(*instant),
+        Value::Interval(micros) => format_interval(*micros),
     }
 }
 
@@ -75,6 +76,7 @@ fn read(text: &str, to: DataType, zone: &Zone) -> Option<i64> {
             parse_date(date).ok().filter(|_| sound).map(i64::from)
         }
         DataType::Timestamp => zone.parse(text).ok(),
+        DataType::Interval => text.parse().ok().map(Interval::nominal_micros),
         DataType::Integer | DataType::Float | DataType::Text => text.parse().ok(),
     }
 }

@@ -3,7 +3,7 @@
 use quadrat_sketch::Hashed;
 
 use super::vector::{Data, State, Vector};
-use super::{Expr, Function, Node, cast, compare, logic, number, text};
+use super::{Expr, Function, Node, cast, compare, logic, number, packed, text};
 use crate::time::{Bucket, DAY_MICROS, Field, Interval, SECOND_MICROS, Span, Zone};
 use crate::{DataType, Result, Value};
 
@@ -22,6 +22,7 @@ pub fn evaluate(expr: &Expr, input: &dyn Fn(usize) -> Vector, rows: usize, zone:
         Function::Case => logic::case(each, expr.data_type, rows),
         Function::Coalesce => logic::coalesce(each, expr.data_type, rows),
         Function::Concat => text::concat(each, rows),
+        Function::Flags => logic::flags(each, rows),
         _ => strict(function, &each.collect::<Vec<_>>(), expr.data_type, rows, zone),
     }
 }
@@ -70,6 +71,11 @@ impl RowStates {
         }
     }
 
+    /// For a function that takes NULL as a value like any other.
+    pub fn ignore_nulls(&mut self) {
+        self.states.iter_mut().filter(|it| **it == State::Null).for_each(|it| *it = State::Valid);
+    }
+
     pub fn set_null(&mut self, row: usize) {
         self.states[row] = self.states[row].max(State::Null);
     }
@@ -92,7 +98,7 @@ impl RowStates {
     }
 }
 
-/// A function that is NULL where an argument is (but for `IS NULL` and tuples), and fails where
+/// A function that is NULL where an argument is (but for `IS NULL`, tuples and `Pack`), and fails where
 /// one does.
 fn strict(
     function: &Function,
@@ -129,7 +135,10 @@ fn strict(
         (Function::HashCode, [value]) => {
             Some(Data::Integers((0..rows).map(|row| value.hashed(row).code().into()).collect()))
         }
+        (Function::DateDiff(bucket), [from, to]) => Some(count_buckets(*bucket, from, to, zone)),
         (Function::Tuple, parts) => Some(tuples(parts, out)),
+        (Function::Pack { descending }, parts) => Some(packed::pack(parts, *descending, out)),
+        (Function::Unpack, [text]) => packed::unpack(text, data_type),
         _ => None,
     };
     let data = data.unwrap_or_else(|| {
@@ -141,7 +150,7 @@ fn strict(
 
 /// Tuples are only ever told apart, so they are kept as their hashes.
 fn tuples(parts: &[Vector], out: &mut RowStates) -> Data {
-    out.states.iter_mut().filter(|state| **state == State::Null).for_each(|it| *it = State::Valid);
+    out.ignore_nulls();
     let mut key = Vec::new();
     let hashes = (0..out.states.len()).map(|row| {
         key.clear();
@@ -158,6 +167,7 @@ pub(super) fn map_integers(vector: &Vector, mut map: impl FnMut(i64) -> i64) -> 
 fn extract(field: Field, time: &Vector, zone: &Zone) -> Data {
     let of = |number: i64| match time.data_type {
         DataType::Date => field.of(number * DAY_MICROS, number * DAY_MICROS),
+        _ if field == Field::Epoch => number,
         _ => field.of(number, zone.local(number)),
     };
     if field.data_type() == DataType::Integer {
@@ -189,4 +199,12 @@ fn cut(bucket: Bucket, time: &Vector, zone: &Zone) -> Data {
         }
         span.start
     })
+}
+
+fn count_buckets(bucket: Bucket, from: &Vector, to: &Vector, zone: &Zone) -> Data {
+    let count = |(start, end): (&i64, &i64)| match from.data_type {
+        DataType::Date => bucket.count_between_dates(*start, *end),
+        _ => bucket.count_between(*start, *end, zone),
+    };
+    Data::Integers(from.integers().iter().zip(to.integers()).map(count).collect())
 }

@@ -32,6 +32,20 @@ pub(super) fn connect(
     Vector { data_type: DataType::Boolean, data, states, failure }
 }
 
+pub(super) fn flags(arguments: impl Iterator<Item = Vector>, rows: usize) -> Vector {
+    let (mut out, mut flags) = (RowStates::valid(rows), vec![0; rows]);
+    for (bit, argument) in arguments.enumerate() {
+        out.inherit(&argument);
+        for (flags, (truth, state)) in
+            flags.iter_mut().zip(argument.integers().iter().zip(&argument.states))
+        {
+            *flags |= i64::from((*truth != 0) & (*state == State::Valid)) << bit;
+        }
+    }
+    out.ignore_nulls();
+    out.finish(DataType::Integer, Data::Integers(flags))
+}
+
 pub(super) fn is_null(out: &mut RowStates) -> Data {
     let answer = |state: &mut State| {
         let null = *state == State::Null;

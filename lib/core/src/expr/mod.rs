@@ -11,8 +11,11 @@ mod evaluate;
 mod like;
 mod logic;
 mod number;
+mod packed;
 mod text;
 mod vector;
+
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -58,7 +61,8 @@ pub enum Function {
         escape: Option<char>,
     },
     /// Two integers or two floats; `Divide` takes floats only. `Add` and `Subtract` also take a
-    /// date and an integer (giving a date), and `Subtract` two dates (giving an integer).
+    /// date and an integer (giving a date), two intervals, and `Subtract` two dates (giving an
+    /// integer) or two timestamps (giving an interval).
     Arithmetic(Operator),
     Negate,
     Abs,
@@ -70,22 +74,32 @@ pub enum Function {
     Case,
     Coalesce,
     /// To the expression's type, between the types that [`can_cast`] allows. A float becomes an
-    /// integer as `Round` rounds it.
+    /// integer as `Round` rounds it. The planner also casts between an interval and its microseconds.
     Cast,
     /// Any number of texts.
     Concat,
     Lower,
     Upper,
-    /// A date or a timestamp. `Second` and `Epoch` give floats, the other fields integers.
+    /// A date or a timestamp, or for `Epoch` an interval. `Second` and `Epoch` give floats, the other fields integers.
     Extract(Field),
     /// A timestamp, or a date when the interval is whole days. Gives the same type.
     AddInterval(Interval),
     /// A timestamp, or a date when the bucket is whole days. Gives the same type.
     Bucket(Bucket),
+    /// Two dates or two timestamps; gives how many buckets start after the first, up to the second.
+    DateDiff(Bucket),
     /// Any value; gives the top 16 bits of its hash.
     HashCode,
     /// Any values; gives the hash of them as a group's key, so that NULL is a value like any other.
     Tuple,
+    /// Up to 63 booleans; gives an integer with a bit for each that is true, the first lowest.
+    Flags,
+    /// Any values; gives text that sorts as they do, NULL last. The first may descend.
+    Pack {
+        descending: bool,
+    },
+    /// The last value of such a text, which has the expression's type.
+    Unpack,
 }
 
 /// The comparisons and the steps of arithmetic, as they are written.
@@ -116,8 +130,26 @@ impl Function {
             Like { .. } | Arithmetic(_) | Negate | Abs | Round | Cast | Concat | AddInterval(_) => {
                 true
             }
-            Compare(_) | And | Or | Not | IsNull | In(_) | Floor | Ceil | Case | Coalesce
-            | Lower | Upper | Extract(_) | Bucket(_) | HashCode | Tuple => false,
+            Compare(_)
+            | And
+            | Or
+            | Not
+            | IsNull
+            | In(_)
+            | Floor
+            | Ceil
+            | Case
+            | Coalesce
+            | Lower
+            | Upper
+            | Extract(_)
+            | Bucket(_)
+            | DateDiff(_)
+            | HashCode
+            | Tuple
+            | Flags
+            | Pack { .. }
+            | Unpack => false,
         }
     }
 }
@@ -193,7 +225,76 @@ impl Expr {
 
     /// Whether some row could fail it.
     pub fn can_fail(&self) -> bool {
-        matches!(&self.node, Node::Call(it, arguments) if it.can_fail() || arguments.iter().any(Self::can_fail))
+        use DataType::{Float, Text, Timestamp};
+        let Node::Call(function, arguments) = &self.node else { return false };
+        let from = arguments.first().map(|first| first.data_type);
+        let is_sound = match function {
+            Function::Cast => self.data_type == Text || !matches!(from, Some(Text | Float)),
+            Function::Arithmetic(Operator::Subtract) => from == Some(Timestamp),
+            Function::Like { escape, .. } => match &arguments[1].node {
+                Node::Literal(Value::Text(pattern)) => pattern.chars().next_back() != *escape,
+                _ => false,
+            },
+            _ => !function.can_fail(),
+        };
+        !is_sound || arguments.iter().any(Self::can_fail)
+    }
+
+    /// A condition, cut at each `AND` and without the parts that are always true.
+    pub fn into_conjuncts(self) -> Vec<Self> {
+        let (mut pending, mut conjuncts) = (vec![self], Vec::new());
+        while let Some(expr) = pending.pop() {
+            match expr.node {
+                Node::Call(Function::And, parts) => pending.extend(parts.into_iter().rev()),
+                Node::Literal(Value::Boolean(true)) => {}
+                _ => conjuncts.push(expr),
+            }
+        }
+        conjuncts
+    }
+
+    /// A comparison with a literal, turned so that the literal is on the right.
+    pub fn comparison(&self) -> Option<(&Self, Comparison, &Value)> {
+        let Node::Call(Function::Compare(how), arguments) = &self.node else { return None };
+        match &arguments[..] {
+            [other, Self { node: Node::Literal(value), .. }] => Some((other, *how, value)),
+            [Self { node: Node::Literal(value), .. }, other] => Some((other, how.flipped(), value)),
+            _ => None,
+        }
+    }
+
+    /// What it compares with a time of the same type, and the times that pass.
+    pub fn time_range(&self) -> Option<(&Self, Range<i64>)> {
+        let (subject, how, value) = self.comparison()?;
+        let is_time = subject.data_type.is_time() && value.data_type() == Some(subject.data_type);
+        let time = value.as_i64().filter(|_| is_time)?;
+        let after = time.saturating_add(1);
+        let range = match how {
+            Comparison::Equal => time..after,
+            Comparison::Less => i64::MIN..time,
+            Comparison::LessOrEqual => i64::MIN..after,
+            Comparison::Greater => after..i64::MAX,
+            Comparison::GreaterOrEqual => time..i64::MAX,
+            Comparison::NotEqual => return None,
+        };
+        Some((subject, range))
+    }
+
+    /// The same with what `replace` gives in place of each column.
+    pub fn with_columns(&self, replace: &mut impl FnMut(usize, DataType) -> Self) -> Self {
+        match &self.node {
+            Node::Column(position) => replace(*position, self.data_type),
+            Node::Literal(_) => self.clone(),
+            Node::Call(function, arguments) => {
+                let arguments = arguments.iter().map(|it| it.with_columns(replace)).collect();
+                Self::call(function.clone(), arguments, self.data_type)
+            }
+        }
+    }
+
+    /// The same with each column's expression in its place.
+    pub fn over(&self, columns: &[Self]) -> Self {
+        self.with_columns(&mut |position, _| columns[position].clone())
     }
 
     /// The positions of the columns that this reads, ascending, each once.

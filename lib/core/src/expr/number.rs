@@ -33,6 +33,7 @@ pub(super) fn arithmetic(
             };
             let cause = |row: usize| match data_type {
                 DataType::Date => "adding days moves a date outside the years 1 to 9999".into(),
+                DataType::Interval => "an interval is longer than 292,000 years".into(),
                 _ => format!(
                     "{} {} {} overflows a 64-bit integer; cast one side to float",
                     l[row],

@@ -48,6 +48,12 @@ impl Texts {
         self.spans.iter().map(|span| &self.bytes[span.clone()])
     }
 
+    /// Gives each of the rows `to` the text that its row of `from` had.
+    pub fn rearrange(&mut self, to: &[u32], from: &[u32]) {
+        let moved = Vec::from_iter(from.iter().map(|row| self.spans[*row as usize].clone()));
+        to.iter().zip(moved).for_each(|(row, span)| self.spans[*row as usize] = span);
+    }
+
     pub fn total_bytes(&self) -> usize {
         self.bytes.len()
     }

@@ -126,6 +126,29 @@ impl Bucket {
         }
     }
 
+    /// How many buckets start after the one day and up to the other. Negative if `to` is earlier.
+    pub fn count_between_dates(self, from: i64, to: i64) -> i64 {
+        let number = |days: i64| match self {
+            Self::Micros(width) => (days * DAY_MICROS).div_euclid(width),
+            Self::Days { count, origin } => (days - origin).div_euclid(count),
+            Self::Months(count) => (month_and_day(days).0 - ORIGIN_MONTHS).div_euclid(count),
+        };
+        number(to) - number(from)
+    }
+
+    /// The same for instants.
+    pub fn count_between(self, from: i64, to: i64, zone: &Zone) -> i64 {
+        let Self::Micros(width) = self else {
+            let [from, to] = [from, to].map(|it| zone.local(it).div_euclid(DAY_MICROS));
+            return self.count_between_dates(from, to);
+        };
+        let apart = self.around(to, zone).start - self.around(from, zone).start;
+        // A clock change of half an hour makes one bucket that much longer or shorter.
+        let ([early, late], whole) = ([from.min(to), from.max(to)], apart.abs() / width);
+        let went_ahead = zone.local(late) - late > zone.local(early) - early;
+        apart.signum() * (whole + i64::from(apart % width != 0 && went_ahead))
+    }
+
     /// The local times at which the bucket that holds `local` starts and ends.
     fn local_ends(self, local: i64) -> (i64, i64) {
         let fixed = |width: i64, origin_days: i64| {

@@ -42,6 +42,16 @@ impl Interval {
         Self { months: -self.months, days: -self.days, micros: -self.micros }
     }
 
+    /// Its length as PostgreSQL compares intervals: a day is 24 hours, and a month 30 days.
+    pub fn nominal_micros(self) -> i64 {
+        (i64::from(self.months) * 30 + i64::from(self.days)) * DAY_MICROS + self.micros
+    }
+
+    /// How far it moves every instant, if that is the same for all.
+    pub fn fixed_micros(self, zone: &Zone) -> Option<i64> {
+        (self.months == 0 && (self.days == 0 || zone.is_fixed())).then(|| self.nominal_micros())
+    }
+
     /// Whether this can move a date.
     pub fn is_whole_days(self) -> bool {
         self.micros % DAY_MICROS == 0

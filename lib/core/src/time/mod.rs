@@ -18,7 +18,7 @@ pub use calendar::{civil_date, days_of};
 pub use epoch::{LIKELY_EPOCH_SECONDS, epoch_nanos};
 pub use field::Field;
 pub use interval::Interval;
-pub use text::{format_date, parse_date};
+pub use text::{format_date, format_interval, parse_date};
 pub use zone::Zone;
 
 pub const SECOND_MICROS: i64 = 1_000_000;

@@ -1,4 +1,4 @@
-//! Dates and timestamps as ISO 8601 text.
+//! Dates and timestamps as ISO 8601 text, and intervals as PostgreSQL writes them.
 
 use std::fmt::Write;
 
@@ -14,6 +14,23 @@ use crate::{Result, invalid};
 pub fn format_date(days: i32) -> String {
     let (date, years) = civil_date(days.into());
     format!("{:04}-{:02}-{:02}", i64::from(date.year()) + years, date.month(), date.day())
+}
+
+/// Such as `1 day 02:03:04.5`, where a day is 24 hours.
+pub fn format_interval(micros: i64) -> String {
+    let (days, time) = (micros / DAY_MICROS, (micros % DAY_MICROS).abs());
+    let mut parts = Vec::new();
+    if days != 0 {
+        parts.push(format!("{days} day{}", if days == 1 { "" } else { "s" }));
+    }
+    if time != 0 || days == 0 {
+        let (sign, hour) = (if micros < 0 { "-" } else { "" }, time / HOUR_MICROS);
+        let (minute, second) = (time / MINUTE_MICROS % 60, time / SECOND_MICROS % 60);
+        let fraction = format!(".{:06}", time % SECOND_MICROS);
+        let fraction = fraction.trim_end_matches('0').trim_end_matches('.');
+        parts.push(format!("{sign}{hour:02}:{minute:02}:{second:02}{fraction}"));
+    }
+    parts.join(" ")
 }
 
 /// Reads `2026-01-17`. A time of day is refused, not dropped.

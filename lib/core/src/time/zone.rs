@@ -63,6 +63,11 @@ impl Zone {
         &self.name
     }
 
+    /// Whether its clocks never change.
+    pub fn is_fixed(&self) -> bool {
+        self.transitions.is_empty()
+    }
+
     /// What the wall clock reads at `instant`.
     pub fn local(&self, instant: i64) -> i64 {
         instant + self.stretch(instant).offset

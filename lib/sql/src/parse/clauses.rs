@@ -1,16 +1,19 @@
 //! The clauses of a `SELECT`. No pattern here hides a field behind `..`, so a clause that a later
 //! sqlparser learns breaks the build instead of being ignored.
 
+use std::mem::take;
+
 use quadrat_core::{Result, invalid};
 use sqlparser::ast;
 
 use super::expressions::Lowering;
+use super::from::plain_name;
 use super::{Label, OrderTerm, Output, Statement, Syntax, excerpt, refuse_any, unsupported};
 
 /// Of the SELECT list, of GROUP BY and of ORDER BY, each.
 const MAX_TERMS: usize = 1000;
 
-pub fn statement(query: &ast::Query) -> Result<Statement> {
+pub fn statement(query: &ast::Query, lowering: &mut Lowering) -> Result<Statement> {
     let ast::Query {
         with,
         body,
@@ -24,22 +27,26 @@ pub fn statement(query: &ast::Query) -> Result<Statement> {
         pipe_operators,
     } = query;
     refuse_any([
-        (with.is_some(), "WITH"),
         (fetch.is_some(), "FETCH"),
         (!locks.is_empty(), "FOR UPDATE or FOR SHARE"),
         (for_clause.is_some(), "FOR"),
         (format_clause.is_some(), "FORMAT"),
         (!pipe_operators.is_empty(), "the pipe operator"),
     ])?;
-    let mut lowering = Lowering::default();
+    lowering.count_selects(1)?;
+    let (outer_names, outer_windows) =
+        (lowering.named_queries.len(), take(&mut lowering.named_windows));
+    if let Some(with) = with {
+        lowering.name_queries(with)?;
+    }
     let mut statement = match &**body {
-        ast::SetExpr::Select(body) => select(body, &mut lowering)?,
+        ast::SetExpr::Select(body) => select(body, lowering)?,
         ast::SetExpr::SetOperation { op, .. } => return Err(unsupported(op)),
         ast::SetExpr::Query(_) => return Err(unsupported("a query in parentheses")),
         _ => return Err(unsupported("a statement other than SELECT")),
     };
     if let Some(order_by) = order_by {
-        statement.order_by = order(order_by, &mut lowering)?;
+        statement.order_by = order(order_by, lowering)?;
     }
     match limit_clause {
         None => {}
@@ -56,7 +63,8 @@ pub fn statement(query: &ast::Query) -> Result<Statement> {
     for ast::Setting { key, value } in settings.iter().flatten() {
         statement.settings.push((key.value.clone(), lowering.lower(value)?));
     }
-    statement.parameters = lowering.parameters;
+    lowering.named_queries.truncate(outer_names);
+    lowering.named_windows = outer_windows;
     Ok(statement)
 }
 
@@ -100,12 +108,11 @@ fn select(select: &ast::Select, lowering: &mut Lowering) -> Result<Statement> {
         (!cluster_by.is_empty(), "CLUSTER BY"),
         (!distribute_by.is_empty(), "DISTRIBUTE BY"),
         (!sort_by.is_empty(), "SORT BY"),
-        (!named_window.is_empty(), "WINDOW"),
-        (qualify.is_some(), "QUALIFY"),
         (value_table_mode.is_some(), "SELECT AS"),
         (*flavor != ast::SelectFlavor::Standard, "FROM before SELECT"),
     ])?;
-    let (table, table_alias) = table(from)?;
+    let (from, joins) = lowering.from(from)?;
+    lowering.name_windows(named_window)?;
     let keys = match group_by {
         ast::GroupByExpr::All(_) => return Err(unsupported("GROUP BY ALL")),
         ast::GroupByExpr::Expressions(keys, modifiers) => {
@@ -116,16 +123,21 @@ fn select(select: &ast::Select, lowering: &mut Lowering) -> Result<Statement> {
     Ok(Statement {
         distinct: matches!(distinct, Some(ast::Distinct::Distinct)),
         outputs: terms("SELECT", projection, |item| output(item, lowering))?,
-        table,
-        table_alias,
+        from,
+        joins,
         filter: lowering.optional(selection.as_ref())?,
         group_by: terms("GROUP BY", keys, |key| lowering.lower(key))?,
         having: lowering.optional(having.as_ref())?,
+        qualify: lowering.optional(qualify.as_ref())?,
         ..Statement::default()
     })
 }
 
-fn terms<T, U>(clause: &str, terms: &[T], lower: impl FnMut(&T) -> Result<U>) -> Result<Vec<U>> {
+pub fn terms<T, U>(
+    clause: &str,
+    terms: &[T],
+    lower: impl FnMut(&T) -> Result<U>,
+) -> Result<Vec<U>> {
     check_terms(clause, terms.len())?;
     terms.iter().map(lower).collect()
 }
@@ -147,70 +159,18 @@ fn output(item: &ast::SelectItem, lowering: &mut Lowering) -> Result<Output> {
         }
         ast::SelectItem::ExprWithAliases { .. } => Err(unsupported("more than one alias")),
         ast::SelectItem::Wildcard(options) if *options == Default::default() => {
-            Ok(Output { syntax: Syntax::AllColumns, label: Label::Text("*".into()) })
+            Ok(Output::unnamed(Syntax::AllColumns(None)))
+        }
+        ast::SelectItem::QualifiedWildcard(
+            ast::SelectItemQualifiedWildcardKind::ObjectName(name),
+            options,
+        ) if *options == Default::default() => {
+            Ok(Output::unnamed(Syntax::AllColumns(Some(plain_name(name)?))))
         }
         ast::SelectItem::QualifiedWildcard(..) | ast::SelectItem::Wildcard(_) => {
             Err(invalid!("`{}` is not supported; write `*` alone", excerpt(&item.to_string())))
         }
     }
-}
-
-/// The table's name and its alias.
-fn table(from: &[ast::TableWithJoins]) -> Result<(String, Option<String>)> {
-    let ast::TableWithJoins { relation, joins } = match from {
-        [] => return Err(unsupported("SELECT without FROM")),
-        [only] => only,
-        _ => return Err(unsupported("a JOIN, or more than one table in FROM,")),
-    };
-    refuse_any([(!joins.is_empty(), "JOIN")])?;
-    let ast::TableFactor::Table {
-        name,
-        alias,
-        args,
-        with_hints,
-        version,
-        with_ordinality,
-        partitions,
-        json_path,
-        sample,
-        index_directives,
-        inheritance,
-    } = relation
-    else {
-        return Err(unsupported(match relation {
-            ast::TableFactor::Derived { .. } => "a subquery",
-            ast::TableFactor::NestedJoin { .. } => "JOIN",
-            ast::TableFactor::Pivot { .. } => "PIVOT",
-            ast::TableFactor::Unpivot { .. } => "UNPIVOT",
-            ast::TableFactor::UNNEST { .. } => "UNNEST",
-            _ => "anything but a table's name after FROM",
-        }));
-    };
-    refuse_any([
-        (args.is_some(), "a table function"),
-        (!with_hints.is_empty(), "a table hint"),
-        (version.is_some(), "a table version"),
-        (*with_ordinality, "WITH ORDINALITY"),
-        (!partitions.is_empty(), "PARTITION"),
-        (json_path.is_some(), "a JSON path"),
-        (sample.is_some(), "TABLESAMPLE"),
-        (!index_directives.is_empty(), "an index hint"),
-        (inheritance.is_some(), "table inheritance"),
-    ])?;
-    let [ast::ObjectNamePart::Identifier(table)] = &name.0[..] else {
-        let name = excerpt(&name.to_string());
-        return Err(invalid!(
-            "`{name}` names a schema, and there are none; give the table's name alone"
-        ));
-    };
-    let alias = match alias {
-        None => None,
-        Some(ast::TableAlias { explicit: _, name, columns, at }) => {
-            refuse_any([(!columns.is_empty(), "renaming columns in FROM"), (at.is_some(), "AT")])?;
-            Some(name.value.clone())
-        }
-    };
-    Ok((table.value.clone(), alias))
 }
 
 fn order(order_by: &ast::OrderBy, lowering: &mut Lowering) -> Result<Vec<OrderTerm>> {
@@ -219,6 +179,10 @@ fn order(order_by: &ast::OrderBy, lowering: &mut Lowering) -> Result<Vec<OrderTe
     let ast::OrderByKind::Expressions(list) = kind else {
         return Err(unsupported("ORDER BY ALL"));
     };
+    order_terms(list, lowering)
+}
+
+pub fn order_terms(list: &[ast::OrderByExpr], lowering: &mut Lowering) -> Result<Vec<OrderTerm>> {
     terms("ORDER BY", list, |ast::OrderByExpr { expr, options, with_fill }| {
         refuse_any([(with_fill.is_some(), "WITH FILL")])?;
         let ast::OrderByOptions { sort, nulls_first } = options;

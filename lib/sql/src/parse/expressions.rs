@@ -5,12 +5,20 @@ use quadrat_core::expr::{MAX_DEPTH, OPERATORS};
 use quadrat_core::{DataType, Error, Result, Value, invalid};
 use sqlparser::ast::{self, BinaryOperator, Expr, UnaryOperator};
 
-use super::{Call, Syntax, check_terms, excerpt, refuse_any, too_deep, unsupported};
+use super::from::NamedQuery;
+use super::{Call, Over, Syntax, check_terms, excerpt, refuse_any, too_deep, unsupported};
+
+const SCALAR_SUBQUERY: &str = "a subquery that stands for a value";
 
 #[derive(Default)]
 pub struct Lowering {
     /// The highest `$n` met so far.
     pub parameters: usize,
+    pub selects: usize,
+    /// The names of `WITH` that are in reach, innermost last.
+    pub named_queries: Vec<NamedQuery>,
+    /// Those of the `SELECT` at hand.
+    pub named_windows: Vec<(String, Over)>,
     depth: usize,
 }
 
@@ -72,8 +80,13 @@ impl Lowering {
             }
             Expr::In { expr, target, negated, global } => {
                 refuse_any([(*global, "GLOBAL IN")])?;
-                let ast::InTarget::List(list) = target else {
-                    return Err(unsupported("IN with a subquery, or anything but a list,"));
+                let list = match target {
+                    ast::InTarget::List(list) => list,
+                    ast::InTarget::Subquery(query) => {
+                        return Ok(Syntax::InQuery(self.boxed(expr)?, self.subquery(query)?)
+                            .negated_if(*negated));
+                    }
+                    _ => return Err(unsupported("IN with anything but a list or a subquery")),
                 };
                 let list = list.iter().map(|item| self.lower(item)).collect::<Result<_>>()?;
                 Syntax::In(self.boxed(expr)?, list).negated_if(*negated)
@@ -237,17 +250,17 @@ impl Lowering {
             over,
         } = function;
         refuse_any([
-            (over.is_some(), "OVER (a window function)"),
             (!within_group.is_empty(), "WITHIN GROUP"),
             (null_treatment.is_some(), "IGNORE NULLS or RESPECT NULLS"),
             (*uses_odbc_syntax, "an ODBC escape"),
             (!matches!(parameters, ast::FunctionArguments::None), "a second list of arguments"),
         ])?;
         let mut call = Call { name: name.to_string().to_lowercase(), ..Call::default() };
+        call.over = over.as_ref().map(|over| self.over(over)).transpose()?;
         call.filter = self.optional(filter.as_deref())?.map(Box::new);
         let ast::FunctionArgumentList { duplicate_treatment, args, clauses } = match args {
             ast::FunctionArguments::None => return Ok(call),
-            ast::FunctionArguments::Subquery(_) => return Err(unsupported("a subquery")),
+            ast::FunctionArguments::Subquery(_) => return Err(unsupported(SCALAR_SUBQUERY)),
             ast::FunctionArguments::List(list) => list,
         };
         if let Some(clause) = clauses.first() {
@@ -331,7 +344,7 @@ fn cast(operand: Syntax, target: &ast::DataType) -> Result<Syntax> {
 
 fn refusal(expr: &Expr) -> Error {
     unsupported(match expr {
-        Expr::Subquery(_) => "a subquery",
+        Expr::Subquery(_) => SCALAR_SUBQUERY,
         Expr::Exists { .. } => "EXISTS",
         Expr::AnyOp { .. } => "ANY",
         Expr::AllOp { .. } => "ALL",

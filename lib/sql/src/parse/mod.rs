@@ -6,9 +6,11 @@
 mod clauses;
 mod dialect;
 mod expressions;
+mod from;
 mod keywords;
 mod mask;
 mod syntax;
+mod windows;
 
 use quadrat_core::expr::MAX_DEPTH;
 use quadrat_core::{Error, Result, cut_short, invalid};
@@ -21,7 +23,10 @@ pub use clauses::check_terms;
 use dialect::Quadrat;
 use expressions::Lowering;
 pub use mask::without_values;
-pub use syntax::{Call, Label, OrderTerm, Output, Statement, Syntax};
+pub use syntax::{
+    Call, FrameBound, FromItem, Join, Label, OrderTerm, Output, Over, Rows, Statement, Syntax,
+    WindowFrame,
+};
 
 pub const MAX_SQL_BYTES: usize = 1 << 20;
 /// Room for a list of 100,000 values, signs included.
@@ -50,7 +55,9 @@ pub fn statement(sql: &str) -> Result<Statement> {
         }
     }
     expect_end(&parser)?;
-    Ok(Statement { explain, ..clauses::statement(&query)? })
+    let mut lowering = Lowering::default();
+    let statement = clauses::statement(&query, &mut lowering)?;
+    Ok(Statement { explain, parameters: lowering.parameters, ..statement })
 }
 
 /// Parses one expression and nothing more. Also gives the highest `$n` in it.
@@ -59,7 +66,9 @@ pub fn expression(sql: &str) -> Result<(Syntax, usize)> {
     let parsed: ast::Expr = parser.parse_expr().map_err(syntax_error)?;
     expect_end(&parser)?;
     let mut lowering = Lowering::default();
-    Ok((lowering.lower(&parsed)?, lowering.parameters))
+    let syntax = lowering.lower(&parsed)?;
+    refuse_any([(lowering.selects > 0, "a subquery outside a query")])?;
+    Ok((syntax, lowering.parameters))
 }
 
 fn parser(sql: &str) -> Result<Parser<'static>> {

@@ -2,19 +2,23 @@
 //!
 //! Whatever is in this tree is supported, and the tree is shallow enough to walk by recursion.
 
-use quadrat_core::expr::{Comparison, Operator};
-use quadrat_core::{DataType, Value};
+use std::sync::Arc;
 
-#[derive(Clone, Debug, Default)]
+use quadrat_core::expr::{Comparison, Operator};
+use quadrat_core::{DataType, Value, same_name};
+
+/// One `SELECT`. A name of `WITH` is its subquery at each use.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Statement {
     pub explain: bool,
     pub distinct: bool,
     pub outputs: Vec<Output>,
-    pub table: String,
-    pub table_alias: Option<String>,
+    pub from: FromItem,
+    pub joins: Vec<Join>,
     pub filter: Option<Syntax>,
     pub group_by: Vec<Syntax>,
     pub having: Option<Syntax>,
+    pub qualify: Option<Syntax>,
     pub order_by: Vec<OrderTerm>,
     pub limit: Option<Syntax>,
     pub offset: Option<Syntax>,
@@ -26,11 +30,83 @@ pub struct Statement {
 impl Statement {
     /// A statement with nothing but its FROM.
     pub fn on(table: &str) -> Self {
-        Self { table: table.into(), ..Self::default() }
+        let from = FromItem { rows: Rows::Table(table.into()), ..FromItem::default() };
+        Self { from, ..Self::default() }
+    }
+
+    /// The tables that it reads, each once. The first is the one that its FROM starts with.
+    pub fn tables(&self) -> Vec<&str> {
+        let (mut tables, mut pending) = (Vec::<&str>::new(), vec![self]);
+        while let Some(statement) = pending.pop() {
+            statement.visit(&mut |syntax| {
+                if let Syntax::InQuery(_, subquery) = syntax {
+                    pending.push(subquery);
+                }
+            });
+            let items = statement.joins.iter().map(|join| &join.item);
+            for item in [&statement.from].into_iter().chain(items) {
+                match &item.rows {
+                    Rows::Subquery(subquery) => pending.push(subquery),
+                    Rows::Table(name) => tables.push(name),
+                }
+            }
+        }
+        let mut distinct = vec![self.first_table()];
+        for table in tables {
+            if !distinct.iter().any(|other| same_name(other, table)) {
+                distinct.push(table);
+            }
+        }
+        distinct
+    }
+
+    pub fn first_table(&self) -> &str {
+        match &self.from.rows {
+            Rows::Table(name) => name,
+            Rows::Subquery(subquery) => subquery.first_table(),
+        }
+    }
+
+    /// Visits every part of its own clauses, but not those of its subqueries.
+    pub fn visit<'s>(&'s self, visit: &mut dyn FnMut(&'s Syntax)) {
+        let outputs = self.outputs.iter().map(|output| &output.syntax);
+        let joined = self.joins.iter().filter_map(|join| join.on.as_ref());
+        let conditions = [&self.filter, &self.having, &self.qualify].into_iter().flatten();
+        let order = self.order_by.iter().map(|term| &term.syntax);
+        let all = outputs.chain(joined).chain(conditions).chain(&self.group_by).chain(order);
+        all.for_each(|syntax| syntax.visit(visit));
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct FromItem {
+    pub rows: Rows,
+    pub alias: Option<String>,
+    /// New names for its first columns.
+    pub column_aliases: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Rows {
+    Table(String),
+    Subquery(Arc<Statement>),
+}
+
+impl Default for Rows {
+    fn default() -> Self {
+        Self::Table(String::new())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Join {
+    pub item: FromItem,
+    pub is_left: bool,
+    pub on: Option<Syntax>,
+    pub using: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub struct Output {
     pub syntax: Syntax,
     pub label: Label,
@@ -42,14 +118,14 @@ impl Output {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Label {
     Alias(String),
     /// The expression as SQL, for an output without an alias.
     Text(String),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct OrderTerm {
     pub syntax: Syntax,
     pub descending: bool,
@@ -64,8 +140,10 @@ pub enum Syntax {
     TimeColumn,
     /// Whichever column holds the actor. Only an estimate of rows makes this.
     ActorColumn,
-    /// `*` in the SELECT list.
-    AllColumns,
+    /// `*` in the SELECT list, after the name of one item of FROM or alone.
+    AllColumns(Option<String>),
+    /// One of the columns that `*` stands for, by its position among those of FROM.
+    Listed(usize),
     Tuple(Vec<Syntax>),
     /// Text has no type yet: it takes the one that its place calls for.
     Literal(Value),
@@ -84,6 +162,7 @@ pub enum Syntax {
     /// The subject, the low end and the high end.
     Between(Box<[Syntax; 3]>),
     In(Box<Syntax>, Vec<Syntax>),
+    InQuery(Box<Syntax>, Arc<Statement>),
     Like {
         operands: Box<[Syntax; 2]>,
         ignore_case: bool,
@@ -109,6 +188,30 @@ pub struct Call {
     pub star: bool,
     pub distinct: bool,
     pub filter: Option<Box<Syntax>>,
+    pub over: Option<Over>,
+}
+
+/// The calls that name one `WINDOW` share its parts.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Over {
+    pub partition: Arc<[Syntax]>,
+    pub order: Arc<[OrderTerm]>,
+    pub frame: Option<Arc<WindowFrame>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct WindowFrame {
+    /// Whether it is `ROWS`, and not `RANGE`.
+    pub counts_rows: bool,
+    pub bounds: [FrameBound; 2],
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum FrameBound {
+    Unbounded,
+    Preceding(Syntax),
+    CurrentRow,
+    Following(Syntax),
 }
 
 impl Syntax {
@@ -118,6 +221,49 @@ impl Syntax {
 
     pub fn call(name: &str, arguments: Vec<Self>) -> Self {
         Self::Call(Call { name: name.into(), arguments, ..Call::default() })
+    }
+
+    /// Visits it and every part of it, but not those of a subquery.
+    pub fn visit<'s>(&'s self, visit: &mut dyn FnMut(&'s Self)) {
+        visit(self);
+        let mut each =
+            |parts: &mut dyn Iterator<Item = &'s Self>| parts.for_each(|it| it.visit(visit));
+        match self {
+            Self::Name(_)
+            | Self::TimeColumn
+            | Self::ActorColumn
+            | Self::AllColumns(_)
+            | Self::Listed(_)
+            | Self::Literal(_)
+            | Self::Parameter(_) => {}
+            Self::Interval(only, _)
+            | Self::Cast(only, _)
+            | Self::Not(only)
+            | Self::IsNull(only)
+            | Self::IsTruth(only, _)
+            | Self::InQuery(only, _)
+            | Self::Negate(only) => only.visit(visit),
+            Self::Tuple(parts) | Self::And(parts) | Self::Or(parts) | Self::Concat(parts) => {
+                each(&mut parts.iter())
+            }
+            Self::IsSame(pair)
+            | Self::Compare(_, pair)
+            | Self::Arithmetic(_, pair)
+            | Self::Like { operands: pair, .. } => each(&mut pair.iter()),
+            Self::Between(operands) => each(&mut operands.iter()),
+            Self::In(subject, list) => each(&mut list.iter().chain([&**subject])),
+            Self::Case { subject, branches, otherwise } => {
+                each(
+                    &mut branches.iter().flatten().chain(subject.as_deref()).chain([&**otherwise]),
+                );
+            }
+            Self::Call(Call { arguments, filter, over, .. }) => {
+                each(&mut arguments.iter().chain(filter.as_deref()));
+                if let Some(Over { partition, order, .. }) = over {
+                    each(&mut partition.iter().chain(order.iter().map(|term| &term.syntax)));
+                }
+            }
+        }
     }
 
     pub fn negated_if(self, negated: bool) -> Self {

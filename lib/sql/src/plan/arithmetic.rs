@@ -3,7 +3,7 @@
 use quadrat_core::DataType::{Date, Float, Integer, Timestamp};
 use quadrat_core::expr::{Expr, Function, Operator};
 use quadrat_core::time::Interval;
-use quadrat_core::{Result, Value, invalid};
+use quadrat_core::{DataType, Result, Value, invalid};
 
 use super::operand::{Operand, Types};
 
@@ -15,7 +15,9 @@ impl Types<'_> {
         let mismatch = || {
             let symbol = Function::Arithmetic(operator).symbol();
             let hint = match names {
-                ("timestamp", "timestamp") => "; subtract their extract(epoch FROM ...) instead",
+                ("timestamp" | "date", "interval") | ("interval", "timestamp" | "date") => {
+                    " for an interval that is computed; only a constant one can move a time"
+                }
                 ("timestamp", "integer") => "; use an interval, such as INTERVAL '1 day'",
                 _ => "",
             };
@@ -25,6 +27,13 @@ impl Types<'_> {
             let operands = vec![self.cast(left, left_type)?, self.cast(right, right_type)?];
             self.call(Function::Arithmetic(operator), operands, result)
         };
+        let is_length = |operand: &Operand| operand.data_type() == Some(DataType::Interval);
+        if is_length(&left) || is_length(&right) {
+            return self
+                .of_lengths(operator, left, right)?
+                .map(Operand::Typed)
+                .ok_or_else(mismatch);
+        }
         let expr = match (operator, &left, &right) {
             (Multiply, Span(span), factor) | (Multiply, factor, Span(span)) => {
                 let factor = self.infer(factor.clone(), Integer);
@@ -40,8 +49,9 @@ impl Types<'_> {
             (Add, Span(span), _) => self.moved(right, *span)?,
             (Subtract, _, Span(span)) => self.moved(left, span.negated())?,
             (_, Span(_), _) | (_, _, Span(_)) => return Err(mismatch()),
-            (Add | Subtract, _, Untyped(Value::Text(_), _))
-                if left.data_type() == Some(Timestamp) =>
+            (Add | Subtract, _, Untyped(Value::Text(text), _))
+                if left.data_type() == Some(Timestamp)
+                    && (operator == Add || self.zone.parse(text).is_err()) =>
             {
                 let span = right.interval("a timestamp's arithmetic")?;
                 return self.arithmetic(operator, left, Span(span));
@@ -49,6 +59,10 @@ impl Types<'_> {
             _ => match (operator, left.data_type(), right.data_type()) {
                 (Subtract, Some(Date), Some(Date) | None) | (Subtract, None, Some(Date)) => {
                     call(left, right, [Date, Date, Integer])?
+                }
+                (Subtract, Some(Timestamp), Some(Timestamp | Date) | None)
+                | (Subtract, Some(Date) | None, Some(Timestamp)) => {
+                    call(left, right, [Timestamp, Timestamp, DataType::Interval])?
                 }
                 (Add | Subtract, Some(Date), Some(Integer) | None) => {
                     call(left, right, [Date, Integer, Date])?
@@ -65,6 +79,31 @@ impl Types<'_> {
             },
         };
         Ok(Operand::Typed(expr))
+    }
+
+    /// Where one side is a computed interval. `None` if there is no such operation.
+    fn of_lengths(self, operator: Operator, left: Operand, right: Operand) -> Result<Option<Expr>> {
+        let (function, length) = (Function::Arithmetic(operator), DataType::Interval);
+        let is_number = |it: &Operand| it.data_type().is_some_and(DataType::is_number);
+        let is_length = |it: &Operand| it.data_type().is_none_or(|it| it == length);
+        let operands = match operator {
+            Operator::Add | Operator::Subtract if is_length(&left) && is_length(&right) => {
+                return self
+                    .call(
+                        function,
+                        vec![self.cast(left, length)?, self.cast(right, length)?],
+                        length,
+                    )
+                    .map(Some);
+            }
+            Operator::Multiply if is_number(&left) => [right, left],
+            Operator::Multiply | Operator::Divide if is_number(&right) => [left, right],
+            _ => return Ok(None),
+        };
+        let [micros, factor] = operands;
+        let micros = self.call(Function::Cast, vec![micros.settled()?], Float)?;
+        let scaled = self.call(function, vec![micros, self.cast(factor, Float)?], Float)?;
+        self.call(Function::Cast, vec![scaled], length).map(Some)
     }
 
     fn moved(self, time: Operand, by: Interval) -> Result<Expr> {

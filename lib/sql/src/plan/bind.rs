@@ -1,18 +1,24 @@
 //! Binding: syntax to typed expressions.
 //!
-//! While binding, a measure is a column numbered after the table's own, so one tree can hold
-//! both. [`super::grouping`] later restates each tree in terms of keys and measures.
+//! While binding, a measure or a window function is a column with a far higher number than FROM's
+//! own, so one tree can hold them all.
+//! [`super::grouping`] later restates each tree in terms of keys and measures.
+
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
 
 use quadrat_core::expr::{Comparison, Expr, Function, MAX_DEPTH, Node};
-use quadrat_core::{DataType, Result, Schema, Value, did_you_mean, invalid, same_name};
+use quadrat_core::{DataType, Result, Value, invalid};
 
 use super::Question;
 use super::definitions::Definitions;
 use super::frames::Frame;
 use super::measures::Request;
 use super::operand::{Operand, Types};
+use super::source::{Named, Source};
 use super::top_values::Ranking;
-use crate::parse::{Label, Statement, Syntax, excerpt, too_deep};
+use super::windows::WindowCall;
+use crate::parse::{Statement, Syntax, too_deep};
 use crate::settings::Settings;
 
 /// What the query may grow to once names, `BETWEEN` and the like are written out. Each of those
@@ -31,6 +37,7 @@ pub struct ExprPlace {
     pub aliases: bool,
     /// Whether a `top_values` key may stand here.
     pub keys: bool,
+    pub windows: bool,
     /// The period that the calls around it give to a measure.
     pub frame: Frame,
     /// Whether it is inside `total`.
@@ -45,6 +52,7 @@ impl ExprPlace {
             measures: false,
             aliases: false,
             keys: false,
+            windows: false,
             frame: Frame::OWN,
             is_total: false,
         }
@@ -54,46 +62,88 @@ impl ExprPlace {
     pub const fn of_groups(name: &'static str, aliases: bool) -> Self {
         Self { measures: true, aliases, keys: true, ..Self::of_rows(name) }
     }
+
+    /// The same, after the windows are computed.
+    pub const fn of_results(name: &'static str, aliases: bool) -> Self {
+        Self { windows: true, ..Self::of_groups(name, aliases) }
+    }
+}
+
+/// What a `SELECT` is bound in.
+#[derive(Clone, Copy)]
+pub struct Surroundings<'a> {
+    pub question: Question<'a>,
+    /// See [`Types::parameter_types`].
+    pub parameter_types: &'a [Cell<Option<DataType>>],
+    pub tally: &'a Tally,
+    /// In the subquery of an `IN`: the names of the `SELECT` around it, which it can't use.
+    pub outer_names: &'a [Named],
+}
+
+/// What all the `SELECT`s of a statement add to.
+#[derive(Default)]
+pub struct Tally {
+    terms: Cell<usize>,
+    depth: Cell<usize>,
+    /// For each `IN` with a subquery: whether it stands under a `NOT`.
+    pub negated_sets: RefCell<Vec<bool>>,
+}
+
+impl Tally {
+    pub fn add_set(&self) -> usize {
+        let mut sets = self.negated_sets.borrow_mut();
+        sets.push(false);
+        sets.len() - 1
+    }
 }
 
 pub struct Binder<'a> {
     pub statement: &'a Statement,
-    pub parameters: &'a [Value],
-    pub schema: &'a Schema,
+    pub around: Surroundings<'a>,
+    /// A property or an `IN` adds a step to it, and a column after the others.
+    pub source: Source,
     pub settings: &'a Settings,
     pub types: Types<'a>,
-    pub now: i64,
     /// The measures met so far, each once.
     pub requests: Vec<Request>,
+    /// The window functions met so far, each once.
+    pub windows: Vec<WindowCall>,
+    /// The properties and the subqueries of `IN` met so far, each with its column.
+    pub properties: Vec<(WindowCall, Expr)>,
+    pub memberships: Vec<(Arc<Statement>, Expr)>,
     pub definitions: Definitions<'a>,
     /// The uses of `top_values` met so far, each once.
     pub rankings: Vec<Ranking>,
     /// The measures that those rank by.
     pub ranking_requests: Vec<Request>,
-    /// The values that won each of those, once they are known.
-    pub winners: &'a [Vec<Value>],
-    terms: usize,
-    depth: usize,
 }
 
 impl<'a> Binder<'a> {
-    pub fn new(question: Question<'a>) -> Self {
-        let Question { statement, parameters, settings, facts, now, winners } = question;
-        Self {
+    pub fn new(statement: &'a Statement, source: Source, around: Surroundings<'a>) -> Self {
+        let Surroundings { question, parameter_types, .. } = around;
+        let mut binder = Self {
             statement,
-            parameters,
-            schema: facts.schema,
-            settings,
-            types: Types { zone: &settings.zone, parameter_types: &[] },
-            now,
+            around,
+            settings: question.settings,
+            types: Types { zone: &question.settings.zone, parameter_types },
             requests: Vec::new(),
-            definitions: Definitions::new(facts.definitions),
+            windows: Vec::new(),
+            properties: Vec::new(),
+            memberships: Vec::new(),
+            definitions: Definitions::new(question.facts_of(source.table).definitions),
             rankings: Vec::new(),
             ranking_requests: Vec::new(),
-            winners,
-            terms: 0,
-            depth: 0,
+            source,
+        };
+        if binder.source.times.len() > 1 {
+            let read = Vec::from_iter(binder.columns_read().iter().flat_map(Expr::columns));
+            let Source { times, schema, .. } = &mut binder.source;
+            if times.iter().any(|time| read.contains(time)) {
+                times.retain(|time| read.contains(time));
+                schema.time = Some(times[0]);
+            }
         }
+        binder
     }
 
     pub fn expr(&mut self, syntax: &Syntax, place: ExprPlace) -> Result<Expr> {
@@ -103,16 +153,7 @@ impl<'a> Binder<'a> {
     /// A condition, cut at each `AND` and without the parts that are always true.
     pub fn conjuncts(&mut self, syntax: Option<&Syntax>, place: ExprPlace) -> Result<Vec<Expr>> {
         let Some(syntax) = syntax else { return Ok(Vec::new()) };
-        let mut pending = vec![self.condition(syntax, place, place.name)?];
-        let mut conjuncts = Vec::new();
-        while let Some(expr) = pending.pop() {
-            match expr.node {
-                Node::Call(Function::And, parts) => pending.extend(parts.into_iter().rev()),
-                Node::Literal(Value::Boolean(true)) => {}
-                _ => conjuncts.push(expr),
-            }
-        }
-        Ok(conjuncts)
+        self.condition(syntax, place, place.name).map(Expr::into_conjuncts)
     }
 
     pub fn condition(&mut self, syntax: &Syntax, place: ExprPlace, taker: &str) -> Result<Expr> {
@@ -122,12 +163,13 @@ impl<'a> Binder<'a> {
     pub fn bind(&mut self, syntax: &Syntax, place: ExprPlace) -> Result<Operand> {
         self.charge(1)?;
         // Parsing bounds the depth of each text, but a name brings another text into it.
-        if self.depth == 2 * MAX_DEPTH {
+        let depth = &self.around.tally.depth;
+        if depth.get() == 2 * MAX_DEPTH {
             return Err(too_deep());
         }
-        self.depth += 1;
+        depth.update(|it| it + 1);
         let operand = self.node(syntax, place);
-        self.depth -= 1;
+        depth.update(|it| it - 1);
         operand
     }
 
@@ -135,16 +177,17 @@ impl<'a> Binder<'a> {
         let types = self.types;
         let expr = match syntax {
             Syntax::Name(parts) => return self.name(parts, place),
-            Syntax::TimeColumn => self.column(self.time_column("a range or a bucket")?),
-            Syntax::ActorColumn => self.column(self.schema.actor),
-            Syntax::AllColumns => return Err(invalid!("`*` can't stand in {}", place.name)),
+            Syntax::TimeColumn => self.source.column(self.time_column("a range or a bucket")?),
+            Syntax::ActorColumn => self.source.actor(),
+            Syntax::Listed(position) => self.named(*position)?,
+            Syntax::AllColumns(_) => return Err(invalid!("`*` can't stand in {}", place.name)),
             Syntax::Tuple(_) => {
                 return Err(invalid!(
                     "a tuple can only be counted, by COUNT(DISTINCT ...) or a set operation"
                 ));
             }
             Syntax::Literal(value) => return self.value(value),
-            Syntax::Parameter(number) => match self.parameters.get(*number) {
+            Syntax::Parameter(number) => match self.around.question.parameters.get(*number) {
                 Some(value) => return self.value(value),
                 None => return Ok(types.stand_in(*number)),
             },
@@ -155,7 +198,11 @@ impl<'a> Binder<'a> {
             }
             Syntax::Or(parts) => types.test(Function::Or, self.conditions(parts, place, "OR")?)?,
             Syntax::Not(operand) => {
-                types.test(Function::Not, vec![self.condition(operand, place, "NOT")?])?
+                let sets = &self.around.tally.negated_sets;
+                let before = sets.borrow().len();
+                let operand = self.condition(operand, place, "NOT")?;
+                sets.borrow_mut()[before..].fill(true);
+                types.test(Function::Not, vec![operand])?
             }
             Syntax::IsNull(operand) => {
                 types.test(Function::IsNull, vec![self.expr(operand, place)?])?
@@ -190,6 +237,7 @@ impl<'a> Binder<'a> {
                 types.test(Function::And, vec![from, to])?
             }
             Syntax::In(subject, list) => self.membership(subject, list, place)?,
+            Syntax::InQuery(subject, subquery) => self.in_subquery(subject, subquery, place)?,
             Syntax::Like { operands, ignore_case, escape } => {
                 let [subject, pattern] = self.pair(operands, place)?;
                 let text = |operand| types.require(operand, DataType::Text, "LIKE");
@@ -198,6 +246,9 @@ impl<'a> Binder<'a> {
             }
             Syntax::Negate(operand) => match self.bind(operand, place)? {
                 Operand::Interval(span) => return Ok(Operand::Interval(span.negated())),
+                Operand::Typed(span) if span.data_type == DataType::Interval => {
+                    types.like_first(Function::Negate, vec![span])?
+                }
                 other => types.like_first(Function::Negate, vec![types.number(other, "`-`")?])?,
             },
             Syntax::Arithmetic(operator, operands) => {
@@ -311,79 +362,8 @@ impl<'a> Binder<'a> {
         types.call(Function::Case, arguments.collect(), data_type)
     }
 
-    fn name(&mut self, parts: &[String], place: ExprPlace) -> Result<Operand> {
-        if let Some(position) = self.find_column(parts) {
-            return Ok(Operand::Typed(self.column(position)));
-        }
-        let name = parts.join(".");
-        if let Some(defined) = self.find_definition(parts) {
-            return self.expand(defined, place);
-        }
-        let shown = excerpt(&name);
-        let alias = if self.definitions.is_expanding() { None } else { self.find_alias(&name)? };
-        match alias {
-            Some(syntax) if place.aliases => {
-                self.bind(syntax, ExprPlace { aliases: false, ..place })
-            }
-            Some(_) => {
-                Err(invalid!("{} can't use the alias `{shown}`; repeat its expression", place.name))
-            }
-            None => {
-                let known = self.schema.columns.iter().map(|column| column.name.as_str());
-                let known = known.chain(self.definitions.names());
-                let mut hint = did_you_mean(parts.last().unwrap_or(&name), known);
-                if hint.is_empty() && !self.definitions.is_expanding() {
-                    hint = "; if it is a value, put it in single quotes".into();
-                }
-                Err(invalid!("no column `{shown}` in `{}`{hint}", self.statement.table))
-            }
-        }
-    }
-
-    /// A name may start with the table's, and a nested JSON key has dots of its own.
-    pub fn find_column(&self, parts: &[String]) -> Option<usize> {
-        let qualified =
-            self.after_table(parts).and_then(|rest| self.schema.position(&rest.join(".")));
-        qualified.or_else(|| self.schema.position(&parts.join(".")))
-    }
-
-    /// The rest of a name that starts with the table's. A definition knows nothing of the query's
-    /// FROM, so no name in one does.
-    pub fn after_table<'p>(&self, parts: &'p [String]) -> Option<&'p [String]> {
-        let table = self.statement.table_alias.as_ref().unwrap_or(&self.statement.table);
-        let (first, rest) = parts.split_first()?;
-        (!rest.is_empty() && same_name(first, table) && !self.definitions.is_expanding())
-            .then_some(rest)
-    }
-
-    pub fn find_alias(&self, name: &str) -> Result<Option<&'a Syntax>> {
-        let mut found = self.statement.outputs.iter().filter_map(|output| match &output.label {
-            Label::Alias(alias) if same_name(alias, name) => Some(&output.syntax),
-            _ => None,
-        });
-        let first = found.next();
-        if found.any(|other| Some(other) != first) {
-            return Err(invalid!(
-                "`{}` is the alias of more than one column; rename one",
-                excerpt(name)
-            ));
-        }
-        Ok(first)
-    }
-
-    pub fn column(&self, position: usize) -> Expr {
-        Expr::column(position, self.schema.columns[position].data_type)
-    }
-
-    pub fn time_column(&self, taker: &str) -> Result<usize> {
-        self.schema.time.ok_or_else(|| {
-            let table = &self.statement.table;
-            invalid!("{taker} needs a time column, and `{table}` has none; name one with --time at a table's first load")
-        })
-    }
-
     /// A second use of `operand`, counted against the limit.
-    pub fn copy(&mut self, operand: &Operand) -> Result<Operand> {
+    pub fn copy(&self, operand: &Operand) -> Result<Operand> {
         self.charge(match operand {
             Operand::Typed(expr) => terms(expr),
             Operand::Untyped(value, _) => value_terms(value),
@@ -392,9 +372,10 @@ impl<'a> Binder<'a> {
         Ok(operand.clone())
     }
 
-    pub fn charge(&mut self, terms: usize) -> Result<()> {
-        self.terms += terms;
-        if self.terms > MAX_TERMS {
+    pub fn charge(&self, terms: usize) -> Result<()> {
+        let total = &self.around.tally.terms;
+        total.update(|it| it + terms);
+        if total.get() > MAX_TERMS {
             return Err(invalid!(
                 "the query has more than {MAX_TERMS} terms once its names, parameters and shorthands \
                  (BETWEEN, NULLIF, CASE x WHEN) are written out; simplify it"

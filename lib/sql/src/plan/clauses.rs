@@ -1,14 +1,14 @@
 //! The first phase of planning: binding a statement's clauses.
 
 use quadrat_core::expr::Expr;
-use quadrat_core::{Column, Result};
+use quadrat_core::{Column, Result, invalid};
 
 use super::bind::{Binder, ExprPlace};
 use super::grouping::over_groups;
 use super::{SELECT, Shape, SortKey, check_depth};
 use crate::parse::{Label, Output, Syntax};
 
-/// `conditions` and `keys` read the table's columns. The rest read a row's keys and measures.
+/// `conditions` and `keys` read the columns of FROM. The rest read a row's keys and measures.
 pub struct Clauses {
     pub shape: Shape,
     pub conditions: Vec<Expr>,
@@ -21,17 +21,57 @@ pub struct Clauses {
     pub outputs: Vec<Expr>,
 }
 
+/// One `SELECT`, bound. Its expressions read FROM's columns, measures and window functions.
+pub struct Block {
+    pub names: Vec<String>,
+    pub outputs: Vec<Expr>,
+    /// Those of FROM, and then those of WHERE.
+    pub conditions: Vec<Expr>,
+    pub keys: Vec<Expr>,
+    pub having: Option<Expr>,
+    pub qualify: Option<Expr>,
+    pub order: Vec<SortKey>,
+}
+
+impl Block {
+    /// All that is computed once the rows are grouped.
+    pub fn results_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
+        let sorted = self.order.iter_mut().map(|key| &mut key.expr);
+        self.outputs.iter_mut().chain(&mut self.having).chain(&mut self.qualify).chain(sorted)
+    }
+}
+
 impl Binder<'_> {
-    pub fn clauses(&mut self) -> Result<Clauses> {
+    pub fn block(&mut self) -> Result<Block> {
         let statement = self.statement;
         let outputs = statement.outputs.iter().map(|output| self.expr(&output.syntax, SELECT));
-        let mut outputs = outputs.collect::<Result<Vec<_>>>()?;
-        let conditions = self.conjuncts(statement.filter.as_ref(), ExprPlace::of_rows("WHERE"))?;
-        let having =
-            |syntax| self.condition(syntax, ExprPlace::of_groups("HAVING", true), "HAVING");
-        let mut having = statement.having.as_ref().map(having).transpose()?;
+        let outputs = outputs.collect::<Result<Vec<_>>>()?;
+        let mut conditions = std::mem::take(&mut self.source.conditions);
+        conditions.extend(self.conjuncts(statement.filter.as_ref(), ExprPlace::of_rows("WHERE"))?);
+        let mut condition = |syntax: &Option<Syntax>, place: ExprPlace| {
+            syntax.as_ref().map(|syntax| self.condition(syntax, place, place.name)).transpose()
+        };
+        let having = condition(&statement.having, ExprPlace::of_groups("HAVING", true))?;
+        let qualify = condition(&statement.qualify, ExprPlace::of_results("QUALIFY", true))?;
         let order = self.asked_order()?;
-        let (shape, keys) = self.shape(&outputs, &order)?;
+        if statement.distinct && order.iter().any(|key| !outputs.contains(&key.expr)) {
+            return Err(invalid!("with SELECT DISTINCT, ORDER BY can only use what SELECT lists"));
+        }
+        let names = statement.outputs.iter().map(|output| self.name_of(output)).collect();
+        Ok(Block { names, outputs, conditions, keys: self.keys()?, having, qualify, order })
+    }
+
+    /// The outermost `SELECT`.
+    pub fn clauses(&mut self) -> Result<Clauses> {
+        let (statement, mut block) = (self.statement, self.block()?);
+        if self.is_per_actor(&block) {
+            // Groups come in the order of their keys, also where they are listed as rows.
+            let keys = block.keys.iter().filter(|_| !statement.distinct);
+            block.order.extend(keys.cloned().map(SortKey::ascending));
+            self.run_per_actor(&mut block)?;
+        }
+        let (shape, keys) = self.shape(&block)?;
+        let Block { names, mut outputs, conditions, mut having, order, .. } = block;
         let mut order = self.whole_order(order, &keys);
         let keys = self.without_labels(keys)?;
         let sorted = order.iter().map(|key| &key.expr);
@@ -39,12 +79,10 @@ impl Binder<'_> {
 
         let sorted = order.iter_mut().map(|key| &mut key.expr);
         for expr in outputs.iter_mut().chain(&mut having).chain(sorted) {
-            *expr = over_groups(expr, &keys, self.schema)?;
+            *expr = over_groups(expr, &keys, &self.source.schema)?;
         }
-        let columns = statement.outputs.iter().zip(&outputs);
-        let columns = columns
-            .map(|(output, expr)| Column { name: self.name_of(output), data_type: expr.data_type })
-            .collect();
+        let column = |(name, expr): (String, &Expr)| Column { name, data_type: expr.data_type };
+        let columns = names.into_iter().zip(&outputs).map(column).collect();
         let offset = self.row_count(statement.offset.as_ref(), "OFFSET")?.unwrap_or(0);
         let limit = self.row_count(statement.limit.as_ref(), "LIMIT")?;
         Ok(Clauses { shape, conditions, keys, having, order, offset, limit, columns, outputs })
@@ -52,7 +90,11 @@ impl Binder<'_> {
 
     fn name_of(&self, Output { syntax, label }: &Output) -> String {
         if let (Label::Text(_), Syntax::Name(parts)) = (label, syntax) {
-            let column = self.find_column(parts).map(|at| self.schema.columns[at].name.as_str());
+            let column = self
+                .find_column(parts)
+                .ok()
+                .flatten()
+                .map(|at| self.source.names[at].name.as_str());
             if let Some(name) = column.or_else(|| self.find_definition(parts)) {
                 return name.into();
             }

@@ -1,5 +1,5 @@
 //! Named expressions. A table keeps them as SQL, and each use binds that text where it stands, so
-//! a name means just what writing its expression there would.
+//! a name means just what writing its expression there would. Only a window differs: it sees every row.
 
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
@@ -9,6 +9,7 @@ use quadrat_core::{Error, Result, invalid, same_name};
 use super::bind::{Binder, ExprPlace};
 use super::check_depth;
 use super::operand::Operand;
+use super::source::Source;
 use crate::parse::{self, Syntax, excerpt};
 
 const MAX_NAME_BYTES: usize = 128;
@@ -35,7 +36,7 @@ impl<'a> Definitions<'a> {
         !self.open.is_empty()
     }
 
-    fn syntax(&mut self, name: &'a str) -> Result<Rc<Syntax>> {
+    pub fn syntax(&mut self, name: &'a str) -> Result<Rc<Syntax>> {
         if let Some(syntax) = self.parsed.get(name) {
             return Ok(syntax.clone());
         }
@@ -76,11 +77,15 @@ impl<'a> Binder<'a> {
 
     /// The names that no query could use, each with the reason.
     pub fn broken_definitions(&mut self) -> BTreeMap<String, Error> {
-        let names = self.definitions.names();
-        names.filter_map(|name| Some((name.into(), self.check_definition(name).err()?))).collect()
+        let (names, table) = (self.definitions.names(), self.source.clone());
+        names
+            .filter_map(|name| Some((name.into(), self.check_definition(name, &table).err()?)))
+            .collect()
     }
 
-    fn check_definition(&mut self, name: &'a str) -> Result<()> {
+    fn check_definition(&mut self, name: &'a str, table: &Source) -> Result<()> {
+        self.source = table.clone();
+        self.properties.clear();
         self.requests.clear();
         self.rankings.clear();
         self.ranking_requests.clear();
@@ -99,8 +104,8 @@ impl<'a> Binder<'a> {
                 "a name is one word of up to {MAX_NAME_BYTES} bytes (letters, digits and `_`) that \
                  doesn't start with a digit or mean something else in SQL"
             ))
-        } else if self.schema.position(name).is_some() {
-            Err(invalid!("`{}` has a column of that name; choose another", self.statement.table))
+        } else if self.source.schema.position(name).is_some() {
+            Err(invalid!("{} has a column of that name; choose another", self.source.title))
         } else if let Some(other) = others.find(|other| same_name(other, name)) {
             Err(invalid!("`{other}` is the same name, since letter case doesn't count"))
         } else {

@@ -7,7 +7,7 @@ use quadrat_core::expr::Expr;
 use quadrat_core::{Column, DataType, Result, Schema, invalid};
 
 use super::bind::{Binder, ExprPlace};
-use super::shape::with_all_columns;
+
 use super::{Question, TableFacts, check_depth};
 use crate::parse::{self, Statement};
 use crate::settings::{Limits, Settings};
@@ -26,7 +26,9 @@ pub fn check_definitions(
 ) -> Result<()> {
     let broken = |definitions| {
         let facts = TableFacts { schema, definitions, rows: 0, events: None };
-        with_binder(&Statement::on(table), &facts, &[], |binder| Ok(binder.broken_definitions()))
+        with_binder(&Statement::on(table), &facts, &[], &[], |binder| {
+            Ok(binder.broken_definitions())
+        })
     };
     let mut faults = broken(after)?;
     if !faults.is_empty() {
@@ -43,8 +45,13 @@ pub fn bind_predicate(table: &str, facts: &TableFacts, sql: &str) -> Result<Expr
         return Err(invalid!("a predicate can't use a parameter; write the value in its place"));
     }
     let place = ExprPlace::of_rows("a predicate");
-    let bind = |binder: &mut Binder| binder.condition(&syntax, place, place.name);
-    let condition = with_binder(&Statement::on(table), facts, &[], bind)?;
+    let bind = |binder: &mut Binder| match binder.condition(&syntax, place, place.name)? {
+        _ if binder.source.is_derived() => {
+            Err(invalid!("a predicate can't use a property, which depends on other rows"))
+        }
+        condition => Ok(condition),
+    };
+    let condition = with_binder(&Statement::on(table), facts, &[], &[], bind)?;
     check_depth(&condition).map(|()| condition)
 }
 
@@ -55,6 +62,7 @@ pub fn bind_predicate(table: &str, facts: &TableFacts, sql: &str) -> Result<Expr
 pub fn describe(
     statement: &Statement,
     facts: &TableFacts,
+    other_tables: &[(&str, TableFacts)],
     known: &[Option<DataType>],
 ) -> Result<(Vec<Column>, Vec<DataType>)> {
     if statement.parameters > MAX_DESCRIBED_PARAMETERS {
@@ -62,8 +70,8 @@ pub fn describe(
     }
     let given = (0..statement.parameters).map(|at| known.get(at).copied().flatten());
     let types: Vec<_> = given.map(Cell::new).collect();
-    let statement = with_all_columns(statement, facts.schema)?;
-    let columns = with_binder(&statement, facts, &types, |binder| binder.clauses())?.columns;
+    let columns =
+        with_binder(statement, facts, other_tables, &types, |binder| binder.clauses())?.columns;
     Ok((columns, types.iter().map(|it| it.get().unwrap_or(DataType::Text)).collect()))
 }
 
@@ -71,13 +79,13 @@ pub fn describe(
 fn with_binder<T>(
     statement: &Statement,
     facts: &TableFacts,
+    other_tables: &[(&str, TableFacts)],
     parameter_types: &[Cell<Option<DataType>>],
     bind: impl FnOnce(&mut Binder) -> Result<T>,
 ) -> Result<T> {
     let settings = &Settings::of(&Statement::default(), &[], Limits::default())?;
     let now = jiff::Timestamp::now().as_microsecond();
-    let question = Question { statement, parameters: &[], settings, facts, now, winners: &[] };
-    let mut binder = Binder::new(question);
-    binder.types.parameter_types = parameter_types;
-    bind(&mut binder)
+    let question =
+        Question { statement, parameters: &[], settings, facts, other_tables, now, winners: &[] };
+    question.with_binder(parameter_types, |mut binder| bind(&mut binder))
 }

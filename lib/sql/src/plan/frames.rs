@@ -7,7 +7,7 @@ use quadrat_core::time::{Bucket, DATES, DAY_MICROS, HOUR_MICROS, Interval, TIMES
 use quadrat_core::{DataType, Result, Value, invalid};
 
 use super::bind::{Binder, ExprPlace};
-use super::measures::Asked;
+use super::measures::{Asked, FIRST_MEASURE};
 use super::periods::Timeline;
 use crate::parse::Syntax;
 
@@ -100,8 +100,15 @@ impl Binder<'_> {
 
     /// An expression of at least one aggregate, and of nothing else but constants.
     pub fn measure(&mut self, syntax: &Syntax, place: ExprPlace, taker: &str) -> Result<Expr> {
-        let measure = self.expr(syntax, place)?;
-        if measure.columns().first().is_none_or(|first| *first < self.schema.columns.len()) {
+        let measure = self.expr(
+            syntax,
+            ExprPlace {
+                windows: false,
+                name: if place.windows { "a measure" } else { place.name },
+                ..place
+            },
+        )?;
+        if measure.columns().first().is_none_or(|first| *first < FIRST_MEASURE) {
             return Err(invalid!(
                 "{taker} takes an aggregate, or an expression of aggregates and constants"
             ));
@@ -127,7 +134,9 @@ impl Binder<'_> {
         let span = self.bind(syntax, ExprPlace::of_rows("a span"))?.interval(taker)?;
         if span == Interval::default() || span.months < 0 || span.days < 0 || span.micros < 0 {
             return Err(invalid!("{taker} looks back, so its span must be above zero"));
-        } else if self.schema.columns[time].data_type == DataType::Date && !span.is_whole_days() {
+        } else if self.source.schema.columns[time].data_type == DataType::Date
+            && !span.is_whole_days()
+        {
             return Err(invalid!(
                 "the time column holds dates, so the span of {taker} must be whole days"
             ));

@@ -1,18 +1,20 @@
 //! Binding calls: the functions of one row, by name.
 
-use quadrat_core::DataType::{Date, Integer, Text, Timestamp};
+use quadrat_core::DataType::{Date, Integer, Interval, Text, Timestamp};
 use quadrat_core::expr::{Comparison, Expr, Function};
 use quadrat_core::time::{Bucket, Field};
 use quadrat_core::{Error, Result, Value, did_you_mean, invalid};
 
 use super::bind::{Binder, ExprPlace};
+use super::measures::is_aggregate;
 use super::operand::Operand;
 use super::sets::set_operation;
+use super::windows::WINDOW_FUNCTIONS;
 use crate::aggregates::AGGREGATES;
 use crate::parse::{Call, excerpt};
 
 /// Each function, and how it is called.
-const FUNCTIONS: [(&str, &str); 25] = [
+const FUNCTIONS: [(&str, &str); 26] = [
     ("abs", "abs(number)"),
     ("ceil", "ceil(number)"),
     ("ceiling", "ceiling(number)"),
@@ -20,6 +22,7 @@ const FUNCTIONS: [(&str, &str); 25] = [
     ("cumulative", "cumulative(measure)"),
     ("current_date", "current_date"),
     ("current_timestamp", "current_timestamp"),
+    ("date_diff", "date_diff('day', earlier, later)"),
     ("date_trunc", "date_trunc('day', time)"),
     ("entered", "entered(value, '1 week')"),
     ("exited", "exited(value, '1 week')"),
@@ -43,8 +46,14 @@ const FUNCTIONS: [(&str, &str); 25] = [
 impl Binder<'_> {
     pub fn call(&mut self, call: &Call, place: ExprPlace) -> Result<Expr> {
         let name = call.name.as_str();
-        if AGGREGATES.iter().any(|aggregate| aggregate.name == name) {
+        if let Some(over) = &call.over {
+            return self.window_function(call, over, place);
+        } else if is_aggregate(name) {
             return self.aggregate(call, place);
+        } else if name == "funnel" {
+            return self.funnel(call, place);
+        } else if WINDOW_FUNCTIONS.iter().any(|(known, _)| *known == name) {
+            return Err(invalid!("`{name}` needs a window; write {}", self.window_form(name)));
         }
         let Some((_, usage)) = FUNCTIONS.iter().find(|(known, _)| *known == name) else {
             return Err(unknown(name));
@@ -78,7 +87,7 @@ impl Binder<'_> {
     fn scalar(&mut self, name: &str, arguments: &[Operand]) -> Result<Option<Expr>> {
         let (types, week_start, place) =
             (self.types, self.settings.week_start, &format!("`{name}`"));
-        let now = Expr::literal(Value::Timestamp(self.now), Timestamp);
+        let now = Expr::literal(Value::Timestamp(self.around.question.now), Timestamp);
         let text = |operand: &Operand| types.require(operand.clone(), Text, place);
         let number = |operand: &Operand| types.number(operand.clone(), place);
         let unary = |function, only: Expr| match (only.data_type, function) {
@@ -113,18 +122,45 @@ impl Binder<'_> {
             }
             ("extract", [_, time], Some(Value::Text(field))) => {
                 let field: Field = field.parse()?;
-                let time = types.time(time.clone(), place)?;
+                let is_length =
+                    matches!(time, Operand::Interval(_)) || time.data_type() == Some(Interval);
+                let time = match (is_length, field) {
+                    (false, _) => types.time(time.clone(), place)?,
+                    (true, Field::Epoch) => time.clone().settled()?,
+                    (true, _) => {
+                        return Err(invalid!(
+                            "extract takes only `epoch` from an interval, which is its seconds"
+                        ));
+                    }
+                };
                 types.call(Function::Extract(field), vec![time], field.data_type())?
             }
             ("date_trunc", [first, time], Some(Value::Text(unit))) => {
                 let unit = if matches!(first, Operand::Untyped(_, Some(_))) { "day" } else { unit };
                 self.bucket(Bucket::truncating(unit, week_start)?, time, place)?
             }
+            ("date_diff", [first, from, to], Some(Value::Text(unit))) => {
+                let unit = if matches!(first, Operand::Untyped(_, Some(_))) { "day" } else { unit };
+                let bucket = Bucket::truncating(unit, week_start)?;
+                let has_dates = [from, to].iter().all(|it| it.data_type() == Some(Date));
+                let data_type = if has_dates && bucket.is_whole_days() { Date } else { Timestamp };
+                let time = |it: &Operand| {
+                    types.cast(Operand::Typed(types.time(it.clone(), place)?), data_type)
+                };
+                types.call(Function::DateDiff(bucket), vec![time(from)?, time(to)?], Integer)?
+            }
             ("time_bucket", [span, time], _) => {
                 self.bucket(Bucket::every(span.interval(place)?, week_start)?, time, place)?
             }
             _ => return Ok(None),
         }))
+    }
+
+    pub fn unknown_window_function(&self, name: &str) -> Error {
+        match FUNCTIONS.iter().any(|(known, _)| *known == name) {
+            true => invalid!("`{name}` is no window function or aggregate, so it takes no OVER"),
+            false => unknown(name),
+        }
     }
 
     fn bucket(&self, bucket: Bucket, time: &Operand, place: &str) -> Result<Expr> {
@@ -136,13 +172,22 @@ fn unknown(name: &str) -> Error {
     let hint = match name {
         "date" => "; write x::date".into(),
         "median" | "percentile_cont" | "percentile_disc" => "; write quantile(x, 0.5)".into(),
+        "datediff" => "; write date_diff('day', earlier, later)".into(),
+        "windowfunnel" => "; write funnel('1 day', event = 'view', event = 'buy')".into(),
         "date_part" => "; write extract(field FROM x)".into(),
         _ if name.starts_with("uniq") || name.contains("distinct") => {
             "; write COUNT(DISTINCT x)".into()
         }
         _ => {
             let aggregates = AGGREGATES.iter().map(|aggregate| aggregate.name);
-            did_you_mean(name, FUNCTIONS.iter().map(|(known, _)| *known).chain(aggregates))
+            did_you_mean(
+                name,
+                FUNCTIONS
+                    .iter()
+                    .chain(&WINDOW_FUNCTIONS)
+                    .map(|(known, _)| *known)
+                    .chain(aggregates),
+            )
         }
     };
     invalid!("the function `{}` is not supported{hint}", excerpt(name))

@@ -5,6 +5,8 @@ use quadrat_core::{DataType, Result, Schema, Value, invalid};
 
 use super::bind::{Binder, ExprPlace};
 use super::distinct;
+use super::measures::FIRST_MEASURE;
+use super::windows::FIRST_WINDOW;
 use crate::parse::Syntax;
 
 const GROUP_BY: ExprPlace =
@@ -19,7 +21,8 @@ impl<'a> Binder<'a> {
         for syntax in &self.statement.group_by {
             if let Syntax::Name(parts) = syntax
                 && let [name] = &parts[..]
-                && (self.find_column(parts).is_some() || self.find_definition(parts).is_some())
+                && (!matches!(self.find_column(parts), Ok(None))
+                    || self.find_definition(parts).is_some())
                 && let Ok(Some(aliased)) = self.find_alias(name)
                 && let Ok(aliased) = self.expr(aliased, ExprPlace { aliases: false, ..GROUP_BY })
             {
@@ -29,13 +32,13 @@ impl<'a> Binder<'a> {
             keys.push(self.expr(syntax, GROUP_BY)?);
         }
         // The column wins, unless that leaves the alias ungrouped, or periods without a bucket.
-        let raw_time = self.schema.time.map(|time| Expr::column(time, DataType::Timestamp));
+        let raw_time = self.source.schema.time.map(|time| Expr::column(time, DataType::Timestamp));
         let raw_time = raw_time.filter(|_| self.has_periods());
         loop {
             let undecided = rivals.len();
             rivals.retain(|(key, aliased)| {
                 let column_wins = raw_time.as_ref() != Some(&keys[*key])
-                    && over_groups(aliased, &keys, self.schema).is_ok();
+                    && over_groups(aliased, &keys, &self.source.schema).is_ok();
                 if !column_wins {
                     keys[*key] = aliased.clone();
                 }
@@ -70,17 +73,22 @@ impl<'a> Binder<'a> {
 }
 
 /// Restates a bound expression so that its columns are the keys and then the measures.
+/// Window functions keep their numbers.
 pub fn over_groups(expr: &Expr, keys: &[Expr], schema: &Schema) -> Result<Expr> {
     let data_type = expr.data_type;
     let (function, arguments) = match (&expr.node, keys.iter().position(|key| key == expr)) {
         (Node::Literal(_), _) => return Ok(expr.clone()),
         (_, Some(key)) => return Ok(Expr::column(key, data_type)),
         (Node::Column(position), None) => {
-            return match schema.columns.get(*position) {
-                Some(column) => {
-                    Err(invalid!("`{}` must be in GROUP BY, or inside an aggregate", column.name))
+            return match *position {
+                FIRST_WINDOW.. => Ok(expr.clone()),
+                FIRST_MEASURE.. => {
+                    Ok(Expr::column(keys.len() + position - FIRST_MEASURE, data_type))
                 }
-                None => Ok(Expr::column(keys.len() + position - schema.columns.len(), data_type)),
+                _ => Err(invalid!(
+                    "`{}` must be in GROUP BY, or inside an aggregate",
+                    schema.columns[*position].name
+                )),
             };
         }
         (Node::Call(function, arguments), None) => (function, arguments),

@@ -97,7 +97,8 @@ impl Level {
     fn add(&mut self, asked: &Asked, frames: [usize; 2], context: &Context) -> Reads {
         let mut scanned = |aggregate| position_or_push(&mut self.scan.aggregates, aggregate);
         match asked {
-            Asked::Coverage => Reads::Nothing,
+            // A funnel has become a step by now.
+            Asked::Coverage | Asked::Funnel(..) => Reads::Nothing,
             Asked::Aggregate(signature, arguments) => {
                 let kind = (signature.asks)(arguments.argument.clone(), context);
                 let aggregate = scanned(arguments.aggregate(kind));

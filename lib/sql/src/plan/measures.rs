@@ -1,17 +1,21 @@
 //! Binding measures: aggregates, each over a period and at a level.
 
 use quadrat_core::expr::{Expr, Function};
+use quadrat_core::relation::Funnel;
 use quadrat_core::time::Interval;
 use quadrat_core::{DataType, Result, Value, invalid};
 use quadrat_sketch::{HASH_CODES, SetOperation};
 
-use super::bind::{Binder, ExprPlace};
+use super::bind::{Binder, ExprPlace, terms};
 use super::frames::Frame;
 use super::operand::literal;
+use super::source::actor_guards;
 use super::{check_depth, position_or_push};
-use crate::aggregates::{AGGREGATES, Arguments, Nature, Signature, Takes};
+use crate::aggregates::{AGGREGATES, Arguments, Nature, Signature, Takes, is_not_null};
 use crate::parse::{Call, Syntax};
 
+/// While binding, a measure is a column numbered from here.
+pub const FIRST_MEASURE: usize = 1 << 24;
 const MAX_MEASURES: usize = 1000;
 const ARGUMENT: ExprPlace = ExprPlace::of_rows("an aggregate's argument");
 
@@ -30,6 +34,8 @@ pub enum Asked {
     /// Only whether the table goes back as far as the period.
     Coverage,
     Aggregate(&'static Signature, Arguments),
+    /// Only a group of one actor has it. The argument has a flag for each step.
+    Funnel(Funnel, Arguments),
     Sets {
         operation: SetOperation,
         sides: [Arguments; 2],
@@ -42,7 +48,9 @@ impl Asked {
     pub fn arguments(&self) -> &[Arguments] {
         match self {
             Self::Coverage => &[],
-            Self::Aggregate(_, arguments) => std::slice::from_ref(arguments),
+            Self::Aggregate(_, arguments) | Self::Funnel(_, arguments) => {
+                std::slice::from_ref(arguments)
+            }
             Self::Sets { sides, .. } => sides,
         }
     }
@@ -51,7 +59,7 @@ impl Asked {
 impl Request {
     pub fn nature(&self) -> Nature {
         match self.asked {
-            Asked::Coverage => Nature::Other,
+            Asked::Coverage | Asked::Funnel(..) => Nature::Other,
             Asked::Aggregate(signature, _) => signature.nature,
             Asked::Sets { .. } => Nature::Count,
         }
@@ -84,25 +92,66 @@ impl ExprPlace {
     }
 }
 
+pub fn is_aggregate(name: &str) -> bool {
+    AGGREGATES.iter().any(|aggregate| aggregate.name == name)
+}
+
 impl Binder<'_> {
     pub fn aggregate(&mut self, call: &Call, place: ExprPlace) -> Result<Expr> {
+        place.takes_measure(&call.name.to_uppercase())?;
+        let (asked, data_type, is_interval) = self.aggregate_call(call, ARGUMENT, place.frame)?;
+        let column = self.request(asked, data_type, place)?;
+        Ok(self.types.interval_if(is_interval, column))
+    }
+
+    /// An aggregate whose arguments stand in `inner`, and its type. Intervals are added up as their
+    /// microseconds, so it also says whether the result is to be read as an interval.
+    pub fn aggregate_call(
+        &mut self,
+        call: &Call,
+        inner: ExprPlace,
+        frame: Frame,
+    ) -> Result<(Asked, DataType, bool)> {
         let name = call.name.to_uppercase();
-        place.takes_measure(&name)?;
         let signature = AGGREGATES
             .iter()
             .find(|signature| {
                 signature.name == call.name && signature.is_distinct() == call.distinct
             })
             .ok_or_else(|| invalid!("{name}(DISTINCT ...) is not supported"))?;
-        let (argument, share) = match (signature.takes, &call.arguments[..]) {
-            // COUNT(*) is COUNT of something that is never NULL.
-            (Takes::ValueOrStar, []) if call.star => {
-                (Expr::literal(Value::Boolean(true), DataType::Boolean), None)
+        // COUNT(*) is COUNT of something that is never NULL.
+        let star = Expr::literal(Value::Boolean(true), DataType::Boolean);
+        let (mut conditions, mut share, mut result_of) = (Vec::new(), None, None);
+        let mut argument = match (signature.takes, &call.arguments[..]) {
+            (Takes::ValueOrStar, []) if call.star => star,
+            (Takes::Value | Takes::ValueOrStar, [only]) => self.expr(only, inner)?,
+            (Takes::Condition, [only]) => {
+                conditions = self.condition(only, inner, &name)?.into_conjuncts();
+                star
             }
-            (Takes::Value | Takes::ValueOrStar, [only]) => (self.expr(only, ARGUMENT)?, None),
-            (Takes::DistinctValueOrTuple, [only]) => (self.counted(only)?, None),
-            (Takes::ValueAndShare, [value, share]) => {
-                (self.expr(value, ARGUMENT)?, Some(self.share(share, &name)?))
+            (Takes::DistinctValueOrTuple, [only]) => {
+                let value;
+                (value, conditions) = self.counted(only, inner)?;
+                value
+            }
+            (Takes::ValueAndShare, [value, asked]) => {
+                let value = self.expr(value, inner)?;
+                share = Some(self.share(asked, &name)?);
+                value
+            }
+            (Takes::ValueAndKey { descending }, [value, key]) => {
+                let (value, key, ties) =
+                    (self.expr(value, inner)?, self.expr(key, inner)?, self.columns_read());
+                self.charge([&value, &key].into_iter().chain(&ties).map(terms).sum())?;
+                (conditions, result_of) = (
+                    [&value, &key].map(|it| is_not_null(it.clone())).into(),
+                    Some(value.data_type),
+                );
+                Expr::call(
+                    Function::Pack { descending },
+                    [vec![key], ties, vec![value]].concat(),
+                    DataType::Text,
+                )
             }
             (takes, _) => return Err(invalid!("{name} takes {}", takes.usage())),
         };
@@ -111,19 +160,40 @@ impl Binder<'_> {
                 "{name} can't go with `sample`: it would pass for a sketch of all the rows; drop `sample`"
             ));
         }
-        let conditions = self.filter(call.filter.as_deref(), "FILTER", place.frame)?;
-        let data_type = (signature.result_type)(argument.data_type)
+        if matches!(signature.takes, Takes::Condition) {
+            self.check_apart_from_time(&conditions, "a condition", frame)?;
+        }
+        let filter =
+            self.conjuncts(call.filter.as_deref(), ExprPlace { name: "FILTER", ..inner })?;
+        self.check_apart_from_time(&filter, "FILTER", frame)?;
+        conditions.extend(filter);
+        let is_interval = argument.data_type == DataType::Interval
+            && signature.nature != Nature::Sketch
+            && (signature.result_type)(DataType::Interval).is_none()
+            && (signature.result_type)(DataType::Integer).is_some();
+        if is_interval {
+            argument = Expr::call(Function::Cast, vec![argument], DataType::Integer);
+        }
+        let data_type = (signature.result_type)(result_of.unwrap_or(argument.data_type))
             .ok_or_else(|| invalid!("{name} can't take {}", argument.data_type))?;
-        let arguments = Arguments { argument, conditions, share };
-        self.request(Asked::Aggregate(signature, arguments), data_type, place)
+        Ok((
+            Asked::Aggregate(signature, Arguments { argument, conditions, share }),
+            data_type,
+            is_interval,
+        ))
     }
 
-    /// What a unique count tells apart: a value or a tuple.
-    pub fn counted(&mut self, syntax: &Syntax) -> Result<Expr> {
-        let Syntax::Tuple(parts) = syntax else { return self.expr(syntax, ARGUMENT) };
-        let parts = parts.iter().map(|part| self.expr(part, ARGUMENT));
+    /// What a unique count tells apart, a value or a tuple, and in which rows. The actor on the right
+    /// of a left join is counted as the actor, in the rows that have a match.
+    pub fn counted(&mut self, syntax: &Syntax, place: ExprPlace) -> Result<(Expr, Vec<Expr>)> {
+        let Syntax::Tuple(parts) = syntax else {
+            let (value, source) = (self.expr(syntax, place)?, &self.source);
+            let guards = actor_guards(&value, source.schema.actor).filter(|_| source.is_derived());
+            return Ok(guards.map_or((value, Vec::new()), |guards| (source.actor(), guards)));
+        };
+        let parts = parts.iter().map(|part| self.expr(part, place));
         let parts = parts.collect::<Result<_>>()?;
-        self.types.call(Function::Tuple, parts, DataType::Integer)
+        Ok((self.types.call(Function::Tuple, parts, DataType::Integer)?, Vec::new()))
     }
 
     /// The conjuncts of a condition on the rows of one measure.
@@ -134,14 +204,18 @@ impl Binder<'_> {
         frame: Frame,
     ) -> Result<Vec<Expr>> {
         let conditions = self.conjuncts(syntax, ExprPlace::of_rows(name))?;
-        if let Some((time, taker)) = self.schema.time.zip(frame.looks_back())
+        self.check_apart_from_time(&conditions, name, frame).map(|()| conditions)
+    }
+
+    fn check_apart_from_time(&self, conditions: &[Expr], name: &str, frame: Frame) -> Result<()> {
+        if let Some((time, taker)) = self.source.schema.time.zip(frame.looks_back())
             && conditions.iter().any(|condition| condition.columns().contains(&time))
         {
             return Err(invalid!(
                 "{name} inside {taker} can't use the time column; give the range in WHERE"
             ));
         }
-        Ok(conditions)
+        Ok(())
     }
 
     fn share(&mut self, syntax: &Syntax, taker: &str) -> Result<f64> {
@@ -163,7 +237,7 @@ impl Binder<'_> {
         if position == MAX_MEASURES {
             return Err(invalid!("the query has more than {MAX_MEASURES} different aggregates"));
         }
-        Ok(Expr::column(self.schema.columns.len() + position, data_type))
+        Ok(Expr::column(FIRST_MEASURE + position, data_type))
     }
 
     /// Whether the shards are to group by periods, in place of a bucket.

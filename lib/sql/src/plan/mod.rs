@@ -8,29 +8,38 @@ mod epochs;
 mod event_times;
 mod fragments;
 mod frames;
+mod from;
 mod functions;
+mod funnels;
 mod grouping;
 mod levels;
 mod measures;
+mod names;
 mod operand;
+mod per_actor;
 mod periods;
 mod sampling;
 mod sets;
 mod shape;
+mod source;
 mod top_values;
+mod windows;
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use quadrat_core::expr::{Expr, MAX_DEPTH, Node};
-use quadrat_core::scan::{Aggregate, AggregateKind, Scan};
-use quadrat_core::{Column, DataType, Result, Schema, Value, invalid};
+use quadrat_core::relation::{Derived, MAX_HEIGHT, SetFacts};
+use quadrat_core::scan::{Aggregate, Scan};
+use quadrat_core::{Column, DataType, Result, Schema, Value, invalid, same_name};
 use quadrat_sketch::HASH_CODES;
 
 use crate::aggregates::{AggregateFunction, Context};
 use crate::parse::{Statement, too_deep};
 use crate::settings::Settings;
-use bind::{Binder, ExprPlace};
+pub(crate) use bind::terms;
+use bind::{Binder, ExprPlace, Surroundings, Tally};
 use clauses::Clauses;
 pub use event_times::{EventRun, EventTimes};
 pub use fragments::{bind_predicate, check_definitions, describe};
@@ -57,17 +66,56 @@ pub struct Question<'a> {
     pub statement: &'a Statement,
     pub parameters: &'a [Value],
     pub settings: &'a Settings,
+    /// Of the table that FROM starts with.
     pub facts: &'a TableFacts<'a>,
+    /// The rest of [`Statement::tables`], by name.
+    pub other_tables: &'a [(&'a str, TableFacts<'a>)],
     /// The one instant that `now()` gives throughout the query.
     pub now: i64,
     /// The first column of the answer to each of [`Plan::rankings`], or none before they have run.
     pub winners: &'a [Vec<Value>],
 }
 
+impl<'a> Question<'a> {
+    /// One of the statement's tables, and its position among them.
+    fn table(self, name: &str) -> (usize, &'a TableFacts<'a>) {
+        let other = self.other_tables.iter().position(|(other, _)| same_name(other, name));
+        let position = other.map_or(0, |other| other + 1);
+        (position, self.facts_of(position))
+    }
+
+    fn facts_of(self, table: usize) -> &'a TableFacts<'a> {
+        table.checked_sub(1).map_or(self.facts, |other| &self.other_tables[other].1)
+    }
+
+    /// Binds the statement's FROM, and has `bind` go on from there.
+    fn with_binder<T>(
+        self,
+        parameter_types: &[Cell<Option<DataType>>],
+        bind: impl FnOnce(Binder) -> Result<T>,
+    ) -> Result<T> {
+        let around = Surroundings {
+            question: self,
+            parameter_types,
+            tally: &Tally::default(),
+            outer_names: &[],
+        };
+        let source = from::source_of(self.statement, around)?;
+        let statement = shape::with_all_columns(self.statement, &source)?;
+        bind(Binder::new(&statement, source, around))
+    }
+}
+
 /// A plan never changes once it is made. Outside the levels, an expression's columns are a row's
 /// keys and then its measures.
 pub struct Plan {
     pub shape: Shape,
+    /// What the levels' expressions read: the table's columns, or those of the derived rows.
+    pub schema: Schema,
+    /// For each of [`Derived::sets`]: whether its `IN` stands under a `NOT`.
+    pub negated_sets: Vec<bool>,
+    /// Whether a NULL on one shard can take rows from the others, so that no partial count is a bound.
+    pub needs_every_shard: bool,
     pub main: Level,
     pub totals: Option<TotalsLevel>,
     pub key_types: Vec<DataType>,
@@ -93,7 +141,7 @@ pub struct Plan {
     pub outputs: Vec<Expr>,
 }
 
-const SELECT: ExprPlace = ExprPlace::of_groups("SELECT", false);
+const SELECT: ExprPlace = ExprPlace::of_results("SELECT", false);
 
 pub fn plan(question: Question) -> Result<Plan> {
     plan_rows(question, false)
@@ -101,14 +149,22 @@ pub fn plan(question: Question) -> Result<Plan> {
 
 /// With `needs_time`, rows that would be in no period are left out.
 fn plan_rows(question: Question, needs_time: bool) -> Result<Plan> {
-    let Question { settings, facts, .. } = question;
-    let statement = &*shape::with_all_columns(question.statement, facts.schema)?;
-    let mut binder = Binder::new(Question { statement, ..question });
+    question.with_binder(&[], |binder| plan_block(binder, needs_time))
+}
+
+fn plan_block(mut binder: Binder, needs_time: bool) -> Result<Plan> {
+    let question @ Question { settings, facts, .. } = binder.around.question;
     let mut clauses = binder.clauses()?;
     let key_types: Vec<_> = clauses.keys.iter().map(|key| key.data_type).collect();
-    let mut main = main_level(&mut clauses, settings)?;
+    let (schema, derived) = (binder.source.schema.clone(), binder.derived()?);
+    // A join can give more rows than the table has.
+    let table_rows = if derived.is_some() { u64::MAX } else { facts.rows };
+    let mut main = main_level(&mut clauses, derived, settings)?;
 
-    let timeline = Timeline::of(facts, &settings.zone);
+    let timeline = Timeline::of(
+        &TableFacts { schema: &schema, events: facts.events.clone(), ..*facts },
+        &settings.zone,
+    );
     let (mut frames, read) = frames_of(&binder.requests);
     let calendar = binder.calendar(timeline.as_ref(), &mut main.scan, &frames, read)?;
     if let Some(timeline) = timeline.as_ref().filter(|_| needs_time && calendar.is_none()) {
@@ -120,14 +176,20 @@ fn plan_rows(question: Question, needs_time: bool) -> Result<Plan> {
     let mut totals = totals_level(&binder.requests, &main.scan, timeline.as_ref());
     let has_sets = binder.requests.iter().any(|it| matches!(it.asked, Asked::Sets { .. }));
     let is_one_total = key_types.is_empty() && calendar.is_none() && !has_sets;
-    let context =
-        Context { actor: facts.schema.actor, settings, exact: settings.exact, is_one_total };
+    let context = Context { actor: schema.actor, settings, exact: settings.exact, is_one_total };
     let second = totals.as_mut().map(|totals| &mut totals.level);
     let measures = place_measures(binder.requests, &mut frames, &mut main, second, &context);
 
     let Clauses { shape, having, order, offset, limit, columns, outputs, .. } = clauses;
+    let negated_sets = binder.around.tally.negated_sets.take();
+    let has_sets = |scan: Scan| scan.derived.is_some_and(|it| it.relation.sets().next().is_some());
+    let needs_every_shard =
+        !negated_sets.is_empty() && has_sets(crate::steps::for_shards(main.scan.clone()));
     let plan = Plan {
         shape,
+        schema,
+        negated_sets,
+        needs_every_shard,
         main,
         totals,
         key_types,
@@ -135,7 +197,7 @@ fn plan_rows(question: Question, needs_time: bool) -> Result<Plan> {
         frames,
         calendar,
         rankings,
-        table_rows: facts.rows,
+        table_rows,
         obstacle,
         goal: (settings.fast && settings.hash_codes < HASH_CODES).then_some(settings.max_error),
         having,
@@ -153,22 +215,25 @@ fn plan_rows(question: Question, needs_time: bool) -> Result<Plan> {
 
 /// The level that groups by all the keys, as yet without measures. It takes the keys and the
 /// conditions out of `clauses`.
-fn main_level(clauses: &mut Clauses, settings: &Settings) -> Result<Level> {
+fn main_level(
+    clauses: &mut Clauses,
+    derived: Option<Box<Derived>>,
+    settings: &Settings,
+) -> Result<Level> {
+    // Derived rows are listed whole if they fit a result.
+    let is_whole = derived.is_some() && clauses.limit.is_none();
     let mut main = Level::new(Scan {
-        zone: settings.zone.clone(),
+        derived,
         conditions: std::mem::take(&mut clauses.conditions),
-        kept_shares: Vec::new(),
-        periods: None,
         keys: std::mem::take(&mut clauses.keys),
-        aggregates: Vec::new(),
         hash_codes: settings.hash_codes,
-        listing: None,
-        max_groups: None,
-        leaders: None,
+        ..Scan::of_all_rows(settings.zone.clone())
     });
     if clauses.shape == Shape::Listing {
-        main.scan.listing = Some(shape::listing(&clauses.order, clauses.offset, clauses.limit)?);
-        main.scan.aggregates.push(Aggregate { kind: AggregateKind::Count, conditions: Vec::new() });
+        main.scan.listing = (!is_whole)
+            .then(|| shape::listing(&clauses.order, clauses.offset, clauses.limit))
+            .transpose()?;
+        main.scan.aggregates.push(Aggregate::count_of_rows());
         let function = AggregateFunction::RowsRead;
         main.merges.push(Merge { function, aggregate: 0, share: None });
     }
@@ -176,6 +241,28 @@ fn main_level(clauses: &mut Clauses, settings: &Settings) -> Result<Level> {
 }
 
 impl Binder<'_> {
+    /// The steps that the scan reads, unless it reads the table itself.
+    fn derived(&mut self) -> Result<Option<Box<Derived>>> {
+        if !self.source.is_derived() {
+            return Ok(None);
+        }
+        let relation = self.source.take_step(Vec::new());
+        if relation.height() > MAX_HEIGHT {
+            return Err(invalid!(
+                "the query has more than {MAX_HEIGHT} groupings, windows and joins on top of each other; simplify it"
+            ));
+        }
+        let sets = vec![SetFacts::default(); self.around.tally.negated_sets.borrow().len()];
+        let time = self.source.schema.time;
+        Ok(Some(Box::new(Derived {
+            relation,
+            time,
+            origin: None,
+            sets,
+            actorless: Default::default(),
+        })))
+    }
+
     /// The buckets, if the shards are to group by periods. See [`Timeline::calendar`].
     fn calendar(
         &self,
@@ -232,7 +319,7 @@ impl Plan {
 }
 
 /// Casts, shorthands and names make an expression deeper than it was written.
-fn check_depth(expr: &Expr) -> Result<()> {
+pub(crate) fn check_depth(expr: &Expr) -> Result<()> {
     fn depth(expr: &Expr) -> usize {
         match &expr.node {
             Node::Call(_, arguments) => 1 + arguments.iter().map(depth).max().unwrap_or(0),
@@ -250,7 +337,7 @@ fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     list
 }
 
-fn position_or_push<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
+pub(crate) fn position_or_push<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
     list.iter().position(|other| *other == item).unwrap_or_else(|| {
         list.push(item);
         list.len() - 1

@@ -7,7 +7,7 @@ use std::cell::Cell;
 
 use quadrat_core::expr::{Comparison, Expr, Function, Node, can_cast};
 use quadrat_core::time::{Interval, Zone};
-use quadrat_core::{DataType, Error, Result, Value, invalid};
+use quadrat_core::{DataType, Result, Value, invalid};
 
 /// A bound expression. Only the first kind can be a column of a result or reach a shard.
 #[derive(Clone, Debug)]
@@ -45,7 +45,7 @@ impl Operand {
         }
     }
 
-    /// The value, if this is a constant of one of the six types.
+    /// The value, if this is a constant other than a span.
     pub fn constant(&self) -> Option<&Value> {
         match self {
             Self::Typed(expr) => literal(expr),
@@ -59,7 +59,10 @@ impl Operand {
         match self {
             Self::Typed(expr) => Ok(expr),
             Self::Untyped(value, _) => Ok(Expr::literal(value, DataType::Text)),
-            Self::Interval(_) => Err(stray_interval()),
+            Self::Interval(span @ Interval { months: 0, .. }) => Ok(length_of(span)),
+            Self::Interval(_) => Err(invalid!(
+                "months have no fixed length, so an interval of them can only be compared, added to a time, or given as a span"
+            )),
         }
     }
 
@@ -73,8 +76,8 @@ impl Operand {
     }
 }
 
-fn stray_interval() -> Error {
-    invalid!("an interval can only be added to a time, subtracted from one, or given as a span")
+fn length_of(span: Interval) -> Expr {
+    Expr::literal(Value::Interval(span.nominal_micros()), DataType::Interval)
 }
 
 pub fn literal(expr: &Expr) -> Option<&Value> {
@@ -140,6 +143,15 @@ impl Types<'_> {
         }
     }
 
+    /// If `is_interval`, the interval of so many microseconds.
+    pub fn interval_if(self, is_interval: bool, number: Expr) -> Expr {
+        if is_interval {
+            Expr::call(Function::Cast, vec![number], DataType::Interval)
+        } else {
+            number
+        }
+    }
+
     /// `operand` where `place` takes `wanted` and nothing else.
     pub fn require(self, operand: Operand, wanted: DataType, place: &str) -> Result<Expr> {
         match operand {
@@ -186,7 +198,10 @@ impl Types<'_> {
         let beside = types.find(|it| it.is_time()).unwrap_or(DataType::Text);
         let as_time = |operand| self.number_as_time(operand, beside, Comparison::Equal);
         let operands = operands.into_iter().map(as_time).collect::<Result<Vec<_>>>()?;
-        let mut types = operands.iter().filter_map(Operand::data_type);
+        let type_of = |it: &Operand| {
+            it.data_type().or(matches!(it, Operand::Interval(_)).then_some(DataType::Interval))
+        };
+        let mut types = operands.iter().filter_map(type_of);
         let first = types.next().unwrap_or(DataType::Text);
         let common = types.try_fold(first, |left, right| {
             wider(left, right)
@@ -199,15 +214,19 @@ impl Types<'_> {
     pub fn compare(self, comparison: Comparison, left: Operand, right: Operand) -> Result<Expr> {
         let weight = |operand: &Operand| {
             (
-                operand.constant().is_none(),
+                operand.constant().is_none() && !matches!(operand, Operand::Interval(_)),
                 operand.data_type() == Some(DataType::Timestamp),
                 operand.data_type() == Some(DataType::Date),
-                operand.data_type().is_some(),
+                !matches!(operand, Operand::Untyped(..)),
             )
         };
         if weight(&left) < weight(&right) {
             return self.compare(comparison.flipped(), right, left);
         }
+        let [left, right] = [left, right].map(|operand| match operand {
+            Operand::Interval(span) => Operand::Typed(length_of(span)),
+            other => other,
+        });
         let left = left.settled()?;
         let right = self.number_as_time(right, left.data_type, comparison)?;
         let operands = if let Some(value) = self.yielded(left.data_type, comparison, &right)? {
@@ -242,7 +261,7 @@ impl Types<'_> {
         let expr = match constant {
             Operand::Untyped(..) => return Ok(literal(&self.cast(constant.clone(), to)?).cloned()),
             Operand::Typed(expr) => expr,
-            Operand::Interval(_) => return Err(stray_interval()),
+            Operand::Interval(span) => &length_of(*span),
         };
         let cast =
             |expr: &Expr, to| Ok(literal(&self.cast(Operand::Typed(expr.clone()), to)?).cloned());

@@ -23,7 +23,13 @@ impl<'a> HashCodes<'a> {
         let mut found = Self(Vec::new());
         let own = request.asked.arguments().iter();
         let own = own.flat_map(|side| side.conditions.iter().chain([&side.argument]));
-        scan.conditions.iter().chain(&scan.keys).chain(own).for_each(|expr| found.search(expr));
+        let derived = scan.derived.iter().flat_map(|derived| derived.relation.exprs());
+        scan.conditions
+            .iter()
+            .chain(&scan.keys)
+            .chain(own)
+            .chain(derived)
+            .for_each(|expr| found.search(expr));
         found
     }
 
@@ -73,10 +79,12 @@ impl Binder<'_> {
             HashCodes::of(request, scan).check_sketch(request)?;
         }
         let mut keys = scan.keys.iter().chain(self.rankings.iter().map(Ranking::value));
-        let is_by_actor = keys.any(|key| key.node == Node::Column(self.schema.actor));
-        let obstacle = |request| Obstacle::of(request, scan, self.schema, is_by_actor);
+        let is_by_actor = keys.any(|key| key.node == Node::Column(self.source.schema.actor));
+        let obstacle = |request| Obstacle::of(request, scan, &self.source.schema, is_by_actor);
         match self.requests.iter().find_map(obstacle) {
-            Some(obstacle) if scan.hash_codes < HASH_CODES => Err(obstacle.refusal(self.schema)),
+            Some(obstacle) if scan.hash_codes < HASH_CODES => {
+                Err(obstacle.refusal(&self.source.schema))
+            }
             obstacle => Ok(obstacle),
         }
     }

@@ -37,9 +37,10 @@ impl Binder<'_> {
             (false, [value, span]) => (value, [None, None], Some(self.span(span, name)?)),
             _ => return Ok(None),
         };
-        let argument = self.counted(value)?;
-        if self.settings.hash_codes < HASH_CODES && argument != self.column(self.schema.actor) {
-            let actor = &self.schema.columns[self.schema.actor].name;
+        let (argument, guards) =
+            self.counted(value, ExprPlace::of_rows("an aggregate's argument"))?;
+        if self.settings.hash_codes < HASH_CODES && argument != self.source.actor() {
+            let actor = &self.source.schema.columns[self.source.schema.actor].name;
             return Err(invalid!(
                 "under `sample`, {name} takes only the actor `{actor}`: the rows that are not read \
                  could put any other value in either set; drop `sample`"
@@ -48,6 +49,7 @@ impl Binder<'_> {
         let second = Frame { before, ..place.frame };
         let mut side = |condition| -> Result<_> {
             let mut conditions = self.filter(call.filter.as_deref(), "FILTER", second)?;
+            conditions.extend(guards.iter().cloned());
             conditions.extend(self.filter(condition, "a condition of overlap", second)?);
             Ok(Arguments { argument: argument.clone(), conditions, share: None })
         };

@@ -8,13 +8,17 @@ use std::cmp::Ordering;
 
 use quadrat_core::expr::{Expr, Node};
 use quadrat_core::scan::{KeyOrder, Listing};
-use quadrat_core::{DataType, Result, Schema, Value, invalid};
+use quadrat_core::{DataType, MAX_COLUMNS, Result, Value, invalid};
 
 use super::bind::{Binder, ExprPlace};
+use super::clauses::Block;
+use super::per_actor::stray_having;
+use super::source::{Named, Source, Visibility};
 use super::{SELECT, distinct};
-use crate::parse::{Label, OrderTerm, Output, Statement, Syntax};
+use crate::parse::{Label, OrderTerm, Output, Statement, Syntax, excerpt};
 
 pub const MAX_RESULT_ROWS: usize = 2_000_000;
+const MAX_LISTED_COLUMNS: usize = 3 * MAX_COLUMNS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
@@ -25,6 +29,7 @@ pub enum Shape {
     Listing,
 }
 
+#[derive(Clone, PartialEq)]
 pub struct SortKey {
     pub expr: Expr,
     pub descending: bool,
@@ -32,6 +37,10 @@ pub struct SortKey {
 }
 
 impl SortKey {
+    pub fn ascending(expr: Expr) -> Self {
+        Self { expr, descending: false, nulls_first: false }
+    }
+
     #[inline]
     pub fn compare(&self, left: &Value, right: &Value) -> Ordering {
         let order = match (left, right) {
@@ -46,42 +55,54 @@ impl SortKey {
     }
 }
 
-/// The statement with the table's columns in place of `*`.
+/// The statement with the columns of FROM in place of `*`.
 pub fn with_all_columns<'a>(
     statement: &'a Statement,
-    schema: &Schema,
+    source: &Source,
 ) -> Result<Cow<'a, Statement>> {
-    let is_star = |output: &&Output| output.syntax == Syntax::AllColumns;
-    match statement.outputs.iter().filter(is_star).count() {
-        0 => return Ok(Cow::Borrowed(statement)),
-        1 => {}
-        _ => return Err(invalid!("SELECT takes `*` once")),
+    let (mut outputs, mut stars) = (Vec::new(), Vec::new());
+    if !statement.outputs.iter().any(|output| matches!(output.syntax, Syntax::AllColumns(_))) {
+        return Ok(Cow::Borrowed(statement));
     }
-    let columns = schema.columns.iter().map(|column| Output {
-        syntax: Syntax::Name(vec![column.name.clone()]),
-        label: Label::Text(column.name.clone()),
-    });
-    let mut statement = statement.clone();
-    let star = statement.outputs.iter().take_while(|output| !is_star(output)).count();
-    statement.outputs.splice(star..=star, columns);
-    Ok(Cow::Owned(statement))
+    for output in &statement.outputs {
+        let Syntax::AllColumns(item) = &output.syntax else {
+            outputs.push(output.clone());
+            continue;
+        };
+        let is_listed = |named: &Named| match item {
+            None => named.visibility == Visibility::Listed,
+            Some(item) => named.visibility != Visibility::Unlisted && named.is_of(item),
+        };
+        if stars.contains(&item) {
+            return Err(invalid!("SELECT takes `*` once"));
+        } else if let Some(item) = item.as_ref().filter(|_| !source.names.iter().any(is_listed)) {
+            return Err(invalid!("`{0}.*` names no table or subquery of FROM", excerpt(item)));
+        }
+        stars.push(item);
+        let listed = source.names.iter().enumerate().filter(|(_, named)| is_listed(named));
+        outputs.extend(listed.map(|(at, named)| Output {
+            syntax: Syntax::Listed(at),
+            label: Label::Text(named.name.clone()),
+        }));
+        if outputs.len() > MAX_LISTED_COLUMNS {
+            return Err(invalid!(
+                "`*` makes SELECT list more than {MAX_LISTED_COLUMNS} columns; name those that you need"
+            ));
+        }
+    }
+    Ok(Cow::Owned(Statement { outputs, ..statement.clone() }))
 }
 
 impl Binder<'_> {
-    /// The shape and the keys. Everything but GROUP BY is bound by now.
-    pub fn shape(&mut self, outputs: &[Expr], order: &[SortKey]) -> Result<(Shape, Vec<Expr>)> {
-        let statement = self.statement;
-        if statement.distinct && order.iter().any(|key| !outputs.contains(&key.expr)) {
-            return Err(invalid!("with SELECT DISTINCT, ORDER BY can only use what SELECT lists"));
-        }
-        let keys = self.keys()?;
+    /// The shape and the keys.
+    pub fn shape(&self, block: &Block) -> Result<(Shape, Vec<Expr>)> {
+        let (statement, Block { outputs, order, having, .. }) = (self.statement, block);
+        let keys = block.keys.clone();
         if !keys.is_empty() || !self.requests.is_empty() {
             let may_repeat = statement.distinct && keys.iter().any(|key| !outputs.contains(key));
             return Ok((if may_repeat { Shape::DistinctGroups } else { Shape::Groups }, keys));
-        } else if statement.having.is_some() {
-            return Err(invalid!(
-                "HAVING needs an aggregate or a GROUP BY; to test rows, use WHERE"
-            ));
+        } else if having.is_some() {
+            return Err(stray_having());
         }
         let keys = distinct(outputs.iter().chain(order.iter().map(|key| &key.expr)).cloned());
         if statement.distinct {
@@ -104,7 +125,7 @@ impl Binder<'_> {
             };
             let expr = match output {
                 Some(output) => self.expr(output, SELECT)?,
-                None => self.expr(syntax, ExprPlace::of_groups("ORDER BY", true))?,
+                None => self.expr(syntax, ExprPlace::of_results("ORDER BY", true))?,
             };
             order.push(SortKey { expr, descending, nulls_first });
         }
@@ -113,8 +134,7 @@ impl Binder<'_> {
 
     /// The order asked for, and then the keys, so that no two rows tie.
     pub fn whole_order(&self, asked: Vec<SortKey>, keys: &[Expr]) -> Vec<SortKey> {
-        let ascending =
-            |expr: &Expr| SortKey { expr: expr.clone(), descending: false, nulls_first: false };
+        let ascending = |expr: &Expr| SortKey::ascending(expr.clone());
         let terms = asked.into_iter().chain(keys.iter().map(ascending));
         let with_others_last = |term: SortKey| {
             let others = self.ranking_of(&term.expr).map(|ranking| ascending(&ranking.keys[0]));

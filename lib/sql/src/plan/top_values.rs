@@ -54,7 +54,8 @@ impl Binder<'_> {
         } else if self.rankings.len() == MAX_RANKINGS {
             return Err(invalid!("the query has more than {MAX_RANKINGS} different top_values"));
         }
-        let winners = self.winners.get(self.rankings.len()).map_or(&[][..], Vec::as_slice);
+        let winners =
+            self.around.question.winners.get(self.rankings.len()).map_or(&[][..], Vec::as_slice);
         let keys = keys(&bound.0, winners);
         let others = Expr::literal(Value::Text(OTHERS.into()), Text);
         let shown = self.types.cast(Operand::Typed(keys[1].clone()), Text)?;
@@ -64,8 +65,8 @@ impl Binder<'_> {
         let position = |number| Syntax::Literal(Value::Integer(number));
         let statement = Statement {
             outputs: [value, measure].map(|it| Output::unnamed(it.clone())).into(),
-            table: self.statement.table.clone(),
-            table_alias: self.statement.table_alias.clone(),
+            from: self.statement.from.clone(),
+            joins: self.statement.joins.clone(),
             filter: self.statement.filter.clone(),
             group_by: vec![position(1)],
             order_by: vec![OrderTerm { syntax: position(2), descending: true, nulls_first: false }],

@@ -6,7 +6,7 @@ use super::*;
 fn described(sql: &str, known: &[Option<DataType>]) -> Result<(Vec<DataType>, Vec<DataType>)> {
     let facts =
         &TableFacts { schema: &schema(), definitions: &BTreeMap::new(), rows: 0, events: None };
-    let (columns, parameters) = crate::describe(&parse::statement(sql)?, facts, known)?;
+    let (columns, parameters) = crate::describe(&parse::statement(sql)?, facts, &[], known)?;
     Ok((columns.iter().map(|column| column.data_type).collect(), parameters))
 }
 

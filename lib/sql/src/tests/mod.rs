@@ -55,7 +55,15 @@ fn plan_defined(
     let events = Some((at("2024-01-01")..=at("2024-12-31 12:00")).into());
     let facts = &TableFacts { schema: &schema(), definitions, rows: TABLE_ROWS, events };
     let (settings, now) = (&settings, at("2024-06-15 10:30"));
-    plan::plan(Question { statement, parameters, settings, facts, now, winners: &[] })
+    plan::plan(Question {
+        statement,
+        parameters,
+        settings,
+        facts,
+        other_tables: &[],
+        now,
+        winners: &[],
+    })
 }
 
 fn plan_with(sql: &str, parameters: &[Value]) -> Result<Plan> {

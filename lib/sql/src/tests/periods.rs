@@ -84,8 +84,16 @@ fn a_date_column_works_in_whole_days() {
             rows: 1,
             events: Some((day("2024-01-01")..=day("2024-03-31")).into()),
         };
-        plan::plan(Question { statement, parameters: &[], settings, facts, now: 0, winners: &[] })
-            .map(|plan| plan.main.scan.periods.unwrap())
+        plan::plan(Question {
+            statement,
+            parameters: &[],
+            settings,
+            facts,
+            other_tables: &[],
+            now: 0,
+            winners: &[],
+        })
+        .map(|plan| plan.main.scan.periods.unwrap())
     };
     let found = periods(
         "SELECT time_offset(count(*), '1 week') FROM t WHERE day > '2024-03-29' GROUP BY day",

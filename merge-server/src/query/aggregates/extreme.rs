@@ -1,8 +1,10 @@
-//! `MIN` and `MAX`.
+//! `MIN` and `MAX`, and `min_by` and `max_by`.
 
+use quadrat_core::expr::{Expr, Function, Node};
 use quadrat_core::result::Accuracy;
 use quadrat_core::scan::AggregateKind;
-use quadrat_core::{Error, Result, Value, key};
+use quadrat_core::time::Zone;
+use quadrat_core::{DataType, Error, Result, Value, key};
 
 use super::{Merged, MergedValue, Partials};
 
@@ -35,5 +37,22 @@ pub fn merge(
         let value = extremes[group].clone();
         let bound = if value.is_null() { Accuracy::Unknown } else { bound };
         Ok(MergedValue::new(value, if is_sample { bound } else { Accuracy::Exact }))
+    }))
+}
+
+/// The shards send each group's least packed row, whose last part is the answer.
+pub fn first(partials: &Partials) -> Result<Merged> {
+    let AggregateKind::Min(Expr { node: Node::Call(_, parts), .. }) = partials.kind else {
+        return Err(Error::Internal("min_by or max_by was planned as another aggregate".into()));
+    };
+    let data_type = parts.last().map_or(DataType::Text, |value| value.data_type);
+    let least = merge(partials, Value::lt, Accuracy::Unknown)?;
+    Ok(Box::new(move |group| {
+        let mut merged = least(group)?;
+        if let MergedValue::Cell(cell) = &mut merged {
+            let packed = vec![Expr::literal(cell.value.clone(), DataType::Text)];
+            cell.value = Expr::call(Function::Unpack, packed, data_type).constant(&Zone::utc())?;
+        }
+        Ok(merged)
     }))
 }

@@ -28,6 +28,7 @@ pub fn merge(function: AggregateFunction, partials: &Partials) -> Result<Merged>
         AggregateFunction::Avg => sum::merge(partials, true),
         AggregateFunction::Min => extreme::merge(partials, Value::lt, Accuracy::UpperBound),
         AggregateFunction::Max => extreme::merge(partials, Value::gt, Accuracy::LowerBound),
+        AggregateFunction::First => extreme::first(partials),
         AggregateFunction::Quantile => quantile::merge(partials),
         AggregateFunction::ThetaSketch => theta::merge(partials),
     }

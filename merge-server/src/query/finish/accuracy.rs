@@ -6,7 +6,7 @@
 
 use quadrat_core::expr::{self, Expr, Function, Node, Operator, Vector};
 use quadrat_core::result::Accuracy;
-use quadrat_core::time::Zone;
+use quadrat_core::time::{SECOND_MICROS, Zone};
 use quadrat_core::{DataType, Value};
 
 use super::compute::Inputs;
@@ -110,7 +110,12 @@ fn through(
             let second = arguments.get(1)?;
             (is_settled(first, second) || is_settled(second, first)).then_some(NO_DOUBT)
         }
-        _ if !data_type.is_number() => None,
+        // An interval's ends are in microseconds.
+        Function::Cast if data_type == DataType::Interval => within(first.ends()?, false),
+        Function::Extract(_) if matches!(first.value, Value::Interval(_)) => {
+            within(first.ends()?.map(|end| end / SECOND_MICROS as f64), false)
+        }
+        _ if !data_type.is_number() && data_type != DataType::Interval => None,
         Function::Arithmetic(operator) => arithmetic(*operator, first, arguments.get(1)?),
         Function::Negate => within(first.ends()?.map(|end| -end), false),
         Function::Abs => {
@@ -168,7 +173,7 @@ fn within<const N: usize>(ends: [f64; N], positive: bool) -> Option<Doubt> {
 
 pub fn number(value: &Value) -> Option<f64> {
     match *value {
-        Value::Integer(number) => Some(number as f64),
+        Value::Integer(number) | Value::Interval(number) => Some(number as f64),
         Value::Float(number) if number.is_finite() => Some(number),
         _ => None,
     }

@@ -68,11 +68,7 @@ pub fn finish(rows: MergedRows, screening: Screening) -> Result<Finished> {
     let passed_count = passed.len();
     let end = plan.limit.map_or(usize::MAX, |limit| plan.offset.saturating_add(limit));
     let wanted = passed_count.min(end).saturating_sub(plan.offset);
-    if wanted > MAX_RESULT_ROWS {
-        return Err(Error::Exhausted(format!(
-            "the result has {wanted} rows, and the limit is {MAX_RESULT_ROWS}; add a LIMIT, or group more coarsely"
-        )));
-    }
+    check_size(wanted)?;
     let mut chosen = finisher.first(passed, passed_count.min(end))?;
     finisher.sort(&mut chosen)?;
     if plan.shape == Shape::Listing {
@@ -99,6 +95,15 @@ pub fn finish(rows: MergedRows, screening: Screening) -> Result<Finished> {
     let is_precise = plan.goal.map_or(Ok(true), |goal| finisher.is_within(goal, chosen))?;
     let (batches, is_partial) = (finisher.project(chosen)?, finisher.rows.is_partial);
     Ok(Finished { batches, warnings, is_partial, cut_on_estimates, is_precise })
+}
+
+fn check_size(rows: usize) -> Result<()> {
+    if rows > MAX_RESULT_ROWS {
+        return Err(Error::Exhausted(format!(
+            "the result has {rows} rows, and the limit is {MAX_RESULT_ROWS}; add a LIMIT, or group more coarsely"
+        )));
+    }
+    Ok(())
 }
 
 impl<'a> Finisher<'a> {
@@ -148,6 +153,8 @@ impl<'a> Finisher<'a> {
 
     /// The first `count` rows of a listing, in which each of `rows` is as often as in the table.
     fn repeated(&self, rows: &[u32], count: usize) -> Result<Vec<u32>> {
+        let total = rows.iter().map(|row| self.rows.repeats(*row)).sum::<Result<usize>>()?;
+        check_size(total.min(count))?;
         let mut all = Vec::new();
         for row in rows {
             let repeats = self.rows.repeats(*row)?.min(count - all.len());

@@ -131,7 +131,7 @@ impl<'a> MergedRows<'a> {
     #[inline]
     pub fn measure(&self, measure: &Measure, row: u32) -> Result<Cell> {
         let cell = self.measure_of_shards(measure, row)?;
-        Ok(if self.is_partial { with_shards_missing(cell, measure) } else { cell })
+        Ok(if self.is_partial { with_shards_missing(cell, measure, self.plan) } else { cell })
     }
 
     #[inline]
@@ -195,8 +195,10 @@ impl<'a> MergedRows<'a> {
 }
 
 /// More rows can only raise a count. They may move anything else either way, set operations too.
-fn with_shards_missing(cell: Cell, measure: &Measure) -> Cell {
-    let is_count = measure.request.nature() == Nature::Count && cell.value != Value::Null;
+fn with_shards_missing(cell: Cell, measure: &Measure, plan: &Plan) -> Cell {
+    let is_count = measure.request.nature() == Nature::Count
+        && cell.value != Value::Null
+        && !plan.needs_every_shard;
     let accuracy = match (&measure.reads, cell.accuracy) {
         (Reads::Nothing, accuracy) => accuracy,
         (Reads::Merge(_), Accuracy::Exact | Accuracy::LowerBound) if is_count => {

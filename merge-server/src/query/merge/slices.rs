@@ -27,7 +27,9 @@ pub fn sliced_aggregates(
     let uses =
         aggregates.iter().filter(|it| it.keeps_every_hash()).count() * level.deepest_overlap();
     let most_hashes = table_rows as f64 * uses as f64;
-    let slices = (most_hashes > SLICE_HASHES).then(|| Slices::new(most_hashes, SLICE_HASHES, 1));
+    // Derived rows would have to be worked out again for each wave of slices.
+    let has_many = most_hashes > SLICE_HASHES && level.scan.derived.is_none();
+    let slices = has_many.then(|| Slices::new(most_hashes, SLICE_HASHES, 1));
     let (sliced, others) = (0..aggregates.len())
         .partition(|at| slices.is_some() && aggregates[*at].keeps_every_hash());
     (sliced, others, slices)

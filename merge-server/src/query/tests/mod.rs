@@ -61,7 +61,15 @@ fn planned(sql: &str) -> Result<Plan> {
     let facts =
         &TableFacts { schema: &schema(), definitions: &BTreeMap::new(), rows: TABLE_ROWS, events };
     let now = at("2024-06-15 10:30");
-    plan::plan(Question { statement, parameters: &[], settings, facts, now, winners: &[] })
+    plan::plan(Question {
+        statement,
+        parameters: &[],
+        settings,
+        facts,
+        other_tables: &[],
+        now,
+        winners: &[],
+    })
 }
 
 struct Answered {

@@ -20,7 +20,7 @@ use crate::index::Dictionary;
 use crate::scan::blocks::{
     BLOCK_ROWS, Block, Cursor, Filter, Picker, Prepared, ScanContext, Skip, flag,
 };
-use crate::simd::vectorised;
+use quadrat_simd::vectorised;
 
 pub struct ActorRequest<'a> {
     pub conditions: &'a [Expr],

@@ -8,7 +8,7 @@ use quadrat_service::resources::Reservation;
 
 use crate::index::Dictionary;
 use crate::scan::blocks::{BLOCK_ROWS, Picker, flag};
-use crate::simd::{OVERRUN, vectorised, write_set_bits, zip_unrolled};
+use quadrat_simd::{OVERRUN, vectorised, write_set_bits, zip_unrolled};
 
 /// Bitmaps of more than this, over all groups, would miss the CPU's cache at every row.
 const MAX_BITMAP_WORDS: usize = 1 << 18;

@@ -4,6 +4,7 @@ mod actors;
 mod code_sets;
 mod count;
 mod counter;
+pub mod derived;
 mod extreme;
 mod moments;
 pub mod pages;
@@ -51,16 +52,7 @@ pub fn run<'a>(
         rows_scanned = rows.max(rows_scanned);
     };
     for (place, aggregate) in aggregates.iter().copied().enumerate() {
-        let mut total = |start: Start| totals.push((place, Total { aggregate, start }));
         match &aggregate.kind {
-            AggregateKind::Count => total(|| Box::new(Count::default())),
-            AggregateKind::Sum(value) if value.data_type == DataType::Float => {
-                total(|| Box::new(Sum::<f64>::default()));
-            }
-            AggregateKind::Sum(_) => total(|| Box::new(Sum::<i128>::default())),
-            AggregateKind::Min(_) => total(|| Box::new(Extreme::new(Less))),
-            AggregateKind::Max(_) => total(|| Box::new(Extreme::new(Greater))),
-            AggregateKind::Quantiles(_) => total(|| Box::new(Distributions::default())),
             AggregateKind::UniqueActors(sampling) => {
                 let conditions = &aggregate.conditions[..];
                 actors.push((place, actors::ActorRequest { conditions, sampling: *sampling }));
@@ -71,6 +63,7 @@ pub fn run<'a>(
                     values::samples(context, segments, conditions, value, *sampling, spread)?;
                 keep(vec![place], (vec![Box::new(samples)], rows));
             }
+            _ => totals.extend(total_of(aggregate).map(|total| (place, total))),
         }
     }
     if !actors.is_empty() {
@@ -83,4 +76,20 @@ pub fn run<'a>(
     }
     outputs.sort_by_key(|(place, _)| *place);
     Ok((outputs.into_iter().map(|(_, output)| output).collect(), rows_scanned))
+}
+
+/// `None` for a count of distinct values.
+fn total_of(aggregate: &Aggregate) -> Option<Total<'_>> {
+    let start: Start = match &aggregate.kind {
+        AggregateKind::Count => || Box::new(Count::default()),
+        AggregateKind::Sum(value) if value.data_type == DataType::Float => {
+            || Box::new(Sum::<f64>::default())
+        }
+        AggregateKind::Sum(_) => || Box::new(Sum::<i128>::default()),
+        AggregateKind::Min(_) => || Box::new(Extreme::new(Less)),
+        AggregateKind::Max(_) => || Box::new(Extreme::new(Greater)),
+        AggregateKind::Quantiles(_) => || Box::new(Distributions::default()),
+        AggregateKind::UniqueActors(_) | AggregateKind::UniqueValues(..) => return None,
+    };
+    Some(Total { aggregate, start })
 }

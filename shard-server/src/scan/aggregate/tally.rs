@@ -6,7 +6,7 @@ use quadrat_core::Result;
 use quadrat_service::resources::Reservation;
 
 use super::spread::Spread;
-use crate::simd::vectorised;
+use quadrat_simd::vectorised;
 
 /// Rows in hash order often repeat a group, and each addition would wait for the one before. So
 /// while groups are few, neighbouring rows add to different copies of the totals, or *lanes*.

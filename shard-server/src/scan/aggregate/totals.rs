@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use quadrat_core::expr::{Node, State, Vector};
 use quadrat_core::scan::{Aggregate, AggregateKind};
 use quadrat_core::{DataType, Result};
+use quadrat_operators::pick;
 use quadrat_service::resources::Reservation;
 use quadrat_sketch::HASH_END;
 
@@ -79,7 +80,7 @@ struct PreparedTotal<'a> {
 }
 
 /// One worker's states of one total.
-struct TotalStates {
+pub struct TotalStates {
     accumulator: Box<dyn Accumulator>,
     /// Present if a population sample scales the total, so that it needs an interval.
     actors: Option<ActorTotals>,
@@ -131,22 +132,11 @@ pub fn run<'a>(
     };
     let byte_keys = segments.iter().zip(&inputs).map(byte_key).collect();
     let pass = TotalsPass { context, segments, totals: &computed, inputs, byte_keys };
-    let mut workers = if is_sampled { pass.read_by_actors(spread)? } else { pass.read_by_rows()? };
+    let workers = if is_sampled { pass.read_by_actors(spread)? } else { pass.read_by_rows()? };
 
     let rows_scanned = workers.iter().map(|worker| worker.rows_scanned).sum();
-    let mut merged = workers.pop().map(|worker| worker.states).unwrap_or_default();
-    for worker in workers {
-        for (states, other) in merged.iter_mut().zip(worker.states) {
-            context.job.check()?;
-            states.merge(other, context.group_count())?;
-        }
-    }
-    for states in &mut merged {
-        if let Some(spread) = spread {
-            states.accumulator.spread(spread, &states.memory)?;
-        }
-        states.accumulator.check()?;
-    }
+    let merged =
+        TotalStates::finish(workers.into_iter().map(|worker| worker.states), context, spread)?;
     let mut merged = merged.into_iter();
     let outputs =
         counted_by.iter().map(|by| by.map_or_else(|| merged.next(), |_| None)).collect_vec();
@@ -227,7 +217,7 @@ impl TotalsPass<'_, '_> {
             }
         }
         let step = |worker: &mut Worker, task: Task| self.read(worker, task);
-        let mut workers = self.context.job.fold(tasks, || self.start(false), step)?;
+        let mut workers = self.context.job.fold(tasks, || self.start(), step)?;
         for TotalStates { accumulator, memory, .. } in &mut workers[0].states {
             if let Some(count) = (accumulator.as_mut() as &mut dyn Any).downcast_mut::<Count>() {
                 count.cover(self.context.group_count(), memory)?;
@@ -248,25 +238,16 @@ impl TotalsPass<'_, '_> {
                 }
             }
             let mut spread = spread.as_ref().map(|spread| self.context.job.lock(spread));
-            for actors in worker.states.iter_mut().filter_map(|states| states.actors.as_mut()) {
-                actors.close_actors(spread.as_mut().map(|spread| &mut ***spread))?;
-            }
-            Ok(())
+            worker
+                .states
+                .iter_mut()
+                .try_for_each(|it| it.close_actors(spread.as_mut().map(|spread| &mut ***spread)))
         };
-        cursor.fold(|| self.start(true), read)
+        cursor.fold(|| self.start(), read)
     }
 
-    fn start(&self, is_sampled: bool) -> Worker {
-        let start = |total: &&Total| {
-            let scales =
-                matches!(total.aggregate.kind, AggregateKind::Count | AggregateKind::Sum(_));
-            TotalStates {
-                accumulator: (total.start)(),
-                actors: (is_sampled && scales).then(|| ActorTotals::new(self.context)),
-                memory: self.context.memory.sibling(),
-                content_memory: self.context.memory.sibling(),
-            }
-        };
+    fn start(&self) -> Worker {
+        let start = |total: &&Total| TotalStates::new(total, self.context);
         let (states, blocks) =
             (self.totals.iter().map(start).collect(), [Block::new(), Block::new()]);
         Worker { states, blocks, codes: vec![0; BLOCK_ROWS], rows_scanned: 0 }
@@ -277,7 +258,7 @@ impl TotalsPass<'_, '_> {
         let segment = &self.segments[position];
         if let Some((codes, groups)) = &self.byte_keys[position] {
             for (states, input) in states.iter_mut().zip(&self.inputs[position]) {
-                states.accumulator.cover(self.context.group_count(), &states.memory)?;
+                states.cover(self.context.group_count())?;
                 states.accumulator.update_by_bytes(
                     (&codes[span.clone()], groups),
                     span.clone(),
@@ -289,7 +270,7 @@ impl TotalsPass<'_, '_> {
         }
         let visit = |block: &Block| {
             for (states, input) in states.iter_mut().zip(&self.inputs[position]) {
-                states.accumulator.cover(self.context.group_count(), &states.memory)?;
+                states.cover(self.context.group_count())?;
                 let block = input.filter.passing(block, passed)?;
                 if let Some(dictionary) = input.dictionary {
                     let codes = dictionary.codes.read(block.rows(), codes);
@@ -297,7 +278,11 @@ impl TotalsPass<'_, '_> {
                         .accumulator
                         .update(block.groups(), Values::Coded(codes, dictionary.words));
                 } else if !block.is_empty() {
-                    states.update(block, input, segment)?;
+                    let values =
+                        input.value.as_ref().map(|it| it.evaluate(block.rows())).transpose()?;
+                    states.update(block.groups(), values.as_ref(), || {
+                        segment.order.hashes(block.rows())
+                    })?;
                 }
             }
             Ok(())
@@ -308,23 +293,71 @@ impl TotalsPass<'_, '_> {
 }
 
 impl TotalStates {
-    fn update(&mut self, block: &Block, input: &PreparedTotal, segment: &Prepared) -> Result<()> {
-        let mut values = input.value.as_ref().map(|it| it.evaluate(block.rows())).transpose()?;
-        let mut hashes = self.actors.as_ref().map(|_| segment.order.hashes(block.rows()));
-        let mut groups = block.groups();
-        let valid_groups: Vec<_>;
-        if let Some(all) = values.as_mut().filter(|values| values.has_nulls()) {
+    pub fn new(total: &Total, context: &ScanContext) -> Self {
+        let scales = matches!(total.aggregate.kind, AggregateKind::Count | AggregateKind::Sum(_));
+        Self {
+            accumulator: (total.start)(),
+            actors: (context.sampled_below() < HASH_END && scales)
+                .then(|| ActorTotals::new(context)),
+            memory: context.memory.sibling(),
+            content_memory: context.memory.sibling(),
+        }
+    }
+
+    /// Makes room for so many groups.
+    pub fn cover(&mut self, group_count: usize) -> Result<()> {
+        self.accumulator.cover(group_count, &self.memory)
+    }
+
+    /// Takes rows in groups that it has room for. `hashes` gives those of their actors.
+    pub fn update(
+        &mut self,
+        groups: &[u32],
+        values: Option<&Vector>,
+        hashes: impl FnOnce() -> Vec<u64>,
+    ) -> Result<()> {
+        let (mut groups, mut values, mut hashes) =
+            (groups, values, self.actors.as_ref().map(|_| hashes()));
+        let valid: (Vec<_>, _);
+        if let Some(all) = values.filter(|values| values.has_nulls()) {
             let is_valid = |place: &u32| all.states[*place as usize] == State::Valid;
             let places = (0..all.len() as u32).filter(is_valid).collect_vec();
-            valid_groups = places.iter().map(|place| groups[*place as usize]).collect();
-            hashes = hashes.map(|all| places.iter().map(|place| all[*place as usize]).collect());
-            (groups, *all) = (&valid_groups, all.take(&places));
+            valid = (pick(groups, &places), all.take(&places));
+            (groups, values, hashes) =
+                (&valid.0, Some(&valid.1), hashes.map(|all| pick(&all, &places)));
         }
-        self.accumulator.update(groups, values.as_ref().map_or(Values::None, Values::Vector));
+        self.accumulator.update(groups, values.map_or(Values::None, Values::Vector));
         if let Some((actors, hashes)) = self.actors.as_mut().zip(hashes) {
-            actors.add(&hashes, groups, values.as_ref())?;
+            actors.add(&hashes, groups, values)?;
         }
         self.content_memory.grow_to(self.accumulator.content_bytes())
+    }
+
+    /// The actors so far have no more rows to come.
+    pub fn close_actors(&mut self, spread: Option<&mut Spread>) -> Result<()> {
+        self.actors.as_mut().map_or(Ok(()), |actors| actors.close_actors(spread))
+    }
+
+    /// Merges the workers' states, of which each has one for every total.
+    pub fn finish(
+        mut workers: impl Iterator<Item = Vec<Self>>,
+        context: &ScanContext,
+        spread: &mut Option<Spread>,
+    ) -> Result<Vec<Self>> {
+        let mut merged = workers.next().unwrap_or_default();
+        for worker in workers {
+            for (states, other) in merged.iter_mut().zip(worker) {
+                context.job.check()?;
+                states.merge(other, context.group_count())?;
+            }
+        }
+        for states in &mut merged {
+            if let Some(spread) = spread {
+                states.accumulator.spread(spread, &states.memory)?;
+            }
+            states.accumulator.check()?;
+        }
+        Ok(merged)
     }
 
     fn merge(&mut self, other: Self, group_count: usize) -> Result<()> {

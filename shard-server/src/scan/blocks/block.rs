@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::ops::Range;
 
 use crate::index::{Codes, RowIds};
-use crate::simd::{OVERRUN, bits_of, vectorised, write_set_bits};
+use quadrat_simd::{OVERRUN, bits_of, vectorised, write_set_bits};
 
 /// Few enough that a block's lists stay in the CPU's cache.
 pub const BLOCK_ROWS: usize = 4096;

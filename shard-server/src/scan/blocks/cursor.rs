@@ -15,6 +15,7 @@ use super::{Prepared, ScanContext};
 
 const FIRST_SLICE_ROWS: usize = 1 << 12;
 const SLICE_ROWS: usize = 1 << 16;
+const SMALL_SLICE_ROWS: usize = 1 << 14;
 /// A slice costs a search in each segment, so it takes at least about this much from each.
 const SLICE_ROWS_PER_SEGMENT: usize = 1 << 11;
 
@@ -22,11 +23,18 @@ pub struct Cursor<'s, 'a> {
     context: &'a ScanContext<'a>,
     segments: &'s [Prepared<'a>],
     is_closed: Vec<AtomicBool>,
+    most_slice_rows: usize,
 }
 
 impl<'s, 'a> Cursor<'s, 'a> {
     pub fn new(context: &'a ScanContext<'a>, segments: &'s [Prepared<'a>]) -> Self {
-        Self { context, segments, is_closed: segments.iter().map(|_| false.into()).collect() }
+        let is_closed = segments.iter().map(|_| false.into()).collect();
+        Self { context, segments, is_closed, most_slice_rows: SLICE_ROWS }
+    }
+
+    /// For work that holds all of a slice's rows at once, and wants them in the CPU's cache.
+    pub fn with_small_slices(self) -> Self {
+        Self { most_slice_rows: SMALL_SLICE_ROWS, ..self }
     }
 
     /// The segments that are still being read, with their positions.
@@ -89,7 +97,8 @@ impl<'s, 'a> Cursor<'s, 'a> {
             let (count, rows) = self.open().fold((0, 0), add);
             let width =
                 sampled_below.checked_div(rows as u64)?.max(1).saturating_mul(slice_rows as u64);
-            slice_rows = SLICE_ROWS.max(SLICE_ROWS_PER_SEGMENT * count).min(2 * slice_rows);
+            slice_rows =
+                self.most_slice_rows.max(SLICE_ROWS_PER_SEGMENT * count).min(2 * slice_rows);
             let end = rest.start.saturating_add(width).min(rest.end);
             Some(std::mem::replace(&mut rest.start, end)..end).filter(|slice| !slice.is_empty())
         })

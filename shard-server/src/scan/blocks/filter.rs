@@ -173,7 +173,7 @@ impl<'a> Filter<'a> {
 
     /// Takes a comparison of a column's `hash_code` with a number, since codes are in hash order.
     fn add_hash_range(&mut self, view: View<'a>, condition: &Expr) -> bool {
-        let Some((hashed, how, value)) = comparison(condition) else { return false };
+        let Some((hashed, how, value)) = condition.comparison() else { return false };
         let Node::Call(Function::HashCode, arguments) = &hashed.node else { return false };
         let (column, number) = match *value {
             Value::Integer(number) => (&arguments[0], number as f64),
@@ -316,20 +316,8 @@ impl Condition<'_> {
 
 /// The column and the times that pass, if it compares a bare column with a time of the same type.
 pub fn time_range_of(condition: &Expr) -> Option<(usize, Range<i64>)> {
-    let (&Expr { node: Node::Column(column), data_type }, how, value) = comparison(condition)?
-    else {
+    let (&Expr { node: Node::Column(column), .. }, range) = condition.time_range()? else {
         return None;
-    };
-    let time =
-        value.as_i64().filter(|_| data_type.is_time() && value.data_type() == Some(data_type))?;
-    let after = time.saturating_add(1);
-    let range = match how {
-        Comparison::Equal => time..after,
-        Comparison::Less => i64::MIN..time,
-        Comparison::LessOrEqual => i64::MIN..after,
-        Comparison::Greater => after..i64::MAX,
-        Comparison::GreaterOrEqual => time..i64::MAX,
-        Comparison::NotEqual => return None,
     };
     Some((column, range))
 }
@@ -337,7 +325,7 @@ pub fn time_range_of(condition: &Expr) -> Option<(usize, Range<i64>)> {
 /// Whether it only tests bare columns for NULL and for values, which it adds to `listed`.
 fn lists_values<'e>(condition: &'e Expr, listed: &mut Vec<&'e Value>) -> bool {
     let Node::Call(function, arguments) = &condition.node else { return false };
-    let (column, values) = match (function, comparison(condition)) {
+    let (column, values) = match (function, condition.comparison()) {
         (Function::Not | Function::And | Function::Or, _) => {
             return arguments.iter().all(|argument| lists_values(argument, listed));
         }
@@ -350,16 +338,6 @@ fn lists_values<'e>(condition: &'e Expr, listed: &mut Vec<&'e Value>) -> bool {
     };
     listed.extend(values);
     matches!(column.node, Node::Column(_))
-}
-
-/// A comparison with a literal, turned so that the literal is on the right.
-fn comparison(condition: &Expr) -> Option<(&Expr, Comparison, &Value)> {
-    let Node::Call(Function::Compare(how), arguments) = &condition.node else { return None };
-    match &arguments[..] {
-        [other, Expr { node: Node::Literal(value), .. }] => Some((other, *how, value)),
-        [Expr { node: Node::Literal(value), .. }, other] => Some((other, how.flipped(), value)),
-        _ => None,
-    }
 }
 
 /// The codes whose hash is that of one of `values`, ascending.

@@ -18,7 +18,7 @@ use super::computed::{Computed, Operand};
 use super::filter::Filter;
 use super::view::{Coded, Entries, View};
 use crate::index::{Dictionary, RowIds};
-use crate::simd::{vectorised, zip_unrolled};
+use quadrat_simd::{vectorised, zip_unrolled};
 
 const NO_GROUP: u32 = u32::MAX;
 /// A key on a larger dictionary is computed only for the codes that rows turn out to have.

@@ -22,3 +22,4 @@ pub use filter::Filter;
 pub use groups::RowKeys;
 pub use narrowing::common;
 pub use prepared::{Prepared, Skip, Task, tasks_of};
+pub use view::View;

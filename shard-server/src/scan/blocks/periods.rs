@@ -6,14 +6,14 @@
 use std::ops::Range;
 
 use itertools::Itertools;
-use quadrat_core::Result;
-use quadrat_core::expr::{State, Vector};
+use quadrat_core::expr::{Data, State, Vector};
+use quadrat_core::{DataType, Result};
 use quadrat_service::resources::Reservation;
 
 use super::view::{Coded, Entries, View};
 use super::{Block, common};
 use crate::index::Times;
-use crate::simd::vectorised;
+use quadrat_simd::vectorised;
 
 const NO_PIECE: u32 = u32::MAX;
 /// Marks a cell in which a piece starts or ends, so that each row's exact time must be read.
@@ -63,6 +63,22 @@ impl Pieces {
     pub fn runs(&self) -> impl Iterator<Item = Range<i64>> {
         let runs = self.list.chunk_by(|(left, _), (right, _)| left.end == right.start);
         runs.map(|run| run[0].0.start..run[run.len() - 1].0.end)
+    }
+
+    /// The piece of each of `times`, or NULL.
+    pub fn of_rows(&self, times: &Vector) -> Vector {
+        let (mut span, mut piece) = (0..0, 0);
+        let mut states = times.states.clone();
+        let pieces = times.integers().iter().zip(&mut states).map(|(time, state)| {
+            if !span.contains(time) {
+                match self.overlapping(*time..time + 1).first() {
+                    Some((found, number)) => (span, piece) = (found.clone(), i64::from(*number)),
+                    None => *state = State::Null,
+                }
+            }
+            piece
+        });
+        Vector::new(DataType::Integer, Data::Integers(pieces.collect()), states)
     }
 
     fn piece_of(&self, time: i64) -> u32 {

@@ -63,16 +63,18 @@ impl<'a> Prepared<'a> {
     pub fn number_groups(context: &ScanContext, segments: &mut [Self]) -> Result<()> {
         let dictionaries: Option<Vec<_>> = segments.iter().map(Self::whole_key).collect();
         let Some(dictionaries) = dictionaries.filter(|all| !all.is_empty()) else {
-            return context
-                .job
-                .map(segments, |segment| segment.grouping.try_dense_table())
-                .map(drop);
+            return Self::number_by_keys(context, segments);
         };
         let groups = by_code::number(context, &dictionaries, context.scan.keys[0].data_type)?;
         for ((segment, dictionary), groups) in segments.iter_mut().zip(dictionaries).zip(groups) {
             segment.grouping.go_by_code(dictionary, groups);
         }
         Ok(())
+    }
+
+    /// The same, in a way that leaves every group's key in the context.
+    pub fn number_by_keys(context: &ScanContext, segments: &mut [Self]) -> Result<()> {
+        context.job.map(segments, |segment| segment.grouping.try_dense_table()).map(drop)
     }
 
     /// `None` if no row of the segment can pass.
@@ -112,11 +114,14 @@ impl<'a> Prepared<'a> {
         self.grouping.combinations().min(self.view.rows)
     }
 
+    /// Whether every row of its spans passes.
+    pub fn passes_spans(&self) -> bool {
+        matches!(self.source, RowSource::All) && self.filter.is_always() && self.finder.is_none()
+    }
+
     /// Whether every row of the segment passes.
     pub fn is_whole(&self) -> bool {
-        let reads_all =
-            matches!(self.source, RowSource::All) && self.view.rows == self.view.segment.rows();
-        reads_all && self.filter.is_always() && self.finder.is_none()
+        self.passes_spans() && self.view.rows == self.view.segment.rows()
     }
 
     /// The dictionary of the one key, if that is a bare column and every row passes.

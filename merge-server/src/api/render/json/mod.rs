@@ -5,7 +5,7 @@ mod statistics;
 use std::collections::HashSet;
 
 use quadrat_core::result::{Accuracy, Cell, QueryResult};
-use quadrat_core::time::{Zone, format_date};
+use quadrat_core::time::{Zone, format_date, format_interval};
 use quadrat_core::{Column, Result, Value, invalid, shown};
 use quadrat_proto::v1::{self, value::Kind};
 use quadrat_service::resources::Reservation;
@@ -78,6 +78,7 @@ pub fn value(value: Value, zone: &Zone) -> Json {
         Value::Text(text) => text.into(),
         Value::Date(days) => format_date(days).into(),
         Value::Timestamp(micros) => zone.format(micros).into(),
+        Value::Interval(micros) => format_interval(micros).into(),
     }
 }
 

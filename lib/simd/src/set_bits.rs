@@ -19,7 +19,7 @@ pub fn write_set_bits(words: &[u64], first: u32, out: &mut [u32], enough: usize)
         #[allow(unsafe_code)]
         return unsafe { by_compressing(words, first, out, enough) };
     }
-    super::vectorised!(portably(words, first, out, enough))
+    crate::vectorised!(portably(words, first, out, enough))
 }
 
 #[inline(always)]

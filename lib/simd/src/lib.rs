@@ -1,4 +1,6 @@
 //! Vector instructions, chosen when the program runs.
+//!
+//! Internal to Quadrat: not published, and its API may change in any release.
 
 mod set_bits;
 
@@ -16,7 +18,8 @@ fn has_wide_vectors() -> bool {
 }
 
 /// Runs a loop with the widest instructions that help, if the CPU has them. Only what is inlined
-/// into the loop gets them.
+/// into the loop gets them. The crate that uses this must depend on `multiversion`.
+#[macro_export]
 macro_rules! vectorised {
     ($kernel:expr) => {{
         // It is declared here so that a profile names it after its caller.
@@ -24,14 +27,13 @@ macro_rules! vectorised {
         fn widely<Output, Kernel: FnOnce() -> Output>(kernel: Kernel) -> Output {
             kernel()
         }
-        $crate::simd::dispatch(
+        $crate::dispatch(
             widely,
             #[inline(always)]
             || $kernel,
         )
     }};
 }
-pub(crate) use vectorised;
 
 #[inline(always)]
 pub fn dispatch<T, Kernel: FnOnce() -> T>(widely: impl FnOnce(Kernel) -> T, kernel: Kernel) -> T {

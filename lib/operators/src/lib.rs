@@ -1,0 +1,58 @@
+//! Runs a [`Relation`] on the rows of some whole actors: groups, windows, joins and sorts, each a few
+//! short loops over columns. It does no I/O, so the shards and the merge server share it.
+//!
+//! Internal to Quadrat: not published, and its API may change in any release.
+
+mod batch;
+mod column;
+mod context;
+mod encoding;
+mod frames;
+mod funnel;
+mod instant;
+mod join;
+mod reduce;
+mod selection;
+mod sort;
+mod window;
+
+use quadrat_core::relation::{Group, Relation, Step};
+use quadrat_core::{Error, Result};
+
+pub use batch::Batch;
+pub use column::{Column, pick};
+pub use context::{Context, Host};
+pub use selection::{Selection, range_of_each_row};
+pub use sort::{Runs, first_rows};
+
+/// `reads` has the rows of each of [`Relation::reads`], with its conditions and columns applied.
+pub fn run(
+    relation: &Relation,
+    reads: &mut dyn Iterator<Item = Batch>,
+    context: &Context,
+) -> Result<Batch> {
+    let batch = match &relation.step {
+        Step::Read(_) => {
+            return reads.next().ok_or_else(|| Error::Internal("a table was not read".into()));
+        }
+        Step::Group(step) => group(step, run(&step.input, reads, context)?, context)?,
+        Step::Window(step) => window::run(step, run(&step.input, reads, context)?, context)?,
+        Step::Join(step) => {
+            let left = run(&step.sides[0], reads, context)?;
+            join::run(step, left, run(&step.sides[1], reads, context)?, context)?
+        }
+    };
+    let passing = batch.passing(&relation.conditions, context)?;
+    batch.project(passing.as_ref(), &relation.columns, context)
+}
+
+fn group(step: &Group, mut batch: Batch, context: &Context) -> Result<Batch> {
+    sort::sort(&mut batch, &sort::ascending(&step.keys), context)?;
+    let groups = Runs::of(&batch, &step.keys, context)?;
+    let firsts = &groups.bounds[..groups.count()];
+    let keys = step.keys.iter().map(|key| batch.columns[*key].take(firsts, context));
+    let reduced =
+        step.reducers.iter().map(|it| reduce::reduce(it, &batch, &groups.bounds, context));
+    let columns = keys.chain(reduced).collect::<Result<_>>()?;
+    Ok(Batch { bounds: groups.of_actors(&batch), columns })
+}

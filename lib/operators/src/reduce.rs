@@ -1,0 +1,255 @@
+//! Exact aggregates of ranges of rows.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use quadrat_core::expr::{Data, State, Vector};
+use quadrat_core::relation::{Reducer, ReducerKind};
+use quadrat_core::{DataType, Result, Value, invalid};
+use quadrat_simd::vectorised;
+
+use crate::column::{NO_ROW, VALUE_BYTES};
+use crate::selection::{SET, flag, ranges};
+use crate::{Batch, Column, Context, Selection, funnel, sort};
+
+/// One value for each range of `bounds`.
+pub(crate) fn reduce(
+    reducer: &Reducer,
+    batch: &Batch,
+    bounds: &[u32],
+    context: &Context,
+) -> Result<Column> {
+    let (seen, _) = seen_by(reducer, batch, bounds, context)?;
+    let (bounds, data_type) = (&seen.bounds[..], reducer.data_type);
+    context.allow(bounds.len(), 2 * VALUE_BYTES)?;
+    let ranks = |descending| ranks_of(&seen, 0, descending, context);
+    match &reducer.kind {
+        ReducerKind::Count => Ok(Column::of_integers(
+            data_type,
+            ranges(bounds).map(|rows| rows.len() as i64).collect(),
+        )),
+        ReducerKind::CountDistinct => {
+            Ok(Column::of_integers(data_type, count_distinct(&ranks(false)?, bounds)))
+        }
+        ReducerKind::Sum | ReducerKind::Avg => {
+            let values = seen.values(&seen.columns[0], context)?;
+            let total = |rows: std::ops::Range<usize>| {
+                rows.fold(Total::default(), |sum, row| sum.plus(Total::of(&values, row)))
+            };
+            Total::finish(ranges(bounds).map(total), reducer, values.data_type)
+        }
+        ReducerKind::Min | ReducerKind::Max => {
+            let is_max = reducer.kind == ReducerKind::Max;
+            match &seen.columns[0] {
+                Column::Plain(values) if matches!(values.data, Data::Integers(_)) => {
+                    let extremes = extremes(values.integers(), bounds, is_max);
+                    Ok(Vector::new(data_type, Data::Integers(extremes), null_where_empty(bounds))
+                        .into())
+                }
+                _ => first_by(&seen, &[ranks(is_max)?], context),
+            }
+        }
+        ReducerKind::First { descending, .. } => {
+            let keys = (1..seen.columns.len())
+                .map(|at| ranks_of(&seen, at, *descending && at == 1, context));
+            first_by(&seen, &keys.collect::<Result<Vec<_>>>()?, context)
+        }
+        ReducerKind::Quantile(share) => {
+            let (ranks, mut order) = (ranks(false)?, Vec::from_iter(0..seen.rows() as u32));
+            let row = |rows: std::ops::Range<usize>| match rows.len() {
+                0 => NO_ROW,
+                count => {
+                    let place = ((share * count as f64).ceil() as usize).clamp(1, count) - 1;
+                    *order[rows].select_nth_unstable_by_key(place, |row| ranks[*row as usize]).1
+                }
+            };
+            seen.columns[0].take_or_null(&Vec::from_iter(ranges(bounds).map(row)), context)
+        }
+        ReducerKind::Funnel(funnel) => funnel::deepest(funnel, seen, context),
+    }
+}
+
+/// The rows that a reducer sees, cut at `bounds`, as its arguments and then its ties. Also gives
+/// which rows those are, unless they are all.
+pub(crate) fn seen_by(
+    reducer: &Reducer,
+    batch: &Batch,
+    bounds: &[u32],
+    context: &Context,
+) -> Result<(Batch, Option<Selection>)> {
+    let own = |at: &usize| match &batch.columns[*at] {
+        Column::Actor => batch.values(&Column::Actor, context).map(Column::Plain),
+        column => Ok(column.clone()),
+    };
+    let mut columns: Vec<_> = reducer.arguments.iter().map(own).collect::<Result<_>>()?;
+    let mut flags = None;
+    let mut keep =
+        |passes: &dyn Fn(&mut [u8])| passes(flags.get_or_insert_with(|| vec![SET; batch.rows()]));
+    if let Some(filter) = reducer.filter {
+        let truths = batch.values(&batch.columns[filter], context)?;
+        truths.check()?;
+        keep(&|flags| {
+            let each = flags.iter_mut().zip(truths.integers().iter().zip(&truths.states));
+            vectorised!(each.for_each(
+                |(out, (truth, state))| *out = flag((*truth != 0) & (*state == State::Valid))
+            ));
+        });
+    }
+    for column in &columns {
+        match column {
+            Column::Plain(values) if values.has_nulls() => keep(&|flags| {
+                let each = flags.iter_mut().zip(&values.states);
+                each.for_each(|(out, state)| *out &= flag(*state != State::Null));
+            }),
+            Column::Coded(codes, texts) => keep(&|flags| {
+                let (each, null) = (flags.iter_mut().zip(&codes[..]), texts.len() as i64 - 1);
+                vectorised!(each.for_each(move |(out, code)| *out &= flag(*code != null)));
+            }),
+            _ => {}
+        }
+    }
+    if let ReducerKind::First { ties, .. } = &reducer.kind {
+        let ties = ties.iter().map(|at| batch.columns[*at].clone());
+        columns.extend(ties.filter(|column| !matches!(column, Column::Actor)));
+    }
+    let only =
+        flags.map(|flags| Selection::of_flags(&flags)).filter(|it| it.rows.len() < batch.rows());
+    let mut seen = Batch { bounds: bounds.to_vec(), columns };
+    if let Some(only) = &only {
+        seen = seen.select(only, context)?;
+    }
+    seen.columns.iter().try_for_each(Column::check)?;
+    Ok((seen, only))
+}
+
+/// What [`seen_by`] gives has no column of the actor.
+pub(crate) fn ranks_of<'b>(
+    seen: &'b Batch,
+    column: usize,
+    descending: bool,
+    context: &Context,
+) -> Result<Cow<'b, [i64]>> {
+    seen.columns[column].ranks(descending, false, context).map(Option::unwrap_or_default)
+}
+
+pub(crate) fn null_where_empty(bounds: &[u32]) -> Vec<State> {
+    ranges(bounds).map(|rows| if rows.is_empty() { State::Null } else { State::Valid }).collect()
+}
+
+fn extremes(numbers: &[i64], bounds: &[u32], is_max: bool) -> Vec<i64> {
+    let (mut extremes, flip) = (vec![0; bounds.len() - 1], -i64::from(is_max));
+    if ascend_within(numbers, bounds) {
+        // As times do. An empty range is NULL, so any row will do for it.
+        let ends = extremes.iter_mut().zip(&bounds[usize::from(is_max)..]);
+        ends.for_each(|(out, bound)| {
+            *out = *numbers.get(bound.wrapping_sub(is_max.into()) as usize).unwrap_or(&0)
+        });
+        return extremes;
+    }
+    for (out, rows) in extremes.iter_mut().zip(ranges(bounds)) {
+        *out =
+            numbers[rows].iter().map(|number| number ^ flip).min().map_or(0, |least| least ^ flip);
+    }
+    extremes
+}
+
+/// Whether no range has a number that is less than the one before it.
+fn ascend_within(numbers: &[i64], bounds: &[u32]) -> bool {
+    let Some(later) = numbers.get(1..) else { return true };
+    let falls: u64 =
+        vectorised!(later.iter().zip(numbers).map(|(next, before)| u64::from(next < before)).sum());
+    let falls_at = |rows: std::ops::Range<usize>| {
+        let at = rows.start.clamp(1, numbers.len().max(2) - 1);
+        (at == rows.start) & !rows.is_empty() & (numbers.get(at) < numbers.get(at - 1))
+    };
+    falls == ranges(bounds).map(|rows| u64::from(falls_at(rows))).sum()
+}
+
+fn count_distinct(ranks: &[i64], bounds: &[u32]) -> Vec<i64> {
+    let mut ranks = Cow::Borrowed(ranks);
+    if !ascend_within(&ranks, bounds) {
+        for rows in ranges(bounds) {
+            ranks.to_mut()[rows].sort_unstable();
+        }
+    }
+    let mut flags = vec![0; ranks.len() + 1];
+    let each = flags[1..].iter_mut().zip(ranks.iter().skip(1).zip(&ranks[..]));
+    vectorised!(each.for_each(|(out, (rank, before))| *out = flag(rank != before)));
+    bounds.iter().for_each(|bound| flags[*bound as usize] = SET);
+    ranges(&Selection::of_flags(&flags).bounds_among(bounds))
+        .map(|rows| rows.len() as i64)
+        .collect()
+}
+
+/// The first column, in each range's first row by `keys`.
+fn first_by(seen: &Batch, keys: &[Cow<[i64]>], context: &Context) -> Result<Column> {
+    let first = |rows: std::ops::Range<usize>| {
+        (rows.start as u32..rows.end as u32)
+            .min_by(|left, right| sort::compare(keys, *left, *right))
+            .unwrap_or(NO_ROW)
+    };
+    seen.columns[0].take_or_null(&Vec::from_iter(ranges(&seen.bounds).map(first)), context)
+}
+
+/// A sum of integers or of floats. What adding floats rounds away is kept, so that the order of the
+/// rows doesn't show in the result.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Total {
+    integer: i128,
+    float: f64,
+    rounded_away: f64,
+    count: u32,
+    /// Whether it holds an infinity or a NaN, and so may rightly add up to one.
+    is_odd: bool,
+}
+
+impl Total {
+    #[inline]
+    pub fn of(values: &Vector, row: usize) -> Self {
+        let one = Self { count: 1, ..Self::default() };
+        match &values.data {
+            Data::Integers(all) => Self { integer: all[row].into(), ..one },
+            Data::Floats(all) => Self { float: all[row], is_odd: !all[row].is_finite(), ..one },
+            Data::Texts(_) => one,
+        }
+    }
+
+    #[inline]
+    pub fn plus(self, more: Self) -> Self {
+        let float = self.float + more.float;
+        let theirs = float - self.float;
+        let error = (self.float - (float - theirs)) + (more.float - theirs);
+        Self {
+            integer: self.integer + more.integer,
+            float,
+            rounded_away: self.rounded_away + more.rounded_away + error,
+            count: self.count + more.count,
+            is_odd: self.is_odd | more.is_odd,
+        }
+    }
+
+    pub fn finish(
+        totals: impl Iterator<Item = Self>,
+        reducer: &Reducer,
+        of: DataType,
+    ) -> Result<Column> {
+        let value = |total: Self| {
+            let Self { integer, float, rounded_away, count, is_odd } = total;
+            let float = if is_odd { float } else { float + rounded_away };
+            Ok(match (&reducer.kind, of) {
+                _ if count == 0 => Value::Null,
+                _ if !is_odd && !float.is_finite() => {
+                    return Err(invalid!("a sum overflows a float"));
+                }
+                (ReducerKind::Sum, DataType::Float) => Value::Float(float),
+                (_, DataType::Float) => Value::Float(float / f64::from(count)),
+                (ReducerKind::Avg, _) => Value::Float(integer as f64 / f64::from(count)),
+                _ => Value::Integer(integer.try_into().map_err(|_| {
+                    invalid!("SUM overflows a 64-bit integer; cast its argument to float")
+                })?),
+            })
+        };
+        let values: Vec<_> = totals.map(value).collect::<Result<_>>()?;
+        Ok(Column::Plain(Arc::new(Vector::from_values(reducer.data_type, &values))))
+    }
+}

@@ -1,0 +1,233 @@
+//! Puts each actor's rows in an order, and finds the runs of rows that are alike.
+//!
+//! Rows mostly come in the order that is wanted, which is that of their time. So one pass finds the
+//! few that come too late, and only those move.
+
+use std::borrow::Cow;
+use std::cmp::Ordering;
+use std::ops::Range;
+
+use quadrat_core::Result;
+use quadrat_core::expr::{Data, State};
+use quadrat_core::scan::KeyOrder;
+use quadrat_simd::vectorised;
+
+use crate::column::pick;
+use crate::selection::{SET, flag};
+use crate::{Batch, Column, Context, Selection};
+
+/// An actor whose rows would move further than this each, on average, is sorted afresh.
+const MAX_SHIFTS_PER_ROW: usize = 8;
+/// So many rows are sorted between checks of the time.
+const ROWS_PER_CHECK: usize = 1 << 17;
+
+pub(crate) fn ascending(keys: &[usize]) -> Vec<KeyOrder> {
+    keys.iter().map(|key| KeyOrder { key: *key, descending: false, nulls_first: false }).collect()
+}
+
+pub(crate) fn ranks_of<'b>(
+    batch: &'b Batch,
+    order: &[KeyOrder],
+    context: &Context,
+) -> Result<Vec<Cow<'b, [i64]>>> {
+    let ranks = |it: &KeyOrder| batch.columns[it.key].ranks(it.descending, it.nulls_first, context);
+    order.iter().filter_map(|it| ranks(it).transpose()).collect()
+}
+
+#[inline]
+pub(crate) fn compare(keys: &[Cow<[i64]>], left: u32, right: u32) -> Ordering {
+    let mut orders = keys.iter().map(|key| key[left as usize].cmp(&key[right as usize]));
+    orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+}
+
+/// Rows that tie keep their order.
+pub(crate) fn sort(batch: &mut Batch, order: &[KeyOrder], context: &Context) -> Result<()> {
+    let (to, from) = moves(&batch.bounds, &ranks_of(batch, order, context)?, context)?;
+    if to.is_empty() {
+        return Ok(());
+    }
+    batch.columns.iter_mut().try_for_each(|column| column.rearrange(&to, &from, context))
+}
+
+/// The places that change when each range is sorted by `keys`, and the row that each gets.
+pub(crate) fn moves(
+    bounds: &[u32],
+    keys: &[Cow<[i64]>],
+    context: &Context,
+) -> Result<(Vec<u32>, Vec<u32>)> {
+    let rows = keys.first().map_or(0, |key| key.len());
+    if rows == 0 {
+        return Ok(Default::default());
+    }
+    context.allow(rows, 1)?;
+    let mut flags = vec![0; rows + 1];
+    for key in keys.iter().rev() {
+        let each = flags[1..].iter_mut().zip(key[1..].iter().zip(&key[..]));
+        vectorised!(each.for_each(|(out, (rank, before))| {
+            *out = flag(rank < before) | flag(rank == before) & *out;
+        }));
+    }
+    bounds.iter().for_each(|bound| flags[*bound as usize] = 0);
+    let late = Selection::of_flags(&flags).rows;
+    if late.is_empty() {
+        return Ok(Default::default());
+    }
+    context.allow(rows, 4 * size_of::<u32>())?;
+    let (mut order, mut to) = (Vec::from_iter(0..rows as u32), Vec::new());
+    let (mut late, mut range) = (&late[..], 0);
+    while let Some(first) = late.first() {
+        range += bounds[range + 1..].iter().take_while(|end| *end <= first).count();
+        let span = bounds[range] as usize..bounds[range + 1] as usize;
+        let own;
+        (own, late) =
+            late.split_at(late.iter().take_while(|row| (**row as usize) < span.end).count());
+        let moved_before = to.len();
+        if span.len() > ROWS_PER_CHECK || !insert_late(&mut order, &span, own, keys, &mut to) {
+            sort_rows(
+                &mut order[span.clone()],
+                |left, right| compare(keys, *left, *right),
+                context,
+            )?;
+            to.truncate(moved_before);
+            to.extend(span.start as u32..span.end as u32);
+        }
+    }
+    let from = pick(&order, &to);
+    Ok((to, from))
+}
+
+/// An insertion sort that starts only at the `late` rows. False if it has given up.
+fn insert_late(
+    order: &mut [u32],
+    span: &Range<usize>,
+    late: &[u32],
+    keys: &[Cow<[i64]>],
+    moved: &mut Vec<u32>,
+) -> bool {
+    let (mut shifts_left, mut next) = (MAX_SHIFTS_PER_ROW * span.len(), 0);
+    for first in late.iter().map(|row| *row as usize) {
+        if first < next {
+            continue;
+        }
+        let mut lowest = first;
+        next = first;
+        // Once a late row has moved back, those after it may be late too.
+        while next < span.end {
+            let (row, mut place) = (order[next], next);
+            while place > span.start && compare(keys, row, order[place - 1]).is_lt() {
+                order[place] = order[place - 1];
+                place -= 1;
+            }
+            order[place] = row;
+            if place == next {
+                break;
+            }
+            let Some(left) = shifts_left.checked_sub(next - place) else { return false };
+            (shifts_left, lowest, next) = (left, lowest.min(place), next + 1);
+        }
+        moved.extend(lowest as u32..next as u32);
+    }
+    true
+}
+
+/// A stable sort that can be stopped: it merges ever longer runs, which `sort_by` finds by itself.
+pub(crate) fn sort_rows(
+    rows: &mut [u32],
+    compare: impl Fn(&u32, &u32) -> Ordering,
+    context: &Context,
+) -> Result<()> {
+    let mut length = ROWS_PER_CHECK;
+    while length < rows.len() {
+        for part in rows.chunks_mut(length) {
+            context.host.check()?;
+            part.sort_by(&compare);
+        }
+        length *= 2;
+    }
+    rows.sort_by(compare);
+    Ok(())
+}
+
+/// The runs of an actor's neighbouring rows that have the same keys. None is empty.
+pub struct Runs {
+    pub bounds: Vec<u32>,
+    starts: Selection,
+    /// By row: whether it starts a run.
+    pub(crate) flags: Vec<u8>,
+}
+
+impl Runs {
+    pub fn of(batch: &Batch, keys: &[usize], context: &Context) -> Result<Self> {
+        let rows = batch.rows();
+        context.allow(rows, 1 + 2 * size_of::<u32>())?;
+        let mut flags = vec![0; rows + 1];
+        for column in keys.iter().map(|key| &batch.columns[*key]).filter(|_| rows > 0) {
+            if let Column::Plain(values) = column
+                && let Data::Texts(all) = &values.data
+            {
+                values.check()?;
+                let text = |row: usize| (values.states[row] == State::Valid).then(|| all.get(row));
+                (1..rows).for_each(|row| flags[row] |= flag(text(row) != text(row - 1)));
+            } else if let Some(key) = column.ranks(false, false, context)? {
+                let each = flags[1..].iter_mut().zip(key[1..].iter().zip(&key[..]));
+                vectorised!(each.for_each(|(out, (rank, before))| *out |= flag(rank != before)));
+            }
+        }
+        batch.bounds.iter().for_each(|bound| flags[*bound as usize] = SET);
+        // The end is flagged too, and so becomes the last bound.
+        let mut starts = Selection::of_flags(&flags);
+        flags.truncate(rows);
+        Ok(Self { bounds: std::mem::take(&mut starts.rows), starts, flags })
+    }
+
+    /// The bounds of the actors among the runs.
+    pub fn of_actors(&self, batch: &Batch) -> Vec<u32> {
+        self.starts.bounds_among(&batch.bounds)
+    }
+
+    pub fn count(&self) -> usize {
+        self.bounds.len() - 1
+    }
+}
+
+/// The `count` rows that come first in `order`, of whichever actors. They are in no order, and each
+/// column is plain.
+pub fn first_rows(
+    batch: &Batch,
+    order: &[KeyOrder],
+    count: usize,
+    context: &Context,
+) -> Result<Batch> {
+    // The first key alone rules out most rows, before any text is read.
+    let mut kept = batch.clone();
+    if let Some(ranks) = ranks_of(batch, &order[..order.len().min(1)], context)?.pop()
+        && (1..ranks.len()).contains(&count)
+    {
+        context.allow(ranks.len(), 16)?;
+        let bar = *ranks.to_vec().select_nth_unstable(count - 1).1;
+        let ahead =
+            Selection::of_flags(&Vec::from_iter(ranks.iter().map(|rank| flag(*rank <= bar))));
+        kept = batch.select(&ahead, context)?;
+    }
+    let columns = kept.columns.iter().map(|column| kept.values(column, context).map(Column::Plain));
+    let mut kept =
+        Batch { columns: columns.collect::<Result<_>>()?, bounds: vec![0, kept.rows() as u32] };
+    if count < kept.rows() {
+        let mut rows = Vec::from_iter(0..kept.rows() as u32);
+        let keys = ranks_of(&kept, order, context)?;
+        rows.select_nth_unstable_by(count, |left, right| compare(&keys, *left, *right));
+        let columns = kept.columns.iter().map(|column| column.take(&rows[..count], context));
+        kept = Batch { columns: columns.collect::<Result<_>>()?, bounds: vec![0, count as u32] };
+    }
+    Ok(kept)
+}
+
+/// The first of `places` that is not `before`, or their end.
+pub(crate) fn partition_point(places: Range<usize>, is_before: impl Fn(usize) -> bool) -> usize {
+    let Range { mut start, mut end } = places;
+    while start < end {
+        let middle = start.midpoint(end);
+        if is_before(middle) { start = middle + 1 } else { end = middle }
+    }
+    start
+}

@@ -1,0 +1,143 @@
+//! Window functions.
+
+use quadrat_core::expr::Vector;
+use quadrat_core::relation::{Frame, Window, WindowFunction};
+use quadrat_core::{DataType, Result};
+
+use crate::column::{NO_ROW, VALUE_BYTES};
+use crate::frames::Frames;
+use crate::selection::ranges;
+use crate::{Batch, Column, Context, Runs, funnel, range_of_each_row, reduce, sort};
+
+pub(crate) fn run(window: &Window, mut batch: Batch, context: &Context) -> Result<Batch> {
+    let order =
+        [sort::ascending(&window.partition), window.order.clone(), sort::ascending(&window.ties)];
+    sort::sort(&mut batch, &order.concat(), context)?;
+    let sorted = Sorted {
+        window,
+        partitions: Runs::of(&batch, &window.partition, context)?,
+        batch: &batch,
+        context,
+    };
+    let columns: Vec<_> =
+        window.functions.iter().map(|it| sorted.compute(it)).collect::<Result<_>>()?;
+    batch.columns.extend(columns);
+    Ok(batch)
+}
+
+/// A batch in a window's order.
+struct Sorted<'a> {
+    window: &'a Window,
+    batch: &'a Batch,
+    partitions: Runs,
+    context: &'a Context<'a>,
+}
+
+impl Sorted<'_> {
+    fn compute(&self, function: &WindowFunction) -> Result<Column> {
+        let Self { window, batch, partitions, context } = self;
+        context.allow(batch.rows(), 2 * VALUE_BYTES)?;
+        let values = |at: usize| batch.values(&batch.columns[at], context);
+        let times = || values(window.order[0].key);
+        let frames = |frame: &Frame| Frames::new(*frame, window, batch, partitions, context);
+        match function {
+            WindowFunction::RowNumber => {
+                Ok(self.numbered(&partitions.flags, |_, number, _| number))
+            }
+            WindowFunction::Rank | WindowFunction::DenseRank => {
+                let peers = Frames::peers(window, batch, context)?;
+                let is_dense = *function == WindowFunction::DenseRank;
+                Ok(self.numbered(&peers.flags, |last, number, starts_peers| match starts_peers {
+                    true if is_dense && number > 1 => last + 1,
+                    true => number,
+                    false => last,
+                }))
+            }
+            WindowFunction::Ntile(count) => {
+                let tiles =
+                    ranges(&partitions.bounds).flat_map(|rows| tiles(rows.len() as u64, *count));
+                Ok(Column::of_integers(DataType::Integer, tiles.collect()))
+            }
+            WindowFunction::Shift { value, by, default } => self.shifted(*value, *by, *default),
+            WindowFunction::FirstValue(value, frame) => {
+                self.picked(*value, &frames(frame)?.each(|rows| rows.start))
+            }
+            WindowFunction::LastValue(value, frame) => {
+                self.picked(*value, &frames(frame)?.each(|rows| rows.end - 1))
+            }
+            WindowFunction::Reduce(reducer, Frame::WHOLE) => {
+                let reduced = reduce::reduce(reducer, batch, &partitions.bounds, context)?;
+                reduced.take(&range_of_each_row(&partitions.bounds), context)
+            }
+            WindowFunction::Reduce(reducer, frame) => {
+                frames(frame)?.reduce(reducer, batch, context)
+            }
+            WindowFunction::Funnel(flags, funnel) | WindowFunction::FunnelTime(flags, funnel) => {
+                let wants_time = matches!(function, WindowFunction::FunnelTime(..));
+                funnel::attempts(
+                    funnel,
+                    [&*times()?, &*values(*flags)?],
+                    partitions,
+                    wants_time,
+                    context,
+                )
+            }
+            WindowFunction::SessionStart(gap) => {
+                funnel::session_starts(*gap, &*times()?, partitions, context)
+            }
+        }
+    }
+
+    /// `next` gets the last row's value, this row's number in its partition, and its flag.
+    fn numbered(&self, flags: &[u8], next: impl Fn(i64, i64, bool) -> i64) -> Column {
+        let (mut last, mut number) = (0, 0);
+        let values = self.partitions.flags.iter().zip(flags).map(|(is_first, flag)| {
+            number = std::hint::select_unpredictable(*is_first != 0, 1, number + 1);
+            last = next(last, number, *flag != 0);
+            last
+        });
+        Column::of_integers(DataType::Integer, values.collect())
+    }
+
+    fn shifted(&self, value: usize, by: i64, default: Option<usize>) -> Result<Column> {
+        let Self { batch, context, .. } = *self;
+        let count = batch.rows() as u32;
+        let by = by.clamp(-i64::from(count), count.into());
+        let mut rows = Vec::from_iter((0..count).map(|row| row.wrapping_add(by as u32)));
+        for pair in self.partitions.bounds.windows(2) {
+            let (start, end) = (pair[0] as usize, pair[1] as usize);
+            match (by, (by.unsigned_abs() as usize).min(end - start)) {
+                (1, _) => rows[end - 1] = NO_ROW,
+                (-1, _) => rows[start] = NO_ROW,
+                (0.., outside) => rows[end - outside..end].fill(NO_ROW),
+                (_, outside) => rows[start..start + outside].fill(NO_ROW),
+            }
+        }
+        let Some(default) = default else { return self.picked(value, &rows) };
+        let mut both = Vector::clone(&*batch.values(&batch.columns[value], context)?);
+        both.append(Vector::clone(&*batch.values(&batch.columns[default], context)?));
+        context.host.take_memory(both.memory_bytes())?;
+        (count..)
+            .zip(&mut rows)
+            .filter(|(_, row)| **row == NO_ROW)
+            .for_each(|(own, row)| *row = own);
+        Column::from(both).take(&rows, context)
+    }
+
+    fn picked(&self, value: usize, rows: &[u32]) -> Result<Column> {
+        match &self.batch.columns[value] {
+            Column::Actor => Column::Plain(self.batch.values(&Column::Actor, self.context)?)
+                .take_or_null(rows, self.context),
+            column => column.take_or_null(rows, self.context),
+        }
+    }
+}
+
+/// The first tiles have one row more than the others.
+fn tiles(rows: u64, count: u64) -> impl Iterator<Item = i64> {
+    let (size, larger) = (rows / count, rows % count);
+    (0..rows).map(move |row| match row.checked_sub(larger * (size + 1)) {
+        None => 1 + (row / (size + 1)) as i64,
+        Some(past) => 1 + (larger + past / size) as i64,
+    })
+}

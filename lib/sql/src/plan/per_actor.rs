@@ -1,0 +1,227 @@
+//! A `SELECT` that never mixes actors, as steps that each shard runs on its own.
+
+use quadrat_core::DataType::{Boolean, Float};
+use quadrat_core::expr::{Expr, Function, Node};
+use quadrat_core::relation::{Group, Reducer, ReducerKind, Step};
+use quadrat_core::{Column, DataType, Error, Result, Schema, invalid};
+
+use super::bind::Binder;
+use super::clauses::Block;
+use super::frames::Frame;
+use super::grouping::over_groups;
+use super::measures::{Asked, Request};
+use super::source::{Named, Source, Visibility};
+use super::windows::FIRST_WINDOW;
+use super::{check_depth, distinct, position_or_push};
+use crate::SqlWriter;
+use crate::aggregates::{AggregateFunction, Arguments};
+use crate::parse::excerpt;
+
+/// The rows of a subquery, whose FROM `binder` has.
+pub fn subquery(mut binder: Binder) -> Result<Source> {
+    let statement = binder.statement;
+    if statement.limit.is_some() || statement.offset.is_some() {
+        return Err(invalid!(
+            "LIMIT or OFFSET in a subquery is not supported; to keep each actor's first rows, filter \
+             on row_number() OVER (PARTITION BY {} ORDER BY ...)",
+            binder.source.actor_name()
+        ));
+    }
+    let mut block = binder.block()?;
+    // Without a LIMIT, a subquery's order means nothing.
+    block.order.clear();
+    binder.run_per_actor(&mut block)?;
+    if statement.distinct {
+        block.keys = distinct(block.outputs.iter().cloned());
+        binder.group(&mut block)?;
+    }
+    block.outputs.iter().chain(&block.conditions).try_for_each(check_depth)?;
+    let named = |(name, expr)| Named { item: None, name, expr, visibility: Visibility::Listed };
+    Ok(Source {
+        names: block.names.into_iter().zip(block.outputs).map(named).collect(),
+        conditions: block.conditions,
+        is_table: false,
+        title: "the subquery".into(),
+        ..binder.source
+    })
+}
+
+impl Binder<'_> {
+    /// Whether the outermost `SELECT` is worked out for each actor, so that the scan only lists its rows.
+    pub fn is_per_actor(&self, block: &Block) -> bool {
+        let has_funnel = self.requests.iter().any(|it| matches!(it.asked, Asked::Funnel(..)));
+        // The scan's ways with millions of groups need a table's index.
+        let suits = self.source.is_derived()
+            && block.keys.contains(&self.source.actor())
+            && !self.settings.fill_gaps
+            && self.misfit().is_none();
+        !self.windows.is_empty() || block.qualify.is_some() || has_funnel || suits
+    }
+
+    /// Turns the block's groups and windows into steps. What is left is conditions, outputs and an order.
+    pub fn run_per_actor(&mut self, block: &mut Block) -> Result<()> {
+        let mut ties = self.columns_read();
+        if !block.keys.is_empty() || !self.requests.is_empty() {
+            let keys = block.keys.len();
+            self.group(block)?;
+            ties = (0..keys).map(|key| self.source.column(key)).collect();
+        } else if block.having.is_some() {
+            return Err(stray_having());
+        }
+        if self.windows.is_empty() && block.qualify.is_some() {
+            return Err(invalid!("QUALIFY needs a window function; to test rows, use WHERE"));
+        } else if !self.windows.is_empty() {
+            let (calls, conditions) =
+                (std::mem::take(&mut self.windows), std::mem::take(&mut block.conditions));
+            let columns = self.add_windows(calls, conditions, &ties)?;
+            let mut resolve = |at: usize, data_type| match at.checked_sub(FIRST_WINDOW) {
+                Some(window) => columns[window].clone(),
+                None => Expr::column(at, data_type),
+            };
+            block.results_mut().for_each(|expr| *expr = expr.with_columns(&mut resolve));
+            block.conditions = block.qualify.take().map(Expr::into_conjuncts).unwrap_or_default();
+        }
+        Ok(())
+    }
+
+    /// What the block uses that needs more than one actor's rows.
+    fn misfit(&self) -> Option<&'static str> {
+        let of_request = |request: &Request| match &request.asked {
+            _ if request.is_total => Some("total"),
+            _ if request.frame != Frame::OWN => request.frame.function(),
+            Asked::Sets { .. } => Some("retained, entered, exited or overlap"),
+            Asked::Aggregate(it, _) if it.function == AggregateFunction::ThetaSketch => {
+                Some(it.name)
+            }
+            _ => None,
+        };
+        self.requests
+            .iter()
+            .find_map(of_request)
+            .or((!self.rankings.is_empty()).then_some("top_values"))
+    }
+
+    fn group(&mut self, block: &mut Block) -> Result<()> {
+        let (keys, actor) = (std::mem::take(&mut block.keys), self.source.actor_name());
+        if let Some(name) = self.misfit() {
+            return Err(invalid!(
+                "{name} is not supported in a subquery, or beside a window or a funnel; use it in an outer SELECT"
+            ));
+        }
+        let Some(actor_key) = keys.iter().position(|key| *key == self.source.actor()) else {
+            return Err(
+                match self.requests.iter().any(|it| matches!(it.asked, Asked::Funnel(..))) {
+                    true => invalid!(
+                        "funnel follows one actor at a time; write SELECT depth, COUNT(*) FROM (SELECT funnel('1 day', \
+                     event = 'view', event = 'buy') AS depth FROM events GROUP BY {actor}) GROUP BY depth"
+                    ),
+                    false => invalid!(
+                        "a subquery or a window over groups that mix actors is not supported; GROUP BY or DISTINCT \
+                     there must include the actor `{actor}`"
+                    ),
+                },
+            );
+        };
+        let (ties, requests) = (self.columns_read(), std::mem::take(&mut self.requests));
+        let schema = &self.source.schema;
+        let windowed = self.windows.iter_mut().flat_map(|call| call.exprs_mut());
+        for expr in block.results_mut().chain(windowed) {
+            *expr = over_groups(expr, &keys, schema)?;
+        }
+        let (mut columns, mut reducers) = (keys.clone(), Vec::new());
+        for Request { asked, data_type, .. } in &requests {
+            let mut reducer = self.reducer(asked, *data_type, &mut columns)?;
+            break_ties(&mut reducer, &ties, &mut columns);
+            reducers.push(reducer);
+        }
+        columns.iter().chain(&block.conditions).try_for_each(check_depth)?;
+
+        let writer = SqlWriter { schema, zone: self.types.zone };
+        let of_keys = keys.iter().map(|key| (writer.expr(key), key.data_type));
+        let of_requests =
+            requests.iter().map(|it| (writer.measure(it).unwrap_or_default(), it.data_type));
+        let named = of_keys
+            .chain(of_requests)
+            .map(|(name, data_type)| Column { name: excerpt(&name), data_type });
+        let is_time = |at: &usize| matches!(columns[*at].node, Node::Column(it) if self.source.times.contains(&it));
+        let is_extreme = |it: &Reducer| {
+            matches!(it.kind, ReducerKind::Min | ReducerKind::Max) && is_time(&it.arguments[0])
+        };
+        let extremes =
+            (keys.len()..).zip(&reducers).filter(|(_, it)| is_extreme(it)).map(|(at, _)| at);
+        let times = Vec::from_iter((0..keys.len()).filter(is_time).chain(extremes));
+        let schema =
+            Schema { columns: named.collect(), actor: actor_key, time: times.first().copied() };
+
+        let mut input = self.source.take_step(std::mem::take(&mut block.conditions));
+        input.columns = columns;
+        self.source.step =
+            Step::Group(Box::new(Group { input, keys: (0..keys.len()).collect(), reducers }));
+        (self.source.schema, self.source.times, self.source.names) = (schema, times, Vec::new());
+        block.conditions = block.having.take().map(Expr::into_conjuncts).unwrap_or_default();
+        Ok(())
+    }
+
+    /// An aggregate of one actor's rows. What it reads is added to `columns`.
+    pub fn reducer(
+        &self,
+        asked: &Asked,
+        data_type: DataType,
+        columns: &mut Vec<Expr>,
+    ) -> Result<Reducer> {
+        let ((kind, arguments), conditions) = match asked {
+            Asked::Aggregate(signature, arguments) => {
+                (reduced(signature.function, arguments)?, &arguments.conditions)
+            }
+            Asked::Funnel(funnel, Arguments { argument, conditions, .. }) => {
+                let time = self.source.column(self.time_column("funnel")?);
+                ((ReducerKind::Funnel(funnel.clone()), vec![time, argument.clone()]), conditions)
+            }
+            _ => return Err(Error::Internal("a measure was planned for one actor".into())),
+        };
+        let filter = match &conditions[..] {
+            [] => None,
+            [only] => Some(only.clone()),
+            all => Some(Expr::call(Function::And, all.to_vec(), Boolean)),
+        };
+        let mut position = |expr| position_or_push(columns, expr);
+        let arguments = arguments.into_iter().map(&mut position).collect();
+        Ok(Reducer { kind, arguments, filter: filter.map(position), data_type })
+    }
+}
+
+fn reduced(function: AggregateFunction, arguments: &Arguments) -> Result<(ReducerKind, Vec<Expr>)> {
+    let Arguments { argument, share, .. } = arguments;
+    let only = vec![argument.clone()];
+    Ok(match (function, &argument.node) {
+        (AggregateFunction::Count, Node::Literal(value)) if !value.is_null() => {
+            (ReducerKind::Count, Vec::new())
+        }
+        (AggregateFunction::Count, _) => (ReducerKind::Count, only),
+        (AggregateFunction::CountDistinct, _) => (ReducerKind::CountDistinct, only),
+        (AggregateFunction::Sum, _) => (ReducerKind::Sum, only),
+        (AggregateFunction::Avg, _) => (ReducerKind::Avg, only),
+        (AggregateFunction::Min, _) => (ReducerKind::Min, only),
+        (AggregateFunction::Max, _) => (ReducerKind::Max, only),
+        (AggregateFunction::Quantile, _) => (
+            ReducerKind::Quantile(share.unwrap_or(0.0)),
+            vec![Expr::call(Function::Cast, only, Float)],
+        ),
+        (AggregateFunction::First, Node::Call(Function::Pack { descending }, parts)) => {
+            let kind = ReducerKind::First { descending: *descending, ties: Vec::new() };
+            (kind, vec![parts[parts.len() - 1].clone(), parts[0].clone()])
+        }
+        _ => return Err(invalid!("theta_sketch is not supported as a window function")),
+    })
+}
+
+/// Gives `min_by` and `max_by` what breaks their ties.
+pub fn break_ties(reducer: &mut Reducer, by: &[Expr], columns: &mut Vec<Expr>) {
+    if let ReducerKind::First { ties, .. } = &mut reducer.kind {
+        *ties = by.iter().map(|tie| position_or_push(columns, tie.clone())).collect();
+    }
+}
+
+pub fn stray_having() -> Error {
+    invalid!("HAVING needs an aggregate or a GROUP BY; to test rows, use WHERE")
+}

@@ -1,0 +1,155 @@
+//! What a `SELECT` reads: a step, the conditions on its rows, and the names that FROM gives.
+//!
+//! A name stands for an expression of the step's columns. So a plain subquery adds no step, and is
+//! the same as writing its expressions out.
+
+use quadrat_core::expr::{Expr, Function, Node};
+use quadrat_core::relation::{Relation, Step};
+use quadrat_core::{Column, DataType, Result, Schema, Value, invalid, same_name};
+
+use crate::parse::excerpt;
+
+#[derive(Clone)]
+pub struct Source {
+    pub step: Step,
+    /// What the step gives. The names are for messages.
+    pub schema: Schema,
+    pub conditions: Vec<Expr>,
+    pub names: Vec<Named>,
+    /// The columns that hold the table's time, or a least or greatest of it. One is the schema's time.
+    pub times: Vec<usize>,
+    /// The table that FROM starts with, by its position among the statement's.
+    pub table: usize,
+    /// Whether FROM is that table and nothing more.
+    pub is_table: bool,
+    /// For messages.
+    pub title: String,
+}
+
+#[derive(Clone)]
+pub struct Named {
+    /// The item of FROM that it belongs to.
+    pub item: Option<String>,
+    pub name: String,
+    pub expr: Expr,
+    pub visibility: Visibility,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Visibility {
+    Listed,
+    /// A named expression, which `*` leaves out.
+    Unlisted,
+    /// The right side's column of USING. A name without its item means the left side's.
+    Shadowed,
+}
+
+impl Source {
+    pub fn of_table(table: usize, name: &str, schema: &Schema) -> Self {
+        let named = |(position, column): (usize, &Column)| Named {
+            item: Some(name.into()),
+            name: column.name.clone(),
+            expr: Expr::column(position, column.data_type),
+            visibility: Visibility::Listed,
+        };
+        Self {
+            step: Step::Read(table),
+            schema: schema.clone(),
+            conditions: Vec::new(),
+            names: schema.columns.iter().enumerate().map(named).collect(),
+            times: Vec::from_iter(schema.time),
+            table,
+            is_table: true,
+            title: format!("`{name}`"),
+        }
+    }
+
+    pub fn is_derived(&self) -> bool {
+        !matches!(self.step, Step::Read(_))
+    }
+
+    pub fn column(&self, position: usize) -> Expr {
+        Expr::column(position, self.schema.columns[position].data_type)
+    }
+
+    pub fn actor(&self) -> Expr {
+        self.column(self.schema.actor)
+    }
+
+    pub fn actor_name(&self) -> &str {
+        let named = self.names.iter().find(|named| named.expr == self.actor());
+        named.map_or(&self.schema.columns[self.schema.actor].name, |named| &named.name)
+    }
+
+    /// Notes that the step gives one more column.
+    pub fn add_column(&mut self, name: String, data_type: DataType) -> Expr {
+        self.schema.columns.push(Column { name, data_type });
+        self.column(self.schema.columns.len() - 1)
+    }
+
+    /// Takes the step out, as a relation with all its columns, for a new step to read.
+    pub fn take_step(&mut self, conditions: Vec<Expr>) -> Relation {
+        let columns = (0..self.schema.columns.len()).map(|at| self.column(at)).collect();
+        Relation {
+            step: std::mem::replace(&mut self.step, Step::Read(self.table)),
+            conditions,
+            columns,
+        }
+    }
+
+    /// The actor where `is_matched`, and otherwise NULL: what a left join makes of its right side's.
+    pub fn actor_if(&self, is_matched: Expr) -> Expr {
+        let (actor, data_type) = (self.actor(), self.actor().data_type);
+        let arguments = vec![is_matched, actor, Expr::literal(Value::Null, data_type)];
+        Expr::call(Function::Case, arguments, data_type)
+    }
+}
+
+/// If `expr` is the column `actor` or else NULL: the conditions under which it is the actor.
+pub fn actor_guards(expr: &Expr, actor: usize) -> Option<Vec<Expr>> {
+    match &expr.node {
+        Node::Column(position) => (*position == actor).then(Vec::new),
+        Node::Call(Function::Case, arguments) => match &arguments[..] {
+            [guard, value, Expr { node: Node::Literal(Value::Null), .. }] => {
+                Some([vec![guard.clone()], actor_guards(value, actor)?].concat())
+            }
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+/// A name's position. It may start with its item's, and a nested JSON key has dots of its own.
+pub fn find_name(names: &[Named], parts: &[String], may_name_item: bool) -> Result<Option<usize>> {
+    let only = |name: String, is_in_reach: &dyn Fn(&Named) -> bool| {
+        let mut found = (0..names.len())
+            .filter(|at| is_in_reach(&names[*at]) && same_name(&names[*at].name, &name));
+        let first = found.next();
+        match first.zip(found.next()) {
+            None => Ok(first),
+            Some((first, second)) => {
+                let way_out = match (&names[first].item, &names[second].item) {
+                    (Some(item), other) if Some(item) != other.as_ref() => {
+                        format!("write {item}.{name}, or the like")
+                    }
+                    _ => "give one of them another name with AS".into(),
+                };
+                Err(invalid!("FROM has more than one column `{}`; {way_out}", excerpt(&name)))
+            }
+        }
+    };
+    if let [item, rest @ ..] = parts
+        && may_name_item
+        && !rest.is_empty()
+        && let Some(found) = only(rest.join("."), &|named| named.is_of(item))?
+    {
+        return Ok(Some(found));
+    }
+    only(parts.join("."), &|named| named.visibility != Visibility::Shadowed)
+}
+
+impl Named {
+    pub fn is_of(&self, item: &str) -> bool {
+        self.item.as_ref().is_some_and(|own| same_name(own, item))
+    }
+}

@@ -1,0 +1,364 @@
+//! Binding window functions, and the steps that compute them.
+
+use quadrat_core::DataType::Integer;
+use quadrat_core::expr::{Expr, Operator};
+use quadrat_core::relation::{Bound, Frame, ReducerKind, Step, Window, WindowFunction};
+use quadrat_core::scan::KeyOrder;
+use quadrat_core::{DataType, Result, Value, invalid};
+
+use super::bind::{Binder, ExprPlace};
+use super::measures::{FIRST_MEASURE, is_aggregate};
+use super::operand::{Operand, literal};
+use super::per_actor::break_ties;
+use super::{SortKey, check_depth, position_or_push};
+use crate::SqlWriter;
+use crate::parse::{Call, FrameBound, OrderTerm, Over, Syntax, WindowFrame, excerpt};
+
+/// While binding, a window function is a column numbered from here.
+pub const FIRST_WINDOW: usize = 2 * FIRST_MEASURE;
+const MAX_WINDOW_FUNCTIONS: usize = 256;
+/// Each is a step, and may take a sort.
+const MAX_WINDOWS: usize = 32;
+
+/// Each function that is no aggregate, and how it is called.
+pub const WINDOW_FUNCTIONS: [(&str, &str); 11] = [
+    ("dense_rank", "dense_rank()"),
+    ("first_value", "first_value(value)"),
+    ("funnel", "funnel('1 day', event = 'view', event = 'buy')"),
+    ("funnel_time", "funnel_time('1 day', event = 'view', event = 'buy')"),
+    ("lag", "lag(value, 1, default)"),
+    ("last_value", "last_value(value)"),
+    ("lead", "lead(value, 1, default)"),
+    ("ntile", "ntile(4)"),
+    ("rank", "rank()"),
+    ("row_number", "row_number()"),
+    ("session_start", "session_start('30 minutes')"),
+];
+
+#[derive(Clone, PartialEq)]
+pub struct WindowCall {
+    partition: Vec<Expr>,
+    order: Vec<SortKey>,
+    /// The columns that it names are positions in `arguments`.
+    function: WindowFunction,
+    arguments: Vec<Expr>,
+    data_type: DataType,
+    name: String,
+}
+
+impl WindowCall {
+    pub fn exprs_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
+        let order = self.order.iter_mut().map(|key| &mut key.expr);
+        self.partition.iter_mut().chain(order).chain(&mut self.arguments)
+    }
+}
+
+impl Binder<'_> {
+    /// How to call a function over a window, for messages.
+    pub fn window_form(&self, name: &str) -> String {
+        let usage = WINDOW_FUNCTIONS.iter().find(|(known, _)| *known == name);
+        let call = usage.map_or_else(|| format!("{name}(...)"), |(_, usage)| (*usage).into());
+        let schema = &self.source.schema;
+        let order = schema
+            .time
+            .filter(|_| usage.is_some())
+            .map(|time| format!(" ORDER BY {}", schema.columns[time].name));
+        format!(
+            "{call} OVER (PARTITION BY {}{})",
+            self.source.actor_name(),
+            order.unwrap_or_default()
+        )
+    }
+
+    /// In a definition it is a *property*: a column of the table, from all its rows.
+    pub fn window_function(&mut self, call: &Call, over: &Over, place: ExprPlace) -> Result<Expr> {
+        let is_property = self.definitions.is_expanding();
+        if is_property && !self.source.is_table {
+            return Err(invalid!(
+                "a property is worked out from all of a table's rows; select it in the subquery that reads the table"
+            ));
+        } else if !is_property && !place.windows {
+            return Err(invalid!(
+                "{} can't hold a window function, such as {}; compute it in a subquery",
+                place.name,
+                excerpt(&call.name)
+            ));
+        }
+        let measures = place.measures && !is_property;
+        let inner = ExprPlace {
+            name: "a window",
+            measures,
+            aliases: false,
+            keys: false,
+            windows: false,
+            ..place
+        };
+        let (window, is_interval) = self.window_call(call, over, inner)?;
+        let data_type = window.data_type;
+        let column = if !is_property {
+            let position = position_or_push(&mut self.windows, window);
+            if position == MAX_WINDOW_FUNCTIONS {
+                return Err(invalid!(
+                    "a SELECT has more than {MAX_WINDOW_FUNCTIONS} different window functions"
+                ));
+            }
+            Expr::column(FIRST_WINDOW + position, data_type)
+        } else if let Some((_, known)) = self.properties.iter().find(|(other, _)| *other == window)
+        {
+            known.clone()
+        } else {
+            let ties = self.columns_read();
+            let column = self.add_windows(vec![window.clone()], Vec::new(), &ties)?.remove(0);
+            self.properties.push((window, column.clone()));
+            column
+        };
+        Ok(self.types.interval_if(is_interval, column))
+    }
+
+    /// Also says whether its result is the microseconds of an interval.
+    fn window_call(
+        &mut self,
+        call: &Call,
+        over: &Over,
+        place: ExprPlace,
+    ) -> Result<(WindowCall, bool)> {
+        let name = call.name.as_str();
+        let is_own = WINDOW_FUNCTIONS.iter().any(|(known, _)| *known == name);
+        if !is_own && !is_aggregate(name) {
+            return Err(self.unknown_window_function(name));
+        }
+        let partition =
+            over.partition.iter().map(|key| self.expr(key, place)).collect::<Result<Vec<_>>>()?;
+        if !partition.contains(&self.source.actor()) {
+            let form = self.window_form(name);
+            return Err(invalid!(
+                "a window that is not partitioned by the actor is not supported; write {form}"
+            ));
+        }
+        let key = |term: &OrderTerm| {
+            Ok(SortKey {
+                expr: self.expr(&term.syntax, place)?,
+                descending: term.descending,
+                nulls_first: term.nulls_first,
+            })
+        };
+        let mut order = over.order.iter().map(key).collect::<Result<Vec<_>>>()?;
+        let (mut arguments, mut is_interval) = (Vec::new(), false);
+        let frame = self.frame_of(over.frame.as_deref(), &order, &mut arguments)?;
+        let (function, data_type) = if is_own {
+            let is_plain = call.filter.is_none() && !call.distinct && !call.star;
+            let found = match name {
+                _ if !is_plain => None,
+                "funnel" | "funnel_time" | "session_start" => {
+                    self.over_time(call, over, &mut order, &mut arguments, place)?
+                }
+                _ => self.positional(call, frame, &mut arguments, place)?,
+            };
+            found.ok_or_else(|| {
+                invalid!("wrong use of `{name}`; write {}", self.window_form(name))
+            })?
+        } else {
+            let (asked, data_type);
+            (asked, data_type, is_interval) = self.aggregate_call(call, place, place.frame)?;
+            let reducer = self.reducer(&asked, data_type, &mut arguments)?;
+            use ReducerKind::{Avg, Count, Max, Min, Sum};
+            if frame != Frame::WHOLE && !matches!(reducer.kind, Count | Sum | Avg | Min | Max) {
+                let name = if call.distinct { "COUNT(DISTINCT ...)" } else { name };
+                return Err(invalid!(
+                    "{name} over a moving frame is not supported; leave out the window's ORDER BY and frame"
+                ));
+            }
+            (WindowFunction::Reduce(reducer, frame), data_type)
+        };
+        let name = format!("{name}(...) OVER (...)");
+        Ok((WindowCall { partition, order, function, arguments, data_type, name }, is_interval))
+    }
+
+    /// The functions of a row's place in its partition. `None` if the arguments are not the function's.
+    fn positional(
+        &mut self,
+        call: &Call,
+        frame: Frame,
+        columns: &mut Vec<Expr>,
+        place: ExprPlace,
+    ) -> Result<Option<(WindowFunction, DataType)>> {
+        let name = call.name.as_str();
+        Ok(Some(match (name, &call.arguments[..]) {
+            ("row_number", []) => (WindowFunction::RowNumber, Integer),
+            ("rank", []) => (WindowFunction::Rank, Integer),
+            ("dense_rank", []) => (WindowFunction::DenseRank, Integer),
+            ("ntile", [count]) => (
+                WindowFunction::Ntile(self.constant_count(count, 1, "the count of ntile")? as u64),
+                Integer,
+            ),
+            ("first_value" | "last_value", [value]) => {
+                let value = self.expr(value, place)?;
+                let pick = if name == "first_value" {
+                    WindowFunction::FirstValue
+                } else {
+                    WindowFunction::LastValue
+                };
+                let data_type = value.data_type;
+                (pick(position_or_push(columns, value), frame), data_type)
+            }
+            ("lag" | "lead", [value, rest @ ..]) if rest.len() <= 2 => {
+                let by = rest.first().map_or(Ok(1), |by| {
+                    self.constant_count(by, -i64::MAX, "the offset of lag or lead")
+                })?;
+                let values = [value].into_iter().chain(rest.get(1)).map(|it| self.bind(it, place));
+                let values = values.collect::<Result<_>>()?;
+                let values = self.types.unify(values, name)?;
+                let data_type = values[0].data_type;
+                let mut values = values.into_iter().map(|it| position_or_push(columns, it));
+                let (value, default) = (values.next().unwrap_or(0), values.next());
+                (
+                    WindowFunction::Shift {
+                        value,
+                        by: if name == "lag" { -by } else { by },
+                        default,
+                    },
+                    data_type,
+                )
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    fn constant_count(&mut self, syntax: &Syntax, least: i64, name: &'static str) -> Result<i64> {
+        let count = self.bind(syntax, ExprPlace::of_rows(name))?;
+        match literal(&self.types.require(count, Integer, name)?) {
+            Some(Value::Integer(count)) if *count >= least => Ok(*count),
+            _ if least < 0 => Err(invalid!("{name} must be a constant integer")),
+            _ => Err(invalid!("{name} must be a constant integer, {least} or more")),
+        }
+    }
+
+    fn frame_of(
+        &mut self,
+        frame: Option<&WindowFrame>,
+        order: &[SortKey],
+        columns: &mut Vec<Expr>,
+    ) -> Result<Frame> {
+        let peers = if order.is_empty() { Bound::Unbounded } else { Bound::Peers };
+        let Some(WindowFrame { counts_rows, bounds }) = frame else {
+            return Ok(Frame(Bound::Unbounded, peers));
+        };
+        let mut bound = |bound: &FrameBound| -> Result<Bound> {
+            let (offset, is_later) = match bound {
+                FrameBound::Unbounded => return Ok(Bound::Unbounded),
+                FrameBound::CurrentRow => {
+                    return Ok(if *counts_rows { Bound::Rows(0) } else { peers });
+                }
+                FrameBound::Preceding(offset) => (offset, false),
+                FrameBound::Following(offset) => (offset, true),
+            };
+            if !counts_rows {
+                return Ok(Bound::Value(position_or_push(
+                    columns,
+                    self.range_bound(offset, is_later, order)?,
+                )));
+            }
+            let rows = self.constant_count(offset, 0, "the offset of a ROWS frame")?;
+            Ok(Bound::Rows(if is_later { rows } else { -rows }))
+        };
+        Ok(Frame(bound(&bounds[0])?, bound(&bounds[1])?))
+    }
+
+    /// The value of the order's key that is `offset` away from a row's.
+    fn range_bound(&mut self, offset: &Syntax, is_later: bool, order: &[SortKey]) -> Result<Expr> {
+        let name = "the offset of a RANGE frame";
+        let [SortKey { expr: key, descending, .. }] = order else {
+            return Err(invalid!("a RANGE frame with an offset needs an ORDER BY of one key"));
+        };
+        let offset = match self.bind(offset, ExprPlace::of_rows(name))? {
+            text @ Operand::Untyped(..) if key.data_type.is_time() => {
+                Operand::Interval(text.interval(name)?)
+            }
+            other => self.types.infer(other, key.data_type),
+        };
+        let is_sound = match (&offset, offset.constant()) {
+            (Operand::Interval(span), _) => span.months >= 0 && span.days >= 0 && span.micros >= 0,
+            (_, Some(Value::Integer(number))) => *number >= 0,
+            (_, Some(Value::Float(number))) => (0.0..f64::INFINITY).contains(number),
+            _ => false,
+        };
+        let operator = if is_later == *descending { Operator::Subtract } else { Operator::Add };
+        let key_copy = self.copy(&Operand::Typed(key.clone()))?;
+        let bound = self.types.arithmetic(operator, key_copy, offset)?.settled()?;
+        if !is_sound || bound.data_type != key.data_type {
+            return Err(invalid!(
+                "{name} must be a constant, 0 or more, that leaves its key a {}",
+                key.data_type
+            ));
+        }
+        Ok(bound)
+    }
+
+    /// Adds a step for each window, over the rows that meet `conditions`. Gives each call's column.
+    pub fn add_windows(
+        &mut self,
+        calls: Vec<WindowCall>,
+        mut conditions: Vec<Expr>,
+        ties: &[Expr],
+    ) -> Result<Vec<Expr>> {
+        let mut windows = Vec::<Vec<(usize, WindowCall)>>::new();
+        for (position, call) in calls.into_iter().enumerate() {
+            let is_alike = |it: &&mut Vec<(usize, WindowCall)>| {
+                (&it[0].1.partition, &it[0].1.order) == (&call.partition, &call.order)
+            };
+            match windows.iter_mut().find(is_alike) {
+                Some(alike) => alike.push((position, call)),
+                None => windows.push(vec![(position, call)]),
+            }
+        }
+        if windows.len() + self.properties.len() > MAX_WINDOWS {
+            return Err(invalid!(
+                "a SELECT has more than {MAX_WINDOWS} different windows and properties"
+            ));
+        }
+        let mut results = Vec::new();
+        for calls in windows {
+            let mut input = self.source.take_step(std::mem::take(&mut conditions));
+            let columns = &mut input.columns;
+            let partition = calls[0]
+                .1
+                .partition
+                .iter()
+                .map(|key| position_or_push(columns, key.clone()))
+                .collect();
+            let key = |&SortKey { ref expr, descending, nulls_first }: &SortKey| KeyOrder {
+                key: position_or_push(columns, expr.clone()),
+                descending,
+                nulls_first,
+            };
+            let order = calls[0].1.order.iter().map(key).collect();
+            let mut functions = Vec::new();
+            for (_, WindowCall { function, arguments, .. }) in &calls {
+                let mut function = function.clone();
+                function
+                    .columns_mut()
+                    .into_iter()
+                    .for_each(|at| *at = position_or_push(columns, arguments[*at].clone()));
+                if let WindowFunction::Reduce(reducer, _) = &mut function {
+                    break_ties(reducer, ties, columns);
+                }
+                functions.push(function);
+            }
+            let ties = ties.iter().map(|tie| position_or_push(columns, tie.clone())).collect();
+            for added in &columns[self.source.schema.columns.len()..] {
+                check_depth(added)?;
+                let name = excerpt(
+                    &SqlWriter { schema: &self.source.schema, zone: self.types.zone }.expr(added),
+                );
+                self.source.add_column(name, added.data_type);
+            }
+            for (position, WindowCall { name, data_type, .. }) in calls {
+                results.push((position, self.source.add_column(name, data_type)));
+            }
+            self.source.step =
+                Step::Window(Box::new(Window { input, partition, order, ties, functions }));
+        }
+        results.sort_by_key(|(position, _)| *position);
+        Ok(results.into_iter().map(|(_, column)| column).collect())
+    }
+}

@@ -1,0 +1,159 @@
+//! One expression of a table's columns, read from the segments as a column of a batch.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use quadrat_core::expr::{Data, Expr, Node, State, Vector};
+use quadrat_core::{DataType, Result, Value};
+use quadrat_operators::{Column, Host};
+
+use super::actors::Part;
+use crate::index::{self, Codes, Times};
+use crate::scan::blocks::{BLOCK_ROWS, Computed, Prepared, ScanContext, View};
+
+/// A table with more codes doesn't fit the CPU's cache, and its texts take long to sort.
+const MAX_TABLE_CODES: usize = 1 << 16;
+/// A table for so few codes costs too little to matter.
+const FEW_CODES: usize = 1 << 10;
+
+/// Each list has an item for each segment.
+pub enum ColumnReader<'a> {
+    Actor,
+    /// Text, as positions in one dictionary for all the segments.
+    Coded(Vec<Lookup<'a>>, Arc<Vector>),
+    Plain(Vec<Reader<'a>>, DataType),
+}
+
+pub enum Reader<'a> {
+    Lookup(Lookup<'a>),
+    /// Times that are never NULL.
+    Times(Times<'a>),
+    Computed(Computed<'a>),
+}
+
+/// An integer for each code of a column.
+pub struct Lookup<'a> {
+    codes: Codes<'a>,
+    numbers: Vec<i64>,
+    /// Empty if none is NULL.
+    states: Vec<State>,
+}
+
+impl<'a> ColumnReader<'a> {
+    pub fn new(
+        context: &'a ScanContext<'a>,
+        segments: &[Prepared<'a>],
+        expr: &'a Expr,
+    ) -> Result<Self> {
+        if expr.node == Node::Column(context.schema.actor) {
+            return Ok(Self::Actor);
+        }
+        let views = segments.iter().map(|segment| segment.view).collect_vec();
+        let tables = context.job.map(&views, |view| tabulate(*view, expr))?;
+        if expr.data_type == DataType::Text && tables.iter().all(Option::is_some) {
+            return Self::coded(tables.into_iter().flatten().collect(), context);
+        }
+        let reader = |(view, table): (View<'a>, Option<(Codes<'a>, Vector)>)| {
+            let column = if let Node::Column(at) = expr.node { view.column(at) } else { None };
+            Ok(match (table, column) {
+                (Some((codes, values @ Vector { data: Data::Integers(_), .. })), _) => {
+                    let numbers = values.integers().to_vec();
+                    let states = if values.has_nulls() { values.states } else { Vec::new() };
+                    Reader::Lookup(Lookup { codes, numbers, states })
+                }
+                (_, Some(index::Column::Times(times))) if !times.has_nulls => Reader::Times(times),
+                _ => Reader::Computed(Computed::new(view, expr)?),
+            })
+        };
+        Ok(Self::Plain(
+            views.into_iter().zip(tables).map(reader).collect::<Result<_>>()?,
+            expr.data_type,
+        ))
+    }
+
+    fn coded(tables: Vec<(Codes<'a>, Vector)>, context: &ScanContext) -> Result<Self> {
+        context.memory.grow(tables.iter().map(|(_, texts)| 4 * texts.memory_bytes()).sum())?;
+        let values = |texts: &Vector| (0..texts.len()).map(|code| texts.value(code)).collect_vec();
+        let each = tables.iter().map(|(_, texts)| values(texts)).collect_vec();
+        let distinct =
+            each.iter().flatten().chain([&Value::Null]).sorted_unstable().dedup().collect_vec();
+        let lookups = tables.iter().zip(&each).map(|((codes, _), values)| {
+            context.job.check()?;
+            let numbers =
+                values.iter().map(|value| distinct.partition_point(|other| *other < value) as i64);
+            Ok(Lookup { codes: *codes, numbers: numbers.collect(), states: Vec::new() })
+        });
+        let lookups = lookups.collect::<Result<_>>()?;
+        Ok(Self::Coded(lookups, Vector::from_values(DataType::Text, distinct).into()))
+    }
+
+    /// The rows of one part after another.
+    pub fn read(&self, parts: &[Part], host: &dyn Host) -> Result<Column> {
+        let rows: usize = parts.iter().map(|part| part.rows().len()).sum();
+        let (readers, data_type) = match self {
+            Self::Actor => return Ok(Column::Actor),
+            Self::Coded(lookups, texts) => {
+                host.take_memory(size_of::<i64>() * rows)?;
+                let mut numbers = Vec::with_capacity(rows);
+                lookups.iter().zip(parts).for_each(|(lookup, part)| {
+                    lookup.codes.look_up(part.rows(), &lookup.numbers, &mut numbers)
+                });
+                return Ok(Column::Coded(numbers.into(), texts.clone()));
+            }
+            Self::Plain(readers, data_type) => (readers, *data_type),
+        };
+        let mut all = Vector::from_values(data_type, []);
+        host.take_memory((size_of::<i64>() + 1) * rows)?;
+        all.states.reserve_exact(rows);
+        if let Data::Integers(numbers) = &mut all.data {
+            numbers.reserve_exact(rows);
+        }
+        for (reader, rows) in readers.iter().zip(parts.iter().map(Part::rows)) {
+            match (reader, &mut all.data) {
+                (Reader::Lookup(Lookup { codes, numbers, states }), Data::Integers(out)) => {
+                    codes.look_up(rows, numbers, out);
+                    if !states.is_empty() {
+                        codes.look_up(rows, states, &mut all.states);
+                    }
+                    all.states.resize(out.len(), State::Valid);
+                }
+                (Reader::Times(times), Data::Integers(out)) => {
+                    times.append_to(rows, out);
+                    all.states.resize(out.len(), State::Valid);
+                }
+                (Reader::Computed(computed), _) => {
+                    for rows in rows.chunks(BLOCK_ROWS) {
+                        host.check()?;
+                        let more = computed.evaluate_unchecked(rows);
+                        host.take_memory(if data_type == DataType::Text {
+                            2 * more.memory_bytes()
+                        } else {
+                            0
+                        })?;
+                        all.append(more);
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(all.into())
+    }
+}
+
+/// `expr` for each code of the one column that it reads, if those are few and none fails.
+fn tabulate<'a>(view: View<'a>, expr: &Expr) -> Result<Option<(Codes<'a>, Vector)>> {
+    let most_codes = MAX_TABLE_CODES.min(FEW_CODES.max(2 * view.rows));
+    let Some(coded) = view
+        .coded(expr)
+        .filter(|it| expr.data_type != DataType::Float && it.used().len() <= most_codes)
+    else {
+        return Ok(None);
+    };
+    let table = view.tabulate(expr, &coded, &view.context.memory.sibling())?;
+    if table.values.first_failed().is_some() {
+        return Ok(None);
+    }
+    let values = table.places.map(|places| table.values.take(&places)).unwrap_or(table.values);
+    view.context.memory.grow(2 * values.memory_bytes())?;
+    Ok(Some((coded.codes(), values)))
+}
