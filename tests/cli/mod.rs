@@ -1,6 +1,7 @@
 //! The command line: what it prints, where, and how it ends.
 
 mod definitions;
+mod demo;
 mod signals;
 
 use std::fs::{self, File};
@@ -31,7 +32,8 @@ fn the_demo_shows_estimates_and_the_week_before_and_leaves_nothing() {
     let temporary = TempDir::new().unwrap();
     let args = ["demo", "--exit", "--rows", "30000", "--unique-limit", "256"];
     let shown = Output::of(quadrat().args(args).env("TMPDIR", temporary.path())).success();
-    for expected in ["android", "week_before", "2026-01-30T00:00:00", "% │"] {
+    for expected in ["android", "week_before", "2026-01-30T00:00:00", "% │", "carted │", "week_3 │"]
+    {
         assert!(shown.contains(expected), "{expected}:\n{shown}");
     }
     assert_eq!(fs::read_dir(temporary.path()).unwrap().count(), 0);

@@ -93,7 +93,7 @@ class Server:
 @functools.cache
 def demo():
     """The demo, with a limit so low that its larger groups are sampled."""
-    return Server("demo", "--rows=60000", "--unique-limit=64", "--slow-query=0s")
+    return Server("demo", "--rows=60000", "--unique-limit=32", "--slow-query=0s")
 
 
 @functools.cache

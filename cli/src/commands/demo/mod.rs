@@ -1,7 +1,9 @@
 //! `demo`: a throw-away cluster, a month of generated events, and the queries that Quadrat is for.
 
+mod actions;
 mod events;
 mod load;
+mod shop;
 
 use std::time::Instant;
 
@@ -19,7 +21,7 @@ use crate::servers::{Addresses, ClusterArgs, LocalCluster};
 
 const MAX_ROWS: u64 = 10_000_000_000;
 
-const QUERIES: [(&str, &str); 3] = [
+const QUERIES: [(&str, &str); 5] = [
     (
         "Unique users by platform. Large groups are sampled; small ones are exact.",
         "SELECT platform, COUNT(DISTINCT user_id) AS users, COUNT(*) AS events
@@ -43,10 +45,35 @@ FROM events
 WHERE country IN ('US', 'BR', 'DE', 'JP', 'NZ')
 GROUP BY country ORDER BY pages DESC",
     ),
+    (
+        "A funnel: of one week's viewers, who filled a cart and then bought, within a day?",
+        "SELECT platform,
+       COUNT(DISTINCT user_id) FILTER (WHERE depth >= 1) AS viewed,
+       COUNT(DISTINCT user_id) FILTER (WHERE depth >= 2) AS carted,
+       COUNT(DISTINCT user_id) FILTER (WHERE depth >= 3) AS bought
+FROM (SELECT user_id, ts, platform,
+             funnel('1 day', event = 'view', event = 'add_to_cart', event = 'purchase')
+               OVER (PARTITION BY user_id ORDER BY ts) AS depth
+      FROM events)
+WHERE ts >= '2026-01-19' AND ts < '2026-01-26'
+GROUP BY platform ORDER BY viewed DESC",
+    ),
+    (
+        "A cohort table: who came back in later weeks? `joined` names each user's first time.",
+        "SELECT cohort, COUNT(DISTINCT user_id) AS users,
+       NULLIF(COUNT(DISTINCT user_id) FILTER (WHERE week = 1), 0) AS week_1,
+       NULLIF(COUNT(DISTINCT user_id) FILTER (WHERE week = 2), 0) AS week_2,
+       NULLIF(COUNT(DISTINCT user_id) FILTER (WHERE week = 3), 0) AS week_3
+FROM (SELECT user_id, date_trunc('week', joined)::date AS cohort,
+             date_diff('week', joined, ts) AS week
+      FROM events WHERE ts < '2026-01-26')
+GROUP BY cohort ORDER BY cohort",
+    ),
 ];
 
 /// Named expressions. The dashboard offers them, and puts the measures on the table's board.
-const DEFINITIONS: [(&str, &str); 3] = [
+const DEFINITIONS: [(&str, &str); 4] = [
+    ("joined", "MIN(ts) OVER (PARTITION BY user_id)"),
     ("purchased", "event = 'purchase'"),
     ("purchasers", "COUNT(DISTINCT user_id) FILTER (WHERE purchased)"),
     ("revenue", "round(SUM(amount) FILTER (WHERE purchased))"),
