@@ -74,7 +74,7 @@ fn a_block_that_nothing_runs_is_found() {
     ] {
         assert!(gap_in(unrun).is_some(), "{unrun}");
     }
-    for excused in ["<!-- needs Docker -->\n", "<!-- run by tests/recipes.rs -->\n\n"] {
+    for excused in ["<!-- needs Docker -->\n", "<!-- run by tests/recipes/mod.rs -->\n\n"] {
         assert_eq!(gap_in(&format!("{excused}```sh\nquadrat up\n```")), None);
     }
 }

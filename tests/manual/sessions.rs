@@ -28,13 +28,17 @@ fn steps(block: &Block) -> Vec<(String, String)> {
     text.split("\n$ ").skip(1).map(step).collect()
 }
 
-/// A cluster with `visits.csv` in its folder, and loaded unless `blocks` do that themselves.
+/// A cluster with `visits.csv` in its folder, and loaded unless `shown` do that themselves. It also has
+/// `shop.csv` if they name it.
 fn cluster_for(shown: &[&Block]) -> Cluster {
     let (cluster, visits) = (Cluster::up(4), &blocks("docs/cli.md", "csv")[0]);
     if shown.iter().any(|block| block.text.contains("visits visits.csv")) {
         cluster.write("visits.csv", visits);
     } else {
         cluster.load("visits", "visits.csv", visits, &["--actor", "user_id", "--time", "ts"]);
+    }
+    if shown.iter().any(|block| block.text.contains("shop.csv")) {
+        cluster.write("shop.csv", &blocks("docs/per-actor.md", "csv")[0]);
     }
     cluster
 }

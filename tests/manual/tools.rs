@@ -16,8 +16,9 @@ const SCRIPTED: [(&str, &str); 3] = [
 ];
 
 /// The flags that make each benchmark small. They come last, and so win over a page's own.
-const BENCHMARKS: [(&str, &str); 6] = [
+const BENCHMARKS: [(&str, &str); 7] = [
     ("bench/compaction", r#"--loads 20 --runs 1 --work "$WORK""#),
+    ("bench/funnel", r#"--rows 20000 --runs 1 --trials 3 --trial-rows 20000 --work "$WORK""#),
     ("bench/run", r#"--rows 100000 --runs 1 --work "$WORK""#),
     ("bench/scaling", r#"--rows 100000 --unique-rows 20000 --work "$WORK""#),
     ("bench/streams", r#"--rows 20000 --work "$WORK""#),
@@ -51,6 +52,8 @@ pub fn plan(command: &str) -> Option<Plan> {
     let program = command.split(' ').find(|word| !word.contains('='))?;
     let small = if let Some((_, flags)) = BENCHMARKS.iter().find(|(name, _)| *name == program) {
         format!(r#"{command} {flags} --binary "$BINARY""#)
+    } else if command.starts_with("python tests/nested") {
+        format!(r#"{command} --queries 20 --binary "$BINARY""#)
     } else if ["cargo run --release -- demo", "quadrat demo"].contains(&command) {
         r#""$BINARY" demo --rows 20000 --exit"#.to_owned()
     } else if program == "cargo" && command.contains("cargo test ") {

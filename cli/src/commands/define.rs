@@ -14,7 +14,8 @@ pub struct DefineArgs {
     table: String,
     /// What queries will call it. An expression that has this name already is replaced
     name: String,
-    /// A row expression or a measure, such as 'COUNT(DISTINCT user_id)'
+    /// A row expression, or a measure such as 'COUNT(DISTINCT user_id)'. One that holds a window is a
+    /// property: it is computed from all of the table's rows, whatever a query's WHERE keeps
     #[arg(allow_hyphen_values = true)]
     expression: String,
     #[command(flatten)]

@@ -39,7 +39,8 @@ pub const QUERY: &str = r#"Examples:
 
 pub const DEFINE: &str = r#"Examples:
   quadrat define visits on_web "platform = 'web'"
-  quadrat define visits users 'COUNT(DISTINCT user_id)'"#;
+  quadrat define visits users 'COUNT(DISTINCT user_id)'
+  quadrat define visits joined 'MIN(ts) OVER (PARTITION BY user_id)'"#;
 
 pub const STATS: &str = "Examples:
   quadrat stats visits

@@ -59,7 +59,7 @@ pub enum Command {
     Tables(ClientArgs),
     /// Show a table's columns and named expressions
     Describe(tables::TableArgs),
-    /// Name a row expression or a measure, for queries to use like a column
+    /// Name a row expression, a measure or a property of the actor, for queries to use like a column
     #[command(after_help = examples::DEFINE)]
     Define(define::DefineArgs),
     /// Remove a named expression
