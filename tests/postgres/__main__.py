@@ -5,6 +5,8 @@ import random
 import sys
 from pathlib import Path
 
+sys.path.append(str(Path(__file__).parents[1] / "common"))
+
 from comparison import Comparison
 from expressions import expression
 from forms import FORMS

@@ -1,21 +1,19 @@
 """A throw-away PostgreSQL and a throw-away Quadrat, with the same table `t`."""
 
 import datetime
-import http.client
 import json
 import os
 import re
 import shutil
 import subprocess
 import tempfile
-import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from up import started_up
 from values import COLUMNS, POSTGRES_TYPES, ROWS, quoted
 
-PATIENCE_SECONDS = 120
 DAY_MICROS = 86_400_000_000
 # The cell of a row in which an expression fails.
 FAILS = "<fails>"
@@ -94,29 +92,23 @@ class Postgres:
 
 
 class Quadrat:
-    def __init__(self, binary, folder, grpc, http):
-        self.binary, self.folder, self.grpc, self.http = binary, folder, grpc, http
+    def __init__(self, up):
+        self.up = up
 
     def load(self, rows):
-        flags = ["--actor=id", "--time=ts", f"--server={self.grpc}"]
+        flags = ["--actor=id", "--time=ts"]
         flags += [f"--type={name}={type}" for name, type in COLUMNS.items()]
         for part in range(3):
-            path = self.folder / f"rows-{part}.jsonl"
+            path = self.up.folder / f"rows-{part}.jsonl"
             path.write_text("".join(json.dumps(row) + "\n" for row in rows[part::3]))
-            command = [self.binary, "load", "t", path, *flags]
-            done = subprocess.run(command, env={}, capture_output=True, text=True, check=False)
-            assert done.returncode == 0, done.stderr
+            self.up.run("load", "t", path, *flags)
 
     def answers(self, expressions, clauses, zone):
         sql = f"SELECT {', '.join(expressions)} FROM t {clauses} SETTINGS time_zone = '{zone}'"
-        connection = http.client.HTTPConnection(self.http, timeout=PATIENCE_SECONDS)
-        connection.request("POST", "/v1/query", json.dumps({"sql": sql}))
-        response = connection.getresponse()
-        reply = json.load(response)
-        connection.close()
-        if response.status == 400:
+        status, reply = self.up.query(sql)
+        if status == 400:
             raise Refusal(reply["error"]["message"])
-        assert response.status == 200, (sql, reply)
+        assert status == 200, (sql, reply)
         types = [column["type"] for column in reply["columns"]]
         return [
             Answer(type, [self.value(type, row[at]) for row in reply["rows"]])
@@ -174,19 +166,5 @@ def started_postgres():
 
 @contextmanager
 def started_quadrat(binary):
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        log = folder / "log"
-        command = [binary, "up", "--shards=2", "--listen=127.0.0.1:0", "--http=127.0.0.1:0"]
-        with log.open("w") as output:
-            env = {"TMPDIR": name}
-            process = subprocess.Popen(command, stdout=output, stderr=output, cwd=folder, env=env)
-        try:
-            deadline = time.monotonic() + PATIENCE_SECONDS
-            while not (found := re.search(r"listening: grpc=(\S+) http=(\S+)\n", log.read_text())):
-                assert process.poll() is None and time.monotonic() < deadline, log.read_text()
-                time.sleep(0.05)
-            yield Quadrat(binary, folder, *found.groups())
-        finally:
-            process.kill()
-            process.wait()
+    with tempfile.TemporaryDirectory() as folder, started_up(binary, Path(folder), shards=2) as up:
+        yield Quadrat(up)

@@ -1,0 +1,88 @@
+"""Random aggregates, for a group or a window."""
+
+from dataclasses import replace
+from typing import Literal
+
+from draft import NUMBERS, TIES, Expr, Rows, call
+from expressions import any_value, condition, value
+
+MOVING = ["COUNT(*)", "COUNT", "SUM", "SUM", "AVG", "MIN", "MAX"]
+ALL = [*MOVING, "COUNT(DISTINCT)", "quantile", "count_if", "bool_or", "bool_and", "any_value"]
+ALL += ["min_by", "max_by", "arg_min", "arg_max"]
+
+
+def aggregate(
+    rows: Rows,
+    functions: list[str] = ALL,
+    *,
+    over: Expr | None = None,
+    is_outermost: bool = False,
+    only: str | None = None,
+) -> Expr:
+    """`only` is a condition that their side alone adds to the FILTER."""
+    made, needs = _call(rows, rows.draft.pick(functions), is_outermost)
+    our_text, their_text = made.ours, made.theirs
+    if rows.draft.maybe(0.2):
+        kept = condition(rows)
+        our_text += f" FILTER (WHERE {kept.ours})"
+        needs.append(kept.theirs)
+    if only:
+        needs.append(only)
+    if needs:
+        their_text += f" FILTER (WHERE {' AND '.join(needs)})"
+    if over:
+        our_text, their_text = f"{our_text} OVER {over.ours}", f"{their_text} OVER {over.theirs}"
+    role = None if over else made.role
+    return replace(made, ours=our_text, theirs=their_text, role=role, is_derived=True)
+
+
+def _call(rows: Rows, function: str, is_outermost: bool) -> tuple[Expr, list[str]]:
+    """The call, and the conditions that their side needs in its FILTER."""
+    draft = rows.draft
+    rounded = [it for it in rows.columns if it.accuracy == "rounded"]
+    if is_outermost and rounded and draft.maybe(0.4):
+        operand = draft.pick(rounded)
+        made = call(operand.type, draft.pick(["AVG({0})", "MIN({0})", "MAX({0})"]), None, operand)
+        return replace(made, accuracy="rounded"), []
+    match function:
+        case "COUNT":
+            return call("integer", "COUNT({0})", None, any_value(rows)), []
+        case "COUNT(DISTINCT)":
+            actors = rows.with_role("actor", "partner")
+            is_of_actor = is_outermost and actors and draft.maybe(0.7)
+            operand = draft.pick(actors) if is_of_actor else any_value(rows)
+            return call("integer", "COUNT(DISTINCT {0})", None, operand), []
+        case "SUM" | "AVG" | "quantile" if number := value(rows, *NUMBERS, "interval"):
+            return _of_numbers(rows, function, number, is_outermost), []
+        case "MIN" | "MAX":
+            operand = any_value(rows)
+            made = call(operand.type, f"{function}({{0}})", None, operand)
+            return replace(made, role="extreme" if operand.role == "time" else None), []
+        case "any_value":
+            operand = any_value(rows)
+            return call(operand.type, "any_value({0})", "min({0})", operand), []
+        case "bool_or" | "bool_and":
+            return call("boolean", f"{function}({{0}})", None, condition(rows)), []
+        case "count_if":
+            counted = condition(rows)
+            return call("integer", "count_if({0})", "count(*)", counted), [counted.theirs]
+        case "min_by" | "max_by" | "arg_min" | "arg_max":
+            operand, by = any_value(rows), any_value(rows)
+            direction = "ASC" if "min" in function else "DESC"
+            # DuckDB's `any_value` is the first that is not NULL.
+            first = f"any_value({{0}} ORDER BY {{1}} {direction}, {TIES})"
+            made = call(operand.type, f"{function}({{0}}, {{1}})", first, operand, by)
+            return made, [f"{by.theirs} IS NOT NULL"]
+    return call("integer", "COUNT(*)", None), []
+
+
+def _of_numbers(rows: Rows, function: str, operand: Expr, is_outermost: bool) -> Expr:
+    if function == "SUM":
+        return call(operand.type, "SUM({0})", None, operand)
+    type = "interval" if operand.type == "interval" else "float"
+    if function == "AVG":
+        return replace(call(type, "AVG({0})", None, operand), accuracy="rounded")
+    share = rows.draft.pick([0.25, 0.5, 0.5, 0.75, 1])
+    made = call(type, f"quantile({{0}}, {share})", f"quantile_disc({{0}}, {share})", operand)
+    accuracy: Literal["estimate", "exact"] = "estimate" if is_outermost else "exact"
+    return replace(made, accuracy=accuracy)
