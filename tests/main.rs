@@ -15,6 +15,7 @@ mod loads;
 mod loadtest;
 mod manual;
 mod monitoring;
+mod per_actor;
 mod real_data;
 mod recipes;
 mod reference;

@@ -1,6 +1,7 @@
 //! One column of a batch.
 
 use std::borrow::Cow;
+use std::hint::select_unpredictable;
 use std::sync::Arc;
 
 use quadrat_core::expr::{Data, State, Vector};
@@ -62,8 +63,16 @@ impl Column {
             Self::Actor => Self::Actor,
             Self::Coded(codes, texts) => {
                 let (codes, null) = (&codes[..], texts.len() as i64 - 1);
-                let code = |row: &u32| *codes.get(*row as usize).unwrap_or(&null);
-                Self::Coded(Arc::new(rows.iter().map(code).collect()), texts.clone())
+                let last = codes.len().saturating_sub(1);
+                let code = move |row: &u32| {
+                    select_unpredictable(
+                        *row == NO_ROW,
+                        null,
+                        *codes.get(last.min(*row as usize)).unwrap_or(&null),
+                    )
+                };
+                let picked = Vec::from_iter(rows.iter().map(code));
+                Self::Coded(picked.into(), texts.clone())
             }
             Self::Plain(vector) => {
                 let null_row = vector.len() as u32;
@@ -78,6 +87,47 @@ impl Column {
                 .into()
             }
         })
+    }
+
+    /// Each row's value is that of the row `by` later, or NULL for the rows `outside`, which include any
+    /// that has no such row. `None` unless it is held as integers, which move without a list of rows.
+    pub(crate) fn shifted(&self, by: isize, outside: impl Iterator<Item = usize>) -> Option<Self> {
+        fn shift<T: Copy>(all: &[T], by: isize, filler: T) -> Vec<T> {
+            let (count, mut shifted) =
+                (by.unsigned_abs().min(all.len()), Vec::with_capacity(all.len()));
+            shifted.resize(if by < 0 { count } else { 0 }, filler);
+            shifted.extend_from_slice(if by < 0 {
+                &all[..all.len() - count]
+            } else {
+                &all[count..]
+            });
+            shifted.resize(all.len(), filler);
+            shifted
+        }
+        match self {
+            Self::Coded(codes, texts) => {
+                let (mut codes, null) = (shift(codes, by, 0), texts.len() as i64 - 1);
+                outside.for_each(|row| codes[row] = null);
+                Some(Self::Coded(codes.into(), texts.clone()))
+            }
+            Self::Plain(vector) if matches!(vector.data, Data::Integers(_)) => {
+                let (data, mut states) = (
+                    Data::Integers(shift(vector.integers(), by, 0)),
+                    shift(&vector.states, by, State::Null),
+                );
+                outside.for_each(|row| states[row] = State::Null);
+                Some(
+                    Vector {
+                        data_type: vector.data_type,
+                        data,
+                        states,
+                        failure: vector.failure.clone(),
+                    }
+                    .into(),
+                )
+            }
+            _ => None,
+        }
     }
 
     /// Gives each of the rows `to` what its row of `from` had.

@@ -3,12 +3,14 @@
 //! An attempt does best by taking every step as early as it can. So all that matters of it is how
 //! many steps it has, and its *deadline*.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use quadrat_core::expr::{Data, State, Vector};
 use quadrat_core::relation::{Funnel, MAX_FUNNEL_STEPS};
 use quadrat_core::time::{DAY_MICROS, Interval, Zone};
 use quadrat_core::{DataType, Result};
+use quadrat_simd::vectorised;
 
 use crate::column::VALUE_BYTES;
 use crate::instant::Instant;
@@ -18,6 +20,8 @@ use crate::{Batch, Column, Context, Runs, sort};
 
 const NEVER: i64 = i64::MAX;
 const NO_ATTEMPT: i64 = i64::MIN;
+/// Up to so many steps, trying each at every row costs less than a branch would.
+const FEW_STEPS: usize = 6;
 /// Instants with several rows, between checks of the time. Each may take a matching.
 const INSTANTS_PER_CHECK: u32 = 1 << 10;
 
@@ -49,6 +53,12 @@ impl<'a> Clock<'a> {
         }
     }
 
+    /// At least the most that it adds.
+    fn longest(&self) -> i64 {
+        self.span.longest_micros(self.zone) / if self.has_dates { DAY_MICROS } else { 1 }
+    }
+
+    #[inline(never)]
     fn by_the_calendar(&self, time: i64) -> i64 {
         let moved = match self.has_dates {
             true => self.span.add_to_date(time as i32).map(i64::from),
@@ -91,98 +101,161 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// The most steps that any attempt in these rows reaches, and the latest deadline of all.
-    #[inline]
-    fn deepest(&mut self, rows: Range<usize>) -> Result<(usize, i64)> {
-        // By the number of steps: the latest deadline of the attempts that have so many. The entries
-        // past the last step take the rows that meet none.
-        let mut latest = [NO_ATTEMPT; MAX_FUNNEL_STEPS + 2];
-        let (times, flags, clock) = (&self.times[..rows.end], &self.flags[..rows.end], self.clock);
-        let mut row = rows.start;
-        while row < times.len() {
-            let (time, met) = (times[row], flags[row]);
-            latest[0] = clock.after(time);
-            row += 1;
-            if times.get(row) != Some(&time) && met & (met - 1) == 0 {
-                let step = (met as u32).trailing_zeros() as usize;
-                let deadline =
-                    std::hint::select_unpredictable(latest[step] >= time, latest[step], NO_ATTEMPT);
-                latest[step + 1] = latest[step + 1].max(deadline);
-                continue;
-            }
-            let first = row - 1;
-            row += times[row..].iter().take_while(|other| **other == time).count();
-            self.enter(first..row)?;
-            for from in (0..self.funnel.steps).rev() {
-                let deadline = latest[from];
-                if deadline >= time {
-                    let reached = &mut latest[from + 1..self.instant.reach(from, None) + 1];
-                    reached.iter_mut().for_each(|it| *it = deadline.max(*it));
+    /// The most steps that any attempt in each range reaches.
+    fn deepest<const MOST: usize>(&mut self, bounds: &[u32]) -> Result<Vec<i64>> {
+        let (funnel, clock, mut depths) =
+            (self.funnel, self.clock, Vec::with_capacity(bounds.len()));
+        for rows in ranges(bounds) {
+            // For each step, the latest deadline of the attempts that have taken it.
+            let mut latest = [NO_ATTEMPT; MOST];
+            let (times, flags, mut row) =
+                (&self.times[..rows.end], &self.flags[..rows.end], rows.start);
+            while row < times.len() {
+                let (time, met) = (times[row], flags[row]);
+                if times.get(row + 1) == Some(&time) {
+                    let end = row + times[row..].iter().take_while(|other| **other == time).count();
+                    (latest, row) = (self.advance(latest, row..end)?, end);
+                    continue;
                 }
+                for step in (1..MOST).rev() {
+                    let before = select_unpredictable(
+                        latest[step - 1] >= time,
+                        latest[step - 1],
+                        latest[step],
+                    );
+                    latest[step] = select_unpredictable(met >> step & 1 == 1, before, latest[step]);
+                }
+                latest[0] =
+                    select_unpredictable(met & 1 == 1, clock.after(time).max(latest[0]), latest[0]);
+                row += 1;
             }
+            let depth = latest.iter().filter(|it| **it != NO_ATTEMPT).count();
+            if (latest[0] > funnel.data_end) & (depth < funnel.steps) {
+                self.context.found_open_attempt.set(true);
+            }
+            depths.push(depth as i64);
         }
-        Ok((
-            latest[1..=self.funnel.steps].iter().filter(|it| **it != NO_ATTEMPT).count(),
-            latest[1],
-        ))
+        Ok(depths)
     }
 
-    /// Calls `attempt` with each row that starts one, its steps, and when it takes the last of all.
-    ///
-    /// It goes backwards. `earliest` has a line for each number of steps: when an attempt that comes
-    /// with so many would take each later one.
-    fn each_attempt(
+    /// The same for an instant of several rows.
+    #[inline(never)]
+    fn advance<const MOST: usize>(
         &mut self,
-        rows: Range<usize>,
-        earliest: &mut [i64],
-        mut attempt: impl FnMut(usize, usize, i64),
+        mut latest: [i64; MOST],
+        instant: Range<usize>,
+    ) -> Result<[i64; MOST]> {
+        let time = self.times[instant.start];
+        self.enter(instant)?;
+        for from in (0..self.funnel.steps).rev() {
+            let deadline = if from == 0 { self.clock.after(time) } else { latest[from - 1] };
+            if deadline >= time {
+                let taken = &mut latest[from..self.instant.reach(from, None)];
+                taken.iter_mut().for_each(|it| *it = deadline.max(*it));
+            }
+        }
+        Ok(latest)
+    }
+
+    /// For each row, the steps of its attempt, and when that takes the last of all if it does.
+    ///
+    /// It goes backwards, and keeps a line for each number of steps: when an attempt that comes with
+    /// so many would take each later one.
+    fn attempts<const MOST: usize>(
+        &mut self,
+        partitions: impl Iterator<Item = Range<usize>>,
+        out: &mut Attempts,
     ) -> Result<()> {
-        let (steps, times, flags) = (self.funnel.steps, self.times, self.flags);
-        earliest.fill(NEVER);
-        let mut end = rows.end;
-        while end > rows.start {
-            let time = times[end - 1];
-            let start =
-                end - times[rows.start..end].iter().rev().take_while(|it| **it == time).count();
-            let instant = start..std::mem::replace(&mut end, start);
-            let is_alone = instant.len() == 1;
-            if is_alone && flags[start] == 0 {
-                continue;
-            } else if !is_alone {
-                self.enter(instant.clone())?;
-            }
-            let usual = if is_alone { 1 } else { self.instant.reach(1, None) };
-            let taken = if is_alone { Vec::new() } else { self.instant.rows_taken().to_vec() };
-            for row in instant.filter(|row| flags[*row] & 1 == 1) {
-                let had = match taken.contains(&(row - start)) {
-                    true => self.instant.reach(1, Some(row - start)),
-                    false => usual,
-                };
-                let (deadline, later) =
-                    (self.clock.after(time), &earliest[had * steps..][had..steps]);
-                let depth = had + later.iter().filter(|it| **it <= deadline).count();
-                let is_open = (depth < steps) & (deadline > self.funnel.data_end);
-                if is_open && self.funnel.entries.contains(&time) {
-                    self.context.found_open_attempt.set(true);
+        let (clock, last) = (self.clock, self.funnel.steps - 1);
+        for rows in partitions {
+            let (times, flags) = (&self.times[rows.clone()], &self.flags[rows.clone()]);
+            let (mut earliest, mut end) = ([[NEVER; MOST]; MOST], times.len());
+            while let Some(row) = end.checked_sub(1) {
+                let (time, met) = (times[row], flags[row]);
+                if row > 0 && times[row - 1] == time {
+                    let start =
+                        end - times[..end].iter().rev().take_while(|it| **it == time).count();
+                    (earliest, end) =
+                        (self.go_back(earliest, rows.start + start..rows.start + end, out)?, start);
+                    continue;
                 }
-                attempt(row, depth, later.last().copied().unwrap_or(time));
-            }
-            for from in 1..steps {
-                let to = match is_alone {
-                    true => from + (flags[start] >> from & 1) as usize,
-                    false => self.instant.reach(from, None),
-                };
-                if to > from {
-                    let (line, rest) = earliest[from * steps..].split_at_mut(steps);
-                    let later = &rest[(to - from - 1) * steps..][..steps];
-                    for (step, (out, later)) in line.iter_mut().zip(later).enumerate() {
-                        *out = if step < to { time } else { *later };
+                let (deadline, later) = (clock.after(time), &earliest[1][1..]);
+                let depth = 1 + later.iter().map(|it| i64::from(*it <= deadline)).sum::<i64>();
+                out.depths[rows.start + row] = depth * (met & 1);
+                if let Some(finishes) = &mut out.finishes {
+                    finishes[rows.start + row] =
+                        (1..MOST).fold(
+                            time,
+                            |found, step| if step == last { earliest[1][step] } else { found },
+                        );
+                }
+                for from in 1..MOST {
+                    let is_met = met >> from & 1 == 1;
+                    if MOST > FEW_STEPS && !is_met {
+                        continue;
+                    }
+                    earliest[from][from] = select_unpredictable(is_met, time, earliest[from][from]);
+                    let next = earliest[(from + 1) % MOST];
+                    for (ours, theirs) in earliest[from].iter_mut().zip(next).skip(from + 1) {
+                        *ours = select_unpredictable(is_met, theirs, *ours);
                     }
                 }
+                end = row;
             }
         }
         Ok(())
     }
+
+    /// The same for an instant of several rows.
+    #[inline(never)]
+    fn go_back<const MOST: usize>(
+        &mut self,
+        mut earliest: [[i64; MOST]; MOST],
+        instant: Range<usize>,
+        out: &mut Attempts,
+    ) -> Result<[[i64; MOST]; MOST]> {
+        let (steps, time) = (self.funnel.steps, self.times[instant.start]);
+        self.enter(instant.clone())?;
+        let (usual, taken) = (self.instant.reach(1, None), self.instant.rows_taken().to_vec());
+        for (place, row) in instant.enumerate().filter(|(_, row)| self.flags[*row] & 1 == 1) {
+            let had =
+                if taken.contains(&place) { self.instant.reach(1, Some(place)) } else { usual };
+            let (deadline, later) = (
+                self.clock.after(time),
+                earliest.get(had).map_or(&[][..], |line| &line[had..steps]),
+            );
+            out.depths[row] = (had + later.iter().filter(|it| **it <= deadline).count()) as i64;
+            if let Some(finishes) = &mut out.finishes {
+                finishes[row] = later.last().copied().unwrap_or(time);
+            }
+        }
+        for from in 1..steps {
+            let to = self.instant.reach(from, None);
+            for step in (from..steps).filter(|_| to > from) {
+                earliest[from][step] = if step < to { time } else { earliest[to][step] };
+            }
+        }
+        Ok(earliest)
+    }
+}
+
+/// By row.
+struct Attempts {
+    depths: Vec<i64>,
+    finishes: Option<Vec<i64>>,
+}
+
+/// Calls a method of a pass with room for its steps. A few then stay in the CPU's registers.
+macro_rules! with_room_for_steps {
+    ($pass:ident.$method:ident($($argument:expr),*)) => {
+        match $pass.funnel.steps {
+            ..=3 => $pass.$method::<3>($($argument),*),
+            4 => $pass.$method::<4>($($argument),*),
+            5..=FEW_STEPS => $pass.$method::<FEW_STEPS>($($argument),*),
+            7..=12 => $pass.$method::<12>($($argument),*),
+            _ => $pass.$method::<MAX_FUNNEL_STEPS>($($argument),*),
+        }
+    };
 }
 
 /// The aggregate. `seen` has the times, of which none is NULL, and the flags.
@@ -193,14 +266,8 @@ pub(crate) fn deepest(funnel: &Funnel, mut seen: Batch, context: &Context) -> Re
     sort::sort(&mut seen, &sort::ascending(&[0]), context)?;
     let (times, flags) =
         (seen.values(&seen.columns[0], context)?, seen.values(&seen.columns[1], context)?);
-    let (mut pass, mut depths) = (Pass::new(funnel, &times, &flags, context), Vec::new());
-    for rows in ranges(&seen.bounds) {
-        let (depth, deadline) = pass.deepest(rows)?;
-        if (deadline > funnel.data_end) & (depth < funnel.steps) {
-            context.found_open_attempt.set(true);
-        }
-        depths.push(depth as i64);
-    }
+    let mut pass = Pass::new(funnel, &times, &flags, context);
+    let depths = with_room_for_steps!(pass.deepest(&seen.bounds))?;
     Ok(Vector::new(DataType::Integer, Data::Integers(depths), null_where_empty(&seen.bounds))
         .into())
 }
@@ -213,28 +280,53 @@ pub(crate) fn attempts(
     wants_time: bool,
     context: &Context,
 ) -> Result<Column> {
-    let data_type = if wants_time { times.data_type } else { DataType::Integer };
     if context.is_actorless {
-        return Ok(Column::nulls(data_type, times.len()));
+        return Ok(Column::nulls(
+            if wants_time { times.data_type } else { DataType::Integer },
+            times.len(),
+        ));
     }
     flags.check()?;
-    context.allow(times.len(), VALUE_BYTES)?;
-    let mut values = vec![0; times.len()];
-    let mut states = if wants_time { vec![State::Null; times.len()] } else { times.states.clone() };
+    context.allow(times.len(), 2 * VALUE_BYTES)?;
+    let mut out = Attempts {
+        depths: vec![0; times.len()],
+        finishes: wants_time.then(|| vec![0; times.len()]),
+    };
+    let timed = ranges(&partitions.bounds).map(|rows| {
+        let untimed = times.states[rows.clone()].iter().rev().take_while(|it| **it == State::Null);
+        rows.start..rows.end - untimed.count()
+    });
     let mut pass = Pass::new(funnel, times, flags, context);
-    let mut earliest = vec![NEVER; (funnel.steps + 1) * funnel.steps];
-    for rows in ranges(&partitions.bounds) {
-        let untimed =
-            times.states[rows.clone()].iter().rev().take_while(|it| **it == State::Null).count();
-        pass.each_attempt(rows.start..rows.end - untimed, &mut earliest, |row, depth, time| {
-            if !wants_time {
-                values[row] = depth as i64;
-            } else if depth == funnel.steps {
-                (values[row], states[row]) = (time, State::Valid);
-            }
-        })?;
+    with_room_for_steps!(pass.attempts(timed, &mut out))?;
+
+    let (Attempts { depths, finishes }, steps) = (out, funnel.steps as i64);
+    // Only the last few attempts can be open, so most rows are ruled out without the calendar.
+    let (first, end) = (
+        funnel.entries.start.max(funnel.data_end.saturating_sub(pass.clock.longest())),
+        funnel.entries.end,
+    );
+    let may_be_open = move |(time, depth): (&i64, &i64)| {
+        (first <= *time) & (*time < end) & (0 < *depth) & (*depth < steps)
+    };
+    let each = || times.integers().iter().zip(&depths);
+    if vectorised!(each().fold(false, |any, row| any | may_be_open(row)))
+        && each().any(|row| may_be_open(row) && pass.clock.after(*row.0) > funnel.data_end)
+    {
+        context.found_open_attempt.set(true);
     }
-    Ok(Vector::new(data_type, Data::Integers(values), states).into())
+    Ok(match finishes {
+        None => Vector::new(DataType::Integer, Data::Integers(depths), times.states.clone()).into(),
+        Some(mut finishes) => {
+            let states = Vec::from_iter(
+                depths.iter().map(|it| if *it == steps { State::Valid } else { State::Null }),
+            );
+            finishes
+                .iter_mut()
+                .zip(&depths)
+                .for_each(|(time, depth)| *time *= i64::from(*depth == steps));
+            Vector::new(times.data_type, Data::Integers(finishes), states).into()
+        }
+    })
 }
 
 pub(crate) fn session_starts(
@@ -249,8 +341,7 @@ pub(crate) fn session_starts(
     context.allow(times.len(), VALUE_BYTES)?;
     let (clock, mut start, mut deadline) = (Clock::new(gap, times.data_type, context.zone), 0, 0);
     let starts = times.integers().iter().zip(&partitions.flags).map(|(time, is_first)| {
-        start =
-            std::hint::select_unpredictable((*is_first != 0) | (*time > deadline), *time, start);
+        start = select_unpredictable((*is_first != 0) | (*time > deadline), *time, start);
         deadline = clock.after(*time);
         start
     });

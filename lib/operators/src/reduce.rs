@@ -10,6 +10,7 @@ use quadrat_simd::vectorised;
 
 use crate::column::{NO_ROW, VALUE_BYTES};
 use crate::selection::{SET, flag, ranges};
+use crate::sort::ascend_within;
 use crate::{Batch, Column, Context, Selection, funnel, sort};
 
 /// One value for each range of `bounds`.
@@ -153,18 +154,6 @@ fn extremes(numbers: &[i64], bounds: &[u32], is_max: bool) -> Vec<i64> {
     extremes
 }
 
-/// Whether no range has a number that is less than the one before it.
-fn ascend_within(numbers: &[i64], bounds: &[u32]) -> bool {
-    let Some(later) = numbers.get(1..) else { return true };
-    let falls: u64 =
-        vectorised!(later.iter().zip(numbers).map(|(next, before)| u64::from(next < before)).sum());
-    let falls_at = |rows: std::ops::Range<usize>| {
-        let at = rows.start.clamp(1, numbers.len().max(2) - 1);
-        (at == rows.start) & !rows.is_empty() & (numbers.get(at) < numbers.get(at - 1))
-    };
-    falls == ranges(bounds).map(|rows| u64::from(falls_at(rows))).sum()
-}
-
 fn count_distinct(ranks: &[i64], bounds: &[u32]) -> Vec<i64> {
     let mut ranks = Cow::Borrowed(ranks);
     if !ascend_within(&ranks, bounds) {
@@ -245,7 +234,7 @@ impl Total {
                 (_, DataType::Float) => Value::Float(float / f64::from(count)),
                 (ReducerKind::Avg, _) => Value::Float(integer as f64 / f64::from(count)),
                 _ => Value::Integer(integer.try_into().map_err(|_| {
-                    invalid!("SUM overflows a 64-bit integer; cast its argument to float")
+                    invalid!("SUM overflows a 64-bit integer; cast its argument to float, or take the epoch of an interval")
                 })?),
             })
         };

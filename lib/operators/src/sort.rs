@@ -56,7 +56,7 @@ pub(crate) fn moves(
     context: &Context,
 ) -> Result<(Vec<u32>, Vec<u32>)> {
     let rows = keys.first().map_or(0, |key| key.len());
-    if rows == 0 {
+    if rows == 0 || matches!(keys, [only] if ascend_within(only, bounds)) {
         return Ok(Default::default());
     }
     context.allow(rows, 1)?;
@@ -94,6 +94,21 @@ pub(crate) fn moves(
     }
     let from = pick(&order, &to);
     Ok((to, from))
+}
+
+/// Whether no range has a number that is less than the one before it.
+pub(crate) fn ascend_within(numbers: &[i64], bounds: &[u32]) -> bool {
+    let Some(later) = numbers.get(1..) else { return true };
+    let each = later.iter().zip(numbers);
+    let falls: u64 = vectorised!(each.map(|(next, before)| u64::from(next < before)).sum());
+    let (mut between_ranges, mut last) = (0, 0);
+    for bound in bounds.iter().map(|bound| *bound as usize) {
+        if let Some([before, next]) = numbers.get(bound.wrapping_sub(1)..bound + 1) {
+            between_ranges += u64::from((next < before) & (bound != last));
+        }
+        last = bound;
+    }
+    falls == between_ranges
 }
 
 /// An insertion sort that starts only at the `late` rows. False if it has given up.

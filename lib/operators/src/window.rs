@@ -103,16 +103,21 @@ impl Sorted<'_> {
         let Self { batch, context, .. } = *self;
         let count = batch.rows() as u32;
         let by = by.clamp(-i64::from(count), count.into());
-        let mut rows = Vec::from_iter((0..count).map(|row| row.wrapping_add(by as u32)));
-        for pair in self.partitions.bounds.windows(2) {
-            let (start, end) = (pair[0] as usize, pair[1] as usize);
-            match (by, (by.unsigned_abs() as usize).min(end - start)) {
-                (1, _) => rows[end - 1] = NO_ROW,
-                (-1, _) => rows[start] = NO_ROW,
-                (0.., outside) => rows[end - outside..end].fill(NO_ROW),
-                (_, outside) => rows[start..start + outside].fill(NO_ROW),
-            }
+        let outside = || {
+            ranges(&self.partitions.bounds).flat_map(move |rows| {
+                match (by.unsigned_abs() as usize).min(rows.len()) {
+                    count if by < 0 => rows.start..rows.start + count,
+                    count => rows.end - count..rows.end,
+                }
+            })
+        };
+        if default.is_none()
+            && let Some(shifted) = batch.columns[value].shifted(by as isize, outside())
+        {
+            return Ok(shifted);
         }
+        let mut rows = Vec::from_iter((0..count).map(|row| row.wrapping_add(by as u32)));
+        outside().for_each(|row| rows[row] = NO_ROW);
         let Some(default) = default else { return self.picked(value, &rows) };
         let mut both = Vector::clone(&*batch.values(&batch.columns[value], context)?);
         both.append(Vector::clone(&*batch.values(&batch.columns[default], context)?));

@@ -12,9 +12,7 @@ mod settings;
 pub mod steps;
 #[cfg(test)]
 mod tests;
-mod writer;
 
 pub use count_unique::CountUnique;
-pub use plan::{bind_predicate, check_definitions, describe};
+pub use plan::{SqlWriter, bind_predicate, check_definitions, describe};
 pub use settings::{Limits, Settings, hash_codes_for};
-pub use writer::SqlWriter;

@@ -126,7 +126,11 @@ impl Explanation<'_> {
         {
             self.add("block", step, "for each actor, on its shard");
         }
-        self.add("block", "the same, for any rows without an actor", "on the merge server");
+        self.add(
+            "block",
+            "the same for the rows without an actor, if there are any",
+            "on the merge server",
+        );
         let keys =
             Vec::from_iter(plan.main.scan.keys.iter().map(|key| writer.expr(key))).join(", ");
         let last = match plan.shape {

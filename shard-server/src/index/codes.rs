@@ -165,19 +165,15 @@ impl Codes<'_> {
         out
     }
 
-    /// Appends what `table` has for each row's code.
-    pub fn look_up<T: Copy>(self, rows: RowIds, table: &[T], out: &mut Vec<T>) {
-        self.append(rows, out, move |code| table[code as usize]);
-    }
-
+    /// Appends what `of_code` gives for each row's code.
     #[inline(always)]
-    fn append<T>(self, rows: RowIds, out: &mut Vec<T>, of_code: impl Fn(u32) -> T) {
+    pub fn map_into<T>(self, rows: RowIds, out: &mut Vec<T>, of_code: impl Fn(u32) -> T) {
         match (self, rows) {
             (Self::U8(all), RowIds::Span { start, end }) => {
-                out.extend(all[start..end].iter().map(|it| of_code(wide(*it))))
+                out.extend(all[start..end].iter().map(move |it| of_code(wide(*it))))
             }
             (Self::U16(all), RowIds::Span { start, end }) => {
-                out.extend(all[start..end].iter().map(|it| of_code(wide(*it))))
+                out.extend(all[start..end].iter().map(move |it| of_code(wide(*it))))
             }
             _ => out.extend(self.to_vec(rows).into_iter().map(of_code)),
         }

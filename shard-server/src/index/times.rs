@@ -50,21 +50,17 @@ impl Times<'_> {
     /// The times of rows that have these codes.
     pub fn all_at(&self, rows: RowIds, codes: &[u32]) -> Vec<i64> {
         let mut times: Vec<_> = codes.iter().map(|code| self.start_of(*code)).collect();
-        if let Some((offsets, step)) = self.offsets {
-            offsets.zip(rows, &mut times, |offset, time| *time += i64::from(offset) * step);
-        }
+        self.add_offsets(rows, &mut times);
         times
     }
 
-    /// Appends the times of rows of which none is NULL.
-    pub fn append_to(&self, rows: RowIds, times: &mut Vec<i64>) {
-        let first = times.len();
-        self.codes.look_up(rows, self.starts, times);
+    /// Turns the starts of the rows' cells into their times.
+    pub fn add_offsets(&self, rows: RowIds, times: &mut [i64]) {
         if let Some((offsets, step)) = self.offsets {
-            let step = step as u32;
-            offsets.zip(rows, &mut times[first..], move |offset, time| {
-                *time += (u64::from(offset) * u64::from(step)) as i64
-            });
+            // Both fit 32 bits, which vector instructions can multiply.
+            let step = u64::from(step as u32);
+            offsets
+                .zip(rows, times, move |offset, time| *time += (u64::from(offset) * step) as i64);
         }
     }
 

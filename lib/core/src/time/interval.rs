@@ -47,6 +47,13 @@ impl Interval {
         (i64::from(self.months) * 30 + i64::from(self.days)) * DAY_MICROS + self.micros
     }
 
+    /// At least the furthest that it moves any instant. A month may have 31 days, and a clock change
+    /// may add up to a day.
+    pub fn longest_micros(self, zone: &Zone) -> i64 {
+        let most = || self.nominal_micros() + (i64::from(self.months) + 1) * DAY_MICROS;
+        self.fixed_micros(zone).unwrap_or_else(most)
+    }
+
     /// How far it moves every instant, if that is the same for all.
     pub fn fixed_micros(self, zone: &Zone) -> Option<i64> {
         (self.months == 0 && (self.days == 0 || zone.is_fixed())).then(|| self.nominal_micros())

@@ -345,7 +345,9 @@ fn cast(operand: Syntax, target: &ast::DataType) -> Result<Syntax> {
 fn refusal(expr: &Expr) -> Error {
     unsupported(match expr {
         Expr::Subquery(_) => SCALAR_SUBQUERY,
-        Expr::Exists { .. } => "EXISTS",
+        Expr::Exists { .. } => {
+            return invalid!("EXISTS is not supported; test the actor with IN (SELECT ...)");
+        }
         Expr::AnyOp { .. } => "ANY",
         Expr::AllOp { .. } => "ALL",
         Expr::SimilarTo { .. } => "SIMILAR TO",

@@ -69,12 +69,15 @@ impl Statement {
 
     /// Visits every part of its own clauses, but not those of its subqueries.
     pub fn visit<'s>(&'s self, visit: &mut dyn FnMut(&'s Syntax)) {
+        self.clauses().for_each(|syntax| syntax.visit(visit));
+    }
+
+    pub fn clauses(&self) -> impl Iterator<Item = &Syntax> {
         let outputs = self.outputs.iter().map(|output| &output.syntax);
         let joined = self.joins.iter().filter_map(|join| join.on.as_ref());
         let conditions = [&self.filter, &self.having, &self.qualify].into_iter().flatten();
         let order = self.order_by.iter().map(|term| &term.syntax);
-        let all = outputs.chain(joined).chain(conditions).chain(&self.group_by).chain(order);
-        all.for_each(|syntax| syntax.visit(visit));
+        outputs.chain(joined).chain(conditions).chain(&self.group_by).chain(order)
     }
 }
 

@@ -18,6 +18,7 @@ impl Types<'_> {
                 ("timestamp" | "date", "interval") | ("interval", "timestamp" | "date") => {
                     " for an interval that is computed; only a constant one can move a time"
                 }
+                ("interval", "interval") => "; use their seconds, extract(epoch FROM ...)",
                 ("timestamp", "integer") => "; use an interval, such as INTERVAL '1 day'",
                 _ => "",
             };

@@ -5,6 +5,7 @@
 //! [`super::grouping`] later restates each tree in terms of keys and measures.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use quadrat_core::expr::{Comparison, Expr, Function, MAX_DEPTH, Node};
@@ -26,6 +27,7 @@ use crate::settings::Settings;
 const MAX_TERMS: usize = 400_000;
 /// Text counts as one more term for every so many bytes.
 const TERM_BYTES: usize = 64;
+static NO_DEFINITIONS: BTreeMap<String, String> = BTreeMap::new();
 
 /// Where an expression stands, and so what it may use.
 #[derive(Clone, Copy)]
@@ -130,18 +132,17 @@ impl<'a> Binder<'a> {
             windows: Vec::new(),
             properties: Vec::new(),
             memberships: Vec::new(),
-            definitions: Definitions::new(question.facts_of(source.table).definitions),
+            definitions: Definitions::new(
+                source
+                    .definitions
+                    .map_or(&NO_DEFINITIONS, |table| question.facts_of(table).definitions),
+            ),
             rankings: Vec::new(),
             ranking_requests: Vec::new(),
             source,
         };
         if binder.source.times.len() > 1 {
-            let read = Vec::from_iter(binder.columns_read().iter().flat_map(Expr::columns));
-            let Source { times, schema, .. } = &mut binder.source;
-            if times.iter().any(|time| read.contains(time)) {
-                times.retain(|time| read.contains(time));
-                schema.time = Some(times[0]);
-            }
+            binder.guess_time_of_periods();
         }
         binder
     }

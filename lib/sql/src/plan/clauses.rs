@@ -5,7 +5,7 @@ use quadrat_core::{Column, Result, invalid};
 
 use super::bind::{Binder, ExprPlace};
 use super::grouping::over_groups;
-use super::{SELECT, Shape, SortKey, check_depth};
+use super::{SELECT, Shape, SortKey, check_depth, position_or_push};
 use crate::parse::{Label, Output, Syntax};
 
 /// `conditions` and `keys` read the columns of FROM. The rest read a row's keys and measures.
@@ -58,7 +58,19 @@ impl Binder<'_> {
             return Err(invalid!("with SELECT DISTINCT, ORDER BY can only use what SELECT lists"));
         }
         let names = statement.outputs.iter().map(|output| self.name_of(output)).collect();
-        Ok(Block { names, outputs, conditions, keys: self.keys()?, having, qualify, order })
+        let mut block =
+            Block { names, outputs, conditions, keys: self.keys()?, having, qualify, order };
+        if block.keys.contains(&self.source.actor()) {
+            // The actor decides each `IN`, so grouping by those too changes no group.
+            let read = Vec::from_iter(block.results_mut().flat_map(|expr| expr.columns()));
+            let tests = self
+                .memberships
+                .iter()
+                .map(|(_, test)| test)
+                .filter(|it| read.contains(&it.columns()[0]));
+            tests.for_each(|test| _ = position_or_push(&mut block.keys, test.clone()));
+        }
+        Ok(block)
     }
 
     /// The outermost `SELECT`.
@@ -70,6 +82,7 @@ impl Binder<'_> {
             block.order.extend(keys.cloned().map(SortKey::ascending));
             self.run_per_actor(&mut block)?;
         }
+        self.check_time_of_periods(&block)?;
         let (shape, keys) = self.shape(&block)?;
         let Block { names, mut outputs, conditions, mut having, order, .. } = block;
         let mut order = self.whole_order(order, &keys);
@@ -88,7 +101,7 @@ impl Binder<'_> {
         Ok(Clauses { shape, conditions, keys, having, order, offset, limit, columns, outputs })
     }
 
-    fn name_of(&self, Output { syntax, label }: &Output) -> String {
+    pub fn name_of(&self, Output { syntax, label }: &Output) -> String {
         if let (Label::Text(_), Syntax::Name(parts)) = (label, syntax) {
             let column = self
                 .find_column(parts)

@@ -32,6 +32,10 @@ impl<'a> Definitions<'a> {
         self.texts.keys().map(String::as_str)
     }
 
+    pub fn innermost(&self) -> Option<&'a str> {
+        self.open.last().copied()
+    }
+
     pub fn is_expanding(&self) -> bool {
         !self.open.is_empty()
     }

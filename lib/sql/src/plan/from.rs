@@ -10,7 +10,7 @@ use quadrat_core::{Result, Value, invalid, same_name};
 use super::bind::{Binder, ExprPlace, Surroundings};
 use super::operand::Operand;
 use super::shape::with_all_columns;
-use super::source::{Named, Source, Visibility, actor_guards, find_name};
+use super::source::{Named, Source, Time, Visibility, actor_guards, find_name};
 use super::{check_depth, per_actor};
 use crate::parse::{FromItem, Join, Rows, Statement, Syntax, excerpt};
 
@@ -73,13 +73,17 @@ fn joined(
         return Err(invalid!("FROM names `{}` twice; give each an alias", excerpt(item)));
     }
     let actors = [&left, &right].map(|side| side.actor_name().to_owned());
-    let (equal, mut sides) = (
-        equal_actors(&left, &right)?,
-        [&mut left, &mut right].map(|side| {
-            let conditions = std::mem::take(&mut side.conditions);
-            side.take_step(conditions)
-        }),
-    );
+    let equal = equal_actors(&left, &right)?;
+    // A plain subquery's range stays that of the whole SELECT, unless it only picks the right side's actors.
+    let shows_time = right
+        .times
+        .iter()
+        .any(|time| right.names.iter().any(|it| it.expr.columns().contains(&time.column)));
+    let ranges = [range_of(&mut left, true), range_of(&mut right, shows_time && !join.is_left)];
+    let mut sides = [&mut left, &mut right].map(|side| {
+        let conditions = std::mem::take(&mut side.conditions);
+        side.take_step(conditions)
+    });
     // Where a left join finds no match, every column of the right side is NULL, even a constant one.
     let mut is_matched = None;
     if join.is_left {
@@ -100,6 +104,19 @@ fn joined(
     let shifted =
         |expr: &Expr| expr.with_columns(&mut |at, data_type| Expr::column(width + at, data_type));
     left.schema.columns.append(&mut right.schema.columns);
+    left.conditions = ranges[0].iter().cloned().chain(ranges[1].iter().map(shifted)).collect();
+    left.times.iter_mut().for_each(|time| _ = time.side.get_or_insert(0..width));
+    left.times.extend(right.times.into_iter().map(|Time { column, table, side }| {
+        let side =
+            side.map_or(width..left.schema.columns.len(), |it| width + it.start..width + it.end);
+        Time { column: width + column, table, side: Some(side) }
+    }));
+    left.schema.time = left.times.first().map(|time| time.column);
+    left.mixes_tables |= right.mixes_tables || left.table != right.table;
+    if !left.names_table {
+        left.definitions = right.definitions.filter(|_| right.names_table || !left.mixes_tables);
+        left.names_table = right.names_table;
+    }
     left.names
         .extend(right.names.into_iter().map(|named| Named { expr: shifted(&named.expr), ..named }));
     (left.is_table, left.title) = (false, "FROM".into());
@@ -138,6 +155,15 @@ fn joined(
     source.step =
         Step::Join(Box::new(relation::Join { kind, sides, equal: vec![equal], conditions }));
     Ok(source)
+}
+
+/// Takes out a side's conditions on its times, if they are `wanted` above the join.
+fn range_of(side: &mut Source, wanted: bool) -> Vec<Expr> {
+    let is_time = |column: &usize| side.times.iter().any(|time| time.column == *column);
+    let is_range = |it: &mut Expr| {
+        wanted && !it.can_fail() && matches!(&it.columns()[..], [only] if is_time(only))
+    };
+    side.conditions.extract_if(.., is_range).collect()
 }
 
 /// The actors' positions. Equal values of two types have different hashes, and so different shards.
@@ -201,6 +227,7 @@ impl Binder<'_> {
                 self.copy(&right)?,
             )?);
             self.source.names[theirs].visibility = Visibility::Shadowed;
+            [ours, theirs].into_iter().for_each(|at| self.source.names[at].is_read = true);
             merged.push(ours);
         }
         Ok(merged)
@@ -215,18 +242,19 @@ impl Binder<'_> {
                 used.extend(self.find_definition(parts).filter(|name| !used.contains(name)));
             }
         });
+        for at in self.positions_named([], used.clone()) {
+            self.source.names[at].is_read = true;
+        }
         for name in used {
             if let Ok(expr) =
                 self.expand(name, ExprPlace::of_rows("a join")).and_then(Operand::settled)
                 && !self.source.names.iter().any(|named| same_name(&named.name, name))
             {
-                let item = self.source.names[0].item.clone();
-                self.source.names.push(Named {
-                    item,
-                    name: name.into(),
-                    expr,
-                    visibility: Visibility::Unlisted,
-                });
+                let (item, named) = (
+                    self.source.names[0].item.clone(),
+                    Named::new(self.source.names.len(), name.into(), expr),
+                );
+                self.source.names.push(Named { item, visibility: Visibility::Unlisted, ..named });
             }
         }
         self.source

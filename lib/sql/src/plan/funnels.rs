@@ -23,21 +23,21 @@ impl Binder<'_> {
         columns: &mut Vec<Expr>,
         place: ExprPlace,
     ) -> Result<Option<(WindowFunction, DataType)>> {
-        let ([SortKey { expr: time, descending: false, nulls_first }], None) = (order, &over.frame)
+        let ([SortKey { expr: key, descending: false, nulls_first }], None) = (order, &over.frame)
         else {
             return Ok(None);
         };
         // A row without a time takes no part, wherever it was asked to stand.
         *nulls_first = false;
-        let (name, time) = (call.name.as_str(), time.data_type);
+        let (name, time) = (call.name.as_str(), key.data_type);
         Ok(match &call.arguments[..] {
             _ if !time.is_time() => None,
             [gap] if name == "session_start" => {
                 Some((WindowFunction::SessionStart(self.positive_span(gap, name, time)?), time))
             }
             [span, steps @ ..] if name != "session_start" && !steps.is_empty() => {
-                let (funnel, flags) = self.funnel_of(name, span, steps, time, place)?;
-                let flags = position_or_push(columns, flags);
+                let flags = position_or_push(columns, self.flags_of(name, steps, place)?);
+                let funnel = self.funnel_of(name, span, steps.len(), key)?;
                 Some(match name {
                     "funnel" => (WindowFunction::Funnel(flags, funnel), Integer),
                     _ => (WindowFunction::FunnelTime(flags, funnel), time),
@@ -50,53 +50,45 @@ impl Binder<'_> {
     /// `funnel` as an aggregate.
     pub fn funnel(&mut self, call: &Call, place: ExprPlace) -> Result<Expr> {
         place.takes_measure("funnel")?;
-        let time = self.source.column(self.time_column("funnel")?).data_type;
+        self.time_column("funnel")?;
         let ([span, steps @ ..], 2.., false) =
             (&call.arguments[..], call.arguments.len(), call.distinct)
         else {
             return Err(invalid!("wrong use of `funnel`; write {}", self.window_form("funnel")));
         };
-        if self.source.times.len() > 1 {
-            let form = self.window_form("funnel");
-            return Err(invalid!(
-                "FROM has several times that a funnel could follow; name one, as in {form}"
-            ));
-        }
-        let (funnel, argument) =
-            self.funnel_of("funnel", span, steps, time, ExprPlace::of_rows("a funnel's step"))?;
+        let argument = self.flags_of("funnel", steps, ExprPlace::of_rows("a funnel's step"))?;
+        let time = self.source.column(self.time_of_funnel(&argument)?.column);
+        let funnel = self.funnel_of("funnel", span, steps.len(), &time)?;
         let conditions = self.filter(call.filter.as_deref(), "FILTER", place.frame)?;
         self.request(
-            Asked::Funnel(funnel, Arguments { argument, conditions, share: None }),
+            Asked::Funnel(funnel, Arguments { argument, conditions, share: None }, time),
             Integer,
             place,
         )
     }
 
-    /// Also gives a flag for each step.
-    fn funnel_of(
-        &mut self,
-        name: &str,
-        span: &Syntax,
-        steps: &[Syntax],
-        time: DataType,
-        place: ExprPlace,
-    ) -> Result<(Funnel, Expr)> {
+    /// A flag for each step.
+    fn flags_of(&mut self, name: &str, steps: &[Syntax], place: ExprPlace) -> Result<Expr> {
         if steps.len() > MAX_FUNNEL_STEPS {
             return Err(invalid!(
                 "{name} has {} steps, and the limit is {MAX_FUNNEL_STEPS}",
                 steps.len()
             ));
         }
-        let span = self.positive_span(span, name, time)?;
         let flags = steps.iter().map(|step| self.condition(step, place, "a funnel's step"));
         let flags = flags.collect::<Result<_>>()?;
-        let funnel = Funnel {
-            steps: steps.len(),
-            span,
-            entries: i64::MIN..i64::MAX,
-            data_end: self.data_end(time)?,
-        };
-        Ok((funnel, self.types.call(Function::Flags, flags, Integer)?))
+        self.types.call(Function::Flags, flags, Integer)
+    }
+
+    fn funnel_of(
+        &mut self,
+        name: &str,
+        span: &Syntax,
+        steps: usize,
+        time: &Expr,
+    ) -> Result<Funnel> {
+        let span = self.positive_span(span, name, time.data_type)?;
+        Ok(Funnel { steps, span, entries: i64::MIN..i64::MAX, data_end: self.data_end(time)? })
     }
 
     fn positive_span(&mut self, syntax: &Syntax, name: &str, time: DataType) -> Result<Interval> {
@@ -119,9 +111,11 @@ impl Binder<'_> {
         }
     }
 
-    /// The table's last event, as a time of this type.
-    fn data_end(&self, data_type: DataType) -> Result<i64> {
-        let facts = self.around.question.facts_of(self.source.table);
+    /// The last event of the table that `time` comes from, in its unit.
+    fn data_end(&self, time: &Expr) -> Result<i64> {
+        let (data_type, read) = (time.data_type, time.columns());
+        let own = self.source.times.iter().find(|it| read.contains(&it.column));
+        let facts = self.around.question.facts_of(own.map_or(self.source.table, |it| it.table));
         let Some((time, events)) = facts.schema.time.zip(facts.events.as_ref()) else {
             return Ok(i64::MAX);
         };

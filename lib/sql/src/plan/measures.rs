@@ -34,8 +34,8 @@ pub enum Asked {
     /// Only whether the table goes back as far as the period.
     Coverage,
     Aggregate(&'static Signature, Arguments),
-    /// Only a group of one actor has it. The argument has a flag for each step.
-    Funnel(Funnel, Arguments),
+    /// Only a group of one actor has it. The argument has a flag for each step. Last is the time.
+    Funnel(Funnel, Arguments, Expr),
     Sets {
         operation: SetOperation,
         sides: [Arguments; 2],
@@ -48,7 +48,7 @@ impl Asked {
     pub fn arguments(&self) -> &[Arguments] {
         match self {
             Self::Coverage => &[],
-            Self::Aggregate(_, arguments) | Self::Funnel(_, arguments) => {
+            Self::Aggregate(_, arguments) | Self::Funnel(_, arguments, _) => {
                 std::slice::from_ref(arguments)
             }
             Self::Sets { sides, .. } => sides,

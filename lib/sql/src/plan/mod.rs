@@ -22,8 +22,10 @@ mod sampling;
 mod sets;
 mod shape;
 mod source;
+mod times;
 mod top_values;
 mod windows;
+mod writer;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -50,6 +52,7 @@ pub use measures::{Asked, Request};
 pub use periods::{Calendar, Coverage, Timeline};
 pub use sampling::Obstacle;
 pub use shape::{MAX_RESULT_ROWS, Shape, SortKey};
+pub use writer::SqlWriter;
 
 /// What planning needs to know of a table.
 pub struct TableFacts<'a> {
@@ -114,8 +117,6 @@ pub struct Plan {
     pub schema: Schema,
     /// For each of [`Derived::sets`]: whether its `IN` stands under a `NOT`.
     pub negated_sets: Vec<bool>,
-    /// Whether a NULL on one shard can take rows from the others, so that no partial count is a bound.
-    pub needs_every_shard: bool,
     pub main: Level,
     pub totals: Option<TotalsLevel>,
     pub key_types: Vec<DataType>,
@@ -182,14 +183,11 @@ fn plan_block(mut binder: Binder, needs_time: bool) -> Result<Plan> {
 
     let Clauses { shape, having, order, offset, limit, columns, outputs, .. } = clauses;
     let negated_sets = binder.around.tally.negated_sets.take();
-    let has_sets = |scan: Scan| scan.derived.is_some_and(|it| it.relation.sets().next().is_some());
-    let needs_every_shard =
-        !negated_sets.is_empty() && has_sets(crate::steps::for_shards(main.scan.clone()));
     let plan = Plan {
         shape,
         schema,
         negated_sets,
-        needs_every_shard,
+
         main,
         totals,
         key_types,

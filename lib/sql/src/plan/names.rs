@@ -4,8 +4,9 @@ use quadrat_core::expr::Expr;
 use quadrat_core::{Error, Result, did_you_mean, invalid, same_name};
 
 use super::bind::{Binder, ExprPlace, terms};
+use super::distinct;
 use super::operand::Operand;
-use super::source::find_name;
+use super::source::{Named, find_name};
 use crate::parse::{Label, Syntax, excerpt};
 
 impl<'a> Binder<'a> {
@@ -79,26 +80,48 @@ impl<'a> Binder<'a> {
         Ok(first)
     }
 
-    pub fn time_column(&self, taker: &str) -> Result<usize> {
-        self.source.schema.time.ok_or_else(|| {
-            let title = &self.source.title;
-            let way_out = match self.around.question.facts_of(self.source.table).schema.time {
-                None => "name one with --time at a table's first load",
-                Some(_) => "have it select the table's time, or the MIN or MAX of that",
-            };
-            invalid!("{taker} needs a time column, and {title} has none; {way_out}")
-        })
+    /// The output with this alias. Or, if FROM has several columns of this name, the one that is selected.
+    pub fn find_output(&self, name: &[String]) -> Result<Option<&'a Syntax>> {
+        let alias = self.find_alias(&name[0])?;
+        if alias.is_some() || self.find_column(name).is_ok() {
+            return Ok(alias);
+        }
+        let mut named =
+            self.statement.outputs.iter().filter(|it| same_name(&self.name_of(it), &name[0]));
+        Ok(named.next().filter(|_| named.next().is_none()).map(|output| &output.syntax))
     }
 
     /// The columns of FROM that any clause names, in FROM's order. They break ties, so that the order
     /// of loading never does.
     pub fn columns_read(&mut self) -> Vec<Expr> {
-        let mut is_read = vec![false; self.source.names.len()];
-        let (mut defined, mut expanded) = (Vec::new(), 0);
+        let named = self.positions_named(self.statement.clauses(), Vec::new());
+        let is_read = |(at, it): &(usize, &Named)| it.is_read || named.binary_search(at).is_ok();
+        self.source
+            .names
+            .iter()
+            .enumerate()
+            .filter(is_read)
+            .map(|(_, it)| it.expr.clone())
+            .collect()
+    }
+
+    /// The same for the definition that is being written out. They come first, so that a property has
+    /// one value for an actor whatever else a query reads.
+    pub fn property_ties(&mut self) -> Vec<Expr> {
+        let own = self.positions_named([], Vec::from_iter(self.definitions.innermost()));
+        let own = Vec::from_iter(own.iter().map(|at| self.source.names[*at].expr.clone()));
+        distinct(own.into_iter().chain(self.columns_read()))
+    }
+
+    /// The columns that some `syntax` names, and the `defined` names, also through other definitions.
+    pub fn positions_named(
+        &mut self,
+        syntax: impl IntoIterator<Item = &'a Syntax>,
+        mut defined: Vec<&'a str>,
+    ) -> Vec<usize> {
+        let (mut is_read, mut expanded) = (vec![false; self.source.names.len()], 0);
         let mut note = |binder: &Self, syntax: &Syntax, defined: &mut Vec<&'a str>| match syntax {
-            Syntax::Listed(position) => {
-                is_read.iter_mut().skip(*position).take(1).for_each(|it| *it = true)
-            }
+            Syntax::Listed(position) => is_read[*position] = true,
             Syntax::Name(parts) => match find_name(&binder.source.names, parts, true) {
                 Ok(Some(position)) => is_read[position] = true,
                 _ => defined
@@ -106,7 +129,7 @@ impl<'a> Binder<'a> {
             },
             _ => {}
         };
-        self.statement.visit(&mut |syntax| note(self, syntax, &mut defined));
+        syntax.into_iter().for_each(|it| it.visit(&mut |part| note(self, part, &mut defined)));
         while let Some(name) = defined.get(expanded) {
             // One that doesn't parse is refused where it is used.
             if let Ok(syntax) = self.definitions.syntax(name) {
@@ -114,7 +137,6 @@ impl<'a> Binder<'a> {
             }
             expanded += 1;
         }
-        let read = self.source.names.iter().zip(is_read).filter(|(_, is_read)| *is_read);
-        read.map(|(named, _)| named.expr.clone()).collect()
+        (0..is_read.len()).filter(|at| is_read[*at]).collect()
     }
 }

@@ -5,15 +5,15 @@ use quadrat_core::expr::{Expr, Function, Node};
 use quadrat_core::relation::{Group, Reducer, ReducerKind, Step};
 use quadrat_core::{Column, DataType, Error, Result, Schema, invalid};
 
+use super::SqlWriter;
 use super::bind::Binder;
 use super::clauses::Block;
 use super::frames::Frame;
 use super::grouping::over_groups;
 use super::measures::{Asked, Request};
-use super::source::{Named, Source, Visibility};
+use super::source::{Named, Source, Time};
 use super::windows::FIRST_WINDOW;
 use super::{check_depth, distinct, position_or_push};
-use crate::SqlWriter;
 use crate::aggregates::{AggregateFunction, Arguments};
 use crate::parse::excerpt;
 
@@ -33,14 +33,16 @@ pub fn subquery(mut binder: Binder) -> Result<Source> {
     binder.run_per_actor(&mut block)?;
     if statement.distinct {
         block.keys = distinct(block.outputs.iter().cloned());
-        binder.group(&mut block)?;
+        binder.group(&mut block, &[])?;
     }
     block.outputs.iter().chain(&block.conditions).try_for_each(check_depth)?;
-    let named = |(name, expr)| Named { item: None, name, expr, visibility: Visibility::Listed };
+    let named = |(place, (name, expr))| Named::new(place, name, expr);
     Ok(Source {
-        names: block.names.into_iter().zip(block.outputs).map(named).collect(),
+        names: block.names.into_iter().zip(block.outputs).enumerate().map(named).collect(),
         conditions: block.conditions,
         is_table: false,
+        names_table: false,
+        definitions: binder.source.definitions.filter(|_| !binder.source.mixes_tables),
         title: "the subquery".into(),
         ..binder.source
     })
@@ -58,19 +60,20 @@ impl Binder<'_> {
         !self.windows.is_empty() || block.qualify.is_some() || has_funnel || suits
     }
 
-    /// Turns the block's groups and windows into steps. What is left is conditions, outputs and an order.
+    /// Turns the block's groups and windows into steps. What is left is outputs and an order.
     pub fn run_per_actor(&mut self, block: &mut Block) -> Result<()> {
+        if self.windows.is_empty() && block.qualify.is_some() {
+            return Err(invalid!("QUALIFY needs a window function; to test rows, use WHERE"));
+        }
         let mut ties = self.columns_read();
         if !block.keys.is_empty() || !self.requests.is_empty() {
             let keys = block.keys.len();
-            self.group(block)?;
+            self.group(block, &ties)?;
             ties = (0..keys).map(|key| self.source.column(key)).collect();
         } else if block.having.is_some() {
             return Err(stray_having());
         }
-        if self.windows.is_empty() && block.qualify.is_some() {
-            return Err(invalid!("QUALIFY needs a window function; to test rows, use WHERE"));
-        } else if !self.windows.is_empty() {
+        if !self.windows.is_empty() {
             let (calls, conditions) =
                 (std::mem::take(&mut self.windows), std::mem::take(&mut block.conditions));
             let columns = self.add_windows(calls, conditions, &ties)?;
@@ -79,7 +82,7 @@ impl Binder<'_> {
                 None => Expr::column(at, data_type),
             };
             block.results_mut().for_each(|expr| *expr = expr.with_columns(&mut resolve));
-            block.conditions = block.qualify.take().map(Expr::into_conjuncts).unwrap_or_default();
+            self.source.sealed_conditions = conjuncts(block.qualify.take())?;
         }
         Ok(())
     }
@@ -101,7 +104,7 @@ impl Binder<'_> {
             .or((!self.rankings.is_empty()).then_some("top_values"))
     }
 
-    fn group(&mut self, block: &mut Block) -> Result<()> {
+    fn group(&mut self, block: &mut Block, ties: &[Expr]) -> Result<()> {
         let (keys, actor) = (std::mem::take(&mut block.keys), self.source.actor_name());
         if let Some(name) = self.misfit() {
             return Err(invalid!(
@@ -117,12 +120,12 @@ impl Binder<'_> {
                     ),
                     false => invalid!(
                         "a subquery or a window over groups that mix actors is not supported; GROUP BY or DISTINCT \
-                     there must include the actor `{actor}`"
+                     there must include the actor `{actor}`, and not from the right of a LEFT JOIN"
                     ),
                 },
             );
         };
-        let (ties, requests) = (self.columns_read(), std::mem::take(&mut self.requests));
+        let requests = std::mem::take(&mut self.requests);
         let schema = &self.source.schema;
         let windowed = self.windows.iter_mut().flat_map(|call| call.exprs_mut());
         for expr in block.results_mut().chain(windowed) {
@@ -131,7 +134,7 @@ impl Binder<'_> {
         let (mut columns, mut reducers) = (keys.clone(), Vec::new());
         for Request { asked, data_type, .. } in &requests {
             let mut reducer = self.reducer(asked, *data_type, &mut columns)?;
-            break_ties(&mut reducer, &ties, &mut columns);
+            break_ties(&mut reducer, ties, &mut columns);
             reducers.push(reducer);
         }
         columns.iter().chain(&block.conditions).try_for_each(check_depth)?;
@@ -143,22 +146,33 @@ impl Binder<'_> {
         let named = of_keys
             .chain(of_requests)
             .map(|(name, data_type)| Column { name: excerpt(&name), data_type });
-        let is_time = |at: &usize| matches!(columns[*at].node, Node::Column(it) if self.source.times.contains(&it));
-        let is_extreme = |it: &Reducer| {
-            matches!(it.kind, ReducerKind::Min | ReducerKind::Max) && is_time(&it.arguments[0])
+        let time_at = |(column, input): (usize, usize)| {
+            let time = self
+                .source
+                .times
+                .iter()
+                .find(|it| columns[input].node == Node::Column(it.column))?;
+            Some(Time { column, table: time.table, side: None })
         };
-        let extremes =
-            (keys.len()..).zip(&reducers).filter(|(_, it)| is_extreme(it)).map(|(at, _)| at);
-        let times = Vec::from_iter((0..keys.len()).filter(is_time).chain(extremes));
-        let schema =
-            Schema { columns: named.collect(), actor: actor_key, time: times.first().copied() };
+        let extremes = (keys.len()..)
+            .zip(&reducers)
+            .filter(|(_, it)| matches!(it.kind, ReducerKind::Min | ReducerKind::Max));
+        let inputs = (0..keys.len())
+            .map(|key| (key, key))
+            .chain(extremes.map(|(at, it)| (at, it.arguments[0])));
+        let times = Vec::from_iter(inputs.filter_map(time_at));
+        let schema = Schema {
+            columns: named.collect(),
+            actor: actor_key,
+            time: times.first().map(|time| time.column),
+        };
 
         let mut input = self.source.take_step(std::mem::take(&mut block.conditions));
         input.columns = columns;
         self.source.step =
             Step::Group(Box::new(Group { input, keys: (0..keys.len()).collect(), reducers }));
         (self.source.schema, self.source.times, self.source.names) = (schema, times, Vec::new());
-        block.conditions = block.having.take().map(Expr::into_conjuncts).unwrap_or_default();
+        self.source.sealed_conditions = conjuncts(block.having.take())?;
         Ok(())
     }
 
@@ -173,10 +187,10 @@ impl Binder<'_> {
             Asked::Aggregate(signature, arguments) => {
                 (reduced(signature.function, arguments)?, &arguments.conditions)
             }
-            Asked::Funnel(funnel, Arguments { argument, conditions, .. }) => {
-                let time = self.source.column(self.time_column("funnel")?);
-                ((ReducerKind::Funnel(funnel.clone()), vec![time, argument.clone()]), conditions)
-            }
+            Asked::Funnel(funnel, Arguments { argument, conditions, .. }, time) => (
+                (ReducerKind::Funnel(funnel.clone()), vec![time.clone(), argument.clone()]),
+                conditions,
+            ),
             _ => return Err(Error::Internal("a measure was planned for one actor".into())),
         };
         let filter = match &conditions[..] {
@@ -220,6 +234,11 @@ pub fn break_ties(reducer: &mut Reducer, by: &[Expr], columns: &mut Vec<Expr>) {
     if let ReducerKind::First { ties, .. } = &mut reducer.kind {
         *ties = by.iter().map(|tie| position_or_push(columns, tie.clone())).collect();
     }
+}
+
+fn conjuncts(condition: Option<Expr>) -> Result<Vec<Expr>> {
+    condition.iter().try_for_each(check_depth)?;
+    Ok(condition.map(Expr::into_conjuncts).unwrap_or_default())
 }
 
 pub fn stray_having() -> Error {

@@ -79,8 +79,11 @@ pub fn with_all_columns<'a>(
             return Err(invalid!("`{0}.*` names no table or subquery of FROM", excerpt(item)));
         }
         stars.push(item);
-        let listed = source.names.iter().enumerate().filter(|(_, named)| is_listed(named));
-        outputs.extend(listed.map(|(at, named)| Output {
+        let mut listed =
+            Vec::from_iter(source.names.iter().enumerate().filter(|(_, named)| is_listed(named)));
+        // USING moves its columns to the front of `*`, but not of their own item.
+        listed.sort_by_key(|(_, named)| item.as_ref().map(|_| named.place));
+        outputs.extend(listed.into_iter().map(|(at, named)| Output {
             syntax: Syntax::Listed(at),
             label: Label::Text(named.name.clone()),
         }));
@@ -115,12 +118,12 @@ impl Binder<'_> {
         }
     }
 
-    /// The terms of ORDER BY. A bare name there is an alias before it is a column.
+    /// The terms of ORDER BY. A bare name there is an output's before it is a column's.
     pub fn asked_order(&mut self) -> Result<Vec<SortKey>> {
         let mut order = Vec::new();
         for &OrderTerm { ref syntax, descending, nulls_first } in &self.statement.order_by {
             let output = match syntax {
-                Syntax::Name(parts) if parts.len() == 1 => self.find_alias(&parts[0])?,
+                Syntax::Name(parts) if parts.len() == 1 => self.find_output(parts)?,
                 other => self.by_position(other, "ORDER BY")?,
             };
             let expr = match output {

@@ -3,6 +3,8 @@
 //! A name stands for an expression of the step's columns. So a plain subquery adds no step, and is
 //! the same as writing its expressions out.
 
+use std::ops::Range;
+
 use quadrat_core::expr::{Expr, Function, Node};
 use quadrat_core::relation::{Relation, Step};
 use quadrat_core::{Column, DataType, Result, Schema, Value, invalid, same_name};
@@ -14,16 +16,32 @@ pub struct Source {
     pub step: Step,
     /// What the step gives. The names are for messages.
     pub schema: Schema,
+    /// Those of a subquery's HAVING or QUALIFY. Its rows lack what these leave out.
+    pub sealed_conditions: Vec<Expr>,
+    /// Those of a subquery's WHERE, which become part of the WHERE around it, and so of its range.
     pub conditions: Vec<Expr>,
     pub names: Vec<Named>,
-    /// The columns that hold the table's time, or a least or greatest of it. One is the schema's time.
-    pub times: Vec<usize>,
+    /// One of them is the schema's time.
+    pub times: Vec<Time>,
     /// The table that FROM starts with, by its position among the statement's.
     pub table: usize,
-    /// Whether FROM is that table and nothing more.
+    /// The table whose named expressions are in reach, unless their names could mean another's columns.
+    pub definitions: Option<usize>,
+    /// Whether FROM is one table and nothing more, and whether any of its items is a table.
     pub is_table: bool,
+    pub names_table: bool,
+    pub mixes_tables: bool,
     /// For messages.
     pub title: String,
+}
+
+/// A column that holds a table's time, or a least or greatest of it.
+#[derive(Clone)]
+pub struct Time {
+    pub column: usize,
+    pub table: usize,
+    /// After a join: the columns of the side that it is the time of.
+    pub side: Option<Range<usize>>,
 }
 
 #[derive(Clone)]
@@ -33,6 +51,10 @@ pub struct Named {
     pub name: String,
     pub expr: Expr,
     pub visibility: Visibility,
+    /// Its position in its item.
+    pub place: usize,
+    /// Whether USING or a named expression of a joined table reads it, so that no clause need name it.
+    pub is_read: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,18 +70,20 @@ impl Source {
     pub fn of_table(table: usize, name: &str, schema: &Schema) -> Self {
         let named = |(position, column): (usize, &Column)| Named {
             item: Some(name.into()),
-            name: column.name.clone(),
-            expr: Expr::column(position, column.data_type),
-            visibility: Visibility::Listed,
+            ..Named::new(position, column.name.clone(), Expr::column(position, column.data_type))
         };
         Self {
             step: Step::Read(table),
             schema: schema.clone(),
+            sealed_conditions: Vec::new(),
             conditions: Vec::new(),
             names: schema.columns.iter().enumerate().map(named).collect(),
-            times: Vec::from_iter(schema.time),
+            times: Vec::from_iter(schema.time.map(|column| Time { column, table, side: None })),
             table,
+            definitions: Some(table),
             is_table: true,
+            names_table: true,
+            mixes_tables: false,
             title: format!("`{name}`"),
         }
     }
@@ -89,6 +113,7 @@ impl Source {
 
     /// Takes the step out, as a relation with all its columns, for a new step to read.
     pub fn take_step(&mut self, conditions: Vec<Expr>) -> Relation {
+        let conditions = [std::mem::take(&mut self.sealed_conditions), conditions].concat();
         let columns = (0..self.schema.columns.len()).map(|at| self.column(at)).collect();
         Relation {
             step: std::mem::replace(&mut self.step, Step::Read(self.table)),
@@ -149,6 +174,10 @@ pub fn find_name(names: &[Named], parts: &[String], may_name_item: bool) -> Resu
 }
 
 impl Named {
+    pub fn new(place: usize, name: String, expr: Expr) -> Self {
+        Self { item: None, name, expr, visibility: Visibility::Listed, place, is_read: false }
+    }
+
     pub fn is_of(&self, item: &str) -> bool {
         self.item.as_ref().is_some_and(|own| same_name(own, item))
     }

@@ -6,12 +6,12 @@ use quadrat_core::relation::{Bound, Frame, ReducerKind, Step, Window, WindowFunc
 use quadrat_core::scan::KeyOrder;
 use quadrat_core::{DataType, Result, Value, invalid};
 
+use super::SqlWriter;
 use super::bind::{Binder, ExprPlace};
 use super::measures::{FIRST_MEASURE, is_aggregate};
 use super::operand::{Operand, literal};
 use super::per_actor::break_ties;
 use super::{SortKey, check_depth, position_or_push};
-use crate::SqlWriter;
 use crate::parse::{Call, FrameBound, OrderTerm, Over, Syntax, WindowFrame, excerpt};
 
 /// While binding, a window function is a column numbered from here.
@@ -107,7 +107,7 @@ impl Binder<'_> {
         {
             known.clone()
         } else {
-            let ties = self.columns_read();
+            let ties = self.property_ties();
             let column = self.add_windows(vec![window.clone()], Vec::new(), &ties)?.remove(0);
             self.properties.push((window, column.clone()));
             column
@@ -130,10 +130,15 @@ impl Binder<'_> {
         let partition =
             over.partition.iter().map(|key| self.expr(key, place)).collect::<Result<Vec<_>>>()?;
         if !partition.contains(&self.source.actor()) {
-            let form = self.window_form(name);
-            return Err(invalid!(
-                "a window that is not partitioned by the actor is not supported; write {form}"
-            ));
+            let (form, actor) = (self.window_form(name), self.source.actor_name());
+            return Err(match name {
+                "funnel" | "funnel_time" | "session_start" => {
+                    invalid!("{name} follows one actor at a time; write {form}")
+                }
+                _ => invalid!(
+                    "a window across actors is not supported; OVER must have PARTITION BY {actor}"
+                ),
+            });
         }
         let key = |term: &OrderTerm| {
             Ok(SortKey {
@@ -170,7 +175,10 @@ impl Binder<'_> {
             }
             (WindowFunction::Reduce(reducer, frame), data_type)
         };
-        let name = format!("{name}(...) OVER (...)");
+        let name = self
+            .definitions
+            .innermost()
+            .map_or_else(|| format!("{name}(...) OVER (...)"), String::from);
         Ok((WindowCall { partition, order, function, arguments, data_type, name }, is_interval))
     }
 

@@ -5,7 +5,7 @@ use quadrat_core::relation::{JoinKind, Reducer, ReducerKind, Relation, Step, Win
 use quadrat_core::time::Zone;
 use quadrat_core::{Column, DataType, Schema, cut_short};
 
-use crate::SqlWriter;
+use crate::plan::SqlWriter;
 
 /// One name is made of others, so each is cut to this.
 const MAX_NAME_CHARS: usize = 200;

@@ -65,6 +65,12 @@ fn improve(relation: &mut Relation, zone: &Zone) {
     }
 }
 
+/// Whether a NULL on one shard can take rows from the others, so that no partial count is a bound.
+pub fn needs_every_shard(scan: &Scan) -> bool {
+    let has_sets = |scan: &Scan| scan.derived.iter().any(|it| it.relation.sets().next().is_some());
+    has_sets(scan) && has_sets(&for_shards(scan.clone()))
+}
+
 pub fn has_funnel(relation: &Relation) -> bool {
     relation.all().iter().any(|relation| match &relation.step {
         Step::Group(group) => {

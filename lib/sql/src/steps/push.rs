@@ -94,9 +94,7 @@ fn keep_to_entries(window: &mut Window, conditions: &[Expr], zone: &Zone) {
         };
         funnel.entries =
             funnel.entries.start.max(entries.start)..funnel.entries.end.min(entries.end);
-        // A month may have 31 days, and a clock change may add up to a day.
-        let more_days = i64::from(funnel.span.months) + i64::from(!zone.is_fixed());
-        longest = longest.map(|it| it.max(funnel.span.nominal_micros() + more_days * DAY_MICROS));
+        longest = longest.map(|it| it.max(funnel.span.longest_micros(zone)));
     }
     let Some(longest) = longest else { return };
     let reach = if time.data_type == DataType::Date { longest / DAY_MICROS } else { longest };

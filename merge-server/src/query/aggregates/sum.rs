@@ -49,7 +49,11 @@ pub fn merge(partials: &Partials, average: bool) -> Result<Merged> {
 }
 
 fn integer_total(total: i128, scaling: Option<&Scaling>) -> Result<i64> {
-    let overflow = |_| invalid!("SUM overflows a 64-bit integer; cast its argument to float");
+    let overflow = |_| {
+        invalid!(
+            "SUM overflows a 64-bit integer; cast its argument to float, or take the epoch of an interval"
+        )
+    };
     scaling.map_or(total, |by| by.integer(total)).try_into().map_err(overflow)
 }
 

@@ -7,6 +7,7 @@ use quadrat_service::resources::{Job, Reservation};
 use quadrat_sketch::Estimate;
 use quadrat_sql::aggregates::Nature;
 use quadrat_sql::plan::{Coverage, Measure, Plan, Reads};
+use quadrat_sql::steps;
 
 use super::BLOCK_ROWS;
 use crate::query::aggregates::MergedValue;
@@ -18,6 +19,8 @@ pub struct MergedRows<'a> {
     pub memory: &'a Reservation,
     /// Whether some shards went unread.
     pub is_partial: bool,
+    /// Whether their rows could only raise a count.
+    counts_are_bounds: bool,
     main: &'a Groups,
     /// The level of the totals, and for each row its row there.
     totals: Option<(Groups, Vec<u32>)>,
@@ -32,7 +35,9 @@ impl<'a> MergedRows<'a> {
         job: &'a Job,
         memory: &'a Reservation,
     ) -> Result<Self> {
-        let mut rows = Self { plan, job, memory, is_partial, main, totals: None };
+        let counts_are_bounds = is_partial && !steps::needs_every_shard(&plan.main.scan);
+        let mut rows =
+            Self { plan, job, memory, is_partial, counts_are_bounds, main, totals: None };
         if let Some((totals, planned)) = totals.zip(plan.totals.as_ref()) {
             let matches = rows.matches(&totals, &planned.keys)?;
             rows.totals = Some((totals, matches));
@@ -131,7 +136,11 @@ impl<'a> MergedRows<'a> {
     #[inline]
     pub fn measure(&self, measure: &Measure, row: u32) -> Result<Cell> {
         let cell = self.measure_of_shards(measure, row)?;
-        Ok(if self.is_partial { with_shards_missing(cell, measure, self.plan) } else { cell })
+        Ok(if self.is_partial {
+            with_shards_missing(cell, measure, self.counts_are_bounds)
+        } else {
+            cell
+        })
     }
 
     #[inline]
@@ -195,10 +204,9 @@ impl<'a> MergedRows<'a> {
 }
 
 /// More rows can only raise a count. They may move anything else either way, set operations too.
-fn with_shards_missing(cell: Cell, measure: &Measure, plan: &Plan) -> Cell {
-    let is_count = measure.request.nature() == Nature::Count
-        && cell.value != Value::Null
-        && !plan.needs_every_shard;
+fn with_shards_missing(cell: Cell, measure: &Measure, counts_are_bounds: bool) -> Cell {
+    let is_count =
+        measure.request.nature() == Nature::Count && cell.value != Value::Null && counts_are_bounds;
     let accuracy = match (&measure.reads, cell.accuracy) {
         (Reads::Nothing, accuracy) => accuracy,
         (Reads::Merge(_), Accuracy::Exact | Accuracy::LowerBound) if is_count => {

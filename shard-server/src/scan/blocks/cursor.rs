@@ -15,7 +15,7 @@ use super::{Prepared, ScanContext};
 
 const FIRST_SLICE_ROWS: usize = 1 << 12;
 const SLICE_ROWS: usize = 1 << 16;
-const SMALL_SLICE_ROWS: usize = 1 << 14;
+const SMALL_SLICE_ROWS: usize = 1 << 15;
 /// A slice costs a search in each segment, so it takes at least about this much from each.
 const SLICE_ROWS_PER_SEGMENT: usize = 1 << 11;
 

@@ -30,6 +30,21 @@ impl<'a> Part<'a> {
         part
     }
 
+    /// Keeps each actor's first row, and `with_last` its last too.
+    pub fn keep_ends(&mut self, with_last: bool) {
+        let rows = self.rows();
+        let ends = self
+            .bounds
+            .windows(2)
+            .map(|run| [run[0], run[1] - 1].map(|place| rows.get(place as usize)));
+        self.picked = Some(if with_last {
+            ends.flatten().collect()
+        } else {
+            ends.map(|[first, _]| first).collect()
+        });
+        (0..).zip(&mut self.bounds).for_each(|(run, bound)| *bound = run << u32::from(with_last));
+    }
+
     pub fn rows(&self) -> RowIds<'_> {
         self.picked.as_deref().map_or(self.span.clone().into(), RowIds::Picked)
     }
@@ -88,6 +103,11 @@ impl<'a> Actors<'a> {
         parts: Range<usize>,
         host: &dyn Host,
     ) -> Result<(Vec<u32>, Option<Vec<u32>>)> {
+        if let Some(all) =
+            self.parts[parts.clone()].iter().find(|part| part.codes.len() == self.runs.len())
+        {
+            return Ok((all.bounds.clone(), None));
+        }
         let (mut firsts, mut rows) = (vec![None; self.parts.len()], 0);
         for at in parts.clone() {
             firsts[at] = Some(rows);

@@ -8,7 +8,8 @@ use quadrat_core::{DataType, Result, Value};
 use quadrat_operators::{Column, Host};
 
 use super::actors::Part;
-use crate::index::{self, Codes, Times};
+use super::lookup::{Lookup, TimeReader};
+use crate::index::{self, Codes};
 use crate::scan::blocks::{BLOCK_ROWS, Computed, Prepared, ScanContext, View};
 
 /// A table with more codes doesn't fit the CPU's cache, and its texts take long to sort.
@@ -25,18 +26,10 @@ pub enum ColumnReader<'a> {
 }
 
 pub enum Reader<'a> {
-    Lookup(Lookup<'a>),
-    /// Times that are never NULL.
-    Times(Times<'a>),
+    /// With each code's state, if any is NULL.
+    Lookup(Lookup<'a>, Option<Vec<State>>),
+    Times(TimeReader<'a>),
     Computed(Computed<'a>),
-}
-
-/// An integer for each code of a column.
-pub struct Lookup<'a> {
-    codes: Codes<'a>,
-    numbers: Vec<i64>,
-    /// Empty if none is NULL.
-    states: Vec<State>,
 }
 
 impl<'a> ColumnReader<'a> {
@@ -57,11 +50,12 @@ impl<'a> ColumnReader<'a> {
             let column = if let Node::Column(at) = expr.node { view.column(at) } else { None };
             Ok(match (table, column) {
                 (Some((codes, values @ Vector { data: Data::Integers(_), .. })), _) => {
-                    let numbers = values.integers().to_vec();
-                    let states = if values.has_nulls() { values.states } else { Vec::new() };
-                    Reader::Lookup(Lookup { codes, numbers, states })
+                    let lookup = Lookup::new(codes, values.integers().to_vec());
+                    Reader::Lookup(lookup, values.has_nulls().then_some(values.states))
                 }
-                (_, Some(index::Column::Times(times))) if !times.has_nulls => Reader::Times(times),
+                (_, Some(index::Column::Times(times))) if !times.has_nulls => {
+                    Reader::Times(TimeReader::new(times))
+                }
                 _ => Reader::Computed(Computed::new(view, expr)?),
             })
         };
@@ -81,7 +75,7 @@ impl<'a> ColumnReader<'a> {
             context.job.check()?;
             let numbers =
                 values.iter().map(|value| distinct.partition_point(|other| *other < value) as i64);
-            Ok(Lookup { codes: *codes, numbers: numbers.collect(), states: Vec::new() })
+            Ok(Lookup::new(*codes, numbers.collect()))
         });
         let lookups = lookups.collect::<Result<_>>()?;
         Ok(Self::Coded(lookups, Vector::from_values(DataType::Text, distinct).into()))
@@ -95,9 +89,10 @@ impl<'a> ColumnReader<'a> {
             Self::Coded(lookups, texts) => {
                 host.take_memory(size_of::<i64>() * rows)?;
                 let mut numbers = Vec::with_capacity(rows);
-                lookups.iter().zip(parts).for_each(|(lookup, part)| {
-                    lookup.codes.look_up(part.rows(), &lookup.numbers, &mut numbers)
-                });
+                lookups
+                    .iter()
+                    .zip(parts)
+                    .for_each(|(lookup, part)| lookup.append_to(part.rows(), &mut numbers));
                 return Ok(Column::Coded(numbers.into(), texts.clone()));
             }
             Self::Plain(readers, data_type) => (readers, *data_type),
@@ -110,10 +105,10 @@ impl<'a> ColumnReader<'a> {
         }
         for (reader, rows) in readers.iter().zip(parts.iter().map(Part::rows)) {
             match (reader, &mut all.data) {
-                (Reader::Lookup(Lookup { codes, numbers, states }), Data::Integers(out)) => {
-                    codes.look_up(rows, numbers, out);
-                    if !states.is_empty() {
-                        codes.look_up(rows, states, &mut all.states);
+                (Reader::Lookup(lookup, states), Data::Integers(out)) => {
+                    lookup.append_to(rows, out);
+                    if let Some(states) = states {
+                        lookup.codes.map_into(rows, &mut all.states, |code| states[code as usize]);
                     }
                     all.states.resize(out.len(), State::Valid);
                 }

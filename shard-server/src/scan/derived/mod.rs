@@ -6,13 +6,14 @@
 mod actors;
 mod columns;
 mod groups;
+mod lookup;
 mod origin;
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use quadrat_core::expr::Vector;
-use quadrat_core::relation::{Derived, Relation};
+use quadrat_core::expr::{Node, Vector};
+use quadrat_core::relation::{Derived, Reducer, ReducerKind, Relation, Step};
 use quadrat_core::scan::Scan;
 use quadrat_core::{DataType, Error, Result, Schema, invalid};
 use quadrat_operators::{Batch, Context, Host, Selection};
@@ -23,7 +24,10 @@ use self::actors::{Actors, Part};
 use self::columns::ColumnReader;
 pub use self::groups::{Grouped, Grouper};
 use super::blocks::{Block, Cursor, Prepared, ScanContext, Skip};
-use crate::index::{Column, Segment};
+use crate::index::{Column, Segment, Times};
+
+/// An actor with so many rows is the likely cause if memory runs out.
+const LARGE_ACTOR_ROWS: u32 = 50_000;
 
 /// One of a statement's tables, as this shard holds it.
 #[derive(Clone, Copy)]
@@ -45,6 +49,15 @@ struct Read<'a> {
     /// Its positions in the list of all the segments.
     segments: Range<usize>,
     columns: Vec<ColumnReader<'a>>,
+    needs: Needs,
+}
+
+/// Which of an actor's rows in a segment can matter. They are in the order of their times.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Needs {
+    All,
+    First,
+    FirstAndLast,
 }
 
 /// The derived rows of some whole actors.
@@ -83,10 +96,14 @@ pub fn with_rows<T>(
     let (contexts, mut segments, mut prepared) = (Vec::from_iter(contexts), Vec::new(), Vec::new());
     for (context, (table, read)) in contexts.iter().zip(&reads) {
         let mut own = Prepared::all(context, table.segments)?;
-        own.sort_by_key(middle_time);
+        own.sort_by_key(|segment| times_of(segment).map(|it| it.start_of(it.null_code() / 2)));
         let columns = read.columns.iter().map(|column| ColumnReader::new(context, &own, column));
         let columns = columns.collect::<Result<_>>()?;
-        prepared.push(Read { segments: segments.len()..segments.len() + own.len(), columns });
+        prepared.push(Read {
+            segments: segments.len()..segments.len() + own.len(),
+            columns,
+            needs: needs_of(read, &derived.relation, table.schema),
+        });
         segments.append(&mut own);
     }
     work(&DerivedRows {
@@ -98,9 +115,32 @@ pub fn with_rows<T>(
     })
 }
 
-fn middle_time(segment: &Prepared) -> Option<i64> {
+/// When an actor was first and last seen takes no other rows.
+fn needs_of(read: &Relation, whole: &Relation, schema: &Schema) -> Needs {
+    let group = whole.all().into_iter().find_map(|relation| match &relation.step {
+        Step::Group(group) if std::ptr::eq(&group.input, read) => Some(group),
+        _ => None,
+    });
+    let is = |at: &usize, column: Option<usize>| {
+        column.map(Node::Column).as_ref() == Some(&read.columns[*at].node)
+    };
+    let is_extreme = |it: &Reducer| {
+        matches!(it.kind, ReducerKind::Min | ReducerKind::Max)
+            && it.filter.is_none()
+            && is(&it.arguments[0], schema.time)
+    };
+    match group.filter(|it| {
+        it.keys.iter().all(|key| is(key, Some(schema.actor))) && it.reducers.iter().all(is_extreme)
+    }) {
+        None => Needs::All,
+        Some(group) if group.reducers.iter().all(|it| it.kind == ReducerKind::Min) => Needs::First,
+        Some(_) => Needs::FirstAndLast,
+    }
+}
+
+fn times_of<'a>(segment: &Prepared<'a>) -> Option<Times<'a>> {
     match segment.view.column(segment.view.context.schema.time?)? {
-        Column::Times(times) => Some(times.start_of(times.null_code() / 2)),
+        Column::Times(times) => Some(times),
         _ => None,
     }
 }
@@ -134,7 +174,19 @@ impl<'a> DerivedRows<'a> {
                 })?;
             Ok(Part::new(segment.order, span, Some(picked)))
         };
-        let parts: Vec<_> = self.segments.iter().map(part).collect::<Result<_>>()?;
+        let mut parts: Vec<_> = self.segments.iter().map(part).collect::<Result<_>>()?;
+        for Read { segments, needs, .. } in
+            self.reads.iter().filter(|read| read.needs != Needs::All)
+        {
+            for at in segments.clone() {
+                // A row without a time comes last.
+                if *needs == Needs::First
+                    || times_of(&self.segments[at]).is_none_or(|it| !it.has_nulls)
+                {
+                    parts[at].keep_ends(*needs == Needs::FirstAndLast);
+                }
+            }
+        }
         let actors = Actors::of(&parts);
         let actor_type = schema.columns[schema.actor].data_type;
         let host = SliceHost { job, memory, actors: Some((&actors, actor_type)) };
@@ -204,11 +256,12 @@ impl Host for SliceHost<'_> {
 
     fn take_memory(&self, bytes: usize) -> Result<()> {
         self.memory.grow(bytes).map_err(|error| {
-            let Some((actors, _)) = self.actors.filter(|_| self.memory.bytes() + bytes > self.memory.budget_bytes() / 4) else {
-                return error;
-            };
-            let (rows, budget_mib) = (actors.most_rows(), self.memory.budget_bytes() >> 20);
-            Error::Exhausted(format!(
+            let rows = self.actors.map_or(0, |(actors, _)| actors.most_rows());
+if rows < LARGE_ACTOR_ROWS {
+    return error;
+}
+let budget_mib = self.memory.budget_bytes() >> 20;
+Error::Exhausted(format!(
                 "working on one actor's {rows} rows needs more memory than is left of the memory budget \
                  ({budget_mib} MiB); leave out the busiest actors or some rows in the innermost WHERE, or raise \
                  --memory-budget"

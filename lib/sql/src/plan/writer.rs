@@ -5,9 +5,9 @@ use quadrat_core::time::{Bucket, Interval, Zone, format_date};
 use quadrat_core::{Schema, Value};
 use quadrat_sketch::SetOperation;
 
+use super::{Asked, Reach, Request};
 use crate::aggregates::{AggregateFunction, Arguments};
 use crate::parse::excerpt;
-use crate::plan::{Asked, Reach, Request};
 
 /// A longer `IN` list ends with how many more it has.
 const SHOWN_VALUES: usize = 5;
@@ -23,7 +23,7 @@ impl SqlWriter<'_> {
     pub fn measure(self, request: &Request) -> Option<String> {
         let mut text = match &request.asked {
             Asked::Coverage => return None,
-            Asked::Funnel(funnel, Arguments { argument, conditions, .. }) => {
+            Asked::Funnel(funnel, Arguments { argument, conditions, .. }, _) => {
                 format!(
                     "funnel('{}', {}){}",
                     funnel.span,
