@@ -73,8 +73,30 @@ pub(crate) fn moves(
         return Ok(Default::default());
     }
     context.allow(rows, 4 * size_of::<u32>())?;
+    match keys {
+        [only] => {
+            let only = &only[..];
+            moves_of_late(
+                bounds,
+                &late,
+                move |left, right| only[left as usize].cmp(&only[right as usize]),
+                context,
+            )
+        }
+        _ => moves_of_late(bounds, &late, |left, right| compare(keys, left, right), context),
+    }
+}
+
+/// `late` has the rows that sort before the one that they follow.
+fn moves_of_late(
+    bounds: &[u32],
+    mut late: &[u32],
+    compare: impl Fn(u32, u32) -> Ordering + Copy,
+    context: &Context,
+) -> Result<(Vec<u32>, Vec<u32>)> {
+    let rows = bounds[bounds.len() - 1] as usize;
     let (mut order, mut to) = (Vec::from_iter(0..rows as u32), Vec::new());
-    let (mut late, mut range) = (&late[..], 0);
+    let mut range = 0;
     while let Some(first) = late.first() {
         range += bounds[range + 1..].iter().take_while(|end| *end <= first).count();
         let span = bounds[range] as usize..bounds[range + 1] as usize;
@@ -82,12 +104,9 @@ pub(crate) fn moves(
         (own, late) =
             late.split_at(late.iter().take_while(|row| (**row as usize) < span.end).count());
         let moved_before = to.len();
-        if span.len() > ROWS_PER_CHECK || !insert_late(&mut order, &span, own, keys, &mut to) {
-            sort_rows(
-                &mut order[span.clone()],
-                |left, right| compare(keys, *left, *right),
-                context,
-            )?;
+        let is_shuffled = span.len() > ROWS_PER_CHECK || own.len() > span.len() / 8 + 2;
+        if is_shuffled || !insert_late(&mut order, &span, own, compare, &mut to) {
+            sort_rows(&mut order[span.clone()], |left, right| compare(*left, *right), context)?;
             to.truncate(moved_before);
             to.extend(span.start as u32..span.end as u32);
         }
@@ -116,7 +135,7 @@ fn insert_late(
     order: &mut [u32],
     span: &Range<usize>,
     late: &[u32],
-    keys: &[Cow<[i64]>],
+    compare: impl Fn(u32, u32) -> Ordering,
     moved: &mut Vec<u32>,
 ) -> bool {
     let (mut shifts_left, mut next) = (MAX_SHIFTS_PER_ROW * span.len(), 0);
@@ -129,7 +148,7 @@ fn insert_late(
         // Once a late row has moved back, those after it may be late too.
         while next < span.end {
             let (row, mut place) = (order[next], next);
-            while place > span.start && compare(keys, row, order[place - 1]).is_lt() {
+            while place > span.start && compare(row, order[place - 1]).is_lt() {
                 order[place] = order[place - 1];
                 place -= 1;
             }

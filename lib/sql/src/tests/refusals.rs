@@ -33,7 +33,7 @@ fn other_statements_and_clauses_are_refused_by_name() {
         ("SELECT count(*) INTO u FROM t", "INTO"),
         ("SELECT DISTINCT ON (item) platform FROM t", "DISTINCT ON"),
         ("SELECT DISTINCT platform FROM t ORDER BY item", "can only use what SELECT lists"),
-        ("SELECT t.* FROM t LIMIT 3", "write `*` alone"),
+        ("SELECT u.* FROM t LIMIT 3", "names no table"),
         ("SELECT *, count(*) FROM t", "`ts` must be in GROUP BY"),
         ("SELECT platform FROM t", "listing rows needs a LIMIT"),
         ("SELECT * FROM t LIMIT 2000000 OFFSET 1", "at most 2000000"),
