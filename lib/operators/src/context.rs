@@ -1,11 +1,14 @@
 //! What the operators need of the server that runs them.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::sync::{Arc, Weak};
 
 use quadrat_core::Result;
 use quadrat_core::expr::Vector;
 use quadrat_core::relation::SetFacts;
 use quadrat_core::time::Zone;
+
+use crate::Column;
 
 pub trait Host {
     /// Fails once nobody wants the result. It may first give way to other work.
@@ -26,6 +29,7 @@ pub struct Context<'a> {
     pub(crate) is_actorless: bool,
     pub(crate) found_open_attempt: Cell<bool>,
     actors: OnceCell<Vector>,
+    ascending: RefCell<Vec<Weak<Vector>>>,
 }
 
 impl<'a> Context<'a> {
@@ -35,13 +39,29 @@ impl<'a> Context<'a> {
         sets: &'a [SetFacts],
         is_actorless: bool,
     ) -> Self {
-        let (found_open_attempt, actors) = Default::default();
-        Self { host, zone, sets, is_actorless, found_open_attempt, actors }
+        let (found_open_attempt, actors, ascending) = Default::default();
+        Self { host, zone, sets, is_actorless, found_open_attempt, actors, ascending }
     }
 
     /// Whether a funnel has met an attempt that is still open.
     pub fn found_open_attempt(&self) -> bool {
         self.found_open_attempt.get()
+    }
+
+    /// Notes that each actor's values ascend, which spares later steps a pass to find that out. The note
+    /// is of this very vector, so it lapses once the rows move or change.
+    pub fn note_ascending(&self, column: &Column) {
+        if let Column::Plain(values) = column
+            && values.failure.is_none()
+            && !values.has_nulls()
+        {
+            self.ascending.borrow_mut().push(Arc::downgrade(values));
+        }
+    }
+
+    pub(crate) fn ascends(&self, column: &Column) -> bool {
+        let Column::Plain(values) = column else { return false };
+        self.ascending.borrow().iter().any(|noted| noted.as_ptr() == Arc::as_ptr(values))
     }
 
     pub(crate) fn actors(&self) -> &Vector {

@@ -148,7 +148,7 @@ impl Frames {
 }
 
 fn by_row(runs: &Runs, place: impl Fn(Range<usize>, usize) -> usize) -> Vec<u32> {
-    let mut places = Vec::with_capacity(runs.flags.len());
+    let mut places = Vec::new();
     for rows in ranges(&runs.bounds) {
         places.extend(rows.clone().map(|row| place(rows.clone(), row) as u32));
     }

@@ -340,7 +340,8 @@ pub(crate) fn session_starts(
     }
     context.allow(times.len(), VALUE_BYTES)?;
     let (clock, mut start, mut deadline) = (Clock::new(gap, times.data_type, context.zone), 0, 0);
-    let starts = times.integers().iter().zip(&partitions.flags).map(|(time, is_first)| {
+    let firsts = partitions.flags();
+    let starts = times.integers().iter().zip(&firsts).map(|(time, is_first)| {
         start = select_unpredictable((*is_first != 0) | (*time > deadline), *time, start);
         deadline = clock.after(*time);
         start

@@ -12,6 +12,7 @@ mod funnel;
 mod instant;
 mod join;
 mod reduce;
+mod runs;
 mod selection;
 mod sort;
 mod window;
@@ -22,8 +23,9 @@ use quadrat_core::{Error, Result};
 pub use batch::Batch;
 pub use column::{Column, pick};
 pub use context::{Context, Host};
+pub use runs::Runs;
 pub use selection::{Selection, range_of_each_row};
-pub use sort::{Runs, first_rows};
+pub use sort::first_rows;
 
 /// `reads` has the rows of each of [`Relation::reads`], with its conditions and columns applied.
 pub fn run(
@@ -49,10 +51,10 @@ pub fn run(
 fn group(step: &Group, mut batch: Batch, context: &Context) -> Result<Batch> {
     sort::sort(&mut batch, &sort::ascending(&step.keys), context)?;
     let groups = Runs::of(&batch, &step.keys, context)?;
-    let firsts = &groups.bounds[..groups.count()];
-    let keys = step.keys.iter().map(|key| batch.columns[*key].take(firsts, context));
+
+    let keys = step.keys.iter().map(|key| batch.columns[*key].take(groups.first_rows(), context));
     let reduced =
         step.reducers.iter().map(|it| reduce::reduce(it, &batch, &groups.bounds, context));
     let columns = keys.chain(reduced).collect::<Result<_>>()?;
-    Ok(Batch { bounds: groups.of_actors(&batch), columns })
+    Ok(Batch { bounds: groups.of_actors, columns })
 }

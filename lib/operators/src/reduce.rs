@@ -8,7 +8,7 @@ use quadrat_core::relation::{Reducer, ReducerKind};
 use quadrat_core::{DataType, Result, Value, invalid};
 use quadrat_simd::vectorised;
 
-use crate::column::{NO_ROW, VALUE_BYTES};
+use crate::column::{NO_ROW, VALUE_BYTES, pick};
 use crate::selection::{SET, flag, ranges};
 use crate::sort::ascend_within;
 use crate::{Batch, Column, Context, Selection, funnel, sort};
@@ -30,7 +30,7 @@ pub(crate) fn reduce(
             ranges(bounds).map(|rows| rows.len() as i64).collect(),
         )),
         ReducerKind::CountDistinct => {
-            Ok(Column::of_integers(data_type, count_distinct(&ranks(false)?, bounds)))
+            Ok(Column::of_integers(data_type, count_distinct(&ranks(false)?, bounds, context)?))
         }
         ReducerKind::Sum | ReducerKind::Avg => {
             let values = seen.values(&seen.columns[0], context)?;
@@ -43,7 +43,9 @@ pub(crate) fn reduce(
             let is_max = reducer.kind == ReducerKind::Max;
             match &seen.columns[0] {
                 Column::Plain(values) if matches!(values.data, Data::Integers(_)) => {
-                    let extremes = extremes(values.integers(), bounds, is_max);
+                    let ascend = context.ascends(&seen.columns[0])
+                        || ascend_within(values.integers(), bounds);
+                    let extremes = extremes(values.integers(), bounds, is_max, ascend);
                     Ok(Vector::new(data_type, Data::Integers(extremes), null_where_empty(bounds))
                         .into())
                 }
@@ -137,9 +139,9 @@ pub(crate) fn null_where_empty(bounds: &[u32]) -> Vec<State> {
     ranges(bounds).map(|rows| if rows.is_empty() { State::Null } else { State::Valid }).collect()
 }
 
-fn extremes(numbers: &[i64], bounds: &[u32], is_max: bool) -> Vec<i64> {
+fn extremes(numbers: &[i64], bounds: &[u32], is_max: bool, ascend: bool) -> Vec<i64> {
     let (mut extremes, flip) = (vec![0; bounds.len() - 1], -i64::from(is_max));
-    if ascend_within(numbers, bounds) {
+    if ascend {
         // As times do. An empty range is NULL, so any row will do for it.
         let ends = extremes.iter_mut().zip(&bounds[usize::from(is_max)..]);
         ends.for_each(|(out, bound)| {
@@ -154,20 +156,19 @@ fn extremes(numbers: &[i64], bounds: &[u32], is_max: bool) -> Vec<i64> {
     extremes
 }
 
-fn count_distinct(ranks: &[i64], bounds: &[u32]) -> Vec<i64> {
-    let mut ranks = Cow::Borrowed(ranks);
-    if !ascend_within(&ranks, bounds) {
-        for rows in ranges(bounds) {
-            ranks.to_mut()[rows].sort_unstable();
-        }
+fn count_distinct(ranks: &[i64], bounds: &[u32], context: &Context) -> Result<Vec<i64>> {
+    let (mut ranks, (to, from)) =
+        (Cow::Borrowed(ranks), sort::moves(bounds, &[ranks.into()], context)?);
+    for (to, rank) in to.iter().zip(pick(&ranks, &from)) {
+        ranks.to_mut()[*to as usize] = rank;
     }
     let mut flags = vec![0; ranks.len() + 1];
     let each = flags[1..].iter_mut().zip(ranks.iter().skip(1).zip(&ranks[..]));
     vectorised!(each.for_each(|(out, (rank, before))| *out = flag(rank != before)));
     bounds.iter().for_each(|bound| flags[*bound as usize] = SET);
-    ranges(&Selection::of_flags(&flags).bounds_among(bounds))
+    Ok(ranges(&Selection::unlisted(&flags).bounds_among(bounds))
         .map(|rows| rows.len() as i64)
-        .collect()
+        .collect())
 }
 
 /// The first column, in each range's first row by `keys`.

@@ -22,18 +22,21 @@ pub struct Selection {
 impl Selection {
     /// The rows whose flag has its top bit set.
     pub fn of_flags(flags: &[u8]) -> Self {
-        let ((whole, rest), mut last) = (flags.as_chunks(), [0; 64]);
-        last[..rest.len()].copy_from_slice(rest);
-        let mut words = vec![0; whole.len() + 1];
-        let count = vectorised!({
-            words.iter_mut().zip(whole).for_each(|(word, flags)| *word = bits_of(flags));
-            words[whole.len()] = bits_of(&last);
-            words.iter().map(|word| word.count_ones() as usize).sum::<usize>()
-        });
+        let words = Self::unlisted(flags).words;
+        let count = vectorised!(words.iter().map(|word| word.count_ones() as usize).sum::<usize>());
         let mut rows = vec![0; count + OVERRUN];
         write_set_bits(&words, 0, &mut rows, count);
         rows.truncate(count);
         Self { rows, words }
+    }
+
+    /// The same without its list of rows, where they are only counted.
+    pub(crate) fn unlisted(flags: &[u8]) -> Self {
+        let ((whole, rest), mut last) = (flags.as_chunks(), [0; 64]);
+        last[..rest.len()].copy_from_slice(rest);
+        let mut words = vec![bits_of(&last); whole.len() + 1];
+        vectorised!(words.iter_mut().zip(whole).for_each(|(word, flags)| *word = bits_of(flags)));
+        Self { rows: Vec::new(), words }
     }
 
     /// The bounds of the same ranges, once only these rows are left.

@@ -1,4 +1,4 @@
-//! Puts each actor's rows in an order, and finds the runs of rows that are alike.
+//! Puts each actor's rows in an order.
 //!
 //! Rows mostly come in the order that is wanted, which is that of their time. So one pass finds the
 //! few that come too late, and only those move.
@@ -8,12 +8,12 @@ use std::cmp::Ordering;
 use std::ops::Range;
 
 use quadrat_core::Result;
-use quadrat_core::expr::{Data, State};
+
 use quadrat_core::scan::KeyOrder;
 use quadrat_simd::vectorised;
 
 use crate::column::pick;
-use crate::selection::{SET, flag};
+use crate::selection::flag;
 use crate::{Batch, Column, Context, Selection};
 
 /// An actor whose rows would move further than this each, on average, is sorted afresh.
@@ -42,6 +42,12 @@ pub(crate) fn compare(keys: &[Cow<[i64]>], left: u32, right: u32) -> Ordering {
 
 /// Rows that tie keep their order.
 pub(crate) fn sort(batch: &mut Batch, order: &[KeyOrder], context: &Context) -> Result<()> {
+    let mut keys = order.iter().filter(|it| !matches!(batch.columns[it.key], Column::Actor));
+    if let (Some(only @ KeyOrder { descending: false, .. }), None) = (keys.next(), keys.next())
+        && context.ascends(&batch.columns[only.key])
+    {
+        return Ok(());
+    }
     let (to, from) = moves(&batch.bounds, &ranks_of(batch, order, context)?, context)?;
     if to.is_empty() {
         return Ok(());
@@ -180,48 +186,6 @@ pub(crate) fn sort_rows(
     }
     rows.sort_by(compare);
     Ok(())
-}
-
-/// The runs of an actor's neighbouring rows that have the same keys. None is empty.
-pub struct Runs {
-    pub bounds: Vec<u32>,
-    starts: Selection,
-    /// By row: whether it starts a run.
-    pub(crate) flags: Vec<u8>,
-}
-
-impl Runs {
-    pub fn of(batch: &Batch, keys: &[usize], context: &Context) -> Result<Self> {
-        let rows = batch.rows();
-        context.allow(rows, 1 + 2 * size_of::<u32>())?;
-        let mut flags = vec![0; rows + 1];
-        for column in keys.iter().map(|key| &batch.columns[*key]).filter(|_| rows > 0) {
-            if let Column::Plain(values) = column
-                && let Data::Texts(all) = &values.data
-            {
-                values.check()?;
-                let text = |row: usize| (values.states[row] == State::Valid).then(|| all.get(row));
-                (1..rows).for_each(|row| flags[row] |= flag(text(row) != text(row - 1)));
-            } else if let Some(key) = column.ranks(false, false, context)? {
-                let each = flags[1..].iter_mut().zip(key[1..].iter().zip(&key[..]));
-                vectorised!(each.for_each(|(out, (rank, before))| *out |= flag(rank != before)));
-            }
-        }
-        batch.bounds.iter().for_each(|bound| flags[*bound as usize] = SET);
-        // The end is flagged too, and so becomes the last bound.
-        let mut starts = Selection::of_flags(&flags);
-        flags.truncate(rows);
-        Ok(Self { bounds: std::mem::take(&mut starts.rows), starts, flags })
-    }
-
-    /// The bounds of the actors among the runs.
-    pub fn of_actors(&self, batch: &Batch) -> Vec<u32> {
-        self.starts.bounds_among(&batch.bounds)
-    }
-
-    pub fn count(&self) -> usize {
-        self.bounds.len() - 1
-    }
 }
 
 /// The `count` rows that come first in `order`, of whichever actors. They are in no order, and each

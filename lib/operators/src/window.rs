@@ -2,6 +2,7 @@
 
 use quadrat_core::expr::Vector;
 use quadrat_core::relation::{Frame, Window, WindowFunction};
+use quadrat_core::scan::KeyOrder;
 use quadrat_core::{DataType, Result};
 
 use crate::column::{NO_ROW, VALUE_BYTES};
@@ -13,6 +14,11 @@ pub(crate) fn run(window: &Window, mut batch: Batch, context: &Context) -> Resul
     let order =
         [sort::ascending(&window.partition), window.order.clone(), sort::ascending(&window.ties)];
     sort::sort(&mut batch, &order.concat(), context)?;
+    if let ([_actor], Some(first @ KeyOrder { descending: false, .. })) =
+        (&window.partition[..], window.order.first())
+    {
+        context.note_ascending(&batch.columns[first.key]);
+    }
     let sorted = Sorted {
         window,
         partitions: Runs::of(&batch, &window.partition, context)?,
@@ -42,12 +48,12 @@ impl Sorted<'_> {
         let frames = |frame: &Frame| Frames::new(*frame, window, batch, partitions, context);
         match function {
             WindowFunction::RowNumber => {
-                Ok(self.numbered(&partitions.flags, |_, number, _| number))
+                Ok(self.numbered(&partitions.flags(), |_, number, _| number))
             }
             WindowFunction::Rank | WindowFunction::DenseRank => {
                 let peers = Frames::peers(window, batch, context)?;
                 let is_dense = *function == WindowFunction::DenseRank;
-                Ok(self.numbered(&peers.flags, |last, number, starts_peers| match starts_peers {
+                Ok(self.numbered(&peers.flags(), |last, number, starts_peers| match starts_peers {
                     true if is_dense && number > 1 => last + 1,
                     true => number,
                     false => last,
@@ -83,7 +89,11 @@ impl Sorted<'_> {
                 )
             }
             WindowFunction::SessionStart(gap) => {
-                funnel::session_starts(*gap, &*times()?, partitions, context)
+                let starts = funnel::session_starts(*gap, &*times()?, partitions, context)?;
+                if context.ascends(&batch.columns[window.order[0].key]) {
+                    context.note_ascending(&starts);
+                }
+                Ok(starts)
             }
         }
     }
@@ -91,7 +101,8 @@ impl Sorted<'_> {
     /// `next` gets the last row's value, this row's number in its partition, and its flag.
     fn numbered(&self, flags: &[u8], next: impl Fn(i64, i64, bool) -> i64) -> Column {
         let (mut last, mut number) = (0, 0);
-        let values = self.partitions.flags.iter().zip(flags).map(|(is_first, flag)| {
+        let firsts = self.partitions.flags();
+        let values = firsts.iter().zip(flags).map(|(is_first, flag)| {
             number = std::hint::select_unpredictable(*is_first != 0, 1, number + 1);
             last = next(last, number, *flag != 0);
             last

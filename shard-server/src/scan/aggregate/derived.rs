@@ -298,8 +298,8 @@ impl Passing<'_> {
 
     /// One for each run that has any of the rows.
     fn sightings(&self) -> Vec<Sighting> {
-        let Grouped { batch, runs, of_runs, .. } = self.grouped;
-        let each = range_of_each_row(&runs.of_actors(batch)).into_iter().zip(of_runs);
+        let Grouped { runs, of_runs, .. } = self.grouped;
+        let each = range_of_each_row(&runs.of_actors).into_iter().zip(of_runs);
         let each = each.map(|(actor, group)| Sighting {
             hash: self.slice.hashes[actor as usize],
             group: *group,

@@ -22,7 +22,11 @@ pub enum ColumnReader<'a> {
     Actor,
     /// Text, as positions in one dictionary for all the segments.
     Coded(Vec<Lookup<'a>>, Arc<Vector>),
-    Plain(Vec<Reader<'a>>, DataType),
+    Plain {
+        readers: Vec<Reader<'a>>,
+        data_type: DataType,
+        is_time: bool,
+    },
 }
 
 pub enum Reader<'a> {
@@ -59,10 +63,14 @@ impl<'a> ColumnReader<'a> {
                 _ => Reader::Computed(Computed::new(view, expr)?),
             })
         };
-        Ok(Self::Plain(
-            views.into_iter().zip(tables).map(reader).collect::<Result<_>>()?,
-            expr.data_type,
-        ))
+        let readers = views.into_iter().zip(tables).map(reader).collect::<Result<_>>()?;
+        let is_time = context.schema.time.is_some_and(|time| expr.node == Node::Column(time));
+        Ok(Self::Plain { readers, data_type: expr.data_type, is_time })
+    }
+
+    /// Whether it is the table's time column.
+    pub fn is_time(&self) -> bool {
+        matches!(self, Self::Plain { is_time: true, .. })
     }
 
     fn coded(tables: Vec<(Codes<'a>, Vector)>, context: &ScanContext) -> Result<Self> {
@@ -95,7 +103,7 @@ impl<'a> ColumnReader<'a> {
                     .for_each(|(lookup, part)| lookup.append_to(part.rows(), &mut numbers));
                 return Ok(Column::Coded(numbers.into(), texts.clone()));
             }
-            Self::Plain(readers, data_type) => (readers, *data_type),
+            Self::Plain { readers, data_type, .. } => (readers, *data_type),
         };
         let mut all = Vector::from_values(data_type, []);
         host.take_memory((size_of::<i64>() + 1) * rows)?;

@@ -58,11 +58,10 @@ impl Grouper {
             }
         }
         let runs = Runs::of(&batch, &keys, slice.context)?;
-        let columns = keys
-            .iter()
-            .map(|key| batch.columns[*key].take(&runs.bounds[..runs.count()], slice.context));
+        let columns =
+            keys.iter().map(|key| batch.columns[*key].take(runs.first_rows(), slice.context));
         let firsts =
-            Batch { columns: columns.collect::<Result<_>>()?, bounds: runs.of_actors(&batch) };
+            Batch { columns: columns.collect::<Result<_>>()?, bounds: runs.of_actors.clone() };
         let words = firsts.columns.iter().map(words_of).collect::<Option<Vec<_>>>();
         let of_runs = match words.filter(|_| keys.len() <= MAX_CACHED_KEYS) {
             Some(words) => self.by_cache(&words, &firsts, slice, context)?,

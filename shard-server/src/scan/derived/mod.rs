@@ -7,13 +7,14 @@ mod actors;
 mod columns;
 mod groups;
 mod lookup;
+mod needs;
 mod origin;
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use quadrat_core::expr::{Node, Vector};
-use quadrat_core::relation::{Derived, Reducer, ReducerKind, Relation, Step};
+use quadrat_core::expr::Vector;
+use quadrat_core::relation::{Derived, Relation};
 use quadrat_core::scan::Scan;
 use quadrat_core::{DataType, Error, Result, Schema, invalid};
 use quadrat_operators::{Batch, Context, Host, Selection};
@@ -23,6 +24,7 @@ use quadrat_sketch::Hashed;
 use self::actors::{Actors, Part};
 use self::columns::ColumnReader;
 pub use self::groups::{Grouped, Grouper};
+use self::needs::{Needs, ignores_repeats, needs_of};
 use super::blocks::{Block, Cursor, Prepared, ScanContext, Skip};
 use crate::index::{Column, Segment, Times};
 
@@ -43,6 +45,7 @@ pub struct DerivedRows<'a> {
     /// For each read in turn, its segments, roughly in the order of their times.
     segments: &'a [Prepared<'a>],
     reads: Vec<Read<'a>>,
+    ignores_repeats: bool,
 }
 
 struct Read<'a> {
@@ -50,14 +53,6 @@ struct Read<'a> {
     segments: Range<usize>,
     columns: Vec<ColumnReader<'a>>,
     needs: Needs,
-}
-
-/// Which of an actor's rows in a segment can matter. They are in the order of their times.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Needs {
-    All,
-    First,
-    FirstAndLast,
 }
 
 /// The derived rows of some whole actors.
@@ -112,30 +107,8 @@ pub fn with_rows<T>(
         first_table: tables[0],
         segments: &segments,
         reads: prepared,
+        ignores_repeats: ignores_repeats(&derived.relation, context.scan),
     })
-}
-
-/// When an actor was first and last seen takes no other rows.
-fn needs_of(read: &Relation, whole: &Relation, schema: &Schema) -> Needs {
-    let group = whole.all().into_iter().find_map(|relation| match &relation.step {
-        Step::Group(group) if std::ptr::eq(&group.input, read) => Some(group),
-        _ => None,
-    });
-    let is = |at: &usize, column: Option<usize>| {
-        column.map(Node::Column).as_ref() == Some(&read.columns[*at].node)
-    };
-    let is_extreme = |it: &Reducer| {
-        matches!(it.kind, ReducerKind::Min | ReducerKind::Max)
-            && it.filter.is_none()
-            && is(&it.arguments[0], schema.time)
-    };
-    match group.filter(|it| {
-        it.keys.iter().all(|key| is(key, Some(schema.actor))) && it.reducers.iter().all(is_extreme)
-    }) {
-        None => Needs::All,
-        Some(group) if group.reducers.iter().all(|it| it.kind == ReducerKind::Min) => Needs::First,
-        Some(_) => Needs::FirstAndLast,
-    }
 }
 
 fn times_of<'a>(segment: &Prepared<'a>) -> Option<Times<'a>> {
@@ -195,11 +168,18 @@ impl<'a> DerivedRows<'a> {
             let (bounds, order) = actors.place(read.segments.clone(), &host)?;
             let column = |reader: &ColumnReader| {
                 let column = reader.read(&parts[read.segments.clone()], &host)?;
-                order
-                    .as_ref()
-                    .map_or_else(|| Ok(column.clone()), |order| column.take(order, &context))
+                let Some(order) = &order else {
+                    // Each actor's rows are of one segment, which has them in the order of their times.
+                    if reader.is_time() {
+                        context.note_ascending(&column);
+                    }
+                    return Ok(column);
+                };
+                column.take(order, &context)
             };
-            Ok(Batch { columns: read.columns.iter().map(column).collect::<Result<_>>()?, bounds })
+            let batch =
+                Batch { columns: read.columns.iter().map(column).collect::<Result<_>>()?, bounds };
+            if self.ignores_repeats { batch.without_repeats(&context) } else { Ok(batch) }
         };
         let batches: Vec<_> = self.reads.iter().map(batch).collect::<Result<_>>()?;
         let batch =
