@@ -3,6 +3,7 @@
 //! sqlparser reads far more SQL than Quadrat runs, so its tree is taken apart field by field and
 //! whatever has no place in ours is refused by name. Sizes are capped before anything recurses.
 
+mod calls;
 mod clauses;
 mod dialect;
 mod expressions;

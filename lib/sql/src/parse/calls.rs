@@ -1,0 +1,55 @@
+//! sqlparser's calls of functions, lowered to [`Call`].
+
+use quadrat_core::Result;
+use sqlparser::ast;
+
+use super::expressions::{Lowering, SCALAR_SUBQUERY};
+use super::{Call, excerpt, refuse_any, unsupported};
+
+impl Lowering {
+    pub fn call(&mut self, function: &ast::Function) -> Result<Call> {
+        let ast::Function {
+            name,
+            uses_odbc_syntax,
+            parameters,
+            args,
+            within_group,
+            filter,
+            null_treatment,
+            over,
+        } = function;
+        refuse_any([
+            (!within_group.is_empty(), "WITHIN GROUP"),
+            (null_treatment.is_some(), "IGNORE NULLS or RESPECT NULLS"),
+            (*uses_odbc_syntax, "an ODBC escape"),
+            (!matches!(parameters, ast::FunctionArguments::None), "a second list of arguments"),
+        ])?;
+        let mut call = Call { name: name.to_string().to_lowercase(), ..Call::default() };
+        call.over = over.as_ref().map(|over| self.over(over)).transpose()?;
+        call.filter = self.optional(filter.as_deref())?.map(Box::new);
+        let ast::FunctionArgumentList { duplicate_treatment, args, clauses } = match args {
+            ast::FunctionArguments::None => return Ok(call),
+            ast::FunctionArguments::Subquery(_) => return Err(unsupported(SCALAR_SUBQUERY)),
+            ast::FunctionArguments::List(list) => list,
+        };
+        if let Some(clause) = clauses.first() {
+            return Err(unsupported(format!("`{}` inside a call", excerpt(&clause.to_string()))));
+        }
+        call.distinct = *duplicate_treatment == Some(ast::DuplicateTreatment::Distinct);
+        for argument in args {
+            match argument {
+                ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Expr(expr)) => {
+                    call.arguments.push(self.lower(expr)?)
+                }
+                ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Wildcard) if args.len() == 1 => {
+                    call.star = true
+                }
+                ast::FunctionArg::Unnamed(_) => {
+                    return Err(unsupported("`*`, except in COUNT(*),"));
+                }
+                _ => return Err(unsupported("a named argument")),
+            }
+        }
+        Ok(call)
+    }
+}
