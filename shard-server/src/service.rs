@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt};
 use quadrat_core::{Error, Result, invalid};
-use quadrat_proto::decode_scan;
+
 use quadrat_proto::internal::scan_response::Part;
 use quadrat_proto::internal::shard_service_server::ShardService;
 use quadrat_proto::internal::{
@@ -112,7 +112,8 @@ impl ShardServer {
         let (segments, resources) =
             (|table| self.catalog.segments_to_scan(table), self.resources.clone());
         self.read(&tables, deadline, segments, move |tables, segments, job| {
-            let (mut scan, memory) = (decode_scan(&request.scan)?, &resources.reserve());
+            let memory = &resources.reserve();
+            let mut scan = scan::decode(&request.scan, memory)?;
             scan.derived
                 .iter_mut()
                 .for_each(|derived| derived.actorless = request.actorless.clone());

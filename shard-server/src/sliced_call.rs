@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use quadrat_core::{Result, invalid};
-use quadrat_proto::decode_scan;
+
 use quadrat_proto::internal::SliceRequest;
 use quadrat_service::resources::{Job, Reservation};
 use quadrat_sketch::HASH_END;
@@ -55,7 +55,7 @@ impl SlicedCall {
         };
         let Self { table, segments, memory, .. } = self;
         let request = scan::Request {
-            scan: &decode_scan(&self.scan)?,
+            scan: &scan::decode(&self.scan, memory)?,
             schema: &table.schema,
             segments,
             other_tables: &[],

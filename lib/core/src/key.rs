@@ -68,6 +68,19 @@ pub fn decode(data_type: DataType, key: &mut &[u8]) -> Result<Value> {
     read().ok_or_else(|| Error::Internal(format!("a shard sent a malformed {data_type} value")))
 }
 
+/// The same, without reading it.
+pub fn skip(data_type: DataType, key: &mut &[u8]) -> Result<()> {
+    let mut skip = || match (*key.split_off_first()?, data_type) {
+        (NULL, _) => Some(&[][..]),
+        (_, DataType::Text) => {
+            let length = u32::from_le_bytes(key.split_off(..4)?.try_into().ok()?);
+            key.split_off(..length as usize)
+        }
+        _ => key.split_off(..8),
+    };
+    skip().map(drop).ok_or_else(|| Error::Internal(format!("a {data_type} value is cut short")))
+}
+
 /// Numbers distinct byte strings from 0, in the order in which they are first seen.
 #[derive(Default)]
 pub struct KeySet {

@@ -192,6 +192,15 @@ pub enum Bound {
     Value(usize),
 }
 
+impl Window {
+    /// The order that it puts the rows in.
+    pub fn whole_order(&self) -> Vec<KeyOrder> {
+        let ascending = |key: &usize| KeyOrder { key: *key, descending: false, nulls_first: false };
+        let keys = self.partition.iter().map(ascending).chain(self.order.iter().copied());
+        keys.chain(self.ties.iter().map(ascending)).collect()
+    }
+}
+
 impl Frame {
     pub const WHOLE: Self = Self(Bound::Unbounded, Bound::Unbounded);
 

@@ -61,6 +61,17 @@ impl Scan {
             leaders: None,
         }
     }
+
+    /// Every expression in it.
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        let of_aggregates =
+            self.aggregates.iter().flat_map(|it| it.conditions.iter().chain(it.argument()));
+        let of_derived = self.derived.iter().flat_map(|derived| {
+            let origin = derived.origin.iter().flat_map(|it| it.conditions.iter().chain(&it.keys));
+            derived.relation.exprs().chain(origin)
+        });
+        self.conditions.iter().chain(&self.keys).chain(of_aggregates).chain(of_derived)
+    }
 }
 
 /// Lets a shard leave out the groups that hold none of its first `rows` rows.

@@ -124,7 +124,7 @@ fn candidates(
         }
         if pairs > MAX_PAIRS_PER_ACTOR {
             return Err(Error::Exhausted(format!(
-                "a join pairs {} rows of one actor with {}, which gives {pairs} pairs, and the limit is \
+                "a join pairs {} rows with {}, of one actor or of two results, which gives {pairs} pairs, and the limit is \
                  {MAX_PAIRS_PER_ACTOR}; group or filter one side first, or use a window or funnel(...)",
                 ours.len(),
                 theirs.len()

@@ -25,7 +25,7 @@ pub use column::{Column, pick};
 pub use context::{Context, Host};
 pub use runs::Runs;
 pub use selection::{Selection, range_of_each_row};
-pub use sort::first_rows;
+pub use sort::{first_rows, ordered_rows};
 
 /// `reads` has the rows of each of [`Relation::reads`], with its conditions and columns applied.
 pub fn run(
@@ -33,19 +33,24 @@ pub fn run(
     reads: &mut dyn Iterator<Item = Batch>,
     context: &Context,
 ) -> Result<Batch> {
-    let batch = match &relation.step {
-        Step::Read(_) => {
-            return reads.next().ok_or_else(|| Error::Internal("a table was not read".into()));
-        }
-        Step::Group(step) => group(step, run(&step.input, reads, context)?, context)?,
-        Step::Window(step) => window::run(step, run(&step.input, reads, context)?, context)?,
-        Step::Join(step) => {
-            let left = run(&step.sides[0], reads, context)?;
-            join::run(step, left, run(&step.sides[1], reads, context)?, context)?
-        }
-    };
+    if let Step::Read(_) = relation.step {
+        return reads.next().ok_or_else(|| Error::Internal("a table was not read".into()));
+    }
+    let inputs = relation.inputs().iter().map(|input| run(input, reads, context));
+    let batch = run_step(&relation.step, inputs.collect::<Result<_>>()?, context)?;
     let passing = batch.passing(&relation.conditions, context)?;
     batch.project(passing.as_ref(), &relation.columns, context)
+}
+
+/// One step, on the rows of each of its inputs.
+pub fn run_step(step: &Step, inputs: Vec<Batch>, context: &Context) -> Result<Batch> {
+    let mut inputs = inputs.into_iter();
+    match (step, inputs.next(), inputs.next()) {
+        (Step::Group(step), Some(input), None) => group(step, input, context),
+        (Step::Window(step), Some(input), None) => window::run(step, input, context),
+        (Step::Join(step), Some(left), Some(right)) => join::run(step, left, right, context),
+        _ => Err(Error::Internal("a step got the wrong inputs".into())),
+    }
 }
 
 fn group(step: &Group, mut batch: Batch, context: &Context) -> Result<Batch> {

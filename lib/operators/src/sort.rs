@@ -188,6 +188,14 @@ pub(crate) fn sort_rows(
     Ok(())
 }
 
+/// All the rows in `order`, of whichever actors. Rows that tie keep theirs.
+pub fn ordered_rows(batch: &Batch, order: &[KeyOrder], context: &Context) -> Result<Vec<u32>> {
+    context.allow(batch.rows(), 2 * size_of::<u32>())?;
+    let (keys, mut rows) =
+        (ranks_of(batch, order, context)?, Vec::from_iter(0..batch.rows() as u32));
+    sort_rows(&mut rows, |left, right| compare(&keys, *left, *right), context).map(|()| rows)
+}
+
 /// The `count` rows that come first in `order`, of whichever actors. They are in no order, and each
 /// column is plain.
 pub fn first_rows(

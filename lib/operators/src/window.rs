@@ -11,9 +11,7 @@ use crate::selection::ranges;
 use crate::{Batch, Column, Context, Runs, funnel, range_of_each_row, reduce, sort};
 
 pub(crate) fn run(window: &Window, mut batch: Batch, context: &Context) -> Result<Batch> {
-    let order =
-        [sort::ascending(&window.partition), window.order.clone(), sort::ascending(&window.ties)];
-    sort::sort(&mut batch, &order.concat(), context)?;
+    sort::sort(&mut batch, &window.whole_order(), context)?;
     if let ([_actor], Some(first @ KeyOrder { descending: false, .. })) =
         (&window.partition[..], window.order.first())
     {

@@ -15,4 +15,4 @@ mod tests;
 
 pub use count_unique::CountUnique;
 pub use plan::{SqlWriter, bind_predicate, check_definitions, describe};
-pub use settings::{Limits, Settings, hash_codes_for};
+pub use settings::{Limits, Reader, Settings, hash_codes_for};

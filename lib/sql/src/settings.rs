@@ -6,7 +6,8 @@ use quadrat_core::time::{Interval, WeekStart, Zone};
 use quadrat_core::{Result, Value, did_you_mean, invalid};
 use quadrat_sketch::{HASH_CODES, halving_limit_for, limit_for};
 
-use crate::parse::{Statement, Syntax, excerpt};
+use crate::parse::{Rows, Statement, Syntax, excerpt};
+use crate::plan::Subquery;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -60,6 +61,17 @@ pub struct Settings {
     pub zone: Zone,
     pub week_start: WeekStart,
     pub timeout: Duration,
+    pub reader: Reader,
+}
+
+/// Who a statement's rows are for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reader {
+    User,
+    /// The `SELECT` around it.
+    Select,
+    /// A lookup, an `IN` or a value, for which their order doesn't matter.
+    Search,
 }
 
 impl Settings {
@@ -84,6 +96,7 @@ impl Settings {
             zone: Zone::utc(),
             week_start: WeekStart::default(),
             timeout: DEFAULT_TIMEOUT,
+            reader: Reader::User,
         };
         let mut seen = Vec::new();
         for (name, syntax) in &statement.settings {
@@ -105,6 +118,21 @@ impl Settings {
         }
         settings.reconcile(&seen, limits)?;
         Ok(settings)
+    }
+
+    /// Those that a subquery runs under. A sample of what is searched would lose matches, and fast mode
+    /// can't judge what is made of a result.
+    pub fn of_subquery(&self, Subquery { statement, is_searched }: &Subquery) -> Self {
+        let may_fill = !statement.group_by.is_empty()
+            || statement.groups_by_all
+            || !matches!(statement.from.rows, Rows::Table(_));
+        Self {
+            reader: if *is_searched { Reader::Search } else { Reader::Select },
+            hash_codes: if *is_searched { HASH_CODES } else { self.hash_codes },
+            fast: false,
+            fill_gaps: self.fill_gaps && may_fill && !is_searched,
+            ..self.clone()
+        }
     }
 
     /// Checks the settings against each other. `given` names those that the query set.

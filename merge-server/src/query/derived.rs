@@ -18,7 +18,7 @@ use quadrat_store::Table;
 
 use super::execute::{Execution, OpenQuery};
 use super::finish::Finished;
-use super::level::PlanRun;
+use super::level::{PlanRun, total_count};
 use crate::cluster::ShardReply;
 
 const MAX_ACTORLESS_ROWS: u64 = 2_000_000;
@@ -198,11 +198,6 @@ impl Execution<'_> {
     ) -> Result<Vec<ShardReply>> {
         self.scan_tables(&run.shard_set, (table, &[]), scan).await
     }
-}
-
-fn total_count(replies: &[ShardReply]) -> u64 {
-    let partials = replies.iter().flat_map(|reply| &reply.pages).flat_map(|page| &page.partials);
-    partials.flat_map(|partial| &partial.counts).sum()
 }
 
 fn actor_of(table: &Table) -> &str {

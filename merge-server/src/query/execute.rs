@@ -6,20 +6,20 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use futures::future::try_join_all;
 use quadrat_core::result::{ResultBatch, Stats};
-use quadrat_core::scan::AggregateKind;
+use quadrat_core::scan::{AggregateKind, Scan};
 use quadrat_core::{Error, Result, Value};
 use quadrat_service::resources::{Job, Resources};
 use quadrat_sketch::{HASH_CODES, Population};
 use quadrat_sql::Settings;
 use quadrat_sql::parse::Statement;
-use quadrat_sql::plan::{self, EventTimes, Plan, Question, TableFacts};
+use quadrat_sql::plan::{self, EventTimes, Plan, Question, Shape, TableFacts};
 use quadrat_store::{Lease, Table};
 
-use super::finish::{Finished, MergedRows, finish};
+use super::finish::{Finished, MergedRows, check_size, finish};
 use super::forecast::{FilterOrder, Forecast, Forecaster, columns_of};
-use super::level::PlanRun;
+use super::level::{PlanRun, total_count};
+use super::stages::{StageQuery, Stages};
 use super::strays::has_periods;
 use super::top::{TOP_BUDGET_SHARE, groups_at_once, top_rows};
 use crate::Backend;
@@ -30,38 +30,22 @@ use crate::statistics::Statistics;
 const MIN_FORECAST_ROWS: u64 = 100_000;
 const RANKING_WARNING: &str = "top_values ranked estimates, so values near the cut may be wrongly kept or put among the others; SETTINGS exact = true avoids that for counts";
 
-/// A statement, with the values, the table version and the time that fix its meaning.
+/// A stage that scans a table, which it holds.
 pub struct OpenQuery {
-    pub statement: Statement,
-    pub parameters: Vec<Value>,
+    pub stage: StageQuery,
     pub settings: Settings,
-    /// The table that FROM starts with, and the statement's others.
     pub table: Arc<Table>,
-    pub other_tables: Vec<Arc<Table>>,
-    pub now: i64,
-    _leases: Vec<Lease>,
+    _lease: Lease,
 }
 
 impl OpenQuery {
-    pub fn new(
-        backend: &Backend,
-        statement: Statement,
-        parameters: Vec<Value>,
-        settings: Settings,
-        (table, other_tables): (Arc<Table>, Vec<Arc<Table>>),
-        now: i64,
-    ) -> Self {
-        let _leases =
-            other_tables.iter().chain([&table]).map(|it| backend.store.lease(it)).collect();
-        Self { statement, parameters, settings, table, other_tables, now, _leases }
+    pub fn new(backend: &Backend, stage: StageQuery) -> Self {
+        let (settings, table) = (stage.settings.clone(), stage.tables[0].clone());
+        Self { _lease: backend.store.lease(&table), stage, settings, table }
     }
 
     pub fn tables(&self) -> impl Iterator<Item = &Arc<Table>> {
-        [&self.table].into_iter().chain(&self.other_tables)
-    }
-
-    pub fn other_facts(&self) -> Vec<(&str, TableFacts<'_>)> {
-        self.other_tables.iter().map(|table| (table.name.as_str(), facts_of(table))).collect()
+        self.stage.tables.iter()
     }
 }
 
@@ -71,7 +55,6 @@ pub struct Execution<'a> {
     /// The backend's, with this query's use of them.
     pub resources: Resources,
     pub query: Arc<OpenQuery>,
-    pub started: Instant,
     pub deadline: Instant,
     /// `None` if the table has no times, or until a stray check has told its strays from the rest. A
     /// plan that is made before then has the right columns, but no periods to read.
@@ -82,11 +65,11 @@ pub struct Execution<'a> {
 
 /// A statement that has yet to look at its table.
 pub struct NewQuery {
-    statement: Statement,
+    pub statement: Statement,
     pub tables: Vec<String>,
-    parameters: Vec<Value>,
-    settings: Settings,
-    started: Instant,
+    pub parameters: Vec<Value>,
+    pub settings: Settings,
+    pub started: Instant,
     pub deadline: Instant,
 }
 
@@ -108,54 +91,25 @@ impl NewQuery {
 }
 
 impl<'a> Execution<'a> {
-    /// Holds each table's latest version.
+    /// For a statement that is one scan.
     pub async fn open(backend: &'a Backend, query: NewQuery) -> Result<Self> {
-        let NewQuery { statement, tables, parameters, settings, started, deadline } = query;
-        let now = jiff::Timestamp::now().as_microsecond();
-        let reading = try_join_all(tables.iter().map(|name| backend.store.table(name)));
-        let mut others = until(deadline, "reading the store", reading).await?;
-        let table = others.remove(0);
-        let times = backend.statistics.stray_checks.known(&table, now);
-        let stats = Stats { version: table.version, sample: 1.0, ..Stats::default() };
-        let query = Arc::new(OpenQuery::new(
-            backend,
-            statement,
-            parameters,
-            settings,
-            (table, others),
-            now,
-        ));
-        Ok(Self {
-            backend,
-            resources: backend.resources.for_one_query(),
-            query,
-            started,
-            deadline,
-            times,
-            stats,
-        })
+        Stages::open(backend, query).await.map(|(stages, query)| stages.execution(query))
     }
 
     /// The plan that reads the actors below `hash_codes`.
     pub async fn plan(&self, hash_codes: u32, winners: Vec<Vec<Value>>) -> Result<Arc<Plan>> {
         let (query, events) = (self.query.clone(), self.times.clone());
         let planning = move |_: &Job| {
-            let OpenQuery { statement, parameters, settings, table, now, .. } = &*query;
-            let settings = &Settings { hash_codes, ..settings.clone() };
-            let (facts, now, winners) =
-                (&TableFacts { events, ..facts_of(table) }, *now, &winners[..]);
-            let other_tables = &query.other_facts();
-            plan::plan(Question {
-                statement,
-                parameters,
-                settings,
-                facts,
-                other_tables,
-                now,
-                winners,
-            })
+            let (settings, winners) =
+                (&Settings { hash_codes, ..query.settings.clone() }, &winners[..]);
+            query
+                .stage
+                .ask(events, |question| plan::plan(Question { settings, winners, ..question }))
         };
-        self.on_pool("being planned", planning).await.map(Arc::new)
+        match self.on_pool("being planned", planning).await? {
+            plan if plan.needs.is_empty() => Ok(plan.into()),
+            _ => Err(Error::Internal("a scan came before its subqueries".into())),
+        }
     }
 
     /// A plan's rows, from the servers that are ready. It begins again if those change.
@@ -200,6 +154,7 @@ impl<'a> Execution<'a> {
             plan = self.plan(population.hash_codes(), winners).await?;
         }
         let mut finished = self.run(shard_set, plan, population).await?;
+        finished.are_rows_in_doubt |= ranked_estimates;
         finished.warnings.extend(ranked_estimates.then(|| RANKING_WARNING.into()));
         if shard_set.is_partial() {
             let missing = shard_set.missing();
@@ -284,6 +239,7 @@ impl<'a> Execution<'a> {
             memory,
             notes: Default::default(),
         });
+        self.check_listed_rows(&run).await?;
         let (main, screening) = self.main_groups(&run).await?;
         let totals = match run.plan.totals {
             Some(_) => Some(self.level(&run, true, run.scan(true)).await?),
@@ -299,6 +255,18 @@ impl<'a> Execution<'a> {
         let mut finished = self.on_pool("building its rows", finishing).await?;
         notes.add_to(&mut finished, &self.query);
         Ok(finished)
+    }
+
+    /// Counting a table's rows is quick, and fetching too many of them is not.
+    async fn check_listed_rows(&mut self, run: &PlanRun) -> Result<()> {
+        let (plan, scan) = (&run.plan, run.scan(false));
+        let is_whole =
+            plan.shape == Shape::Listing && scan.listing.is_none() && scan.derived.is_none();
+        if !is_whole || check_size(plan, plan.table_rows as usize).is_ok() {
+            return Ok(());
+        }
+        let counted = self.scan(&run.shard_set, &Scan { keys: Vec::new(), ..scan }).await?;
+        check_size(plan, (total_count(&counted) as usize).saturating_sub(plan.offset))
     }
 
     pub async fn on_pool<T: Send + 'static>(
@@ -322,7 +290,7 @@ pub fn facts_of(table: &Table) -> TableFacts<'_> {
 }
 
 /// A job only sees its deadline once it runs, and the pool or the store may be slow to get to it.
-async fn until<T>(
+pub async fn until<T>(
     deadline: Instant,
     step: &str,
     work: impl Future<Output = Result<T>>,

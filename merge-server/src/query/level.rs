@@ -134,7 +134,8 @@ impl Execution<'_> {
 
     pub async fn scan(&mut self, shard_set: &ShardSet, scan: &Scan) -> Result<Vec<ShardReply>> {
         let query = self.query.clone();
-        self.scan_tables(shard_set, (&query.table, &query.other_tables), scan).await
+        let others = if scan.derived.is_some() { &query.stage.tables[1..] } else { &[] };
+        self.scan_tables(shard_set, (&query.table, others), scan).await
     }
 
     pub async fn scan_tables(
@@ -171,4 +172,9 @@ fn crowd_of(replies: &[ShardReply]) -> Option<Crowd> {
         replies.iter().filter_map(|reply| reply.summary.crowd).max_by_key(|it| it.groups)?;
     let shards = replies.len() as u64;
     Some(Crowd { groups: crowd.groups * shards, rows: crowd.rows * shards })
+}
+
+pub fn total_count(replies: &[ShardReply]) -> u64 {
+    let partials = replies.iter().flat_map(|reply| &reply.pages).flat_map(|page| &page.partials);
+    partials.flat_map(|partial| &partial.counts).sum()
 }

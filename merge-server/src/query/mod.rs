@@ -3,23 +3,25 @@
 //! Every protocol calls [`parse()`], [`prepare`] and then [`execute()`]. One deadline covers them all.
 //! Parsing, planning, merging and finishing run on the CPU pool.
 
+mod above;
 mod aggregates;
 mod derived;
 mod estimate_rows;
 mod execute;
 mod explain;
+mod explain_stages;
 mod fast;
 mod finish;
 mod forecast;
 mod leaders;
 mod level;
 mod merge;
+mod stages;
 mod strays;
 #[cfg(test)]
 mod tests;
 mod top;
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use quadrat_core::result::{QueryResult, Stats};
@@ -27,14 +29,15 @@ use quadrat_core::{Column, DataType, Result, Value, invalid};
 use quadrat_service::resources::Job;
 use quadrat_sql::CountUnique;
 use quadrat_sql::parse::{self, Statement};
-use quadrat_sql::plan::Plan;
+use quadrat_sql::plan::{Question, Stage};
 pub use quadrat_sql::{Limits, check_definitions};
 
 use crate::Backend;
 pub use estimate_rows::{RowEstimate, estimate_rows};
+use execute::NewQuery;
 pub use execute::facts_of;
-use execute::{Execution, NewQuery};
 use finish::Finished;
+use stages::{StageQuery, Stages};
 pub use strays::event_times;
 
 const MAX_PARSING: Duration = Duration::from_secs(60);
@@ -56,7 +59,7 @@ pub struct PreparedQuery<'a> {
     pub columns: Vec<Column>,
     pub parameter_types: Vec<DataType>,
     /// `None` without the parameters' values.
-    planned: Option<(Execution<'a>, Arc<Plan>)>,
+    planned: Option<(Stages<'a>, StageQuery, Stage)>,
 }
 
 /// One `SELECT`, whose time has begun.
@@ -95,9 +98,7 @@ pub async fn parse(
             (values.iter().map(Value::data_type).collect(), statement, values, None)
         }
         // The statement's own settings may need values.
-        Parameters::Types(known) => {
-            (known, Statement::on(statement.first_table()), Vec::new(), Some(statement))
-        }
+        Parameters::Types(known) => (known, Statement::default(), Vec::new(), Some(statement)),
     };
     let mut query = NewQuery::new(backend, statement, values, started, caller_deadline)?;
     if let Some(described) = &described {
@@ -110,24 +111,21 @@ pub async fn parse(
 /// the cluster is in.
 pub async fn prepare(backend: &Backend, parsed: ParsedQuery) -> Result<PreparedQuery<'_>> {
     let ParsedQuery { query, is_explain, parameter_types: known, described } = parsed;
-    let execution = Execution::open(backend, query).await?;
+    let (stages, mut query) = Stages::open(backend, query).await?;
     let (columns, parameter_types, planned) = match described {
         None => {
             let types = known.into_iter().map(|it| it.unwrap_or(DataType::Text)).collect();
-            let plan = execution.plan(execution.query.settings.hash_codes, Vec::new()).await?;
-            (plan.columns.clone(), types, Some((execution, plan)))
+            let stage = stages.plan(&mut query).await?;
+            stages.plan_subqueries(&query, &stage).await?;
+            (stage.columns.clone(), types, Some((stages, query, stage)))
         }
         Some(statement) => {
-            let query = execution.query.clone();
             let describe = move |_: &_| {
-                quadrat_sql::describe(
-                    &statement,
-                    &facts_of(&query.table),
-                    &query.other_facts(),
-                    &known,
-                )
+                query.ask(None, |Question { facts, other_tables, .. }| {
+                    quadrat_sql::describe(&statement, facts, other_tables, &known)
+                })
             };
-            let (columns, types) = execution.on_pool("being planned", describe).await?;
+            let (columns, types) = stages.on_pool("being planned", describe).await?;
             (columns, types, None)
         }
     };
@@ -139,14 +137,14 @@ pub async fn prepare(backend: &Backend, parsed: ParsedQuery) -> Result<PreparedQ
 pub async fn execute(
     PreparedQuery { columns, planned, .. }: PreparedQuery<'_>,
 ) -> Result<QueryResult> {
-    let (mut execution, plan) =
+    let (mut stages, query, stage) =
         planned.ok_or_else(|| invalid!("the query was prepared without its parameters' values"))?;
-    let Finished { batches, warnings, is_partial, .. } = match execution.query.statement.explain {
-        true => execution.explain(plan).await?,
-        false => execution.answer(plan).await?,
-    };
-    let Execution { query, started, stats, .. } = execution;
-    let stats = Stats { elapsed_ms: started.elapsed().as_secs_f64() * 1000.0, ..stats };
     let zone = query.settings.zone.clone();
+    let Finished { batches, warnings, is_partial, .. } = match query.statement.explain {
+        true => stages.explain(query, stage).await?,
+        false => stages.answer(query, stage).await?,
+    };
+    let stats =
+        Stats { elapsed_ms: stages.started.elapsed().as_secs_f64() * 1000.0, ..stages.stats };
     Ok(QueryResult { columns, batches, zone, complete: !is_partial, warnings, stats })
 }

@@ -13,6 +13,7 @@ use quadrat_sql::{Settings, steps};
 use quadrat_store::Table;
 
 use super::execute::{Execution, NewQuery, OpenQuery};
+use super::stages::StageQuery;
 use crate::Backend;
 use crate::cluster::{ShardSet, Terms};
 
@@ -51,10 +52,10 @@ impl Execution<'_> {
     }
 
     pub async fn check_strays(&self, shard_set: &ShardSet) -> Result<Option<EventTimes>> {
-        let (OpenQuery { table, now, .. }, stray_checks) =
+        let (OpenQuery { table, stage, .. }, stray_checks) =
             (&*self.query, &self.backend.statistics.stray_checks);
         let found =
-            stray_checks.take(table, *now, |times| self.read_years(shard_set, times)).await?;
+            stray_checks.take(table, stage.now, |times| self.read_years(shard_set, times)).await?;
         let times = found.as_ref().map(|check| check.times.clone());
         // What only some shards showed will do for a partial answer, and for no other.
         if let Some(check) = found.filter(|_| !shard_set.is_partial()) {
@@ -70,7 +71,7 @@ impl Execution<'_> {
         shard_set: &ShardSet,
         times: RangeInclusive<i64>,
     ) -> Result<Vec<EventRun>> {
-        let OpenQuery { table, now, .. } = &*self.query;
+        let OpenQuery { table, stage, .. } = &*self.query;
         let column = table.schema.time.map(|position| &table.schema.columns[position]);
         let data_type = column.map_or(DataType::Timestamp, |column| column.data_type);
         let [from, to] =
@@ -89,11 +90,7 @@ impl Execution<'_> {
         let settings = Settings::of(&statement, &[], self.backend.limits)?;
         let query = OpenQuery::new(
             self.backend,
-            statement,
-            Vec::new(),
-            settings,
-            (table.clone(), Vec::new()),
-            *now,
+            StageQuery { statement: statement.into(), settings, ..stage.clone() },
         );
         let mut execution = Execution { query: Arc::new(query), ..self.clone() };
         let plan = execution.plan(HASH_CODES, Vec::new()).await?;

@@ -88,3 +88,9 @@ impl<'a> Request<'a> {
         ScanContext::new(self.scan, self.schema, self.job, self.memory.sibling())
     }
 }
+
+/// A scan that came over the wire. Its lookups take several times their bytes, once they can be searched.
+pub fn decode(bytes: &[u8], memory: &Reservation) -> Result<Scan> {
+    memory.grow(5 * bytes.len())?;
+    quadrat_proto::decode_scan(bytes)
+}

@@ -23,6 +23,9 @@ pub fn evaluate(expr: &Expr, input: &dyn Fn(usize) -> Vector, rows: usize, zone:
         Function::Coalesce => logic::coalesce(each, expr.data_type, rows),
         Function::Concat => text::concat(each, rows),
         Function::Flags => logic::flags(each, rows),
+        Function::Marked(_) | Function::End { .. } if !arguments.is_empty() => {
+            evaluate(&arguments[0], input, rows, zone)
+        }
         _ => strict(function, &each.collect::<Vec<_>>(), expr.data_type, rows, zone),
     }
 }
@@ -139,6 +142,8 @@ fn strict(
         (Function::Tuple, parts) => Some(tuples(parts, out)),
         (Function::Pack { descending }, parts) => Some(packed::pack(parts, *descending, out)),
         (Function::Unpack, [text]) => packed::unpack(text, data_type),
+        (Function::Find(lookup), keys) => lookup.find(keys, out),
+        (Function::Pick(lookup), [positions]) => lookup.pick(positions, out),
         _ => None,
     };
     let data = data.unwrap_or_else(|| {

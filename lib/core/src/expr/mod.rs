@@ -10,18 +10,22 @@ mod compare;
 mod evaluate;
 mod like;
 mod logic;
+mod lookup;
 mod number;
 mod packed;
 mod text;
 mod vector;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 pub use evaluate::evaluate;
+pub use lookup::Lookup;
 pub use vector::{Data, State, Texts, Vector};
 
+use crate::result::Marks;
 use crate::time::{Bucket, Field, Interval};
 use crate::{DataType, Value};
 
@@ -100,6 +104,16 @@ pub enum Function {
     },
     /// The last value of such a text, which has the expression's type.
     Unpack,
+    /// The parts of a key; gives its position among the lookup's, or NULL.
+    Find(Arc<Lookup>),
+    /// A position; gives the lookup's value there.
+    Pick(Arc<Lookup>),
+    /// Any value, and the position of its mark; gives the value. Only the merge server heeds marks.
+    Marked(#[serde(skip)] Arc<Marks>),
+    /// Any value; gives an end of its interval, which is the value itself unless it is marked.
+    End {
+        is_high: bool,
+    },
 }
 
 /// The comparisons and the steps of arithmetic, as they are written.
@@ -149,7 +163,11 @@ impl Function {
             | Tuple
             | Flags
             | Pack { .. }
-            | Unpack => false,
+            | Unpack
+            | Find(_)
+            | Pick(_)
+            | Marked(_)
+            | End { .. } => false,
         }
     }
 }
@@ -240,6 +258,21 @@ impl Expr {
         !is_sound || arguments.iter().any(Self::can_fail)
     }
 
+    /// Visits each call in it.
+    pub fn visit_calls<'e>(&'e self, visit: &mut impl FnMut(&'e Function, &'e [Self])) {
+        if let Node::Call(function, arguments) = &self.node {
+            visit(function, arguments);
+            arguments.iter().for_each(|argument| argument.visit_calls(visit));
+        }
+    }
+
+    /// Whether it holds something inexact that a subquery gave.
+    pub fn is_marked(&self) -> bool {
+        let mut found = false;
+        self.visit_calls(&mut |function, _| found |= matches!(function, Function::Marked(_)));
+        found
+    }
+
     /// A condition, cut at each `AND` and without the parts that are always true.
     pub fn into_conjuncts(self) -> Vec<Self> {
         let (mut pending, mut conjuncts) = (vec![self], Vec::new());
@@ -290,6 +323,11 @@ impl Expr {
                 Self::call(function.clone(), arguments, self.data_type)
             }
         }
+    }
+
+    /// The same where so many other columns come first.
+    pub fn shifted(&self, by: usize) -> Self {
+        self.with_columns(&mut |position, data_type| Self::column(position + by, data_type))
     }
 
     /// The same with each column's expression in its place.

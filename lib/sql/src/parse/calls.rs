@@ -3,7 +3,7 @@
 use quadrat_core::Result;
 use sqlparser::ast;
 
-use super::expressions::{Lowering, SCALAR_SUBQUERY};
+use super::expressions::Lowering;
 use super::{Call, excerpt, refuse_any, unsupported};
 
 impl Lowering {
@@ -29,7 +29,9 @@ impl Lowering {
         call.filter = self.optional(filter.as_deref())?.map(Box::new);
         let ast::FunctionArgumentList { duplicate_treatment, args, clauses } = match args {
             ast::FunctionArguments::None => return Ok(call),
-            ast::FunctionArguments::Subquery(_) => return Err(unsupported(SCALAR_SUBQUERY)),
+            ast::FunctionArguments::Subquery(_) => {
+                return Err(unsupported("an array of a subquery"));
+            }
             ast::FunctionArguments::List(list) => list,
         };
         if let Some(clause) = clauses.first() {

@@ -3,12 +3,15 @@
 
 use std::mem::take;
 
-use quadrat_core::{Result, invalid};
+use quadrat_core::expr::Comparison;
+use quadrat_core::{Result, Value, invalid, same_name};
 use sqlparser::ast;
 
 use super::expressions::Lowering;
 use super::from::plain_name;
-use super::{Label, OrderTerm, Output, Statement, Syntax, excerpt, refuse_any, unsupported};
+use super::{
+    Call, Label, OrderTerm, Output, Over, Rows, Statement, Syntax, excerpt, refuse_any, unsupported,
+};
 
 /// Of the SELECT list, of GROUP BY and of ORDER BY, each.
 const MAX_TERMS: usize = 1000;
@@ -27,7 +30,6 @@ pub fn statement(query: &ast::Query, lowering: &mut Lowering) -> Result<Statemen
         pipe_operators,
     } = query;
     refuse_any([
-        (fetch.is_some(), "FETCH"),
         (!locks.is_empty(), "FOR UPDATE or FOR SHARE"),
         (for_clause.is_some(), "FOR"),
         (format_clause.is_some(), "FORMAT"),
@@ -39,20 +41,29 @@ pub fn statement(query: &ast::Query, lowering: &mut Lowering) -> Result<Statemen
     if let Some(with) = with {
         lowering.name_queries(with)?;
     }
-    let mut statement = match &**body {
-        ast::SetExpr::Select(body) => select(body, lowering)?,
-        ast::SetExpr::SetOperation { op, .. } => return Err(unsupported(op)),
-        ast::SetExpr::Query(_) => return Err(unsupported("a query in parentheses")),
-        _ => return Err(unsupported("a statement other than SELECT")),
-    };
+    let mut statement = lowering.body(body)?;
+    if (order_by.is_some() || limit_clause.is_some() || fetch.is_some()) && statement.is_limited() {
+        statement = Statement::all_of(Rows::Subquery(statement.into()));
+    }
     if let Some(order_by) = order_by {
         statement.order_by = order(order_by, lowering)?;
+    }
+    if let ast::SetExpr::Select(select) = &**body
+        && let Some(ast::Distinct::On(keys)) = &select.distinct
+    {
+        keep_firsts(&mut statement, terms("DISTINCT ON", keys, |key| lowering.lower(key))?)?;
+    }
+    if let Some(ast::Fetch { with_ties, percent, quantity }) = fetch {
+        refuse_any([(*with_ties, "FETCH WITH TIES"), (*percent, "FETCH with PERCENT")])?;
+        let count = lowering.optional(quantity.as_ref())?;
+        statement.limit = Some(count.unwrap_or(Syntax::Literal(Value::Integer(1))));
     }
     match limit_clause {
         None => {}
         Some(ast::LimitClause::LimitOffset { limit, offset, limit_by }) => {
             refuse_any([(!limit_by.is_empty(), "LIMIT BY")])?;
-            statement.limit = lowering.optional(limit.as_ref())?;
+            refuse_any([(limit.is_some() && fetch.is_some(), "LIMIT beside FETCH")])?;
+            statement.limit = lowering.optional(limit.as_ref())?.or(statement.limit);
             let offset = offset.as_ref().map(|ast::Offset { value, rows: _ }| value);
             statement.offset = lowering.optional(offset)?;
         }
@@ -68,7 +79,38 @@ pub fn statement(query: &ast::Query, lowering: &mut Lowering) -> Result<Statemen
     Ok(statement)
 }
 
-fn select(select: &ast::Select, lowering: &mut Lowering) -> Result<Statement> {
+/// `DISTINCT ON`, as the first row of each partition.
+fn keep_firsts(statement: &mut Statement, keys: Vec<Syntax>) -> Result<()> {
+    refuse_any([(statement.qualify.is_some(), "DISTINCT ON beside QUALIFY")])?;
+    let resolved = |syntax: &Syntax| {
+        let output = match syntax {
+            Syntax::Literal(Value::Integer(number)) => {
+                let earlier = statement.outputs.iter().take(*number as usize);
+                let is_listed = earlier.clone().all(|it| !matches!(it.syntax, Syntax::AllColumns(_)));
+                let output = earlier.last().filter(|_| is_listed && *number as usize <= statement.outputs.len());
+                Some(output.ok_or_else(|| invalid!("with DISTINCT ON, write a name in place of the position {number}"))?)
+            }
+            Syntax::Name(parts) => statement.outputs.iter().find(
+                |it| matches!((&it.label, &parts[..]), (Label::Alias(alias), [name]) if same_name(alias, name)),
+            ),
+            _ => None,
+        };
+        Ok(output.map_or(syntax, |it| &it.syntax).clone())
+    };
+    let term = |it: &OrderTerm| Ok(OrderTerm { syntax: resolved(&it.syntax)?, ..*it });
+    let over = Over {
+        partition: keys.iter().map(resolved).collect::<Result<_>>()?,
+        order: statement.order_by.iter().map(term).collect::<Result<_>>()?,
+        frame: None,
+    };
+    let number =
+        Syntax::Call(Call { name: "row_number".into(), over: Some(over), ..Call::default() });
+    let operands = Box::new([number, Syntax::Literal(Value::Integer(1))]);
+    statement.qualify = Some(Syntax::Compare(Comparison::Equal, operands));
+    Ok(())
+}
+
+pub fn select(select: &ast::Select, lowering: &mut Lowering) -> Result<Statement> {
     let ast::Select {
         select_token: _,
         optimizer_hints,
@@ -97,7 +139,6 @@ fn select(select: &ast::Select, lowering: &mut Lowering) -> Result<Statement> {
     } = select;
     refuse_any([
         (!optimizer_hints.is_empty(), "an optimizer hint"),
-        (matches!(distinct, Some(ast::Distinct::On(_))), "DISTINCT ON"),
         (select_modifiers.is_some(), "a SELECT modifier"),
         (top.is_some(), "TOP"),
         (exclude.is_some(), "EXCLUDE"),
@@ -113,13 +154,11 @@ fn select(select: &ast::Select, lowering: &mut Lowering) -> Result<Statement> {
     ])?;
     let (from, joins) = lowering.from(from)?;
     lowering.name_windows(named_window)?;
-    let keys = match group_by {
-        ast::GroupByExpr::All(_) => return Err(unsupported("GROUP BY ALL")),
-        ast::GroupByExpr::Expressions(keys, modifiers) => {
-            refuse_any([(!modifiers.is_empty(), "a GROUP BY modifier")])?;
-            keys
-        }
+    let (keys, modifiers) = match group_by {
+        ast::GroupByExpr::All(modifiers) => (&[][..], modifiers),
+        ast::GroupByExpr::Expressions(keys, modifiers) => (&keys[..], modifiers),
     };
+    refuse_any([(!modifiers.is_empty(), "a GROUP BY modifier")])?;
     Ok(Statement {
         distinct: matches!(distinct, Some(ast::Distinct::Distinct)),
         outputs: terms("SELECT", projection, |item| output(item, lowering))?,
@@ -127,6 +166,7 @@ fn select(select: &ast::Select, lowering: &mut Lowering) -> Result<Statement> {
         joins,
         filter: lowering.optional(selection.as_ref())?,
         group_by: terms("GROUP BY", keys, |key| lowering.lower(key))?,
+        groups_by_all: matches!(group_by, ast::GroupByExpr::All(_)),
         having: lowering.optional(having.as_ref())?,
         qualify: lowering.optional(qualify.as_ref())?,
         ..Statement::default()

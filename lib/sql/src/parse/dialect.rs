@@ -52,7 +52,10 @@ impl Dialect for Quadrat {
     }
 
     fn is_select_item_alias(&self, after_as: bool, keyword: &Keyword, parser: &mut Parser) -> bool {
-        let is_clause = needs_as_for_column(&parser.get_current_token().token);
+        // Without a FROM, the settings come straight after the last column.
+        let starts_settings =
+            *keyword == Keyword::SETTINGS && parser.peek_nth_token_ref(1).token == Token::Eq;
+        let is_clause = starts_settings || needs_as_for_column(&parser.get_current_token().token);
         after_as || (!is_clause && self.is_column_alias(keyword, parser))
     }
 

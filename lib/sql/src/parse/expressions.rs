@@ -8,8 +8,6 @@ use sqlparser::ast::{self, BinaryOperator, Expr, UnaryOperator};
 use super::from::NamedQuery;
 use super::{Over, Syntax, check_terms, excerpt, refuse_any, too_deep, unsupported};
 
-pub const SCALAR_SUBQUERY: &str = "a subquery that stands for a value";
-
 #[derive(Default)]
 pub struct Lowering {
     /// The highest `$n` met so far.
@@ -130,6 +128,7 @@ impl Lowering {
                 check_terms("a tuple", parts.len())?;
                 Syntax::Tuple(parts.iter().map(|part| self.lower(part)).collect::<Result<_>>()?)
             }
+            Expr::Subquery(query) => Syntax::Scalar(self.subquery(query)?),
             Expr::Function(function) => Syntax::Call(self.call(function)?),
             other => return Err(refusal(other)),
         })
@@ -298,9 +297,8 @@ fn cast(operand: Syntax, target: &ast::DataType) -> Result<Syntax> {
 
 fn refusal(expr: &Expr) -> Error {
     unsupported(match expr {
-        Expr::Subquery(_) => SCALAR_SUBQUERY,
         Expr::Exists { .. } => {
-            return invalid!("EXISTS is not supported; test the actor with IN (SELECT ...)");
+            return invalid!("EXISTS is not supported; write x IN (SELECT ...)");
         }
         Expr::AnyOp { .. } => "ANY",
         Expr::AllOp { .. } => "ALL",

@@ -6,10 +6,13 @@ use quadrat_core::{Result, invalid, same_name};
 use sqlparser::ast::{self, JoinConstraint, JoinOperator};
 
 use super::expressions::Lowering;
-use super::{FromItem, Join, Rows, Statement, clauses, excerpt, refuse_any, unsupported};
+use super::{FromItem, Join, Rows, Statement, Syntax, clauses, excerpt, refuse_any, unsupported};
 
 /// Of one statement, with each name of `WITH` written out where it is used. A join counts as one.
-const MAX_SELECTS: usize = 32;
+const MAX_SELECTS: usize = 64;
+
+/// The one that every table is in, as tools for PostgreSQL expect.
+pub const SCHEMA: &str = "public";
 
 /// What a name of `WITH` stands for.
 pub struct NamedQuery {
@@ -65,16 +68,14 @@ impl Lowering {
     }
 
     pub fn from(&mut self, from: &[ast::TableWithJoins]) -> Result<(FromItem, Vec<Join>)> {
-        let ast::TableWithJoins { relation, joins } = match from {
-            [] => return Err(unsupported("SELECT without FROM")),
-            [only] => only,
-            _ => {
-                return Err(invalid!(
-                    "more than one table in FROM is not supported; write JOIN ... ON"
-                ));
-            }
-        };
-        Ok((self.item(relation)?, joins.iter().map(|join| self.join(join)).collect::<Result<_>>()?))
+        let Some((first, others)) = from.split_first() else { return Ok(Default::default()) };
+        let item = self.item(&first.relation)?;
+        let mut all: Vec<_> = first.joins.iter().map(|it| self.join(it)).collect::<Result<_>>()?;
+        for ast::TableWithJoins { relation, joins } in others {
+            all.push(self.joined(relation, false, None, Vec::new())?);
+            joins.iter().try_for_each(|it| self.join(it).map(|join| all.push(join)))?;
+        }
+        Ok((item, all))
     }
 
     fn join(&mut self, ast::Join { relation, global, join_operator }: &ast::Join) -> Result<Join> {
@@ -90,7 +91,9 @@ impl Lowering {
                 ));
             }
             JoinOperator::FullOuter(_) => return Err(unsupported("FULL JOIN")),
-            JoinOperator::CrossJoin(_) => return Err(unsupported("CROSS JOIN")),
+            JoinOperator::CrossJoin(JoinConstraint::None) => {
+                return self.joined(relation, false, None, Vec::new());
+            }
             JoinOperator::AsOf { .. } => return Err(unsupported("ASOF JOIN")),
             _ => return Err(unsupported("any JOIN but INNER and LEFT")),
         };
@@ -103,6 +106,16 @@ impl Lowering {
             JoinConstraint::Natural => return Err(unsupported("NATURAL JOIN")),
             JoinConstraint::None => return Err(unsupported("JOIN without ON or USING")),
         };
+        self.joined(relation, is_left, on, using)
+    }
+
+    fn joined(
+        &mut self,
+        relation: &ast::TableFactor,
+        is_left: bool,
+        on: Option<Syntax>,
+        using: Vec<String>,
+    ) -> Result<Join> {
         let item = self.item(relation)?;
         self.count_selects(matches!(item.rows, Rows::Table(_)).into())?;
         Ok(Join { item, is_left, on, using })
@@ -134,7 +147,7 @@ impl Lowering {
                     (!index_directives.is_empty(), "an index hint"),
                     (inheritance.is_some(), "table inheritance"),
                 ])?;
-                (plain_name(name)?, alias)
+                (name, alias)
             }
             ast::TableFactor::Derived { lateral, subquery, alias, sample } => {
                 refuse_any([(*lateral, "LATERAL"), (sample.is_some(), "TABLESAMPLE")])?;
@@ -149,7 +162,8 @@ impl Lowering {
             ast::TableFactor::UNNEST { .. } => return Err(unsupported("UNNEST")),
             _ => return Err(unsupported("anything but a table or a subquery after FROM")),
         };
-        let Some(named) = self.named_query(&name) else {
+        let (is_plain, name) = (name.0.len() == 1, plain_name(name)?);
+        let Some(named) = self.named_query(&name).filter(|_| is_plain) else {
             return renamed(
                 FromItem { rows: Rows::Table(name), ..FromItem::default() },
                 alias.as_ref(),
@@ -172,10 +186,15 @@ fn renamed(mut item: FromItem, alias: Option<&ast::TableAlias>) -> Result<FromIt
 pub fn plain_name(name: &ast::ObjectName) -> Result<String> {
     match &name.0[..] {
         [ast::ObjectNamePart::Identifier(only)] => Ok(only.value.clone()),
+        [ast::ObjectNamePart::Identifier(schema), ast::ObjectNamePart::Identifier(table)]
+            if same_name(&schema.value, SCHEMA) =>
+        {
+            Ok(table.value.clone())
+        }
         _ => {
             let name = excerpt(&name.to_string());
             Err(invalid!(
-                "`{name}` names a schema, and there are none; give the table's name alone"
+                "`{name}` names a schema other than `{SCHEMA}`; give the table's name alone"
             ))
         }
     }

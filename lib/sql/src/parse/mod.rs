@@ -11,6 +11,7 @@ mod from;
 mod keywords;
 mod mask;
 mod syntax;
+mod unions;
 mod windows;
 
 use quadrat_core::expr::MAX_DEPTH;
@@ -23,6 +24,7 @@ use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 pub use clauses::check_terms;
 use dialect::Quadrat;
 use expressions::Lowering;
+pub use from::SCHEMA;
 pub use mask::without_values;
 pub use syntax::{
     Call, FrameBound, FromItem, Join, Label, OrderTerm, Output, Over, Rows, Statement, Syntax,

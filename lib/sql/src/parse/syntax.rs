@@ -17,6 +17,8 @@ pub struct Statement {
     pub joins: Vec<Join>,
     pub filter: Option<Syntax>,
     pub group_by: Vec<Syntax>,
+    /// Whether its keys are its outputs that hold no aggregate.
+    pub groups_by_all: bool,
     pub having: Option<Syntax>,
     pub qualify: Option<Syntax>,
     pub order_by: Vec<OrderTerm>,
@@ -30,41 +32,45 @@ pub struct Statement {
 impl Statement {
     /// A statement with nothing but its FROM.
     pub fn on(table: &str) -> Self {
-        let from = FromItem { rows: Rows::Table(table.into()), ..FromItem::default() };
-        Self { from, ..Self::default() }
+        Self::reading(Rows::Table(table.into()))
     }
 
-    /// The tables that it reads, each once. The first is the one that its FROM starts with.
+    pub fn reading(rows: Rows) -> Self {
+        Self { from: FromItem { rows, ..FromItem::default() }, ..Self::default() }
+    }
+
+    /// `SELECT *`.
+    pub fn all_of(rows: Rows) -> Self {
+        Self { outputs: vec![Output::unnamed(Syntax::AllColumns(None))], ..Self::reading(rows) }
+    }
+
+    /// The tables that it reads, each once, and first those of its FROM.
     pub fn tables(&self) -> Vec<&str> {
-        let (mut tables, mut pending) = (Vec::<&str>::new(), vec![self]);
-        while let Some(statement) = pending.pop() {
-            statement.visit(&mut |syntax| {
-                if let Syntax::InQuery(_, subquery) = syntax {
-                    pending.push(subquery);
-                }
-            });
-            let items = statement.joins.iter().map(|join| &join.item);
-            for item in [&statement.from].into_iter().chain(items) {
-                match &item.rows {
-                    Rows::Subquery(subquery) => pending.push(subquery),
-                    Rows::Table(name) => tables.push(name),
-                }
-            }
-        }
-        let mut distinct = vec![self.first_table()];
-        for table in tables {
-            if !distinct.iter().any(|other| same_name(other, table)) {
-                distinct.push(table);
-            }
-        }
-        distinct
+        let mut tables = Vec::new();
+        self.add_tables(&mut tables);
+        tables
     }
 
-    pub fn first_table(&self) -> &str {
-        match &self.from.rows {
-            Rows::Table(name) => name,
-            Rows::Subquery(subquery) => subquery.first_table(),
+    fn add_tables<'s>(&'s self, tables: &mut Vec<&'s str>) {
+        for item in [&self.from].into_iter().chain(self.joins.iter().map(|join| &join.item)) {
+            match &item.rows {
+                Rows::Table(name) if !tables.iter().any(|it| same_name(it, name)) => {
+                    tables.push(name)
+                }
+                Rows::Subquery(subquery) => subquery.add_tables(tables),
+                Rows::Results(parts) => parts.iter().for_each(|part| part.add_tables(tables)),
+                Rows::Table(_) => {}
+            }
         }
+        self.visit(&mut |syntax| {
+            if let Syntax::InQuery(_, subquery) | Syntax::Scalar(subquery) = syntax {
+                subquery.add_tables(tables);
+            }
+        });
+    }
+
+    pub fn is_limited(&self) -> bool {
+        self.limit.is_some() || self.offset.is_some()
     }
 
     /// Visits every part of its own clauses, but not those of its subqueries.
@@ -93,11 +99,13 @@ pub struct FromItem {
 pub enum Rows {
     Table(String),
     Subquery(Arc<Statement>),
+    /// What each of these gives, one after another, as in `UNION ALL`. With none it is one empty row.
+    Results(Vec<Arc<Statement>>),
 }
 
 impl Default for Rows {
     fn default() -> Self {
-        Self::Table(String::new())
+        Self::Results(Vec::new())
     }
 }
 
@@ -166,6 +174,8 @@ pub enum Syntax {
     Between(Box<[Syntax; 3]>),
     In(Box<Syntax>, Vec<Syntax>),
     InQuery(Box<Syntax>, Arc<Statement>),
+    /// A subquery that stands for a value.
+    Scalar(Arc<Statement>),
     Like {
         operands: Box<[Syntax; 2]>,
         ignore_case: bool,
@@ -238,7 +248,8 @@ impl Syntax {
             | Self::AllColumns(_)
             | Self::Listed(_)
             | Self::Literal(_)
-            | Self::Parameter(_) => {}
+            | Self::Parameter(_)
+            | Self::Scalar(_) => {}
             Self::Interval(only, _)
             | Self::Cast(only, _)
             | Self::Not(only)
@@ -264,6 +275,47 @@ impl Syntax {
                 each(&mut arguments.iter().chain(filter.as_deref()));
                 if let Some(Over { partition, order, .. }) = over {
                     each(&mut partition.iter().chain(order.iter().map(|term| &term.syntax)));
+                }
+            }
+        }
+    }
+
+    /// Visits the parts directly in it, but not those of a subquery.
+    pub fn change_parts(&mut self, change: &mut dyn FnMut(&mut Self)) {
+        match self {
+            Self::Name(_)
+            | Self::TimeColumn
+            | Self::ActorColumn
+            | Self::AllColumns(_)
+            | Self::Listed(_)
+            | Self::Literal(_)
+            | Self::Parameter(_)
+            | Self::Scalar(_) => {}
+            Self::Interval(only, _)
+            | Self::Cast(only, _)
+            | Self::Not(only)
+            | Self::IsNull(only)
+            | Self::IsTruth(only, _)
+            | Self::InQuery(only, _)
+            | Self::Negate(only) => change(only),
+            Self::Tuple(parts) | Self::And(parts) | Self::Or(parts) | Self::Concat(parts) => {
+                parts.iter_mut().for_each(change)
+            }
+            Self::IsSame(pair)
+            | Self::Compare(_, pair)
+            | Self::Arithmetic(_, pair)
+            | Self::Like { operands: pair, .. } => pair.iter_mut().for_each(change),
+            Self::Between(operands) => operands.iter_mut().for_each(change),
+            Self::In(subject, list) => list.iter_mut().chain([&mut **subject]).for_each(change),
+            Self::Case { subject, branches, otherwise } => {
+                let others = subject.as_deref_mut().into_iter().chain([&mut **otherwise]);
+                branches.iter_mut().flatten().chain(others).for_each(change);
+            }
+            Self::Call(Call { arguments, filter, over, .. }) => {
+                arguments.iter_mut().chain(filter.as_deref_mut()).for_each(&mut *change);
+                if let Some(Over { partition, order, .. }) = over {
+                    let order = Arc::make_mut(order).iter_mut().map(|term| &mut term.syntax);
+                    Arc::make_mut(partition).iter_mut().chain(order).for_each(change);
                 }
             }
         }

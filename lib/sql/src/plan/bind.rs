@@ -17,6 +17,7 @@ use super::frames::Frame;
 use super::measures::Request;
 use super::operand::{Operand, Types};
 use super::source::{Named, Source};
+use super::subqueries::{Input, Subquery};
 use super::top_values::Ranking;
 use super::windows::WindowCall;
 use crate::parse::{Statement, Syntax, too_deep};
@@ -78,7 +79,7 @@ pub struct Surroundings<'a> {
     /// See [`Types::parameter_types`].
     pub parameter_types: &'a [Cell<Option<DataType>>],
     pub tally: &'a Tally,
-    /// In the subquery of an `IN`: the names of the `SELECT` around it, which it can't use.
+    /// In a subquery of an expression: the names of the `SELECT` around it, which it can't use.
     pub outer_names: &'a [Named],
 }
 
@@ -89,9 +90,24 @@ pub struct Tally {
     depth: Cell<usize>,
     /// For each `IN` with a subquery: whether it stands under a `NOT`.
     pub negated_sets: RefCell<Vec<bool>>,
+    /// The same for each whose subquery has run, and gave a NULL.
+    pub negated_null_sets: RefCell<Vec<bool>>,
+    /// The subqueries that must run before it can be planned.
+    pub needs: RefCell<Vec<Subquery>>,
+    pub inputs: RefCell<Vec<Input>>,
+}
+
+impl<'a> Surroundings<'a> {
+    pub fn types(self) -> Types<'a> {
+        Types { zone: &self.question.settings.zone, parameter_types: self.parameter_types }
+    }
 }
 
 impl Tally {
+    pub fn add_null_set(&self) {
+        self.negated_null_sets.borrow_mut().push(false);
+    }
+
     pub fn add_set(&self) -> usize {
         let mut sets = self.negated_sets.borrow_mut();
         sets.push(false);
@@ -122,12 +138,12 @@ pub struct Binder<'a> {
 
 impl<'a> Binder<'a> {
     pub fn new(statement: &'a Statement, source: Source, around: Surroundings<'a>) -> Self {
-        let Surroundings { question, parameter_types, .. } = around;
+        let question = around.question;
         let mut binder = Self {
             statement,
             around,
             settings: question.settings,
-            types: Types { zone: &question.settings.zone, parameter_types },
+            types: around.types(),
             requests: Vec::new(),
             windows: Vec::new(),
             properties: Vec::new(),
@@ -199,10 +215,11 @@ impl<'a> Binder<'a> {
             }
             Syntax::Or(parts) => types.test(Function::Or, self.conditions(parts, place, "OR")?)?,
             Syntax::Not(operand) => {
-                let sets = &self.around.tally.negated_sets;
-                let before = sets.borrow().len();
+                let Tally { negated_sets, negated_null_sets, .. } = self.around.tally;
+                let before =
+                    [negated_sets, negated_null_sets].map(|sets| (sets, sets.borrow().len()));
                 let operand = self.condition(operand, place, "NOT")?;
-                sets.borrow_mut()[before..].fill(true);
+                before.iter().for_each(|(sets, first)| sets.borrow_mut()[*first..].fill(true));
                 types.test(Function::Not, vec![operand])?
             }
             Syntax::IsNull(operand) => {
@@ -239,6 +256,7 @@ impl<'a> Binder<'a> {
             }
             Syntax::In(subject, list) => self.membership(subject, list, place)?,
             Syntax::InQuery(subject, subquery) => self.in_subquery(subject, subquery, place)?,
+            Syntax::Scalar(subquery) => self.scalar_subquery(subquery)?,
             Syntax::Like { operands, ignore_case, escape } => {
                 let [subject, pattern] = self.pair(operands, place)?;
                 let text = |operand| types.require(operand, DataType::Text, "LIKE");

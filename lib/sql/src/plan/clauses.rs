@@ -34,6 +34,14 @@ pub struct Block {
 }
 
 impl Block {
+    pub fn columns(&self) -> Vec<Column> {
+        let column = |(name, expr): (&String, &Expr)| Column {
+            name: name.clone(),
+            data_type: expr.data_type,
+        };
+        self.names.iter().zip(&self.outputs).map(column).collect()
+    }
+
     /// All that is computed once the rows are grouped.
     pub fn results_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
         let sorted = self.order.iter_mut().map(|key| &mut key.expr);
@@ -58,8 +66,8 @@ impl Binder<'_> {
             return Err(invalid!("with SELECT DISTINCT, ORDER BY can only use what SELECT lists"));
         }
         let names = statement.outputs.iter().map(|output| self.name_of(output)).collect();
-        let mut block =
-            Block { names, outputs, conditions, keys: self.keys()?, having, qualify, order };
+        let keys = self.keys(&outputs)?;
+        let mut block = Block { names, outputs, conditions, keys, having, qualify, order };
         if block.keys.contains(&self.source.actor()) {
             // The actor decides each `IN`, so grouping by those too changes no group.
             let read = Vec::from_iter(block.results_mut().flat_map(|expr| expr.columns()));
@@ -84,7 +92,9 @@ impl Binder<'_> {
         }
         self.check_time_of_periods(&block)?;
         let (shape, keys) = self.shape(&block)?;
-        let Block { names, mut outputs, conditions, mut having, order, .. } = block;
+        let keys = self.without_marked(keys, shape, &block.order);
+        let columns = block.columns();
+        let Block { mut outputs, conditions, mut having, order, .. } = block;
         let mut order = self.whole_order(order, &keys);
         let keys = self.without_labels(keys)?;
         let sorted = order.iter().map(|key| &key.expr);
@@ -94,8 +104,6 @@ impl Binder<'_> {
         for expr in outputs.iter_mut().chain(&mut having).chain(sorted) {
             *expr = over_groups(expr, &keys, &self.source.schema)?;
         }
-        let column = |(name, expr): (String, &Expr)| Column { name, data_type: expr.data_type };
-        let columns = names.into_iter().zip(&outputs).map(column).collect();
         let offset = self.row_count(statement.offset.as_ref(), "OFFSET")?.unwrap_or(0);
         let limit = self.row_count(statement.limit.as_ref(), "LIMIT")?;
         Ok(Clauses { shape, conditions, keys, having, order, offset, limit, columns, outputs })

@@ -70,8 +70,12 @@ pub fn describe(
     }
     let given = (0..statement.parameters).map(|at| known.get(at).copied().flatten());
     let types: Vec<_> = given.map(Cell::new).collect();
-    let columns =
-        with_binder(statement, facts, other_tables, &types, |binder| binder.clauses())?.columns;
+    let columns = with_binder(statement, facts, other_tables, &types, |binder| {
+        match binder.source.is_merged {
+            true => Ok(binder.above()?.1),
+            false => Ok(binder.clauses()?.columns),
+        }
+    })?;
     Ok((columns, types.iter().map(|it| it.get().unwrap_or(DataType::Text)).collect()))
 }
 
@@ -85,7 +89,15 @@ fn with_binder<T>(
 ) -> Result<T> {
     let settings = &Settings::of(&Statement::default(), &[], Limits::default())?;
     let now = jiff::Timestamp::now().as_microsecond();
-    let question =
-        Question { statement, parameters: &[], settings, facts, other_tables, now, winners: &[] };
+    let question = Question {
+        statement,
+        parameters: &[],
+        settings,
+        facts,
+        other_tables,
+        now,
+        winners: &[],
+        results: &[],
+    };
     question.with_binder(parameter_types, |mut binder| bind(&mut binder))
 }

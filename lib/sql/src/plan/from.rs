@@ -1,37 +1,52 @@
-//! Binding FROM: tables, subqueries and joins on the actor. Also `IN` with a subquery, which is a join.
+//! Binding FROM: tables, subqueries and joins. Also `IN` with a subquery of actors, which is a join.
 
 use std::sync::Arc;
 
 use quadrat_core::DataType::Boolean;
 use quadrat_core::expr::{Comparison, Expr, Function, Node};
 use quadrat_core::relation::{self, JoinKind, Step};
-use quadrat_core::{Result, Value, invalid, same_name};
+use quadrat_core::{Error, Result, Value, invalid, same_name};
 
 use super::bind::{Binder, ExprPlace, Surroundings};
+use super::lookups::{self, Fetched, RepeatedKey};
+use super::measures::is_aggregate;
 use super::operand::Operand;
-use super::shape::with_all_columns;
-use super::source::{Named, Source, Time, Visibility, actor_guards, find_name};
-use super::{check_depth, per_actor};
+use super::pairing::Pairing;
+use super::shape::MAX_FETCHED_ROWS;
+use super::source::{Named, Source, Time, Visibility, actor_guards};
+use super::{per_actor, with_select};
 use crate::parse::{FromItem, Join, Rows, Statement, Syntax, excerpt};
 
 pub fn source_of(statement: &Statement, around: Surroundings) -> Result<Source> {
     let mut source = item(&statement.from, statement, around)?;
-    for join in &statement.joins {
-        source = joined(source, join, statement, around)?;
+    for (position, join) in statement.joins.iter().enumerate() {
+        let right = item(&join.item, statement, around)?;
+        if let Some(item) = right.names.first().and_then(|named| named.item.as_ref())
+            && source.names.iter().any(|named| named.is_of(item))
+        {
+            return Err(invalid!("FROM names `{}` twice; give each an alias", excerpt(item)));
+        }
+        let left_item = (position == 0).then_some(&statement.from);
+        source = joined((source, left_item), right, join, statement, around)?;
     }
     Ok(source)
 }
 
 /// A subquery's rows, under the names of its outputs.
-fn subquery(statement: &Statement, around: Surroundings) -> Result<Source> {
-    let source = source_of(statement, around)?;
-    let statement = with_all_columns(statement, &source)?;
-    per_actor::subquery(Binder::new(&statement, source, around))
+fn subquery(statement: &Arc<Statement>, around: Surroundings) -> Result<Source> {
+    with_select(statement, around, |mut binder| {
+        let block = binder.block()?;
+        match binder.stays_with_actors(&block) {
+            true => per_actor::subquery(binder, block),
+            false => Ok(around.source_of_results(std::slice::from_ref(statement), block.columns())),
+        }
+    })
 }
 
 fn item(item: &FromItem, statement: &Statement, around: Surroundings) -> Result<Source> {
     let mut source = match &item.rows {
         Rows::Subquery(inner) => subquery(inner, around)?,
+        Rows::Results(parts) => around.source_of_results(parts, around.united_columns(parts)?),
         Rows::Table(name) => {
             let (table, facts) = around.question.table(name);
             Source::of_table(table, name, facts.schema)
@@ -60,20 +75,114 @@ fn item(item: &FromItem, statement: &Statement, around: Surroundings) -> Result<
     Ok(source)
 }
 
+/// Chooses where a join runs. `left_item` is present if the left side is one item of FROM.
 fn joined(
-    mut left: Source,
+    (left, left_item): (Source, Option<&FromItem>),
+    right: Source,
     join: &Join,
     statement: &Statement,
     around: Surroundings,
 ) -> Result<Source> {
-    let mut right = item(&join.item, statement, around)?;
-    if let Some(item) = right.names.first().and_then(|named| named.item.as_ref())
-        && left.names.iter().any(|named| named.is_of(item))
-    {
-        return Err(invalid!("FROM names `{}` twice; give each an alias", excerpt(item)));
+    if left.is_merged && right.is_merged {
+        return as_step(left, right, join, statement, around);
     }
-    let actors = [&left, &right].map(|side| side.actor_name().to_owned());
-    let equal = equal_actors(&left, &right)?;
+    let equals = equal_actors_of(&left, &right, join, statement, around)?;
+    if equals.both {
+        return as_step(left, right, join, statement, around);
+    }
+    let rows =
+        |side: &Source| if side.is_merged { 0 } else { around.question.facts_of(side.table).rows };
+    let is_small = |side: &Source| rows(side) <= MAX_FETCHED_ROWS as u64;
+    // Which side is likelier to have one row for each key. If it has not, the other is tried.
+    let looks_up_left = match left.is_merged {
+        // A result keeps its order and its marks best if the table comes to it.
+        true => !is_small(&right) || (right.schema.time.is_some() && has_aggregate(statement)),
+        false => is_small(&left) && (!is_small(&right) || (equals.left && !equals.right)),
+    };
+    let fetched_right = Fetched::of(&join.item, &right, statement);
+    let of_left =
+        || match left_item.filter(|_| !join.is_left && !right.is_merged && is_small(&left)) {
+            Some(item) => {
+                let fetched = Fetched::of(item, &left, statement);
+                lookups::joined(&right, (&fetched, true), join, statement, around).map(Some)
+            }
+            None => Ok(None),
+        };
+    if looks_up_left && let Some(outcome) = of_left()? {
+        match outcome {
+            Ok(source) => return Ok(source),
+            Err(RepeatedKey(error)) if !is_small(&right) => return Err(error),
+            Err(_) => {}
+        }
+    }
+    if left.is_merged {
+        return as_step(left, fetched_right.source(around), join, statement, around);
+    }
+    match lookups::joined(&left, (&fetched_right, false), join, statement, around)? {
+        Ok(source) => Ok(source),
+        Err(RepeatedKey(error)) if looks_up_left || rows(&left) > rows(&right) => Err(error),
+        Err(RepeatedKey(error)) => of_left()?.and_then(Result::ok).ok_or(error),
+    }
+}
+
+fn has_aggregate(statement: &Statement) -> bool {
+    let mut found = statement.groups_by_all || !statement.group_by.is_empty();
+    statement.visit(&mut |syntax| {
+        found |= matches!(syntax, Syntax::Call(call) if is_aggregate(&call.name))
+    });
+    found
+}
+
+/// Which sides' actors a join's condition says are equal to something, and whether to each other.
+#[derive(Default)]
+struct EqualActors {
+    left: bool,
+    right: bool,
+    both: bool,
+}
+
+fn equal_actors_of(
+    left: &Source,
+    right: &Source,
+    join: &Join,
+    statement: &Statement,
+    around: Surroundings,
+) -> Result<EqualActors> {
+    if left.is_merged || right.is_merged {
+        return Ok(EqualActors::default());
+    }
+    let (mut both, width) = (left.clone(), left.schema.columns.len());
+    both.schema.columns.extend(right.schema.columns.iter().cloned());
+    both.names.extend(
+        right.names.iter().map(|named| Named { expr: named.expr.shifted(width), ..named.clone() }),
+    );
+    let Pairing { mut conditions, .. } =
+        Pairing::of(both, left.names.len(), join, statement, around)?;
+    let actors = [left.schema.actor, width + right.schema.actor];
+    let is_equated = |actor: usize| {
+        conditions.iter().any(|condition| match &condition.node {
+            Node::Call(Function::Compare(Comparison::Equal), sides) => {
+                sides.iter().any(|side| side.node == Node::Column(actor))
+            }
+            _ => false,
+        })
+    };
+    let [of_left, of_right] = actors.map(is_equated);
+    // Equal values of two types have different hashes, and so different shards.
+    let are_alike = left.actor().data_type == right.actor().data_type;
+    let both = are_alike && take_equal_actors(&mut conditions, actors).is_some();
+    Ok(EqualActors { left: of_left, right: of_right, both })
+}
+
+/// A join of each actor's rows, or of two results.
+fn as_step(
+    mut left: Source,
+    mut right: Source,
+    join: &Join,
+    statement: &Statement,
+    around: Surroundings,
+) -> Result<Source> {
+    let equal = [left.schema.actor, right.schema.actor];
     // A plain subquery's range stays that of the whole SELECT, unless it only picks the right side's actors.
     let shows_time = right
         .times
@@ -101,8 +210,8 @@ fn joined(
         is_matched = Some(right.add_column("matched".into(), Boolean));
     }
     let (width, first_right) = (left.schema.columns.len(), left.names.len());
-    let shifted =
-        |expr: &Expr| expr.with_columns(&mut |at, data_type| Expr::column(width + at, data_type));
+    let shifted = |expr: &Expr| expr.shifted(width);
+    left.places.extend(right.places.iter().map(|at| width + at));
     left.schema.columns.append(&mut right.schema.columns);
     left.conditions = ranges[0].iter().cloned().chain(ranges[1].iter().map(shifted)).collect();
     left.times.iter_mut().for_each(|time| _ = time.side.get_or_insert(0..width));
@@ -119,23 +228,14 @@ fn joined(
     }
     left.names
         .extend(right.names.into_iter().map(|named| Named { expr: shifted(&named.expr), ..named }));
-    (left.is_table, left.title) = (false, "FROM".into());
 
-    let mut binder = Binder::new(statement, left, around);
-    let mut conditions = binder.conjuncts(join.on.as_ref(), ExprPlace::of_rows("ON"))?;
-    let merged = binder.using(&join.using, first_right, &mut conditions)?;
-    let mut source = binder.source;
-    if source.is_derived() {
-        return Err(invalid!(
-            "IN with a subquery is not supported in ON; put it in WHERE, or in one side"
-        ));
-    }
+    let Pairing { mut source, mut conditions, using } =
+        Pairing::of(left, first_right, join, statement, around)?;
     let right_actor = width + equal[1];
-    take_equal_actors(&mut conditions, [equal[0], right_actor]).ok_or_else(|| {
-        let [left, right] = &actors;
-        invalid!("a JOIN that pairs rows of different actors is not supported; its condition must include a.{left} = b.{right}")
-    })?;
-    conditions.iter().try_for_each(check_depth)?;
+    if !source.is_merged {
+        take_equal_actors(&mut conditions, [equal[0], right_actor])
+            .ok_or_else(|| Error::Internal("a join on the actor lost its condition".into()))?;
+    }
 
     let replaced = |expr: &Expr, actor: &Expr| {
         expr.with_columns(&mut |at, data_type| {
@@ -147,10 +247,7 @@ fn joined(
     source.names[first_right..]
         .iter_mut()
         .for_each(|named| named.expr = replaced(&named.expr, &actor));
-    // `*` lists the columns of USING first.
-    let firsts = Vec::from_iter(merged.iter().map(|at| source.names[*at].clone()));
-    let others = source.names.drain(..).enumerate().filter(|(at, _)| !merged.contains(at));
-    source.names = firsts.into_iter().chain(others.map(|(_, named)| named)).collect();
+    source.list_first(&using);
     let kind = if join.is_left { JoinKind::Left } else { JoinKind::Inner };
     source.step =
         Step::Join(Box::new(relation::Join { kind, sides, equal: vec![equal], conditions }));
@@ -164,19 +261,6 @@ fn range_of(side: &mut Source, wanted: bool) -> Vec<Expr> {
         wanted && !it.can_fail() && matches!(&it.columns()[..], [only] if is_time(only))
     };
     side.conditions.extract_if(.., is_range).collect()
-}
-
-/// The actors' positions. Equal values of two types have different hashes, and so different shards.
-fn equal_actors(left: &Source, right: &Source) -> Result<[usize; 2]> {
-    let [ours, theirs] = [left, right].map(|side| side.actor().data_type);
-    if ours != theirs {
-        let [left, right] = [left, right].map(Source::actor_name);
-        return Err(invalid!(
-            "the actor `{left}` is {ours} and the actor `{right}` is {theirs}, so they can't be matched; \
-             load both tables with one type for it"
-        ));
-    }
-    Ok([left.schema.actor, right.schema.actor])
 }
 
 /// Swaps the condition that two actors are equal for the conditions under which neither is NULL.
@@ -203,36 +287,6 @@ fn take_equal_actors(conditions: &mut Vec<Expr>, actors: [usize; 2]) -> Option<(
 }
 
 impl Binder<'_> {
-    /// Adds the conditions of USING, and gives the positions of its names on the left side.
-    fn using(
-        &mut self,
-        using: &[String],
-        first_right: usize,
-        conditions: &mut Vec<Expr>,
-    ) -> Result<Vec<usize>> {
-        let mut merged = Vec::new();
-        for name in using {
-            let (left, right) = self.source.names.split_at(first_right);
-            let find = |names: &[Named], side: &str| {
-                find_name(names, std::slice::from_ref(name), false)?.ok_or_else(|| {
-                    invalid!("USING names `{}`, which the {side} side lacks", excerpt(name))
-                })
-            };
-            let (ours, theirs) = (find(left, "left")?, first_right + find(right, "right")?);
-            let [left, right] =
-                [ours, theirs].map(|at| Operand::Typed(self.source.names[at].expr.clone()));
-            conditions.push(self.types.compare(
-                Comparison::Equal,
-                self.copy(&left)?,
-                self.copy(&right)?,
-            )?);
-            self.source.names[theirs].visibility = Visibility::Shadowed;
-            [ours, theirs].into_iter().for_each(|at| self.source.names[at].is_read = true);
-            merged.push(ours);
-        }
-        Ok(merged)
-    }
-
     /// A table's named expressions must be worked out before it is joined. So those that the statement
     /// may use become columns. A measure is no column, and is written out where it stands.
     fn with_definitions_as_columns(mut self) -> Source {
@@ -266,26 +320,28 @@ impl Binder<'_> {
         statement: &Arc<Statement>,
         place: ExprPlace,
     ) -> Result<Expr> {
-        let refusal = |source: &Source| {
-            let actor = source.actor_name();
-            invalid!(
-                "IN with a subquery of anything but the actor is not supported; write {actor} IN (SELECT {actor} FROM ...)"
-            )
-        };
-        if self.expr(subject, place)? != self.source.actor() {
-            return Err(refusal(&self.source));
-        } else if let Some((_, known)) =
-            self.memberships.iter().find(|(other, _)| other == statement)
+        let subject = self.bind(subject, place)?;
+        let is_of_actor = !self.source.is_merged
+            && matches!(&subject, Operand::Typed(it) if *it == self.source.actor());
+        if let Some((_, known)) =
+            self.memberships.iter().find(|(other, _)| is_of_actor && other == statement)
         {
             return Ok(known.clone());
         }
         let mut set =
             subquery(statement, Surroundings { outer_names: &self.source.names, ..self.around })?;
-        if !matches!(&set.names[..], [only] if only.expr == set.actor()) {
-            return Err(refusal(&self.source));
+        let [Named { expr: member, .. }] = &set.names[..] else {
+            return Err(invalid!(
+                "the subquery of IN must have one column, not {}",
+                set.names.len()
+            ));
+        };
+        let are_actors = is_of_actor && !set.is_merged && *member == set.actor();
+        if !are_actors || member.data_type != self.source.actor().data_type {
+            return self.in_result(subject, statement, member.data_type);
         }
         let (equal, conditions) =
-            (equal_actors(&self.source, &set)?, std::mem::take(&mut set.conditions));
+            ([self.source.schema.actor, set.schema.actor], std::mem::take(&mut set.conditions));
         let sides = [self.source.take_step(Vec::new()), set.take_step(conditions)];
         let kind = JoinKind::Mark(self.around.tally.add_set());
         self.source.step = Step::Join(Box::new(relation::Join {

@@ -14,7 +14,7 @@ use crate::aggregates::AGGREGATES;
 use crate::parse::{Call, excerpt};
 
 /// Each function, and how it is called.
-const FUNCTIONS: [(&str, &str); 26] = [
+const FUNCTIONS: [(&str, &str); 28] = [
     ("abs", "abs(number)"),
     ("ceil", "ceil(number)"),
     ("ceiling", "ceiling(number)"),
@@ -29,6 +29,8 @@ const FUNCTIONS: [(&str, &str); 26] = [
     ("extract", "extract(hour FROM time)"),
     ("floor", "floor(number)"),
     ("hash_code", "hash_code(value)"),
+    ("high", "high(measure)"),
+    ("low", "low(measure)"),
     ("lower", "lower(text)"),
     ("now", "now()"),
     ("nullif", "nullif(value, value)"),
@@ -73,6 +75,12 @@ impl Binder<'_> {
             ("rolling", [measure, span]) => return self.window(measure, Some(span), place),
             ("cumulative", [measure]) => return self.window(measure, None, place),
             ("total", [measure]) => return self.total(measure, place),
+            ("low" | "high", [measure]) => {
+                let measure = self.expr(measure, place)?;
+                return self
+                    .types
+                    .like_first(Function::End { is_high: name == "high" }, vec![measure]);
+            }
             ("top_values", [value, count, measure @ ..]) if measure.len() <= 1 => {
                 return self.top_values(value, count, measure.first(), place);
             }

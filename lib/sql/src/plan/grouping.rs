@@ -14,7 +14,11 @@ const GROUP_BY: ExprPlace =
 
 impl<'a> Binder<'a> {
     /// The distinct keys, in the order written.
-    pub fn keys(&mut self) -> Result<Vec<Expr>> {
+    pub fn keys(&mut self, outputs: &[Expr]) -> Result<Vec<Expr>> {
+        if self.statement.groups_by_all {
+            let is_key = |it: &&Expr| it.columns().last().is_some_and(|last| *last < FIRST_MEASURE);
+            return Ok(distinct(outputs.iter().filter(is_key).cloned()));
+        }
         let mut keys = Vec::new();
         // The keys that name both a column and an alias, with what the alias stands for.
         let mut rivals = Vec::new();

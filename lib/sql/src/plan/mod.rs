@@ -1,9 +1,11 @@
 //! Plan: a statement to the [`Scan`] that every shard runs, and the steps that follow the merge.
 
+mod above;
 mod arithmetic;
 mod bind;
 mod clauses;
 mod definitions;
+mod doubts;
 mod epochs;
 mod event_times;
 mod fragments;
@@ -13,15 +15,20 @@ mod functions;
 mod funnels;
 mod grouping;
 mod levels;
+mod lifting;
+mod lookups;
 mod measures;
 mod names;
 mod operand;
+mod pairing;
 mod per_actor;
 mod periods;
 mod sampling;
 mod sets;
 mod shape;
 mod source;
+mod stage;
+mod subqueries;
 mod times;
 mod top_values;
 mod windows;
@@ -33,16 +40,19 @@ use std::sync::Arc;
 
 use quadrat_core::expr::{Expr, MAX_DEPTH, Node};
 use quadrat_core::relation::{Derived, MAX_HEIGHT, SetFacts};
+use quadrat_core::result::SubResult;
 use quadrat_core::scan::{Aggregate, Scan};
-use quadrat_core::{Column, DataType, Result, Schema, Value, invalid, same_name};
+use quadrat_core::{Column, DataType, Error, Result, Schema, Value, invalid, same_name};
 use quadrat_sketch::HASH_CODES;
 
 use crate::aggregates::{AggregateFunction, Context};
 use crate::parse::{Statement, too_deep};
-use crate::settings::Settings;
+use crate::settings::{Reader, Settings};
+pub use above::Above;
 pub(crate) use bind::terms;
 use bind::{Binder, ExprPlace, Surroundings, Tally};
 use clauses::Clauses;
+pub use doubts::Doubts;
 pub use event_times::{EventRun, EventTimes};
 pub use fragments::{bind_predicate, check_definitions, describe};
 pub use frames::{Frame, Reach};
@@ -51,7 +61,9 @@ use levels::{frames_of, place_measures};
 pub use measures::{Asked, Request};
 pub use periods::{Calendar, Coverage, Timeline};
 pub use sampling::Obstacle;
-pub use shape::{MAX_RESULT_ROWS, Shape, SortKey};
+pub use shape::{MAX_FETCHED_ROWS, MAX_RESULT_ROWS, Shape, SortKey};
+pub use stage::{Place, Stage, stage};
+pub use subqueries::{Input, Subquery};
 pub use writer::SqlWriter;
 
 /// What planning needs to know of a table.
@@ -69,7 +81,7 @@ pub struct Question<'a> {
     pub statement: &'a Statement,
     pub parameters: &'a [Value],
     pub settings: &'a Settings,
-    /// Of the table that FROM starts with.
+    /// Of the table that a scan would read.
     pub facts: &'a TableFacts<'a>,
     /// The rest of [`Statement::tables`], by name.
     pub other_tables: &'a [(&'a str, TableFacts<'a>)],
@@ -77,6 +89,8 @@ pub struct Question<'a> {
     pub now: i64,
     /// The first column of the answer to each of [`Plan::rankings`], or none before they have run.
     pub winners: &'a [Vec<Value>],
+    /// The subqueries that have run.
+    pub results: &'a [(Subquery, Arc<SubResult>)],
 }
 
 impl<'a> Question<'a> {
@@ -103,9 +117,22 @@ impl<'a> Question<'a> {
             tally: &Tally::default(),
             outer_names: &[],
         };
-        let source = from::source_of(self.statement, around)?;
-        let statement = shape::with_all_columns(self.statement, &source)?;
-        bind(Binder::new(&statement, source, around))
+        with_select(self.statement, around, bind)
+    }
+}
+
+/// Binds the FROM of one `SELECT`, and has `bind` go on from there.
+fn with_select<T>(
+    statement: &Statement,
+    around: Surroundings,
+    bind: impl FnOnce(Binder) -> Result<T>,
+) -> Result<T> {
+    let source = from::source_of(statement, around)?;
+    let statement = shape::with_all_columns(statement, &source)?;
+    let binder = Binder::new(&statement, source, around);
+    match binder.lifted()? {
+        Some(above) => bind(Binder::new(&above, from::source_of(&above, around)?, around)),
+        None => bind(binder),
     }
 }
 
@@ -117,6 +144,10 @@ pub struct Plan {
     pub schema: Schema,
     /// For each of [`Derived::sets`]: whether its `IN` stands under a `NOT`.
     pub negated_sets: Vec<bool>,
+    /// It can't run until these have, and it is planned again.
+    pub needs: Vec<Subquery>,
+    pub doubts: Doubts,
+    pub reader: Reader,
     pub main: Level,
     pub totals: Option<TotalsLevel>,
     pub key_types: Vec<DataType>,
@@ -150,17 +181,23 @@ pub fn plan(question: Question) -> Result<Plan> {
 
 /// With `needs_time`, rows that would be in no period are left out.
 fn plan_rows(question: Question, needs_time: bool) -> Result<Plan> {
-    question.with_binder(&[], |binder| plan_block(binder, needs_time))
+    question.with_binder(&[], |mut binder| {
+        if binder.source.is_merged || binder.source.table != 0 {
+            return Err(Error::Internal("a scan was planned for the wrong table".into()));
+        }
+        let clauses = binder.clauses()?;
+        plan_clauses(binder, clauses, needs_time)
+    })
 }
 
-fn plan_block(mut binder: Binder, needs_time: bool) -> Result<Plan> {
+fn plan_clauses(mut binder: Binder, mut clauses: Clauses, needs_time: bool) -> Result<Plan> {
     let question @ Question { settings, facts, .. } = binder.around.question;
-    let mut clauses = binder.clauses()?;
     let key_types: Vec<_> = clauses.keys.iter().map(|key| key.data_type).collect();
     let (schema, derived) = (binder.source.schema.clone(), binder.derived()?);
     // A join can give more rows than the table has.
     let table_rows = if derived.is_some() { u64::MAX } else { facts.rows };
     let mut main = main_level(&mut clauses, derived, settings)?;
+    let doubts = binder.doubts(&main.scan)?;
 
     let timeline = Timeline::of(
         &TableFacts { schema: &schema, events: facts.events.clone(), ..*facts },
@@ -183,10 +220,15 @@ fn plan_block(mut binder: Binder, needs_time: bool) -> Result<Plan> {
 
     let Clauses { shape, having, order, offset, limit, columns, outputs, .. } = clauses;
     let negated_sets = binder.around.tally.negated_sets.take();
+    let mut needs = binder.around.tally.needs.take();
+    needs.extend(rankings.iter().flat_map(|ranking| ranking.needs.clone()));
     let plan = Plan {
         shape,
         schema,
         negated_sets,
+        needs,
+        doubts,
+        reader: settings.reader,
 
         main,
         totals,
@@ -199,7 +241,11 @@ fn plan_block(mut binder: Binder, needs_time: bool) -> Result<Plan> {
         obstacle,
         goal: (settings.fast && settings.hash_codes < HASH_CODES).then_some(settings.max_error),
         having,
-        order,
+        order: if settings.reader == Reader::Search && limit.is_none() && offset == 0 {
+            Vec::new()
+        } else {
+            order
+        },
         offset,
         limit,
         columns,
@@ -218,8 +264,6 @@ fn main_level(
     derived: Option<Box<Derived>>,
     settings: &Settings,
 ) -> Result<Level> {
-    // Derived rows are listed whole if they fit a result.
-    let is_whole = derived.is_some() && clauses.limit.is_none();
     let mut main = Level::new(Scan {
         derived,
         conditions: std::mem::take(&mut clauses.conditions),
@@ -228,9 +272,9 @@ fn main_level(
         ..Scan::of_all_rows(settings.zone.clone())
     });
     if clauses.shape == Shape::Listing {
-        main.scan.listing = (!is_whole)
-            .then(|| shape::listing(&clauses.order, clauses.offset, clauses.limit))
-            .transpose()?;
+        let listing =
+            clauses.limit.map(|limit| shape::listing(&clauses.order, clauses.offset, limit));
+        main.scan.listing = listing.transpose()?;
         main.scan.aggregates.push(Aggregate::count_of_rows());
         let function = AggregateFunction::RowsRead;
         main.merges.push(Merge { function, aggregate: 0, share: None });
@@ -282,7 +326,12 @@ impl Binder<'_> {
 /// of them for its time doesn't count in a ranking either.
 fn plan_rankings(of: Question, binder: &Binder, has_periods: bool) -> Result<Vec<Arc<Plan>>> {
     let plans = binder.rankings.iter().skip(of.winners.len()).map(|ranking| {
-        let settings = &Settings { fill_gaps: false, fast: false, ..of.settings.clone() };
+        let settings = &Settings {
+            fill_gaps: false,
+            fast: false,
+            reader: Reader::User,
+            ..of.settings.clone()
+        };
         let question = Question { statement: &ranking.statement, settings, winners: &[], ..of };
         plan_rows(question, has_periods).map(Arc::new).map_err(|error| error.context("top_values"))
     });

@@ -18,23 +18,11 @@ use crate::aggregates::{AggregateFunction, Arguments};
 use crate::parse::excerpt;
 
 /// The rows of a subquery, whose FROM `binder` has.
-pub fn subquery(mut binder: Binder) -> Result<Source> {
-    let statement = binder.statement;
-    if statement.limit.is_some() || statement.offset.is_some() {
-        return Err(invalid!(
-            "LIMIT or OFFSET in a subquery is not supported; to keep each actor's first rows, filter \
-             on row_number() OVER (PARTITION BY {} ORDER BY ...)",
-            binder.source.actor_name()
-        ));
-    }
-    let mut block = binder.block()?;
+pub fn subquery(mut binder: Binder, mut block: Block) -> Result<Source> {
     // Without a LIMIT, a subquery's order means nothing.
     block.order.clear();
     binder.run_per_actor(&mut block)?;
-    if statement.distinct {
-        block.keys = distinct(block.outputs.iter().cloned());
-        binder.group(&mut block, &[])?;
-    }
+    binder.drop_repeats(&mut block)?;
     block.outputs.iter().chain(&block.conditions).try_for_each(check_depth)?;
     let named = |(place, (name, expr))| Named::new(place, name, expr);
     Ok(Source {
@@ -49,6 +37,25 @@ pub fn subquery(mut binder: Binder) -> Result<Source> {
 }
 
 impl Binder<'_> {
+    /// Whether a subquery never mixes actors, so that the shards run it as steps of the query around it.
+    pub fn stays_with_actors(&self, block: &Block) -> bool {
+        let (actor, statement) = (self.source.actor(), self.statement);
+        let is_grouped = !block.keys.is_empty() || !self.requests.is_empty();
+        !self.source.is_merged
+            && !statement.is_limited()
+            && (!is_grouped || (block.keys.contains(&actor) && self.misfit().is_none()))
+            && (!statement.distinct || block.outputs.contains(&actor))
+    }
+
+    /// `SELECT DISTINCT`, as a step.
+    pub fn drop_repeats(&mut self, block: &mut Block) -> Result<()> {
+        if !self.statement.distinct {
+            return Ok(());
+        }
+        block.keys = distinct(block.outputs.iter().cloned());
+        self.group(block, &[])
+    }
+
     /// Whether the outermost `SELECT` is worked out for each actor, so that the scan only lists its rows.
     pub fn is_per_actor(&self, block: &Block) -> bool {
         let has_funnel = self.requests.iter().any(|it| matches!(it.asked, Asked::Funnel(..)));
@@ -65,7 +72,10 @@ impl Binder<'_> {
         if self.windows.is_empty() && block.qualify.is_some() {
             return Err(invalid!("QUALIFY needs a window function; to test rows, use WHERE"));
         }
-        let mut ties = self.columns_read();
+        let mut ties = match self.source.is_merged {
+            true => self.source.places.iter().map(|at| self.source.column(*at)).collect(),
+            false => self.columns_read(),
+        };
         if !block.keys.is_empty() || !self.requests.is_empty() {
             let keys = block.keys.len();
             self.group(block, &ties)?;
@@ -105,12 +115,19 @@ impl Binder<'_> {
     }
 
     fn group(&mut self, block: &mut Block, ties: &[Expr]) -> Result<()> {
-        let (keys, actor) = (std::mem::take(&mut block.keys), self.source.actor_name());
+        let (mut keys, actor) = (std::mem::take(&mut block.keys), self.source.actor_name());
         if let Some(name) = self.misfit() {
-            return Err(invalid!(
-                "{name} is not supported in a subquery, or beside a window or a funnel; use it in an outer SELECT"
-            ));
+            return Err(match self.source.is_merged {
+                true => invalid!(
+                    "{name} is not supported above a subquery that mixes actors; use it in that subquery"
+                ),
+                false => invalid!(
+                    "{name} is not supported beside a window or a funnel of each actor; use it in an outer SELECT"
+                ),
+            });
         }
+        keys.extend(self.source.is_merged.then(|| self.source.actor()));
+        // Any other aggregate that mixes actors is left to the scan.
         let Some(actor_key) = keys.iter().position(|key| *key == self.source.actor()) else {
             return Err(
                 match self.requests.iter().any(|it| matches!(it.asked, Asked::Funnel(..))) {
@@ -118,10 +135,7 @@ impl Binder<'_> {
                         "funnel follows one actor at a time; write SELECT depth, COUNT(*) FROM (SELECT funnel('1 day', \
                      event = 'view', event = 'buy') AS depth FROM events GROUP BY {actor}) GROUP BY depth"
                     ),
-                    false => invalid!(
-                        "a subquery or a window over groups that mix actors is not supported; GROUP BY or DISTINCT \
-                     there must include the actor `{actor}`, and not from the right of a LEFT JOIN"
-                    ),
+                    false => invalid!("a window of each `{actor}` needs `{actor}` in GROUP BY"),
                 },
             );
         };

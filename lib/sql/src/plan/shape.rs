@@ -18,6 +18,8 @@ use super::{SELECT, distinct};
 use crate::parse::{Label, OrderTerm, Output, Statement, Syntax, excerpt};
 
 pub const MAX_RESULT_ROWS: usize = 2_000_000;
+/// Of a table's own rows, for a join, a union or a window on the merge server.
+pub const MAX_FETCHED_ROWS: usize = 5_000_000;
 const MAX_LISTED_COLUMNS: usize = 3 * MAX_COLUMNS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -165,15 +167,14 @@ impl Binder<'_> {
 }
 
 /// Asks each shard for the rows up to the end of the limit. `order` is in terms of the keys.
-pub fn listing(order: &[SortKey], offset: usize, limit: Option<usize>) -> Result<Listing> {
-    let rows =
-        limit.map(|limit| limit.saturating_add(offset)).filter(|rows| *rows <= MAX_RESULT_ROWS);
-    let rows = rows.ok_or_else(|| {
-        invalid!(
-            "listing rows needs a LIMIT, which with OFFSET is at most {MAX_RESULT_ROWS}; to count \
-             them, use an aggregate such as COUNT(*)"
-        )
-    })?;
+pub fn listing(order: &[SortKey], offset: usize, limit: usize) -> Result<Listing> {
+    let rows = limit.saturating_add(offset);
+    if rows > MAX_RESULT_ROWS {
+        return Err(invalid!(
+            "when listing rows, LIMIT plus OFFSET is at most {MAX_RESULT_ROWS}; to count them, use an \
+             aggregate such as COUNT(*)"
+        ));
+    }
     let order =
         order.iter().filter_map(|&SortKey { ref expr, descending, nulls_first }| match expr.node {
             Node::Column(key) => Some(KeyOrder { key, descending, nulls_first }),

@@ -9,11 +9,16 @@ use quadrat_core::expr::{Expr, Function, Node};
 use quadrat_core::relation::{Relation, Step};
 use quadrat_core::{Column, DataType, Result, Schema, Value, invalid, same_name};
 
-use crate::parse::excerpt;
+use crate::parse::{SCHEMA, excerpt};
 
 #[derive(Clone)]
 pub struct Source {
     pub step: Step,
+    /// Whether it reads results on the merge server. All its rows are then one actor's, which is a
+    /// column that no name stands for.
+    pub is_merged: bool,
+    /// There: the columns that hold each row's place in its result.
+    pub places: Vec<usize>,
     /// What the step gives. The names are for messages.
     pub schema: Schema,
     /// Those of a subquery's HAVING or QUALIFY. Its rows lack what these leave out.
@@ -74,6 +79,8 @@ impl Source {
         };
         Self {
             step: Step::Read(table),
+            is_merged: false,
+            places: Vec::new(),
             schema: schema.clone(),
             sealed_conditions: Vec::new(),
             conditions: Vec::new(),
@@ -86,6 +93,30 @@ impl Source {
             mixes_tables: false,
             title: format!("`{name}`"),
         }
+    }
+
+    /// Reads one of a statement's [inputs](super::Input), which has this schema.
+    pub fn of_input(input: usize, schema: &Schema) -> Self {
+        let (mut source, place) = (Self::of_table(0, "", schema), schema.actor - 1);
+        source.names.truncate(place);
+        source.names.iter_mut().for_each(|named| named.item = None);
+        Self {
+            step: Step::Read(input),
+            is_merged: true,
+            places: vec![place],
+            definitions: None,
+            is_table: false,
+            names_table: false,
+            title: if place == 0 { "a SELECT without FROM" } else { "the subquery" }.into(),
+            ..source
+        }
+    }
+
+    /// `*` lists the columns of USING first.
+    pub fn list_first(&mut self, using: &[usize]) {
+        let firsts = Vec::from_iter(using.iter().map(|at| self.names[*at].clone()));
+        let others = self.names.drain(..).enumerate().filter(|(at, _)| !using.contains(at));
+        self.names = firsts.into_iter().chain(others.map(|(_, named)| named)).collect();
     }
 
     pub fn is_derived(&self) -> bool {
@@ -166,6 +197,13 @@ pub fn find_name(names: &[Named], parts: &[String], may_name_item: bool) -> Resu
     if let [item, rest @ ..] = parts
         && may_name_item
         && !rest.is_empty()
+        && let Some(found) = only(rest.join("."), &|named| named.is_of(item))?
+    {
+        return Ok(Some(found));
+    }
+    if let [schema, item, rest @ ..] = parts
+        && may_name_item
+        && same_name(schema, SCHEMA)
         && let Some(found) = only(rest.join("."), &|named| named.is_of(item))?
     {
         return Ok(Some(found));

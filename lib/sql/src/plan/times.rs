@@ -13,6 +13,7 @@ impl Binder<'_> {
         self.source.schema.time.ok_or_else(|| {
             let title = &self.source.title;
             let way_out = match self.around.question.facts_of(self.source.table).schema.time {
+                _ if self.source.is_merged => "use it in the subquery that reads the table",
                 None => "name one with --time at a table's first load",
                 Some(_) => "have it select the table's time",
             };

@@ -35,6 +35,10 @@ pub const WINDOW_FUNCTIONS: [(&str, &str); 11] = [
     ("session_start", "session_start('30 minutes')"),
 ];
 
+pub fn follows_actor(function: &str) -> bool {
+    matches!(function, "funnel" | "funnel_time" | "session_start")
+}
+
 #[derive(Clone, PartialEq)]
 pub struct WindowCall {
     partition: Vec<Expr>,
@@ -58,6 +62,9 @@ impl Binder<'_> {
     pub fn window_form(&self, name: &str) -> String {
         let usage = WINDOW_FUNCTIONS.iter().find(|(known, _)| *known == name);
         let call = usage.map_or_else(|| format!("{name}(...)"), |(_, usage)| (*usage).into());
+        if self.source.is_merged {
+            return format!("{call} OVER (PARTITION BY ... ORDER BY ...)");
+        }
         let schema = &self.source.schema;
         let order = schema
             .time
@@ -127,16 +134,18 @@ impl Binder<'_> {
         if !is_own && !is_aggregate(name) {
             return Err(self.unknown_window_function(name));
         }
-        let partition =
+        let mut partition =
             over.partition.iter().map(|key| self.expr(key, place)).collect::<Result<Vec<_>>>()?;
+        // Above a result, no column is known to be the actor.
+        if self.source.is_merged && !(follows_actor(name) && partition.is_empty()) {
+            partition.push(self.source.actor());
+        }
         if !partition.contains(&self.source.actor()) {
             let (form, actor) = (self.window_form(name), self.source.actor_name());
-            return Err(match name {
-                "funnel" | "funnel_time" | "session_start" => {
-                    invalid!("{name} follows one actor at a time; write {form}")
-                }
-                _ => invalid!(
-                    "a window across actors is not supported; OVER must have PARTITION BY {actor}"
+            return Err(match follows_actor(name) {
+                true => invalid!("{name} follows one actor at a time; write {form}"),
+                false => invalid!(
+                    "a property belongs to one actor, so its OVER must have PARTITION BY {actor}"
                 ),
             });
         }
@@ -154,7 +163,7 @@ impl Binder<'_> {
             let is_plain = call.filter.is_none() && !call.distinct && !call.star;
             let found = match name {
                 _ if !is_plain => None,
-                "funnel" | "funnel_time" | "session_start" => {
+                _ if follows_actor(name) => {
                     self.over_time(call, over, &mut order, &mut arguments, place)?
                 }
                 _ => self.positional(call, frame, &mut arguments, place)?,

@@ -144,6 +144,12 @@ impl SqlWriter<'_> {
                 self.expr(&arguments[0])
             ),
             Function::HashCode => format!("hash_code({})", list()),
+            Function::Find(_) => format!("lookup({})", list()),
+            Function::Pick(_) => format!("{}.value", self.operand(&arguments[0])),
+            Function::Marked(_) => self.operand(&arguments[0]),
+            Function::End { is_high } => {
+                format!("{}({})", if *is_high { "high" } else { "low" }, list())
+            }
             // Any other function has the name of its variant.
             _ => format!("{}({})", format!("{function:?}").to_lowercase(), list()),
         }

@@ -53,15 +53,29 @@ pub fn for_shards(mut scan: Scan) -> Scan {
     Scan { derived: Some(derived), ..scan }
 }
 
+/// The same for steps above a result. There a group without keys has a row even if its input has none,
+/// so no condition moves below a group.
+pub fn for_merge_server(relation: &mut Relation, zone: &Zone) {
+    improve_with(relation, &|it| {
+        if !matches!(it.step, Step::Group(_)) {
+            push::conditions(it, zone);
+        }
+    });
+}
+
 fn improve(relation: &mut Relation, zone: &Zone) {
+    improve_with(relation, &|it| push::conditions(it, zone));
+}
+
+fn improve_with(relation: &mut Relation, push: &dyn Fn(&mut Relation)) {
     while narrow::drop_unread(relation) {}
-    push::conditions(relation, zone);
+    push(relation);
     narrow::inputs(relation);
     match &mut relation.step {
         Step::Read(_) => {}
-        Step::Group(group) => improve(&mut group.input, zone),
-        Step::Window(window) => improve(&mut window.input, zone),
-        Step::Join(join) => join.sides.iter_mut().for_each(|side| improve(side, zone)),
+        Step::Group(group) => improve_with(&mut group.input, push),
+        Step::Window(window) => improve_with(&mut window.input, push),
+        Step::Join(join) => join.sides.iter_mut().for_each(|side| improve_with(side, push)),
     }
 }
 

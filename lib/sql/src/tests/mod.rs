@@ -64,6 +64,7 @@ fn plan_defined(
         other_tables: &[],
         now,
         winners: &[],
+        results: &[],
     })
 }
 

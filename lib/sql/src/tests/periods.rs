@@ -92,6 +92,7 @@ fn a_date_column_works_in_whole_days() {
             other_tables: &[],
             now: 0,
             winners: &[],
+            results: &[],
         })
         .map(|plan| plan.main.scan.periods.unwrap())
     };

@@ -5,7 +5,7 @@
 //! stays inexact even when the whole interval lies on one side of it.
 
 use quadrat_core::expr::{self, Expr, Function, Node, Operator, Vector};
-use quadrat_core::result::Accuracy;
+use quadrat_core::result::{Accuracy, Cell, Marks};
 use quadrat_core::time::{SECOND_MICROS, Zone};
 use quadrat_core::{DataType, Value};
 
@@ -17,6 +17,13 @@ struct Doubt {
     /// An estimate is certainly above zero, as it is for a count whose sample overflowed. That
     /// much is proof, and it lets `x / NULLIF(count, 0)` keep its interval.
     positive: bool,
+}
+
+impl Doubt {
+    fn of(accuracy: Accuracy, is_count: bool) -> Self {
+        let starts_above_zero = matches!(accuracy, Accuracy::Estimate { low, .. } if low > 0.0);
+        Self { accuracy, positive: is_count && starts_above_zero }
+    }
 }
 
 const NO_DOUBT: Doubt = Doubt { accuracy: Accuracy::Exact, positive: false };
@@ -41,11 +48,7 @@ fn walk(expr: &Expr, inputs: &Inputs, rows: usize, zone: &Zone) -> (Vector, Vec<
         }
         Node::Column(position) => {
             let (cells, is_count) = (&inputs.columns[position], inputs.counts.contains(position));
-            let doubts = (0..rows).map(|row| cells.accuracy(row)).map(|accuracy| {
-                let starts_above_zero =
-                    matches!(accuracy, Accuracy::Estimate { low, .. } if low > 0.0);
-                Doubt { accuracy, positive: is_count && starts_above_zero }
-            });
+            let doubts = (0..rows).map(|row| Doubt::of(cells.accuracy(row), is_count));
             let values = Vector::from_values(expr.data_type, &cells.values);
             return (values, doubts.collect());
         }
@@ -53,6 +56,11 @@ fn walk(expr: &Expr, inputs: &Inputs, rows: usize, zone: &Zone) -> (Vector, Vec<
     };
     let walked: Vec<_> =
         arguments.iter().map(|argument| walk(argument, inputs, rows, zone)).collect();
+    match (function, &walked[..]) {
+        (Function::Marked(marks), [value, position]) => return marked(value, position, marks),
+        (Function::End { is_high }, [value]) => return ends(value, *is_high),
+        _ => {}
+    }
     let columns = arguments
         .iter()
         .enumerate()
@@ -70,6 +78,36 @@ fn walk(expr: &Expr, inputs: &Inputs, rows: usize, zone: &Zone) -> (Vector, Vec<
         through(function, &arguments, expr.data_type, zone).unwrap_or(UNKNOWN)
     };
     (values, (0..rows).map(doubt).collect())
+}
+
+type Walked = (Vector, Vec<Doubt>);
+
+fn marked((values, doubts): &Walked, (positions, of_positions): &Walked, marks: &Marks) -> Walked {
+    let doubt = |row: usize| match marks.each.get(positions.integers()[row] as usize) {
+        Some(mark) if doubts[row] == NO_DOUBT && of_positions[row] == NO_DOUBT => {
+            Doubt::of(*mark, marks.is_count)
+        }
+        _ => UNKNOWN,
+    };
+    (values.clone(), (0..values.len()).map(doubt).collect())
+}
+
+/// `low` or `high`. An end is not what an exact count would give, so it is not marked exact.
+fn ends((values, doubts): &Walked, is_high: bool) -> Walked {
+    let end = |(row, doubt): (usize, &Doubt)| {
+        let [low, high] = Cell { value: values.value(row), accuracy: doubt.accuracy }.ends();
+        match (if is_high { high } else { low }, values.data_type) {
+            (Value::Float(end), DataType::Integer) => {
+                Value::Integer(if is_high { end.ceil() } else { end.floor() } as i64)
+            }
+            (end, _) => end,
+        }
+    };
+    let mut ends =
+        Vector::from_values(values.data_type, &Vec::from_iter(doubts.iter().enumerate().map(end)));
+    ends.states.iter_mut().zip(&values.states).for_each(|(state, own)| *state = (*state).max(*own));
+    ends.failure.clone_from(&values.failure);
+    (ends, doubts.iter().map(|doubt| if *doubt == NO_DOUBT { NO_DOUBT } else { UNKNOWN }).collect())
 }
 
 /// The doubt in a call of which some argument is inexact, if anything can be said of it.

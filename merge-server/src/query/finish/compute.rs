@@ -53,7 +53,7 @@ pub fn compute(expr: &Expr, all: &MergedRows, rows: &[u32]) -> Result<Computed> 
     let memory = all.memory.sibling();
     memory.grow(2 * inputs.text_bytes(expr, rows.len()))?;
     let zone = &all.plan.main.scan.zone;
-    let read_estimates = !inputs.columns.values().all(MarkedValues::is_exact);
+    let read_estimates = expr.is_marked() || !inputs.columns.values().all(MarkedValues::is_exact);
     let (values, accuracies) = if read_estimates {
         accuracy::evaluate(expr, &inputs, rows.len(), zone)
     } else {

@@ -8,23 +8,28 @@ mod first_rows;
 mod order;
 mod rows;
 
+use quadrat_core::expr::Node;
 use quadrat_core::key::{self, KeySet};
 use quadrat_core::result::{Accuracy, Cell, ResultBatch, budget_bytes};
 use quadrat_core::{Error, Result, Value};
 use quadrat_sketch::HASH_CODES;
-use quadrat_sql::plan::{MAX_RESULT_ROWS, Shape};
+use quadrat_sql::Reader;
+use quadrat_sql::plan::{MAX_FETCHED_ROWS, MAX_RESULT_ROWS, Plan, Shape};
 
 use super::merge::KEY_OVERHEAD_BYTES;
+pub use accuracy::evaluate;
+pub use compute::Inputs;
 use compute::compute;
 pub use first_rows::FirstRows;
 pub use rows::MergedRows;
 
-const BLOCK_ROWS: usize = 1024;
+pub const BLOCK_ROWS: usize = 1024;
 
 const HAVING_WARNING: &str = "HAVING tested estimates, so groups near its bounds may be wrongly kept or dropped; SETTINGS exact = true avoids that for counts";
-const LIMIT_WARNING: &str = "ORDER BY ranked estimates, so groups near the cut of LIMIT or OFFSET may be wrongly kept or \
+pub const LIMIT_WARNING: &str = "ORDER BY ranked estimates, so groups near the cut of LIMIT or OFFSET may be wrongly kept or \
      dropped; SETTINGS exact = true avoids that for counts";
 const DISTINCT_WARNING: &str = "SELECT DISTINCT compared estimates, so rows may be wrongly kept or dropped; SETTINGS exact = true avoids that for counts";
+const SUBQUERY_WARNING: &str = "a subquery's estimates chose rows, so some may be wrongly kept, dropped or grouped; SETTINGS exact = true avoids that for counts";
 const COVERAGE_WARNING: &str = "an earlier period or a window starts before the table's first event, so its measures cover only part of it";
 const RANGE_WARNING: &str = "some conditions on the time column remove events but not buckets; to narrow the range, compare the column itself with constants";
 const GROUPS_WARNING: &str = "only a sample of the actors was read, so groups may be missing";
@@ -40,6 +45,11 @@ pub struct Finished {
     pub cut_on_estimates: bool,
     /// Whether the rows meet the plan's goal.
     pub is_precise: bool,
+    /// What a query around it must know: see [`quadrat_core::result::SubResult`].
+    pub are_rows_in_doubt: bool,
+    pub is_order_in_doubt: bool,
+    /// The outputs that are counts.
+    pub counts: Vec<usize>,
 }
 
 /// How the rows were chosen, as far as warnings need to know.
@@ -68,7 +78,7 @@ pub fn finish(rows: MergedRows, screening: Screening) -> Result<Finished> {
     let passed_count = passed.len();
     let end = plan.limit.map_or(usize::MAX, |limit| plan.offset.saturating_add(limit));
     let wanted = passed_count.min(end).saturating_sub(plan.offset);
-    check_size(wanted)?;
+    check_size(plan, wanted)?;
     let mut chosen = finisher.first(passed, passed_count.min(end))?;
     finisher.sort(&mut chosen)?;
     if plan.shape == Shape::Listing {
@@ -76,28 +86,61 @@ pub fn finish(rows: MergedRows, screening: Screening) -> Result<Finished> {
     }
     let chosen = &chosen[plan.offset.min(chosen.len())..];
 
-    let cut_on_estimates = (finisher.screening.ordered_on_estimates
-        || finisher.broke_ties_on_estimates)
-        && (screening.left_rows_out || chosen.len() < passed_count);
+    let is_order_in_doubt =
+        finisher.screening.ordered_on_estimates || finisher.broke_ties_on_estimates;
+    let cut_on_estimates =
+        is_order_in_doubt && (screening.left_rows_out || chosen.len() < passed_count);
     let may_lack_rows = plan.main.scan.hash_codes < HASH_CODES && !plan.key_types.is_empty();
-    let warnings = [
+    let choices = [
         (may_lack_rows, if plan.shape == Shape::Listing { ROWS_WARNING } else { GROUPS_WARNING }),
         (finisher.screening.filtered_on_estimates, HAVING_WARNING),
         (finisher.told_estimates_apart, DISTINCT_WARNING),
         (cut_on_estimates, LIMIT_WARNING),
+        (plan.doubts.of_rows, SUBQUERY_WARNING),
+    ];
+    let are_rows_in_doubt = finisher.rows.is_partial || choices.iter().any(|(applies, _)| *applies);
+    let warnings = [
         (chosen.iter().any(|row| finisher.rows.is_partly_covered(*row)), COVERAGE_WARNING),
         (plan.calendar.as_ref().is_some_and(|calendar| calendar.outruns_filter), RANGE_WARNING),
     ];
-    let warnings =
-        warnings.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text.into());
+    let warnings = choices
+        .into_iter()
+        .chain(warnings)
+        .filter(|(applies, _)| *applies)
+        .map(|(_, text)| text.into());
     let of_strays = plan.calendar.iter().flat_map(|calendar| calendar.warnings.clone());
     let warnings = of_strays.chain(warnings).collect();
     let is_precise = plan.goal.map_or(Ok(true), |goal| finisher.is_within(goal, chosen))?;
     let (batches, is_partial) = (finisher.project(chosen)?, finisher.rows.is_partial);
-    Ok(Finished { batches, warnings, is_partial, cut_on_estimates, is_precise })
+    let is_count = |at: &usize| matches!(plan.outputs[*at].node, Node::Column(it) if finisher.rows.is_count(it));
+    let counts = (0..plan.outputs.len()).filter(is_count).collect();
+    Ok(Finished {
+        batches,
+        warnings,
+        is_partial,
+        cut_on_estimates,
+        is_precise,
+        are_rows_in_doubt,
+        is_order_in_doubt,
+        counts,
+    })
 }
 
-fn check_size(rows: usize) -> Result<()> {
+/// A subquery's groups are limited by the memory budget alone.
+pub fn check_size(plan: &Plan, rows: usize) -> Result<()> {
+    match plan.reader {
+        Reader::User => check_result_rows(rows),
+        _ if plan.shape == Shape::Listing && rows > MAX_FETCHED_ROWS => {
+            Err(Error::Exhausted(format!(
+                "a join, a union or a window across actors would fetch {rows} rows of a table, and the limit is \
+             {MAX_FETCHED_ROWS}; group or filter them in a subquery first"
+            )))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn check_result_rows(rows: usize) -> Result<()> {
     if rows > MAX_RESULT_ROWS {
         return Err(Error::Exhausted(format!(
             "the result has {rows} rows, and the limit is {MAX_RESULT_ROWS}; add a LIMIT, or group more coarsely"
@@ -154,7 +197,7 @@ impl<'a> Finisher<'a> {
     /// The first `count` rows of a listing, in which each of `rows` is as often as in the table.
     fn repeated(&self, rows: &[u32], count: usize) -> Result<Vec<u32>> {
         let total = rows.iter().map(|row| self.rows.repeats(*row)).sum::<Result<usize>>()?;
-        check_size(total.min(count))?;
+        check_size(self.rows.plan, total.min(count).saturating_sub(self.rows.plan.offset))?;
         let mut all = Vec::new();
         for row in rows {
             let repeats = self.rows.repeats(*row)?.min(count - all.len());

@@ -92,10 +92,16 @@ impl<'a> MergedRows<'a> {
     /// One column: a key, or after the keys a measure.
     pub fn read(&self, column: usize, rows: &[u32]) -> Result<MarkedValues> {
         let mut cells = MarkedValues::with_capacity(rows.len());
+        let is_in_doubt = self.plan.doubts.of_columns.contains(&column);
         for row in rows {
-            cells.push(match column.checked_sub(self.plan.key_types.len()) {
+            let cell = match column.checked_sub(self.plan.key_types.len()) {
                 None => Cell::exact(self.key(column, *row)?),
                 Some(measure) => self.measure(&self.plan.measures[measure], *row)?,
+            };
+            cells.push(if is_in_doubt {
+                Cell { accuracy: Accuracy::Unknown, ..cell }
+            } else {
+                cell
             });
         }
         Ok(cells)

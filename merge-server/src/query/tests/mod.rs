@@ -69,6 +69,7 @@ fn planned(sql: &str) -> Result<Plan> {
         other_tables: &[],
         now,
         winners: &[],
+        results: &[],
     })
 }
 

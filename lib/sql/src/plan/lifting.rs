@@ -1,0 +1,123 @@
+//! A window across actors can't run on a shard. So its `SELECT` is cut in two: a subquery that gives
+//! all that the windows read, and a `SELECT` above that result.
+
+use quadrat_core::{Result, Value};
+
+use super::bind::{Binder, ExprPlace};
+use super::measures::is_aggregate;
+use super::position_or_push;
+use super::windows::follows_actor;
+use crate::parse::{Call, Label, OrderTerm, Output, Rows, Statement, Syntax};
+
+struct Lifter<'b, 'a> {
+    binder: &'b Binder<'a>,
+    /// The calls of the windows across actors.
+    across: Vec<&'a Syntax>,
+    /// The subquery's outputs. It keeps the statement's own in their places, for GROUP BY to name.
+    below: Vec<Syntax>,
+}
+
+impl<'a> Binder<'a> {
+    /// The statement as two, if it has a window across actors.
+    pub fn lifted(&self) -> Result<Option<Statement>> {
+        let (statement, mut windows, mut across) = (self.statement, Vec::new(), Vec::new());
+        statement.visit(&mut |syntax| match syntax {
+            Syntax::Call(Call { name, over: Some(over), .. }) if !follows_actor(name) => {
+                windows.push((syntax, over))
+            }
+            _ => {}
+        });
+        for (call, over) in windows.into_iter().filter(|_| !self.source.is_merged) {
+            let (actor, mut keys) = (self.source.actor(), over.partition.iter());
+            // Whatever doesn't bind is refused later, in its place.
+            let mut trial = Binder::new(statement, self.source.clone(), self.around);
+            if !keys.any(|key| {
+                trial.expr(key, ExprPlace::of_rows("a window")).is_ok_and(|it| it == actor)
+            }) {
+                across.push(call);
+            }
+        }
+        if across.is_empty() {
+            return Ok(None);
+        }
+        let mut lifter = Lifter { binder: self, across, below: Vec::new() };
+        let mut outputs = statement.outputs.clone();
+        for output in outputs.iter_mut().filter(|it| lifter.stays_above(&it.syntax, false)) {
+            *output = Output::unnamed(Syntax::Literal(Value::Null));
+        }
+        lifter.below = outputs.iter().map(|output| output.syntax.clone()).collect();
+
+        let output = |it: &Output| Output {
+            syntax: lifter.lift(&it.syntax, true),
+            label: Label::Alias(self.name_of(it)),
+        };
+        let above = statement.outputs.iter().map(output).collect();
+        let qualify = statement.qualify.as_ref().map(|it| lifter.lift(it, true));
+        let mut order_by = Vec::new();
+        for term in &statement.order_by {
+            let named = match &term.syntax {
+                Syntax::Name(parts) if parts.len() == 1 => self.find_output(parts)?,
+                _ => None,
+            };
+            let position = statement.outputs.iter().position(|it| Some(&it.syntax) == named);
+            let position = position.map(|at| Syntax::Literal(Value::Integer(at as i64 + 1)));
+            order_by.push(OrderTerm {
+                syntax: position.unwrap_or_else(|| lifter.lift(&term.syntax, true)),
+                ..*term
+            });
+        }
+        outputs.extend(lifter.below.drain(outputs.len()..).map(Output::unnamed));
+        let Statement { distinct, limit, offset, .. } = statement.clone();
+        let (no_order, below) = (Vec::new(), statement.clone());
+        let below = Statement {
+            outputs,
+            distinct: false,
+            qualify: None,
+            order_by: no_order,
+            limit: None,
+            offset: None,
+            ..below
+        };
+        let from = Statement::reading(Rows::Results(vec![below.into()]));
+        Ok(Some(Statement { outputs: above, distinct, qualify, order_by, limit, offset, ..from }))
+    }
+}
+
+impl<'a> Lifter<'_, 'a> {
+    /// What an alias stands for, unless a column or a named expression has its name.
+    fn aliased(&self, syntax: &Syntax) -> Option<&'a Syntax> {
+        let Syntax::Name(parts) = syntax else { return None };
+        let is_free = matches!(self.binder.find_column(parts), Ok(None))
+            && self.binder.find_definition(parts).is_none();
+        self.binder.find_alias(&parts.join(".")).ok().flatten().filter(|_| is_free)
+    }
+
+    fn stays_above(&self, syntax: &Syntax, with_aliases: bool) -> bool {
+        let mut found = matches!(syntax, Syntax::Tuple(_));
+        syntax.visit(&mut |part| {
+            found |= self.across.contains(&part) || (with_aliases && self.aliased(part).is_some())
+        });
+        found
+    }
+
+    /// `syntax` over the subquery's columns.
+    fn lift(&mut self, syntax: &Syntax, with_aliases: bool) -> Syntax {
+        if let Some(aliased) = self.aliased(syntax).filter(|_| with_aliases) {
+            return self.lift(aliased, false);
+        }
+        let mut lifted = syntax.clone();
+        if self.stays_above(syntax, with_aliases) {
+            lifted.change_parts(&mut |part| *part = self.lift(part, with_aliases));
+            return lifted;
+        }
+        // A constant stays one, since its place may ask for that.
+        let mut reads_rows = false;
+        syntax.visit(&mut |part| {
+            reads_rows |= match part {
+                Syntax::Call(call) => call.over.is_some() || is_aggregate(&call.name),
+                other => matches!(other, Syntax::Name(_) | Syntax::Listed(_)),
+            }
+        });
+        if reads_rows { Syntax::Listed(position_or_push(&mut self.below, lifted)) } else { lifted }
+    }
+}

@@ -1,0 +1,238 @@
+//! Subqueries that run before the `SELECT` that reads them: as its rows, as a value or as a set.
+//!
+//! Binding doesn't wait for one. It notes what it *needs*, and goes on as if that had no rows. Once
+//! the needs are met, the statement is bound again.
+
+use std::sync::Arc;
+
+use quadrat_core::DataType::{Boolean, Integer};
+use quadrat_core::expr::{Comparison, Expr, Function, Lookup, State, Vector};
+use quadrat_core::result::{Accuracy, Marks, SubResult};
+use quadrat_core::{Column, DataType, Result, Schema, Value, invalid};
+
+use super::bind::{Binder, Surroundings};
+use super::operand::{Operand, Types, literal, wider};
+use super::source::Source;
+use super::{position_or_push, with_select};
+use crate::parse::{Statement, Syntax};
+
+/// A set of up to so many values is written out, so that a shard may use its row index for it.
+const MAX_LISTED_VALUES: usize = 1000;
+
+#[derive(Clone, PartialEq)]
+pub struct Subquery {
+    pub statement: Arc<Statement>,
+    /// Whether it is only searched. It then reads every actor, and its order doesn't matter.
+    pub is_searched: bool,
+}
+
+/// The rows that a step on the merge server reads: those of each part in turn, cast to `columns`.
+#[derive(Clone)]
+pub struct Input {
+    pub parts: Vec<Subquery>,
+    pub columns: Vec<Column>,
+}
+
+impl Input {
+    /// After its columns come each row's place, and then one actor for all the rows.
+    pub fn schema(&self) -> Schema {
+        let hidden = ["place", "all"].map(|name| Column { name: name.into(), data_type: Integer });
+        Schema {
+            columns: [&self.columns[..], &hidden].concat(),
+            actor: self.columns.len() + 1,
+            time: None,
+        }
+    }
+}
+
+impl Surroundings<'_> {
+    /// What a subquery gave, with `types` for its columns.
+    pub fn searched(self, statement: Statement, types: &[DataType]) -> Arc<SubResult> {
+        let subquery = Subquery { statement: statement.into(), is_searched: true };
+        if let Some((_, result)) = self.question.results.iter().find(|(it, _)| *it == subquery) {
+            return result.clone();
+        }
+        position_or_push(&mut self.tally.needs.borrow_mut(), subquery);
+        let empty = |data_type: &DataType| (Vector::from_values(*data_type, []).into(), None);
+        SubResult { columns: types.iter().map(empty).collect(), ..SubResult::default() }.into()
+    }
+
+    /// A source on the merge server, which reads the results of `parts`.
+    pub fn source_of_results(self, parts: &[Arc<Statement>], columns: Vec<Column>) -> Source {
+        let part = |statement: &Arc<Statement>| Subquery {
+            statement: statement.clone(),
+            is_searched: false,
+        };
+        let mut inputs = self.tally.inputs.borrow_mut();
+        inputs.push(Input { parts: parts.iter().map(part).collect(), columns });
+        Source::of_input(inputs.len() - 1, &inputs[inputs.len() - 1].schema())
+    }
+
+    /// The columns of a union. A bare NULL or quoted text takes the type of the other parts.
+    pub fn united_columns(self, parts: &[Arc<Statement>]) -> Result<Vec<Column>> {
+        let mut all: Option<Vec<(Column, bool)>> = None;
+        for part in parts {
+            let columns = with_select(part, self, |mut binder| {
+                let outputs = binder.statement.outputs.iter();
+                let are_typed = outputs
+                    .map(|it| !matches!(it.syntax, Syntax::Literal(Value::Null | Value::Text(_))));
+                Ok(Vec::from_iter(binder.block()?.columns().into_iter().zip(are_typed)))
+            })?;
+            let Some(all) = &mut all else {
+                all = Some(columns);
+                continue;
+            };
+            if all.len() != columns.len() {
+                let (first, other) = (all.len(), columns.len());
+                return Err(invalid!("the SELECTs of a UNION have {first} and {other} columns"));
+            }
+            for ((column, is_typed), (other, _)) in all.iter_mut().zip(columns).filter(|it| it.1.1)
+            {
+                let (ours, theirs) = (column.data_type, other.data_type);
+                column.data_type = if *is_typed { wider(ours, theirs) } else { Some(theirs) }
+                    .ok_or_else(|| {
+                        invalid!(
+                            "UNION mixes {ours} and {theirs} in `{}`; cast one of them",
+                            column.name
+                        )
+                    })?;
+                *is_typed = true;
+            }
+        }
+        Ok(all.into_iter().flatten().map(|(column, _)| column).collect())
+    }
+}
+
+impl Binder<'_> {
+    pub fn scalar_subquery(&mut self, statement: &Statement) -> Result<Expr> {
+        let around = Surroundings { outer_names: &self.source.names, ..self.around };
+        let columns = with_select(statement, around, |mut binder| Ok(binder.block()?.columns()))?;
+        let [Column { data_type, .. }] = columns[..] else {
+            return Err(invalid!(
+                "a subquery that stands for a value must have one column, not {}",
+                columns.len()
+            ));
+        };
+        // A second row is enough to refuse it.
+        let limit = statement.limit.clone().or(Some(Syntax::Literal(Value::Integer(2))));
+        let result = around.searched(Statement { limit, ..statement.clone() }, &[data_type]);
+        let (values, marks) = &result.columns[0];
+        let value = match result.rows {
+            0 => Expr::literal(Value::Null, data_type),
+            1 => Expr::literal(values.value(0), data_type),
+            _ => {
+                return Err(invalid!(
+                    "a subquery that stands for a value gave more than one row; aggregate it, add LIMIT 1, or use IN"
+                ));
+            }
+        };
+        Ok(match marks {
+            _ if result.are_rows_in_doubt => unknown(value),
+            Some(marks) => marked(value, Expr::literal(Value::Integer(0), Integer), marks.clone()),
+            None => value,
+        })
+    }
+
+    /// `subject IN (SELECT ...)`, where the subquery's one column has the type `theirs`.
+    pub fn in_result(
+        &self,
+        subject: Operand,
+        statement: &Statement,
+        theirs: DataType,
+    ) -> Result<Expr> {
+        let types = self.types;
+        // For its errors, and for the type that a constant takes.
+        let other = Operand::Typed(Expr::column(0, theirs));
+        types.compare(Comparison::Equal, subject.clone(), other.clone())?;
+        let subject = types.unify(vec![subject, other], "IN")?.remove(0);
+        let mut statement = statement.clone();
+        if !statement.is_limited() {
+            (statement.distinct, statement.order_by) = (true, Vec::new());
+        }
+        let result = self.around.searched(statement, &[theirs]);
+        let (values, marks) = &result.columns[0];
+        let cast = types.cast(Operand::Typed(Expr::column(0, theirs)), subject.data_type)?;
+        let values = evaluated(&cast, &[values], result.rows, types)?;
+        let holds_null = values.has_nulls();
+        if holds_null {
+            self.around.tally.add_null_set();
+        }
+        let test = match distinct_rows(&[&values], 0..result.rows as u32).0 {
+            _ if result.rows == 0 => Expr::literal(Value::Boolean(false), Boolean),
+            rows if rows.len() <= MAX_LISTED_VALUES => {
+                types.test(Function::In(listed(&values, &rows, holds_null)), vec![subject])?
+            }
+            rows => {
+                let keys = Lookup::of(&[&values], &rows).into();
+                let position = types.call(Function::Find(keys), vec![subject.clone()], Integer)?;
+                // That is false for a value, or else NULL, exactly where the whole test should be.
+                let absent =
+                    types.test(Function::In(listed(&values, &[], holds_null)), vec![subject])?;
+                types.test(Function::Or, vec![types.is_found(position)?, absent])?
+            }
+        };
+        Ok(if result.are_rows_in_doubt || marks.is_some() { unknown(test) } else { test })
+    }
+}
+
+impl Types<'_> {
+    pub fn is_found(self, position: Expr) -> Result<Expr> {
+        self.test(Function::Not, vec![self.test(Function::IsNull, vec![position])?])
+    }
+
+    /// Whether `keys` are among some `rows` of `known`, for a condition: it may be NULL in place of false.
+    pub fn is_among(
+        self,
+        position: Expr,
+        keys: &[Expr],
+        known: &[&Vector],
+        rows: &[u32],
+    ) -> Result<Expr> {
+        match (keys, known) {
+            ([key], [values])
+                if (1..=MAX_LISTED_VALUES).contains(&rows.len()) && literal(key).is_none() =>
+            {
+                self.test(Function::In(listed(values, rows, false)), vec![key.clone()])
+            }
+            _ => self.is_found(position),
+        }
+    }
+}
+
+fn listed(values: &Vector, rows: &[u32], with_null: bool) -> Vec<Value> {
+    let values = rows.iter().map(|row| values.value(*row as usize));
+    let mut values = Vec::from_iter(values.chain(with_null.then_some(Value::Null)));
+    values.sort_unstable();
+    values
+}
+
+pub fn evaluated(expr: &Expr, columns: &[&Vector], rows: usize, types: Types) -> Result<Vector> {
+    let values = quadrat_core::expr::evaluate(expr, &|at| columns[at].clone(), rows, types.zone);
+    values.check().map(|()| values)
+}
+
+/// Of `rows`, the first with each key that has no NULL. Also gives the first that repeats a key.
+pub fn distinct_rows(keys: &[&Vector], rows: impl Iterator<Item = u32>) -> (Vec<u32>, Option<u32>) {
+    let (mut seen, mut bytes) = (quadrat_core::key::KeySet::default(), Vec::new());
+    let (mut firsts, mut repeat) = (Vec::new(), None);
+    for row in rows.filter(|row| keys.iter().all(|key| key.states[*row as usize] == State::Valid)) {
+        bytes.clear();
+        keys.iter().for_each(|key| key.encode(row as usize, &mut bytes));
+        match seen.intern(&bytes) as usize == firsts.len() {
+            true => firsts.push(row),
+            false => _ = repeat.get_or_insert(row),
+        }
+    }
+    (firsts, repeat)
+}
+
+/// `value`, with the mark at `position`. It is never folded, since a constant has no mark.
+pub fn marked(value: Expr, position: Expr, marks: Arc<Marks>) -> Expr {
+    let data_type = value.data_type;
+    Expr::call(Function::Marked(marks), vec![value, position], data_type)
+}
+
+pub fn unknown(value: Expr) -> Expr {
+    let marks = Marks { each: vec![Accuracy::Unknown], is_count: false };
+    marked(value, Expr::literal(Value::Integer(0), Integer), marks.into())
+}
