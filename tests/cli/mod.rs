@@ -40,6 +40,16 @@ fn the_demo_shows_estimates_and_the_week_before_and_leaves_nothing() {
 }
 
 #[test]
+fn a_table_shows_an_id_as_it_is_typed() {
+    let cluster = Cluster::up(1);
+    cluster.load("t", "t.csv", "a,year\n1234567,2026\n", &["--actor", "a"]);
+    for command in [&["query", "SELECT a, year FROM t LIMIT 1"][..], &["stats", "t"]] {
+        let shown = cluster.run(command).success();
+        assert!(shown.contains(" 1234567 ") && shown.contains(" 2026 "), "{shown}");
+    }
+}
+
+#[test]
 fn csv_guards_spreadsheets_unless_raw() {
     let cluster = with_texts(&["=1+1", "@x", "a,\"b\"", "-2"]);
     let args =

@@ -1,6 +1,7 @@
 //! A result as a table for people: numbers line up, and each says how sure it is.
-
-use std::ops::RangeInclusive;
+//!
+//! Integers get no commas. Nothing in a result tells a count from an id or a year, and an id must
+//! survive being copied into the next query.
 
 use comfy_table::{CellAlignment, ContentLineStyle, Table, presets};
 use quadrat_core::result::{Accuracy, Cell};
@@ -10,9 +11,6 @@ use quadrat_merge_server::api::render::csv::bare;
 use quadrat_proto::v1::QueryResponse;
 
 use super::escape;
-
-/// A column with no integer outside this range may well hold years, so it gets no commas.
-const YEARS: RangeInclusive<i64> = 1900..=2100;
 
 pub fn render(columns: &[Column], rows: &[Vec<Cell>]) -> String {
     let mut table = Table::new();
@@ -50,7 +48,6 @@ pub fn counted(count: u64, noun: &str) -> String {
 #[derive(Default)]
 struct ColumnStyle {
     has_numbers: bool,
-    has_commas: bool,
     /// Exact values are padded to this, so that digits line up with those of estimates.
     margin_width: usize,
 }
@@ -60,9 +57,6 @@ impl ColumnStyle {
         let mut style = Self::default();
         for cell in cells {
             style.has_numbers |= matches!(cell.value, Value::Integer(_) | Value::Float(_));
-            if let Value::Integer(number) = cell.value {
-                style.has_commas |= !YEARS.contains(&number) || cell.accuracy != Accuracy::Exact;
-            }
             style.margin_width = style.margin_width.max(margin(cell).chars().count());
         }
         style
@@ -71,7 +65,6 @@ impl ColumnStyle {
     fn cell(&self, cell: &Cell) -> String {
         let text = match &cell.value {
             Value::Null => "NULL".to_owned(),
-            Value::Integer(number) if self.has_commas => grouped((*number).into()),
             other => escape(&bare(other.clone(), &Zone::utc()), &[]),
         };
         format!("{text}{:width$}", margin(cell), width = self.margin_width)
@@ -127,7 +120,7 @@ mod tests {
     #[test]
     fn an_estimate_shows_its_margin_and_digits_line_up() {
         let values = [estimate(2_231_907, 2_207_912.0, 2_256_163.0), Kind::Integer(-4310).into()];
-        assert_eq!(cells(&values), ["2,231,907 ±1.1%", "-4,310      "]);
+        assert_eq!(cells(&values), ["2231907 ±1.1%", "-4310      "]);
     }
 
     #[test]
@@ -137,8 +130,9 @@ mod tests {
     }
 
     #[test]
-    fn years_get_no_commas() {
-        assert_eq!(cells(&[Kind::Integer(2026).into(), Value::default()]), ["2026", "NULL"]);
-        assert_eq!(cells(&[2026, 5216].map(|n| Kind::Integer(n).into())), ["2,026", "5,216"]);
+    fn ids_and_years_get_no_commas() {
+        let values =
+            [Kind::Integer(1_234_567).into(), Kind::Integer(2026).into(), Value::default()];
+        assert_eq!(cells(&values), ["1234567", "2026", "NULL"]);
     }
 }
