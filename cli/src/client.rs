@@ -3,13 +3,13 @@
 use std::error::Error as _;
 use std::path::{Path, PathBuf};
 
-use clap::{ArgMatches, Args};
+use clap::{ArgMatches, Args, ValueEnum};
 use quadrat_core::{Error, Result};
 use quadrat_proto::MAX_MESSAGE_BYTES;
 use quadrat_proto::v1::query_service_client::QueryServiceClient;
 use quadrat_proto::v1::query_service_server::SERVICE_NAME;
 use quadrat_proto::v1::table_service_client::TableServiceClient;
-use quadrat_proto::v1::{QueryRequest, QueryResponse, Value};
+use quadrat_proto::v1::{QueryArrowRequest, QueryRequest, QueryResponse, ResultSummary, Value};
 use quadrat_service::{Address, Dialer, Link, from_status, root_cause, tls};
 use tonic::{ConnectError, Response, Status};
 use tonic_health::pb::HealthCheckRequest;
@@ -38,21 +38,22 @@ impl ServerArgs {
     }
 }
 
+// `F` lists the formats that the command can print. A doc comment here would show in `--help`.
 #[derive(Args)]
-pub struct ClientArgs {
+pub struct ClientArgs<F: ValueEnum + Clone + Send + Sync + 'static = Format> {
     #[command(flatten)]
     remote: ServerArgs,
     /// Instead of calling a server, run a cluster on this folder for this one command
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
     /// How to print the result
-    #[arg(long, value_enum, default_value_t)]
-    pub format: Format,
+    #[arg(long, value_enum, default_value = "table")]
+    pub format: F,
     #[command(flatten, next_help_heading = "Without a server")]
     local: LocalArgs,
 }
 
-impl ClientArgs {
+impl<F: ValueEnum + Clone + Send + Sync + 'static> ClientArgs<F> {
     /// Refuses flags that would have no effect. `own_cluster` is for a command that makes its own.
     pub fn check(&self, given: &ArgMatches, own_cluster: bool) -> Result<(), String> {
         if own_cluster || self.data.is_some() {
@@ -204,6 +205,22 @@ impl Connection {
         };
         self.for_each_page(sql, params, add).await?;
         Ok(whole)
+    }
+
+    /// A whole result as an Arrow IPC stream.
+    pub async fn query_arrow(
+        &self,
+        sql: &str,
+        params: &[Value],
+    ) -> Result<(Vec<u8>, ResultSummary)> {
+        let request = QueryArrowRequest { sql: sql.to_owned(), params: params.to_vec() };
+        let mut pages = reply(self.queries().query_arrow(request).await)?;
+        let (mut stream, mut summary) = (Vec::new(), None);
+        while let Some(page) = pages.message().await.map_err(from_status)? {
+            stream.extend_from_slice(&page.arrow_ipc);
+            summary = page.summary;
+        }
+        Ok((stream, summary.ok_or_else(cut_off)?))
     }
 
     /// Fails unless the last page has the summary.

@@ -6,7 +6,7 @@ mod json;
 mod pages;
 mod scan;
 
-pub use pages::{from_page, pages, parameters, to_cell, to_value};
+pub use pages::{arrow_pages, from_page, pages, parameters, summary_of, to_cell, to_value};
 pub use scan::{decode_scan, encode_scan};
 
 /// The public API.

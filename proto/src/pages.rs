@@ -1,6 +1,7 @@
 //! A query's result to and from pages of the public API, and its parameters.
 
 use prost::Message;
+use prost::bytes::Bytes;
 use quadrat_core::result::{Accuracy, Cell, QueryResult, ResultBatch, Stats};
 use quadrat_core::time::{Zone, format_date, parse_date};
 use quadrat_core::{Column, DataType, Result, Value, invalid};
@@ -15,12 +16,9 @@ const ROW_FRAMING_BYTES: usize = 6;
 /// Converts the rows a page at a time, as the pages are taken.
 pub fn pages(mut result: QueryResult) -> impl Iterator<Item = v1::QueryResponse> + Send {
     let rows = result.take_rows();
-    let QueryResult { columns, zone, complete, warnings, stats, .. } = result;
+    let mut summary = Some(summary_of(&result));
+    let QueryResult { columns, zone, .. } = result;
     let mut columns: Vec<_> = columns.iter().map(v1::Column::from).collect();
-    let Stats { version, elapsed_ms, rows_scanned, shards, hashes_received, sample } = stats;
-    let stats =
-        v1::QueryStats { version, elapsed_ms, rows_scanned, shards, hashes_received, sample };
-    let mut summary = Some(v1::ResultSummary { complete, warnings, stats: Some(stats) });
     let to_row = move |cells: Vec<Cell>| {
         let row = v1::Row { values: cells.into_iter().map(|cell| to_value(cell, &zone)).collect() };
         (row.encoded_len() + ROW_FRAMING_BYTES, row)
@@ -41,6 +39,27 @@ pub fn pages(mut result: QueryResult) -> impl Iterator<Item = v1::QueryResponse>
         page.summary = summary.take_if(|_| rows.peek().is_none());
         Some(page)
     })
+}
+
+/// Cuts an Arrow IPC stream into pages, which share its bytes.
+pub fn arrow_pages(
+    mut stream: Bytes,
+    summary: v1::ResultSummary,
+) -> impl Iterator<Item = v1::QueryArrowResponse> + Send {
+    let mut summary = Some(summary);
+    std::iter::from_fn(move || {
+        summary.as_ref()?;
+        let arrow_ipc = stream.split_to(PAGE_BYTES.min(stream.len()));
+        Some(v1::QueryArrowResponse { arrow_ipc, summary: summary.take_if(|_| stream.is_empty()) })
+    })
+}
+
+pub fn summary_of(result: &QueryResult) -> v1::ResultSummary {
+    let Stats { version, elapsed_ms, rows_scanned, shards, hashes_received, sample } = result.stats;
+    let stats =
+        v1::QueryStats { version, elapsed_ms, rows_scanned, shards, hashes_received, sample };
+    let (complete, warnings) = (result.complete, result.warnings.clone());
+    v1::ResultSummary { complete, warnings, stats: Some(stats) }
 }
 
 /// A page as a result, so that a client can print it as the server would.

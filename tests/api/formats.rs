@@ -116,6 +116,7 @@ fn a_wrong_option_is_named() {
         ("format=csv&raw=yes", "`yes`"),
         ("format=objects&raw=true", "format=csv"),
         ("bounds=true", "format=objects"),
+        ("format=arrow&bounds=true", "format=objects"),
     ] {
         let refusal = post(&cluster, options, "SELECT COUNT(*) FROM visits");
         assert!(refusal.status == 400 && refusal.body.contains(cause), "{refusal:?}");

@@ -1,6 +1,7 @@
 //! The public APIs, as a client's code sees them.
 
 mod formats;
+mod frames;
 mod grpc;
 mod http;
 mod openapi;

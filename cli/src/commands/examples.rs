@@ -34,6 +34,8 @@ pub const QUERY: &str = r#"Examples:
   # Each day against the same day a week before, as CSV
   quadrat query --format csv "SELECT ts::date AS day, COUNT(DISTINCT user_id),
     time_offset(COUNT(DISTINCT user_id), '1 week') FROM visits GROUP BY day"
+  # With its types, for pandas, Polars or DuckDB
+  quadrat query --format parquet 'SELECT user_id, MIN(ts) FROM visits GROUP BY 1' > users.parquet
   # A file, with no server and no table
   quadrat query --file visits.csv --actor user_id 'SELECT COUNT(*) FROM events'"#;
 

@@ -122,7 +122,7 @@ impl Command {
             Self::Verify(args) => args.check(given),
             Self::Query(args) => args.check(given),
             // Every other command has the client's flags, and nothing else that can clash.
-            _ => match ClientArgs::from_arg_matches(given) {
+            _ => match <ClientArgs>::from_arg_matches(given) {
                 Ok(client) => client.check(given, false),
                 Err(error) => Err(error.to_string()),
             },

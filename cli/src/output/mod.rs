@@ -1,6 +1,7 @@
 //! All that a command prints. Results go to standard output and the rest to standard error, and
 //! neither lets a value drive the terminal.
 
+mod frame;
 mod table;
 
 use std::fmt::Display;
@@ -14,6 +15,7 @@ use quadrat_proto::v1::value::Kind;
 use quadrat_proto::v1::{Column, QueryResponse, Row, Value};
 use serde_json::Value as Json;
 
+pub use self::frame::{FrameFormat, print_frame};
 pub use self::table::{counted, footer, grouped};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
@@ -24,14 +26,18 @@ pub enum Format {
     Json,
 }
 
-/// Writes to standard output. A reader that has seen enough and gone, as `head` does, is no error.
+/// Writes to standard output.
 pub fn print(text: &str) -> Result<()> {
+    match stdout().is_terminal() {
+        true => print_bytes(escape(text, &['\n']).as_bytes()),
+        false => print_bytes(text.as_bytes()),
+    }
+}
+
+/// A reader that has seen enough and gone, as `head` does, is no error.
+fn print_bytes(bytes: &[u8]) -> Result<()> {
     let mut out = stdout().lock();
-    let written = match out.is_terminal() {
-        true => out.write_all(escape(text, &['\n']).as_bytes()),
-        false => out.write_all(text.as_bytes()),
-    };
-    match written.and_then(|()| out.flush()) {
+    match out.write_all(bytes).and_then(|()| out.flush()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             Err(Error::from(error).context("can't write to standard output"))
         }
@@ -42,6 +48,10 @@ pub fn print(text: &str) -> Result<()> {
 /// Writes a line to standard error, which is the last place to report that it couldn't.
 pub fn note(message: impl Display) {
     _ = stderr().write_all((escape(&message.to_string(), &['\n']) + "\n").as_bytes());
+}
+
+fn note_warnings(warnings: &[String]) {
+    warnings.iter().for_each(|warning| note(format!("warning: {warning}")));
 }
 
 /// Spells out the characters that move the cursor or turn the text around, but for those in
@@ -72,7 +82,7 @@ pub fn print_result(result: QueryResponse, format: Format, raw: bool) -> Result<
         Format::Csv => csv::result(&result.columns, rows, &result.zone, raw)?,
         _ => table::render(&result.columns, &Vec::from_iter(rows)),
     })?;
-    result.warnings.iter().for_each(|warning| note(format!("warning: {warning}")));
+    note_warnings(&result.warnings);
     if format == Format::Csv && !is_exact {
         note("note: some of these numbers are estimates; --format json gives their intervals");
     }

@@ -1,14 +1,14 @@
 //! How a result is spelled over HTTP: `?format=`, and its options.
 //!
 //! Objects and CSV hold bare values. What the usual JSON says beside them goes in headers, and on
-//! request in columns of bounds, so that no estimate has to pass for exact.
+//! request in columns of bounds, so that no estimate has to pass for exact. Arrow has the same headers.
 
 use axum::http::{HeaderMap, HeaderValue, header};
 use quadrat_core::result::{Cell, QueryResult};
 use quadrat_core::{Column, Result, invalid, shown};
 use quadrat_service::resources::Reservation;
 
-use super::render::{csv, json};
+use super::render::{arrow, csv, json};
 
 /// Proxies refuse a reply whose headers pass 4 KiB.
 const MAX_WARNINGS: usize = 5;
@@ -20,6 +20,7 @@ enum Spelling {
     Json,
     Objects,
     Csv,
+    Arrow,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -43,10 +44,11 @@ impl Format {
                 ("format", "json") => format.spelling = Spelling::Json,
                 ("format", "objects") => format.spelling = Spelling::Objects,
                 ("format", "csv") => format.spelling = Spelling::Csv,
+                ("format", "arrow") => format.spelling = Spelling::Arrow,
                 ("format", other) => {
                     let other = shown(other);
                     return Err(invalid!(
-                        "no format {other}; there are `json`, `objects` and `csv`"
+                        "no format {other}; there are `json`, `objects`, `csv` and `arrow`"
                     ));
                 }
                 ("bounds", _) => format.bounds = switch()?,
@@ -62,7 +64,7 @@ impl Format {
                 return Err(invalid!("the URL gives `{option}` twice; give it once"));
             }
         }
-        if format.bounds && format.spelling == Spelling::Json {
+        if format.bounds && !matches!(format.spelling, Spelling::Objects | Spelling::Csv) {
             return Err(invalid!("`bounds` needs `format=objects` or `format=csv`"));
         }
         if format.raw && format.spelling != Spelling::Csv {
@@ -76,15 +78,16 @@ impl Format {
         self,
         mut result: QueryResult,
         memory: &Reservation,
-    ) -> Result<(HeaderMap, String)> {
+    ) -> Result<(HeaderMap, Vec<u8>)> {
         let content_type = match self.spelling {
             Spelling::Json | Spelling::Objects => "application/json",
             Spelling::Csv => "text/csv; charset=utf-8",
+            Spelling::Arrow => arrow::MEDIA_TYPE,
         };
         let mut headers = HeaderMap::new();
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
         if self.spelling == Spelling::Json {
-            return Ok((headers, json::result(result)));
+            return Ok((headers, json::result(result).into()));
         }
 
         let truth = |truth| HeaderValue::from_static(if truth { "true" } else { "false" });
@@ -93,6 +96,9 @@ impl Format {
         headers.insert("quadrat-complete", truth(result.complete));
         for warning in result.warnings.iter().take(MAX_WARNINGS) {
             headers.append("quadrat-warning", header_text(warning));
+        }
+        if self.spelling == Spelling::Arrow {
+            return Ok((headers, arrow::result(result, memory)?));
         }
 
         let bounded = if self.bounds { add_bound_columns(&mut result.columns) } else { Vec::new() };
@@ -104,7 +110,7 @@ impl Format {
             Spelling::Csv => csv::result(&result.columns, rows, &result.zone, self.raw)?,
             _ => json::objects(&result.columns, rows, &result.zone, memory)?,
         };
-        Ok((headers, text))
+        Ok((headers, text.into()))
     }
 }
 

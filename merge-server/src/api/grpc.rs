@@ -9,12 +9,13 @@ use quadrat_proto::v1::query_service_server::QueryService;
 use quadrat_proto::v1::{
     self, CountUniqueRequest, CountUniqueResponse, QueryRequest, QueryResponse,
 };
-use quadrat_proto::{pages, parameters};
+use quadrat_proto::{arrow_pages, pages, parameters, summary_of};
 use quadrat_service::resources::Reservation;
 use quadrat_service::to_status;
 use quadrat_sql::CountUnique;
 use tonic::{Request, Response, Status};
 
+use super::render::arrow;
 use super::{Api, statistics};
 use crate::query::{self, QueryInput};
 
@@ -27,6 +28,7 @@ type Pages<T> = BoxStream<'static, Result<T, Status>>;
 #[tonic::async_trait]
 impl QueryService for Api {
     type QueryStream = Pages<QueryResponse>;
+    type QueryArrowStream = Pages<v1::QueryArrowResponse>;
     type CountUniqueStream = Pages<CountUniqueResponse>;
 
     async fn query(&self, request: Request<QueryRequest>) -> Reply<Self::QueryStream> {
@@ -35,6 +37,21 @@ impl QueryService for Api {
         let params = parameters(params).map_err(to_status)?;
         let answer = self.answer(&sql, QueryInput::Sql(sql.clone()), params, deadline);
         Ok(respond(answer.await.map_err(to_status)?, |page| page))
+    }
+
+    async fn query_arrow(
+        &self,
+        request: Request<v1::QueryArrowRequest>,
+    ) -> Reply<Self::QueryArrowStream> {
+        let deadline = deadline(&request);
+        let v1::QueryArrowRequest { sql, params } = request.into_inner();
+        let params = parameters(params).map_err(to_status)?;
+        let answer = self.answer(&sql, QueryInput::Sql(sql.clone()), params, deadline);
+        let encoding = self.encode(answer.await.map_err(to_status)?, |result, memory| {
+            Ok((summary_of(&result), arrow::result(result, memory)?))
+        });
+        let (summary, bytes) = encoding.await.map_err(to_status)?;
+        Ok(Response::new(stream::iter(arrow_pages(bytes, summary)).map(Ok).boxed()))
     }
 
     async fn count_unique(

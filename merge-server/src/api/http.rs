@@ -1,7 +1,6 @@
 //! The HTTP routes that read: queries, tables, statistics and the cluster's status.
 
 use std::fmt::Display;
-use std::time::{Duration, Instant};
 
 use axum::body::Bytes;
 use axum::extract::rejection::{BytesRejection, PathRejection, QueryRejection};
@@ -12,7 +11,6 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use quadrat_core::{Error, Result, invalid, shown};
 use quadrat_proto::{MAX_QUERY_REQUEST_BYTES, parameters, v1};
-use quadrat_service::resources::Reservation;
 use quadrat_service::serve::HttpError;
 use quadrat_sql::plan::EventRun;
 use serde::Deserialize;
@@ -26,13 +24,6 @@ use super::{Api, statistics, table_views};
 use crate::admin;
 use crate::query::{self, QueryInput};
 
-/// How long a finished result may wait for the CPU pool to spell it out.
-const ENCODING_TIMEOUT: Duration = Duration::from_secs(60);
-/// A smaller result is spelled out on the spot, rather than behind other queries' scans.
-const MAX_INLINE_ROWS: usize = 1000;
-const MAX_INLINE_BYTES: usize = 1 << 20;
-/// Objects repeat the columns' names in every row.
-const MAX_INLINE_NAME_BYTES: usize = 4096;
 /// It is written by hand, and `tests/api/openapi.rs` holds it to the routes and their replies.
 const OPENAPI: &str = include_str!("openapi.json");
 
@@ -76,33 +67,8 @@ async fn run_query(
         json::parameter(raw.get()).map_err(|error| error.context(format!("parameter ${n}")))
     });
     let params = parameters(params.collect::<Result<_>>()?)?;
-    let (result, memory) = api.answer(&sql, QueryInput::Sql(sql.clone()), params, None).await?;
-
-    let name_bytes: usize = result.columns.iter().map(|column| column.name.len()).sum();
-    let rows = result.row_count();
-    let is_small = rows <= MAX_INLINE_ROWS
-        && name_bytes <= MAX_INLINE_NAME_BYTES
-        && result.text_bytes() + size_of::<u32>() * rows * result.columns.len() <= MAX_INLINE_BYTES;
-    let spell = move || {
-        let (headers, text) = format.spell(result, &memory)?;
-        Ok((headers, Bytes::from_owner(Charged { text, _memory: memory })))
-    };
-    Ok(match is_small {
-        true => spell(),
-        false => api.backend.resources.run(Instant::now() + ENCODING_TIMEOUT, |_| spell()).await,
-    }?)
-}
-
-/// A body that counts against the memory budget until it has been sent.
-struct Charged {
-    text: String,
-    _memory: Reservation,
-}
-
-impl AsRef<[u8]> for Charged {
-    fn as_ref(&self) -> &[u8] {
-        self.text.as_bytes()
-    }
+    let answer = api.answer(&sql, QueryInput::Sql(sql.clone()), params, None).await?;
+    Ok(api.encode(answer, move |result, memory| format.spell(result, memory)).await?)
 }
 
 async fn list_tables(State(api): State<Api>, uri: Uri) -> Reply {

@@ -2,6 +2,7 @@
 //! for admission, prepare, execute, and spell out the batches.
 
 mod admission;
+mod encoding;
 mod formats;
 mod grpc;
 mod grpc_load;

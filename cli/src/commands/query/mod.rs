@@ -3,10 +3,10 @@
 mod prompt;
 mod statements;
 
-use std::io::{BufRead, IsTerminal, Read, stderr, stdin};
+use std::io::{BufRead, IsTerminal, Read, stderr, stdin, stdout};
 use std::path::PathBuf;
 
-use clap::{ArgMatches, Args};
+use clap::{ArgMatches, Args, ValueEnum};
 use quadrat_core::{Error, Result, invalid};
 use quadrat_merge_server::api::render::json;
 use quadrat_proto::MAX_QUERY_REQUEST_BYTES;
@@ -17,11 +17,26 @@ pub use self::statements::Statements;
 use super::load::{ReadOptions, load_files, progress_bar};
 use crate::client::{ClientArgs, Connection};
 use crate::flags::typed_flag;
-use crate::output::{self, Format};
+use crate::output::{self, Format, FrameFormat};
 use crate::process::Process;
 
 /// The table that `--file` fills.
 const FILE_TABLE: &str = "events";
+const ONE_RESULT: &str = "Arrow and Parquet hold one result";
+
+#[derive(Clone, Copy, ValueEnum)]
+enum QueryFormat {
+    Table,
+    Csv,
+    Json,
+    Arrow,
+    Parquet,
+}
+
+enum Output {
+    Text(Format),
+    Frame(FrameFormat),
+}
 
 #[derive(Args)]
 pub struct QueryArgs {
@@ -38,21 +53,40 @@ pub struct QueryArgs {
     #[arg(long = "file", value_name = "FILE", conflicts_with = "data", requires = "actor")]
     files: Vec<PathBuf>,
     #[command(flatten)]
-    client: ClientArgs,
+    client: ClientArgs<QueryFormat>,
     #[command(flatten, next_help_heading = "With --file")]
     read: ReadOptions,
 }
 
 impl QueryArgs {
     pub fn check(&self, given: &ArgMatches) -> Result<(), String> {
+        let is_binary = matches!(self.output(), Output::Frame(_));
         match typed_flag::<ReadOptions>(given) {
             Some(flag) if self.files.is_empty() => Err(format!("--{flag} needs --file")),
+            _ if is_binary && stdout().is_terminal() => Err(
+                "Arrow and Parquet are binary, and would garble the terminal; send the output to \
+                 a pipe or a file, as in `> result.parquet`"
+                    .into(),
+            ),
+            _ if is_binary && self.is_prompt() => {
+                Err(format!("{ONE_RESULT}, so there is no prompt; give the SQL as an argument"))
+            }
             _ => self.client.check(given, !self.files.is_empty()),
         }
     }
 
     pub fn is_prompt(&self) -> bool {
         self.sql.is_none() && stdin().is_terminal()
+    }
+
+    fn output(&self) -> Output {
+        match self.client.format {
+            QueryFormat::Table => Output::Text(Format::Table),
+            QueryFormat::Csv => Output::Text(Format::Csv),
+            QueryFormat::Json => Output::Text(Format::Json),
+            QueryFormat::Arrow => Output::Frame(FrameFormat::Arrow),
+            QueryFormat::Parquet => Output::Frame(FrameFormat::Parquet),
+        }
     }
 
     async fn connect(&self, process: &Process) -> Result<Connection> {
@@ -66,10 +100,17 @@ impl QueryArgs {
 
     /// Runs one statement, and prints its result.
     async fn answer(&self, connection: &Connection, sql: &str) -> Result<()> {
+        let format = match self.output() {
+            Output::Text(format) => format,
+            Output::Frame(format) => {
+                let (stream, summary) = connection.query_arrow(sql, &self.params).await?;
+                return output::print_frame(&stream, &summary, format);
+            }
+        };
         let result = connection.query(sql, &self.params).await?;
-        let has_reader = self.client.format == Format::Table && stderr().is_terminal();
+        let has_reader = format == Format::Table && stderr().is_terminal();
         let footer = has_reader.then(|| output::footer(&result));
-        output::print_result(result, self.client.format, self.raw)?;
+        output::print_result(result, format, self.raw)?;
         footer.into_iter().for_each(output::note);
         Ok(())
     }
@@ -80,14 +121,28 @@ pub async fn run(args: QueryArgs, process: &Process) -> Result<()> {
         return prompt::run(&args, process).await;
     }
     let connection = args.connect(process).await?;
-    match &args.sql {
-        Some(sql) => args.answer(&connection, sql).await,
-        None => run_script(&args, &connection).await,
+    match (&args.sql, args.output()) {
+        (Some(sql), _) => args.answer(&connection, sql).await,
+        (None, Output::Text(_)) => {
+            each_statement(async |sql| args.answer(&connection, &sql).await).await
+        }
+        (None, Output::Frame(_)) => args.answer(&connection, &only_statement().await?).await,
     }
 }
 
-/// Runs each statement as soon as it has arrived, and stops at the first that fails.
-async fn run_script(args: &QueryArgs, connection: &Connection) -> Result<()> {
+/// Reads all of standard input first, so that a script that is refused writes nothing.
+async fn only_statement() -> Result<String> {
+    let mut only = None;
+    each_statement(async |sql| match only.replace(sql) {
+        Some(_) => Err(invalid!("{ONE_RESULT}; run each statement with a command of its own")),
+        None => Ok(()),
+    })
+    .await?;
+    only.ok_or_else(|| invalid!("{ONE_RESULT}, and standard input has no statement"))
+}
+
+/// Runs each statement of standard input as soon as it has arrived, and stops at the first that fails.
+async fn each_statement(mut run: impl AsyncFnMut(String) -> Result<()>) -> Result<()> {
     let mut statements = Statements::default();
     let mut line = String::new();
     for number in 1.. {
@@ -102,11 +157,11 @@ async fn run_script(args: &QueryArgs, connection: &Connection) -> Result<()> {
             return Err(at_line(invalid!("the statement is over the limit of {limit_mib} MiB")));
         }
         for sql in statements.push(&line) {
-            args.answer(connection, &sql).await.map_err(at_line)?;
+            run(sql).await.map_err(at_line)?;
         }
     }
     match statements.finish() {
-        Some(sql) => args.answer(connection, &sql).await,
+        Some(sql) => run(sql).await,
         None => Ok(()),
     }
 }

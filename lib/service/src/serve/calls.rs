@@ -29,6 +29,7 @@ const GRPC: [(&str, &[(&str, Need)]); 5] = [
         "/quadrat.v1.",
         &[
             ("QueryService/Query", Read),
+            ("QueryService/QueryArrow", Read),
             ("QueryService/CountUnique", Read),
             ("QueryService/EstimateRows", Read),
             ("QueryService/GetStatistics", Read),

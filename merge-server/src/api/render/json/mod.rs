@@ -83,15 +83,24 @@ pub fn value(value: Value, zone: &Zone) -> Json {
 }
 
 fn accuracy(cell: &Cell, zone: &Zone) -> Json {
+    let kind = kind_name(cell.accuracy);
     match cell.accuracy {
         Accuracy::Exact => Json::Null,
         Accuracy::Estimate { .. } => {
             let [low, high] = cell.ends().map(|end| value(end, zone));
-            json!({"kind": "estimate", "low": low, "high": high})
+            json!({"kind": kind, "low": low, "high": high})
         }
-        Accuracy::LowerBound => json!({"kind": "lower_bound"}),
-        Accuracy::UpperBound => json!({"kind": "upper_bound"}),
-        Accuracy::Unknown => json!({"kind": "unknown"}),
+        _ => json!({ "kind": kind }),
+    }
+}
+
+pub(super) fn kind_name(accuracy: Accuracy) -> &'static str {
+    match accuracy {
+        Accuracy::Exact => "exact",
+        Accuracy::Estimate { .. } => "estimate",
+        Accuracy::LowerBound => "lower_bound",
+        Accuracy::UpperBound => "upper_bound",
+        Accuracy::Unknown => "unknown",
     }
 }
 
