@@ -1,5 +1,6 @@
 //! Whole-cluster tests, on real `quadrat` processes. They are one binary, because linking is slow.
 
+mod aggregates;
 mod api;
 mod calendar;
 mod cli;

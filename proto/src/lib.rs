@@ -2,6 +2,7 @@
 //!
 //! Internal to Quadrat: not published. The promise to clients is the files in `quadrat/v1`.
 
+pub mod frequencies;
 mod json;
 mod pages;
 mod scan;

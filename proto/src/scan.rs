@@ -94,13 +94,17 @@ impl Page {
                 hashes,
                 moments,
                 quantiles,
+                deviations,
+                frequencies,
             } = it;
-            let bytes = [integer_sums, extremes, hashes, quantiles].map(|list| of(list, &pick));
+            let bytes = [integer_sums, extremes, hashes, quantiles, frequencies]
+                .map(|list| of(list, &pick));
             let words = [
                 of(counts, &pick),
                 of(thresholds, &pick),
                 of(float_sums, &pick),
                 of(moments, &pick),
+                of(deviations, &pick),
             ];
             bytes.iter().chain(&words).sum::<usize>()
         };

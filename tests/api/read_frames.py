@@ -34,7 +34,9 @@ SOURCE = pa.table(
 
 
 def quadrat(*words):
-    return subprocess.run([BINARY, *words, "--server", GRPC], check=True, capture_output=True).stdout
+    return subprocess.run(
+        [BINARY, *words, "--server", GRPC], check=True, capture_output=True
+    ).stdout
 
 
 def each_way(sql):

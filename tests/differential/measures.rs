@@ -2,7 +2,9 @@
 
 use super::expressions::Expressions;
 use super::random::Random;
-use crate::reference::{Aggregate, Change, Expr, Function, Kind, Measure, Type, Window};
+use crate::reference::{
+    Aggregate, Change, Expr, Function, Kind, Measure, Percentile, Type, VARIANCES, Window,
+};
 
 #[derive(Clone, Copy)]
 pub struct Measures<'a> {
@@ -90,7 +92,7 @@ impl Measures<'_> {
     /// Gives also whether the rules fix it to the digit, so that rows can be sorted by it.
     pub fn any(self) -> (Measure, bool) {
         let Self { random, expressions, .. } = self;
-        let (kind, argument) = match random.range(0..16) {
+        let (kind, argument) = match random.range(0..20) {
             0 => {
                 let operator = random.pick(&['+', '-', '*', '/']);
                 if random.one_in(2) {
@@ -113,9 +115,21 @@ impl Measures<'_> {
             8 if self.is_sampled => (Kind::CountUnique, self.values()),
             8 if random.one_in(2) => (Kind::ThetaSketch, expressions.column(&["who", "huge"])),
             8 => (Kind::ThetaSketch, expressions.of(random.pick(&[Type::Text, Type::Integer]), 1)),
+            9 | 10 => {
+                let share = random.pick(&[0.0, 0.07, 0.5, 0.5, 0.95, 1.0]);
+                let (is_continuous, descending) = (random.one_in(2), random.one_in(3));
+                let of = if is_continuous { expressions.number(1) } else { expressions.ordered(1) };
+                (Kind::Percentile(Percentile { share, is_continuous, descending }), of)
+            }
+            11 => (Kind::Variance(random.pick(&VARIANCES)), expressions.number(1)),
+            12 => (Kind::Corr, Function::Tuple.of([expressions.number(1), expressions.number(0)])),
             _ => return (self.count(), true),
         };
-        (self.moved(self.aggregate(kind, Some(argument))), matches!(kind, Kind::Min | Kind::Max))
+        let is_picked = matches!(
+            kind,
+            Kind::Min | Kind::Max | Kind::Percentile(Percentile { is_continuous: false, .. })
+        );
+        (self.moved(self.aggregate(kind, Some(argument))), is_picked)
     }
 
     /// What `top_values` ranks by.

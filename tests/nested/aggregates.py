@@ -6,9 +6,10 @@ from typing import Literal
 from draft import NUMBERS, TIES, Expr, Rows, call
 from expressions import any_value, condition, value
 
-MOVING = ["COUNT(*)", "COUNT", "SUM", "SUM", "AVG", "MIN", "MAX"]
+MOVING = ["COUNT(*)", "COUNT", "SUM", "SUM", "AVG", "MIN", "MAX", "variance", "corr"]
 ALL = [*MOVING, "COUNT(DISTINCT)", "quantile", "count_if", "bool_or", "bool_and", "any_value"]
-ALL += ["min_by", "max_by", "arg_min", "arg_max"]
+ALL += ["min_by", "max_by", "arg_min", "arg_max", "percentile_cont", "percentile_disc"]
+VARIANCES = ["var_pop", "var_samp", "variance", "stddev_pop", "stddev_samp", "stddev"]
 
 
 def aggregate(
@@ -32,6 +33,9 @@ def aggregate(
         their_text += f" FILTER (WHERE {' AND '.join(needs)})"
     if over:
         our_text, their_text = f"{our_text} OVER {over.ours}", f"{their_text} OVER {over.theirs}"
+    if their_text.startswith("corr("):
+        # With a constant, PostgreSQL's is NULL and DuckDB's is NaN.
+        their_text = f"nullif({their_text}, 'NaN')"
     role = None if over else made.role
     return replace(made, ours=our_text, theirs=their_text, role=role, is_derived=True)
 
@@ -54,6 +58,18 @@ def _call(rows: Rows, function: str, is_outermost: bool) -> tuple[Expr, list[str
             return call("integer", "COUNT(DISTINCT {0})", None, operand), []
         case "SUM" | "AVG" | "quantile" if number := value(rows, *NUMBERS, "interval"):
             return _of_numbers(rows, function, number, is_outermost), []
+        case "variance" if number := value(rows, *NUMBERS):
+            made = call("float", f"{draft.pick(VARIANCES)}({{0}})", None, number)
+            return replace(made, accuracy="rounded"), []
+        case "corr" if (y := value(rows, *NUMBERS)) and (x := value(rows, *NUMBERS)):
+            made = call("float", "corr({0}, {1})", None, y, x)
+            return replace(made, accuracy="rounded"), []
+        case "percentile_cont" if number := value(rows, *NUMBERS, "interval"):
+            type = "interval" if number.type == "interval" else "float"
+            return replace(_percentile(rows, "cont", type, number), accuracy="rounded"), []
+        case "percentile_disc":
+            operand = any_value(rows)
+            return _percentile(rows, "disc", operand.type, operand), []
         case "MIN" | "MAX":
             operand = any_value(rows)
             made = call(operand.type, f"{function}({{0}})", None, operand)
@@ -74,6 +90,21 @@ def _call(rows: Rows, function: str, is_outermost: bool) -> tuple[Expr, list[str
             made = call(operand.type, f"{function}({{0}}, {{1}})", first, operand, by)
             return made, [f"{by.theirs} IS NOT NULL"]
     return call("integer", "COUNT(*)", None), []
+
+
+def _percentile(rows: Rows, kind: str, type: str, operand: Expr) -> Expr:
+    share = rows.draft.pick([0.125, 0.5, 0.75, 1])
+    plain = f"quantile_{kind}({{0}}, {share})"
+    ordered = f"percentile_{kind}({share}) WITHIN GROUP (ORDER BY {{0}}"
+    # DuckDB has no WITHIN GROUP in a window. Its negative shares count from the greatest value.
+    forms = [
+        (plain, plain),
+        (f"{ordered})", plain),
+        (f"{ordered} DESC)", f"quantile_{kind}({{0}}, -{share})"),
+    ]
+    if kind == "cont" or type in ("text", "boolean"):
+        forms.append(("median({0})", "median({0})"))
+    return call(type, *rows.draft.pick(forms), operand)
 
 
 def _of_numbers(rows: Rows, function: str, operand: Expr, is_outermost: bool) -> Expr:

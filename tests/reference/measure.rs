@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Expr, Span};
+use super::{Expr, Percentile, Span};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Measure {
@@ -34,6 +34,11 @@ pub enum Kind {
     Min,
     Max,
     Quantile(f64),
+    Percentile(Percentile),
+    /// By its name in SQL.
+    Variance(&'static str),
+    /// Its argument is a tuple of two numbers.
+    Corr,
     ThetaSketch,
 }
 
@@ -125,6 +130,9 @@ impl fmt::Display for Aggregate {
         match self.kind {
             Kind::CountUnique => write!(f, "COUNT(DISTINCT {argument})"),
             Kind::Quantile(share) => write!(f, "quantile({argument}, {share:?})"),
+            Kind::Percentile(percentile) => f.write_str(&percentile.sql(&argument)),
+            Kind::Variance(name) => write!(f, "{name}({argument})"),
+            Kind::Corr => write!(f, "corr{argument}"),
             Kind::ThetaSketch => write!(f, "theta_sketch({argument})"),
             kind => write!(f, "{kind:?}({argument})"),
         }?;

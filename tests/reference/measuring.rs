@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 
 use super::answer::Context;
 use super::cell::{Cell, Fit, Mark};
+use super::distribution::{correlation, variance};
 use super::expr::arithmetic;
 use super::measure::Scope;
 use super::query::HASH_CODES;
 use super::refusal::picks_values;
 use super::unique::{Placed, Uniques, placement, shard_of};
-use super::{Aggregate, Change, Expr, Function, Kind, Measure, Row, Value, Window};
+use super::{Aggregate, Change, Expr, Function, Kind, Measure, Percentile, Row, Value, Window};
 
 /// A population sample gives a group no interval if fewer actors move its result.
 const FEWEST_ACTORS: usize = 30;
@@ -138,8 +139,7 @@ impl<'a> Group<'a> {
 
     fn aggregate(&self, leaf: &Measure, aggregate: &Aggregate, scope: &Scope) -> Option<Cell> {
         let (query, argument) = (self.context.query, aggregate.argument.as_ref());
-        let (rows, mut values) =
-            self.values(self.rows(scope, aggregate.filter.as_ref())?, argument);
+        let (rows, values) = self.values(self.rows(scope, aggregate.filter.as_ref())?, argument);
         let count = Value::Integer(values.len() as i64);
         let sum = || values.iter().cloned().reduce(|sum, value| arithmetic('+', &sum, &value));
         let sum = || sum().unwrap_or(Value::Null);
@@ -163,13 +163,23 @@ impl<'a> Group<'a> {
             Kind::Min => extreme(values.iter().min(), Mark::UpperBound),
             Kind::Max => extreme(values.iter().max(), Mark::LowerBound),
             Kind::Quantile(share) => {
-                values.sort();
-                let reached = |rank: &usize| *rank as f64 >= share * values.len() as f64;
-                let rank = (1..).find(reached).unwrap();
-                let cell = values
-                    .get(rank - 1)
-                    .map_or(Cell::exact(Value::Null), |value| near(value.number()));
+                let cell = match (Percentile { share, is_continuous: false, descending: false })
+                    .of(values)
+                {
+                    Value::Null => Cell::exact(Value::Null),
+                    value => near(value.number()),
+                };
                 if query.is_sampled() { Cell { mark: Mark::Unknown, ..cell } } else { cell }
+            }
+            Kind::Percentile(it) => Cell::marked(it.of(values), if_sampled(Mark::Unknown)),
+            Kind::Variance(name) => {
+                Cell::marked(variance(name, &values), if_sampled(Mark::Unknown))
+            }
+            Kind::Corr => {
+                let Some(Expr::Call(_, both)) = argument else { panic!("{aggregate} has no pair") };
+                let (rows, second) = self.values(self.values(rows, both.first()).0, both.last());
+                let first = self.values(rows, both.first()).1;
+                Cell::marked(correlation(&first, &second), if_sampled(Mark::Unknown))
             }
             Kind::ThetaSketch => {
                 self.uniques(leaf, argument).theta_sketch(&self.place((rows, values)))

@@ -23,7 +23,9 @@ pub fn refusal(
         return picks_values(table, query, leaf)
             .then_some("theta_sketch can't go with this hash_code");
     }
-    if !query.is_sampled() || matches!(kind, Kind::Min | Kind::Max | Kind::Quantile(_)) {
+    if !query.is_sampled()
+        || !matches!(kind, Kind::Count | Kind::CountUnique | Kind::Sum | Kind::Avg)
+    {
         return None;
     }
     let is_at =

@@ -51,6 +51,7 @@ fn no_measure_of_a_partial_answer_is_exact_or_has_an_interval() {
     cluster.shards[0].kill();
 
     let measures = "SUM(v), AVG(v), MIN(v), MAX(v), quantile(v, 0.5), COUNT(*) + 0, \
+        median(v), stddev(v), corr(v, actor), \
         COUNT(*) / total(COUNT(*)), time_offset(COUNT(*), '1 year'), exited(actor, '1 week')";
     for settings in ["", ", exact = true", ", sample = 0.5", ", mode = 'fast'"] {
         let sql = format!(
@@ -59,7 +60,7 @@ fn no_measure_of_a_partial_answer_is_exact_or_has_an_interval() {
         );
         let result = cluster.query(&sql);
         assert_eq!(result["complete"], false, "{sql}");
-        assert_eq!(kinds(&result), ["unknown"; 9], "{sql}");
+        assert_eq!(kinds(&result), ["unknown"; 12], "{sql}");
     }
     let sampled = format!("SELECT COUNT(DISTINCT v) FROM t {PARTIAL}, unique_limit = 100");
     assert_eq!(kinds(&cluster.query(&sampled)), ["unknown"]);

@@ -3,12 +3,14 @@
 //!
 //! Internal to Quadrat: not published, and its API may change in any release.
 
+pub mod deviations;
 mod error;
 pub mod expr;
 mod id_table;
 pub mod ipc;
 pub mod key;
 mod message;
+pub mod percentile;
 pub mod relation;
 pub mod result;
 pub mod scan;

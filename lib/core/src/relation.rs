@@ -9,7 +9,9 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::DataType;
+use crate::deviations::Formula;
 use crate::expr::Expr;
+use crate::percentile::Percentile;
 use crate::scan::KeyOrder;
 use crate::time::Interval;
 
@@ -133,7 +135,9 @@ pub enum ReducerKind {
     Avg,
     Min,
     Max,
-    Quantile(f64),
+    Percentile(Percentile),
+    /// Of one float, or for `corr` of two.
+    Deviations(Formula),
     /// The first argument, in the row that comes first by the second and then by `ties`.
     First {
         descending: bool,

@@ -65,7 +65,7 @@ impl Scan {
     /// Every expression in it.
     pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
         let of_aggregates =
-            self.aggregates.iter().flat_map(|it| it.conditions.iter().chain(it.argument()));
+            self.aggregates.iter().flat_map(|it| it.conditions.iter().chain(it.arguments()));
         let of_derived = self.derived.iter().flat_map(|derived| {
             let origin = derived.origin.iter().flat_map(|it| it.conditions.iter().chain(&it.keys));
             derived.relation.exprs().chain(origin)
@@ -125,6 +125,10 @@ pub enum AggregateKind {
     UniqueValues(Expr, Sampling),
     /// A sketch of the distribution of integers or floats.
     Quantiles(Expr),
+    /// Each distinct value, and how many rows hold it.
+    Frequencies(Expr),
+    /// The [deviations](crate::deviations) of one float, or of two.
+    Deviations(Vec<Expr>),
 }
 
 impl Aggregate {
@@ -132,14 +136,18 @@ impl Aggregate {
         Self { kind: AggregateKind::Count, conditions: Vec::new() }
     }
 
-    /// Its conditions and its argument.
+    /// Its conditions and its arguments.
     pub fn exprs_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
         use AggregateKind::*;
         self.conditions.iter_mut().chain(match &mut self.kind {
-            Count | UniqueActors(_) => None,
-            Sum(value) | Min(value) | Max(value) | UniqueValues(value, _) | Quantiles(value) => {
-                Some(value)
-            }
+            Count | UniqueActors(_) => &mut [],
+            Sum(value)
+            | Min(value)
+            | Max(value)
+            | UniqueValues(value, _)
+            | Quantiles(value)
+            | Frequencies(value) => std::slice::from_mut(value),
+            Deviations(values) => &mut values[..],
         })
     }
 
@@ -149,13 +157,17 @@ impl Aggregate {
     }
 
     /// What it computes on, if anything but the actor.
-    pub fn argument(&self) -> Option<&Expr> {
+    pub fn arguments(&self) -> &[Expr] {
         use AggregateKind::*;
         match &self.kind {
-            Count | UniqueActors(_) => None,
-            Sum(value) | Min(value) | Max(value) | UniqueValues(value, _) | Quantiles(value) => {
-                Some(value)
-            }
+            Count | UniqueActors(_) => &[],
+            Sum(value)
+            | Min(value)
+            | Max(value)
+            | UniqueValues(value, _)
+            | Quantiles(value)
+            | Frequencies(value) => std::slice::from_ref(value),
+            Deviations(values) => values,
         }
     }
 }

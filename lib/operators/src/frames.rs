@@ -2,12 +2,14 @@
 
 use std::ops::Range;
 
+use quadrat_core::deviations::Deviations;
 use quadrat_core::expr::{State, Vector};
 use quadrat_core::relation::{Bound, Frame, Reducer, ReducerKind, Window};
 use quadrat_core::scan::KeyOrder;
 use quadrat_core::{Error, Result};
 
 use crate::column::{NO_ROW, value_ranks};
+use crate::distribution::{deviations_by_row, read_deviations};
 use crate::reduce::{Total, ranks_of, seen_by};
 use crate::selection::ranges;
 use crate::sort::partition_point;
@@ -106,6 +108,11 @@ impl Frames {
                 )?;
                 seen.columns[0]
                     .take_or_null(&Vec::from_iter(least.iter().map(|(_, row)| *row)), context)
+            }
+            ReducerKind::Deviations(formula) => {
+                let (none, of_row) = (Deviations::default(), deviations_by_row(&seen)?);
+                let states = self.fold(seen.rows(), none, of_row, Deviations::plus, context)?;
+                read_deviations(states.into_iter(), formula)
             }
             _ => Err(Error::Internal("this aggregate was planned over a moving frame".into())),
         }

@@ -6,6 +6,7 @@
 mod batch;
 mod column;
 mod context;
+mod distribution;
 mod encoding;
 mod frames;
 mod funnel;

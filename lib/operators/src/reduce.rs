@@ -11,7 +11,7 @@ use quadrat_simd::vectorised;
 use crate::column::{NO_ROW, VALUE_BYTES, pick};
 use crate::selection::{SET, flag, ranges};
 use crate::sort::ascend_within;
-use crate::{Batch, Column, Context, Selection, funnel, sort};
+use crate::{Batch, Column, Context, Selection, distribution, funnel, sort};
 
 /// One value for each range of `bounds`.
 pub(crate) fn reduce(
@@ -57,17 +57,10 @@ pub(crate) fn reduce(
                 .map(|at| ranks_of(&seen, at, *descending && at == 1, context));
             first_by(&seen, &keys.collect::<Result<Vec<_>>>()?, context)
         }
-        ReducerKind::Quantile(share) => {
-            let (ranks, mut order) = (ranks(false)?, Vec::from_iter(0..seen.rows() as u32));
-            let row = |rows: std::ops::Range<usize>| match rows.len() {
-                0 => NO_ROW,
-                count => {
-                    let place = ((share * count as f64).ceil() as usize).clamp(1, count) - 1;
-                    *order[rows].select_nth_unstable_by_key(place, |row| ranks[*row as usize]).1
-                }
-            };
-            seen.columns[0].take_or_null(&Vec::from_iter(ranges(bounds).map(row)), context)
+        ReducerKind::Percentile(percentile) => {
+            distribution::percentiles(*percentile, &seen, data_type, context)
         }
+        ReducerKind::Deviations(formula) => distribution::deviations(*formula, &seen, context),
         ReducerKind::Funnel(funnel) => funnel::deepest(funnel, seen, context),
     }
 }

@@ -2,8 +2,10 @@
 //!
 //! The merge server matches on [`AggregateFunction`] to merge what the shards send back.
 
-use quadrat_core::DataType::{self, Float, Integer, Text};
+use quadrat_core::DataType::{self, Date, Float, Integer, Interval, Text, Timestamp};
+use quadrat_core::deviations::Formula;
 use quadrat_core::expr::{Expr, Function, Node};
+use quadrat_core::percentile::Percentile;
 use quadrat_core::scan::{Aggregate, AggregateKind, Sampling};
 
 use crate::settings::Settings;
@@ -19,6 +21,12 @@ pub enum AggregateFunction {
     /// `min_by` and `max_by`: the last part of the least of some packed values.
     First,
     Quantile,
+    /// Exact, as `Quantile` is not.
+    Percentile {
+        is_continuous: bool,
+        descending: bool,
+    },
+    Deviations(Formula),
     ThetaSketch,
     /// How often a listed row occurs, which no sample scales. Only the planner asks for it.
     RowsRead,
@@ -49,7 +57,7 @@ const MAX: Signature = Signature {
     asks: |value, _| AggregateKind::Max(value),
 };
 
-pub static AGGREGATES: [Signature; 16] = [
+pub static AGGREGATES: [Signature; 30] = [
     COUNT,
     Signature {
         function: AggregateFunction::CountDistinct,
@@ -107,7 +115,65 @@ pub static AGGREGATES: [Signature; 16] = [
     first_by("arg_min", false),
     first_by("max_by", true),
     first_by("arg_max", true),
+    percentile("percentile_cont", true, false),
+    percentile("percentile_cont", true, true),
+    percentile("percentile_disc", false, false),
+    percentile("percentile_disc", false, true),
+    percentile("quantile_cont", true, false),
+    percentile("quantile_disc", false, false),
+    Signature {
+        takes: Takes::ValueAtHalf,
+        result_type: |argument| continuous_type(argument).or(Some(argument)),
+        ..percentile("median", true, false)
+    },
+    deviations(Formula::VarSamp),
+    deviations(Formula::VarPop),
+    deviations(Formula::StddevSamp),
+    deviations(Formula::StddevPop),
+    Signature { name: "variance", ..deviations(Formula::VarSamp) },
+    Signature { name: "stddev", ..deviations(Formula::StddevSamp) },
+    Signature { takes: Takes::TwoNumbers, ..deviations(Formula::Corr) },
 ];
+
+const fn percentile(name: &'static str, is_continuous: bool, descending: bool) -> Signature {
+    Signature {
+        function: AggregateFunction::Percentile { is_continuous, descending },
+        name,
+        takes: Takes::ValueAndShare,
+        nature: Nature::Other,
+        result_type: if is_continuous { continuous_type } else { Some },
+        asks: |value, _| AggregateKind::Frequencies(value),
+    }
+}
+
+/// The type of what lies between two values.
+fn continuous_type(argument: DataType) -> Option<DataType> {
+    match argument {
+        Integer | Float => Some(Float),
+        Date | Timestamp => Some(Timestamp),
+        other => (other == Interval).then_some(other),
+    }
+}
+
+const fn deviations(formula: Formula) -> Signature {
+    Signature {
+        function: AggregateFunction::Deviations(formula),
+        name: formula.name(),
+        takes: Takes::Value,
+        nature: Nature::Other,
+        result_type: |argument| argument.is_number().then_some(Float),
+        asks: |numbers, _| AggregateKind::Deviations(floats_of(numbers)),
+    }
+}
+
+/// A number, or each of [two](Takes::TwoNumbers), as a float.
+pub fn floats_of(argument: Expr) -> Vec<Expr> {
+    match argument.node {
+        Node::Call(Function::Tuple, both) => both.into_iter().flat_map(floats_of).collect(),
+        _ if argument.data_type == Float => vec![argument],
+        _ => vec![Expr::call(Function::Cast, vec![argument], Float)],
+    }
+}
 
 const fn first_by(name: &'static str, descending: bool) -> Signature {
     Signature {
@@ -144,6 +210,25 @@ impl Signature {
     pub fn is_distinct(&self) -> bool {
         matches!(self.takes, Takes::DistinctValueOrTuple)
     }
+
+    /// Whether its WITHIN GROUP says `DESC`.
+    pub fn is_descending(&self) -> bool {
+        matches!(self.function, AggregateFunction::Percentile { descending: true, .. })
+    }
+
+    /// As SQL, given the text of [`Arguments::argument`].
+    pub fn call(&self, argument: &str, share: Option<f64>) -> String {
+        let name = self.name;
+        match (self.takes, self.function, share) {
+            (Takes::DistinctValueOrTuple, ..) => format!("{name}(DISTINCT {argument})"),
+            (Takes::TwoNumbers, ..) => format!("{name}{argument}"),
+            (Takes::ValueAtHalf, ..) | (.., None) => format!("{name}({argument})"),
+            (_, AggregateFunction::Percentile { is_continuous, descending }, Some(share)) => {
+                Percentile { share, is_continuous, descending }.call(argument)
+            }
+            (.., Some(share)) => format!("{name}({argument}, {share})"),
+        }
+    }
 }
 
 /// What stands between an aggregate's parentheses.
@@ -153,21 +238,28 @@ pub enum Takes {
     ValueOrStar,
     DistinctValueOrTuple,
     ValueAndShare,
+    /// One value, whose share is a half.
+    ValueAtHalf,
+    /// The planner holds them as one argument, which is a tuple.
+    TwoNumbers,
     Condition,
-    ValueAndKey { descending: bool },
+    ValueAndKey {
+        descending: bool,
+    },
 }
 
 impl Takes {
     pub fn usage(self) -> &'static str {
         match self {
-            Self::Value => "one argument",
+            Self::Value | Self::ValueAtHalf => "one argument",
+            Self::TwoNumbers => "two numbers",
             Self::ValueOrStar => "one argument, or `*`",
             Self::DistinctValueOrTuple => {
                 "one argument; to count several together, write them as (a, b)"
             }
             Self::Condition => "one condition",
             Self::ValueAndKey { .. } => "a value, and what to order the rows by",
-            Self::ValueAndShare => "a number, and a constant share from 0 to 1, such as 0.95",
+            Self::ValueAndShare => "a value, and a constant share from 0 to 1, such as 0.95",
         }
     }
 }
@@ -198,7 +290,7 @@ pub struct Arguments {
     pub argument: Expr,
     /// The conjuncts of FILTER.
     pub conditions: Vec<Expr>,
-    /// Which quantile.
+    /// Which quantile or percentile.
     pub share: Option<f64>,
 }
 

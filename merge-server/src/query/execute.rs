@@ -16,6 +16,7 @@ use quadrat_sql::parse::Statement;
 use quadrat_sql::plan::{self, EventTimes, Plan, Question, Shape, TableFacts};
 use quadrat_store::{Lease, Table};
 
+use super::aggregates::with_advice;
 use super::finish::{Finished, MergedRows, check_size, finish};
 use super::forecast::{FilterOrder, Forecast, Forecaster, columns_of};
 use super::level::{PlanRun, total_count};
@@ -240,9 +241,10 @@ impl<'a> Execution<'a> {
             notes: Default::default(),
         });
         self.check_listed_rows(&run).await?;
-        let (main, screening) = self.main_groups(&run).await?;
+        let advised = |error| with_advice(error, &run.plan);
+        let (main, screening) = self.main_groups(&run).await.map_err(advised)?;
         let totals = match run.plan.totals {
-            Some(_) => Some(self.level(&run, true, run.scan(true)).await?),
+            Some(_) => Some(self.level(&run, true, run.scan(true)).await.map_err(advised)?),
             None => None,
         };
         let (is_partial, notes) = (run.shard_set.is_partial(), *run.notes.lock());

@@ -215,7 +215,11 @@ impl Explanation<'_> {
             }
             AggregateKind::Min(_) => "an upper bound: the actors not read may have less",
             AggregateKind::Max(_) => "a lower bound: the actors not read may have more",
-            AggregateKind::Quantiles(_) => "unknown: that of a sample of the actors, with no bound",
+            AggregateKind::Quantiles(_)
+            | AggregateKind::Frequencies(_)
+            | AggregateKind::Deviations(_) => {
+                "unknown: that of a sample of the actors, with no bound"
+            }
             _ if nature == Nature::Mean => "an estimate: that of a sample of the actors",
             _ => "an estimate: scaled up from a sample of the actors",
         };
@@ -227,6 +231,7 @@ impl Explanation<'_> {
                 "exact: hash_code may pick these values by their hashes, so all are kept".into()
             }
             AggregateKind::Quantiles(_) => "an estimate: values are counted in bins of 1%".into(),
+            AggregateKind::Frequencies(_) => "exact: every distinct value is held in memory".into(),
             AggregateKind::UniqueActors(Sampling { limit: Some(limit), .. })
             | AggregateKind::UniqueValues(_, Sampling { limit: Some(limit), .. }) => {
                 if self.plan.table_rows <= u64::from(*limit) {

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use quadrat_core::deviations::Deviations;
 use quadrat_core::expr::{Comparison, Expr, Function, Node};
 use quadrat_core::result::budget_bytes;
 use quadrat_core::scan::{AggregateKind, Scan};
@@ -22,6 +23,8 @@ const STATE_BYTES: f64 = 24.0;
 /// A sketch of quantiles has a bin for each value, up to about this many.
 pub const QUANTILE_BINS: f64 = 1000.0;
 pub const BIN_BYTES: f64 = 64.0;
+/// A distinct value of an exact percentile, in a page and in the list that it is picked from.
+pub const FREQUENCY_BYTES: f64 = 32.0;
 
 pub struct Forecaster<'a> {
     pub statistics: &'a Statistics,
@@ -53,12 +56,14 @@ pub fn columns_of(plan: &Plan, schema: &Schema) -> Vec<usize> {
     }
     let mut columns = BTreeSet::from_iter(schema.time.filter(|_| plan.calendar.is_some()));
     for Level { scan, .. } in plan.levels() {
-        let hashed = scan.aggregates.iter().filter_map(|aggregate| match &aggregate.kind {
-            AggregateKind::UniqueValues(value, _) => Some(value),
+        let listed = scan.aggregates.iter().filter_map(|aggregate| match &aggregate.kind {
+            AggregateKind::UniqueValues(value, _) | AggregateKind::Frequencies(value) => {
+                Some(value)
+            }
             _ => None,
         });
         columns
-            .extend(scan.conditions.iter().chain(&scan.keys).chain(hashed).flat_map(Expr::columns));
+            .extend(scan.conditions.iter().chain(&scan.keys).chain(listed).flat_map(Expr::columns));
     }
     columns.extend(plan.rankings.iter().flat_map(|ranking| columns_of(ranking, schema)));
     columns.into_iter().collect()
@@ -175,18 +180,24 @@ impl Forecaster<'_> {
         let entry_bytes =
             KEY_BYTES * keys as f64 + (STATE_BYTES + moments as f64) * scan.aggregates.len() as f64;
         let (mut sampled, mut sliced) = (0.0, 0.0);
+        let distinct = |value: &Expr| -> f64 {
+            value.columns().into_iter().map(|at| self.statistics.distinct(at)).product()
+        };
         for aggregate in &scan.aggregates {
             match &aggregate.kind {
                 AggregateKind::UniqueValues(value, sampling) => {
-                    let distinct =
-                        value.columns().into_iter().map(|at| self.statistics.distinct(at));
-                    let each =
-                        distinct.product::<f64>().min(sampling.limit.map_or(f64::MAX, f64::from));
+                    let each = distinct(value).min(sampling.limit.map_or(f64::MAX, f64::from));
                     let bytes = 8.0 * (entries * each).min(row_uses);
                     *if sampling.limit.is_some() { &mut sampled } else { &mut sliced } += bytes;
                 }
                 AggregateKind::Quantiles(_) => {
                     sampled += BIN_BYTES * (entries * QUANTILE_BINS).min(row_uses);
+                }
+                AggregateKind::Frequencies(value) => {
+                    sampled += FREQUENCY_BYTES * (entries * distinct(value)).min(row_uses);
+                }
+                AggregateKind::Deviations(_) => {
+                    sampled += (entries + groups.min(entries)) * size_of::<Deviations>() as f64;
                 }
                 _ => {}
             }

@@ -107,7 +107,7 @@ fn ranked_count(plan: &Plan) -> Option<&Aggregate> {
     let is_count =
         matches!(merge.function, AggregateFunction::Count | AggregateFunction::CountDistinct);
     let mut computed =
-        scan.aggregates.iter().flat_map(|it| it.conditions.iter().chain(it.argument()));
+        scan.aggregates.iter().flat_map(|it| it.conditions.iter().chain(it.arguments()));
     let suits =
         is_count && first.descending && plan.having.is_none() && !computed.any(Expr::can_fail);
     suits.then(|| &scan.aggregates[merge.aggregate])

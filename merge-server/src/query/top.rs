@@ -20,7 +20,7 @@ use quadrat_sql::plan::{Plan, Shape};
 
 use super::execute::Execution;
 use super::finish::{FirstRows, Screening};
-use super::forecast::{BIN_BYTES, QUANTILE_BINS};
+use super::forecast::{BIN_BYTES, FREQUENCY_BYTES, QUANTILE_BINS};
 use super::level::PlanRun;
 use super::merge::{Groups, Slices, merge};
 use crate::cluster::ShardReply;
@@ -112,6 +112,7 @@ fn most_bytes(scan: &Scan, Crowd { groups, rows }: Crowd) -> f64 {
             8.0 * rows.min(groups * sampling.limit.map_or(f64::MAX, f64::from))
         }
         AggregateKind::Quantiles(_) => BIN_BYTES * rows.min(groups * QUANTILE_BINS),
+        AggregateKind::Frequencies(_) => FREQUENCY_BYTES * rows,
         _ => 0.0,
     });
     let states = (STATE_BYTES * (1 + scan.aggregates.len() as u64)) as f64;

@@ -40,7 +40,7 @@ impl<'a> ValueSlices<'a> {
             Some(_) => BYTES_PER_CODE * segment.view.rows,
             None => BYTES_PER_HASH * segment.view.rows,
         };
-        let values = sliced.iter().filter_map(|aggregate| aggregate.argument());
+        let values = sliced.iter().flat_map(|aggregate| aggregate.arguments());
         let expected_bytes =
             values.flat_map(|value| segments.iter().map(move |it| most_bytes(it, value))).sum();
         let spread = Spread::new(context)?;
@@ -104,7 +104,9 @@ impl<'a> ValueSlices<'a> {
             slice.start..slice.start.saturating_add(width.max(1)).clamp(slice.end, HASH_END);
         self.sets.clear();
         let mut rows_scanned = 0;
-        for (aggregate, value) in self.sliced.iter().filter_map(|it| Some((it, it.argument()?))) {
+        for (aggregate, value) in
+            self.sliced.iter().filter_map(|it| Some((it, it.arguments().first()?)))
+        {
             let (sets, rows) = whole_sets(
                 self.context,
                 &self.segments,

@@ -200,6 +200,8 @@ pub struct Call {
     /// Whether `*` stands in place of arguments.
     pub star: bool,
     pub distinct: bool,
+    /// Whether WITHIN GROUP says `DESC`. What it orders by is the first argument.
+    pub descending: bool,
     pub filter: Option<Box<Syntax>>,
     pub over: Option<Over>,
 }

@@ -179,7 +179,6 @@ impl Binder<'_> {
 fn unknown(name: &str) -> Error {
     let hint = match name {
         "date" => "; write x::date".into(),
-        "median" | "percentile_cont" | "percentile_disc" => "; write quantile(x, 0.5)".into(),
         "datediff" => "; write date_diff('day', earlier, later)".into(),
         "windowfunnel" => "; write funnel('1 day', event = 'view', event = 'buy')".into(),
         "date_part" => "; write extract(field FROM x)".into(),

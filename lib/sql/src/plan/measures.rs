@@ -11,7 +11,9 @@ use super::frames::Frame;
 use super::operand::literal;
 use super::source::actor_guards;
 use super::{check_depth, position_or_push};
-use crate::aggregates::{AGGREGATES, Arguments, Nature, Signature, Takes, is_not_null};
+use crate::aggregates::{
+    AGGREGATES, AggregateFunction, Arguments, Nature, Signature, Takes, is_not_null,
+};
 use crate::parse::{Call, Syntax};
 
 /// While binding, a measure is a column numbered from here.
@@ -116,7 +118,9 @@ impl Binder<'_> {
         let signature = AGGREGATES
             .iter()
             .find(|signature| {
-                signature.name == call.name && signature.is_distinct() == call.distinct
+                signature.name == call.name
+                    && signature.is_distinct() == call.distinct
+                    && signature.is_descending() == call.descending
             })
             .ok_or_else(|| invalid!("{name}(DISTINCT ...) is not supported"))?;
         // COUNT(*) is COUNT of something that is never NULL.
@@ -138,6 +142,15 @@ impl Binder<'_> {
                 let value = self.expr(value, inner)?;
                 share = Some(self.share(asked, &name)?);
                 value
+            }
+            (Takes::ValueAtHalf, [value]) => {
+                share = Some(0.5);
+                self.expr(value, inner)?
+            }
+            (Takes::TwoNumbers, [first, second]) => {
+                let first = self.types.number(self.bind(first, inner)?, &name)?;
+                let second = self.types.number(self.bind(second, inner)?, &name)?;
+                Expr::call(Function::Tuple, vec![first, second], DataType::Integer)
             }
             (Takes::ValueAndKey { descending }, [value, key]) => {
                 let (value, key, ties) =
@@ -167,15 +180,18 @@ impl Binder<'_> {
             self.conjuncts(call.filter.as_deref(), ExprPlace { name: "FILTER", ..inner })?;
         self.check_apart_from_time(&filter, "FILTER", frame)?;
         conditions.extend(filter);
+        use AggregateFunction::{Avg, Quantile, Sum};
         let is_interval = argument.data_type == DataType::Interval
-            && signature.nature != Nature::Sketch
-            && (signature.result_type)(DataType::Interval).is_none()
-            && (signature.result_type)(DataType::Integer).is_some();
+            && matches!(signature.function, Sum | Avg | Quantile);
         if is_interval {
             argument = Expr::call(Function::Cast, vec![argument], DataType::Integer);
         }
         let data_type = (signature.result_type)(result_of.unwrap_or(argument.data_type))
             .ok_or_else(|| invalid!("{name} can't take {}", argument.data_type))?;
+        // Between two dates there are only instants.
+        if (argument.data_type, data_type) == (DataType::Date, DataType::Timestamp) {
+            argument = Expr::call(Function::Cast, vec![argument], data_type);
+        }
         Ok((
             Asked::Aggregate(signature, Arguments { argument, conditions, share }),
             data_type,

@@ -1,7 +1,8 @@
 //! A `SELECT` that never mixes actors, as steps that each shard runs on its own.
 
-use quadrat_core::DataType::{Boolean, Float};
+use quadrat_core::DataType::Boolean;
 use quadrat_core::expr::{Expr, Function, Node};
+use quadrat_core::percentile::Percentile;
 use quadrat_core::relation::{Group, Reducer, ReducerKind, Step};
 use quadrat_core::{Column, DataType, Error, Result, Schema, invalid};
 
@@ -14,7 +15,7 @@ use super::measures::{Asked, Request};
 use super::source::{Named, Source, Time};
 use super::windows::FIRST_WINDOW;
 use super::{check_depth, distinct, position_or_push};
-use crate::aggregates::{AggregateFunction, Arguments};
+use crate::aggregates::{AggregateFunction, Arguments, floats_of};
 use crate::parse::excerpt;
 
 /// The rows of a subquery, whose FROM `binder` has.
@@ -221,6 +222,10 @@ impl Binder<'_> {
 fn reduced(function: AggregateFunction, arguments: &Arguments) -> Result<(ReducerKind, Vec<Expr>)> {
     let Arguments { argument, share, .. } = arguments;
     let only = vec![argument.clone()];
+    let percentile = |is_continuous, descending| {
+        let share = share.unwrap_or_default();
+        ReducerKind::Percentile(Percentile { share, is_continuous, descending })
+    };
     Ok(match (function, &argument.node) {
         (AggregateFunction::Count, Node::Literal(value)) if !value.is_null() => {
             (ReducerKind::Count, Vec::new())
@@ -231,10 +236,13 @@ fn reduced(function: AggregateFunction, arguments: &Arguments) -> Result<(Reduce
         (AggregateFunction::Avg, _) => (ReducerKind::Avg, only),
         (AggregateFunction::Min, _) => (ReducerKind::Min, only),
         (AggregateFunction::Max, _) => (ReducerKind::Max, only),
-        (AggregateFunction::Quantile, _) => (
-            ReducerKind::Quantile(share.unwrap_or(0.0)),
-            vec![Expr::call(Function::Cast, only, Float)],
-        ),
+        (AggregateFunction::Quantile, _) => (percentile(false, false), floats_of(argument.clone())),
+        (AggregateFunction::Percentile { is_continuous, descending }, _) => {
+            (percentile(is_continuous, descending), only)
+        }
+        (AggregateFunction::Deviations(formula), _) => {
+            (ReducerKind::Deviations(formula), floats_of(argument.clone()))
+        }
         (AggregateFunction::First, Node::Call(Function::Pack { descending }, parts)) => {
             let kind = ReducerKind::First { descending: *descending, ties: Vec::new() };
             (kind, vec![parts[parts.len() - 1].clone(), parts[0].clone()])

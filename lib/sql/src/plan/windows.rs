@@ -175,8 +175,10 @@ impl Binder<'_> {
             let (asked, data_type);
             (asked, data_type, is_interval) = self.aggregate_call(call, place, place.frame)?;
             let reducer = self.reducer(&asked, data_type, &mut arguments)?;
-            use ReducerKind::{Avg, Count, Max, Min, Sum};
-            if frame != Frame::WHOLE && !matches!(reducer.kind, Count | Sum | Avg | Min | Max) {
+            use ReducerKind::{Avg, Count, Deviations, Max, Min, Sum};
+            if frame != Frame::WHOLE
+                && !matches!(reducer.kind, Count | Sum | Avg | Min | Max | Deviations(_))
+            {
                 let name = if call.distinct { "COUNT(DISTINCT ...)" } else { name };
                 return Err(invalid!(
                     "{name} over a moving frame is not supported; leave out the window's ORDER BY and frame"

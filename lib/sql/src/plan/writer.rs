@@ -34,12 +34,12 @@ impl SqlWriter<'_> {
             Asked::Aggregate(signature, Arguments { argument, conditions, share }) => {
                 let is_star = signature.function == AggregateFunction::Count
                     && argument.node == Node::Literal(Value::Boolean(true));
-                let argument = if is_star { "*".into() } else { self.expr(argument) };
-                let distinct = if signature.is_distinct() { "DISTINCT " } else { "" };
-                let share = share.map(|share| format!(", {share}")).unwrap_or_default();
-                let name = if is_star { "count" } else { signature.name };
-                let filter = self.filter(conditions);
-                format!("{name}({distinct}{argument}{share}){filter}")
+                let call = if is_star {
+                    "count(*)".into()
+                } else {
+                    signature.call(&self.expr(argument), *share)
+                };
+                call + &self.filter(conditions)
             }
             Asked::Sets { sides: [first, second], before: None, .. } => {
                 let [a, b] = [first, second].map(|side| self.conjunction(&side.conditions));

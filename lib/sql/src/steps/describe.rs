@@ -107,7 +107,8 @@ fn reducer(reducer: &Reducer, names: &[String]) -> String {
     let call = match &reducer.kind {
         ReducerKind::Count if all.is_empty() => "count(*)".into(),
         ReducerKind::CountDistinct => format!("count(DISTINCT {all})"),
-        ReducerKind::Quantile(share) => format!("quantile({all}, {share})"),
+        ReducerKind::Percentile(percentile) => percentile.call(&all),
+        ReducerKind::Deviations(formula) => format!("{}({all})", formula.name()),
         ReducerKind::First { descending, .. } => {
             format!("{}_by({all})", if *descending { "max" } else { "min" })
         }

@@ -1,9 +1,11 @@
 //! The aggregates. Each file merges the shards' answers for one of them.
 
 mod count;
+mod deviations;
 mod extreme;
 mod hashes;
 mod partials;
+mod percentile;
 mod quantile;
 mod scaling;
 pub mod sets;
@@ -11,12 +13,14 @@ mod sum;
 mod theta;
 mod unique;
 
+use quadrat_core::percentile::Percentile;
 use quadrat_core::result::{Accuracy, Cell};
 use quadrat_core::{Result, Value};
 use quadrat_sketch::Estimate;
 use quadrat_sql::aggregates::AggregateFunction;
 
 pub use partials::{PagePartial, Partials, malformed};
+pub use percentile::with_advice;
 pub use unique::unions;
 
 pub fn merge(function: AggregateFunction, partials: &Partials) -> Result<Merged> {
@@ -30,6 +34,11 @@ pub fn merge(function: AggregateFunction, partials: &Partials) -> Result<Merged>
         AggregateFunction::Max => extreme::merge(partials, Value::gt, Accuracy::LowerBound),
         AggregateFunction::First => extreme::first(partials),
         AggregateFunction::Quantile => quantile::merge(partials),
+        AggregateFunction::Percentile { is_continuous, descending } => {
+            let share = partials.share.unwrap_or_default();
+            percentile::merge(partials, Percentile { share, is_continuous, descending })
+        }
+        AggregateFunction::Deviations(formula) => deviations::merge(partials, formula),
         AggregateFunction::ThetaSketch => theta::merge(partials),
     }
 }

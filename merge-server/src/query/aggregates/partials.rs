@@ -1,5 +1,6 @@
 //! One aggregate's lists in the shards' pages, as its merging reads them.
 
+use quadrat_core::result::Accuracy;
 use quadrat_core::scan::AggregateKind;
 use quadrat_core::{Error, Result};
 use quadrat_proto::internal::Partial;
@@ -9,7 +10,7 @@ use quadrat_sketch::{HASH_CODES, Population};
 /// What every shard sent for one aggregate.
 pub struct Partials<'a> {
     pub kind: &'a AggregateKind,
-    /// Which quantile is wanted of it.
+    /// Which quantile or percentile is wanted of it.
     pub share: Option<f64>,
     pub population: &'a Population,
     pub shards: usize,
@@ -36,6 +37,11 @@ impl<'a> Partials<'a> {
     /// Whether only some of the actors were read.
     pub fn is_sample(&self) -> bool {
         self.population.hash_codes() < HASH_CODES
+    }
+
+    /// Of a value that a sample says nothing certain about.
+    pub fn exact_unless_sampled(&self) -> Accuracy {
+        if self.is_sample() { Accuracy::Unknown } else { Accuracy::Exact }
     }
 
     pub fn each<'s>(

@@ -19,11 +19,12 @@ impl Accumulator for Count {
         Tally::cover(self, group_count, memory)
     }
 
-    fn update(&mut self, groups: &[u32], _: Values) {
+    fn update(&mut self, groups: &[u32], _: Values) -> Result<()> {
         match self.group_count() {
             1 => self.add(0, groups.len() as u64),
             _ => self.add_each(groups, groups, |_| 1),
         }
+        Ok(())
     }
 
     fn update_by_bytes(&mut self, key: (&[u8], &[u32]), _: Range<usize>, _: Option<&Dictionary>) {

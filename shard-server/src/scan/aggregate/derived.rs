@@ -239,22 +239,21 @@ impl<'a> Worker<'a> {
         for (states, aggregate) in self.states.iter_mut().zip(&self.context.scan.aggregates) {
             let passing = grouped.batch.passing(&aggregate.conditions, slice.context)?;
             let rows = Passing { slice, grouped: &grouped, only: passing.as_ref() };
-            match (states, aggregate.argument()) {
-                (States::Total(total), value) => {
+            match (states, aggregate.arguments()) {
+                (States::Total(total), arguments) => {
                     total.cover(self.context.group_count())?;
-                    let values = value.map(|value| rows.values(value)).transpose()?;
-                    total.update(&rows.groups(), values.as_deref(), || rows.actor_hashes())?;
+                    let values: Vec<_> =
+                        arguments.iter().map(|it| rows.values(it)).collect::<Result<_>>()?;
+                    total.update(&rows.groups(), &values, || rows.actor_hashes())?;
                 }
-                (States::Samples(samples), Some(value)) => {
-                    rows.each_hash(value, |group, hash| {
-                        if hash < samples.wanted_below(group) {
-                            samples.add(group, [hash].into_iter())
-                        } else {
-                            Ok(())
-                        }
-                    })?
-                }
-                (States::WholeSets(sets), Some(value)) => {
+                (States::Samples(samples), [value]) => rows.each_hash(value, |group, hash| {
+                    if hash < samples.wanted_below(group) {
+                        samples.add(group, [hash].into_iter())
+                    } else {
+                        Ok(())
+                    }
+                })?,
+                (States::WholeSets(sets), [value]) => {
                     rows.each_hash(value, |group, hash| sets.add_hash(group, hash))?
                 }
                 (States::Actors(sightings), _) if !slice.is_actorless => {

@@ -49,8 +49,8 @@ impl Accumulator for Extreme {
         memory.lengthen(&mut self.best, group_count, Value::Null)
     }
 
-    fn update(&mut self, groups: &[u32], values: Values) {
-        let Values::Vector(values) = values else { return };
+    fn update(&mut self, groups: &[u32], values: Values) -> Result<()> {
+        let Values::Vector(values) = values else { return Ok(()) };
         match &values.data {
             Data::Integers(all) => {
                 self.offer_each(groups, values, |place, best| {
@@ -66,6 +66,7 @@ impl Accumulator for Extreme {
                 _ => None,
             }),
         }
+        Ok(())
     }
 
     fn merge(&mut self, other: Box<dyn Any>) {

@@ -5,7 +5,9 @@ mod code_sets;
 mod count;
 mod counter;
 pub mod derived;
+mod deviations;
 mod extreme;
+mod frequencies;
 mod moments;
 pub mod pages;
 mod pilot;
@@ -25,7 +27,9 @@ use quadrat_core::scan::{Aggregate, AggregateKind};
 use quadrat_core::{DataType, Result};
 
 use self::count::Count;
+use self::deviations::GroupDeviations;
 use self::extreme::Extreme;
+use self::frequencies::Frequencies;
 use self::pages::GroupStates;
 use self::quantiles::Distributions;
 pub use self::spread::Spread;
@@ -89,6 +93,11 @@ fn total_of(aggregate: &Aggregate) -> Option<Total<'_>> {
         AggregateKind::Min(_) => || Box::new(Extreme::new(Less)),
         AggregateKind::Max(_) => || Box::new(Extreme::new(Greater)),
         AggregateKind::Quantiles(_) => || Box::new(Distributions::default()),
+        AggregateKind::Frequencies(value) if value.data_type == DataType::Text => {
+            || Box::new(Frequencies::<Box<[u8]>>::default())
+        }
+        AggregateKind::Frequencies(_) => || Box::new(Frequencies::<[u8; 8]>::default()),
+        AggregateKind::Deviations(_) => || Box::new(GroupDeviations::default()),
         AggregateKind::UniqueActors(_) | AggregateKind::UniqueValues(..) => return None,
     };
     Some(Total { aggregate, start })

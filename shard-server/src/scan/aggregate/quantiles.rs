@@ -33,14 +33,15 @@ impl Accumulator for Distributions {
         memory.lengthen(&mut self.by_group, group_count, Quantiles::default())
     }
 
-    fn update(&mut self, groups: &[u32], values: Values) {
-        let Values::Vector(values) = values else { return };
+    fn update(&mut self, groups: &[u32], values: Values) -> Result<()> {
+        let Values::Vector(values) = values else { return Ok(()) };
         let mut add = |group: &u32, value: f64| self.change(*group as usize, |it| it.add(value));
         match &values.data {
             Data::Integers(all) => groups.iter().zip(all).for_each(|(g, x)| add(g, *x as f64)),
             Data::Floats(all) => groups.iter().zip(all).for_each(|(g, x)| add(g, *x)),
             Data::Texts(_) => {}
         }
+        Ok(())
     }
 
     fn merge(&mut self, other: Box<dyn Any>) {

@@ -7,7 +7,7 @@ use std::ops::{AddAssign, Range};
 use foldhash::HashSet;
 use quadrat_core::expr::{Data, Vector};
 use quadrat_core::{Result, invalid};
-use quadrat_service::resources::Reservation;
+use quadrat_service::resources::{Job, Reservation};
 
 use super::pages::{GroupStates, Partial};
 use super::spread::Spread;
@@ -99,16 +99,16 @@ impl<T: Addend> Accumulator for Sum<T> {
         self.tally.cover(group_count, memory)
     }
 
-    fn update(&mut self, groups: &[u32], values: Values) {
+    fn update(&mut self, groups: &[u32], values: Values) -> Result<()> {
         let one = |sum: T| Counted { sum, count: 1.into() };
         let values = match values {
             Values::Coded(codes, words) => {
-                return self
-                    .tally
+                self.tally
                     .add_each(groups, codes, move |code| one(T::of_word(words[code as usize])));
+                return Ok(());
             }
             Values::Vector(values) => T::values(values),
-            Values::None => return,
+            Values::None | Values::Pair(_) => return Ok(()),
         };
         let is_finite = |value: &T::Value| T::is_finite((*value).into());
         if !values.iter().fold(true, |all, value| all & is_finite(value)) {
@@ -116,6 +116,7 @@ impl<T: Addend> Accumulator for Sum<T> {
             self.not_finite.extend(odd.map(|(group, _)| group));
         }
         self.tally.add_each(groups, values, |value| one(value.into()));
+        Ok(())
     }
 
     fn update_by_bytes(
@@ -156,7 +157,7 @@ impl<T: Addend> Accumulator for Sum<T> {
         5 * self.not_finite.capacity()
     }
 
-    fn check(&self) -> Result<()> {
+    fn finish(&mut self, _: &Job, _: &Reservation) -> Result<()> {
         let mut each = (0..).zip(self.tally.totals());
         let sound =
             each.all(|(group, total)| total.sum.is_finite() || self.not_finite.contains(&group));

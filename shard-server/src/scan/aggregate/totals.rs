@@ -1,6 +1,7 @@
-//! The pass for aggregates that need every row: counts, sums, extremes and quantiles.
+//! The pass for aggregates that need every row: all but the counts of distinct values.
 
 use std::any::Any;
+use std::borrow::Borrow;
 use std::ops::Range;
 
 use itertools::Itertools;
@@ -9,7 +10,7 @@ use quadrat_core::expr::{Node, State, Vector};
 use quadrat_core::scan::{Aggregate, AggregateKind};
 use quadrat_core::{DataType, Result};
 use quadrat_operators::pick;
-use quadrat_service::resources::Reservation;
+use quadrat_service::resources::{Job, Reservation};
 use quadrat_sketch::HASH_END;
 
 use super::AggregateStates;
@@ -27,7 +28,7 @@ pub trait Accumulator: GroupStates + Any {
     /// Makes room for so many groups.
     fn cover(&mut self, group_count: usize, memory: &Reservation) -> Result<()>;
     /// Takes rows in groups that it has room for.
-    fn update(&mut self, groups: &[u32], values: Values);
+    fn update(&mut self, groups: &[u32], values: Values) -> Result<()>;
     /// Takes all the rows of a span by a column's one-byte codes, and by code their groups. Only a
     /// count, and a sum of `values`, is asked to.
     fn update_by_bytes(
@@ -48,8 +49,8 @@ pub trait Accumulator: GroupStates + Any {
         0
     }
 
-    /// Fails if a finished state is invalid, such as a sum that has overflowed.
-    fn check(&self) -> Result<()> {
+    /// Comes last. It fails if a state is invalid, such as a sum that has overflowed.
+    fn finish(&mut self, _job: &Job, _memory: &Reservation) -> Result<()> {
         Ok(())
     }
 }
@@ -59,6 +60,7 @@ pub trait Accumulator: GroupStates + Any {
 pub enum Values<'a> {
     None,
     Vector(&'a Vector),
+    Pair([&'a Vector; 2]),
     /// For a sum: each row's code, and by code a finite number of the sum's type, as a word.
     Coded(&'a [u32], &'a [i64]),
 }
@@ -74,7 +76,7 @@ pub struct Total<'a> {
 /// A total, prepared for one segment.
 struct PreparedTotal<'a> {
     filter: Filter<'a>,
-    value: Option<Computed<'a>>,
+    arguments: Vec<Computed<'a>>,
     /// Set if a sum can go straight from codes to totals. The filter then drops NULL.
     dictionary: Option<Dictionary<'a>>,
 }
@@ -126,7 +128,7 @@ pub fn run<'a>(
     })?;
     let byte_key = |(segment, inputs): (&Prepared<'a>, &Vec<PreparedTotal>)| {
         let is_simple = |it: &PreparedTotal| {
-            it.filter.is_always() && (it.value.is_none() || it.dictionary.is_some())
+            it.filter.is_always() && (it.arguments.is_empty() || it.dictionary.is_some())
         };
         segment.byte_key().filter(|_| !is_sampled && inputs.iter().all(is_simple))
     };
@@ -183,7 +185,8 @@ impl<'a> PreparedTotal<'a> {
     fn new(segment: &Prepared<'a>, aggregate: &'a Aggregate, is_sampled: bool) -> Result<Self> {
         let view = segment.view;
         let mut filter = Filter::new(view, &aggregate.conditions)?;
-        let value = aggregate.argument().map(|value| Computed::new(view, value)).transpose()?;
+        let arguments =
+            aggregate.arguments().iter().map(|it| Computed::new(view, it)).try_collect()?;
         let mut dictionary = None;
         if let AggregateKind::Sum(value) = &aggregate.kind
             && let (Some(found), Some(coded)) = (view.dictionary(value), view.coded(value))
@@ -196,7 +199,7 @@ impl<'a> PreparedTotal<'a> {
             filter.keep_to(coded, 0..found.null_code());
             dictionary = Some(found);
         }
-        Ok(Self { filter, value, dictionary })
+        Ok(Self { filter, arguments, dictionary })
     }
 }
 
@@ -210,7 +213,7 @@ impl TotalsPass<'_, '_> {
         let (mut tasks, mut sizes): (Vec<Task>, _) = (Vec::new(), Vec::new());
         for (position, (segment, inputs)) in self.segments.iter().zip(&self.inputs).enumerate() {
             let only_counts =
-                inputs.iter().all(|input| input.value.is_none() && input.filter.is_always());
+                inputs.iter().all(|input| input.arguments.is_empty() && input.filter.is_always());
             match segment.sole_group()? {
                 Some(group) if only_counts => sizes.push((group, segment.view.segment.rows())),
                 _ => tasks.extend(tasks_of((position, segment))),
@@ -276,11 +279,11 @@ impl TotalsPass<'_, '_> {
                     let codes = dictionary.codes.read(block.rows(), codes);
                     states
                         .accumulator
-                        .update(block.groups(), Values::Coded(codes, dictionary.words));
+                        .update(block.groups(), Values::Coded(codes, dictionary.words))?;
                 } else if !block.is_empty() {
-                    let values =
-                        input.value.as_ref().map(|it| it.evaluate(block.rows())).transpose()?;
-                    states.update(block.groups(), values.as_ref(), || {
+                    let arguments: Vec<_> =
+                        input.arguments.iter().map(|it| it.evaluate(block.rows())).try_collect()?;
+                    states.update(block.groups(), &arguments, || {
                         segment.order.hashes(block.rows())
                     })?;
                 }
@@ -313,22 +316,36 @@ impl TotalStates {
     pub fn update(
         &mut self,
         groups: &[u32],
-        values: Option<&Vector>,
+        arguments: &[impl Borrow<Vector>],
         hashes: impl FnOnce() -> Vec<u64>,
     ) -> Result<()> {
-        let (mut groups, mut values, mut hashes) =
-            (groups, values, self.actors.as_ref().map(|_| hashes()));
-        let valid: (Vec<_>, _);
-        if let Some(all) = values.filter(|values| values.has_nulls()) {
-            let is_valid = |place: &u32| all.states[*place as usize] == State::Valid;
-            let places = (0..all.len() as u32).filter(is_valid).collect_vec();
-            valid = (pick(groups, &places), all.take(&places));
-            (groups, values, hashes) =
-                (&valid.0, Some(&valid.1), hashes.map(|all| pick(&all, &places)));
+        let hashes = self.actors.as_ref().map(|_| hashes());
+        if !arguments.iter().any(|values| values.borrow().has_nulls()) {
+            return self.add(groups, arguments, hashes);
         }
-        self.accumulator.update(groups, values.map_or(Values::None, Values::Vector));
+        let mut places = Vec::from_iter(0..groups.len() as u32);
+        for values in arguments.iter().map(Borrow::borrow) {
+            places.retain(|place| values.states[*place as usize] == State::Valid);
+        }
+        let valid = arguments.iter().map(|values| values.borrow().take(&places)).collect_vec();
+        self.add(&pick(groups, &places), &valid, hashes.map(|all| pick(&all, &places)))
+    }
+
+    /// The same for rows without a NULL.
+    fn add(
+        &mut self,
+        groups: &[u32],
+        arguments: &[impl Borrow<Vector>],
+        hashes: Option<Vec<u64>>,
+    ) -> Result<()> {
+        let values = match arguments {
+            [] => Values::None,
+            [only] => Values::Vector(only.borrow()),
+            [first, second, ..] => Values::Pair([first.borrow(), second.borrow()]),
+        };
+        self.accumulator.update(groups, values)?;
         if let Some((actors, hashes)) = self.actors.as_mut().zip(hashes) {
-            actors.add(&hashes, groups, values)?;
+            actors.add(&hashes, groups, arguments.first().map(Borrow::borrow))?;
         }
         self.content_memory.grow_to(self.accumulator.content_bytes())
     }
@@ -355,7 +372,7 @@ impl TotalStates {
             if let Some(spread) = spread {
                 states.accumulator.spread(spread, &states.memory)?;
             }
-            states.accumulator.check()?;
+            states.accumulator.finish(context.job, &states.memory)?;
         }
         Ok(merged)
     }
@@ -369,6 +386,10 @@ impl TotalStates {
 }
 
 impl GroupStates for TotalStates {
+    fn chunks(&self, group: usize) -> usize {
+        self.accumulator.chunks(group)
+    }
+
     fn write(&self, group: usize, chunk: usize, out: &mut Partial) {
         self.accumulator.write(group, chunk, out);
         if let Some(actors) = &self.actors {

@@ -53,7 +53,8 @@ pub fn ignores_repeats(whole: &Relation, scan: &Scan) -> bool {
         Step::Group(_) => false,
     };
     let counts_rows = |kind: &AggregateKind| {
-        matches!(kind, AggregateKind::Count | AggregateKind::Sum(_) | AggregateKind::Quantiles(_))
+        use AggregateKind::{Max, Min, UniqueActors, UniqueValues};
+        !matches!(kind, Min(_) | Max(_) | UniqueActors(_) | UniqueValues(..))
     };
     whole.all().iter().all(of_step) && !scan.aggregates.iter().any(|it| counts_rows(&it.kind))
 }
