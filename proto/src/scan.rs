@@ -32,7 +32,8 @@ pub fn encode_scan(scan: &Scan) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-pub fn decode_scan(mut bytes: &[u8]) -> Result<Scan> {
+/// `take_memory` is told what the lookups will take.
+pub fn decode_scan(mut bytes: &[u8], take_memory: impl Fn(usize) -> Result<()>) -> Result<Scan> {
     let unread = |cause: &dyn std::fmt::Display| {
         invalid!("can't read the scan ({cause}); do all servers run the same release?")
     };
@@ -46,7 +47,9 @@ pub fn decode_scan(mut bytes: &[u8]) -> Result<Scan> {
         match earlier {
             Some(earlier) => lookup.share(earlier),
             None => {
-                lookup.fill(next_rows().ok_or_else(|| unread(&"a lookup is missing"))?.into())?
+                let rows = next_rows().ok_or_else(|| unread(&"a lookup is missing"))?;
+                take_memory(lookup.memory_bytes().saturating_add(3 * rows.len()))?;
+                lookup.fill(rows)?;
             }
         }
     }
@@ -58,7 +61,9 @@ fn lookups_of(scan: &Scan) -> Vec<(&Lookup, Option<&Lookup>)> {
     let (mut firsts, mut uses) = (Vec::<&Lookup>::new(), Vec::new());
     for expr in scan.exprs() {
         expr.visit_calls(&mut |function, _| {
-            if let Function::Find(lookup) | Function::Pick(lookup) = function {
+            if let Function::Find(lookup) | Function::Pick(lookup) | Function::Label(lookup) =
+                function
+            {
                 let earlier = firsts.iter().copied().find(|it| *it == &**lookup);
                 firsts.extend(earlier.is_none().then_some(&**lookup));
                 uses.push((&**lookup, earlier));

@@ -113,7 +113,7 @@ impl ShardServer {
             (|table| self.catalog.segments_to_scan(table), self.resources.clone());
         self.read(&tables, deadline, segments, move |tables, segments, job| {
             let memory = &resources.reserve();
-            let mut scan = scan::decode(&request.scan, memory)?;
+            let mut scan = quadrat_proto::decode_scan(&request.scan, |bytes| memory.grow(bytes))?;
             scan.derived
                 .iter_mut()
                 .for_each(|derived| derived.actorless = request.actorless.clone());

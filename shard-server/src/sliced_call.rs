@@ -55,7 +55,7 @@ impl SlicedCall {
         };
         let Self { table, segments, memory, .. } = self;
         let request = scan::Request {
-            scan: &scan::decode(&self.scan, memory)?,
+            scan: &quadrat_proto::decode_scan(&self.scan, |bytes| memory.grow(bytes))?,
             schema: &table.schema,
             segments,
             other_tables: &[],

@@ -50,35 +50,31 @@ pub fn encode_text(text: &[u8], key: &mut Vec<u8>) {
 
 /// Takes one value off the front of `key`.
 pub fn decode(data_type: DataType, key: &mut &[u8]) -> Result<Value> {
-    let mut read = || {
-        if *key.split_off_first()? == NULL {
-            return Some(Value::Null);
-        }
-        if data_type == DataType::Text {
-            let length = u32::from_le_bytes(key.split_off(..4)?.try_into().ok()?);
-            let text = str::from_utf8(key.split_off(..length as usize)?).ok()?;
-            return Some(Value::Text(text.to_owned()));
-        }
-        let bytes = key.split_off(..8)?.try_into().ok()?;
-        Some(match data_type {
-            DataType::Float => Value::Float(f64::from_le_bytes(bytes)),
-            _ => Value::from_i64(data_type, i64::from_le_bytes(bytes)),
-        })
+    let Some(bytes) = decode_bytes(data_type, key)? else { return Ok(Value::Null) };
+    let value = match data_type {
+        DataType::Text => str::from_utf8(bytes).ok().map(|text| Value::Text(text.to_owned())),
+        DataType::Float => bytes.try_into().ok().map(|it| Value::Float(f64::from_le_bytes(it))),
+        _ => bytes.try_into().ok().map(|it| Value::from_i64(data_type, i64::from_le_bytes(it))),
     };
-    read().ok_or_else(|| Error::Internal(format!("a shard sent a malformed {data_type} value")))
+    value.ok_or_else(|| malformed(data_type))
 }
 
-/// The same, without reading it.
-pub fn skip(data_type: DataType, key: &mut &[u8]) -> Result<()> {
-    let mut skip = || match (*key.split_off_first()?, data_type) {
-        (NULL, _) => Some(&[][..]),
+/// The same, as its bytes: eight for a number, and none for NULL.
+#[inline]
+pub fn decode_bytes<'k>(data_type: DataType, key: &mut &'k [u8]) -> Result<Option<&'k [u8]>> {
+    let mut read = || match (*key.split_off_first()?, data_type) {
+        (NULL, _) => Some(None),
         (_, DataType::Text) => {
             let length = u32::from_le_bytes(key.split_off(..4)?.try_into().ok()?);
-            key.split_off(..length as usize)
+            key.split_off(..length as usize).map(Some)
         }
-        _ => key.split_off(..8),
+        _ => key.split_off(..8).map(Some),
     };
-    skip().map(drop).ok_or_else(|| Error::Internal(format!("a {data_type} value is cut short")))
+    read().ok_or_else(|| malformed(data_type))
+}
+
+fn malformed(data_type: DataType) -> Error {
+    Error::Internal(format!("a server sent a malformed {data_type} value"))
 }
 
 /// Numbers distinct byte strings from 0, in the order in which they are first seen.

@@ -80,6 +80,7 @@ impl Scan {
 pub struct Listing {
     /// Rows that tie on these are in the order of all the keys: ascending, NULL last.
     pub order: Vec<KeyOrder>,
+    /// With the greatest number, each row is sent as it is, in no order.
     pub rows: u64,
 }
 

@@ -7,19 +7,19 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use quadrat_core::result::{ResultBatch, Stats};
-use quadrat_core::scan::{AggregateKind, Scan};
+use quadrat_core::scan::AggregateKind;
 use quadrat_core::{Error, Result, Value};
 use quadrat_service::resources::{Job, Resources};
 use quadrat_sketch::{HASH_CODES, Population};
 use quadrat_sql::Settings;
 use quadrat_sql::parse::Statement;
-use quadrat_sql::plan::{self, EventTimes, Plan, Question, Shape, TableFacts};
+use quadrat_sql::plan::{self, EventTimes, Plan, Question, TableFacts};
 use quadrat_store::{Lease, Table};
 
 use super::aggregates::with_advice;
-use super::finish::{Finished, MergedRows, check_size, finish};
+use super::finish::{Finished, MergedRows, finish};
 use super::forecast::{FilterOrder, Forecast, Forecaster, columns_of};
-use super::level::{PlanRun, total_count};
+use super::level::PlanRun;
 use super::stages::{StageQuery, Stages};
 use super::strays::has_periods;
 use super::top::{TOP_BUDGET_SHARE, groups_at_once, top_rows};
@@ -240,7 +240,7 @@ impl<'a> Execution<'a> {
             memory,
             notes: Default::default(),
         });
-        self.check_listed_rows(&run).await?;
+        self.check_listed_rows(&run.shard_set, &run.plan).await?;
         let advised = |error| with_advice(error, &run.plan);
         let (main, screening) = self.main_groups(&run).await.map_err(advised)?;
         let totals = match run.plan.totals {
@@ -257,18 +257,6 @@ impl<'a> Execution<'a> {
         let mut finished = self.on_pool("building its rows", finishing).await?;
         notes.add_to(&mut finished, &self.query);
         Ok(finished)
-    }
-
-    /// Counting a table's rows is quick, and fetching too many of them is not.
-    async fn check_listed_rows(&mut self, run: &PlanRun) -> Result<()> {
-        let (plan, scan) = (&run.plan, run.scan(false));
-        let is_whole =
-            plan.shape == Shape::Listing && scan.listing.is_none() && scan.derived.is_none();
-        if !is_whole || check_size(plan, plan.table_rows as usize).is_ok() {
-            return Ok(());
-        }
-        let counted = self.scan(&run.shard_set, &Scan { keys: Vec::new(), ..scan }).await?;
-        check_size(plan, (total_count(&counted) as usize).saturating_sub(plan.offset))
     }
 
     pub async fn on_pool<T: Send + 'static>(

@@ -11,6 +11,7 @@ mod execute;
 mod explain;
 mod explain_stages;
 mod fast;
+mod fetch;
 mod finish;
 mod forecast;
 mod leaders;

@@ -185,8 +185,8 @@ impl<'a> Stages<'a> {
     /// The outermost stage's rows, with the warnings of all.
     pub async fn answer(&mut self, query: StageQuery, stage: Stage) -> Result<Finished> {
         let mut finished = match self.run(query, stage).await? {
-            Outcome::Scanned(finished, _) => finished,
-            Outcome::Merged(result) => {
+            Outcome::Batches(finished, _) => finished,
+            Outcome::Vectors(result) => {
                 let memory = self.memory.clone();
                 self.on_pool("building its rows", move |job| {
                     above::to_batches(&result, job, &memory)
@@ -211,6 +211,10 @@ impl<'a> Stages<'a> {
         match stage.place {
             Place::Shards { plan: Some(plan), .. } => {
                 let mut execution = self.execution(query);
+                if let Some(rows) = execution.fetch(&plan, &self.memory).await? {
+                    self.stats = execution.stats;
+                    return Ok(Outcome::Vectors(rows));
+                }
                 let mut finished = execution.answer(plan).await?;
                 self.stats = Stats {
                     sample: self.stats.sample.min(execution.stats.sample),
@@ -218,9 +222,9 @@ impl<'a> Stages<'a> {
                 };
                 self.is_partial |= finished.is_partial;
                 self.warn(std::mem::take(&mut finished.warnings));
-                Ok(Outcome::Scanned(finished, stage.columns))
+                Ok(Outcome::Batches(finished, stage.columns))
             }
-            Place::MergeServer(above) => self.run_above(*above, query).await.map(Outcome::Merged),
+            Place::MergeServer(above) => self.run_above(*above, query).await.map(Outcome::Vectors),
             Place::Shards { .. } => Err(Error::Internal("a scan has no plan".into())),
         }
     }
@@ -248,8 +252,8 @@ impl<'a> Stages<'a> {
             }
             let stage = self.plan(&mut query).await?;
             let result = Arc::new(match self.run(query, stage).await? {
-                Outcome::Merged(result) => result,
-                Outcome::Scanned(finished, columns) => {
+                Outcome::Vectors(result) => result,
+                Outcome::Batches(finished, columns) => {
                     let memory = self.memory.clone();
                     let keeping =
                         move |job: &Job| above::from_batches(finished, &columns, job, &memory);
@@ -271,6 +275,6 @@ impl<'a> Stages<'a> {
 }
 
 enum Outcome {
-    Scanned(Finished, Vec<Column>),
-    Merged(SubResult),
+    Batches(Finished, Vec<Column>),
+    Vectors(SubResult),
 }

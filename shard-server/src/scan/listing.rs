@@ -12,6 +12,7 @@ use quadrat_core::{Result, Value};
 use quadrat_service::resources::Reservation;
 
 use super::Reply;
+use super::aggregate::pages::Pages;
 use super::blocks::{BLOCK_ROWS, Block, Prepared, RowKeys, ScanContext, Skip, Task, tasks_of};
 use crate::index::RowIds;
 
@@ -55,6 +56,22 @@ pub fn run(context: &ScanContext, segments: &[Prepared], listing: &Listing) -> R
         Ok(())
     })?;
     Reply::of_counts(context, &keys, counts, rows_scanned)
+}
+
+/// Each row as a group of its own, which spares a lookup's rows a hash table.
+pub fn every_row(context: &ScanContext, segments: &[Prepared]) -> Result<Reply> {
+    let (mut pages, mut block) =
+        (Pages { pages: Vec::new(), memory: context.memory.sibling() }, Block::new());
+    let mut rows_scanned = 0;
+    for (position, span) in segments.iter().enumerate().flat_map(tasks_of) {
+        let segment = &segments[position];
+        rows_scanned += segment.for_each_selection(span, &mut block, &Skip::Nothing, |block| {
+            let keys = RowKeys::of(segment.keys(), block.rows(), None)?;
+            let key = |row: usize, out: &mut Vec<u8>| out.extend_from_slice(keys.get(row));
+            pages.append(context.job, block.len(), &key, &[], false)
+        })?;
+    }
+    Ok(Reply::new(pages, rows_scanned))
 }
 
 /// The first rows that one worker has seen, among some others.

@@ -18,7 +18,7 @@ mod value_slices;
 use std::ops::Range;
 use std::sync::Arc;
 
-use quadrat_core::scan::Scan;
+use quadrat_core::scan::{Listing, Scan};
 use quadrat_core::{Result, Schema};
 use quadrat_service::resources::{Job, Reservation};
 
@@ -60,6 +60,7 @@ impl<'a> Request<'a> {
         }
         let mut segments = Prepared::all(&context, self.segments)?;
         match (&self.scan.listing, self.scan.leaders) {
+            (Some(Listing { rows: u64::MAX, .. }), _) => listing::every_row(&context, &segments),
             (Some(listing), _) => listing::run(&context, &segments, listing),
             (_, Some(count)) => leaders::run(&context, &segments, count as usize),
             _ => Reply::of_every_aggregate(&context, &mut segments),
@@ -87,10 +88,4 @@ impl<'a> Request<'a> {
     fn context(self) -> ScanContext<'a> {
         ScanContext::new(self.scan, self.schema, self.job, self.memory.sibling())
     }
-}
-
-/// A scan that came over the wire. Its lookups take several times their bytes, once they can be searched.
-pub fn decode(bytes: &[u8], memory: &Reservation) -> Result<Scan> {
-    memory.grow(5 * bytes.len())?;
-    quadrat_proto::decode_scan(bytes)
 }

@@ -120,7 +120,7 @@ impl Reply {
         Ok(reply)
     }
 
-    fn new(pages: Pages, rows_scanned: usize) -> Self {
+    pub(super) fn new(pages: Pages, rows_scanned: usize) -> Self {
         Self {
             pages,
             summary: ScanSummary { rows_scanned: rows_scanned as u64, ..ScanSummary::default() },

@@ -143,7 +143,9 @@ fn strict(
         (Function::Pack { descending }, parts) => Some(packed::pack(parts, *descending, out)),
         (Function::Unpack, [text]) => packed::unpack(text, data_type),
         (Function::Find(lookup), keys) => lookup.find(keys, out),
-        (Function::Pick(lookup), [positions]) => lookup.pick(positions, out),
+        (Function::Pick(lookup) | Function::Label(lookup), [positions]) => {
+            lookup.pick(positions, out)
+        }
         _ => None,
     };
     let data = data.unwrap_or_else(|| {

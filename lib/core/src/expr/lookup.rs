@@ -1,17 +1,19 @@
 //! A subquery's rows inside an expression: keys to find a row by, or one column to pick from.
 //!
 //! So a join to a small table is a function of the key, which a shard works out once for each
-//! entry of its dictionary.
+//! entry of its dictionary. Keys are in the order of their hashes, as those entries are. A shard
+//! thus builds no hash table, and reads the keys from first to last.
 
 use std::sync::{Arc, OnceLock};
 
-use quadrat_sketch::Hashed;
+use quadrat_sketch::{HASH_END, Hashed, sort_by_hash};
 use serde::{Deserialize, Serialize};
 
 use super::evaluate::RowStates;
 use super::vector::{Data, State, Vector};
-use crate::key::{self, KeySet};
-use crate::{DataType, Error, Result, Value};
+use super::wire;
+use crate::key::canonical;
+use crate::{DataType, Error, Result};
 
 /// A scan may name one many times, so its rows travel apart from the expressions, once.
 #[derive(Serialize, Deserialize)]
@@ -19,54 +21,92 @@ pub struct Lookup {
     /// The hash of its rows.
     id: u64,
     types: Vec<DataType>,
+    count: usize,
     #[serde(skip)]
-    rows: OnceLock<Arc<LookupRows>>,
+    rows: OnceLock<Arc<Rows>>,
 }
 
-/// Each row as a [key], end to end.
-struct LookupRows {
+struct Rows {
+    columns: Vec<Vector>,
     bytes: Vec<u8>,
-    starts: Vec<usize>,
-    index: OnceLock<KeySet>,
+    /// For each of some equal spans of the hashes, the first key that is in it or later.
+    directory: OnceLock<Vec<u32>>,
 }
 
 impl PartialEq for Lookup {
     fn eq(&self, other: &Self) -> bool {
-        (self.id, &self.types) == (other.id, &other.types)
+        (self.id, &self.types, self.count) == (other.id, &other.types, other.count)
     }
 }
 
 impl std::fmt::Debug for Lookup {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(out, "a lookup of {} rows", self.rows.get().map_or(0, |rows| rows.starts.len() - 1))
+        write!(out, "a lookup of {} rows", self.count)
     }
 }
 
 impl Lookup {
-    /// These rows of `columns`. As keys, they must be distinct.
-    pub fn of(columns: &[&Vector], rows: &[u32]) -> Self {
-        let (mut bytes, mut starts) = (Vec::new(), vec![0]);
-        for row in rows {
-            columns.iter().for_each(|column| column.encode(*row as usize, &mut bytes));
-            starts.push(bytes.len());
+    /// Of `rows`, one with each key that has no NULL, in the order that keys must have. Also gives one
+    /// that repeats a key.
+    pub fn distinct_keys(
+        keys: &[&Vector],
+        rows: impl Iterator<Item = u32>,
+    ) -> (Vec<u32>, Option<u32>) {
+        let is_whole = |row: &u32| keys.iter().all(|key| key.states[*row as usize] == State::Valid);
+        let mut hashed =
+            Vec::from_iter(rows.filter(is_whole).map(|row| (hash_of(keys, row as usize), row)));
+        let mut spare = hashed.clone();
+        sort_by_hash(&mut hashed, &mut spare, |it| it.0);
+        let (mut distinct, mut repeat) = (Vec::<u32>::with_capacity(hashed.len()), None);
+        for alike in hashed.chunk_by(|left, right| left.0 == right.0) {
+            // Two keys seldom share a hash, but they can.
+            let first = distinct.len();
+            for &(_, row) in alike {
+                match distinct[first..]
+                    .iter()
+                    .any(|it| is_same(keys, *it as usize, keys, row as usize))
+                {
+                    true => _ = repeat.get_or_insert(row),
+                    false => distinct.push(row),
+                }
+            }
         }
-        let (id, types) = (Hashed::bytes(&bytes).hash, columns.iter().map(|it| it.data_type));
-        let rows = LookupRows { bytes, starts, index: OnceLock::new() };
-        Self { id, types: types.collect(), rows: Arc::new(rows).into() }
+        (distinct, repeat)
+    }
+
+    /// These rows of `columns`. For keys, they are those of [`Self::distinct_keys`].
+    pub fn of(columns: &[&Vector], rows: &[u32]) -> Self {
+        let (columns, mut bytes) =
+            (Vec::from_iter(columns.iter().map(|it| it.take(rows))), Vec::new());
+        columns.iter().for_each(|column| wire::write(column, &mut bytes));
+        let (id, types) =
+            (Hashed::bytes(&bytes).hash, columns.iter().map(|it| it.data_type).collect());
+        let whole = Rows { columns, bytes, directory: OnceLock::new() };
+        Self { id, types, count: rows.len(), rows: Arc::new(whole).into() }
+    }
+
+    pub fn count(&self) -> usize {
+        self.count
     }
 
     pub fn bytes(&self) -> &[u8] {
         self.rows.get().map_or(&[], |rows| &rows.bytes)
     }
 
+    /// What it takes on a shard, apart from its text.
+    pub fn memory_bytes(&self) -> usize {
+        self.count.saturating_mul(8 + 17 * self.types.len())
+    }
+
     /// Gives one that came over the wire the [bytes](Self::bytes) that came beside it.
-    pub fn fill(&self, bytes: Vec<u8>) -> Result<()> {
-        let (mut rest, mut starts) = (&bytes[..], vec![0]);
-        while !rest.is_empty() && !self.types.is_empty() {
-            self.types.iter().try_for_each(|data_type| key::skip(*data_type, &mut rest))?;
-            starts.push(bytes.len() - rest.len());
-        }
-        let rows = LookupRows { bytes, starts, index: OnceLock::new() };
+    pub fn fill(&self, mut bytes: &[u8]) -> Result<()> {
+        let columns =
+            self.types.iter().map(|data_type| wire::read(*data_type, self.count, &mut bytes));
+        let rows = Rows {
+            columns: columns.collect::<Result<_>>()?,
+            bytes: Vec::new(),
+            directory: OnceLock::new(),
+        };
         self.rows.set(rows.into()).map_err(|_| Error::Internal("a lookup came twice".into()))
     }
 
@@ -75,39 +115,61 @@ impl Lookup {
         filled.rows.get().into_iter().for_each(|rows| _ = self.rows.set(rows.clone()));
     }
 
-    pub(super) fn find(&self, keys: &[Vector], out: &mut RowStates) -> Option<Data> {
+    pub(super) fn find(&self, sought: &[Vector], out: &mut RowStates) -> Option<Data> {
         let rows = self.rows.get()?;
-        let index = rows.index.get_or_init(|| {
-            let mut index = KeySet::default();
-            index.reserve(rows.starts.len(), rows.bytes.len());
-            rows.starts.windows(2).for_each(|row| _ = index.intern(&rows.bytes[row[0]..row[1]]));
-            index
+        let (keys, sought) = (&Vec::from_iter(&rows.columns)[..], &Vec::from_iter(sought)[..]);
+        let spans = self.count.next_power_of_two();
+        let span_of = |hash: u64| (hash >> (HASH_END.ilog2() - spans.ilog2())) as usize;
+        let directory = rows.directory.get_or_init(|| {
+            let mut firsts = vec![0; spans + 1];
+            (0..self.count).for_each(|row| firsts[span_of(hash_of(keys, row)) + 1] += 1);
+            (0..spans).for_each(|span| firsts[span + 1] += firsts[span]);
+            firsts
         });
-        let mut key = Vec::new();
         let position = |row: usize| {
-            key.clear();
-            keys.iter().for_each(|part| part.encode(row, &mut key));
-            let found = index.find(&key).map(i64::from);
-            found.unwrap_or_else(|| {
+            let span = span_of(hash_of(sought, row));
+            let mut candidates = directory[span] as usize..directory[span + 1] as usize;
+            candidates.find(|at| is_same(keys, *at, sought, row)).unwrap_or_else(|| {
                 out.set_null(row);
                 0
-            })
+            }) as i64
         };
-        Some(Data::Integers((0..keys.first().map_or(1, Vector::len)).map(position).collect()))
+        Some(Data::Integers((0..sought.first()?.len()).map(position).collect()))
     }
 
     pub(super) fn pick(&self, positions: &Vector, out: &mut RowStates) -> Option<Data> {
-        let (rows, data_type) = (self.rows.get()?, *self.types.first()?);
-        let value = |(position, state): (&i64, &State)| match state {
-            State::Valid => {
-                let start = *rows.starts.get(usize::try_from(*position).ok()?)?;
-                key::decode(data_type, &mut &rows.bytes[start..]).ok()
-            }
-            _ => Some(Value::Null),
+        let values = self.rows.get()?.columns.first()?;
+        let Some(last) = values.len().checked_sub(1) else {
+            return Some(
+                Vector::repeat(values.data_type, &crate::Value::Null, positions.len()).data,
+            );
         };
-        let values = positions.integers().iter().zip(&positions.states).map(value);
-        let values = Vector::from_values(data_type, &values.collect::<Option<Vec<_>>>()?);
-        out.inherit(&values);
-        Some(values.data)
+        // A row that is NULL may hold any position.
+        let rows = positions.integers().iter().map(|position| last.min(*position as usize) as u32);
+        let picked = values.take(&Vec::from_iter(rows));
+        out.inherit(&picked);
+        Some(picked.data)
     }
+}
+
+#[inline]
+fn hash_of(key: &[&Vector], row: usize) -> u64 {
+    match key {
+        [only] => only.hashed(row).hash,
+        _ => key
+            .iter()
+            .fold(0, |hash, part| Hashed::integer((hash ^ part.hashed(row).hash) as i64).hash),
+    }
+}
+
+#[inline]
+fn is_same(left: &[&Vector], left_row: usize, right: &[&Vector], right_row: usize) -> bool {
+    left.iter().zip(right).all(|(left, right)| match (&left.data, &right.data) {
+        (Data::Integers(left), Data::Integers(right)) => left[left_row] == right[right_row],
+        (Data::Texts(left), Data::Texts(right)) => left.get(left_row) == right.get(right_row),
+        (Data::Floats(left), Data::Floats(right)) => {
+            canonical(left[left_row]).to_bits() == canonical(right[right_row]).to_bits()
+        }
+        _ => false,
+    })
 }

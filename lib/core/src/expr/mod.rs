@@ -15,6 +15,7 @@ mod number;
 mod packed;
 mod text;
 mod vector;
+mod wire;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -108,6 +109,8 @@ pub enum Function {
     Find(Arc<Lookup>),
     /// A position; gives the lookup's value there.
     Pick(Arc<Lookup>),
+    /// The same, where no two values are alike and none is NULL.
+    Label(Arc<Lookup>),
     /// Any value, and the position of its mark; gives the value. Only the merge server heeds marks.
     Marked(#[serde(skip)] Arc<Marks>),
     /// Any value; gives an end of its interval, which is the value itself unless it is marked.
@@ -166,6 +169,7 @@ impl Function {
             | Unpack
             | Find(_)
             | Pick(_)
+            | Label(_)
             | Marked(_)
             | End { .. } => false,
         }

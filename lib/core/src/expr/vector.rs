@@ -171,6 +171,20 @@ impl Vector {
         }
     }
 
+    /// Takes one value off the front of a key, as its next row.
+    #[inline]
+    pub fn push_encoded(&mut self, key: &mut &[u8]) -> Result<()> {
+        let bytes = key::decode_bytes(self.data_type, key)?;
+        self.states.push(if bytes.is_some() { State::Valid } else { State::Null });
+        let word = || bytes.and_then(<[u8]>::first_chunk).copied().unwrap_or_default();
+        match &mut self.data {
+            Data::Integers(all) => all.push(i64::from_le_bytes(word())),
+            Data::Floats(all) => all.push(f64::from_le_bytes(word())),
+            Data::Texts(all) => all.push(bytes.unwrap_or_default()),
+        }
+        Ok(())
+    }
+
     pub fn has_nulls(&self) -> bool {
         // Without an early exit, so that it is vectorised.
         self.states.iter().fold(false, |any, state| any | (*state == State::Null))

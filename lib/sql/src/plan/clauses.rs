@@ -5,6 +5,7 @@ use quadrat_core::{Column, Result, invalid};
 
 use super::bind::{Binder, ExprPlace};
 use super::grouping::over_groups;
+use super::lookups::as_code;
 use super::{SELECT, Shape, SortKey, check_depth, position_or_push};
 use crate::parse::{Label, Output, Syntax};
 
@@ -96,7 +97,10 @@ impl Binder<'_> {
         let columns = block.columns();
         let Block { mut outputs, conditions, mut having, order, .. } = block;
         let mut order = self.whole_order(order, &keys);
-        let keys = self.without_labels(keys)?;
+        let mut keys = self.without_labels(keys)?;
+        if shape != Shape::Listing {
+            keys = keys.into_iter().map(as_code).collect();
+        }
         let sorted = order.iter().map(|key| &key.expr);
         outputs.iter().chain(&conditions).chain(&having).chain(sorted).try_for_each(check_depth)?;
 

@@ -6,7 +6,8 @@
 use std::ops::Range;
 
 use quadrat_core::DataType::Integer;
-use quadrat_core::expr::{Comparison, Expr, Function, Lookup, Node, Vector};
+use quadrat_core::expr::{Comparison, Data, Expr, Function, Lookup, Node, State, Vector};
+use quadrat_core::key::KeySet;
 use quadrat_core::result::{Accuracy, Marks, SubResult};
 use quadrat_core::{Column, DataType, Error, Result, Value, invalid};
 
@@ -15,7 +16,7 @@ use super::bind::Surroundings;
 use super::operand::{Operand, Types};
 use super::pairing::Pairing;
 use super::source::{Named, Source, Visibility, find_name};
-use super::subqueries::{distinct_rows, evaluated, marked, unknown};
+use super::subqueries::{evaluated, marked, unknown};
 use crate::parse::{FromItem, Join, Output, Statement, Syntax};
 
 /// Of one side of a join, as what to fetch.
@@ -112,7 +113,7 @@ pub fn joined(
     let known = Vec::from_iter(&known);
     let passing =
         (0..result.rows as u32).filter(|row| truths.iter().all(|it| it.is_true(*row as usize)));
-    let (rows, repeat) = distinct_rows(&known, passing);
+    let (rows, repeat) = Lookup::distinct_keys(&known, passing);
     if let Some(row) = repeat {
         return Ok(Err(fetched.repeated(&keys, &known, row as usize, types)));
     }
@@ -233,6 +234,32 @@ impl Fetched {
     }
 }
 
+/// Text with few values travels as numbers. Gives those, and a row with each value.
+fn labels_of(values: &Vector) -> Option<(Vector, Vec<u32>)> {
+    const MAX_LABELS: usize = 65_000;
+    let Data::Texts(texts) = &values.data else { return None };
+    let (mut labels, mut firsts, mut codes) =
+        (KeySet::default(), Vec::new(), Vec::with_capacity(values.len()));
+    for (row, text) in (0..).zip(texts.iter()) {
+        let code =
+            if values.states[row as usize] == State::Valid { labels.intern(text) } else { 0 };
+        firsts.resize(labels.len(), row);
+        codes.push(code.into());
+        if labels.len() > MAX_LABELS {
+            return None;
+        }
+    }
+    Some((Vector::new(Integer, Data::Integers(codes), values.states.clone()), firsts))
+}
+
+/// Groups by a label's number in place of its text, which is put back after the merge.
+pub fn as_code(key: Expr) -> Expr {
+    match key.node {
+        Node::Call(Function::Label(_), mut code) => code.swap_remove(0),
+        _ => key,
+    }
+}
+
 struct Picker<'a> {
     result: &'a SubResult,
     /// Those of the result that the lookup has.
@@ -260,8 +287,24 @@ impl Picker<'_> {
 
     fn column(&self, at: usize, position: &Expr) -> Result<Expr> {
         let (values, marks) = &self.result.columns[at];
-        let pick = Function::Pick(Lookup::of(&[values], self.rows).into());
-        let value = self.types.call(pick, vec![position.clone()], values.data_type)?;
+        let pick = |values: &Vector, rows: &[u32], position: Expr| {
+            self.types.call(
+                Function::Pick(Lookup::of(&[values], rows).into()),
+                vec![position],
+                values.data_type,
+            )
+        };
+        let value = match labels_of(values) {
+            Some((codes, firsts)) => {
+                let labels = Function::Label(Lookup::of(&[values], &firsts).into());
+                self.types.call(
+                    labels,
+                    vec![pick(&codes, self.rows, position.clone())?],
+                    values.data_type,
+                )?
+            }
+            None => pick(values, self.rows, position.clone())?,
+        };
         let Some(marks) = marks else {
             return Ok(if self.may_be_unmatched { unknown(value) } else { value });
         };

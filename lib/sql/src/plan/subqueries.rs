@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use quadrat_core::DataType::{Boolean, Integer};
-use quadrat_core::expr::{Comparison, Expr, Function, Lookup, State, Vector};
+use quadrat_core::expr::{Comparison, Expr, Function, Lookup, Vector};
 use quadrat_core::result::{Accuracy, Marks, SubResult};
 use quadrat_core::{Column, DataType, Result, Schema, Value, invalid};
 
@@ -157,7 +157,7 @@ impl Binder<'_> {
         if holds_null {
             self.around.tally.add_null_set();
         }
-        let test = match distinct_rows(&[&values], 0..result.rows as u32).0 {
+        let test = match Lookup::distinct_keys(&[&values], 0..result.rows as u32).0 {
             _ if result.rows == 0 => Expr::literal(Value::Boolean(false), Boolean),
             rows if rows.len() <= MAX_LISTED_VALUES => {
                 types.test(Function::In(listed(&values, &rows, holds_null)), vec![subject])?
@@ -209,21 +209,6 @@ fn listed(values: &Vector, rows: &[u32], with_null: bool) -> Vec<Value> {
 pub fn evaluated(expr: &Expr, columns: &[&Vector], rows: usize, types: Types) -> Result<Vector> {
     let values = quadrat_core::expr::evaluate(expr, &|at| columns[at].clone(), rows, types.zone);
     values.check().map(|()| values)
-}
-
-/// Of `rows`, the first with each key that has no NULL. Also gives the first that repeats a key.
-pub fn distinct_rows(keys: &[&Vector], rows: impl Iterator<Item = u32>) -> (Vec<u32>, Option<u32>) {
-    let (mut seen, mut bytes) = (quadrat_core::key::KeySet::default(), Vec::new());
-    let (mut firsts, mut repeat) = (Vec::new(), None);
-    for row in rows.filter(|row| keys.iter().all(|key| key.states[*row as usize] == State::Valid)) {
-        bytes.clear();
-        keys.iter().for_each(|key| key.encode(row as usize, &mut bytes));
-        match seen.intern(&bytes) as usize == firsts.len() {
-            true => firsts.push(row),
-            false => _ = repeat.get_or_insert(row),
-        }
-    }
-    (firsts, repeat)
 }
 
 /// `value`, with the mark at `position`. It is never folded, since a constant has no mark.

@@ -146,7 +146,7 @@ impl SqlWriter<'_> {
             Function::HashCode => format!("hash_code({})", list()),
             Function::Find(_) => format!("lookup({})", list()),
             Function::Pick(_) => format!("{}.value", self.operand(&arguments[0])),
-            Function::Marked(_) => self.operand(&arguments[0]),
+            Function::Marked(_) | Function::Label(_) => self.operand(&arguments[0]),
             Function::End { is_high } => {
                 format!("{}({})", if *is_high { "high" } else { "low" }, list())
             }

@@ -45,10 +45,22 @@ impl Pages {
         outputs: &[Box<dyn GroupStates>],
         skips_empty: bool,
     ) -> Result<Self> {
+        let mut all = Self { pages: Vec::new(), memory: memory.sibling() };
+        all.append(job, groups, key, outputs, skips_empty).map(|()| all)
+    }
+
+    /// The same, after the pages that it has.
+    pub fn append(
+        &mut self,
+        job: &Job,
+        groups: usize,
+        key: &dyn Fn(usize, &mut Vec<u8>),
+        outputs: &[Box<dyn GroupStates>],
+        skips_empty: bool,
+    ) -> Result<()> {
         const NO_SUCH_GROUP: usize = usize::MAX;
         let empty = Page { partials: vec![Partial::default(); outputs.len()], ..Page::default() };
-        let (mut all, mut page) =
-            (Self { pages: Vec::new(), memory: memory.sibling() }, empty.clone());
+        let mut page = empty.clone();
         for group in 0..groups {
             let chunks = outputs.iter().map(|output| output.chunks(group)).max().unwrap_or(0);
             for chunk in 0..chunks.max(usize::from(!skips_empty)) {
@@ -61,14 +73,14 @@ impl Pages {
                 }
                 if page.used_bytes() >= PAGE_BYTES {
                     job.check()?;
-                    all.push(std::mem::replace(&mut page, empty.clone()))?;
+                    self.push(std::mem::replace(&mut page, empty.clone()))?;
                 }
             }
         }
         if !page.key_lengths.is_empty() {
-            all.push(take(&mut page))?;
+            self.push(take(&mut page))?;
         }
-        Ok(all)
+        Ok(())
     }
 
     fn push(&mut self, page: Page) -> Result<()> {
