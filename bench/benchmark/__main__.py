@@ -64,6 +64,9 @@ def run_table(options: argparse.Namespace, folder: Path, table: str, results: Re
     queries = [QUERIES[name] for name in options.queries if QUERIES[name].table == table]
     progress(f"{table}: the data and the exact answers")
     parquet = measure.in_own_process(data.parquet_file, folder, table, options.rows)
+    products = None
+    if any(query.joins_products for query in queries):
+        products = measure.in_own_process(data.parquet_file, folder, "products", options.rows)
     truths = [measure.in_own_process(data.exact_answer, parquet, query) for query in queries]
     forms = [form for form in FORMS if form.engine in options.engines]
     installations = {}
@@ -72,6 +75,8 @@ def run_table(options: argparse.Namespace, folder: Path, table: str, results: Re
         if not (options.skip_load and installation.folder.exists()):
             results.loads.append(measure.in_own_process(measure.load, installation, table, parquet))
             progress(f"{table}: {engine} loaded it in {results.loads[-1].seconds:.1f} s")
+        if products:
+            measure.in_own_process(measure.add_products, installation, products)
         installations[engine] = installation
     # A shared machine's speed drifts, so the engines take turns on each query.
     for query, truth in zip(queries, truths, strict=True):

@@ -41,6 +41,14 @@ FROM dice
 """
 
 
+# One row for each item, in no order.
+PRODUCTS = """
+SELECT n + 1 AS item_id, 'category_' || floor(uniform(n, 9) * 20)::INTEGER AS category,
+       'Product ' || n AS name, round(uniform(n, 10) * 200, 2) AS price
+FROM range(least({rows}, 1000000)) AS numbers(n) ORDER BY hash(n)
+"""
+
+
 def parquet_file(folder: Path, table: str, rows: int) -> Path:
     """A table's file, or its folder of files."""
     if table == "journeys":
@@ -60,8 +68,9 @@ def table_file(folder: Path, table: str, rows: int, suffix: str) -> Path:
         partial = path.with_suffix(".partial")
         with duckdb.connect() as db:
             define_uniform(db)
-            events = EVENTS.format(rows=rows, heavy_share=HEAVY_USER_SHARE[table])
-            write = db.sql(events).write_csv if suffix == ".csv" else db.sql(events).write_parquet
+            sql = PRODUCTS if table == "products" else EVENTS
+            made = db.sql(sql.format(rows=rows, heavy_share=HEAVY_USER_SHARE.get(table)))
+            write = made.write_csv if suffix == ".csv" else made.write_parquet
             write(str(partial))
         partial.rename(path)
     return path
@@ -76,6 +85,8 @@ def exact_answer(parquet: Path, query: Query) -> Answer:
         with duckdb.connect(config={"temp_directory": str(parquet.parent / "spill")}) as db:
             db.execute("SET enable_progress_bar = false")
             db.read_parquet([str(file) for file in files_of(parquet)]).create_view(query.table)
+            if query.joins_products:
+                db.read_parquet(str(parquet.with_stem("products"))).create_view("products")
             known[sql] = db.execute(sql).fetchall()
         path.write_text(json.dumps(known, default=str))
     return from_rows(known[sql], query.keys, exact=True)

@@ -66,6 +66,15 @@ def load(installation: Installation, table: str, source: Path) -> Load:
         return Load(engine.version(), table, seconds, peak_memory_bytes, disk_bytes)
 
 
+def add_products(installation: Installation, file: Path) -> None:
+    """Beside the events, unless an earlier run has. It is not timed."""
+    done = installation.folder / "has-products"
+    if not done.exists():
+        with closing(installation.open()) as engine:
+            engine.load("products", file)
+        done.touch()
+
+
 def time_query(
     installation: Installation, query: Query, form: Form, runs: int, truth: Answer
 ) -> Timing | Failure:

@@ -134,11 +134,21 @@ HISTORY = [
     ),
 ]
 
+LOOKUP = [
+    Query(
+        "users_by_category",
+        f"SELECT category, {USERS} FROM events JOIN products USING (item_id) GROUP BY category",
+        keys=1,
+        joins_products=True,
+    )
+]
+
 SUITES = {
     "headline": HEADLINE,
     "hurtful": HURTFUL,
     "over_time": OVER_TIME,
     "sampled": SAMPLED,
+    "lookup": LOOKUP,
     "history": HISTORY,
     "per_actor": PER_ACTOR,
 }

@@ -13,6 +13,7 @@ class Query:
     exact: bool = False
     """Quadrat answers it exactly, so only a peer's exact form competes."""
     table: str = "events"
+    joins_products: bool = False
     top: int | None = None
     """Keeps this many rows, those with the highest measure."""
     quadrat_sql: str | None = None

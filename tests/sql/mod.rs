@@ -5,6 +5,7 @@ mod forms;
 mod misreadings;
 mod sampling;
 mod slices;
+mod subqueries;
 mod windows;
 
 use serde_json::{Value, json};

@@ -15,6 +15,7 @@ EVENTS = f"""ts DateTime64(6, 'UTC'), user_id Int64, {LABELS},
     url String, item_id Int64, amount Float64"""
 JOURNEYS = f"""ts DateTime('UTC'), user_id String, {LABELS},
     item_id Int64, amount Nullable(Float64)"""
+PRODUCTS = "item_id Int64, category LowCardinality(String), name String, price Float64"
 
 
 class Engine:
@@ -34,7 +35,8 @@ class Engine:
     def load(self, table: str, file: Path) -> None:
         path = str(file).replace("\\", "\\\\").replace("'", "\\'")
         columns = JOURNEYS if table == "journeys" else EVENTS
-        layout = f"({columns}) ENGINE = MergeTree ORDER BY {self.order}"
+        columns, order = (PRODUCTS, "item_id") if table == "products" else (columns, self.order)
+        layout = f"({columns}) ENGINE = MergeTree ORDER BY {order}"
         self.session.query(f"CREATE TABLE IF NOT EXISTS {table} {layout}")
         self.session.query(f"INSERT INTO {table} SELECT * FROM file('{path}', Parquet)")
 

@@ -68,7 +68,8 @@ class Engine:
         return f"Quadrat {printed.split()[-1]} ({SHARDS} shards)"
 
     def load(self, table: str, *files: Path) -> None:
-        load = ["load", table, *map(str, files), "--actor", "user_id", "--time", "ts"]
+        keys = ["--actor=item_id"] if table == "products" else ["--actor=user_id", "--time=ts"]
+        load = ["load", table, *map(str, files), *keys]
         loader = subprocess.Popen(
             [self.binary, *load, "--server", f"http://{self.address}"],
             stdout=subprocess.DEVNULL,

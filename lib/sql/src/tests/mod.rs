@@ -56,7 +56,7 @@ fn plan_defined(
     let events = Some((at("2024-01-01")..=at("2024-12-31 12:00")).into());
     let facts = &TableFacts { schema: &schema(), definitions, rows: TABLE_ROWS, events };
     let (settings, now) = (&settings, at("2024-06-15 10:30"));
-    plan::plan(Question {
+    let question = Question {
         statement,
         parameters,
         settings,
@@ -65,7 +65,8 @@ fn plan_defined(
         now,
         winners: &[],
         results: &[],
-    })
+    };
+    plan::stage(question).and_then(|_| plan::plan(question))
 }
 
 fn plan_with(sql: &str, parameters: &[Value]) -> Result<Plan> {

@@ -75,28 +75,9 @@ fn what_can_not_run_for_each_actor_is_refused_by_name() {
                 .into(),
             "GROUPS",
         ),
-        (
-            "SELECT max(n) FROM (SELECT count(*) AS n FROM t GROUP BY platform)".into(),
-            "must include the actor `user_id`",
-        ),
-        ("SELECT count(*) FROM (SELECT DISTINCT platform FROM t)".into(), "must include the actor"),
-        ("SELECT count(*) FROM (SELECT * FROM t LIMIT 5)".into(), "LIMIT or OFFSET in a subquery"),
-        (
-            "SELECT 1 FROM (SELECT total(count(*)) FROM t GROUP BY user_id)".into(),
-            "total is not supported in a subquery",
-        ),
-        ("SELECT count(*) FROM t a JOIN t b ON a.item = b.item".into(), "a.user_id = b.user_id"),
-        (
-            "SELECT count(*) FROM t a JOIN t b ON a.user_id = b.user_id OR true".into(),
-            "different actors",
-        ),
         ("SELECT count(*) FROM t a FULL JOIN t b USING (user_id)".into(), "FULL JOIN"),
         ("SELECT count(*) FROM t JOIN t USING (user_id)".into(), "give each an alias"),
         ("SELECT max(item) FROM t a JOIN t b USING (user_id)".into(), "write a.item"),
-        (
-            "SELECT count(*) FROM t WHERE item IN (SELECT item FROM t)".into(),
-            "anything but the actor",
-        ),
         (
             "SELECT count(*) FROM t a WHERE user_id IN (SELECT user_id FROM t WHERE ts > a.ts)"
                 .into(),
@@ -122,7 +103,7 @@ fn names_can_not_multiply_a_query() {
     };
     assert!(
         chain(40, &|n| format!("SELECT a.* FROM q{n} a JOIN q{n} b USING (user_id)"))
-            .contains("more than 32 SELECTs")
+            .contains("more than 64 SELECTs")
     );
     assert!(
         chain(30, &|n| format!("SELECT user_id, item + item AS item FROM q{n}")).contains("terms")
