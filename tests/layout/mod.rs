@@ -55,11 +55,12 @@ fn bans() -> BTreeMap<&'static str, Vec<&'static str>> {
     .collect()
 }
 
-/// What a crate depends on, itself or through the libraries below it. The planner's parser is the
-/// one exception: every caller of the planner has it below.
+/// What a crate depends on, itself or through the libraries below it. The parsers of SQL and of JSON
+/// are exceptions: every caller of the planner has the one below, and every caller of the core the other.
 fn reached<'a>(name: &str, packages: &'a BTreeMap<String, Package>) -> BTreeSet<&'a str> {
     let direct = packages.get(name).into_iter().flat_map(|package| &package.dependencies);
-    let below = direct.clone().flat_map(|it| reached(it, packages)).filter(|it| *it != "sqlparser");
+    let below = direct.clone().flat_map(|it| reached(it, packages));
+    let below = below.filter(|it| !["sqlparser", "serde_json"].contains(it));
     direct.map(String::as_str).chain(below).collect()
 }
 

@@ -1,4 +1,4 @@
-"""Holds Quadrat's values, types and errors against PostgreSQL's."""
+"""Holds Quadrat's values, types and errors against PostgreSQL's or DuckDB's."""
 
 from collections import Counter
 
@@ -11,15 +11,15 @@ FAILURES_TRIED = 2
 
 
 class Comparison:
-    def __init__(self, quadrat, postgres, chance):
-        self.quadrat, self.postgres, self.chance = quadrat, postgres, chance
+    def __init__(self, quadrat, oracle, chance):
+        self.quadrat, self.oracle, self.chance = quadrat, oracle, chance
         self.counts = Counter()
         # A line for each expression that differs.
         self.differences = {}
 
     def run(self, expressions, zone):
         self.zone = zone
-        answers = self.postgres.answers([it.postgres for it in expressions], zone)
+        answers = self.oracle.answers([it.postgres for it in expressions], zone)
         cases = list(zip(expressions, answers, strict=True))
         self.values([case for case in cases if set(case[1].cells) != {FAILS}])
         for expression, answer in cases:
@@ -95,7 +95,7 @@ class Comparison:
         BETWEEN or IN. It must fail on both sides.
         """
         parts = list(expression.parts())
-        answers = self.postgres.answers([operand.postgres for _, operand in parts], self.zone)
+        answers = self.oracle.answers([operand.postgres for _, operand in parts], self.zone)
         cells = [answer.cells[row] for answer in answers]
         beside_null = [
             id(parent)
@@ -119,8 +119,8 @@ class Comparison:
     def differ(self, expression, what, ours, theirs):
         self.differences.setdefault(
             expression.sql,
-            f"{expression.sql}\n    in {self.zone}, {what}: {ours!r}, but PostgreSQL has {theirs!r}"
-            f"\n    for {expression.postgres}",
+            f"{expression.sql}\n    in {self.zone}, {what}: {ours!r}, "
+            f"but {self.oracle.name} has {theirs!r}\n    for {expression.postgres}",
         )
 
 

@@ -3,13 +3,14 @@
 import re
 from dataclasses import dataclass, field
 
-from forms import ADD, AND, ATOM, CAST, FORMS, MULTIPLY, NOT, OR, SIGN, TYPES
+from constants import CONSTANTS, constant
+from forms import ADD, AND, ATOM, CAST, FORMS, MULTIPLY, NOT, OR, POWER, SIGN, TYPES
 from values import KINDS, POSTGRES_TYPES, is_plain_number, quoted
 
 SLOT = re.compile(r"\{(\w+)(\??)\}")
-LEFT_TO_RIGHT = OR, AND, NOT, ADD, MULTIPLY, CAST
+LEFT_TO_RIGHT = OR, AND, NOT, ADD, MULTIPLY, POWER, CAST
 # PostgreSQL tries the operands of these in an order of its choosing, and may stop early.
-UNORDERED = re.compile(r"\b(AND|OR|IN)\b")
+UNORDERED = re.compile(r"\b(AND|OR|IN|ANY|SOME|ALL)\b")
 
 
 @dataclass
@@ -37,10 +38,17 @@ def expression(chance):
 
 def call(chance, type, depth, share_of_columns):
     form = chance.choice(chance.choice(list(FORMS[type].values())))
+    return filled(chance, form, depth, share_of_columns)
+
+
+def filled(chance, form, depth=1, share_of_columns=1):
     operands, ours, theirs = [], [], []
     for slot in SLOT.finditer(form.sql):
         kind, is_loose = slot.groups()
-        if is_loose and chance.random() < 0.25:
+        if kind in CONSTANTS:
+            text = constant(chance, kind)
+            operand = Expression(text, text)
+        elif is_loose and chance.random() < 0.25:
             operand = untyped(chance, kind)
         elif depth > 1 and kind in TYPES and chance.random() < 0.7:
             operand = call(chance, kind, depth - 1, share_of_columns)
@@ -57,7 +65,8 @@ def call(chance, type, depth, share_of_columns):
         postgres = f"({form.postgres.format(*theirs)})"
     else:
         postgres = SLOT.sub(lambda _: theirs.pop(0), form.sql)
-    is_constant = all(operand.is_constant for operand in operands)
+    # One form names a column itself.
+    is_constant = all(operand.is_constant for operand in operands) and "seen" not in form.sql
     is_unordered = bool(UNORDERED.search(form.sql))
     return Expression(sql, postgres, form.level, is_constant, operands, is_unordered)
 
@@ -93,4 +102,6 @@ def leaf(chance, kind, share_of_columns):
             return Expression(value, value)
         case "text":
             return Expression(quoted(value), quoted(value))
-    return Expression(f"{type.upper()} {quoted(value)}", typed, CAST)
+    # AT TIME ZONE tells the two names of a timestamp apart.
+    name = "TIMESTAMPTZ" if kind == "moment" else type.upper()
+    return Expression(f"{name} {quoted(value)}", typed, CAST)

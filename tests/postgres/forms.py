@@ -1,10 +1,11 @@
-"""Every operator, function and cast of docs/sql.md, and how to ask PostgreSQL the same.
+"""The operators and casts of docs/sql.md, and how to ask PostgreSQL the same.
 
 Most forms go to both as they are. One that doesn't names the row of the manual's table
 "Differences from PostgreSQL" that says why, and its functions are those of oracle.sql.
 
 A slot such as `{date}` takes an expression of that kind. `{date?}` may also take quoted text or a
-bare NULL. In PostgreSQL's version, `{0}` is the first slot.
+bare NULL. The kinds are in values.py and constants.py. In PostgreSQL's version, `{0}` is the first
+slot.
 """
 
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from dataclasses import dataclass
 from values import POSTGRES_TYPES
 
 # PostgreSQL's levels of precedence.
-OR, AND, NOT, IS, COMPARE, MATCH, CONCAT, ADD, MULTIPLY, SIGN, CAST, ATOM = range(12)
+OR, AND, NOT, IS, COMPARE, MATCH, CONCAT, ADD, MULTIPLY, POWER, SIGN, CAST, ATOM = range(13)
 
 TYPES = list(POSTGRES_TYPES)
 COMPARISONS = ["=", "<>", "!=", "<", "<=", ">", ">="]
@@ -45,7 +46,9 @@ FORMS = {type: {} for type in [*TYPES, "refused"]}
 
 def add(result, family, sql, level=ATOM, postgres=None, rule=None):
     assert (postgres is None) == (rule is None), sql
-    FORMS[result].setdefault(family, []).append(Form(sql, level, postgres, rule))
+    form = Form(sql, level, postgres, rule)
+    FORMS[result].setdefault(family, []).append(form)
+    return form
 
 
 def comparisons():

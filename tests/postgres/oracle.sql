@@ -36,6 +36,33 @@ EXCEPTION WHEN numeric_value_out_of_range THEN
     IF abs(written::numeric) < 1 THEN RETURN 0; ELSE RAISE; END IF;
 END $$;
 
+CREATE FUNCTION raised(a float8, b float8) RETURNS float8 LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN a ^ b;
+EXCEPTION WHEN numeric_value_out_of_range THEN
+    IF (abs(a) < 1) = (b > 0) THEN RETURN 0; ELSE RAISE; END IF;
+END $$;
+
+CREATE FUNCTION exponential(x float8) RETURNS float8 LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN exp(x);
+EXCEPTION WHEN numeric_value_out_of_range THEN
+    IF x < 0 THEN RETURN 0; ELSE RAISE; END IF;
+END $$;
+
+CREATE FUNCTION as_real(x float8) RETURNS float8 LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN x::real;
+EXCEPTION WHEN numeric_value_out_of_range THEN
+    IF abs(x) < 1 THEN RETURN 0; ELSE RAISE; END IF;
+END $$;
+
+-- Numbers: a count of characters in 32 bits. No text is longer than this.
+CREATE FUNCTION narrow(n bigint) RETURNS int STRICT LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN least(greatest(n, -1000000000), 1000000000);
+END $$;
+
 -- Division
 CREATE FUNCTION divided(a float8, b float8) RETURNS float8 LANGUAGE plpgsql AS $$
 BEGIN
@@ -78,6 +105,11 @@ END $$;
 CREATE FUNCTION days_later(d date, days numeric) RETURNS date STRICT LANGUAGE plpgsql AS $$
 BEGIN
     RETURN in_years(d + days::int);
+END $$;
+
+CREATE FUNCTION stepped(t timestamptz, step interval, n float8) RETURNS timestamptz STRICT LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN in_years(t + step * n);
 END $$;
 
 CREATE FUNCTION before_10000(t timestamptz) RETURNS timestamptz STRICT LANGUAGE plpgsql AS $$

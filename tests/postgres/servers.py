@@ -49,6 +49,8 @@ def comparable(number):
 
 
 class Postgres:
+    name = "PostgreSQL"
+
     def __init__(self, programs, socket_folder):
         self.command = [programs / "psql", "-XqAt", "--set=ON_ERROR_STOP=1"]
         self.command += [f"--host={socket_folder}", "--username=oracle", "postgres"]

@@ -43,6 +43,31 @@ TIME_TEXTS = (
     "|2024-01-31 24:00|2024-01-31 10:61|2024-01-31 10:00:00.1234567|2024-1-5|01/02/2024"
     "|Jan 5 2024|today|infinity|2024-01-31 10:00 UTC|0000-01-01|0001-01-01|9999-12-31 23:00|"
 )
+COUNTS = "-7 -2 -1 0 1 1 2 2 3 4 7 12"
+HALVES = "-10.0 -2.5 -1.0 -0.5 0.0 0.25 0.5 1.0 1.5 2.0 3.0 5.0 8.0 10.0 100.0 1000.0"
+SECONDS = "1706659200.0 1730608200.5 1709210096.789012 -0.0000005 253402300799.0 253402300800.0"
+WORDS = "|a|b|ab|ba|aa|aaa|aab|abb|abab|abc|AB|aBc|a b|bab ab|é|aéb|cabbac|a\nb|a,b,,c|ab12|日本a"
+PARTS = "|a|b|ab|aa|,|é| |\\1"
+URLS = (
+    "https://Shop.Example/a/b?q=1&q=2#top|http://ann:p@ss@host:8080|https://host/|//host/x?Q=1"
+    "|https://[::1]:80/p?é=%C3%A9&a+b=c+d|/cart?q=a%20b%2Fc&empty=&x|cart|?q|#?q=1|/é/%C3%A9/../x"
+    "|https://Bücher.example/?q=%FF%zz|mailto:ann@host?q=x=y|host.example/x|host:80/x|1a://b/c"
+    "|file:///tmp/x|https://host?q=/a|https://host#/a|/a?=1&&q=%2B|/r?u=https://other/x|"
+)
+# DuckDB respells numbers, drops spaces and takes the first of a repeated key. These have none.
+TIDY_JSON = (
+    '{"a":1,"b":[true,null,"x"]}|{"a":{"b":"é"},"$os":"ios"}|{"a":null,"a.b":2.5,"é":""}|{}|[]'
+    '|[1,[2,3],{"a":4}]|"a"|7|null|{"":0,"0":"zero"}|{"a":"line\\nbreak"}'
+)
+JSON = TIDY_JSON + (
+    '| { "a" : [ 1 , 2 ] , "b" : { "a" : 1.50 } } |{"a":1,"a":2}|{"a":1e400,"q\\"":"\\u00e9"}'
+    '|{"\\u0061":"\\ud83d\\ude00"}|{"a":123456789012345678901234567890}||{|{"a":1}x|a|[1,2|{a:1}|01'
+)
+WRITTEN_TIMES = (
+    "2024-02-29|2023-02-29|2024-1-5|2024/01/05|2024-03-10 02:30:00|2024-11-03 01:30|2024-01|2024"
+    "| 2024-01-31  23:59:59.5 |2024-01-31 10:00:00.000123|2024-01-31 24:00|2024-01-31 10:61|x|"
+    "|2024-13-01|2024-01-32|1850-06-01|2024-01-x|2017-10-15"
+)
 
 # Each kind of operand: its type, its columns and its values.
 KINDS = {
@@ -57,6 +82,18 @@ KINDS = {
     "integer_text": ("text", ["integer_text"], INTEGER_TEXTS.split("|")),
     "float_text": ("text", ["float_text"], FLOAT_TEXTS.split("|")),
     "boolean_text": ("text", ["boolean_text"], BOOLEAN_TEXTS.split("|")),
+    # In every zone, these are within the years that all three databases write alike.
+    "moment": ("timestamp", ["moment"], TIMESTAMPS.split()[1:-1]),
+    "day": ("date", ["some_day"], DATES.split()[1:-1]),
+    "count": ("integer", ["m", "n"], COUNTS.split()),
+    "half": ("float", ["half", "low", "high"], HALVES.split()),
+    "seconds": ("float", ["seconds"], SECONDS.split()),
+    "word": ("text", ["word"], WORDS.split("|")),
+    "part": ("text", ["part"], PARTS.split("|")),
+    "url": ("text", ["url"], URLS.split("|")),
+    "json": ("text", ["document"], JSON.split("|")),
+    "tidy_json": ("text", ["tidy_document"], TIDY_JSON.split("|")),
+    "written_time": ("text", ["written_time"], WRITTEN_TIMES.split("|")),
     "time_text": ("text", ["time_text"], TIME_TEXTS.split("|")),
 }
 COLUMNS = {"id": "integer", "mask": "integer"} | {

@@ -2,6 +2,7 @@
 
 mod forecasts;
 mod forms;
+mod functions;
 mod misreadings;
 mod sampling;
 mod slices;

@@ -101,8 +101,8 @@ impl RowStates {
     }
 }
 
-/// A function that is NULL where an argument is (but for `IS NULL`, tuples and `Pack`), and fails where
-/// one does.
+/// A function that is NULL where an argument is (but for `IS NULL`, tuples, `Pack` and an entry that
+/// sees NULLs), and fails where one does.
 fn strict(
     function: &Function,
     arguments: &[Vector],
@@ -121,16 +121,11 @@ fn strict(
         (Function::Like { ignore_case, escape }, [text, pattern]) => {
             text::like(text, pattern, *ignore_case, *escape, out)
         }
-        (Function::Lower, [text]) => text::recase(text, str::to_lowercase),
-        (Function::Upper, [text]) => text::recase(text, str::to_uppercase),
         (Function::Arithmetic(operator), [left, right]) => {
             number::arithmetic(*operator, left, right, data_type, out)
         }
         (Function::Negate, [value]) => number::unary(value, i64::checked_neg, |x| -x, out),
-        (Function::Abs, [value]) => number::unary(value, i64::checked_abs, f64::abs, out),
-        (Function::Floor, [value]) => number::unary(value, Some, f64::floor, out),
-        (Function::Ceil, [value]) => number::unary(value, Some, f64::ceil, out),
-        (Function::Round, [value, places]) => number::round(value, places.integers(), out),
+        (Function::Scalar(function), _) => function.run(arguments, data_type, zone, out),
         (Function::Cast, [value]) => cast::cast(value, data_type, zone, out),
         (Function::Extract(field), [time]) => Some(extract(*field, time, zone)),
         (Function::AddInterval(interval), [time]) => Some(add_interval(*interval, time, zone, out)),
@@ -180,7 +175,13 @@ fn extract(field: Field, time: &Vector, zone: &Zone) -> Data {
     if field.data_type() == DataType::Integer {
         return map_integers(time, of);
     }
-    let seconds = |number: &i64| of(*number) as f64 / SECOND_MICROS as f64;
+    let seconds = |number: &i64| match of(*number) {
+        // A float can't hold so many microseconds, and they would be rounded twice.
+        micros if micros.unsigned_abs() > 1 << f64::MANTISSA_DIGITS => {
+            (micros / SECOND_MICROS) as f64 + (micros % SECOND_MICROS) as f64 / SECOND_MICROS as f64
+        }
+        micros => micros as f64 / SECOND_MICROS as f64,
+    };
     Data::Floats(time.integers().iter().map(seconds).collect())
 }
 

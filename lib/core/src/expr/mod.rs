@@ -6,14 +6,30 @@
 //! expression can run over a whole dictionary, and only a row that a query uses can fail it.
 
 mod cast;
+mod cast_functions;
+mod choice_functions;
 mod compare;
 mod evaluate;
+mod json_functions;
+mod json_path;
+mod kernel;
 mod like;
 mod logic;
 mod lookup;
 mod number;
+mod number_functions;
 mod packed;
+mod regex;
+mod regex_functions;
+mod regex_syntax;
+mod scalar;
+mod table;
+#[cfg(test)]
+mod tests;
 mod text;
+mod text_functions;
+mod time_functions;
+mod url_functions;
 mod vector;
 mod wire;
 
@@ -24,6 +40,8 @@ use serde::{Deserialize, Serialize};
 
 pub use evaluate::evaluate;
 pub use lookup::Lookup;
+pub use scalar::Scalar;
+pub use table::{Body, Entry, MAX_ARGUMENTS, Takes};
 pub use vector::{Data, State, Texts, Vector};
 
 use crate::result::Marks;
@@ -70,21 +88,16 @@ pub enum Function {
     /// integer) or two timestamps (giving an interval).
     Arithmetic(Operator),
     Negate,
-    Abs,
-    Floor,
-    Ceil,
-    /// A number, and an integer count of decimal places. Halves round away from zero.
-    Round,
+    /// A function of the table, with the types that its [`Entry`] lists.
+    Scalar(Scalar),
     /// Conditions and results in turn, then the result for no match.
     Case,
     Coalesce,
     /// To the expression's type, between the types that [`can_cast`] allows. A float becomes an
-    /// integer as `Round` rounds it. The planner also casts between an interval and its microseconds.
+    /// integer as `round` rounds it. The planner also casts between an interval and its microseconds.
     Cast,
     /// Any number of texts.
     Concat,
-    Lower,
-    Upper,
     /// A date or a timestamp, or for `Epoch` an interval. `Second` and `Epoch` give floats, the other fields integers.
     Extract(Field),
     /// A timestamp, or a date when the interval is whole days. Gives the same type.
@@ -140,25 +153,25 @@ impl Function {
         OPERATORS.iter().find(|(_, meaning)| meaning == self).map_or("", |(symbol, _)| symbol)
     }
 
+    /// Whether it is the function of the table that has this name.
+    pub fn is(&self, name: &str) -> bool {
+        matches!(self, Self::Scalar(function) if function.name() == name)
+    }
+
     /// Whether sound arguments can fail it.
     pub fn can_fail(&self) -> bool {
         use Function::*;
         match self {
-            Like { .. } | Arithmetic(_) | Negate | Abs | Round | Cast | Concat | AddInterval(_) => {
-                true
-            }
+            Scalar(function) => function.can_fail(),
+            Like { .. } | Arithmetic(_) | Negate | Cast | Concat | AddInterval(_) => true,
             Compare(_)
             | And
             | Or
             | Not
             | IsNull
             | In(_)
-            | Floor
-            | Ceil
             | Case
             | Coalesce
-            | Lower
-            | Upper
             | Extract(_)
             | Bucket(_)
             | DateDiff(_)

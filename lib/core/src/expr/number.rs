@@ -82,15 +82,27 @@ pub(super) fn unary(
     }
 }
 
-pub(super) fn round(value: &Vector, places: &[i64], out: &mut RowStates) -> Option<Data> {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Rounding {
+    /// Halves go away from zero.
+    Nearest,
+    TowardsZero,
+}
+
+pub(super) fn round(
+    value: &Vector,
+    places: impl Fn(usize) -> i64,
+    rounding: Rounding,
+    out: &mut RowStates,
+) -> Option<Data> {
     match &value.data {
         Data::Integers(all) => Some(Data::Integers(out.try_each(
-            |row| round_integer(all[row], places[row]),
+            |row| round_integer(all[row], places(row), rounding),
             |row| format!("rounding {} overflows a 64-bit integer", all[row]),
         ))),
         Data::Floats(all) => Some(Data::Floats(out.try_each(
             |row| {
-                Some(round_float(all[row], places[row]))
+                Some(round_float(all[row], places(row), rounding))
                     .filter(|it| it.is_finite() == all[row].is_finite())
             },
             |row| format!("rounding {:e} overflows a float", all[row]),
@@ -99,36 +111,40 @@ pub(super) fn round(value: &Vector, places: &[i64], out: &mut RowStates) -> Opti
     }
 }
 
-fn round_integer(number: i64, places: i64) -> Option<i64> {
+fn round_integer(number: i64, places: i64, rounding: Rounding) -> Option<i64> {
     let step = 10i128.pow(places.clamp(-20, 0).unsigned_abs() as u32);
-    let away = i128::from(number) + i128::from(number.signum()) * (step / 2);
+    let half = if rounding == Rounding::Nearest { step / 2 } else { 0 };
+    let away = i128::from(number) + i128::from(number.signum()) * half;
     (away / step * step).try_into().ok()
 }
 
 /// Rounds the digits that a float is shown with. So 1.005 rounds up, although the nearest float is
 /// a little less.
-fn round_float(number: f64, places: i64) -> f64 {
+pub(super) fn round_float(number: f64, places: i64, rounding: Rounding) -> f64 {
     /// The greatest power of ten that a float holds exactly.
     const EXACT_POWER: u64 = 22;
+    let whole = |it: f64| if rounding == Rounding::Nearest { it.round() } else { it.trunc() };
     if places == 0 || !number.is_finite() {
-        return number.round();
+        return whole(number);
     } else if places.unsigned_abs() <= EXACT_POWER {
         let step = 10u128.pow(places.unsigned_abs() as u32) as f64;
         let scaled = if places < 0 { number / step } else { number * step };
-        // Only near a half can the error of scaling change the answer.
-        if (scaled.abs().fract() - 0.5).abs() > 4.0 * f64::EPSILON * scaled.abs() {
-            return if places < 0 { scaled.round() * step } else { scaled.round() / step };
+        // Only near a half, or a whole number, can the error of scaling change the answer.
+        let from_half = (scaled.abs().fract() - 0.5).abs();
+        let margin = if rounding == Rounding::Nearest { from_half } else { 0.5 - from_half };
+        if margin > 4.0 * f64::EPSILON * scaled.abs() {
+            return if places < 0 { whole(scaled) * step } else { whole(scaled) / step };
         }
     }
-    round_digits(number, places).unwrap_or(number)
+    round_digits(number, places, rounding).unwrap_or(number)
 }
 
-fn round_digits(number: f64, places: i64) -> Option<f64> {
+fn round_digits(number: f64, places: i64, rounding: Rounding) -> Option<f64> {
     let shown = format!("{number:e}");
     let (digits, exponent) = shown.split_once('e')?;
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
     let exponent = exponent.parse::<i64>().ok()? - fraction.len() as i64;
     let digits = format!("{whole}{fraction}").parse().ok()?;
-    let rounded = round_integer(digits, places.saturating_add(exponent))?;
+    let rounded = round_integer(digits, places.saturating_add(exponent), rounding)?;
     format!("{rounded}e{exponent}").parse().ok()
 }

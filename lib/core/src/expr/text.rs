@@ -1,17 +1,12 @@
-//! Functions of text.
+//! `||` and `LIKE`.
 
 use super::evaluate::RowStates;
 use super::like::Pattern;
 use super::vector::{Data, Texts, Vector};
 use crate::DataType;
 
-/// The most text that `||` may hold for one block of rows.
-const MAX_JOINED_BYTES: usize = 256 << 20;
-
-pub(super) fn recase(text: &Vector, recase: impl Fn(&str) -> String) -> Option<Data> {
-    let Data::Texts(all) = &text.data else { return None };
-    Some(Data::Texts((0..text.len()).map(|row| recase(all.str(row))).collect()))
-}
+/// The most text that `||` or a function may make for one block of rows.
+pub(super) const MAX_BLOCK_BYTES: usize = 256 << 20;
 
 pub(super) fn concat(arguments: impl Iterator<Item = Vector>, rows: usize) -> Vector {
     let mut out = RowStates::valid(rows);
@@ -23,7 +18,7 @@ pub(super) fn concat(arguments: impl Iterator<Item = Vector>, rows: usize) -> Ve
             total_bytes += part.iter().map(<[u8]>::len).sum::<usize>();
             parts.push(part);
         }
-        if total_bytes > MAX_JOINED_BYTES {
+        if total_bytes > MAX_BLOCK_BYTES {
             let cause = || "`||` makes more than 256 MiB of text from one block of rows".into();
             (0..rows).for_each(|row| out.fail(row, cause));
             parts.clear();

@@ -58,6 +58,18 @@ impl Texts {
         self.bytes.len()
     }
 
+    pub(super) fn of_spans(all: String, spans: Vec<Range<usize>>) -> Self {
+        Self { bytes: all.into_bytes(), spans }
+    }
+
+    /// For each row, these bytes of its text.
+    pub(super) fn narrowed(&self, mut parts: Vec<Range<usize>>) -> Self {
+        for (part, whole) in parts.iter_mut().zip(&self.spans) {
+            *part = whole.start + part.start..whole.start + part.end;
+        }
+        Self { bytes: self.bytes.clone(), spans: parts }
+    }
+
     pub(super) fn str(&self, row: usize) -> &str {
         str::from_utf8(self.get(row)).unwrap_or_default()
     }

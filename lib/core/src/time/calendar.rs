@@ -14,6 +14,12 @@ pub fn days_of(date: Date) -> i32 {
     (date.duration_since(EPOCH).as_secs() / DAY_SECONDS) as i32
 }
 
+/// `None` unless there is such a date in the years 1 to 9999.
+pub fn date_of_parts(year: i64, month: i64, day: i64) -> Option<i64> {
+    let date = Date::new(year.try_into().ok()?, month.try_into().ok()?, day.try_into().ok()?);
+    date.ok().filter(|_| year > 0).map(|date| days_of(date).into())
+}
+
 /// A date with this day's month, day and weekday, and the years to add to it to get this day.
 /// Unlike jiff's own dates this has no ends, and a local time or a bucket can pass those.
 pub fn civil_date(days: i64) -> (Date, i64) {

@@ -89,7 +89,13 @@ impl FromStr for Field {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let found = NAMES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
+        let lower = name.to_ascii_lowercase();
+        let usual = match lower.as_str() {
+            "dayofweek" | "weekday" => "dow",
+            "dayofyear" => "doy",
+            other => other.strip_suffix('s').unwrap_or(other),
+        };
+        let found = NAMES.iter().find(|(known, _)| *known == usual);
         found.map(|(_, field)| *field).ok_or_else(|| {
             let known = NAMES.map(|(known, _)| known).join(", ");
             invalid!("no field `{name}` to extract; the fields are {known}")

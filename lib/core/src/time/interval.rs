@@ -42,6 +42,24 @@ impl Interval {
         Self { months: -self.months, days: -self.days, micros: -self.micros }
     }
 
+    /// As in PostgreSQL, a fraction of a month becomes days, 30 to the month, and a fraction of a day
+    /// becomes time. `None` if a part is longer than the calendar.
+    pub fn times(self, factor: f64) -> Option<Self> {
+        const DAY_SECONDS: f64 = (DAY_MICROS / SECOND_MICROS) as f64;
+        let to_millionths = |number: f64| (number * 1e6).round_ties_even() / 1e6;
+        let [months, days] = [self.months, self.days].map(|part| f64::from(part) * factor);
+        let more_days = to_millionths(months.fract() * 30.0);
+        let seconds = to_millionths((days.fract() + more_days.fract()) * DAY_SECONDS);
+        let days = days.trunc() + more_days.trunc() + (seconds / DAY_SECONDS).trunc();
+        let micros = self.micros as f64 * factor + seconds % DAY_SECONDS * SECOND_MICROS as f64;
+        let max_days = (MAX_YEARS * 366) as f64;
+        let fits = months.abs() <= (MAX_YEARS * 12) as f64
+            && days.abs() <= max_days
+            && micros.abs() <= max_days * DAY_MICROS as f64;
+        let micros = micros.round_ties_even() as i64;
+        fits.then_some(Self { months: months as i32, days: days as i32, micros })
+    }
+
     /// Its length as PostgreSQL compares intervals: a day is 24 hours, and a month 30 days.
     pub fn nominal_micros(self) -> i64 {
         (i64::from(self.months) * 30 + i64::from(self.days)) * DAY_MICROS + self.micros

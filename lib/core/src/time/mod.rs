@@ -8,16 +8,19 @@ mod calendar;
 mod epoch;
 mod field;
 mod interval;
+mod pattern;
+mod pattern_reading;
 mod text;
 mod zone;
 
 use std::ops::RangeInclusive;
 
 pub use bucket::{Bucket, Span, WeekStart};
-pub use calendar::{civil_date, days_of};
+pub use calendar::{civil_date, date_of_parts, days_of};
 pub use epoch::{LIKELY_EPOCH_SECONDS, epoch_nanos};
 pub use field::Field;
 pub use interval::Interval;
+pub(crate) use pattern::TimePattern;
 pub use text::{format_date, format_interval, parse_date};
 pub use zone::Zone;
 

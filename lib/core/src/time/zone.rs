@@ -63,6 +63,10 @@ impl Zone {
         &self.name
     }
 
+    pub fn memory_bytes(&self) -> usize {
+        size_of_val(&self.transitions[..])
+    }
+
     /// Whether its clocks never change.
     pub fn is_fixed(&self) -> bool {
         self.transitions.is_empty()

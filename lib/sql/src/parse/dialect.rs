@@ -2,12 +2,24 @@
 //!
 //! The stock dialects read a column named `user` as a function, and accept far more than we do.
 
+use sqlparser::ast::{Expr, UnaryOperator};
 use sqlparser::dialect::{Dialect, PostgreSqlDialect, Precedence};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
-use sqlparser::tokenizer::Token;
+use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use super::keywords::{needs_as_for_column, needs_as_for_table};
+
+/// Makes one token of `//`, which sqlparser reads only in its own dialects.
+pub fn join_slashes(tokens: &mut Vec<TokenWithSpan>) {
+    tokens.dedup_by(|second, first| {
+        let is_pair = first.token == Token::Div && second.token == Token::Div;
+        if is_pair {
+            first.token = Token::CustomBinaryOperator("//".into());
+        }
+        is_pair
+    });
+}
 
 #[derive(Debug)]
 pub struct Quadrat;
@@ -37,9 +49,34 @@ impl Dialect for Quadrat {
     }
 
     fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
-        // The default ranks `||` with `*`.
-        let concatenates = parser.peek_token_ref().token == Token::StringConcat;
-        concatenates.then(|| Ok(self.prec_value(Precedence::PgOther)))
+        // The default ranks `||` with `*`, and `~` with `=`.
+        let precedence = match parser.peek_token_ref().token {
+            Token::StringConcat
+            | Token::Tilde
+            | Token::TildeAsterisk
+            | Token::ExclamationMarkTilde
+            | Token::ExclamationMarkTildeAsterisk => Precedence::PgOther,
+            Token::CustomBinaryOperator(ref sign) if sign == "//" => Precedence::MulDivModOp,
+            _ => return None,
+        };
+        Some(Ok(self.prec_value(precedence)))
+    }
+
+    /// Without this, `-2 ^ 2` would be -4.
+    fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
+        parser.consume_token(&Token::Minus).then(|| {
+            let expr = Box::new(parser.parse_subexpr(self.prec_value(Precedence::Caret))?);
+            Ok(Expr::UnaryOp { op: UnaryOperator::Minus, expr })
+        })
+    }
+
+    /// For `= ANY($1::text[])`.
+    fn supports_array_typedef_with_brackets(&self) -> bool {
+        true
+    }
+
+    fn supports_comma_separated_trim(&self) -> bool {
+        true
     }
 
     /// Without this, `'a' 'b'` would be `'a'` under an alias.

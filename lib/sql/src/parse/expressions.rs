@@ -2,9 +2,10 @@
 
 use quadrat_core::expr::Function::{Arithmetic, Compare};
 use quadrat_core::expr::{MAX_DEPTH, OPERATORS};
-use quadrat_core::{DataType, Error, Result, Value, invalid};
+use quadrat_core::{Error, Result, Value, invalid};
 use sqlparser::ast::{self, BinaryOperator, Expr, UnaryOperator};
 
+use super::casts::cast;
 use super::from::NamedQuery;
 use super::{Over, Syntax, check_terms, excerpt, refuse_any, too_deep, unsupported};
 
@@ -44,6 +45,9 @@ impl Lowering {
     }
 
     fn node(&mut self, expr: &Expr) -> Result<Syntax> {
+        if let Some(call) = self.phrase(expr)? {
+            return Ok(call);
+        }
         Ok(match expr {
             Expr::Identifier(name) => Syntax::Name(vec![name.value.clone()]),
             Expr::CompoundIdentifier(parts) => {
@@ -55,15 +59,14 @@ impl Lowering {
                 // In PostgreSQL, `date null` is the column `date` under an alias.
                 let is_word = matches!(value.value, ast::Value::Null | ast::Value::Boolean(_));
                 refuse_any([(is_word, "a type's name before NULL, TRUE or FALSE")])?;
-                cast(self.value(&value.value)?, data_type)?
+                cast(self.value(&value.value)?, data_type, false)?
             }
             Expr::Cast { kind, expr, data_type, format } => {
-                let plain = matches!(kind, ast::CastKind::Cast | ast::CastKind::DoubleColon);
                 refuse_any([
-                    (!plain, "TRY_CAST or SAFE_CAST"),
+                    (*kind == ast::CastKind::SafeCast, "SAFE_CAST"),
                     (format.is_some(), "CAST with FORMAT"),
                 ])?;
-                cast(self.lower(expr)?, data_type)?
+                cast(self.lower(expr)?, data_type, *kind == ast::CastKind::TryCast)?
             }
             Expr::Interval(interval) => self.interval(interval)?,
             Expr::IsNull(inner) => Syntax::IsNull(self.boxed(inner)?),
@@ -266,59 +269,24 @@ fn escape(clause: Option<Syntax>) -> Result<Option<char>> {
     }
 }
 
-fn cast(operand: Syntax, target: &ast::DataType) -> Result<Syntax> {
-    use ast::{DataType as Sql, ExactNumberInfo::None as Unsized, TimezoneInfo};
-    let data_type = match target {
-        Sql::Integer(None) | Sql::Int(None) | Sql::BigInt(None) | Sql::Int8(None) => {
-            DataType::Integer
-        }
-        Sql::Float(Unsized) | Sql::Double(Unsized) | Sql::DoublePrecision | Sql::Float8 => {
-            DataType::Float
-        }
-        Sql::Text | Sql::Varchar(None) => DataType::Text,
-        Sql::Boolean | Sql::Bool => DataType::Boolean,
-        Sql::Date => DataType::Date,
-        Sql::Timestamp(
-            None,
-            TimezoneInfo::None | TimezoneInfo::WithTimeZone | TimezoneInfo::Tz,
-        ) => DataType::Timestamp,
-        Sql::Interval { fields: None, precision: None } => {
-            return Ok(Syntax::Interval(Box::new(operand), None));
-        }
-        Sql::Array(_) => return Err(unsupported("an array")),
-        other => {
-            let known = DataType::ALL.map(DataType::name).join(", ");
-            let name = excerpt(&other.to_string());
-            return Err(invalid!("the type `{name}` is not supported; the types are {known}"));
-        }
-    };
-    Ok(Syntax::Cast(Box::new(operand), data_type))
-}
-
 fn refusal(expr: &Expr) -> Error {
     unsupported(match expr {
         Expr::Exists { .. } => {
             return invalid!("EXISTS is not supported; write x IN (SELECT ...)");
         }
-        Expr::AnyOp { .. } => "ANY",
-        Expr::AllOp { .. } => "ALL",
+        Expr::AnyOp { .. } => "ANY after anything but `=`",
+        Expr::AllOp { .. } => "ALL after anything but `<>`",
         Expr::SimilarTo { .. } => "SIMILAR TO",
         Expr::RLike { .. } => "REGEXP or RLIKE",
         Expr::Collate { .. } => "COLLATE",
         Expr::Convert { .. } => "CONVERT",
-        Expr::Position { .. } => "POSITION",
-        Expr::Substring { .. } => "SUBSTRING",
-        Expr::Trim { .. } => "TRIM",
         Expr::Overlay { .. } => "OVERLAY",
         Expr::GroupingSets(_) => "GROUPING SETS",
         Expr::Cube(_) => "CUBE",
         Expr::Rollup(_) => "ROLLUP",
-        Expr::Array(_) => "an array",
+        Expr::Array(_) => "an array, except in `= ANY(...)`,",
         Expr::IsUnknown(_) | Expr::IsNotUnknown(_) => "IS UNKNOWN",
         Expr::CompoundFieldAccess { .. } | Expr::JsonAccess { .. } => "a subscript or field access",
-        Expr::AtTimeZone { .. } => {
-            return invalid!("AT TIME ZONE is not supported; use SETTINGS time_zone = '...'");
-        }
         other => return unsupported(format!("`{}`", excerpt(&other.to_string()))),
     })
 }

@@ -4,12 +4,14 @@
 //! whatever has no place in ours is refused by name. Sizes are capped before anything recurses.
 
 mod calls;
+mod casts;
 mod clauses;
 mod dialect;
 mod expressions;
 mod from;
 mod keywords;
 mod mask;
+mod phrases;
 mod syntax;
 mod unions;
 mod windows;
@@ -21,11 +23,13 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
+pub use casts::TRY;
 pub use clauses::check_terms;
 use dialect::Quadrat;
 use expressions::Lowering;
 pub use from::SCHEMA;
 pub use mask::without_values;
+pub use phrases::ANY_OF;
 pub use syntax::{
     Call, FrameBound, FromItem, Join, Label, OrderTerm, Output, Over, Rows, Statement, Syntax,
     WindowFrame,
@@ -83,6 +87,7 @@ fn parser(sql: &str) -> Result<Parser<'static>> {
         .tokenize_with_location()
         .map_err(|error| syntax_error(error.into()))?;
     refuse_glued_words(&tokens)?;
+    dialect::join_slashes(&mut tokens);
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
     let tokens = keywords::spell_out_isnull(tokens);
     if tokens.len() > MAX_TOKENS {

@@ -1,22 +1,23 @@
 //! What `+`, `-`, `*`, `/` and `%` mean for each pair of types.
 
 use quadrat_core::DataType::{Date, Float, Integer, Timestamp};
-use quadrat_core::expr::{Expr, Function, Operator};
+use quadrat_core::expr::{Expr, Function, Node, Operator};
 use quadrat_core::time::Interval;
 use quadrat_core::{DataType, Result, Value, invalid};
 
-use super::operand::{Operand, Types};
+use super::operand::{Operand, Types, literal};
+use super::signatures::own;
 
 impl Types<'_> {
     pub fn arithmetic(self, operator: Operator, left: Operand, right: Operand) -> Result<Operand> {
-        use Operand::{Interval as Span, Untyped};
+        use Operand::{Interval as Span, Steps, Untyped};
         use Operator::{Add, Divide, Multiply, Subtract};
         let names = (left.type_name(), right.type_name());
         let mismatch = || {
             let symbol = Function::Arithmetic(operator).symbol();
             let hint = match names {
                 ("timestamp" | "date", "interval") | ("interval", "timestamp" | "date") => {
-                    " for an interval that is computed; only a constant one can move a time"
+                    " for an interval that is computed; only a constant one can move a time, alone or times a number"
                 }
                 ("interval", "interval") => "; use their seconds, extract(epoch FROM ...)",
                 ("timestamp", "integer") => "; use an interval, such as INTERVAL '1 day'",
@@ -28,6 +29,16 @@ impl Types<'_> {
             let operands = vec![self.cast(left, left_type)?, self.cast(right, right_type)?];
             self.call(Function::Arithmetic(operator), operands, result)
         };
+        let is_time = |it: &Operand| it.data_type().is_some_and(DataType::is_time);
+        match (operator, &left, &right) {
+            (Add, time, Steps(step, count)) | (Add, Steps(step, count), time) if is_time(time) => {
+                return self.stepped(time, *step, count);
+            }
+            (Subtract, time, Steps(step, count)) if is_time(time) => {
+                return self.stepped(time, step.negated(), count);
+            }
+            _ => {}
+        }
         let is_length = |operand: &Operand| operand.data_type() == Some(DataType::Interval);
         if is_length(&left) || is_length(&right) {
             return self
@@ -38,12 +49,11 @@ impl Types<'_> {
         let expr = match (operator, &left, &right) {
             (Multiply, Span(span), factor) | (Multiply, factor, Span(span)) => {
                 let factor = self.infer(factor.clone(), Integer);
-                let Some(Value::Integer(factor)) = factor.constant() else {
-                    return Err(invalid!(
-                        "an interval can only be multiplied by a constant integer"
-                    ));
+                let factor = self.number(factor, "multiplying an interval")?;
+                return match literal(&factor) {
+                    Some(Value::Integer(factor)) => scaled(*span, *factor).map(Span),
+                    _ => Ok(Steps(*span, factor)),
                 };
-                return scaled(*span, *factor).map(Span);
             }
             (_, Span(_), Span(_)) => return Err(mismatch()),
             (Add, _, Span(span)) => self.moved(left, *span)?,
@@ -107,10 +117,36 @@ impl Types<'_> {
         self.call(Function::Cast, vec![scaled], length).map(Some)
     }
 
+    /// A date stays a date after a whole number of steps of whole days.
+    fn stepped(self, time: &Operand, step: Interval, count: &Expr) -> Result<Operand> {
+        let by_days = step.is_whole_days() && count.data_type == Integer;
+        let data_type = time.data_type().filter(|_| by_days).unwrap_or(Timestamp);
+        let mut arguments = vec![
+            self.cast(time.clone(), data_type)?,
+            self.cast(Operand::Typed(count.clone()), Float)?,
+        ];
+        let parts = [step.months.into(), step.days.into(), step.micros];
+        arguments.extend(parts.map(|part| Expr::literal(Value::Integer(part), Integer)));
+        self.like_first(own("MOVED", false)?, arguments).map(Operand::Typed)
+    }
+
     fn moved(self, time: Operand, by: Interval) -> Result<Expr> {
         let place = "adding or subtracting an interval";
         self.of_time(Function::AddInterval(by), by.is_whole_days(), time, place)
     }
+}
+
+/// The interval that text such as `n || ' days'` spells, where `n` is an integer.
+pub fn counted_unit(text: &Operand) -> Option<Operand> {
+    let Operand::Typed(Expr { node: Node::Call(Function::Concat, parts), .. }) = text else {
+        return None;
+    };
+    let [Expr { node: Node::Call(Function::Cast, count), .. }, unit] = &parts[..] else {
+        return None;
+    };
+    let Value::Text(unit) = literal(unit)? else { return None };
+    let step = Interval::unit(unit.trim()).filter(|_| count[0].data_type == Integer)?;
+    Some(Operand::Steps(step, count[0].clone()))
 }
 
 /// Goes through text, since reading an interval is what checks its size.

@@ -12,8 +12,10 @@ use quadrat_core::expr::{Comparison, Expr, Function, MAX_DEPTH, Node};
 use quadrat_core::{DataType, Result, Value, invalid};
 
 use super::Question;
+use super::arithmetic::counted_unit;
 use super::definitions::Definitions;
 use super::frames::Frame;
+use super::functions::ONLY_A_CONDITION;
 use super::measures::Request;
 use super::operand::{Operand, Types};
 use super::source::{Named, Source};
@@ -27,7 +29,7 @@ use crate::settings::Settings;
 /// repeats an operand, so nesting them doubles the size at each level.
 const MAX_TERMS: usize = 400_000;
 /// Text counts as one more term for every so many bytes.
-const TERM_BYTES: usize = 64;
+pub const TERM_BYTES: usize = 64;
 static NO_DEFINITIONS: BTreeMap<String, String> = BTreeMap::new();
 
 /// Where an expression stands, and so what it may use.
@@ -134,6 +136,8 @@ pub struct Binder<'a> {
     pub rankings: Vec<Ranking>,
     /// The measures that those rank by.
     pub ranking_requests: Vec<Request>,
+    /// While a function that stands for other SQL is written out: what `$1` and so on are in it.
+    pub shorthand_arguments: Option<Vec<Operand>>,
 }
 
 impl<'a> Binder<'a> {
@@ -155,6 +159,7 @@ impl<'a> Binder<'a> {
             ),
             rankings: Vec::new(),
             ranking_requests: Vec::new(),
+            shorthand_arguments: None,
             source,
         };
         if binder.source.times.len() > 1 {
@@ -174,7 +179,10 @@ impl<'a> Binder<'a> {
     }
 
     pub fn condition(&mut self, syntax: &Syntax, place: ExprPlace, taker: &str) -> Result<Expr> {
-        self.types.require(self.bind(syntax, place)?, DataType::Boolean, taker)
+        match syntax {
+            Syntax::Call(call) if call.name == ONLY_A_CONDITION => self.call_anywhere(call, place),
+            _ => self.types.require(self.bind(syntax, place)?, DataType::Boolean, taker),
+        }
     }
 
     pub fn bind(&mut self, syntax: &Syntax, place: ExprPlace) -> Result<Operand> {
@@ -204,10 +212,7 @@ impl<'a> Binder<'a> {
                 ));
             }
             Syntax::Literal(value) => return self.value(value),
-            Syntax::Parameter(number) => match self.around.question.parameters.get(*number) {
-                Some(value) => return self.value(value),
-                None => return Ok(types.stand_in(*number)),
-            },
+            Syntax::Parameter(number) => return self.parameter(*number),
             Syntax::Interval(amount, unit) => return self.interval(amount, unit.as_deref(), place),
             Syntax::Cast(operand, to) => types.cast(self.bind(operand, place)?, *to)?,
             Syntax::And(parts) => {
@@ -265,6 +270,7 @@ impl<'a> Binder<'a> {
             }
             Syntax::Negate(operand) => match self.bind(operand, place)? {
                 Operand::Interval(span) => return Ok(Operand::Interval(span.negated())),
+                Operand::Steps(step, count) => return Ok(Operand::Steps(step.negated(), count)),
                 Operand::Typed(span) if span.data_type == DataType::Interval => {
                     types.like_first(Function::Negate, vec![span])?
                 }
@@ -302,6 +308,14 @@ impl<'a> Binder<'a> {
         self.types.compare(how, self.copy(subject)?, self.bind(other, place)?)
     }
 
+    fn parameter(&mut self, number: usize) -> Result<Operand> {
+        match (&self.shorthand_arguments, self.around.question.parameters.get(number)) {
+            (Some(arguments), _) => Ok(arguments[number].clone()),
+            (None, Some(value)) => self.value(value),
+            (None, None) => Ok(self.types.stand_in(number)),
+        }
+    }
+
     fn value(&mut self, value: &Value) -> Result<Operand> {
         self.charge(value_terms(value) - 1)?;
         Ok(value.clone().into())
@@ -319,10 +333,15 @@ impl<'a> Binder<'a> {
         Ok(Operand::Interval(match (amount.constant(), unit) {
             (Some(Value::Integer(amount)), Some(unit)) => format!("{amount} {unit}").parse()?,
             (Some(Value::Text(amount)), Some(unit)) => format!("{amount} {unit}").parse()?,
-            (_, Some(_)) => {
-                return Err(invalid!("INTERVAL takes a constant integer before its unit"));
+            (_, Some(unit)) => {
+                let count =
+                    self.types.require(amount, DataType::Integer, "INTERVAL with a unit")?;
+                return Ok(Operand::Steps(format!("1 {unit}").parse()?, count));
             }
-            (_, None) => amount.interval("INTERVAL")?,
+            (_, None) => match counted_unit(&amount) {
+                Some(steps) => return Ok(steps),
+                None => amount.interval("INTERVAL")?,
+            },
         }))
     }
 
@@ -384,7 +403,7 @@ impl<'a> Binder<'a> {
     /// A second use of `operand`, counted against the limit.
     pub fn copy(&self, operand: &Operand) -> Result<Operand> {
         self.charge(match operand {
-            Operand::Typed(expr) => terms(expr),
+            Operand::Typed(expr) | Operand::Steps(_, expr) => terms(expr),
             Operand::Untyped(value, _) => value_terms(value),
             Operand::Interval(_) => 1,
         })?;
@@ -411,6 +430,7 @@ pub fn terms(expr: &Expr) -> usize {
         Node::Call(function, arguments) => {
             let own = match function {
                 Function::In(values) => values.iter().map(value_terms).sum(),
+                Function::Scalar(function) => 1 + function.prepared_bytes() / TERM_BYTES,
                 _ => 1,
             };
             own + arguments.iter().map(terms).sum::<usize>()

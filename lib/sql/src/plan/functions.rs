@@ -1,53 +1,52 @@
 //! Binding calls: the functions of one row, by name.
 
 use quadrat_core::DataType::{Date, Integer, Interval, Text, Timestamp};
-use quadrat_core::expr::{Comparison, Expr, Function};
-use quadrat_core::time::{Bucket, Field};
-use quadrat_core::{Error, Result, Value, did_you_mean, invalid};
+use quadrat_core::expr::{Body, Comparison, Entry, Expr, Function, Node, Operator};
+use quadrat_core::time::{Bucket, DAY_MICROS, Field};
+use quadrat_core::{Error, Result, Value, invalid};
 
 use super::bind::{Binder, ExprPlace};
+use super::hints::unknown_function;
 use super::measures::is_aggregate;
 use super::operand::Operand;
 use super::sets::set_operation;
+use super::signatures::{entry_for, own};
 use super::windows::WINDOW_FUNCTIONS;
 use crate::aggregates::AGGREGATES;
-use crate::parse::{Call, excerpt};
+use crate::parse::{ANY_OF, Call, TRY};
 
-/// Each function, and how it is called.
-const FUNCTIONS: [(&str, &str); 28] = [
-    ("abs", "abs(number)"),
-    ("ceil", "ceil(number)"),
-    ("ceiling", "ceiling(number)"),
-    ("coalesce", "coalesce(value, ...)"),
+/// The functions of measures, and how each is called. The core's table has those of one row.
+const MEASURE_FUNCTIONS: [(&str, &str); 11] = [
     ("cumulative", "cumulative(measure)"),
-    ("current_date", "current_date"),
-    ("current_timestamp", "current_timestamp"),
-    ("date_diff", "date_diff('day', earlier, later)"),
-    ("date_trunc", "date_trunc('day', time)"),
     ("entered", "entered(value, '1 week')"),
     ("exited", "exited(value, '1 week')"),
-    ("extract", "extract(hour FROM time)"),
-    ("floor", "floor(number)"),
-    ("hash_code", "hash_code(value)"),
     ("high", "high(measure)"),
     ("low", "low(measure)"),
-    ("lower", "lower(text)"),
-    ("now", "now()"),
-    ("nullif", "nullif(value, value)"),
     ("overlap", "overlap(value, condition, condition)"),
     ("retained", "retained(value, '1 week')"),
     ("rolling", "rolling(measure, '7 days')"),
-    ("round", "round(number) or round(number, places)"),
-    ("time_bucket", "time_bucket('5 minutes', time)"),
     ("time_offset", "time_offset(measure, '1 week')"),
     ("top_values", "top_values(value, 10) or top_values(value, 10, measure)"),
     ("total", "total(measure)"),
-    ("upper", "upper(text)"),
 ];
+
+/// PostgreSQL's function of this name gives rows of arrays, and so is an error as a condition. Only
+/// there can it safely be DuckDB's.
+pub const ONLY_A_CONDITION: &str = "regexp_matches";
 
 impl Binder<'_> {
     pub fn call(&mut self, call: &Call, place: ExprPlace) -> Result<Expr> {
-        let name = call.name.as_str();
+        if call.name == ONLY_A_CONDITION {
+            return Err(invalid!(
+                "`regexp_matches` is supported only as a condition, such as in WHERE or WHEN; \
+                 for true or false write text ~ pattern, and for the match regexp_extract(text, pattern)"
+            ));
+        }
+        self.call_anywhere(call, place)
+    }
+
+    pub fn call_anywhere(&mut self, call: &Call, place: ExprPlace) -> Result<Expr> {
+        let name = call.name.strip_prefix(TRY).unwrap_or(&call.name);
         if let Some(over) = &call.over {
             return self.window_function(call, over, place);
         } else if is_aggregate(name) {
@@ -56,11 +55,14 @@ impl Binder<'_> {
             return self.funnel(call, place);
         } else if WINDOW_FUNCTIONS.iter().any(|(known, _)| *known == name) {
             return Err(invalid!("`{name}` needs a window; write {}", self.window_form(name)));
+        } else if let (ANY_OF, Ok(operands)) = (name, call.arguments[..].try_into()) {
+            return self.any_of(operands, place);
         }
-        let Some((_, usage)) = FUNCTIONS.iter().find(|(known, _)| *known == name) else {
+        let usage = usage(name);
+        if usage.is_empty() {
             return Err(unknown(name));
-        };
-        let misuse = || invalid!("wrong arguments for `{name}`; write {usage}");
+        }
+        let misuse = || invalid!("wrong arguments for `{name}`; write {}", usage.join(" or "));
         if let Some(operation) = set_operation(name) {
             return self.set_operation(call, operation, place)?.ok_or_else(misuse);
         } else if call.filter.is_some() || call.distinct {
@@ -88,36 +90,31 @@ impl Binder<'_> {
         }
         let arguments = call.arguments.iter().map(|argument| self.bind(argument, place));
         let arguments = arguments.collect::<Result<Vec<_>>>()?;
-        self.scalar(name, &arguments)?.ok_or_else(misuse)
+        if let ("CAST", [value, Operand::Typed(null)]) = (name, &arguments[..]) {
+            return self.try_cast(value.clone(), null.data_type);
+        }
+        let entry = entry_for(name, &arguments).ok_or_else(misuse)?;
+        match entry.body {
+            Body::Kernel(..) => self.computed((entry, name), arguments, name != call.name),
+            Body::Sql(sql) => self.shorthand((entry, name), sql, arguments),
+            Body::Planned => self.planned((entry, name), &arguments)?.ok_or_else(misuse),
+        }
     }
 
-    /// A function of one row. `None` if the arguments are not the function's.
-    fn scalar(&mut self, name: &str, arguments: &[Operand]) -> Result<Option<Expr>> {
+    /// An entry that the planner writes out. `None` if the arguments are not the function's.
+    fn planned(
+        &mut self,
+        (entry, name): (&Entry, &str),
+        arguments: &[Operand],
+    ) -> Result<Option<Expr>> {
         let (types, week_start, place) =
             (self.types, self.settings.week_start, &format!("`{name}`"));
         let now = Expr::literal(Value::Timestamp(self.around.question.now), Timestamp);
-        let text = |operand: &Operand| types.require(operand.clone(), Text, place);
-        let number = |operand: &Operand| types.number(operand.clone(), place);
-        let unary = |function, only: Expr| match (only.data_type, function) {
-            (Integer, Function::Floor | Function::Ceil) => Ok(only),
-            (_, function) => types.like_first(function, vec![only]),
-        };
-        Ok(Some(match (name, arguments, arguments.first().and_then(Operand::constant)) {
-            ("now" | "current_timestamp", [], _) => now,
+        Ok(Some(match (entry.name(), arguments, arguments.first().and_then(Operand::constant)) {
+            ("now", [], _) => now,
             ("current_date", [], _) => types.cast(Operand::Typed(now), Date)?,
-            ("lower", [only], _) => unary(Function::Lower, text(only)?)?,
-            ("upper", [only], _) => unary(Function::Upper, text(only)?)?,
-            ("abs", [only], _) => unary(Function::Abs, number(only)?)?,
-            ("floor", [only], _) => unary(Function::Floor, number(only)?)?,
-            ("ceil" | "ceiling", [only], _) => unary(Function::Ceil, number(only)?)?,
             ("hash_code", [only], _) => {
                 types.call(Function::HashCode, vec![only.clone().settled()?], Integer)?
-            }
-            ("round", [first, places @ ..], _) if places.len() <= 1 => {
-                let first = number(first)?;
-                let places = places.first().cloned().unwrap_or(Value::Integer(0).into());
-                let places = types.require(places, Integer, "the second argument of `round`")?;
-                types.like_first(Function::Round, vec![first, places])?
             }
             ("coalesce", [_, ..], _) => types
                 .like_first(Function::Coalesce, types.unify(arguments.to_vec(), "COALESCE")?)?,
@@ -128,16 +125,24 @@ impl Binder<'_> {
                 let arguments = vec![equal, null, types.cast(first.clone(), data_type)?];
                 types.call(Function::Case, arguments, data_type)?
             }
-            ("extract", [_, time], Some(Value::Text(field))) => {
+            ("extract", [first, time], Some(Value::Text(field))) => {
+                let field =
+                    if matches!(first, Operand::Untyped(_, Some(_))) { "day" } else { field };
                 let field: Field = field.parse()?;
                 let is_length =
                     matches!(time, Operand::Interval(_)) || time.data_type() == Some(Interval);
                 let time = match (is_length, field) {
                     (false, _) => types.time(time.clone(), place)?,
                     (true, Field::Epoch) => time.clone().settled()?,
+                    (true, Field::Day) if is_between_times(time) => {
+                        let micros =
+                            types.call(Function::Cast, vec![time.clone().settled()?], Integer)?;
+                        let day = Expr::literal(Value::Integer(DAY_MICROS), Integer);
+                        return types.like_first(own("//", false)?, vec![micros, day]).map(Some);
+                    }
                     (true, _) => {
                         return Err(invalid!(
-                            "extract takes only `epoch` from an interval, which is its seconds"
+                            "extract takes only `epoch` from an interval, which is its seconds, or `day` from one timestamp minus another"
                         ));
                     }
                 };
@@ -150,6 +155,12 @@ impl Binder<'_> {
             ("date_diff", [first, from, to], Some(Value::Text(unit))) => {
                 let unit = if matches!(first, Operand::Untyped(_, Some(_))) { "day" } else { unit };
                 let bucket = Bucket::truncating(unit, week_start)?;
+                if name == "datediff" && matches!(bucket, Bucket::Days { count: 7, .. }) {
+                    return Err(invalid!(
+                        "`datediff` doesn't take weeks, which databases count differently; write \
+                         date_diff('week', a, b) for the weeks that start, or (b::date - a::date) // 7"
+                    ));
+                }
                 let has_dates = [from, to].iter().all(|it| it.data_type() == Some(Date));
                 let data_type = if has_dates && bucket.is_whole_days() { Date } else { Timestamp };
                 let time = |it: &Operand| {
@@ -165,9 +176,9 @@ impl Binder<'_> {
     }
 
     pub fn unknown_window_function(&self, name: &str) -> Error {
-        match FUNCTIONS.iter().any(|(known, _)| *known == name) {
-            true => invalid!("`{name}` is no window function or aggregate, so it takes no OVER"),
-            false => unknown(name),
+        match usage(name).is_empty() {
+            false => invalid!("`{name}` is no window function or aggregate, so it takes no OVER"),
+            true => unknown(name),
         }
     }
 
@@ -176,26 +187,24 @@ impl Binder<'_> {
     }
 }
 
-fn unknown(name: &str) -> Error {
-    let hint = match name {
-        "date" => "; write x::date".into(),
-        "datediff" => "; write date_diff('day', earlier, later)".into(),
-        "windowfunnel" => "; write funnel('1 day', event = 'view', event = 'buy')".into(),
-        "date_part" => "; write extract(field FROM x)".into(),
-        _ if name.starts_with("uniq") || name.contains("distinct") => {
-            "; write COUNT(DISTINCT x)".into()
-        }
-        _ => {
-            let aggregates = AGGREGATES.iter().map(|aggregate| aggregate.name);
-            did_you_mean(
-                name,
-                FUNCTIONS
-                    .iter()
-                    .chain(&WINDOW_FUNCTIONS)
-                    .map(|(known, _)| *known)
-                    .chain(aggregates),
-            )
-        }
+/// In PostgreSQL, only such an interval is sure to have its whole days apart from its hours.
+fn is_between_times(length: &Operand) -> bool {
+    let Operand::Typed(Expr { node: Node::Call(function, sides), .. }) = length else {
+        return false;
     };
-    invalid!("the function `{}` is not supported{hint}", excerpt(name))
+    *function == Function::Arithmetic(Operator::Subtract) && sides[0].data_type == Timestamp
+}
+
+/// The ways to call a function that is no aggregate or window function. Empty if there is none.
+fn usage(name: &str) -> Vec<&'static str> {
+    let of_measures = MEASURE_FUNCTIONS.iter().filter(|(known, _)| *known == name);
+    let of_rows = Entry::named(name).flat_map(|entry| entry.usage);
+    of_measures.map(|(_, usage)| usage).chain(of_rows).copied().collect()
+}
+
+fn unknown(name: &str) -> Error {
+    let aggregates = AGGREGATES.iter().map(|aggregate| aggregate.name);
+    let others = MEASURE_FUNCTIONS.iter().chain(&WINDOW_FUNCTIONS).map(|(known, _)| *known);
+    let of_rows = Entry::all().flat_map(|entry| entry.names).copied();
+    unknown_function(name, aggregates.chain(others).chain(of_rows).chain(["funnel"]))
 }

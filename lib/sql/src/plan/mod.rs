@@ -2,6 +2,7 @@
 
 mod above;
 mod arithmetic;
+mod arrays;
 mod bind;
 mod clauses;
 mod definitions;
@@ -14,6 +15,7 @@ mod from;
 mod functions;
 mod funnels;
 mod grouping;
+mod hints;
 mod levels;
 mod lifting;
 mod lookups;
@@ -26,6 +28,7 @@ mod periods;
 mod sampling;
 mod sets;
 mod shape;
+mod signatures;
 mod source;
 mod stage;
 mod subqueries;

@@ -5,7 +5,7 @@
 
 use std::cell::Cell;
 
-use quadrat_core::expr::{Comparison, Expr, Function, Node, can_cast};
+use quadrat_core::expr::{Comparison, Expr, Function, Node, Operator, can_cast};
 use quadrat_core::time::{Interval, Zone};
 use quadrat_core::{DataType, Result, Value, invalid};
 
@@ -17,6 +17,8 @@ pub enum Operand {
     /// in for that parameter, whose value is not known.
     Untyped(Value, Option<usize>),
     Interval(Interval),
+    /// An interval times a number that is computed. Its months and days are still steps of the calendar.
+    Steps(Interval, Expr),
 }
 
 impl From<Value> for Operand {
@@ -32,6 +34,7 @@ impl Operand {
     pub fn data_type(&self) -> Option<DataType> {
         match self {
             Self::Typed(expr) => Some(expr.data_type),
+            Self::Steps(..) => Some(DataType::Interval),
             Self::Untyped(..) | Self::Interval(_) => None,
         }
     }
@@ -41,7 +44,7 @@ impl Operand {
             Self::Typed(expr) => expr.data_type.name(),
             Self::Untyped(Value::Null, _) => "NULL",
             Self::Untyped(..) => "text",
-            Self::Interval(_) => "interval",
+            Self::Interval(_) | Self::Steps(..) => "interval",
         }
     }
 
@@ -50,7 +53,7 @@ impl Operand {
         match self {
             Self::Typed(expr) => literal(expr),
             Self::Untyped(value, _) => Some(value),
-            Self::Interval(_) => None,
+            Self::Interval(_) | Self::Steps(..) => None,
         }
     }
 
@@ -60,8 +63,9 @@ impl Operand {
             Self::Typed(expr) => Ok(expr),
             Self::Untyped(value, _) => Ok(Expr::literal(value, DataType::Text)),
             Self::Interval(span @ Interval { months: 0, .. }) => Ok(length_of(span)),
-            Self::Interval(_) => Err(invalid!(
-                "months have no fixed length, so an interval of them can only be compared, added to a time, or given as a span"
+            Self::Steps(step @ Interval { months: 0, .. }, count) => Ok(length_times(step, count)),
+            Self::Interval(_) | Self::Steps(..) => Err(invalid!(
+                "months have no fixed length, so an interval of them can only be added to a time, or if it is constant be compared or given as a span"
             )),
         }
     }
@@ -78,6 +82,14 @@ impl Operand {
 
 fn length_of(span: Interval) -> Expr {
     Expr::literal(Value::Interval(span.nominal_micros()), DataType::Interval)
+}
+
+fn length_times(step: Interval, count: Expr) -> Expr {
+    let micros = Expr::literal(Value::Float(step.nominal_micros() as f64), DataType::Float);
+    let count = Expr::call(Function::Cast, vec![count], DataType::Float);
+    let product =
+        Expr::call(Function::Arithmetic(Operator::Multiply), vec![micros, count], DataType::Float);
+    Expr::call(Function::Cast, vec![product], DataType::Interval)
 }
 
 pub fn literal(expr: &Expr) -> Option<&Value> {
@@ -262,6 +274,7 @@ impl Types<'_> {
             Operand::Untyped(..) => return Ok(literal(&self.cast(constant.clone(), to)?).cloned()),
             Operand::Typed(expr) => expr,
             Operand::Interval(span) => &length_of(*span),
+            Operand::Steps(..) => return Ok(None),
         };
         let cast =
             |expr: &Expr, to| Ok(literal(&self.cast(Operand::Typed(expr.clone()), to)?).cloned());

@@ -5,6 +5,7 @@ use quadrat_core::time::{Bucket, Interval, Zone, format_date};
 use quadrat_core::{Schema, Value};
 use quadrat_sketch::SetOperation;
 
+use super::operand::literal;
 use super::{Asked, Reach, Request};
 use crate::aggregates::{AggregateFunction, Arguments};
 use crate::parse::excerpt;
@@ -102,6 +103,18 @@ impl SqlWriter<'_> {
             Function::Negate => format!("-{}", first()),
             Function::IsNull => format!("{} IS NULL", first()),
             Function::AddInterval(span) => format!("{} + INTERVAL '{span}'", first()),
+            Function::Scalar(_) if function.is("MOVED") => {
+                let part = |at: usize| literal(&arguments[at]).and_then(Value::as_i64).unwrap_or(0);
+                let step =
+                    Interval { months: part(2) as i32, days: part(3) as i32, micros: part(4) };
+                format!("{} + {} * INTERVAL '{step}'", first(), self.operand(&arguments[1]))
+            }
+            Function::Scalar(_) if function.is("FROM TIME ZONE") => {
+                format!("{}::timestamp AT TIME ZONE {}", first(), self.operand(&arguments[1]))
+            }
+            Function::Scalar(function) if !function.name().chars().all(is_of_a_word) => {
+                self.chain(arguments, function.name())
+            }
             Function::In(values) => {
                 let mut shown =
                     Vec::from_iter(values.iter().take(SHOWN_VALUES).map(|v| self.value(v)));
@@ -150,6 +163,19 @@ impl SqlWriter<'_> {
             Function::End { is_high } => {
                 format!("{}({})", if *is_high { "high" } else { "low" }, list())
             }
+            Function::Scalar(function) if function.name().starts_with(char::is_uppercase) => {
+                let sizes = Vec::from_iter(arguments[1..].iter().map(|size| self.expr(size)));
+                let to = match function.name() {
+                    "CAST" => expr.data_type.to_string(),
+                    name if sizes.is_empty() => name.to_lowercase(),
+                    name => format!("{}({})", name.to_lowercase(), sizes.join(", ")),
+                };
+                match function.forgives {
+                    true => format!("try_cast({} AS {to})", self.expr(&arguments[0])),
+                    false => format!("{}::{to}", self.operand(&arguments[0])),
+                }
+            }
+            Function::Scalar(function) => format!("{}({})", function.name(), list()),
             // Any other function has the name of its variant.
             _ => format!("{}({})", format!("{function:?}").to_lowercase(), list()),
         }
@@ -174,6 +200,10 @@ impl SqlWriter<'_> {
             Value::Timestamp(time) => format!("'{}'", self.zone.format(*time)),
         }
     }
+}
+
+fn is_of_a_word(character: char) -> bool {
+    character.is_alphanumeric() || character == '_'
 }
 
 fn width(bucket: Bucket) -> Interval {

@@ -3,7 +3,7 @@ use quadrat_core::DataType::{Boolean, Date, Float, Integer, Text, Timestamp};
 use super::*;
 
 /// The types of the columns, and those of the parameters.
-fn described(sql: &str, known: &[Option<DataType>]) -> Result<(Vec<DataType>, Vec<DataType>)> {
+pub fn described(sql: &str, known: &[Option<DataType>]) -> Result<(Vec<DataType>, Vec<DataType>)> {
     let facts =
         &TableFacts { schema: &schema(), definitions: &BTreeMap::new(), rows: 0, events: None };
     let (columns, parameters) = crate::describe(&parse::statement(sql)?, facts, &[], known)?;

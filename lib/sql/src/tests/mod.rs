@@ -2,6 +2,7 @@
 
 mod definitions;
 mod describing;
+mod functions;
 mod nesting;
 mod periods;
 mod planning;

@@ -3,7 +3,7 @@ use quadrat_core::Error;
 use super::*;
 
 #[track_caller]
-fn assert_refused(sql: &str, expected: &str) {
+pub fn assert_refused(sql: &str, expected: &str) {
     let shown = parse::excerpt(sql);
     match plan_with(sql, &[]) {
         Err(Error::Invalid(message)) => assert!(message.contains(expected), "{shown}: {message}"),
@@ -78,7 +78,7 @@ fn wrong_expressions_name_the_cause() {
         ("max(platform = \"web\")", "single quotes"),
         ("sum(CASE WHEN true THEN 1)", "END"),
         ("count(*), 'a' 'b'", "syntax error"),
-        ("max(date(ts))", "x::date"),
+        ("max(toDate(ts))", "x::date"),
         ("count(u.item)", "no column `u.item`"),
         ("platform, count(*)", "`platform` must be in GROUP BY"),
         ("count(*) OVER ()", "a window across actors"),
@@ -112,11 +112,10 @@ fn wrong_expressions_name_the_cause() {
         ("max(item LIKE '1%')", "LIKE takes text"),
         ("max(coalesce(item, platform))", "mixes integer and text"),
         ("max(ts::boolean)", "can't cast timestamp to boolean"),
-        ("max(amount::numeric(5, 2))", "`NUMERIC(5,2)` is not supported"),
-        ("max(TRY_CAST(platform AS int))", "TRY_CAST"),
+        ("max(amount::time)", "`TIME` is not supported"),
+        ("max(SAFE_CAST(platform AS int))", "SAFE_CAST"),
         ("max((SELECT 1 FROM t))", "subquery"),
         ("max(item & 1)", "`&`"),
-        ("max(ts AT TIME ZONE 'UTC')", "time_zone"),
         ("max(date_trunc('fortnight', ts))", "fortnight"),
         ("count(*) + 10k", "`10k` is not a number"),
         ("count(*) + 9223372036854775808", "out of range"),

@@ -4,7 +4,7 @@
 //! that depends on an inexact input is `Unknown`. A 95% interval proves nothing, so a comparison
 //! stays inexact even when the whole interval lies on one side of it.
 
-use quadrat_core::expr::{self, Expr, Function, Node, Operator, Vector};
+use quadrat_core::expr::{self, Body, Expr, Function, Node, Operator, Vector};
 use quadrat_core::result::{Accuracy, Cell, Marks};
 use quadrat_core::time::{SECOND_MICROS, Zone};
 use quadrat_core::{DataType, Value};
@@ -137,6 +137,7 @@ fn through(
             Some(otherwise.first()?.doubt)
         }
         Function::IsNull => first.is_positive().then_some(NO_DOUBT),
+        Function::Scalar(entry) if entry.sees_nulls => extreme(function, arguments),
         // The rest are NULL wherever an argument is.
         _ if any_is(Value::Null) => Some(NO_DOUBT),
         Function::Compare(_) => {
@@ -156,34 +157,57 @@ fn through(
         _ if !data_type.is_number() && data_type != DataType::Interval => None,
         Function::Arithmetic(operator) => arithmetic(*operator, first, arguments.get(1)?),
         Function::Negate => within(first.ends()?.map(|end| -end), false),
-        Function::Abs => {
+        _ if function.is("abs") => {
             let [low, high] = first.ends()?;
             within([0.0_f64.clamp(low, high), low, high].map(f64::abs), first.is_positive())
         }
-        Function::Floor => within(first.ends()?.map(f64::floor), false),
-        Function::Ceil => within(first.ends()?.map(f64::ceil), first.is_positive()),
+        _ if function.is("floor") => within(first.ends()?.map(f64::floor), false),
+        _ if function.is("ceil") => within(first.ends()?.map(f64::ceil), first.is_positive()),
         Function::Cast if data_type == DataType::Float => {
             within(first.ends()?, first.is_positive())
         }
-        Function::Cast | Function::Round => {
-            // Each end goes through the function itself, so that it rounds as the value did.
-            let places = arguments.get(1);
-            if places.is_some_and(|places| places.doubt != NO_DOUBT) {
-                return None;
-            }
-            let [low, high] = first.ends()?.map(|end| {
-                let end = Expr::literal(Value::Float(end), DataType::Float);
-                let places =
-                    places.map(|places| Expr::literal(places.value.clone(), DataType::Integer));
-                let data_type = if places.is_some() { DataType::Float } else { data_type };
-                let arguments = [end].into_iter().chain(places).collect();
-                let call = Expr::call(function.clone(), arguments, data_type);
-                number(&call.constant(zone).ok()?)
-            });
-            within([low?, high?], false)
+        Function::Cast => through_ends(function, arguments, data_type, zone),
+        Function::Scalar(entry) if entry.is_monotone => {
+            let data_type = match entry.body {
+                Body::Kernel(Some(data_type), _) => data_type,
+                _ => DataType::Float,
+            };
+            through_ends(function, arguments, data_type, zone)
         }
         _ => None,
     }
+}
+
+/// For a function that is monotone in its first argument. Each end goes through the function itself,
+/// as a float, so that it rounds as the value did.
+fn through_ends(
+    function: &Function,
+    arguments: &[Argument],
+    data_type: DataType,
+    zone: &Zone,
+) -> Option<Doubt> {
+    let (first, others) = arguments.split_first()?;
+    let [low, high] = first.ends()?.map(|end| {
+        let mut literals = vec![Expr::literal(Value::Float(end), DataType::Float)];
+        for other in others {
+            let data_type = other.value.data_type().filter(|_| other.doubt == NO_DOUBT)?;
+            literals.push(Expr::literal(other.value.clone(), data_type));
+        }
+        number(&Expr::call(function.clone(), literals, data_type).constant(zone).ok()?)
+    });
+    within([low?, high?], false)
+}
+
+/// `greatest` and `least` are monotone in every argument.
+fn extreme(function: &Function, arguments: &[Argument]) -> Option<Doubt> {
+    let pick = match function {
+        _ if function.is("greatest") => f64::max,
+        _ if function.is("least") => f64::min,
+        _ => return None,
+    };
+    let present = arguments.iter().filter(|argument| !argument.is_exactly(&Value::Null));
+    let ends = present.map(Argument::ends).collect::<Option<Vec<_>>>()?;
+    within(ends.into_iter().reduce(|[a, b], [c, d]| [pick(a, c), pick(b, d)])?, false)
 }
 
 fn arithmetic(operator: Operator, left: &Argument, right: &Argument) -> Option<Doubt> {
