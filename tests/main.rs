@@ -29,4 +29,5 @@ mod stores;
 mod strays;
 mod streams;
 mod theta;
+mod times;
 mod upkeep;

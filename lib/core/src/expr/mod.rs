@@ -26,6 +26,7 @@ mod scalar;
 mod table;
 #[cfg(test)]
 mod tests;
+mod steady;
 mod text;
 mod text_functions;
 mod time_functions;

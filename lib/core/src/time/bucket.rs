@@ -87,6 +87,15 @@ impl Bucket {
         matches!(self, Self::Micros(..=DAY_MICROS) | Self::Days { count: 1, .. })
     }
 
+    /// A bucket ends only where the wall clock reads a multiple of this, or is changed.
+    pub fn step_micros(self) -> i64 {
+        match self {
+            Self::Micros(width) if DAY_MICROS % width == 0 => width,
+            Self::Micros(_) => 1,
+            _ => DAY_MICROS,
+        }
+    }
+
     /// The first day of the bucket that holds `days`.
     pub fn of_date(self, days: i32) -> i32 {
         (self.local_ends(i64::from(days) * DAY_MICROS).0 / DAY_MICROS) as i32

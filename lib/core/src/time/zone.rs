@@ -3,8 +3,6 @@
 //! The merge server resolves the name and sends the list, so shards need no zone database and
 //! can't disagree about one.
 
-use std::ops::Range;
-
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
@@ -96,16 +94,10 @@ impl Zone {
         stretch.from.max(local - stretch.offset)
     }
 
-    /// Whether, over these instants, the offset is a multiple of `step` and changes only at one.
-    pub fn is_aligned(&self, instants: Range<i64>, step: i64) -> bool {
-        let mut stretch = self.stretch(instants.start);
-        while stretch.offset % step == 0
-            && stretch.until < instants.end
-            && stretch.until % step == 0
-        {
-            stretch = self.stretch(stretch.until);
-        }
-        stretch.offset % step == 0 && stretch.until >= instants.end
+    /// The offset from one instant to another, in either order, unless the clock is changed between.
+    pub fn offset_between(&self, one: i64, other: i64) -> Option<i64> {
+        let stretch = self.stretch(one.min(other));
+        (one.max(other) < stretch.until).then_some(stretch.offset)
     }
 
     pub(super) fn stretch(&self, instant: i64) -> Stretch {

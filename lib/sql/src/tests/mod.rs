@@ -7,6 +7,7 @@ mod nesting;
 mod periods;
 mod planning;
 mod refusals;
+mod steady;
 
 use std::collections::BTreeMap;
 

@@ -5,20 +5,13 @@ use quadrat_core::expr::{Expr, Node, Vector, evaluate};
 use quadrat_core::{DataType, Result, Value};
 use quadrat_service::resources::Reservation;
 
-use super::view::{Coded, Table, View};
+use super::table::Table;
+use super::view::View;
 use crate::index::{Column, RowIds};
 
-/// A table for so few codes costs too little to matter.
-const FEW_CODES: usize = 1 << 10;
-
 pub enum Operand<'a> {
-    Column {
-        position: usize,
-        column: Column<'a>,
-        data_type: DataType,
-    },
-    /// A result for each code.
-    Table(Coded<'a>, Table),
+    Column { position: usize, column: Column<'a>, data_type: DataType },
+    Table(Table<'a>),
 }
 
 pub struct Computed<'a> {
@@ -40,7 +33,6 @@ impl<'a> Computed<'a> {
 
     /// A part that has more codes, or more than the scan has rows, is computed for each row.
     pub fn with_tables_up_to(view: View<'a>, expr: &'a Expr, max_codes: usize) -> Result<Self> {
-        let max_codes = max_codes.min(FEW_CODES.max(2 * view.rows));
         let mut computed = Self {
             view,
             original: expr,
@@ -61,22 +53,24 @@ impl<'a> Computed<'a> {
                 Some(column) => Operand::Column { position: *position, column, data_type },
                 None => return Ok(Expr::literal(Value::Null, data_type)),
             },
-            Node::Call(function, arguments) => match self.view.coded(expr) {
-                Some(coded) if coded.used().len() <= max_codes => {
-                    let table = self.view.tabulate(expr, &coded, &self.memory)?;
-                    self.may_fail |= table.values.first_failed().is_some();
-                    Operand::Table(coded, table)
+            Node::Call(function, arguments) => {
+                match Table::new(self.view, expr, max_codes, &self.memory)? {
+                    Some(table) => {
+                        self.may_fail |= table.values.first_failed().is_some();
+                        Operand::Table(table)
+                    }
+                    None => {
+                        self.may_fail |= function.can_fail();
+                        let each =
+                            arguments.iter().map(|argument| self.rewrite(argument, max_codes));
+                        return Ok(Expr::call(
+                            function.clone(),
+                            each.collect::<Result<_>>()?,
+                            data_type,
+                        ));
+                    }
                 }
-                _ => {
-                    self.may_fail |= function.can_fail();
-                    let each = arguments.iter().map(|argument| self.rewrite(argument, max_codes));
-                    return Ok(Expr::call(
-                        function.clone(),
-                        each.collect::<Result<_>>()?,
-                        data_type,
-                    ));
-                }
-            },
+            }
         };
         self.operands.push(input);
         Ok(Expr::column(self.operands.len() - 1, data_type))
@@ -84,6 +78,14 @@ impl<'a> Computed<'a> {
 
     pub fn expr(&self) -> &'a Expr {
         self.original
+    }
+
+    /// The table that holds the whole expression's values, if one does.
+    pub fn table(&self) -> Option<&Table<'a>> {
+        match (&self.rewritten.node, &self.operands[..]) {
+            (Node::Column(_), [Operand::Table(table)]) => Some(table),
+            _ => None,
+        }
     }
 
     /// Fails if any of the rows does.
@@ -98,13 +100,7 @@ impl<'a> Computed<'a> {
     pub fn evaluate_unchecked(&self, rows: RowIds) -> Vector {
         let input = |position: usize| match &self.operands[position] {
             Operand::Column { column, data_type, .. } => column.read(rows, *data_type),
-            Operand::Table(coded, table) => {
-                let mut codes = coded.codes().to_vec(rows);
-                if let Some(places) = &table.places {
-                    codes.iter_mut().for_each(|code| *code = places[*code as usize]);
-                }
-                table.values.take(&codes)
-            }
+            Operand::Table(table) => table.of_rows(rows),
         };
         evaluate(&self.rewritten, &input, rows.len(), &self.view.context.scan.zone)
     }

@@ -8,8 +8,9 @@ use quadrat_core::{Result, Value};
 use quadrat_service::resources::Reservation;
 use quadrat_sketch::first_hash_of;
 
-use super::computed::{Computed, Operand};
+use super::computed::Computed;
 use super::source::RowSource;
+use super::table::Places;
 use super::view::{Coded, Entries, View};
 use super::{Block, common};
 use crate::index::{Dictionary, Times};
@@ -230,12 +231,14 @@ impl<'a> Filter<'a> {
 
     fn add_computed(&mut self, view: View<'a>, condition: &'a Expr) -> Result<()> {
         let computed = Computed::new(view, condition)?;
-        match (&computed.operands[..], view.coded(condition)) {
+        match (&computed.operands[..], computed.table()) {
             _ if computed.may_fail => self.fallible.push(computed),
             ([], _) => self.is_never |= !computed.evaluate((0..1).into())?.is_true(0),
-            ([Operand::Table(coded, truths)], Some(_)) => {
-                let passes = (0..truths.values.len()).map(|place| truths.values.is_true(place));
-                self.add_table(*coded, truths.by_code(passes.collect()))?;
+            (_, Some(truths)) => {
+                self.add_table(truths.coded, truths.may_pass())?;
+                if matches!(truths.places, Places::ByTime(_)) {
+                    self.infallible.push(Condition::Computed(computed));
+                }
             }
             _ => self.infallible.push(Condition::Computed(computed)),
         }

@@ -6,6 +6,7 @@
 //!   one for each column of the key.
 //! - By each row's key, in the hash table that all segments share.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, fence};
 
@@ -16,6 +17,8 @@ use quadrat_service::resources::Reservation;
 
 use super::computed::{Computed, Operand};
 use super::filter::Filter;
+use super::stretches::Stretches;
+use super::table::Places;
 use super::view::{Coded, Entries, View};
 use crate::index::{Dictionary, RowIds};
 use quadrat_simd::{vectorised, zip_unrolled};
@@ -52,6 +55,8 @@ struct Digit<'a> {
     coded: Coded<'a>,
     /// Codes with the same key share a digit. `None` where it is the code, counted from the first in use.
     by_code: Option<Vec<u32>>,
+    /// Where the key changes within a cell, a row's stretch of time stands for its code in `by_code`.
+    stretches: Option<Arc<Stretches<'a>>>,
     base: u32,
 }
 
@@ -252,13 +257,14 @@ impl RowKeys {
 
 impl<'a> Digit<'a> {
     fn new(view: View<'a>, input: &Operand<'a>) -> Option<Self> {
-        let (coded, table) = match input {
-            Operand::Table(coded, table) => (*coded, table),
+        let table = match input {
+            Operand::Table(table) => table,
             Operand::Column { position, .. } => {
                 let is_exact =
                     |it: &Coded| !matches!(it.entries, Entries::Cells(times) if times.width > 1);
                 let coded = view.codes_of(*position).filter(is_exact)?;
-                return Some(Self { coded, by_code: None, base: coded.used().len() as u32 });
+                let base = coded.used().len() as u32;
+                return Some(Self { coded, by_code: None, stretches: None, base });
             }
         };
         let (values, mut distinct, mut key, mut digit) =
@@ -276,8 +282,16 @@ impl<'a> Digit<'a> {
             }
             digit
         };
-        let by_code = Some(table.by_code((0..values.len()).map(digit_of).collect()));
-        Some(Self { coded, by_code, base: distinct.len() as u32 })
+        let digits = Vec::from_iter((0..values.len()).map(digit_of));
+        let (by_code, stretches) = match &table.places {
+            Places::Codes => (digits, None),
+            Places::ByCode(places) => {
+                (places.iter().map(|it| digits[*it as usize]).collect(), None)
+            }
+            Places::ByTime(stretches) => (digits, Some(stretches.clone())),
+        };
+        let base = distinct.len() as u32;
+        Some(Self { coded: table.coded, by_code: Some(by_code), stretches, base })
     }
 
     fn write(&self, rows: RowIds, indexes: &mut [u32]) {
@@ -288,6 +302,10 @@ impl<'a> Digit<'a> {
                 .iter_mut()
                 .filter(|_| first > 0)
                 .for_each(|code| *code -= first),
+            Some(_) if self.stretches.is_some() => {
+                indexes.fill(0);
+                self.append_to(rows, indexes);
+            }
             Some(digits) => {
                 codes.zip(rows, indexes, move |code, index| *index = digits[code as usize])
             }
@@ -296,11 +314,15 @@ impl<'a> Digit<'a> {
 
     fn append_to(&self, rows: RowIds, indexes: &mut [u32]) {
         let (codes, base, first) = (self.coded.codes(), self.base, self.coded.used().start);
-        match self.by_code.as_deref() {
-            None => {
+        match (self.by_code.as_deref(), &self.stretches) {
+            (None, _) => {
                 codes.zip(rows, indexes, move |code, index| *index = *index * base + (code - first))
             }
-            Some(digits) => codes.zip(rows, indexes, move |code, index| {
+            (Some(digits), Some(stretches)) => {
+                let each = indexes.iter_mut().zip(stretches.of_rows(rows));
+                each.for_each(|(index, stretch)| *index = *index * base + digits[stretch as usize]);
+            }
+            (Some(digits), None) => codes.zip(rows, indexes, move |code, index| {
                 *index = *index * base + digits[code as usize]
             }),
         }
@@ -310,10 +332,13 @@ impl<'a> Digit<'a> {
         let codes = Some(self.coded.used()).filter(|codes| codes.len() <= MAX_TABLE_CODES)?;
         let mut possible = vec![false; self.base as usize];
         for code in codes.clone() {
-            let value =
-                self.by_code.as_ref().map_or(code - codes.start, |it| it[code as usize]) as usize;
-            if !possible[value] {
-                possible[value] = filter.allows(self.coded.column, code);
+            let own = code as usize..code as usize + 1;
+            for place in self.stretches.as_ref().map_or(own, |it| it.of_cell(code)) {
+                let value =
+                    self.by_code.as_ref().map_or(code - codes.start, |it| it[place]) as usize;
+                if !possible[value] {
+                    possible[value] = filter.allows(self.coded.column, code);
+                }
             }
         }
         Some((0..self.base).filter(|value| possible[*value as usize]).collect())

@@ -12,6 +12,8 @@ mod narrowing;
 mod periods;
 mod prepared;
 mod source;
+mod stretches;
+mod table;
 mod view;
 
 pub use block::{BLOCK_ROWS, Block, Picker, flag};
@@ -22,4 +24,5 @@ pub use filter::Filter;
 pub use groups::RowKeys;
 pub use narrowing::common;
 pub use prepared::{Prepared, Skip, Task, tasks_of};
+pub use table::{Places, Table};
 pub use view::View;

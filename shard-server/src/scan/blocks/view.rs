@@ -1,18 +1,12 @@
-//! One segment as one scan sees it, and the expressions that a column's codes are enough to decide.
+//! One segment as one scan sees it, and its columns' codes.
 
 use std::ops::Range;
 
-use quadrat_core::expr::{Comparison, Data, Expr, Function, Node, Vector, evaluate};
-use quadrat_core::time::{Bucket, DAY_MICROS, HOUR_MICROS, MINUTE_MICROS, SECOND_MICROS};
-use quadrat_core::{DataType, Result, Value};
-use quadrat_service::resources::Reservation;
+use quadrat_core::DataType;
+use quadrat_core::expr::{Data, Expr, Node, Vector, evaluate};
 
-use super::{BLOCK_ROWS, ScanContext};
+use super::ScanContext;
 use crate::index::{Codes, Column, Dictionary, RowIndex, Segment, Times, states_of};
-
-/// An expression with one value all through each day, or each hour and so on, is worked out once
-/// for each of those, and not for each cell.
-const STEPS: [i64; 5] = [DAY_MICROS, HOUR_MICROS, 15 * MINUTE_MICROS, MINUTE_MICROS, SECOND_MICROS];
 
 #[derive(Clone, Copy)]
 pub struct View<'a> {
@@ -23,21 +17,6 @@ pub struct View<'a> {
     pub cells: (u32, u32),
     /// The most rows that it reads.
     pub rows: usize,
-}
-
-/// An expression's value for each code that is in use.
-pub struct Table {
-    pub values: Vector,
-    /// By code, its place in `values`. `None` where the code is the place.
-    pub places: Option<Vec<u32>>,
-}
-
-impl Table {
-    /// What `by_place` has for each code.
-    pub fn by_code<T: Copy>(&self, by_place: Vec<T>) -> Vec<T> {
-        let Some(places) = &self.places else { return by_place };
-        places.iter().map(|place| by_place[*place as usize]).collect()
-    }
 }
 
 impl<'a> View<'a> {
@@ -72,39 +51,10 @@ impl<'a> View<'a> {
         Some(Coded { column, entries, used })
     }
 
-    /// The codes of the one column that `expr` reads, if a code is enough to decide its value.
+    /// The codes of the one column that `expr` reads.
     pub fn coded(self, expr: &Expr) -> Option<Coded<'a>> {
         let [column] = expr.columns()[..] else { return None };
-        self.codes_of(column).filter(|coded| match coded.entries {
-            Entries::Cells(times) if times.width > 1 => {
-                self.is_constant_within(times.width, &times.span_of(&coded.used()), expr)
-            }
-            _ => true,
-        })
-    }
-
-    /// Whether, over `span`, `expr` has one value from each multiple of `width` up to the next.
-    fn is_constant_within(self, width: i64, span: &Range<i64>, expr: &Expr) -> bool {
-        let Node::Call(function, arguments) = &expr.node else {
-            return matches!(expr.node, Node::Literal(_));
-        };
-        let local =
-            |step: i64| step % width == 0 && self.context.scan.zone.is_aligned(span.clone(), width);
-        let nodes: Vec<_> = arguments.iter().map(|argument| &argument.node).collect();
-        match (function, &nodes[..]) {
-            (Function::Bucket(Bucket::Micros(step)), [Node::Column(_)]) => local(*step),
-            (Function::Bucket(_), [Node::Column(_)]) => local(DAY_MICROS),
-            (Function::Cast, [Node::Column(_)]) => {
-                expr.data_type == DataType::Date && local(DAY_MICROS)
-            }
-            (Function::Extract(field), [Node::Column(_)]) => local(field.step_micros()),
-            (Function::IsNull, [Node::Column(_)]) => true,
-            (
-                Function::Compare(Comparison::Less | Comparison::GreaterOrEqual),
-                [Node::Column(_), Node::Literal(Value::Timestamp(time))],
-            ) => time % width == 0,
-            _ => arguments.iter().all(|argument| self.is_constant_within(width, span, argument)),
-        }
+        self.codes_of(column)
     }
 
     /// The value of an expression of one column, for each of `codes`.
@@ -112,66 +62,6 @@ impl<'a> View<'a> {
         let data_type = self.context.schema.columns[coded.column].data_type;
         evaluate(expr, &|_| coded.values(codes, data_type), codes.len(), &self.context.scan.zone)
     }
-
-    /// The value of an expression of one column, for every code in use.
-    pub fn tabulate(self, expr: &Expr, coded: &Coded, memory: &Reservation) -> Result<Table> {
-        let passing = memory.sibling();
-        passing.grow(size_of::<u32>() * coded.used().len())?;
-        let (codes, places) = match coded.entries {
-            Entries::Values(_) => (coded.used().collect(), None),
-            Entries::Cells(times) => {
-                let mut places = memory.repeat(0, coded.count() as usize)?;
-                (self.group_cells(expr, &times, coded.used(), &mut places), Some(places))
-            }
-        };
-        let mut values = Vector::from_values(expr.data_type, []);
-        for codes in codes.chunks(BLOCK_ROWS) {
-            self.context.job.check()?;
-            let more = self.evaluate_codes(expr, coded, codes);
-            // Its lists double as they grow.
-            memory.grow(2 * more.memory_bytes())?;
-            values.append(more);
-        }
-        Ok(Table { values, places })
-    }
-
-    /// Finds the runs of `cells` in which `expr` has one value. Gives the first of each, and writes
-    /// each cell's run in `runs`.
-    fn group_cells(
-        self,
-        expr: &Expr,
-        times: &Times,
-        cells: Range<u32>,
-        runs: &mut [u32],
-    ) -> Vec<u32> {
-        let span = times.span_of(&cells);
-        let is_constant = |step: &i64| {
-            times.data_type == DataType::Timestamp
-                && *step > times.width
-                && self.is_constant_within(*step, &span, expr)
-        };
-        let (step, mut firsts) = (STEPS.into_iter().find(is_constant).unwrap_or(1), Vec::new());
-        let mut first = cells.start as usize;
-        while first < cells.end as usize {
-            // NULL's cell has no start, and is a run of its own.
-            let later = times.starts.get(first + 1..cells.end.min(times.null_code()) as usize);
-            let end = (times.start_of(first as u32).div_euclid(step) + 1) * step;
-            let length = 1 + later.map_or(0, |later| count_below(later, end));
-            runs[first..first + length].fill(firsts.len() as u32);
-            firsts.push(first as u32);
-            first += length;
-        }
-        firsts
-    }
-}
-
-/// How many of the first of `ascending` are below `end`, in few steps if they are few.
-fn count_below(ascending: &[i64], end: i64) -> usize {
-    let mut reach = 1;
-    while ascending.get(reach - 1).is_some_and(|start| *start < end) {
-        reach *= 2;
-    }
-    ascending[..reach.min(ascending.len())].partition_point(|start| *start < end)
 }
 
 /// A column's codes, and what they stand for.

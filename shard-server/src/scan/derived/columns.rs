@@ -10,12 +10,10 @@ use quadrat_operators::{Column, Host};
 use super::actors::Part;
 use super::lookup::{Lookup, TimeReader};
 use crate::index::{self, Codes};
-use crate::scan::blocks::{BLOCK_ROWS, Computed, Prepared, ScanContext, View};
+use crate::scan::blocks::{BLOCK_ROWS, Computed, Places, Prepared, ScanContext, Table, View};
 
 /// A table with more codes doesn't fit the CPU's cache, and its texts take long to sort.
 const MAX_TABLE_CODES: usize = 1 << 16;
-/// A table for so few codes costs too little to matter.
-const FEW_CODES: usize = 1 << 10;
 
 /// Each list has an item for each segment.
 pub enum ColumnReader<'a> {
@@ -145,18 +143,18 @@ impl<'a> ColumnReader<'a> {
 
 /// `expr` for each code of the one column that it reads, if those are few and none fails.
 fn tabulate<'a>(view: View<'a>, expr: &Expr) -> Result<Option<(Codes<'a>, Vector)>> {
-    let most_codes = MAX_TABLE_CODES.min(FEW_CODES.max(2 * view.rows));
-    let Some(coded) = view
-        .coded(expr)
-        .filter(|it| expr.data_type != DataType::Float && it.used().len() <= most_codes)
-    else {
-        return Ok(None);
-    };
-    let table = view.tabulate(expr, &coded, &view.context.memory.sibling())?;
-    if table.values.first_failed().is_some() {
+    if expr.data_type == DataType::Float {
         return Ok(None);
     }
-    let values = table.places.map(|places| table.values.take(&places)).unwrap_or(table.values);
+    let table = Table::new(view, expr, MAX_TABLE_CODES, &view.context.memory.sibling())?;
+    let Some(table) = table.filter(|it| it.values.first_failed().is_none()) else {
+        return Ok(None);
+    };
+    let values = match table.places {
+        Places::Codes => table.values,
+        Places::ByCode(places) => table.values.take(&places),
+        Places::ByTime(_) => return Ok(None),
+    };
     view.context.memory.grow(2 * values.memory_bytes())?;
-    Ok(Some((coded.codes(), values)))
+    Ok(Some((table.coded.codes(), values)))
 }

@@ -27,9 +27,14 @@ impl DerivedRows<'_> {
             ..Scan::of_all_rows(scan.zone.clone())
         };
         let context = ScanContext::new(&scan, self.first_table.schema, job, memory.sibling());
-        let read = || {
+        let read = || -> Result<bool> {
             let (mut segments, mut block) =
                 (Prepared::all(&context, self.first_table.segments)?, Block::new());
+            // A row that would fail must not go unread.
+            let mut keys = segments.iter().flat_map(Prepared::keys);
+            if keys.any(|key| key.may_fail && key.expr().can_fail()) {
+                return Ok(false);
+            }
             Prepared::number_by_keys(&context, &mut segments)?;
             for segment in &segments {
                 for (_, span) in tasks_of((0, segment)) {
@@ -45,11 +50,11 @@ impl DerivedRows<'_> {
                     )?;
                 }
             }
-            Ok(())
+            Ok(true)
         };
         match read() {
             _ if context.is_crowded() => Ok(None),
-            outcome => outcome.map(|()| Some(std::mem::take(&mut *context.keys.write()))),
+            outcome => Ok(outcome?.then(|| std::mem::take(&mut *context.keys.write()))),
         }
     }
 }
