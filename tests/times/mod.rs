@@ -1,6 +1,7 @@
 //! Expressions of the time column, as people and their tools write them, checked a row at a time.
 
 mod expressions;
+mod periods;
 mod shortcuts;
 
 use std::fmt::Write;

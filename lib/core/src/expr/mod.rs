@@ -31,6 +31,7 @@ mod text;
 mod text_functions;
 mod time_functions;
 mod url_functions;
+mod time_ranges;
 mod vector;
 mod wire;
 

@@ -7,6 +7,7 @@ use quadrat_core::{DataType, Result, Value, invalid};
 use quadrat_sketch::{HASH_CODES, SetOperation};
 
 use super::bind::{Binder, ExprPlace, terms};
+use super::cycles::is_cyclic;
 use super::frames::Frame;
 use super::operand::literal;
 use super::source::actor_guards;
@@ -225,10 +226,11 @@ impl Binder<'_> {
 
     fn check_apart_from_time(&self, conditions: &[Expr], name: &str, frame: Frame) -> Result<()> {
         if let Some((time, taker)) = self.source.schema.time.zip(frame.looks_back())
-            && conditions.iter().any(|condition| condition.columns().contains(&time))
+            && !conditions.iter().all(|condition| is_cyclic(condition, time, &[frame]))
         {
             return Err(invalid!(
-                "{name} inside {taker} can't use the time column; give the range in WHERE"
+                "{name} inside {taker} can't use the time column, but for a field that comes round again, such \
+                 as the hour or the weekday; give the range in WHERE"
             ));
         }
         Ok(())

@@ -5,6 +5,7 @@ mod arithmetic;
 mod arrays;
 mod bind;
 mod clauses;
+mod cycles;
 mod definitions;
 mod doubts;
 mod epochs;

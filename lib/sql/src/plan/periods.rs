@@ -12,6 +12,7 @@ use quadrat_core::scan::Scan;
 use quadrat_core::time::{Bucket, DAY_MICROS, WeekStart, Zone, format_date};
 use quadrat_core::{Column, DataType, Result, Value, invalid};
 
+use super::cycles::is_cyclic;
 use super::frames::Frame;
 use super::{EventRun, EventTimes, TableFacts};
 use crate::aggregates::is_not_null;
@@ -96,14 +97,15 @@ impl<'a> Timeline<'a> {
         let bounds = self.take_bounds(&mut scan.conditions);
         let range = self.range_of(bounds);
         let name = &self.column.name;
-        let outruns_filter = scan.conditions.iter().any(|condition| self.is_used_by(condition));
+        let outruns_filter = !scan.conditions.iter().all(|it| is_cyclic(it, self.position, frames));
         if outruns_filter && let Some(taker) = frames.iter().find_map(|frame| frame.looks_back()) {
             return Err(invalid!(
-                "with {taker}, WHERE can only compare the time column `{name}` itself with constants \
-                 (<, <=, =, >=, > or BETWEEN), joined by AND"
+                "with {taker}, WHERE can only compare the time column `{name}`, its date or its bucket with \
+                 constants (<, <=, =, >=, > or BETWEEN), joined by AND, or test a field that comes round again, \
+                 such as the hour or the weekday"
             ));
         }
-        let bucket = self.take_bucket(&mut scan.keys, taker)?;
+        let bucket = self.take_bucket(&mut scan.keys, frames, taker)?;
         let mut periods = Periods::default();
         let mut buckets = Vec::new();
         if let Some((_, bucket, key_type)) = bucket {
@@ -224,29 +226,18 @@ impl<'a> Timeline<'a> {
     /// Takes the comparisons that make the range out of `conditions`.
     fn take_bounds(&self, conditions: &mut Vec<Expr>) -> Bounds {
         let (mut start, mut end, mut has_null) = (None::<i64>, None::<i64>, false);
+        let time = Expr::column(self.position, self.column.data_type);
         conditions.retain(|condition| {
-            let Node::Call(Function::Compare(comparison), operands) = &condition.node else {
-                return true;
-            };
-            let time = match [&operands[0].node, &operands[1].node] {
-                [Node::Column(column), Node::Literal(value)] if *column == self.position => {
-                    value.as_i64()
-                }
-                _ => return true,
-            };
-            let after = time.map(|time| time + 1);
-            let (from, before) = match comparison {
-                Comparison::NotEqual => return true,
-                Comparison::GreaterOrEqual => (time, None),
-                Comparison::Greater => (after, None),
-                Comparison::Less => (None, time),
-                Comparison::LessOrEqual => (None, after),
-                Comparison::Equal => (time, after),
-            };
-            has_null |= time.is_none();
-            start = start.max(from);
-            end = end.into_iter().chain(before).min();
-            false
+            if let Some(range) = condition.range_of(&time, self.zone) {
+                start = start.max(Some(range.start).filter(|it| *it > i64::MIN));
+                end = end.into_iter().chain(Some(range.end).filter(|it| *it < i64::MAX)).min();
+                return false;
+            }
+            let is_with_null = condition.comparison().is_some_and(|(subject, _, value)| {
+                value.is_null() && subject.columns() == [self.position]
+            });
+            has_null |= is_with_null;
+            !is_with_null
         });
         Bounds { start, end, has_null }
     }
@@ -255,21 +246,24 @@ impl<'a> Timeline<'a> {
     fn take_bucket(
         &self,
         keys: &mut Vec<Expr>,
+        frames: &[Frame],
         taker: &str,
     ) -> Result<Option<(usize, Bucket, DataType)>> {
-        let Some(position) = keys.iter().position(|key| self.is_used_by(key)) else {
+        let names_times = |key: &Expr| !is_cyclic(key, self.position, frames);
+        let Some(position) = keys.iter().position(names_times) else {
             return Ok(None);
         };
         let key = keys.remove(position);
         match self.bucket_of(&key) {
-            Some(bucket) if !keys.iter().any(|key| self.is_used_by(key)) => {
+            Some(bucket) if !keys.iter().any(names_times) => {
                 Ok(Some((position, bucket, key.data_type)))
             }
             _ => {
                 let name = &self.column.name;
                 Err(invalid!(
                     "with {taker}, only one key can use the time column `{name}`, and it must be a plain bucket, \
-                     such as date_trunc('day', {name}); other expressions of that bucket can go in SELECT"
+                     such as date_trunc('day', {name}); other expressions of that bucket can go in SELECT, and \
+                     other keys can use a field that comes round again, such as the hour or the weekday"
                 ))
             }
         }
@@ -285,10 +279,6 @@ impl<'a> Timeline<'a> {
         };
         let day = Bucket::truncating("day", WeekStart::default()).ok();
         day.filter(|_| is_day && key.data_type == DataType::Date)
-    }
-
-    fn is_used_by(&self, expr: &Expr) -> bool {
-        expr.columns().contains(&self.position)
     }
 
     pub fn format(&self, time: i64) -> String {

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use quadrat_core::expr::{Comparison, Expr, Function, Node};
+use quadrat_core::expr::{Comparison, Expr, Function};
 use quadrat_core::relation::{Join, JoinKind, Relation, Step, Window, WindowFunction};
-use quadrat_core::time::{Bucket, DATES, DAY_MICROS, TIMESTAMPS, WeekStart, Zone};
+use quadrat_core::time::{DATES, DAY_MICROS, TIMESTAMPS, Zone};
 use quadrat_core::{DataType, Value};
 
 use super::restated;
@@ -103,28 +103,16 @@ fn keep_to_entries(window: &mut Window, conditions: &[Expr], zone: &Zone) {
     }
 }
 
-/// The times that `condition` lets through, if it compares `time` or a bucket of it with a constant.
+/// At least the times that `condition` lets through, if it gives a range of `time`.
 fn range_of(condition: &Expr, time: &Expr, zone: &Zone) -> Option<Range<i64>> {
-    let (subject, range) = condition.time_range()?;
-    let (bucket, scale) = match &subject.node {
-        _ if subject == time => return Some(range),
-        Node::Call(_, of) if of[0] != *time || time.data_type != DataType::Timestamp => {
-            return None;
-        }
-        Node::Call(Function::Bucket(bucket), _) => (*bucket, None),
-        Node::Call(Function::Cast, _) => {
-            (Bucket::truncating("day", WeekStart::default()).ok()?, Some(DAY_MICROS))
-        }
-        _ => return None,
-    };
-    let instant = |it: i64| scale.map_or(it, |day| zone.first_instant(it * day));
-    let start = if range.start == i64::MIN { range.start } else { instant(range.start) };
-    let end = if range.end == i64::MAX {
-        range.end
-    } else {
-        bucket.next_start(instant(range.end - 1), zone)
-    };
-    Some(start..end)
+    let Range { start, end } = condition.range_of(time, zone)?;
+    // A clock that goes back across midnight returns to a day that had ended.
+    let later = end.saturating_add(DAY_MICROS);
+    let may_return = time.data_type == DataType::Timestamp
+        && end < i64::MAX
+        && condition.comparison()?.0 != time
+        && zone.offset_between(end, later).is_none();
+    Some(start..if may_return { later } else { end })
 }
 
 /// The conditions that keep `time` in a range. An end that no time can pass is left out.

@@ -30,6 +30,32 @@ fn buckets_are_cut_to_the_range() {
 }
 
 #[test]
+fn a_comparison_of_a_date_or_a_bucket_is_a_range() {
+    #[rustfmt::skip]
+    let ranges = [
+        ("ts::date = '2024-05-02'", "2024-05-01", "2024-05-02"),
+        ("ts::date BETWEEN '2024-05-02' AND '2024-05-04'", "2024-05-01", "2024-05-04"),
+        ("'2024-05-02' < ts::date AND ts < '2024-05-04 09:00'", "2024-05-02", "2024-05-03 09:00"),
+        ("ts::date::timestamptz BETWEEN '2024-05-02 09:00' AND '2024-05-04 09:00'", "2024-05-02", "2024-05-04"),
+        ("date_trunc('month', ts) = '2024-05-01'", "2024-04-30", "2024-05-31"),
+        ("date_trunc('month', ts) > '2024-05-01' AND date_trunc('week', ts)::date <= '2024-06-05'", "2024-05-31", "2024-06-09"),
+        ("date_trunc('week', ts::date) >= '2024-05-07' AND time_bucket('6 hours', ts) < '2024-05-20 07:00'", "2024-05-12", "2024-05-19 12:00"),
+        ("extract(year FROM ts) = 2024", "2023-12-31", "2024-12-31"),
+        ("ts::date = '2024-03-11' SETTINGS time_zone = 'America/New_York'", "2024-03-10 05:00", "2024-03-11 04:00"),
+    ];
+    for (condition, start, end) in ranges {
+        assert_reads("1 day", &format!("WHERE {condition}"), &[(start, end)]);
+    }
+    for never in [
+        "date_trunc('day', ts) = '2024-05-02 09:00'",
+        "ts::date = NULL",
+        "extract(year FROM ts) > 99999",
+    ] {
+        assert_reads("1 day", &format!("WHERE {never}"), &[]);
+    }
+}
+
+#[test]
 fn a_missing_end_is_the_tables_own() {
     assert_reads("1 day", "", &[("2023-12-31", "2024-12-30 12:00:00.000001")]);
     let closed = "WHERE ts BETWEEN '2024-05-02' AND '2024-05-03'";
