@@ -47,6 +47,9 @@ const NUMBERS: &[(&str, Oracle)] = &[
     ("CASE WHEN extract(dow FROM ts) IN (0, 6) THEN 1 ELSE 0 END", |it, at| {
         [0, 6].contains(&weekday(it, at)).into()
     }),
+    ("extract(hour FROM ts AT TIME ZONE 'Asia/Kolkata')", |it, at| {
+        hour(it, it.resolve(at + 330 * MINUTE))
+    }),
     ("date_diff('day', DATE '1970-01-01', ts)", date),
     ("(ts - date_trunc('day', ts) < INTERVAL '100 minutes')::integer", |it, at| {
         (at - start(it, at, Width::Days(1)) < 100 * MINUTE).into()
@@ -58,6 +61,13 @@ const INSTANTS: &[(&str, Oracle)] = &[
     ("DATE_TRUNC('week', ts + INTERVAL '1 day') + INTERVAL '-1 day'", |it, at| {
         moved(it, start(it, moved(it, at, Span::Days(1)), Width::Week), Span::Days(-1))
     }),
+    ("to_timestamp(floor(extract(epoch FROM ts) / 300) * 300)", |_, at| at - at % (5 * MINUTE)),
+    (
+        "DATE_TRUNC('HOUR', ts) + INTERVAL '5 MINUTES' * FLOOR(EXTRACT(MINUTE FROM ts) / 5)",
+        |it, at| {
+            start(it, at, Width::Micros(HOUR)) + it.wall(at) % HOUR / (5 * MINUTE) * 5 * MINUTE
+        },
+    ),
     ("time_bucket('5 minutes', ts)", |it, at| start(it, at, Width::Micros(5 * MINUTE))),
     ("date_trunc('hour', ts)", |it, at| start(it, at, Width::Micros(HOUR))),
 ];

@@ -60,7 +60,7 @@ fn the_hour_and_the_weekday_are_each_rows_own_in_every_kind_of_period() {
                     time_offset(COUNT(*) FILTER (WHERE extract(isodow FROM ts::date) = 6), '2 days'),
                     rolling(COUNT(DISTINCT who), '3 days'), cumulative(COUNT(*)), retained(who, '1 day')
              FROM t
-             WHERE ts::date BETWEEN '{first_date}' AND DATE '{first_date}' + {DAYS} - 1 AND extract(dow FROM ts) <> 1
+             WHERE ts::date BETWEEN '{first_date}' AND DATE '{first_date}' + {DAYS} - 1 AND dayname(ts) <> 'Monday'
              GROUP BY ts::date, 2 ORDER BY 1, 2 SETTINGS time_zone = '{zone}', fill_gaps = true"
         );
         let result = cluster.query(&sql);

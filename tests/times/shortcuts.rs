@@ -12,6 +12,12 @@ const KEYS: &[[&str; 2]] = &[
         "floor(extract(epoch FROM ts) / 300) * 300",
         "extract(epoch FROM time_bucket('5 minutes', ts))",
     ],
+    ["to_timestamp(floor(extract(epoch FROM ts) / 300) * 300)", "time_bucket('5 minutes', ts)"],
+    [
+        "DATE_TRUNC('HOUR', ts) + INTERVAL '5 MINUTES' * FLOOR(EXTRACT(MINUTE FROM ts) / 5)",
+        "time_bucket('5 minutes', ts)",
+    ],
+    ["to_char(ts, 'YYYY-MM-DD')", "ts::date::text"],
     ["CAST(CAST(ts AS date) AS timestamptz)", "date_trunc('day', ts)"],
     [
         "DATE_TRUNC('week', ts + INTERVAL '1 day') + INTERVAL '-1 day'",

@@ -23,15 +23,15 @@ mod regex;
 mod regex_functions;
 mod regex_syntax;
 mod scalar;
+mod steady;
 mod table;
 #[cfg(test)]
 mod tests;
-mod steady;
 mod text;
 mod text_functions;
 mod time_functions;
-mod url_functions;
 mod time_ranges;
+mod url_functions;
 mod vector;
 mod wire;
 

@@ -12,7 +12,7 @@ use super::kernel::Rows;
 use super::regex::Regex;
 use super::table::{Body, Entry, Takes};
 use super::vector::{Data, State, Vector};
-use crate::time::{TimePattern, Zone};
+use crate::time::{Field, TimePattern, Zone};
 use crate::{DataType, Error, Result, invalid};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -77,6 +77,24 @@ impl Scalar {
             Prepared::TimePattern(pattern) if self.takes[0] == Takes::Time => {
                 Some(pattern.step_micros())
             }
+            _ => None,
+        }
+    }
+
+    /// If it writes a time by a pattern: the fields that the text shows.
+    pub fn fields_written(&self) -> Option<Vec<Field>> {
+        match &*self.prepared {
+            Prepared::TimePattern(pattern) if self.takes[0] == Takes::Time => {
+                Some(pattern.fields())
+            }
+            _ => None,
+        }
+    }
+
+    /// If it moves a time between zones: the one that is not the query's.
+    pub fn zone(&self) -> Option<&Zone> {
+        match &*self.prepared {
+            Prepared::Zone(zone) => Some(zone),
             _ => None,
         }
     }

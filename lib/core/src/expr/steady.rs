@@ -68,10 +68,11 @@ impl Spans<'_> {
             let results = self.at_ends(&ordered(expr));
             let times = (rule != Rule::Always).then(|| self.at_ends(argument));
             for span in moving {
-                let holds = times.as_ref().is_none_or(|times| {
-                    let ends = times.integers().as_chunks().0[span];
-                    rule.holds(ends, self.zone)
-                });
+                let ends = |values: &Vector| values.integers().as_chunks().0.get(span).copied();
+                let holds = times
+                    .as_ref()
+                    .and_then(ends)
+                    .is_none_or(|times| rule.holds(times, ends(&results), self.zone));
                 courses[span] = match between(&results, span) {
                     Course::OneWay if is_equality(function) => Course::Unknown,
                     course if holds => course,
@@ -134,7 +135,7 @@ fn between(results: &Vector, span: usize) -> Course {
 
 /// When a function never turns back, as one argument moves and the others are steady.
 #[derive(Clone, Copy, PartialEq)]
-enum Rule {
+enum Rule<'e> {
     Always,
     /// While the clock is not changed.
     OneOffset,
@@ -142,24 +143,31 @@ enum Rule {
     Within(i64),
     /// While adding this moves every instant equally far.
     Shift(Interval),
+    /// While going between this zone and the query's moves every instant equally far.
+    Rezone(&'e Zone),
 }
 
-impl Rule {
+impl<'e> Rule<'e> {
     /// For the argument at `position`, whose type is `from`. `None` if nothing is known.
-    fn of(function: &Function, position: usize, from: DataType, to: DataType) -> Option<Self> {
+    fn of(function: &'e Function, position: usize, from: DataType, to: DataType) -> Option<Self> {
         use DataType::{Date, Float, Integer, Timestamp};
         let is_amount = |it| matches!(it, Integer | Float | DataType::Interval);
         Some(match (function, from) {
             (Function::Arithmetic(Operator::Remainder), _) => return None,
-            (Function::Arithmetic(Operator::Divide) | Function::Round, _) if position > 0 => {
+            (Function::Arithmetic(Operator::Divide) | Function::Scalar(_), _) if position > 0 => {
                 return None;
             }
             (Function::Compare(_) | Function::Arithmetic(_), _)
             | (Function::Negate | Function::IsNull | Function::Extract(Field::Epoch), _)
-            | (Function::Floor | Function::Ceil | Function::Round, _)
             | (Function::Bucket(_) | Function::AddInterval(_) | Function::DateDiff(_), Date) => {
                 Self::Always
             }
+            (Function::Scalar(it), Integer | Float)
+                if it.is_monotone || function.is("//") || function.is("to_timestamp") =>
+            {
+                Self::Always
+            }
+            (Function::Scalar(it), Timestamp) => Self::Rezone(it.zone()?),
             (Function::Cast, _) if is_amount(from) && is_amount(to) => Self::Always,
             (Function::Cast, Date) if to == Timestamp => Self::Always,
             (Function::Cast, Timestamp) if to == Date => Self::OneOffset,
@@ -173,17 +181,20 @@ impl Rule {
         })
     }
 
-    /// Whether it holds between two instants, which may come in either order.
-    fn holds(self, ends @ [first, last]: [i64; 2], zone: &Zone) -> bool {
+    /// Whether it holds between two instants, which may come in either order, and give `results`.
+    fn holds(self, ends @ [first, last]: [i64; 2], results: Option<[i64; 2]>, zone: &Zone) -> bool {
         match self {
             Self::Always => true,
             Self::OneOffset => zone.offset_between(first, last).is_some(),
             Self::Within(step) => zone.offset_between(first, last).is_some_and(|offset| {
                 (first + offset).div_euclid(step) == (last + offset).div_euclid(step)
             }),
+            Self::Rezone(other) => results.is_some_and(|moved| {
+                [zone, other].into_iter().all(|zone| is_shift(ends, moved, zone))
+            }),
             Self::Shift(Interval { months, days, .. }) => {
                 // The end of a month sends several days to one.
-                let is_one_day = months == 0 || Self::Within(DAY_MICROS).holds(ends, zone);
+                let is_one_day = months == 0 || Self::Within(DAY_MICROS).holds(ends, None, zone);
                 let steps = [(months, 0), (0, days)].into_iter().filter(|step| *step != (0, 0));
                 let mut steps = steps.map(|(months, days)| Interval { months, days, micros: 0 });
                 is_one_day && steps.try_fold(ends, |ends, by| shifted(ends, by, zone)).is_some()
@@ -192,10 +203,14 @@ impl Rule {
     }
 }
 
-/// Where a step of the calendar takes two instants, if no clock change lies between them before the
-/// step or after it, and they stay as far apart.
-fn shifted([first, last]: [i64; 2], by: Interval, zone: &Zone) -> Option<[i64; 2]> {
-    let (start, end) = (by.add_to(first, zone)?, by.add_to(last, zone)?);
-    zone.offset_between(first, last).and(zone.offset_between(start, end))?;
-    (end - start == last - first).then_some([start, end])
+/// Where a step of the calendar takes two instants, if it [is a shift](is_shift).
+fn shifted(ends: [i64; 2], by: Interval, zone: &Zone) -> Option<[i64; 2]> {
+    let moved = [by.add_to(ends[0], zone)?, by.add_to(ends[1], zone)?];
+    is_shift(ends, moved, zone).then_some(moved)
+}
+
+/// Whether two instants stay as far apart, with no clock change between them before the move or after.
+fn is_shift([first, last]: [i64; 2], [start, end]: [i64; 2], zone: &Zone) -> bool {
+    end - start == last - first
+        && zone.offset_between(first, last).and(zone.offset_between(start, end)).is_some()
 }

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::{Comparison, Expr, Function, Node};
-use crate::time::{DAY_MICROS, Field, Interval, Zone};
-use crate::{DataType, Value};
+use crate::DataType;
+use crate::time::{DATES, DAY_MICROS, Field, Zone, date_of_parts};
 
 impl Expr {
     /// The values of `time` that pass, if this compares it, or its date, bucket or year, with a
@@ -13,13 +13,7 @@ impl Expr {
     /// Where a clock goes back across midnight, the repeated minutes count as the later day's.
     pub fn range_of(&self, time: &Self, zone: &Zone) -> Option<Range<i64>> {
         let (subject, how, value) = self.comparison().filter(|_| time.data_type.is_time())?;
-        let value = match value {
-            Value::Integer(year) if subject.data_type == DataType::Integer => {
-                (*year).clamp(0, 10_000)
-            }
-            _ if value.data_type() == Some(subject.data_type) => value.as_i64()?,
-            _ => return None,
-        };
+        let value = value.as_i64().filter(|_| value.data_type() == Some(subject.data_type))?;
         let from = first_reaching(subject, value, time, zone)?;
         let after = first_reaching(subject, value.saturating_add(1), time, zone)?;
         Some(match how {
@@ -56,10 +50,7 @@ fn first_reaching(expr: &Expr, least: i64, time: &Expr, zone: &Zone) -> Option<i
             instant
         }
         (Function::Extract(Field::Year), from @ (Date | Timestamp), _) => {
-            // Counted back from a day, since the year after the last has no date.
-            let months = 12 * (least.clamp(2, 10_000) as i32 - 1971);
-            let eve = Interval { months, ..Interval::default() }.add_to_date(364)?;
-            let day = i64::from(eve) + if least < 2 { -364 } else { 1 };
+            let day = date_of_parts(least.max(1), 1, 1).unwrap_or(i64::from(*DATES.end()) + 1);
             if from == Date { day } else { start_of(day) }
         }
         _ => return None,

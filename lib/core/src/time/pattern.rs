@@ -215,6 +215,26 @@ impl TimePattern {
         self.parts.iter().map(step).min().unwrap_or(DAY_MICROS)
     }
 
+    /// For each part but plain characters, the field that it shows, or the one most like it.
+    pub fn fields(&self) -> Vec<Field> {
+        let field = |part: &Part| match *part {
+            Part::Character(_) => None,
+            Part::Number { count, .. } => Some(match count {
+                Count::Field(field) => field,
+                Count::YearOfCentury => Field::Year,
+                Count::Weekday => Field::DayOfWeek,
+                Count::WeekOfMonth => Field::Day,
+                Count::WeekOfYear | Count::SundayWeek | Count::MondayWeek => Field::Week,
+                Count::HourOfTwelve => Field::Hour,
+                Count::WholeSecond | Count::Fraction => Field::Second,
+            }),
+            Part::Name { of: Named::Month, .. } => Some(Field::Month),
+            Part::Name { of: Named::Weekday, .. } => Some(Field::DayOfWeek),
+            Part::Name { of: Named::HalfOfDay, .. } => Some(Field::Hour),
+        };
+        self.parts.iter().filter_map(field).collect()
+    }
+
     /// Writes a reading of the wall clock.
     pub fn write(&self, local: i64, text: &mut String) {
         for part in &self.parts {

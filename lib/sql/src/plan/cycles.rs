@@ -13,10 +13,21 @@ pub fn is_cyclic(expr: &Expr, time: usize, frames: &[Frame]) -> bool {
     match &expr.node {
         Node::Column(column) => *column != time,
         Node::Literal(_) => true,
-        Node::Call(Function::Extract(field), of) if follows(&of[0], time) => {
-            comes_round(*field, frames)
-        }
-        Node::Call(_, arguments) => arguments.iter().all(|it| is_cyclic(it, time, frames)),
+        Node::Call(function, arguments) => match fields_shown(function) {
+            Some(fields) if follows(&arguments[0], time) => {
+                fields.into_iter().all(|field| comes_round(field, frames))
+            }
+            _ => arguments.iter().all(|it| is_cyclic(it, time, frames)),
+        },
+    }
+}
+
+/// The fields of its first argument that a function gives, if it gives nothing else.
+fn fields_shown(function: &Function) -> Option<Vec<Field>> {
+    match function {
+        Function::Extract(field) => Some(vec![*field]),
+        Function::Scalar(function) => function.fields_written(),
+        _ => None,
     }
 }
 
@@ -27,6 +38,7 @@ fn follows(expr: &Expr, time: usize) -> bool {
         Node::Call(Function::Cast | Function::Bucket(_) | Function::AddInterval(_), of) => {
             of[0].data_type.is_time() && follows(&of[0], time)
         }
+        Node::Call(Function::Scalar(it), of) => it.zone().is_some() && follows(&of[0], time),
         _ => false,
     }
 }

@@ -143,6 +143,7 @@ fn an_offset_refuses_other_uses_of_the_time_column() {
         ("WHERE extract(month FROM ts) = 2", "WHERE can only compare"),
         ("WHERE extract(epoch FROM ts) > 1706745600", "WHERE can only compare"),
         ("GROUP BY ts::date, extract(month FROM ts)", "only one key"),
+        ("WHERE to_char(ts, 'YYYY-MM-DD HH24') > '2024'", "WHERE can only compare"),
         ("GROUP BY ts", "plain bucket"),
         ("GROUP BY extract(year FROM ts)", "plain bucket"),
         ("GROUP BY date_trunc('day', ts), date_trunc('month', ts)", "only one key"),
