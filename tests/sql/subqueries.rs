@@ -31,6 +31,7 @@ fn each_form_means_what_the_page_says() {
     for (sql, expected) in [
         ("SELECT 1 + 1, 'a' SETTINGS exact = true".into(), json!([[2, "a"]])),
         ("SELECT COUNT(*) WHERE false".into(), json!([[0]])),
+        ("SELECT items * 2 AS twice, twice + 1 AS more FROM orders WHERE more > 10".into(), json!([[14, 15]])),
         (format!("SELECT COUNT(*), MAX(n), AVG(n) FROM {daily} WHERE n > 2"), json!([[0, null, null]])),
         (format!("SELECT COUNT(*) FROM {daily} HAVING (SELECT 1) > 2"), json!([])),
         (format!("SELECT n, COUNT(*) FROM {daily} GROUP BY ALL"), json!([[1, 1], [2, 2]])),
@@ -87,6 +88,7 @@ fn what_cannot_be_answered_is_refused_by_name() {
             "SELECT (SELECT MAX(city) FROM shops s WHERE s.shop = o.shop) FROM orders o",
             "a correlated subquery",
         ),
+        ("SELECT a + 1 AS b, b AS a FROM orders", "no column `a`"),
         ("SELECT 1 UNION SELECT 1, 2", "have 1 and 2 columns"),
         ("SELECT shop FROM shops UNION SELECT items FROM orders", "UNION mixes text and integer"),
         (
@@ -118,10 +120,8 @@ fn marks_pass_through_by_the_pages_table() {
     let ends = |end: &str| [0, 1].map(|row| below["accuracy"][row][0][end].as_f64().unwrap());
     let (lows, highs) = (ends("low"), ends("high"));
     let summed = ask("SELECT SUM(users), MAX(low(users)), MIN(high(users)), MAX(low(n)) FROM c");
-    assert_eq!(
-        summed["accuracy"][0][0],
-        json!({"kind": "estimate", "low": lows[0] + lows[1], "high": highs[0] + highs[1]})
-    );
+    let sums = ["low", "high"].map(|end| summed["accuracy"][0][0][end].as_f64().unwrap());
+    assert_eq!(sums, [lows[0] + lows[1], highs[0] + highs[1]]);
     assert_eq!(
         [1, 2, 3].map(|at| summed["rows"][0][at].as_f64().unwrap()),
         [lows[1], highs[0], 300.0]

@@ -190,10 +190,29 @@ pub(crate) fn sort_rows(
 
 /// All the rows in `order`, of whichever actors. Rows that tie keep theirs.
 pub fn ordered_rows(batch: &Batch, order: &[KeyOrder], context: &Context) -> Result<Vec<u32>> {
-    context.allow(batch.rows(), 2 * size_of::<u32>())?;
-    let (keys, mut rows) =
-        (ranks_of(batch, order, context)?, Vec::from_iter(0..batch.rows() as u32));
-    sort_rows(&mut rows, |left, right| compare(&keys, *left, *right), context).map(|()| rows)
+    context.allow(batch.rows(), 2 * size_of::<(i64, u32)>())?;
+    let mut rows = Vec::from_iter(0..batch.rows() as u32);
+    let mut ties = Vec::from_iter((rows.len() > 1).then_some(0..rows.len()));
+    // Ranking text is slow, so a key is read only for the rows that tie on those before it.
+    for key in order {
+        let tied = Vec::from_iter(ties.iter().flat_map(|tie| &rows[tie.clone()]).copied());
+        let column = batch.columns[key.key].take(&tied, context)?;
+        let Some(ranks) = column.ranks(key.descending, key.nulls_first, context)? else { continue };
+        let mut entries = Vec::from_iter(ranks.iter().copied().zip(tied));
+        let mut rest = &mut entries[..];
+        for tie in std::mem::take(&mut ties) {
+            let run;
+            (run, rest) = rest.split_at_mut(tie.len());
+            run.sort_unstable();
+            let mut start = tie.start;
+            for equal in run.chunk_by(|left, right| left.0 == right.0) {
+                ties.extend((equal.len() > 1).then_some(start..start + equal.len()));
+                start += equal.len();
+            }
+            rows[tie].iter_mut().zip(run).for_each(|(row, entry)| *row = entry.1);
+        }
+    }
+    Ok(rows)
 }
 
 /// The `count` rows that come first in `order`, of whichever actors. They are in no order, and each

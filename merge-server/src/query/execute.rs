@@ -240,7 +240,9 @@ impl<'a> Execution<'a> {
             memory,
             notes: Default::default(),
         });
-        self.check_listed_rows(&run.shard_set, &run.plan).await?;
+        if let Some(listed) = self.list(&run).await? {
+            return Ok(listed);
+        }
         let advised = |error| with_advice(error, &run.plan);
         let (main, screening) = self.main_groups(&run).await.map_err(advised)?;
         let totals = match run.plan.totals {

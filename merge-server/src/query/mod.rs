@@ -11,11 +11,12 @@ mod execute;
 mod explain;
 mod explain_stages;
 mod fast;
-mod fetch;
+
 mod finish;
 mod forecast;
 mod leaders;
 mod level;
+mod listing;
 mod merge;
 mod stages;
 mod strays;

@@ -211,10 +211,6 @@ impl<'a> Stages<'a> {
         match stage.place {
             Place::Shards { plan: Some(plan), .. } => {
                 let mut execution = self.execution(query);
-                if let Some(rows) = execution.fetch(&plan, &self.memory).await? {
-                    self.stats = execution.stats;
-                    return Ok(Outcome::Vectors(rows));
-                }
                 let mut finished = execution.answer(plan).await?;
                 self.stats = Stats {
                     sample: self.stats.sample.min(execution.stats.sample),

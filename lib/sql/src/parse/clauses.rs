@@ -87,7 +87,7 @@ fn keep_firsts(statement: &mut Statement, keys: Vec<Syntax>) -> Result<()> {
             Syntax::Literal(Value::Integer(number)) => {
                 let earlier = statement.outputs.iter().take(*number as usize);
                 let is_listed = earlier.clone().all(|it| !matches!(it.syntax, Syntax::AllColumns(_)));
-                let output = earlier.last().filter(|_| is_listed && *number as usize <= statement.outputs.len());
+                let output = earlier.clone().next_back().filter(|_| is_listed && *number as usize <= statement.outputs.len());
                 Some(output.ok_or_else(|| invalid!("with DISTINCT ON, write a name in place of the position {number}"))?)
             }
             Syntax::Name(parts) => statement.outputs.iter().find(

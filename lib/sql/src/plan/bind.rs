@@ -38,8 +38,7 @@ pub struct ExprPlace {
     /// For messages.
     pub name: &'static str,
     pub measures: bool,
-    /// Whether a name that is no column may be an alias in the SELECT list.
-    pub aliases: bool,
+
     /// Whether a `top_values` key may stand here.
     pub keys: bool,
     pub windows: bool,
@@ -55,7 +54,7 @@ impl ExprPlace {
         Self {
             name,
             measures: false,
-            aliases: false,
+
             keys: false,
             windows: false,
             frame: Frame::OWN,
@@ -64,13 +63,13 @@ impl ExprPlace {
     }
 
     /// A place that sees one group at a time.
-    pub const fn of_groups(name: &'static str, aliases: bool) -> Self {
-        Self { measures: true, aliases, keys: true, ..Self::of_rows(name) }
+    pub const fn of_groups(name: &'static str) -> Self {
+        Self { measures: true, keys: true, ..Self::of_rows(name) }
     }
 
     /// The same, after the windows are computed.
-    pub const fn of_results(name: &'static str, aliases: bool) -> Self {
-        Self { windows: true, ..Self::of_groups(name, aliases) }
+    pub const fn of_results(name: &'static str) -> Self {
+        Self { windows: true, ..Self::of_groups(name) }
     }
 }
 
@@ -132,6 +131,8 @@ pub struct Binder<'a> {
     pub properties: Vec<(WindowCall, Expr)>,
     pub memberships: Vec<(Arc<Statement>, Expr)>,
     pub definitions: Definitions<'a>,
+    /// The aliases being written out.
+    pub open_aliases: Vec<&'a Syntax>,
     /// The uses of `top_values` met so far, each once.
     pub rankings: Vec<Ranking>,
     /// The measures that those rank by.
@@ -157,6 +158,7 @@ impl<'a> Binder<'a> {
                     .definitions
                     .map_or(&NO_DEFINITIONS, |table| question.facts_of(table).definitions),
             ),
+            open_aliases: Vec::new(),
             rankings: Vec::new(),
             ranking_requests: Vec::new(),
             shorthand_arguments: None,

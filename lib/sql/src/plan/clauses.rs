@@ -60,8 +60,8 @@ impl Binder<'_> {
         let mut condition = |syntax: &Option<Syntax>, place: ExprPlace| {
             syntax.as_ref().map(|syntax| self.condition(syntax, place, place.name)).transpose()
         };
-        let having = condition(&statement.having, ExprPlace::of_groups("HAVING", true))?;
-        let qualify = condition(&statement.qualify, ExprPlace::of_results("QUALIFY", true))?;
+        let having = condition(&statement.having, ExprPlace::of_groups("HAVING"))?;
+        let qualify = condition(&statement.qualify, ExprPlace::of_results("QUALIFY"))?;
         let order = self.asked_order()?;
         if statement.distinct && order.iter().any(|key| !outputs.contains(&key.expr)) {
             return Err(invalid!("with SELECT DISTINCT, ORDER BY can only use what SELECT lists"));

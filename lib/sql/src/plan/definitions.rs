@@ -72,8 +72,7 @@ impl<'a> Binder<'a> {
         }
         open.push(name);
         let syntax = self.definitions.syntax(name);
-        let bound =
-            syntax.and_then(|syntax| self.bind(&syntax, ExprPlace { aliases: false, ..place }));
+        let bound = syntax.and_then(|syntax| self.bind(&syntax, place));
         self.definitions.open.pop();
         // Only the outermost name is one that the caller wrote.
         if self.definitions.is_expanding() { bound } else { bound.map_err(within(name)) }
@@ -94,7 +93,7 @@ impl<'a> Binder<'a> {
         self.rankings.clear();
         self.ranking_requests.clear();
         self.check_name(name).map_err(within(name))?;
-        let operand = self.expand(name, ExprPlace::of_groups("a definition", false))?;
+        let operand = self.expand(name, ExprPlace::of_groups("a definition"))?;
         operand.settled().and_then(|expr| check_depth(&expr)).map_err(within(name))
     }
 

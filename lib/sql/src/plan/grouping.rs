@@ -9,8 +9,7 @@ use super::measures::FIRST_MEASURE;
 use super::windows::FIRST_WINDOW;
 use crate::parse::Syntax;
 
-const GROUP_BY: ExprPlace =
-    ExprPlace { aliases: true, keys: true, ..ExprPlace::of_rows("GROUP BY") };
+const GROUP_BY: ExprPlace = ExprPlace { keys: true, ..ExprPlace::of_rows("GROUP BY") };
 
 impl<'a> Binder<'a> {
     /// The distinct keys, in the order written.
@@ -28,7 +27,7 @@ impl<'a> Binder<'a> {
                 && (!matches!(self.find_column(parts), Ok(None))
                     || self.find_definition(parts).is_some())
                 && let Ok(Some(aliased)) = self.find_alias(name)
-                && let Ok(aliased) = self.expr(aliased, ExprPlace { aliases: false, ..GROUP_BY })
+                && let Ok(aliased) = self.expr(aliased, GROUP_BY)
             {
                 rivals.push((keys.len(), aliased));
             }

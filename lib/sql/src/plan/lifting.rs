@@ -1,7 +1,7 @@
 //! A window across actors can't run on a shard. So its `SELECT` is cut in two: a subquery that gives
 //! all that the windows read, and a `SELECT` above that result.
 
-use quadrat_core::{Result, Value};
+use quadrat_core::{Result, Value, same_name};
 
 use super::bind::{Binder, ExprPlace};
 use super::measures::is_aggregate;
@@ -13,6 +13,8 @@ struct Lifter<'b, 'a> {
     binder: &'b Binder<'a>,
     /// The calls of the windows across actors.
     across: Vec<&'a Syntax>,
+    /// The aliases of the outputs that use one.
+    aliases: Vec<&'a str>,
     /// The subquery's outputs. It keeps the statement's own in their places, for GROUP BY to name.
     below: Vec<Syntax>,
 }
@@ -40,19 +42,29 @@ impl<'a> Binder<'a> {
         if across.is_empty() {
             return Ok(None);
         }
-        let mut lifter = Lifter { binder: self, across, below: Vec::new() };
+        let mut lifter = Lifter { binder: self, across, aliases: Vec::new(), below: Vec::new() };
+        // One alias may use another, in any order.
+        let mut others = Vec::from_iter(&statement.outputs);
+        while let found @ [_, ..] =
+            &Vec::from_iter(others.extract_if(.., |it| lifter.stays_above(&it.syntax)))[..]
+        {
+            lifter.aliases.extend(found.iter().filter_map(|it| match &it.label {
+                Label::Alias(alias) => Some(alias.as_str()),
+                Label::Text(_) => None,
+            }));
+        }
         let mut outputs = statement.outputs.clone();
-        for output in outputs.iter_mut().filter(|it| lifter.stays_above(&it.syntax, false)) {
+        for output in outputs.iter_mut().filter(|it| lifter.stays_above(&it.syntax)) {
             *output = Output::unnamed(Syntax::Literal(Value::Null));
         }
         lifter.below = outputs.iter().map(|output| output.syntax.clone()).collect();
 
         let output = |it: &Output| Output {
-            syntax: lifter.lift(&it.syntax, true),
+            syntax: lifter.lift(&it.syntax),
             label: Label::Alias(self.name_of(it)),
         };
         let above = statement.outputs.iter().map(output).collect();
-        let qualify = statement.qualify.as_ref().map(|it| lifter.lift(it, true));
+        let qualify = statement.qualify.as_ref().map(|it| lifter.lift(it));
         let mut order_by = Vec::new();
         for term in &statement.order_by {
             let named = match &term.syntax {
@@ -62,7 +74,7 @@ impl<'a> Binder<'a> {
             let position = statement.outputs.iter().position(|it| Some(&it.syntax) == named);
             let position = position.map(|at| Syntax::Literal(Value::Integer(at as i64 + 1)));
             order_by.push(OrderTerm {
-                syntax: position.unwrap_or_else(|| lifter.lift(&term.syntax, true)),
+                syntax: position.unwrap_or_else(|| lifter.lift(&term.syntax)),
                 ..*term
             });
         }
@@ -83,31 +95,27 @@ impl<'a> Binder<'a> {
     }
 }
 
-impl<'a> Lifter<'_, 'a> {
-    /// What an alias stands for, unless a column or a named expression has its name.
-    fn aliased(&self, syntax: &Syntax) -> Option<&'a Syntax> {
-        let Syntax::Name(parts) = syntax else { return None };
-        let is_free = matches!(self.binder.find_column(parts), Ok(None))
-            && self.binder.find_definition(parts).is_none();
-        self.binder.find_alias(&parts.join(".")).ok().flatten().filter(|_| is_free)
-    }
-
-    fn stays_above(&self, syntax: &Syntax, with_aliases: bool) -> bool {
+impl Lifter<'_, '_> {
+    fn stays_above(&self, syntax: &Syntax) -> bool {
+        let is_alias = |parts: &[String]| {
+            let name = parts.join(".");
+            self.aliases.iter().any(|alias| same_name(alias, &name))
+                && matches!(self.binder.find_column(parts), Ok(None))
+                && self.binder.find_definition(parts).is_none()
+        };
         let mut found = matches!(syntax, Syntax::Tuple(_));
         syntax.visit(&mut |part| {
-            found |= self.across.contains(&part) || (with_aliases && self.aliased(part).is_some())
+            found |= self.across.contains(&part)
+                || matches!(part, Syntax::Name(parts) if is_alias(parts));
         });
         found
     }
 
     /// `syntax` over the subquery's columns.
-    fn lift(&mut self, syntax: &Syntax, with_aliases: bool) -> Syntax {
-        if let Some(aliased) = self.aliased(syntax).filter(|_| with_aliases) {
-            return self.lift(aliased, false);
-        }
+    fn lift(&mut self, syntax: &Syntax) -> Syntax {
         let mut lifted = syntax.clone();
-        if self.stays_above(syntax, with_aliases) {
-            lifted.change_parts(&mut |part| *part = self.lift(part, with_aliases));
+        if self.stays_above(syntax) {
+            lifted.change_parts(&mut |part| *part = self.lift(part));
             return lifted;
         }
         // A constant stays one, since its place may ask for that.

@@ -65,7 +65,7 @@ use levels::{frames_of, place_measures};
 pub use measures::{Asked, Request};
 pub use periods::{Calendar, Coverage, Timeline};
 pub use sampling::Obstacle;
-pub use shape::{MAX_FETCHED_ROWS, MAX_RESULT_ROWS, Shape, SortKey};
+pub use shape::{MAX_FETCHED_ROWS, MAX_RESULT_ROWS, Shape, SortKey, key_orders};
 pub use stage::{Place, Stage, stage};
 pub use subqueries::{Input, Subquery};
 pub use writer::SqlWriter;
@@ -177,7 +177,7 @@ pub struct Plan {
     pub outputs: Vec<Expr>,
 }
 
-const SELECT: ExprPlace = ExprPlace::of_results("SELECT", false);
+const SELECT: ExprPlace = ExprPlace::of_results("SELECT");
 
 pub fn plan(question: Question) -> Result<Plan> {
     plan_rows(question, false)

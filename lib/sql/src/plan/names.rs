@@ -16,18 +16,19 @@ impl<'a> Binder<'a> {
         } else if let Some(defined) = self.find_definition(parts) {
             return self.expand(defined, place);
         }
-        let name = parts.join(".");
-        let alias = if self.definitions.is_expanding() { None } else { self.find_alias(&name)? };
-        match alias {
-            Some(syntax) if place.aliases => {
-                self.bind(syntax, ExprPlace { aliases: false, ..place })
-            }
-            Some(_) => {
-                let shown = excerpt(&name);
-                Err(invalid!("{} can't use the alias `{shown}`; repeat its expression", place.name))
-            }
-            None => Err(self.unknown_name(parts)),
-        }
+        // A name of the SELECT around it would come first in PostgreSQL.
+        let is_free = !self.definitions.is_expanding()
+            && matches!(find_name(self.around.outer_names, parts, true), Ok(None));
+        let alias = if is_free { self.find_alias(&parts.join("."))? } else { None };
+        let Some(syntax) =
+            alias.filter(|it| !self.open_aliases.iter().any(|open| std::ptr::eq(*open, *it)))
+        else {
+            return Err(self.unknown_name(parts));
+        };
+        self.open_aliases.push(syntax);
+        let operand = self.bind(syntax, place);
+        self.open_aliases.pop();
+        operand
     }
 
     fn unknown_name(&self, parts: &[String]) -> Error {

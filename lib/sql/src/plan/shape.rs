@@ -130,7 +130,7 @@ impl Binder<'_> {
             };
             let expr = match output {
                 Some(output) => self.expr(output, SELECT)?,
-                None => self.expr(syntax, ExprPlace::of_results("ORDER BY", true))?,
+                None => self.expr(syntax, ExprPlace::of_results("ORDER BY"))?,
             };
             order.push(SortKey { expr, descending, nulls_first });
         }
@@ -175,11 +175,15 @@ pub fn listing(order: &[SortKey], offset: usize, limit: usize) -> Result<Listing
              aggregate such as COUNT(*)"
         ));
     }
-    let order =
-        order.iter().filter_map(|&SortKey { ref expr, descending, nulls_first }| match expr.node {
-            Node::Column(key) => Some(KeyOrder { key, descending, nulls_first }),
-            // A constant orders nothing.
-            _ => None,
-        });
-    Ok(Listing { order: order.collect(), rows: rows as u64 })
+    Ok(Listing { order: key_orders(order), rows: rows as u64 })
+}
+
+/// A listing's order, as positions among its keys.
+pub fn key_orders(order: &[SortKey]) -> Vec<KeyOrder> {
+    let of_key = |&SortKey { ref expr, descending, nulls_first }: &SortKey| match expr.node {
+        Node::Column(key) => Some(KeyOrder { key, descending, nulls_first }),
+        // A constant orders nothing.
+        _ => None,
+    };
+    order.iter().filter_map(of_key).collect()
 }

@@ -92,8 +92,7 @@ impl Binder<'_> {
         };
         // The ranking's measures are not the query's, so they are numbered apart.
         std::mem::swap(&mut self.requests, &mut self.ranking_requests);
-        let place =
-            ExprPlace { keys: false, ..ExprPlace::of_groups("the measure of top_values", false) };
+        let place = ExprPlace { keys: false, ..ExprPlace::of_groups("the measure of top_values") };
         let measure = self.measure(measure, place, "top_values");
         std::mem::swap(&mut self.requests, &mut self.ranking_requests);
         if let Some(window) = self.ranking_requests.iter().find_map(|r| r.frame.reach.function()) {

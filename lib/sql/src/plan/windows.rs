@@ -92,14 +92,7 @@ impl Binder<'_> {
             ));
         }
         let measures = place.measures && !is_property;
-        let inner = ExprPlace {
-            name: "a window",
-            measures,
-            aliases: false,
-            keys: false,
-            windows: false,
-            ..place
-        };
+        let inner = ExprPlace { name: "a window", measures, keys: false, windows: false, ..place };
         let (window, is_interval) = self.window_call(call, over, inner)?;
         let data_type = window.data_type;
         let column = if !is_property {

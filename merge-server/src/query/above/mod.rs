@@ -82,9 +82,10 @@ impl Runner<'_> {
     }
 }
 
-struct ResultHost<'a> {
-    job: &'a Job,
-    memory: Reservation,
+/// For operators that take all the rows as one actor's.
+pub struct ResultHost<'a> {
+    pub job: &'a Job,
+    pub memory: Reservation,
 }
 
 impl Host for ResultHost<'_> {

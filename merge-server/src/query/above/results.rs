@@ -28,6 +28,9 @@ pub fn from_batches(
     job: &Job,
     memory: &Reservation,
 ) -> Result<SubResult> {
+    if let Some(result) = finished.vectors {
+        return memory.grow(bytes_of(&result)).map(|()| result);
+    }
     let Finished { batches, counts, are_rows_in_doubt, is_order_in_doubt, .. } = finished;
     let rows = batches.iter().map(|batch| batch.rows).sum();
     // The batches stay until all the columns are made.

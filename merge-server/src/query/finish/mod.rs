@@ -10,7 +10,7 @@ mod rows;
 
 use quadrat_core::expr::Node;
 use quadrat_core::key::{self, KeySet};
-use quadrat_core::result::{Accuracy, Cell, ResultBatch, budget_bytes};
+use quadrat_core::result::{Accuracy, Cell, ResultBatch, SubResult, budget_bytes};
 use quadrat_core::{Error, Result, Value};
 use quadrat_sketch::HASH_CODES;
 use quadrat_sql::Reader;
@@ -38,6 +38,8 @@ const ROWS_WARNING: &str = "only a sample of the actors was read, so rows may be
 #[derive(Default)]
 pub struct Finished {
     pub batches: Vec<ResultBatch>,
+    /// In place of the batches, for a subquery that lists rows.
+    pub vectors: Option<SubResult>,
     pub warnings: Vec<String>,
     /// Whether some shards went unread.
     pub is_partial: bool,
@@ -116,6 +118,7 @@ pub fn finish(rows: MergedRows, screening: Screening) -> Result<Finished> {
     let counts = (0..plan.outputs.len()).filter(is_count).collect();
     Ok(Finished {
         batches,
+        vectors: None,
         warnings,
         is_partial,
         cut_on_estimates,
