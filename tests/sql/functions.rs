@@ -104,7 +104,7 @@ fn one_parameter_holds_a_list_or_a_pattern() {
 fn a_block_of_rows_cannot_grow_without_bound() {
     let cluster = Cluster::up(1);
     let rows: String = (0..600).map(|u| format!("{u}\n")).collect();
-    cluster.load("t", "t.csv", &format!("u\n{rows}"), &["--actor", "u"]);
+    cluster.load("t", "t.csv", format!("u\n{rows}"), &["--actor", "u"]);
     let error =
         cluster.try_query("SELECT MAX(length(repeat('a', 1000000 - u))) FROM t").unwrap_err();
     assert!(error["message"].as_str().unwrap().contains("more than 256 MiB"), "{error}");
@@ -114,7 +114,7 @@ fn a_block_of_rows_cannot_grow_without_bound() {
 fn only_a_monotone_function_keeps_the_interval_of_an_estimate() {
     let cluster = Cluster::up(2);
     let rows: String = (0..2000).map(|u| format!("{u},{}\n", u * 7)).collect();
-    cluster.load("t", "t.csv", &format!("u,item\n{rows}"), &["--actor", "u"]);
+    cluster.load("t", "t.csv", format!("u,item\n{rows}"), &["--actor", "u"]);
     let accuracy = |expression: &str| {
         let expression = expression.replace('#', "COUNT(DISTINCT item)");
         let sql = format!("SELECT {expression} FROM t GROUP BY u >= 0 SETTINGS unique_limit = 64");
