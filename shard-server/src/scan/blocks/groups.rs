@@ -10,9 +10,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, fence};
 
-use quadrat_core::Result;
-use quadrat_core::expr::Vector;
+use quadrat_core::expr::{Expr, Function, Node, Vector};
 use quadrat_core::key::{KeySet, encode_integer};
+use quadrat_core::{DataType, Result};
 use quadrat_service::resources::Reservation;
 
 use super::computed::{Computed, Operand};
@@ -62,7 +62,7 @@ struct Digit<'a> {
 
 impl<'a> Grouping<'a> {
     pub fn new(view: View<'a>) -> Result<Self> {
-        let prepare = |key| Computed::with_tables_up_to(view, key, MAX_TABLE_CODES);
+        let prepare = |key| Computed::with_tables_up_to(view, key, max_table_codes(key));
         let keys: Vec<_> = view.context.scan.keys.iter().map(prepare).collect::<Result<_>>()?;
         let operands = keys.iter().flat_map(|key| &key.operands);
         let digits: Option<Vec<_>> = operands.map(|operand| Digit::new(view, operand)).collect();
@@ -227,6 +227,15 @@ impl<'a> Grouping<'a> {
     }
 }
 
+/// A lookup's column is cheap to pick and mostly has few values. With a table, the scan knows all of
+/// its groups, and can stop early.
+fn max_table_codes(key: &Expr) -> usize {
+    match key.node {
+        Node::Call(Function::Pick(_), _) if key.data_type != DataType::Text => usize::MAX,
+        _ => MAX_TABLE_CODES,
+    }
+}
+
 /// The keys of some rows, as bytes.
 pub struct RowKeys {
     bytes: Vec<u8>,
@@ -329,7 +338,7 @@ impl<'a> Digit<'a> {
     }
 
     fn possible_values(&self, filter: &Filter) -> Option<Vec<u32>> {
-        let codes = Some(self.coded.used()).filter(|codes| codes.len() <= MAX_TABLE_CODES)?;
+        let codes = (self.base as usize <= MAX_TABLE_CODES).then(|| self.coded.used())?;
         let mut possible = vec![false; self.base as usize];
         for code in codes.clone() {
             let own = code as usize..code as usize + 1;
