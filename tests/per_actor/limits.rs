@@ -31,7 +31,7 @@ fn rows_of_one_instant_take_no_search_of_their_orders() {
 
     let joined =
         refusal(&cluster, "SELECT COUNT(*) FROM t a JOIN t b ON a.who = b.who AND a.n < b.n");
-    assert!(joined.contains("a join pairs 100000 rows of one actor with 100000"), "{joined}");
+    assert!(joined.contains("a join pairs 100000 rows with 100000"), "{joined}");
     assert_eq!(cluster.rows("SELECT COUNT(*) FROM t a JOIN t b USING (who, n)"), json!([[ROWS]]));
 }
 

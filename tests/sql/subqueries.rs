@@ -81,7 +81,21 @@ fn what_cannot_be_answered_is_refused_by_name() {
             "SELECT COUNT(*) FROM orders JOIN shops USING (shop)",
             "`shops` has more than one row with shop = 'South'",
         ),
-        ("SELECT COUNT(*) FROM orders, shops", "with every row of `shops`"),
+        (
+            "SELECT 1 FROM orders JOIN (SELECT 1 AS items) USING (items), shops",
+            "with every row of `shops`",
+        ),
+        (
+            "SELECT 1 FROM orders o WHERE EXISTS (FROM shops WHERE shop = o.shop)",
+            "a correlated subquery",
+        ),
+        ("SELECT COUNT(*) FROM generate_series(1, 1000001)", "more than 1000000 rows"),
+        ("SELECT * FROM generate_series(1, 2, 0)", "can't be 0"),
+        ("VALUES (1), (2, 3)", "the same number of values"),
+        ("SELECT 1 FROM orders WHERE (shop, 1) NOT IN (SELECT shop, 1 FROM shops)", "without NOT"),
+        ("SELECT * EXCLUDE (town) FROM shops", "no column `town`"),
+        ("SELECT GROUPING(city) FROM shops GROUP BY ROLLUP (shop)", "keys of GROUP BY"),
+        ("SELECT n, repeat('x', 1000000) FROM range(300) AS numbers(n)", "more than 256 MiB"),
         ("SELECT (SELECT shop FROM orders)", "gave more than one row"),
         ("SELECT (SELECT shop, city FROM shops LIMIT 1)", "must have one column"),
         (
@@ -140,13 +154,18 @@ fn marks_pass_through_by_the_pages_table() {
             vec!["exact", "estimate", "exact", "unknown"],
             false,
         ),
-        ("SELECT COUNT(*) / (SELECT COUNT(DISTINCT who) FROM t) FROM t", vec!["estimate"], false),
+        ("SELECT COUNT(*) / (SELECT MAX(users) FROM c) FROM t", vec!["estimate"], false),
         ("SELECT COUNT(DISTINCT users), COUNT(*) FROM c", vec!["unknown", "exact"], false),
         ("SELECT n, rank() OVER (ORDER BY users) FROM c", vec!["exact", "unknown"], true),
         ("SELECT COUNT(*) FROM c WHERE users > 200", vec!["unknown"], true),
         ("SELECT SUM(n) FROM (SELECT n FROM c ORDER BY users LIMIT 1)", vec!["unknown"], true),
         (
             "SELECT COUNT(*) FROM t WHERE kind IN (SELECT kind FROM c WHERE users > 200)",
+            vec!["unknown"],
+            true,
+        ),
+        (
+            "SELECT COUNT(n) FROM t LEFT JOIN c ON t.kind = c.kind AND users > 200",
             vec!["unknown"],
             true,
         ),
@@ -178,4 +197,35 @@ fn a_missing_shard_fails_a_subquery_or_leaves_nothing_exact() {
         let result = cluster.query(&format!("{sql} SETTINGS allow_partial = true"));
         assert_eq!((&result["complete"], kinds(&result)), (&json!(false), vec!["unknown"]));
     }
+}
+
+#[test]
+fn a_window_over_days_that_estimates_chose_is_unknown() {
+    let cluster = Cluster::up(1);
+    let rows: String = (0..900).map(|n| format!("{n},2026-03-0{}\n", 1 + n % 9)).collect();
+    cluster.load("t", "t.csv", format!("who,day\n{rows}"), &["--actor", "who", "--time", "day"]);
+    let result = cluster.query(
+        "SELECT day, COUNT(*), cumulative(COUNT(*)) FROM t
+         WHERE day IN (SELECT day FROM t GROUP BY 1 ORDER BY COUNT(DISTINCT who) DESC LIMIT 3)
+         GROUP BY day ORDER BY day DESC LIMIT 1 SETTINGS unique_limit = 16",
+    );
+    assert_eq!(kinds(&result)[2], "unknown");
+}
+
+#[test]
+fn a_key_that_the_bucket_decides_only_labels_its_row() {
+    let cluster = shops(2);
+    let sql =
+        "SELECT day, dayname(day), to_char(day, 'Dy DD'), COUNT(*), time_offset(COUNT(*), '2 days')
+               FROM orders WHERE day >= '2026-03-30' GROUP BY ALL SETTINGS fill_gaps = true";
+    assert_eq!(
+        cluster.rows(sql),
+        json!([
+            ["2026-03-30", "Monday", "Mon 30", 0, 0],
+            ["2026-03-31", "Tuesday", "Tue 31", 2, 1]
+        ])
+    );
+    let mixed =
+        "SELECT day, shop || dayname(day), time_offset(COUNT(*), '1 day') FROM orders GROUP BY ALL";
+    assert!(refusal(&cluster, mixed).contains("group by each on its own"));
 }

@@ -19,6 +19,7 @@ from typing import Any
 sys.path.append(str(Path(__file__).parents[1] / "common"))
 
 import duckdb
+from ordered import ORDERED
 from queries import Generator
 from tables import Table, tables
 from up import Up, started_up
@@ -93,6 +94,14 @@ def check(up: Up, case: tuple[str, str, Rows, Rows]) -> tuple[str | None, Counte
     return None, tally
 
 
+def differs_in_order(up: Up, db: duckdb.DuckDBPyConnection, sql: str) -> bool:
+    truth, (status, reply) = [list(row) for row in db.sql(sql).fetchall()], up.query(sql)
+    if status == 200 and reply["rows"] == truth:
+        return False
+    print(f"{sql}\n    {str(reply.get('rows', reply))[:300]}\n    DuckDB: {truth[:9]}\n")
+    return True
+
+
 def totals_of(sql: str) -> str:
     return f"SELECT COUNT(*), MAX(s), COUNT(t), SUM(k), SUM(m), MIN(n) FROM ({sql})"
 
@@ -117,6 +126,7 @@ def main() -> int:
             load(up, db, table, Path(folder))
         cases = [case(number) for number in range(options.queries)]
         outcomes = list(pool.map(partial(check, up), cases))
+        misordered = sum(differs_in_order(up, db, sql) for sql in ORDERED)
     for (sql, *_), (how, _) in zip(cases, outcomes, strict=True):
         if how:
             print(f"{sql}\n    {how}\n")
@@ -126,10 +136,11 @@ def main() -> int:
     )
     empty = sum(not truth for _, _, truth, _ in cases)
     print(f"Seed {options.seed}: {failed} of {len(cases)} queries differ; {empty} have no rows.")
+    print(f"{misordered} of the {len(ORDERED)} fixed queries differ.")
     print(f"Cells of the inexact runs: {dict(sorted(tally.items()))}")
     # Marks that are all `unknown` would pass the checks above.
     is_telling = tally["held"] >= 0.9 * tally["judged"] > 0 and empty < len(cases) / 4
-    return 1 if failed or not is_telling else 0
+    return 1 if failed or misordered or not is_telling else 0
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ whole number, and two measures. Whatever depends on an order has one without tie
 from random import Random
 
 COLUMNS = ["s", "t", "k", "m", "n"]
+REGIONS = "(VALUES ('de', 'eu'), ('jp', NULL), (NULL, 'a'), ('us', 'na'))"
 COMPARISONS = ["<", "<=", ">", ">=", "<>"]
 
 
@@ -22,6 +23,7 @@ class Generator:
 
     def query(self, depth: int) -> str:
         forms = [self.scan, self.plain, self.grouped, self.windowed, self.joined, self.united]
+        forms += [self.fully_joined, self.rolled_up]
         sql = self.scan(0) if depth == 0 else self.dice.choice(forms)(depth - 1)
         if self.maybe(0.25):
             sql += f" ORDER BY {self.order(['1', '2', '3', '4', '5'])}"
@@ -47,7 +49,10 @@ class Generator:
         elif self.maybe(0.2):
             sql += f" WHERE {self.pick('e.item', 'who')} {self.pick('', 'NOT ')}IN "
             sql += f"(SELECT item FROM products WHERE price > 1{self.pick('', ' AND item > 3')})"
-        sql += " GROUP BY 1, 2, 3"
+        # A window's order would then have ties.
+        can_roll_up = "OVER" not in second and len(set(keys)) == 3 and "'all'" not in keys
+        rolled_up = ["1, 2, 3"] * 4 + ["ROLLUP (s, t, k)", "s, CUBE (t, k)"] * can_roll_up
+        sql += f" GROUP BY {self.pick(*rolled_up)}"
         return sql + (f" HAVING {first} > 4" if self.maybe(0.15) else "")
 
     def source(self, depth: int) -> tuple[str, list[str], list[str]]:
@@ -63,7 +68,8 @@ class Generator:
             source += f" {self.pick('', 'LEFT ')}JOIN products AS p ON p.item = e.item{more}"
             texts, numbers = [*texts, "category", "category"], [*numbers, "price", "p.item"]
         if self.maybe(0.2):
-            source += f" {self.pick('', 'LEFT ')}JOIN regions AS r ON r.country = e.country"
+            regions = self.pick("regions AS r", f"{REGIONS} AS r(country, region)")
+            source += f" {self.pick('', 'LEFT ')}JOIN {regions} ON r.country = e.country"
             texts = [*texts, "region", "r.country"]
         if depth and self.maybe(0.6):
             unique = f"SELECT s AS a, MAX(m) AS b FROM ({self.query(depth - 1)}) GROUP BY s"
@@ -92,6 +98,8 @@ class Generator:
         sql = f" FROM ({self.query(depth)})"
         if self.maybe(0.15):
             return sql + f" WHERE {self.test('s', 'm', 0)}"
+        if self.maybe(0.05):
+            return sql + f" WHERE (s, k) IN (SELECT s, k FROM ({self.query(0)}) WHERE m > 3)"
         return sql + self.pick("", "", "", " WHERE m > 3", " WHERE k > 0", " WHERE s <> 'web'")
 
     def plain(self, depth: int) -> str:
@@ -135,7 +143,7 @@ class Generator:
         return sql + (ranked if self.maybe(0.25) else "")
 
     def joined(self, depth: int) -> str:
-        join, left = self.pick("JOIN", "LEFT JOIN"), f"({self.query(depth)}) AS a"
+        join, left = self.pick("JOIN", "LEFT JOIN", "RIGHT JOIN"), f"({self.query(depth)}) AS a"
         if self.maybe(0.25):
             outputs = select(["a.s", "region", "k", "m", "n"])
             return outputs + f" FROM {left} {join} regions ON country = {self.pick('a.s', 'a.t')}"
@@ -145,8 +153,30 @@ class Generator:
         outputs = select(["a.s", "b.t", "a.k", self.pick("a.m", "a.m + b.n"), "b.m"])
         return outputs + f" FROM {left} {join} {right} ON {on}"
 
+    def fully_joined(self, depth: int) -> str:
+        left = f"({self.query(depth)}) AS a"
+        if self.maybe(0.25):
+            outputs = select(["country", "region", "k", "m + 1", "n"])
+            return outputs + f" FROM regions FULL JOIN {left} ON country = s"
+        right = f"(SELECT * FROM ({self.query(0)}) ORDER BY s, t, k, m, n LIMIT 20) AS b"
+        if self.maybe(0.5):
+            outputs = select(["s", "b.s", "k", "a.m", "b.m"])
+            return outputs + f" FROM {left} FULL JOIN {right} USING (s, k)"
+        outputs = select(["a.s", "b.t", "a.k", "COALESCE(a.m, b.n)", "b.m"])
+        on = "a.s = b.s AND a.k = b.k" + self.pick("", " AND a.m < b.m", " AND a.k > 0")
+        where = self.pick("", " WHERE a.k IS NULL", " WHERE b.k > 0")
+        return outputs + f" FROM {left} FULL JOIN {right} ON {on}{where}"
+
+    def rolled_up(self, depth: int) -> str:
+        outputs = ["s", "t || '!'", "GROUPING(s, t)", self.aggregate("m"), self.aggregate("n")]
+        keys = self.pick("ROLLUP (s, t)", "CUBE (t, s)", "GROUPING SETS ((s), (t), (s), ())")
+        return select(outputs) + self.rows(depth) + f" GROUP BY {keys}"
+
     def united(self, depth: int) -> str:
         parts = [f"({self.query(depth)})", f"({self.query(0)})"]
+        if self.maybe(0.3):
+            parts[1] = f"SELECT * REPLACE (CASE WHEN k > 0 THEN m END AS m) FROM {parts[0]}"
+            return self.pick(" EXCEPT ", " INTERSECT ").join(parts)
         parts += ["SELECT 'x', NULL, 1, 2, NULL"] * self.maybe(0.3)
         return self.pick(" UNION ", " UNION ALL ").join(parts)
 

@@ -35,7 +35,7 @@ pub const QUERY: &str = r#"Examples:
   quadrat query --format csv "SELECT ts::date AS day, COUNT(DISTINCT user_id),
     time_offset(COUNT(DISTINCT user_id), '1 week') FROM visits GROUP BY day"
   # With its types, for pandas, Polars or DuckDB
-  quadrat query --format parquet 'SELECT user_id, MIN(ts) FROM visits GROUP BY 1' > users.parquet
+  quadrat query --format parquet 'SELECT * FROM visits' > visits.parquet
   # A file, with no server and no table
   quadrat query --file visits.csv --actor user_id 'SELECT COUNT(*) FROM events'"#;
 

@@ -110,6 +110,8 @@ pub enum JoinKind {
     Inner,
     /// The same, or NULLs for a row that has no match.
     Left,
+    /// The same, and then the right side's rows that have no match. Only for the rows of one actor.
+    Full,
     /// Nothing more. It keeps the rows whose actor is on the right.
     Semi,
     /// The value of `IN`, given the facts at this position of [`Derived::sets`].

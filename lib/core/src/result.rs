@@ -1,10 +1,7 @@
 //! A query's answer, and how sure each of its numbers is.
 
-use std::sync::Arc;
-
 use serde::Serialize;
 
-use crate::expr::Vector;
 use crate::time::Zone;
 use crate::{Column, Value};
 
@@ -129,16 +126,6 @@ pub struct Marks {
     pub each: Vec<Accuracy>,
     /// An estimate of a count is certainly above zero.
     pub is_count: bool,
-}
-
-/// What a subquery gave, for the query around it to read.
-#[derive(Clone, Default)]
-pub struct SubResult {
-    pub rows: usize,
-    pub columns: Vec<(Arc<Vector>, Option<Arc<Marks>>)>,
-    /// Whether the true answer may have other rows: estimates chose these, or not all actors were read.
-    pub are_rows_in_doubt: bool,
-    pub is_order_in_doubt: bool,
 }
 
 /// What a result counts for in the memory budget, apart from its text. There is room for a mark on

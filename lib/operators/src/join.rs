@@ -39,7 +39,7 @@ pub(crate) fn run(join: &Join, mut left: Batch, right: Batch, context: &Context)
                 .push(Vector::new(DataType::Boolean, Data::Integers(truths), states).into());
             Ok(left)
         }
-        JoinKind::Inner | JoinKind::Left => pair_up(join, &left, right, context),
+        JoinKind::Inner | JoinKind::Left | JoinKind::Full => pair_up(join, &left, right, context),
     }
 }
 
@@ -65,7 +65,7 @@ fn pair_up(join: &Join, left: &Batch, mut right: Batch, context: &Context) -> Re
     }
     pairs.test()?;
     let [mut lefts, mut rights] = pairs.rows;
-    if join.kind == JoinKind::Left {
+    if join.kind != JoinKind::Inner {
         context.allow(lefts.len() + left.rows(), 4 * size_of::<u32>())?;
         let mut each = lefts.iter().copied().zip(rights).peekable();
         for row in 0..left.rows() as u32 {
@@ -74,12 +74,24 @@ fn pair_up(join: &Join, left: &Batch, mut right: Batch, context: &Context) -> Re
         }
         (lefts, rights) = matched.into_iter().unzip();
     }
-    let of_left = left.columns.iter().map(|column| column.take(&lefts, context));
+    let mut bounds = bounds_of(&lefts, left);
+    if join.kind == JoinKind::Full {
+        context.allow(right.rows(), 5 * size_of::<u32>())?;
+        let mut is_matched = vec![false; right.rows()];
+        rights
+            .iter()
+            .filter(|row| **row != NO_ROW)
+            .for_each(|row| is_matched[*row as usize] = true);
+        rights.extend((0..).zip(is_matched).filter(|it| !it.1).map(|(row, _)| row));
+        lefts.resize(rights.len(), NO_ROW);
+        bounds.last_mut().into_iter().for_each(|end| *end = rights.len() as u32);
+    }
+    let of_left = left.columns.iter().map(|column| match join.kind {
+        JoinKind::Full => column.take_or_null(&lefts, context),
+        _ => column.take(&lefts, context),
+    });
     let of_right = right.columns.iter().map(|column| column.take_or_null(&rights, context));
-    Ok(Batch {
-        columns: of_left.chain(of_right).collect::<Result<_>>()?,
-        bounds: bounds_of(&lefts, left),
-    })
+    Ok(Batch { columns: of_left.chain(of_right).collect::<Result<_>>()?, bounds })
 }
 
 /// For each row on the left, the rows on the right that have its actor and its other keys.

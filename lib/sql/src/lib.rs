@@ -6,6 +6,7 @@
 
 pub mod aggregates;
 mod count_unique;
+mod lists;
 pub mod parse;
 pub mod plan;
 mod settings;

@@ -53,8 +53,11 @@ impl Stages<'_> {
             }
             Place::MergeServer(above) => {
                 let inputs = Vec::from_iter(above.inputs.iter().map(|input| {
-                    let name =
-                        if input.parts.is_empty() { "one row".into() } else { names(&input.parts) };
+                    let name = match &input.written {
+                        Some(_) => "the rows that the query lists".into(),
+                        None if input.parts.is_empty() => "one row".into(),
+                        None => names(&input.parts),
+                    };
                     (name, input.schema())
                 }));
                 let describing = move |_: &_| {

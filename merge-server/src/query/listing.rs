@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use quadrat_core::Result;
 use quadrat_core::expr::Vector;
-use quadrat_core::result::SubResult;
 use quadrat_core::scan::{Listing, Scan};
+use quadrat_core::{Result, SubResult};
 use quadrat_operators::{Batch, Column, Context, Host, ordered_rows, pick};
 use quadrat_service::resources::Job;
 use quadrat_sketch::HASH_CODES;

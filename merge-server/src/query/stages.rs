@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use futures::future::{BoxFuture, try_join_all};
-use quadrat_core::result::{Stats, SubResult};
-use quadrat_core::{Column, Error, Result, Schema, Value, same_name};
+use quadrat_core::result::Stats;
+use quadrat_core::{Column, Error, Result, Schema, SubResult, Value, same_name};
 use quadrat_service::resources::{Job, Reservation, Resources};
 use quadrat_sql::Settings;
 use quadrat_sql::parse::Statement;

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::evaluate::RowStates;
 use super::vector::{Data, State, Vector};
-use super::wire;
+use super::{text, wire};
 use crate::key::canonical;
 use crate::{DataType, Error, Result};
 
@@ -146,7 +146,14 @@ impl Lookup {
         };
         // A row that is NULL may hold any position.
         let rows = positions.integers().iter().map(|position| last.min(*position as usize) as u32);
-        let picked = values.take(&Vec::from_iter(rows));
+        let rows = Vec::from_iter(rows);
+        if let Data::Texts(texts) = &values.data
+            && rows.iter().map(|row| texts.get(*row as usize).len()).sum::<usize>()
+                > text::MAX_BLOCK_BYTES
+        {
+            return Some(text::too_long("a lookup", out));
+        }
+        let picked = values.take(&rows);
         out.inherit(&picked);
         Some(picked.data)
     }

@@ -8,6 +8,13 @@ use crate::DataType;
 /// The most text that `||` or a function may make for one block of rows.
 pub(super) const MAX_BLOCK_BYTES: usize = 256 << 20;
 
+/// Fails every row, for passing that limit.
+pub(super) fn too_long(maker: &str, out: &mut RowStates) -> Data {
+    let cause = || format!("{maker} makes more than 256 MiB of text from one block of rows");
+    (0..out.states.len()).for_each(|row| out.fail(row, cause));
+    Vector::repeat(DataType::Text, &crate::Value::Null, out.states.len()).data
+}
+
 pub(super) fn concat(arguments: impl Iterator<Item = Vector>, rows: usize) -> Vector {
     let mut out = RowStates::valid(rows);
     let mut parts = Vec::new();
@@ -19,10 +26,8 @@ pub(super) fn concat(arguments: impl Iterator<Item = Vector>, rows: usize) -> Ve
             parts.push(part);
         }
         if total_bytes > MAX_BLOCK_BYTES {
-            let cause = || "`||` makes more than 256 MiB of text from one block of rows".into();
-            (0..rows).for_each(|row| out.fail(row, cause));
-            parts.clear();
-            break;
+            let data = too_long("`||`", &mut out);
+            return out.finish(DataType::Text, data);
         }
     }
     let (mut joined, mut text) = (Texts::default(), Vec::new());

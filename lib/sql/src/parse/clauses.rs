@@ -10,7 +10,8 @@ use sqlparser::ast;
 use super::expressions::Lowering;
 use super::from::plain_name;
 use super::{
-    Call, Label, OrderTerm, Output, Over, Rows, Statement, Syntax, excerpt, refuse_any, unsupported,
+    Call, Label, OrderTerm, Output, Over, Rows, Star, Statement, Syntax, excerpt, refuse_any,
+    series, unions, unsupported,
 };
 
 /// Of the SELECT list, of GROUP BY and of ORDER BY, each.
@@ -47,6 +48,9 @@ pub fn statement(query: &ast::Query, lowering: &mut Lowering) -> Result<Statemen
     }
     if let Some(order_by) = order_by {
         statement.order_by = order(order_by, lowering)?;
+        if matches!(**body, ast::SetExpr::SetOperation { .. }) {
+            unions::order_by_position(&mut statement);
+        }
     }
     if let ast::SetExpr::Select(select) = &**body
         && let Some(ast::Distinct::On(keys)) = &select.distinct
@@ -150,7 +154,6 @@ pub fn select(select: &ast::Select, lowering: &mut Lowering) -> Result<Statement
         (!distribute_by.is_empty(), "DISTRIBUTE BY"),
         (!sort_by.is_empty(), "SORT BY"),
         (value_table_mode.is_some(), "SELECT AS"),
-        (*flavor != ast::SelectFlavor::Standard, "FROM before SELECT"),
     ])?;
     let (from, joins) = lowering.from(from)?;
     lowering.name_windows(named_window)?;
@@ -159,18 +162,26 @@ pub fn select(select: &ast::Select, lowering: &mut Lowering) -> Result<Statement
         ast::GroupByExpr::Expressions(keys, modifiers) => (&keys[..], modifiers),
     };
     refuse_any([(!modifiers.is_empty(), "a GROUP BY modifier")])?;
-    Ok(Statement {
+    let mut outputs = terms("SELECT", projection, |item| output(item, lowering))?;
+    if *flavor == ast::SelectFlavor::FromFirstNoSelect {
+        outputs.push(Output::unnamed(Syntax::AllColumns(Star::default())));
+    }
+    let (keys, groupings) = lowering.group_by(keys)?;
+    let mut statement = Statement {
         distinct: matches!(distinct, Some(ast::Distinct::Distinct)),
-        outputs: terms("SELECT", projection, |item| output(item, lowering))?,
+        outputs,
         from,
         joins,
         filter: lowering.optional(selection.as_ref())?,
-        group_by: terms("GROUP BY", keys, |key| lowering.lower(key))?,
+        group_by: keys,
         groups_by_all: matches!(group_by, ast::GroupByExpr::All(_)),
+        groupings,
         having: lowering.optional(having.as_ref())?,
         qualify: lowering.optional(qualify.as_ref())?,
         ..Statement::default()
-    })
+    };
+    series::move_into_from(&mut statement);
+    Ok(statement)
 }
 
 pub fn terms<T, U>(
@@ -198,16 +209,12 @@ fn output(item: &ast::SelectItem, lowering: &mut Lowering) -> Result<Output> {
             Ok(Output { syntax: lowering.lower(expr)?, label: Label::Alias(alias.value.clone()) })
         }
         ast::SelectItem::ExprWithAliases { .. } => Err(unsupported("more than one alias")),
-        ast::SelectItem::Wildcard(options) if *options == Default::default() => {
-            Ok(Output::unnamed(Syntax::AllColumns(None)))
-        }
+        ast::SelectItem::Wildcard(options) => lowering.star(None, options),
         ast::SelectItem::QualifiedWildcard(
             ast::SelectItemQualifiedWildcardKind::ObjectName(name),
             options,
-        ) if *options == Default::default() => {
-            Ok(Output::unnamed(Syntax::AllColumns(Some(plain_name(name)?))))
-        }
-        ast::SelectItem::QualifiedWildcard(..) | ast::SelectItem::Wildcard(_) => {
+        ) => lowering.star(Some(plain_name(name)?), options),
+        ast::SelectItem::QualifiedWildcard(..) => {
             Err(invalid!("`{}` is not supported; write `*` alone", excerpt(&item.to_string())))
         }
     }
@@ -216,22 +223,27 @@ fn output(item: &ast::SelectItem, lowering: &mut Lowering) -> Result<Output> {
 fn order(order_by: &ast::OrderBy, lowering: &mut Lowering) -> Result<Vec<OrderTerm>> {
     let ast::OrderBy { kind, interpolate } = order_by;
     refuse_any([(interpolate.is_some(), "INTERPOLATE")])?;
-    let ast::OrderByKind::Expressions(list) = kind else {
-        return Err(unsupported("ORDER BY ALL"));
-    };
-    order_terms(list, lowering)
+    match kind {
+        ast::OrderByKind::Expressions(list) => order_terms(list, lowering),
+        ast::OrderByKind::All(options) => {
+            Ok(vec![order_term(Syntax::AllColumns(Star::default()), options)?])
+        }
+    }
 }
 
 pub fn order_terms(list: &[ast::OrderByExpr], lowering: &mut Lowering) -> Result<Vec<OrderTerm>> {
     terms("ORDER BY", list, |ast::OrderByExpr { expr, options, with_fill }| {
         refuse_any([(with_fill.is_some(), "WITH FILL")])?;
-        let ast::OrderByOptions { sort, nulls_first } = options;
-        let descending = match sort {
-            None | Some(ast::OrderBySort::Asc) => false,
-            Some(ast::OrderBySort::Desc) => true,
-            Some(ast::OrderBySort::Using(_)) => return Err(unsupported("ORDER BY with USING")),
-        };
-        let nulls_first = nulls_first.unwrap_or(descending);
-        Ok(OrderTerm { syntax: lowering.lower(expr)?, descending, nulls_first })
+        order_term(lowering.lower(expr)?, options)
     })
+}
+
+fn order_term(syntax: Syntax, options: &ast::OrderByOptions) -> Result<OrderTerm> {
+    let ast::OrderByOptions { sort, nulls_first } = options;
+    let descending = match sort {
+        None | Some(ast::OrderBySort::Asc) => false,
+        Some(ast::OrderBySort::Desc) => true,
+        Some(ast::OrderBySort::Using(_)) => return Err(unsupported("ORDER BY with USING")),
+    };
+    Ok(OrderTerm { syntax, descending, nulls_first: nulls_first.unwrap_or(descending) })
 }

@@ -106,6 +106,26 @@ impl Dialect for Quadrat {
         after_as || (!is_clause && self.is_table_alias(keyword, parser))
     }
 
+    fn supports_order_by_all(&self) -> bool {
+        true
+    }
+
+    fn supports_from_first_select(&self) -> bool {
+        true
+    }
+
+    fn supports_select_wildcard_exclude(&self) -> bool {
+        true
+    }
+
+    fn supports_select_wildcard_replace(&self) -> bool {
+        true
+    }
+
+    fn supports_cte_materialization(&self) -> bool {
+        true
+    }
+
     fn supports_notnull_operator(&self) -> bool {
         true
     }
@@ -135,7 +155,7 @@ impl Dialect for Quadrat {
         true
     }
 
-    /// Parsed so that `ROLLUP`, `CUBE` and `GROUPING SETS` are refused by name.
+    /// `ROLLUP`, `CUBE` and `GROUPING SETS`.
     fn supports_group_by_expr(&self) -> bool {
         true
     }

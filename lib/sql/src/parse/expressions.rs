@@ -7,7 +7,9 @@ use sqlparser::ast::{self, BinaryOperator, Expr, UnaryOperator};
 
 use super::casts::cast;
 use super::from::NamedQuery;
-use super::{Over, Syntax, check_terms, excerpt, refuse_any, too_deep, unsupported};
+use super::{
+    Output, Over, Rows, Statement, Syntax, check_terms, excerpt, refuse_any, too_deep, unsupported,
+};
 
 #[derive(Default)]
 pub struct Lowering {
@@ -132,6 +134,12 @@ impl Lowering {
                 Syntax::Tuple(parts.iter().map(|part| self.lower(part)).collect::<Result<_>>()?)
             }
             Expr::Subquery(query) => Syntax::Scalar(self.subquery(query)?),
+            Expr::Exists { subquery, negated } => {
+                let rows = Statement::reading(Rows::Subquery(self.subquery(subquery)?));
+                let outputs = vec![Output::unnamed(Syntax::integer(1))];
+                let first = Statement { outputs, limit: Some(Syntax::integer(1)), ..rows };
+                Syntax::IsNull(Syntax::Scalar(first.into()).into()).negated_if(!negated)
+            }
             Expr::Function(function) => Syntax::Call(self.call(function)?),
             other => return Err(refusal(other)),
         })
@@ -271,9 +279,6 @@ fn escape(clause: Option<Syntax>) -> Result<Option<char>> {
 
 fn refusal(expr: &Expr) -> Error {
     unsupported(match expr {
-        Expr::Exists { .. } => {
-            return invalid!("EXISTS is not supported; write x IN (SELECT ...)");
-        }
         Expr::AnyOp { .. } => "ANY after anything but `=`",
         Expr::AllOp { .. } => "ALL after anything but `<>`",
         Expr::SimilarTo { .. } => "SIMILAR TO",
@@ -281,9 +286,6 @@ fn refusal(expr: &Expr) -> Error {
         Expr::Collate { .. } => "COLLATE",
         Expr::Convert { .. } => "CONVERT",
         Expr::Overlay { .. } => "OVERLAY",
-        Expr::GroupingSets(_) => "GROUPING SETS",
-        Expr::Cube(_) => "CUBE",
-        Expr::Rollup(_) => "ROLLUP",
         Expr::Array(_) => "an array, except in `= ANY(...)`,",
         Expr::IsUnknown(_) | Expr::IsNotUnknown(_) => "IS UNKNOWN",
         Expr::CompoundFieldAccess { .. } | Expr::JsonAccess { .. } => "a subscript or field access",

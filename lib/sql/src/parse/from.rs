@@ -6,9 +6,12 @@ use quadrat_core::{Result, invalid, same_name};
 use sqlparser::ast::{self, JoinConstraint, JoinOperator};
 
 use super::expressions::Lowering;
-use super::{FromItem, Join, Rows, Statement, Syntax, clauses, excerpt, refuse_any, unsupported};
+use super::{
+    FromItem, Join, Joining, Rows, Statement, Syntax, clauses, excerpt, refuse_any, unsupported,
+};
 
-/// Of one statement, with each name of `WITH` written out where it is used. A join counts as one.
+/// Of one statement, with each name of `WITH` written out where it is used. A join counts as one, and so
+/// does each grouping of a `ROLLUP`.
 const MAX_SELECTS: usize = 64;
 
 /// The one that every table is in, as tools for PostgreSQL expect.
@@ -22,10 +25,13 @@ pub struct NamedQuery {
 
 impl Lowering {
     pub fn count_selects(&mut self, more: usize) -> Result<()> {
-        self.selects += more;
-        if self.selects > MAX_SELECTS {
+        self.allow_selects(more).map(|()| self.selects += more)
+    }
+
+    pub fn allow_selects(&self, more: usize) -> Result<()> {
+        if self.selects + more > MAX_SELECTS {
             return Err(invalid!(
-                "the query has more than {MAX_SELECTS} SELECTs and joined tables, once each name of WITH \
+                "the query has more than {MAX_SELECTS} SELECTs, joined tables and groupings, once each name of WITH \
                  is written out where it is used; simplify it"
             ));
         }
@@ -69,33 +75,38 @@ impl Lowering {
 
     pub fn from(&mut self, from: &[ast::TableWithJoins]) -> Result<(FromItem, Vec<Join>)> {
         let Some((first, others)) = from.split_first() else { return Ok(Default::default()) };
-        let item = self.item(&first.relation)?;
+        let mut item = self.item(&first.relation)?;
         let mut all: Vec<_> = first.joins.iter().map(|it| self.join(it)).collect::<Result<_>>()?;
         for ast::TableWithJoins { relation, joins } in others {
-            all.push(self.joined(relation, false, None, Vec::new())?);
+            all.push(self.joined(relation, Joining::Inner, None, Vec::new())?);
             joins.iter().try_for_each(|it| self.join(it).map(|join| all.push(join)))?;
+        }
+        if all.iter().skip(1).any(|join| join.kind == Joining::Swapped) {
+            return Err(invalid!(
+                "RIGHT JOIN after another join is not supported; start FROM with its right side, and write LEFT JOIN"
+            ));
+        } else if let Some(join) = all.first_mut().filter(|join| join.kind == Joining::Swapped) {
+            std::mem::swap(&mut item, &mut join.item);
         }
         Ok((item, all))
     }
 
     fn join(&mut self, ast::Join { relation, global, join_operator }: &ast::Join) -> Result<Join> {
         refuse_any([(*global, "GLOBAL JOIN")])?;
-        let (is_left, constraint) = match join_operator {
-            JoinOperator::Join(constraint) | JoinOperator::Inner(constraint) => (false, constraint),
-            JoinOperator::Left(constraint) | JoinOperator::LeftOuter(constraint) => {
-                (true, constraint)
+        let (kind, constraint) = match join_operator {
+            JoinOperator::Join(it) | JoinOperator::Inner(it) => (Joining::Inner, it),
+            JoinOperator::Left(it) | JoinOperator::LeftOuter(it) => (Joining::Left, it),
+            JoinOperator::Right(it) | JoinOperator::RightOuter(it) => (Joining::Swapped, it),
+            JoinOperator::FullOuter(it) => (Joining::Full, it),
+            JoinOperator::CrossJoin(JoinConstraint::None) => {
+                return self.joined(relation, Joining::Inner, None, Vec::new());
             }
-            JoinOperator::Right(_) | JoinOperator::RightOuter(_) => {
+            JoinOperator::Semi(_) | JoinOperator::Anti(_) => {
                 return Err(invalid!(
-                    "RIGHT JOIN is not supported; swap the sides, and write LEFT JOIN"
+                    "SEMI JOIN and ANTI JOIN are not supported; write x IN (SELECT ...) or NOT IN"
                 ));
             }
-            JoinOperator::FullOuter(_) => return Err(unsupported("FULL JOIN")),
-            JoinOperator::CrossJoin(JoinConstraint::None) => {
-                return self.joined(relation, false, None, Vec::new());
-            }
-            JoinOperator::AsOf { .. } => return Err(unsupported("ASOF JOIN")),
-            _ => return Err(unsupported("any JOIN but INNER and LEFT")),
+            _ => return Err(unsupported("any JOIN but INNER, LEFT, RIGHT, FULL and CROSS")),
         };
         let (on, using) = match constraint {
             JoinConstraint::On(condition) => (Some(self.lower(condition)?), Vec::new()),
@@ -106,19 +117,19 @@ impl Lowering {
             JoinConstraint::Natural => return Err(unsupported("NATURAL JOIN")),
             JoinConstraint::None => return Err(unsupported("JOIN without ON or USING")),
         };
-        self.joined(relation, is_left, on, using)
+        self.joined(relation, kind, on, using)
     }
 
     fn joined(
         &mut self,
         relation: &ast::TableFactor,
-        is_left: bool,
+        kind: Joining,
         on: Option<Syntax>,
         using: Vec<String>,
     ) -> Result<Join> {
         let item = self.item(relation)?;
         self.count_selects(matches!(item.rows, Rows::Table(_)).into())?;
-        Ok(Join { item, is_left, on, using })
+        Ok(Join { item, kind, on, using })
     }
 
     fn item(&mut self, factor: &ast::TableFactor) -> Result<FromItem> {
@@ -137,7 +148,6 @@ impl Lowering {
                 inheritance,
             } => {
                 refuse_any([
-                    (args.is_some(), "a table function"),
                     (!with_hints.is_empty(), "a table hint"),
                     (version.is_some(), "a table version"),
                     (*with_ordinality, "WITH ORDINALITY"),
@@ -147,6 +157,12 @@ impl Lowering {
                     (!index_directives.is_empty(), "an index hint"),
                     (inheritance.is_some(), "table inheritance"),
                 ])?;
+                if let Some(arguments) = args {
+                    let rows = self.series(&plain_name(name)?, arguments)?;
+                    // As in PostgreSQL, its alias also names its one column.
+                    let column_aliases = alias.iter().map(|it| it.name.value.clone()).collect();
+                    return renamed(FromItem { rows, alias: None, column_aliases }, alias.as_ref());
+                }
                 (name, alias)
             }
             ast::TableFactor::Derived { lateral, subquery, alias, sample } => {

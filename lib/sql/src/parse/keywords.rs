@@ -46,6 +46,13 @@ pub fn spell_out_isnull(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
     spelled
 }
 
+/// sqlparser knows only another dialect's form of it, and would give a bare syntax error.
+pub fn has_asof_join(tokens: &[TokenWithSpan]) -> bool {
+    tokens
+        .windows(2)
+        .any(|it| is_among(&it[0].token, "asof") && is_among(&it[1].token, "join left"))
+}
+
 fn ends_a_value(last: &TokenWithSpan) -> bool {
     use Token::{Number, Placeholder, RParen, SingleQuotedString, Word};
     matches!(last.token, Word(_) | Number(..) | SingleQuotedString(_) | Placeholder(_) | RParen)

@@ -9,9 +9,12 @@ mod clauses;
 mod dialect;
 mod expressions;
 mod from;
+mod groupings;
 mod keywords;
 mod mask;
 mod phrases;
+mod series;
+mod stars;
 mod syntax;
 mod unions;
 mod windows;
@@ -31,8 +34,8 @@ pub use from::SCHEMA;
 pub use mask::without_values;
 pub use phrases::ANY_OF;
 pub use syntax::{
-    Call, FrameBound, FromItem, Join, Label, OrderTerm, Output, Over, Rows, Statement, Syntax,
-    WindowFrame,
+    Call, FrameBound, FromItem, Join, Joining, Label, OrderTerm, Output, Over, Rows, Star,
+    Statement, Syntax, WindowFrame,
 };
 
 pub const MAX_SQL_BYTES: usize = 1 << 20;
@@ -48,7 +51,12 @@ pub fn statement(sql: &str) -> Result<Statement> {
     let explain = parser.parse_keyword(Keyword::EXPLAIN);
     match &parser.peek_token_ref().token {
         Token::EOF | Token::SemiColon => return Err(invalid!("the query is empty")),
-        Token::Word(word) if !matches!(word.keyword, Keyword::SELECT | Keyword::WITH) => {
+        Token::Word(word)
+            if !matches!(
+                word.keyword,
+                Keyword::SELECT | Keyword::WITH | Keyword::FROM | Keyword::VALUES
+            ) =>
+        {
             let word = excerpt(&word.value.to_uppercase());
             return Err(invalid!("`{word}` is not supported; a query starts with SELECT"));
         }
@@ -90,6 +98,7 @@ fn parser(sql: &str) -> Result<Parser<'static>> {
     dialect::join_slashes(&mut tokens);
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
     let tokens = keywords::spell_out_isnull(tokens);
+    refuse_any([(keywords::has_asof_join(&tokens), "ASOF JOIN")])?;
     if tokens.len() > MAX_TOKENS {
         return Err(invalid!("the query has more than {MAX_TOKENS} words, values and symbols"));
     }

@@ -19,6 +19,10 @@ pub struct Statement {
     pub group_by: Vec<Syntax>,
     /// Whether its keys are its outputs that hold no aggregate.
     pub groups_by_all: bool,
+    /// For ROLLUP and its like: the positions of the keys that each grouping leaves out.
+    pub groupings: Vec<Vec<usize>>,
+    /// Those of the one grouping that it has been cut down to.
+    pub dropped_keys: Vec<usize>,
     pub having: Option<Syntax>,
     pub qualify: Option<Syntax>,
     pub order_by: Vec<OrderTerm>,
@@ -41,7 +45,10 @@ impl Statement {
 
     /// `SELECT *`.
     pub fn all_of(rows: Rows) -> Self {
-        Self { outputs: vec![Output::unnamed(Syntax::AllColumns(None))], ..Self::reading(rows) }
+        Self {
+            outputs: vec![Output::unnamed(Syntax::AllColumns(Star::default()))],
+            ..Self::reading(rows)
+        }
     }
 
     /// The tables that it reads, each once, and first those of its FROM.
@@ -52,6 +59,13 @@ impl Statement {
     }
 
     fn add_tables<'s>(&'s self, tables: &mut Vec<&'s str>) {
+        let add_subqueries = |syntax: &'s Syntax, tables: &mut Vec<&'s str>| {
+            syntax.visit(&mut |part| {
+                if let Syntax::InQuery(_, subquery) | Syntax::Scalar(subquery) = part {
+                    subquery.add_tables(tables);
+                }
+            })
+        };
         for item in [&self.from].into_iter().chain(self.joins.iter().map(|join| &join.item)) {
             match &item.rows {
                 Rows::Table(name) if !tables.iter().any(|it| same_name(it, name)) => {
@@ -59,14 +73,16 @@ impl Statement {
                 }
                 Rows::Subquery(subquery) => subquery.add_tables(tables),
                 Rows::Results(parts) => parts.iter().for_each(|part| part.add_tables(tables)),
+                Rows::Values(rows) => {
+                    rows.iter().flatten().for_each(|it| add_subqueries(it, tables))
+                }
+                Rows::Series(call) => {
+                    call.arguments.iter().for_each(|it| add_subqueries(it, tables))
+                }
                 Rows::Table(_) => {}
             }
         }
-        self.visit(&mut |syntax| {
-            if let Syntax::InQuery(_, subquery) | Syntax::Scalar(subquery) = syntax {
-                subquery.add_tables(tables);
-            }
-        });
+        self.clauses().for_each(|it| add_subqueries(it, tables));
     }
 
     pub fn is_limited(&self) -> bool {
@@ -101,6 +117,10 @@ pub enum Rows {
     Subquery(Arc<Statement>),
     /// What each of these gives, one after another, as in `UNION ALL`. With none it is one empty row.
     Results(Vec<Arc<Statement>>),
+    /// Rows of one length, and at least one.
+    Values(Arc<[Vec<Syntax>]>),
+    /// `generate_series` or `range`.
+    Series(Arc<Call>),
 }
 
 impl Default for Rows {
@@ -112,9 +132,34 @@ impl Default for Rows {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Join {
     pub item: FromItem,
-    pub is_left: bool,
+    pub kind: Joining,
     pub on: Option<Syntax>,
     pub using: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Joining {
+    Inner,
+    Left,
+    /// A left join whose sides were written the other way round.
+    Swapped,
+    Full,
+}
+
+impl Join {
+    /// Whether it keeps the left side's rows that have no match.
+    pub fn is_outer(&self) -> bool {
+        self.kind != Joining::Inner
+    }
+}
+
+/// `*`, with DuckDB's `EXCLUDE` and `REPLACE`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Star {
+    /// The one item of FROM whose columns it lists.
+    pub item: Option<String>,
+    /// Columns by name, each with what takes its place, if anything does.
+    pub changes: Vec<(Vec<String>, Option<Syntax>)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -151,8 +196,8 @@ pub enum Syntax {
     TimeColumn,
     /// Whichever column holds the actor. Only an estimate of rows makes this.
     ActorColumn,
-    /// `*` in the SELECT list, after the name of one item of FROM or alone.
-    AllColumns(Option<String>),
+    /// `*` in the SELECT list. In ORDER BY it is `ALL`, which stands for every output.
+    AllColumns(Star),
     /// One of the columns that `*` stands for, by its position among those of FROM.
     Listed(usize),
     Tuple(Vec<Syntax>),
@@ -234,6 +279,10 @@ impl Syntax {
         Self::Literal(Value::Text(text.into()))
     }
 
+    pub fn integer(number: usize) -> Self {
+        Self::Literal(Value::Integer(number as i64))
+    }
+
     pub fn call(name: &str, arguments: Vec<Self>) -> Self {
         Self::Call(Call { name: name.into(), arguments, ..Call::default() })
     }
@@ -247,11 +296,11 @@ impl Syntax {
             Self::Name(_)
             | Self::TimeColumn
             | Self::ActorColumn
-            | Self::AllColumns(_)
             | Self::Listed(_)
             | Self::Literal(_)
             | Self::Parameter(_)
             | Self::Scalar(_) => {}
+            Self::AllColumns(star) => each(&mut star.changes.iter().flat_map(|(_, it)| it)),
             Self::Interval(only, _)
             | Self::Cast(only, _)
             | Self::Not(only)
@@ -288,11 +337,13 @@ impl Syntax {
             Self::Name(_)
             | Self::TimeColumn
             | Self::ActorColumn
-            | Self::AllColumns(_)
             | Self::Listed(_)
             | Self::Literal(_)
             | Self::Parameter(_)
             | Self::Scalar(_) => {}
+            Self::AllColumns(star) => {
+                star.changes.iter_mut().flat_map(|(_, it)| it).for_each(change)
+            }
             Self::Interval(only, _)
             | Self::Cast(only, _)
             | Self::Not(only)

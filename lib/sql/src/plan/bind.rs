@@ -38,7 +38,6 @@ pub struct ExprPlace {
     /// For messages.
     pub name: &'static str,
     pub measures: bool,
-
     /// Whether a `top_values` key may stand here.
     pub keys: bool,
     pub windows: bool,
@@ -54,7 +53,6 @@ impl ExprPlace {
         Self {
             name,
             measures: false,
-
             keys: false,
             windows: false,
             frame: Frame::OWN,
@@ -100,11 +98,27 @@ pub struct Tally {
 
 impl<'a> Surroundings<'a> {
     pub fn types(self) -> Types<'a> {
-        Types { zone: &self.question.settings.zone, parameter_types: self.parameter_types }
+        Types {
+            zone: &self.question.settings.zone,
+            parameter_types: self.parameter_types,
+            needs: &self.tally.needs,
+        }
     }
 }
 
 impl Tally {
+    pub fn charge(&self, terms: usize) -> Result<()> {
+        let total = &self.terms;
+        total.update(|it| it + terms);
+        if total.get() > MAX_TERMS {
+            return Err(invalid!(
+                "the query has more than {MAX_TERMS} terms once its names, parameters and shorthands \
+                 (BETWEEN, NULLIF, CASE x WHEN) are written out; simplify it"
+            ));
+        }
+        Ok(())
+    }
+
     pub fn add_null_set(&self) {
         self.negated_null_sets.borrow_mut().push(false);
     }
@@ -177,7 +191,19 @@ impl<'a> Binder<'a> {
     /// A condition, cut at each `AND` and without the parts that are always true.
     pub fn conjuncts(&mut self, syntax: Option<&Syntax>, place: ExprPlace) -> Result<Vec<Expr>> {
         let Some(syntax) = syntax else { return Ok(Vec::new()) };
-        self.condition(syntax, place, place.name).map(Expr::into_conjuncts)
+        let is_tuple_test = |it: &Syntax| matches!(it, Syntax::InQuery(subject, _) if matches!(**subject, Syntax::Tuple(_)));
+        if let Syntax::InQuery(subject, subquery) = syntax
+            && let Syntax::Tuple(parts) = &**subject
+        {
+            return self.tuple_in_subquery(parts, subquery, place).map(Expr::into_conjuncts);
+        }
+        match syntax {
+            Syntax::And(parts) if parts.iter().any(is_tuple_test) => {
+                let each = parts.iter().map(|part| self.conjuncts(Some(part), place));
+                Ok(each.collect::<Result<Vec<_>>>()?.concat())
+            }
+            _ => self.condition(syntax, place, place.name).map(Expr::into_conjuncts),
+        }
     }
 
     pub fn condition(&mut self, syntax: &Syntax, place: ExprPlace, taker: &str) -> Result<Expr> {
@@ -210,7 +236,8 @@ impl<'a> Binder<'a> {
             Syntax::AllColumns(_) => return Err(invalid!("`*` can't stand in {}", place.name)),
             Syntax::Tuple(_) => {
                 return Err(invalid!(
-                    "a tuple can only be counted, by COUNT(DISTINCT ...) or a set operation"
+                    "a tuple can only be counted, by COUNT(DISTINCT ...) or a set operation, or tested with =, <> or IN; \
+                     with IN and a subquery, it must be a whole condition of WHERE, without NOT"
                 ));
             }
             Syntax::Literal(value) => return self.value(value),
@@ -248,6 +275,15 @@ impl<'a> Binder<'a> {
                     |operand: Operand| types.test(Function::IsNull, vec![operand.settled()?]);
                 let both_null = types.test(Function::And, vec![is_null(left)?, is_null(right)?])?;
                 types.test(Function::Coalesce, vec![equal, both_null])?
+            }
+            Syntax::Compare(how @ (Comparison::Equal | Comparison::NotEqual), operands)
+                if matches!(operands[0], Syntax::Tuple(_)) =>
+            {
+                let is_equal = self.membership(&operands[0], &operands[1..], place)?;
+                match how {
+                    Comparison::Equal => is_equal,
+                    _ => types.test(Function::Not, vec![is_equal])?,
+                }
             }
             Syntax::Compare(comparison, operands) => {
                 let [left, right] = self.pair(operands, place)?;
@@ -290,6 +326,7 @@ impl<'a> Binder<'a> {
             Syntax::Case { subject, branches, otherwise } => {
                 self.case(subject.as_deref(), branches, otherwise, place)?
             }
+            Syntax::Call(call) if call.name == "grouping" => self.grouping(call, place)?,
             Syntax::Call(call) => self.call(call, place)?,
         };
         Ok(Operand::Typed(expr))
@@ -300,7 +337,7 @@ impl<'a> Binder<'a> {
     }
 
     /// A comparison of a subject that the expression uses again.
-    fn compare_copy(
+    pub fn compare_copy(
         &mut self,
         subject: &Operand,
         how: Comparison,
@@ -353,6 +390,9 @@ impl<'a> Binder<'a> {
 
     /// The constants become one set. Anything else in the list is compared on its own.
     fn membership(&mut self, subject: &Syntax, list: &[Syntax], place: ExprPlace) -> Result<Expr> {
+        if let Syntax::Tuple(parts) = subject {
+            return self.tuple_in_list(parts, list, place);
+        }
         let types = self.types;
         let subject = self.bind(subject, place)?;
         let (mut values, mut tests) = (Vec::new(), Vec::new());
@@ -413,15 +453,7 @@ impl<'a> Binder<'a> {
     }
 
     pub fn charge(&self, terms: usize) -> Result<()> {
-        let total = &self.around.tally.terms;
-        total.update(|it| it + terms);
-        if total.get() > MAX_TERMS {
-            return Err(invalid!(
-                "the query has more than {MAX_TERMS} terms once its names, parameters and shorthands \
-                 (BETWEEN, NULLIF, CASE x WHEN) are written out; simplify it"
-            ));
-        }
-        Ok(())
+        self.around.tally.charge(terms)
     }
 }
 

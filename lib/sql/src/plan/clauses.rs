@@ -62,13 +62,18 @@ impl Binder<'_> {
         };
         let having = condition(&statement.having, ExprPlace::of_groups("HAVING"))?;
         let qualify = condition(&statement.qualify, ExprPlace::of_results("QUALIFY"))?;
-        let order = self.asked_order()?;
+        let mut order = self.asked_order()?;
         if statement.distinct && order.iter().any(|key| !outputs.contains(&key.expr)) {
             return Err(invalid!("with SELECT DISTINCT, ORDER BY can only use what SELECT lists"));
         }
         let names = statement.outputs.iter().map(|output| self.name_of(output)).collect();
         let keys = self.keys(&outputs)?;
+        let earlier = std::mem::take(&mut self.source.order);
+        if keys.is_empty() && self.requests.is_empty() && !statement.distinct {
+            order.extend(earlier);
+        }
         let mut block = Block { names, outputs, conditions, keys, having, qualify, order };
+        self.drop_keys(&mut block)?;
         if block.keys.contains(&self.source.actor()) {
             // The actor decides each `IN`, so grouping by those too changes no group.
             let read = Vec::from_iter(block.results_mut().flat_map(|expr| expr.columns()));
@@ -92,6 +97,7 @@ impl Binder<'_> {
             self.run_per_actor(&mut block)?;
         }
         self.check_time_of_periods(&block)?;
+        self.follow_bucket(&mut block)?;
         let (shape, keys) = self.shape(&block)?;
         let keys = self.without_marked(keys, shape, &block.order);
         let columns = block.columns();

@@ -4,9 +4,15 @@
 //! row's own time. A date doesn't: it is unclear whether it should move back with the period.
 
 use quadrat_core::expr::{Expr, Function, Node};
-use quadrat_core::time::{Field, Interval};
+use quadrat_core::time::{Bucket, DAY_MICROS, Field, HOUR_MICROS, Interval, MINUTE_MICROS};
+use quadrat_core::{Result, invalid};
 
+use super::bind::Binder;
+use super::clauses::Block;
 use super::frames::{Frame, Reach};
+use super::grouping::over_groups;
+use super::operand::Operand;
+use super::periods::bucket_of;
 
 /// Whether `expr` reads the column `time` only through fields that come round again in `frames`.
 pub fn is_cyclic(expr: &Expr, time: usize, frames: &[Frame]) -> bool {
@@ -19,6 +25,78 @@ pub fn is_cyclic(expr: &Expr, time: usize, frames: &[Frame]) -> bool {
             }
             _ => arguments.iter().all(|it| is_cyclic(it, time, frames)),
         },
+    }
+}
+
+impl Binder<'_> {
+    /// A key that the bucket decides, as a day does its weekday, only labels the row. As a key of each
+    /// event's own time, it would part a period from the one that it is compared with.
+    pub fn follow_bucket(&self, block: &mut Block) -> Result<()> {
+        let Some(time) = self.source.schema.time.filter(|_| self.has_periods()) else {
+            return Ok(());
+        };
+        let as_bucket = |key: &Expr| Some((key.clone(), bucket_of(key, time)?));
+        let Some((key, bucket)) = block.keys.iter().find_map(as_bucket) else { return Ok(()) };
+        let start =
+            self.types.cast(Operand::Typed(key.clone()), self.source.column(time).data_type)?;
+        let (schema, before) = (&self.source.schema, block.keys.clone());
+        block.keys.iter_mut().for_each(|it| read_from(it, time, bucket, &start));
+        let others = Vec::from_iter(
+            before.iter().filter(|it| **it == key || !it.columns().contains(&time)).cloned(),
+        );
+        let mut labels = Vec::new();
+        for (own, relabelled) in before.iter().zip(&block.keys) {
+            if !others.contains(own) && over_groups(relabelled, &others, schema).is_ok() {
+                labels.push([own.clone(), relabelled.clone()]);
+            } else if own != relabelled {
+                return Err(invalid!(
+                    "with periods, a key can't mix a part of the bucket with anything else; group by each on its own"
+                ));
+            }
+        }
+        block.keys.retain(|it| labels.iter().all(|[_, label]| label != it));
+        block.results_mut().for_each(|expr| relabel(expr, &labels));
+        Ok(())
+    }
+}
+
+/// Takes from `start` each field of the column `time` that is the same all through a bucket.
+fn read_from(expr: &mut Expr, time: usize, bucket: Bucket, start: &Expr) {
+    let Node::Call(function, arguments) = &mut expr.node else { return };
+    let is_decided =
+        fields_shown(function).is_some_and(|it| it.iter().all(|it| decides(bucket, *it)));
+    let is_own = |it: &Expr| it.node == Node::Column(time);
+    match arguments.first_mut() {
+        Some(own) if is_decided && is_own(own) => *own = start.clone(),
+        Some(Expr { node: Node::Call(Function::Cast, of), .. }) if is_decided && is_own(&of[0]) => {
+            of[0] = start.clone()
+        }
+        _ => arguments.iter_mut().for_each(|it| read_from(it, time, bucket, start)),
+    }
+}
+
+fn relabel(expr: &mut Expr, labels: &[[Expr; 2]]) {
+    if let Some([_, label]) = labels.iter().find(|[own, _]| own == expr) {
+        *expr = label.clone();
+    } else if let Node::Call(_, arguments) = &mut expr.node {
+        arguments.iter_mut().for_each(|it| relabel(it, labels));
+    }
+}
+
+fn decides(bucket: Bucket, field: Field) -> bool {
+    let width = match (bucket, field) {
+        (Bucket::Months(count), Field::Month) => return count == 1,
+        (Bucket::Months(count), Field::Quarter) => return 3 % count == 0,
+        (Bucket::Months(count), Field::Year) => return 12 % count == 0,
+        (Bucket::Micros(width), _) => width,
+        (Bucket::Days { count: 1, .. }, _) => DAY_MICROS,
+        _ => return false,
+    };
+    match field {
+        Field::Second | Field::Epoch => false,
+        Field::Minute => MINUTE_MICROS % width == 0,
+        Field::Hour => HOUR_MICROS % width == 0,
+        _ => DAY_MICROS % width == 0,
     }
 }
 

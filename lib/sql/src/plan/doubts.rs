@@ -5,6 +5,7 @@ use quadrat_core::scan::Scan;
 use quadrat_core::{Result, invalid};
 
 use super::bind::Binder;
+use super::frames::Frame;
 use super::grouping::over_groups;
 use super::{Shape, SortKey, distinct};
 
@@ -66,9 +67,14 @@ impl Binder<'_> {
         // A condition on the keys alone keeps or drops whole groups, and leaves each as it is.
         let splits_groups =
             conditions.iter().any(|it| scan.keys.is_empty() || !self.follows_from(it, &scan.keys));
+        let time = self.source.schema.time;
+        let chooses_times =
+            conditions.iter().any(|it| time.is_some_and(|at| it.columns().contains(&at)));
         let of_keys = (0..scan.keys.len()).filter(|at| is_derived || scan.keys[*at].is_marked());
         let of_measures = (0..self.requests.len()).filter(|at| {
-            let is_over_groups = self.requests[*at].is_total && !conditions.is_empty();
+            let request = &self.requests[*at];
+            let is_over_groups = (request.is_total && !conditions.is_empty())
+                || (chooses_times && request.frames() != [Frame::OWN; 2]);
             is_derived
                 || has_key
                 || splits_groups

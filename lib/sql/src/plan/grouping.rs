@@ -18,20 +18,29 @@ impl<'a> Binder<'a> {
             let is_key = |it: &&Expr| it.columns().last().is_some_and(|last| *last < FIRST_MEASURE);
             return Ok(distinct(outputs.iter().filter(is_key).cloned()));
         }
+        self.written_keys().map(distinct)
+    }
+
+    /// One for each term of GROUP BY.
+    pub fn written_keys(&mut self) -> Result<Vec<Expr>> {
         let mut keys = Vec::new();
         // The keys that name both a column and an alias, with what the alias stands for.
         let mut rivals = Vec::new();
-        for syntax in &self.statement.group_by {
-            if let Syntax::Name(parts) = syntax
+        for written in &self.statement.group_by {
+            let mut syntax = self.by_position(written, "GROUP BY")?.unwrap_or(written);
+            if let Syntax::Name(parts) = written
                 && let [name] = &parts[..]
-                && (!matches!(self.find_column(parts), Ok(None))
-                    || self.find_definition(parts).is_some())
                 && let Ok(Some(aliased)) = self.find_alias(name)
-                && let Ok(aliased) = self.expr(aliased, GROUP_BY)
             {
-                rivals.push((keys.len(), aliased));
+                if matches!(self.find_column(parts), Ok(None))
+                    && self.find_definition(parts).is_none()
+                {
+                    // Here an alias comes before a name of the SELECT around it.
+                    syntax = aliased;
+                } else if let Ok(aliased) = self.expr(aliased, GROUP_BY) {
+                    rivals.push((keys.len(), aliased));
+                }
             }
-            let syntax = self.by_position(syntax, "GROUP BY")?.unwrap_or(syntax);
             keys.push(self.expr(syntax, GROUP_BY)?);
         }
         // The column wins, unless that leaves the alias ungrouped, or periods without a bucket.
@@ -51,7 +60,7 @@ impl<'a> Binder<'a> {
                 break;
             }
         }
-        Ok(distinct(keys))
+        Ok(keys)
     }
 
     /// The output that a bare number stands for in GROUP BY or ORDER BY.

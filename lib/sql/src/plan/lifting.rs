@@ -1,6 +1,10 @@
 //! A window across actors can't run on a shard. So its `SELECT` is cut in two: a subquery that gives
-//! all that the windows read, and a `SELECT` above that result.
+//! all that the windows read, and a `SELECT` above that result. So is one with `ROLLUP` or its like,
+//! which has such a subquery for each grouping.
 
+use std::sync::Arc;
+
+use quadrat_core::expr::Entry;
 use quadrat_core::{Result, Value, same_name};
 
 use super::bind::{Binder, ExprPlace};
@@ -17,10 +21,14 @@ struct Lifter<'b, 'a> {
     aliases: Vec<&'a str>,
     /// The subquery's outputs. It keeps the statement's own in their places, for GROUP BY to name.
     below: Vec<Syntax>,
+    /// Whether the part at hand may be spared by a window's value. It must then not fail in the subquery.
+    is_guarded: bool,
 }
 
+const GUARDS: [&str; 3] = ["coalesce", "if", "ifnull"];
+
 impl<'a> Binder<'a> {
-    /// The statement as two, if it has a window across actors.
+    /// The statement as two, if it has a window across actors, or groupings.
     pub fn lifted(&self) -> Result<Option<Statement>> {
         let (statement, mut windows, mut across) = (self.statement, Vec::new(), Vec::new());
         statement.visit(&mut |syntax| match syntax {
@@ -29,6 +37,9 @@ impl<'a> Binder<'a> {
             }
             _ => {}
         });
+        if !statement.groupings.is_empty() {
+            across.extend(windows.drain(..).map(|(call, _)| call));
+        }
         for (call, over) in windows.into_iter().filter(|_| !self.source.is_merged) {
             let (actor, mut keys) = (self.source.actor(), over.partition.iter());
             // Whatever doesn't bind is refused later, in its place.
@@ -39,10 +50,16 @@ impl<'a> Binder<'a> {
                 across.push(call);
             }
         }
-        if across.is_empty() {
+        if across.is_empty() && statement.groupings.is_empty() {
             return Ok(None);
         }
-        let mut lifter = Lifter { binder: self, across, aliases: Vec::new(), below: Vec::new() };
+        let mut lifter = Lifter {
+            binder: self,
+            across,
+            aliases: Vec::new(),
+            below: Vec::new(),
+            is_guarded: false,
+        };
         // One alias may use another, in any order.
         let mut others = Vec::from_iter(&statement.outputs);
         while let found @ [_, ..] =
@@ -72,7 +89,7 @@ impl<'a> Binder<'a> {
                 _ => None,
             };
             let position = statement.outputs.iter().position(|it| Some(&it.syntax) == named);
-            let position = position.map(|at| Syntax::Literal(Value::Integer(at as i64 + 1)));
+            let position = position.map(|at| Syntax::integer(at + 1));
             order_by.push(OrderTerm {
                 syntax: position.unwrap_or_else(|| lifter.lift(&term.syntax)),
                 ..*term
@@ -90,9 +107,21 @@ impl<'a> Binder<'a> {
             offset: None,
             ..below
         };
-        let from = Statement::reading(Rows::Results(vec![below.into()]));
+        let from = Statement::reading(Rows::Results(groupings_of(below)));
         Ok(Some(Statement { outputs: above, distinct, qualify, order_by, limit, offset, ..from }))
     }
+}
+
+fn groupings_of(mut statement: Statement) -> Vec<Arc<Statement>> {
+    let groupings = std::mem::take(&mut statement.groupings);
+    if groupings.is_empty() {
+        return vec![statement.into()];
+    }
+    // Without any key, it is an aggregate that makes the rows one group.
+    let count = Call { name: "count".into(), star: true, ..Call::default() };
+    statement.outputs.push(Output::unnamed(Syntax::Call(count)));
+    let grouping = |dropped_keys| Statement { dropped_keys, ..statement.clone() }.into();
+    groupings.into_iter().map(grouping).collect()
 }
 
 impl Lifter<'_, '_> {
@@ -111,11 +140,43 @@ impl Lifter<'_, '_> {
         found
     }
 
+    /// Whether it is a function of each row, all of whose operands the subquery can give.
+    fn can_split(&self, syntax: &Syntax) -> bool {
+        let statement = self.binder.statement;
+        let is_key = |key: &Syntax| {
+            self.binder.by_position(key, "GROUP BY").ok().flatten().unwrap_or(key) == syntax
+        };
+        let is_leaf = |it: &Syntax| match it {
+            Syntax::Call(call) => Entry::named(&call.name).next().is_none(),
+            other => matches!(other, Syntax::Name(_) | Syntax::Listed(_) | Syntax::InQuery(..)),
+        };
+        if is_leaf(syntax) || statement.group_by.iter().any(is_key) {
+            return false;
+        }
+        let mut can = true;
+        syntax.clone().change_parts(&mut |part| can &= self.can_give(part) || self.can_split(part));
+        can
+    }
+
+    /// Whether it is sure to be valid as an output of the subquery, and to add no key.
+    fn can_give(&self, syntax: &Syntax) -> bool {
+        let Statement { group_by, groups_by_all, outputs, .. } = self.binder.statement;
+        (group_by.is_empty() && !groups_by_all)
+            || matches!(syntax, Syntax::Call(call) if is_aggregate(&call.name))
+            || group_by.iter().chain(outputs.iter().map(|it| &it.syntax)).any(|it| it == syntax)
+    }
+
     /// `syntax` over the subquery's columns.
     fn lift(&mut self, syntax: &Syntax) -> Syntax {
         let mut lifted = syntax.clone();
-        if self.stays_above(syntax) {
+        if self.stays_above(syntax) || (self.is_guarded && self.can_split(syntax)) {
+            let guards = matches!(syntax, Syntax::Case { .. } | Syntax::And(_) | Syntax::Or(_))
+                || matches!(syntax, Syntax::Call(it) if GUARDS.contains(&it.name.as_str()));
+            let is_window = self.across.contains(&syntax);
+            let is_guarded = !is_window && (self.is_guarded || guards);
+            let before = std::mem::replace(&mut self.is_guarded, is_guarded);
             lifted.change_parts(&mut |part| *part = self.lift(part));
+            self.is_guarded = before;
             return lifted;
         }
         // A constant stays one, since its place may ask for that.

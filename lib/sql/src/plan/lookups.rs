@@ -8,8 +8,8 @@ use std::ops::Range;
 use quadrat_core::DataType::Integer;
 use quadrat_core::expr::{Comparison, Data, Expr, Function, Lookup, Node, State, Vector};
 use quadrat_core::key::KeySet;
-use quadrat_core::result::{Accuracy, Marks, SubResult};
-use quadrat_core::{Column, DataType, Error, Result, Value, invalid};
+use quadrat_core::result::{Accuracy, Marks};
+use quadrat_core::{Column, DataType, Error, Result, SubResult, Value, invalid};
 
 use super::SqlWriter;
 use super::bind::Surroundings;
@@ -17,7 +17,7 @@ use super::operand::{Operand, Types};
 use super::pairing::Pairing;
 use super::source::{Named, Source, Visibility, find_name};
 use super::subqueries::{evaluated, marked, unknown};
-use crate::parse::{FromItem, Join, Output, Statement, Syntax};
+use crate::parse::{FromItem, Join, Output, Star, Statement, Syntax};
 
 /// Of one side of a join, as what to fetch.
 pub struct Fetched {
@@ -44,10 +44,10 @@ impl Fetched {
         let mut lists_all = false;
         reader.visit(&mut |syntax| match syntax {
             Syntax::Name(parts) => note(parts),
-            Syntax::AllColumns(Some(item)) => {
+            Syntax::AllColumns(Star { item: Some(item), .. }) => {
                 lists_all |= side.names.iter().any(|it| it.is_of(item))
             }
-            Syntax::AllColumns(None) | Syntax::Listed(_) => lists_all = true,
+            Syntax::AllColumns(_) | Syntax::Listed(_) => lists_all = true,
             _ => {}
         });
         let (mut outputs, mut columns, mut names) = (Vec::new(), Vec::new(), side.names.clone());
@@ -80,7 +80,11 @@ impl Fetched {
 }
 
 /// Two rows of the fetched side that have one key.
-pub struct RepeatedKey(pub Error);
+pub struct RepeatedKey {
+    pub error: Error,
+    /// Whether the join has no key at all.
+    pub is_empty: bool,
+}
 
 /// The join of `scanned` with `fetched`, which is the left side if `is_first`.
 pub fn joined(
@@ -108,11 +112,10 @@ pub fn joined(
     let result = around.searched(fetched.statement.clone(), &column_types);
     let columns = Vec::from_iter(result.columns.iter().map(|(values, _)| &**values));
     let compute = |expr: &Expr| evaluated(expr, &columns, result.rows, types);
-    let truths = filters.iter().map(compute).collect::<Result<Vec<_>>>()?;
+    let truths = compute(&Expr::call(Function::And, filters.clone(), DataType::Boolean))?;
     let known = keys.iter().map(|[_, own]| compute(own)).collect::<Result<Vec<_>>>()?;
     let known = Vec::from_iter(&known);
-    let passing =
-        (0..result.rows as u32).filter(|row| truths.iter().all(|it| it.is_true(*row as usize)));
+    let passing = (0..result.rows as u32).filter(|row| truths.is_true(*row as usize));
     let (rows, repeat) = Lookup::distinct_keys(&known, passing);
     if let Some(row) = repeat {
         return Ok(Err(fetched.repeated(&keys, &known, row as usize, types)));
@@ -120,8 +123,8 @@ pub fn joined(
     let is_inexact = |expr: &Expr| {
         expr.is_marked() || expr.columns().iter().any(|at| result.columns[*at].1.is_some())
     };
-    let is_in_doubt =
-        result.are_rows_in_doubt || keys.iter().map(|[_, own]| own).chain(&filters).any(is_inexact);
+    let compares = keys.iter().map(|[_, own]| own).chain(&filters).any(is_inexact);
+    let is_in_doubt = result.are_rows_in_doubt || compares;
 
     let sought = Vec::from_iter(keys.iter().map(|[theirs, _]| theirs.clone()));
     let mut position = match (&sought[..], rows.len()) {
@@ -133,8 +136,12 @@ pub fn joined(
     };
     let mut picker = Picker { result: &result, rows: &rows, types, may_be_unmatched: false };
     let others = picker.in_place(&others, &position, &own)?;
-    if join.is_left {
+    if join.is_outer() {
         picker.may_be_unmatched = is_in_doubt;
+        if compares || others.iter().any(Expr::is_marked) {
+            // Every row stays, and this only brings the warning.
+            source.conditions.push(unknown(Expr::literal(Value::Boolean(true), DataType::Boolean)));
+        }
         if !others.is_empty() {
             let arguments = vec![
                 types.test(Function::And, others)?,
@@ -155,7 +162,7 @@ pub fn joined(
         let is_same = |[_, own]: &&[Expr; 2]| own.shifted(width) == named.expr && !is_inexact(own);
         keys.iter()
             .find(is_same)
-            .filter(|_| !join.is_left)
+            .filter(|_| !join.is_outer())
             .map_or(&named.expr, |[theirs, _]| theirs)
             .clone()
     }));
@@ -222,7 +229,7 @@ impl Fetched {
         let part = |([_, key], values): (&[Expr; 2], &&Vector)| {
             format!("{} = {}", writer.expr(key), writer.value(&values.value(row)))
         };
-        RepeatedKey(match Vec::from_iter(keys.iter().zip(known).map(part)).join(" AND ") {
+        let error = match Vec::from_iter(keys.iter().zip(known).map(part)).join(" AND ") {
             key if key.is_empty() => invalid!(
                 "a join of a table's rows with every row of {title} is not supported; write JOIN ... ON with equal keys"
             ),
@@ -230,7 +237,8 @@ impl Fetched {
                 "{title} has more than one row with {key}; a join that is not on the actor needs one row for \
                  each key, so group that side by the key first"
             ),
-        })
+        };
+        RepeatedKey { error, is_empty: keys.is_empty() }
     }
 }
 

@@ -17,6 +17,7 @@ mod functions;
 mod funnels;
 mod grouping;
 mod hints;
+mod joins;
 mod levels;
 mod lifting;
 mod lookups;
@@ -32,9 +33,13 @@ mod shape;
 mod signatures;
 mod source;
 mod stage;
+mod stars;
 mod subqueries;
+mod subtotals;
 mod times;
 mod top_values;
+mod tuples;
+mod values;
 mod windows;
 mod writer;
 
@@ -44,12 +49,12 @@ use std::sync::Arc;
 
 use quadrat_core::expr::{Expr, MAX_DEPTH, Node};
 use quadrat_core::relation::{Derived, MAX_HEIGHT, SetFacts};
-use quadrat_core::result::SubResult;
 use quadrat_core::scan::{Aggregate, Scan};
-use quadrat_core::{Column, DataType, Error, Result, Schema, Value, invalid, same_name};
+use quadrat_core::{Column, DataType, Error, Result, Schema, SubResult, Value, invalid, same_name};
 use quadrat_sketch::HASH_CODES;
 
 use crate::aggregates::{AggregateFunction, Context};
+use crate::lists::{distinct, position_or_push};
 use crate::parse::{Statement, too_deep};
 use crate::settings::{Reader, Settings};
 pub use above::Above;
@@ -132,7 +137,7 @@ fn with_select<T>(
     bind: impl FnOnce(Binder) -> Result<T>,
 ) -> Result<T> {
     let source = from::source_of(statement, around)?;
-    let statement = shape::with_all_columns(statement, &source)?;
+    let statement = stars::with_all_columns(statement, &source)?;
     let binder = Binder::new(&statement, source, around);
     match binder.lifted()? {
         Some(above) => bind(Binder::new(&above, from::source_of(&above, around)?, around)),
@@ -233,7 +238,6 @@ fn plan_clauses(mut binder: Binder, mut clauses: Clauses, needs_time: bool) -> R
         needs,
         doubts,
         reader: settings.reader,
-
         main,
         totals,
         key_types,
@@ -276,9 +280,10 @@ fn main_level(
         ..Scan::of_all_rows(settings.zone.clone())
     });
     if clauses.shape == Shape::Listing {
-        let listing =
-            clauses.limit.map(|limit| shape::listing(&clauses.order, clauses.offset, limit));
-        main.scan.listing = listing.transpose()?;
+        let listing = clauses
+            .limit
+            .map(|limit| shape::listing(&clauses.order, clauses.offset, limit, settings.reader));
+        main.scan.listing = listing.transpose()?.flatten();
         main.scan.aggregates.push(Aggregate::count_of_rows());
         let function = AggregateFunction::RowsRead;
         main.merges.push(Merge { function, aggregate: 0, share: None });
@@ -379,18 +384,4 @@ pub(crate) fn check_depth(expr: &Expr) -> Result<()> {
     }
     // COUNT(x) goes to the shard as NOT (x IS NULL), two levels deeper.
     if depth(expr) + 2 > MAX_DEPTH { Err(too_deep()) } else { Ok(()) }
-}
-
-/// The items in their order, each once.
-fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
-    let mut list = Vec::new();
-    items.into_iter().for_each(|item| _ = position_or_push(&mut list, item));
-    list
-}
-
-pub(crate) fn position_or_push<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
-    list.iter().position(|other| *other == item).unwrap_or_else(|| {
-        list.push(item);
-        list.len() - 1
-    })
 }

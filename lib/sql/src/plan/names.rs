@@ -36,7 +36,7 @@ impl<'a> Binder<'a> {
         let shown = excerpt(&name);
         if !matches!(find_name(self.around.outer_names, parts, true), Ok(None)) {
             return invalid!(
-                "a correlated subquery is not supported: `{shown}` belongs to the SELECT around it; write a JOIN"
+                "a correlated subquery is not supported: `{shown}` belongs to the SELECT around it; write a JOIN, or x IN (SELECT ...)"
             );
         }
         let known = self.source.names.iter().map(|named| named.name.as_str());

@@ -3,11 +3,13 @@
 //! Constants are folded as calls are built, and a literal yields to the type of what it is compared
 //! with wherever that changes no answer. So the shard's fast paths meet bare columns.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use quadrat_core::expr::{Comparison, Expr, Function, Node, Operator, can_cast};
 use quadrat_core::time::{Interval, Zone};
 use quadrat_core::{DataType, Result, Value, invalid};
+
+use super::Subquery;
 
 /// A bound expression. Only the first kind can be a column of a result or reach a shard.
 #[derive(Clone, Debug)]
@@ -105,6 +107,8 @@ pub struct Types<'a> {
     pub zone: &'a Zone,
     /// While describing a statement: each parameter's type, once it is given or inferred.
     pub parameter_types: &'a [Cell<Option<DataType>>],
+    /// The subqueries that have yet to run. Meanwhile a NULL stands for each one's value.
+    pub needs: &'a RefCell<Vec<Subquery>>,
 }
 
 impl Types<'_> {
@@ -132,7 +136,14 @@ impl Types<'_> {
     ) -> Result<Expr> {
         let is_constant = arguments.iter().all(|argument| literal(argument).is_some());
         let call = Expr::call(function, arguments, data_type);
-        Ok(if is_constant { Expr::literal(call.constant(self.zone)?, data_type) } else { call })
+        if !is_constant {
+            return Ok(call);
+        }
+        // If the failure is real, it comes again once the subqueries have run.
+        let is_draft = !self.needs.borrow().is_empty();
+        let value =
+            call.constant(self.zone).or_else(|error| is_draft.then_some(Value::Null).ok_or(error));
+        Ok(Expr::literal(value?, data_type))
     }
 
     pub fn test(self, function: Function, arguments: Vec<Expr>) -> Result<Expr> {

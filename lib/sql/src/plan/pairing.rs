@@ -58,6 +58,9 @@ impl Binder<'_> {
                 })
             };
             let (ours, theirs) = (find(left, "left")?, first_right + find(right, "right")?);
+            if merged.contains(&ours) {
+                return Err(invalid!("USING names `{}` twice", excerpt(name)));
+            }
             let [left, right] =
                 [ours, theirs].map(|at| Operand::Typed(self.source.names[at].expr.clone()));
             conditions.push(self.types.compare(

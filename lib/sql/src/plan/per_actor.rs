@@ -20,8 +20,6 @@ use crate::parse::excerpt;
 
 /// The rows of a subquery, whose FROM `binder` has.
 pub fn subquery(mut binder: Binder, mut block: Block) -> Result<Source> {
-    // Without a LIMIT, a subquery's order means nothing.
-    block.order.clear();
     binder.run_per_actor(&mut block)?;
     binder.drop_repeats(&mut block)?;
     block.outputs.iter().chain(&block.conditions).try_for_each(check_depth)?;
@@ -29,6 +27,7 @@ pub fn subquery(mut binder: Binder, mut block: Block) -> Result<Source> {
     Ok(Source {
         names: block.names.into_iter().zip(block.outputs).enumerate().map(named).collect(),
         conditions: block.conditions,
+        order: block.order,
         is_table: false,
         names_table: false,
         definitions: binder.source.definitions.filter(|_| !binder.source.mixes_tables),

@@ -269,16 +269,8 @@ impl<'a> Timeline<'a> {
         }
     }
 
-    /// The bucket that `key` is, if it is a plain one of the time column.
     pub fn bucket_of(&self, key: &Expr) -> Option<Bucket> {
-        let is_time = |expr: &Expr| expr.node == Node::Column(self.position);
-        let is_day = match &key.node {
-            Node::Call(Function::Bucket(bucket), of) if is_time(&of[0]) => return Some(*bucket),
-            Node::Call(Function::Cast, of) => is_time(&of[0]),
-            _ => is_time(key),
-        };
-        let day = Bucket::truncating("day", WeekStart::default()).ok();
-        day.filter(|_| is_day && key.data_type == DataType::Date)
+        bucket_of(key, self.position)
     }
 
     pub fn format(&self, time: i64) -> String {
@@ -346,4 +338,16 @@ impl Periods {
             self.list.len() - 1
         })
     }
+}
+
+/// The bucket that `key` is, if it is a plain one of the column `time`.
+pub fn bucket_of(key: &Expr, time: usize) -> Option<Bucket> {
+    let is_time = |expr: &Expr| expr.node == Node::Column(time);
+    let is_day = match &key.node {
+        Node::Call(Function::Bucket(bucket), of) if is_time(&of[0]) => return Some(*bucket),
+        Node::Call(Function::Cast, of) => is_time(&of[0]),
+        _ => is_time(key),
+    };
+    let day = Bucket::truncating("day", WeekStart::default()).ok();
+    day.filter(|_| is_day && key.data_type == DataType::Date)
 }

@@ -3,24 +3,22 @@
 //! To the shards they are always groups. `SELECT DISTINCT` groups by its outputs. So does a listing
 //! of rows, which then repeats each group as often as it occurs.
 
-use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use quadrat_core::expr::{Expr, Node};
 use quadrat_core::scan::{KeyOrder, Listing};
-use quadrat_core::{DataType, MAX_COLUMNS, Result, Value, invalid};
+use quadrat_core::{DataType, Result, Value, invalid};
 
 use super::bind::{Binder, ExprPlace};
 use super::clauses::Block;
 use super::per_actor::stray_having;
-use super::source::{Named, Source, Visibility};
 use super::{SELECT, distinct};
-use crate::parse::{Label, OrderTerm, Output, Statement, Syntax, excerpt};
+use crate::parse::{OrderTerm, Syntax};
+use crate::settings::Reader;
 
 pub const MAX_RESULT_ROWS: usize = 2_000_000;
 /// Of a table's own rows, for a join, a union or a window on the merge server.
 pub const MAX_FETCHED_ROWS: usize = 5_000_000;
-const MAX_LISTED_COLUMNS: usize = 3 * MAX_COLUMNS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
@@ -55,47 +53,6 @@ impl SortKey {
         };
         if self.descending { order.reverse() } else { order }
     }
-}
-
-/// The statement with the columns of FROM in place of `*`.
-pub fn with_all_columns<'a>(
-    statement: &'a Statement,
-    source: &Source,
-) -> Result<Cow<'a, Statement>> {
-    let (mut outputs, mut stars) = (Vec::new(), Vec::new());
-    if !statement.outputs.iter().any(|output| matches!(output.syntax, Syntax::AllColumns(_))) {
-        return Ok(Cow::Borrowed(statement));
-    }
-    for output in &statement.outputs {
-        let Syntax::AllColumns(item) = &output.syntax else {
-            outputs.push(output.clone());
-            continue;
-        };
-        let is_listed = |named: &Named| match item {
-            None => named.visibility == Visibility::Listed,
-            Some(item) => named.visibility != Visibility::Unlisted && named.is_of(item),
-        };
-        if stars.contains(&item) {
-            return Err(invalid!("SELECT takes `*` once"));
-        } else if let Some(item) = item.as_ref().filter(|_| !source.names.iter().any(is_listed)) {
-            return Err(invalid!("`{0}.*` names no table or subquery of FROM", excerpt(item)));
-        }
-        stars.push(item);
-        let mut listed =
-            Vec::from_iter(source.names.iter().enumerate().filter(|(_, named)| is_listed(named)));
-        // USING moves its columns to the front of `*`, but not of their own item.
-        listed.sort_by_key(|(_, named)| item.as_ref().map(|_| named.place));
-        outputs.extend(listed.into_iter().map(|(at, named)| Output {
-            syntax: Syntax::Listed(at),
-            label: Label::Text(named.name.clone()),
-        }));
-        if outputs.len() > MAX_LISTED_COLUMNS {
-            return Err(invalid!(
-                "`*` makes SELECT list more than {MAX_LISTED_COLUMNS} columns; name those that you need"
-            ));
-        }
-    }
-    Ok(Cow::Owned(Statement { outputs, ..statement.clone() }))
 }
 
 impl Binder<'_> {
@@ -166,16 +123,22 @@ impl Binder<'_> {
     }
 }
 
-/// Asks each shard for the rows up to the end of the limit. `order` is in terms of the keys.
-pub fn listing(order: &[SortKey], offset: usize, limit: usize) -> Result<Listing> {
+/// Asks each shard for the rows up to the end of the limit, unless that is more than may be fetched anyway.
+/// `order` is in terms of the keys.
+pub fn listing(
+    order: &[SortKey],
+    offset: usize,
+    limit: usize,
+    reader: Reader,
+) -> Result<Option<Listing>> {
     let rows = limit.saturating_add(offset);
-    if rows > MAX_RESULT_ROWS {
+    if rows > MAX_RESULT_ROWS && reader == Reader::User {
         return Err(invalid!(
             "when listing rows, LIMIT plus OFFSET is at most {MAX_RESULT_ROWS}; to count them, use an \
              aggregate such as COUNT(*)"
         ));
     }
-    Ok(Listing { order: key_orders(order), rows: rows as u64 })
+    Ok((rows <= MAX_FETCHED_ROWS).then(|| Listing { order: key_orders(order), rows: rows as u64 }))
 }
 
 /// A listing's order, as positions among its keys.

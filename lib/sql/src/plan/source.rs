@@ -9,6 +9,7 @@ use quadrat_core::expr::{Expr, Function, Node};
 use quadrat_core::relation::{Relation, Step};
 use quadrat_core::{Column, DataType, Result, Schema, Value, invalid, same_name};
 
+use super::SortKey;
 use crate::parse::{SCHEMA, excerpt};
 
 #[derive(Clone)]
@@ -25,6 +26,8 @@ pub struct Source {
     pub sealed_conditions: Vec<Expr>,
     /// Those of a subquery's WHERE, which become part of the WHERE around it, and so of its range.
     pub conditions: Vec<Expr>,
+    /// A subquery's ORDER BY, for a SELECT that lists its rows.
+    pub order: Vec<SortKey>,
     pub names: Vec<Named>,
     /// One of them is the schema's time.
     pub times: Vec<Time>,
@@ -84,6 +87,7 @@ impl Source {
             schema: schema.clone(),
             sealed_conditions: Vec::new(),
             conditions: Vec::new(),
+            order: Vec::new(),
             names: schema.columns.iter().enumerate().map(named).collect(),
             times: Vec::from_iter(schema.time.map(|column| Time { column, table, side: None })),
             table,

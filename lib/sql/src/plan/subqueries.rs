@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use quadrat_core::DataType::{Boolean, Integer};
 use quadrat_core::expr::{Comparison, Expr, Function, Lookup, Vector};
-use quadrat_core::result::{Accuracy, Marks, SubResult};
-use quadrat_core::{Column, DataType, Result, Schema, Value, invalid};
+use quadrat_core::result::{Accuracy, Marks};
+use quadrat_core::{Column, DataType, Result, Schema, SubResult, Value, invalid};
 
 use super::bind::{Binder, Surroundings};
 use super::operand::{Operand, Types, literal, wider};
@@ -27,9 +27,11 @@ pub struct Subquery {
 }
 
 /// The rows that a step on the merge server reads: those of each part in turn, cast to `columns`.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Input {
     pub parts: Vec<Subquery>,
+    /// In place of parts: the rows of `VALUES` or of a series.
+    pub written: Option<SubResult>,
     pub columns: Vec<Column>,
 }
 
@@ -57,14 +59,31 @@ impl Surroundings<'_> {
         SubResult { columns: types.iter().map(empty).collect(), ..SubResult::default() }.into()
     }
 
+    /// The same, where neither the order of its rows matters nor how often each comes.
+    pub fn searched_as_set(self, statement: &Statement, types: &[DataType]) -> Arc<SubResult> {
+        let mut statement = statement.clone();
+        if !statement.is_limited() {
+            (statement.distinct, statement.order_by) = (true, Vec::new());
+        }
+        self.searched(statement, types)
+    }
+
     /// A source on the merge server, which reads the results of `parts`.
     pub fn source_of_results(self, parts: &[Arc<Statement>], columns: Vec<Column>) -> Source {
         let part = |statement: &Arc<Statement>| Subquery {
             statement: statement.clone(),
             is_searched: false,
         };
+        self.source_of_input(Input {
+            parts: parts.iter().map(part).collect(),
+            written: None,
+            columns,
+        })
+    }
+
+    pub fn source_of_input(self, input: Input) -> Source {
         let mut inputs = self.tally.inputs.borrow_mut();
-        inputs.push(Input { parts: parts.iter().map(part).collect(), columns });
+        inputs.push(input);
         Source::of_input(inputs.len() - 1, &inputs[inputs.len() - 1].schema())
     }
 
@@ -84,7 +103,9 @@ impl Surroundings<'_> {
             };
             if all.len() != columns.len() {
                 let (first, other) = (all.len(), columns.len());
-                return Err(invalid!("the SELECTs of a UNION have {first} and {other} columns"));
+                return Err(invalid!(
+                    "the SELECTs of a UNION, INTERSECT or EXCEPT have {first} and {other} columns"
+                ));
             }
             for ((column, is_typed), (other, _)) in all.iter_mut().zip(columns).filter(|it| it.1.1)
             {
@@ -145,11 +166,7 @@ impl Binder<'_> {
         let other = Operand::Typed(Expr::column(0, theirs));
         types.compare(Comparison::Equal, subject.clone(), other.clone())?;
         let subject = types.unify(vec![subject, other], "IN")?.remove(0);
-        let mut statement = statement.clone();
-        if !statement.is_limited() {
-            (statement.distinct, statement.order_by) = (true, Vec::new());
-        }
-        let result = self.around.searched(statement, &[theirs]);
+        let result = self.around.searched_as_set(statement, &[theirs]);
         let (values, marks) = &result.columns[0];
         let cast = types.cast(Operand::Typed(Expr::column(0, theirs)), subject.data_type)?;
         let values = evaluated(&cast, &[values], result.rows, types)?;

@@ -23,7 +23,7 @@ fn without_joins(relation: &Relation, sets: &[SetFacts]) -> Option<Relation> {
         Step::Join(join) => {
             let added = match join.kind {
                 JoinKind::Inner | JoinKind::Semi => return None,
-                JoinKind::Left => join.sides[1]
+                JoinKind::Left | JoinKind::Full => join.sides[1]
                     .columns
                     .iter()
                     .map(|it| Expr::literal(Value::Null, it.data_type))

@@ -86,6 +86,7 @@ fn write(
             match join.kind {
                 JoinKind::Inner => format!("JOIN ON {on}"),
                 JoinKind::Left => format!("LEFT JOIN ON {on}"),
+                JoinKind::Full => format!("FULL JOIN ON {on}"),
                 JoinKind::Semi | JoinKind::Mark(_) => {
                     let test = format!("{} IN (SELECT ...)", inputs[0][join.equal[0][0]]);
                     names.insert(inputs[0].len(), test.clone());

@@ -17,7 +17,7 @@ use quadrat_core::time::Zone;
 pub use actorless::without_actor;
 pub use describe::describe;
 
-use crate::plan::position_or_push;
+use crate::lists::position_or_push;
 
 /// A plan's scan as the shards run it. A scan of derived rows is left with no conditions, and its keys
 /// are their first columns.

@@ -7,7 +7,7 @@ use quadrat_core::expr::{Comparison, Expr, Function, Node};
 use quadrat_core::relation::{Group, Join, JoinKind, Relation, Step, Window, WindowFunction};
 
 use super::{replace_step, restated};
-use crate::plan::position_or_push;
+use crate::lists::position_or_push;
 
 /// Until it is known how many columns an input gives, those that follow them are numbered from here.
 const LATER: usize = 1 << 24;
@@ -97,6 +97,7 @@ fn of_window(window: &mut Window, mut exprs: Vec<&mut Expr>) {
 fn of_join<'a>(join: &'a mut Join, mut exprs: Vec<&'a mut Expr>) {
     let Join { kind, sides, equal, conditions } = join;
     let [mut left, mut right] = sides.each_mut().map(Needs::of);
+    left.gains_nulls = *kind == JoinKind::Full;
     for [ours, theirs] in equal.iter_mut() {
         left.column(ours);
         right.column(theirs);
@@ -114,7 +115,7 @@ fn of_join<'a>(join: &'a mut Join, mut exprs: Vec<&'a mut Expr>) {
     exprs.extend(conditions);
     for expr in &mut exprs {
         **expr = left.expr(expr);
-        if matches!(kind, JoinKind::Inner | JoinKind::Left) {
+        if matches!(kind, JoinKind::Inner | JoinKind::Left | JoinKind::Full) {
             **expr = expr.with_columns(&mut |at, data_type| match at.checked_sub(LATER) {
                 None => Expr::column(at, data_type),
                 Some(mut at) => {
@@ -149,11 +150,13 @@ fn equal_sides(condition: &Expr, left: &[Expr], right: &[Expr]) -> Option<[Expr;
 struct Needs {
     given: Vec<Expr>,
     kept: Vec<Expr>,
+    /// Whether the step adds rows in which all of them are NULL, which no expression below it would see.
+    gains_nulls: bool,
 }
 
 impl Needs {
     fn of(input: &mut Relation) -> Self {
-        Self { given: take(&mut input.columns), kept: Vec::new() }
+        Self { given: take(&mut input.columns), kept: Vec::new(), gains_nulls: false }
     }
 
     /// Keeps a column, and renumbers it.
@@ -179,6 +182,7 @@ impl Needs {
             Node::Call(function, arguments) => (function, arguments),
         };
         if let [only] = expr.columns()[..]
+            && !self.gains_nulls
             && let Some(moved) = restated(expr, &self.given)
         {
             // These are as cheap above the step, and there they need no column of their own.

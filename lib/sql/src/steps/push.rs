@@ -25,6 +25,7 @@ pub fn conditions(relation: &mut Relation, zone: &Zone) {
             conditions
                 .retain(|it| !(reads_keys(it) && add(&mut input.conditions, it, &input.columns)));
         }
+        Step::Join(join) if join.kind == JoinKind::Full => {}
         Step::Join(join) => {
             let mark = Expr::column(join.sides[0].columns.len(), DataType::Boolean);
             if matches!(join.kind, JoinKind::Mark(_)) && conditions.contains(&mark) {

@@ -75,7 +75,7 @@ fn what_can_not_run_for_each_actor_is_refused_by_name() {
                 .into(),
             "GROUPS",
         ),
-        ("SELECT count(*) FROM t a FULL JOIN t b USING (user_id)".into(), "FULL JOIN"),
+        ("SELECT count(*) FROM t a ASOF JOIN t b USING (user_id)".into(), "ASOF JOIN"),
         ("SELECT count(*) FROM t JOIN t USING (user_id)".into(), "give each an alias"),
         ("SELECT max(item) FROM t a JOIN t b USING (user_id)".into(), "write a.item"),
         (

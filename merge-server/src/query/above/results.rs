@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use quadrat_core::expr::{Expr, Function, Vector, evaluate};
-use quadrat_core::result::{Accuracy, Cell, MarkedValues, ResultBatch, SubResult, budget_bytes};
-use quadrat_core::{Column, DataType, Error, Result};
+use quadrat_core::result::{Accuracy, Cell, MarkedValues, ResultBatch, budget_bytes};
+use quadrat_core::{Column, DataType, Error, Result, SubResult};
 use quadrat_operators::{self as operators, Batch, Host};
 use quadrat_service::resources::{Job, Reservation};
 use quadrat_sql::plan::{Input, Subquery};
@@ -80,7 +80,9 @@ impl Runner<'_> {
                 .map(|(_, result)| &**result)
                 .ok_or_else(|| Error::Internal("a subquery has not run".into()))
         };
-        let parts: Vec<_> = input.parts.iter().map(result_of).collect::<Result<_>>()?;
+        let written = input.written.iter().map(Ok);
+        let parts: Vec<_> =
+            input.parts.iter().map(result_of).chain(written).collect::<Result<_>>()?;
         let rows = if parts.is_empty() { 1 } else { parts.iter().map(|part| part.rows).sum() };
         let bounds = vec![
             0,

@@ -177,7 +177,7 @@ impl Runner<'_> {
         }
         if takes_end {
             return Err(invalid!(
-                "low or high of an estimate is not supported in the ON of a LEFT JOIN; take it in that side"
+                "low or high of an estimate is not supported in the ON of an outer join; take it in that side"
             ));
         }
         let keys = join.equal.iter().flat_map(|[ours, theirs]| [*ours, left_width + theirs]);
@@ -189,15 +189,21 @@ impl Runner<'_> {
         step.conditions.iter_mut().for_each(|it| *it = it.with_columns(&mut past_numbers));
 
         let mut batch = self.step(Step::Join(step.into()), [left_batch, right_batch])?;
+        let mut of_left = self.moved(&left.marks, &batch, left_width)?;
         let mut of_right = self.moved(&right.marks, &batch, left_width + 1 + right_width)?;
-        if join.kind == JoinKind::Left && (compares || right.is_in_doubt) {
-            self.allow_marks(batch.rows(), right_width)?;
-            let sides = batch.columns[left_width + 1..].iter().zip(&mut of_right);
-            sides
-                .filter(|(it, _)| !matches!(it, Column::Actor))
-                .for_each(|(_, it)| *it = in_doubt(it, batch.rows()));
+        // A side that may be wrongly matched may also be wrongly NULL.
+        for (marks, first, is_optional, is_in_doubt) in [
+            (&mut of_left, 0, join.kind == JoinKind::Full, left.is_in_doubt),
+            (&mut of_right, left_width + 1, join.kind != JoinKind::Inner, right.is_in_doubt),
+        ] {
+            if is_optional && (compares || is_in_doubt) {
+                self.allow_marks(batch.rows(), marks.len())?;
+                let own = batch.columns[first..].iter().zip(marks);
+                own.filter(|(it, _)| !matches!(it, Column::Actor))
+                    .for_each(|(_, it)| *it = in_doubt(it, batch.rows()));
+            }
         }
-        let marks = [self.moved(&left.marks, &batch, left_width)?, of_right].concat();
+        let marks = [of_left, of_right].concat();
         batch.columns.pop();
         batch.columns.remove(left_width);
         Ok(MarkedBatch {

@@ -10,8 +10,8 @@ mod rows;
 
 use quadrat_core::expr::Node;
 use quadrat_core::key::{self, KeySet};
-use quadrat_core::result::{Accuracy, Cell, ResultBatch, SubResult, budget_bytes};
-use quadrat_core::{Error, Result, Value};
+use quadrat_core::result::{Accuracy, Cell, ResultBatch, budget_bytes};
+use quadrat_core::{Error, Result, SubResult, Value};
 use quadrat_sketch::HASH_CODES;
 use quadrat_sql::Reader;
 use quadrat_sql::plan::{MAX_FETCHED_ROWS, MAX_RESULT_ROWS, Plan, Shape};
