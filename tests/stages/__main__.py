@@ -68,8 +68,10 @@ def wrong_marks(reply: Any, truth: Rows, tally: Counter[str]) -> str | None:
             tally["exact" if not mark else mark["kind"]] += 1
             if mark and mark["kind"] == "estimate" and len(alike) == 1:
                 tally["judged"] += 1
-                true = alike[0][at]
-                tally["held"] += true is not None and mark["low"] <= true <= mark["high"]
+                true, low, high = alike[0][at], mark["low"], mark["high"]
+                if true is None or not low - (high - low) <= true <= high + (high - low):
+                    return f"{row} is marked {marks}, far from the true {true}"
+                tally["held"] += low <= true <= high
     return None
 
 
@@ -138,8 +140,9 @@ def main() -> int:
     print(f"Seed {options.seed}: {failed} of {len(cases)} queries differ; {empty} have no rows.")
     print(f"{misordered} of the {len(ORDERED)} fixed queries differ.")
     print(f"Cells of the inexact runs: {dict(sorted(tally.items()))}")
-    # Marks that are all `unknown` would pass the checks above.
-    is_telling = tally["held"] >= 0.9 * tally["judged"] > 0 and empty < len(cases) / 4
+    # Marks that are all `unknown` would pass the checks above. All the queries count the same few
+    # actors, so their intervals miss together, and one run can't show that 95% hold.
+    is_telling = tally["held"] >= 0.75 * tally["judged"] > 0 and empty < len(cases) / 4
     return 1 if failed or misordered or not is_telling else 0
 
 

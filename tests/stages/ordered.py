@@ -17,25 +17,25 @@ ORDERED = [
     # What fails is spared by a subquery's value, a window's, or another condition.
     "SELECT round(ln(coalesce((SELECT 5), 0)), 6)",
     "SELECT COUNT(*) FROM events WHERE ts::date = concat((SELECT '2026-01'), '-05')::date",
-    "SELECT COUNT(*) FROM events, (SELECT MAX(price) AS most FROM products) "
-    "WHERE amount > ln(coalesce(most, 0))",
-    "SELECT CASE WHEN rank() OVER (ORDER BY amount DESC) < 3 THEN round(ln(amount), 6) END "
-    "FROM events WHERE amount IS NOT NULL ORDER BY ALL",
+    """SELECT COUNT(*) FROM events, (SELECT MAX(price) AS most FROM products)
+       WHERE amount > ln(coalesce(most, 0))""",
+    """SELECT CASE WHEN rank() OVER (ORDER BY amount DESC) < 3 THEN round(ln(amount), 6) END
+       FROM events WHERE amount IS NOT NULL ORDER BY ALL""",
     "SELECT coalesce(SUM(COUNT(*)) OVER (), platform::int) FROM events GROUP BY platform",
-    "SELECT COUNT(*) FROM events e JOIN products p "
-    "ON e.item = p.item AND price > 3 AND ln(price - 3) > 1",
+    """SELECT COUNT(*) FROM events e JOIN products p
+       ON e.item = p.item AND price > 3 AND ln(price - 3) > 1""",
     # A list may meet many rows.
     f"SELECT * FROM regions JOIN {PAIRS} USING (country) ORDER BY ALL",
     "SELECT region, COUNT(who) FROM regions LEFT JOIN events USING (country) GROUP BY 1 ORDER BY 1",
     f"SELECT * FROM {PAIRS} RIGHT JOIN regions USING (country) ORDER BY 1 DESC, 2, 3, 4",
-    "SELECT band, COUNT(*) FROM events JOIN (VALUES ('low', 0, 9), ('high', 5, 99)) "
-    "AS bands(band, least, most) ON amount BETWEEN least AND most GROUP BY ALL ORDER BY ALL",
-    "SELECT COUNT(a.who), COUNT(b.who), COUNT(who) FROM "
-    "(SELECT DISTINCT who FROM events WHERE amount = 1) a FULL JOIN "
-    "(SELECT DISTINCT who FROM events WHERE amount = 2) b USING (who)",
+    """SELECT band, COUNT(*) FROM events JOIN (VALUES ('low', 0, 9), ('high', 5, 99))
+       AS bands(band, least, most) ON amount BETWEEN least AND most GROUP BY ALL ORDER BY ALL""",
+    """SELECT COUNT(a.who), COUNT(b.who), COUNT(who) FROM
+       (SELECT DISTINCT who FROM events WHERE amount = 1) a FULL JOIN
+       (SELECT DISTINCT who FROM events WHERE amount = 2) b USING (who)""",
     # Rows from the query's own text.
-    f"SELECT day::date::text, COUNT(who) FROM {DAYS} AS days(day) "
-    "LEFT JOIN events ON ts::date = day::date GROUP BY 1 ORDER BY 1",
+    f"""SELECT day::date::text, COUNT(who) FROM {DAYS} AS days(day)
+       LEFT JOIN events ON ts::date = day::date GROUP BY 1 ORDER BY 1""",
     "SELECT n FROM generate_series(10, (SELECT MIN(amount) FROM events), -4) AS numbers(n)",
     "SELECT COUNT(*), SUM(range) FROM range(5)",
     "SELECT COUNT(*) FROM generate_series(1, NULL::int)",
@@ -44,14 +44,14 @@ ORDERED = [
     # Shorter ways to write things.
     "FROM regions ORDER BY ALL DESC",
     "FROM regions SELECT * EXCLUDE (country) REPLACE (upper(region) AS region) ORDER BY ALL",
-    "SELECT COUNT(*) FROM events WHERE (platform, amount) NOT IN (('web', 1), ('tv', 2)) "
-    "AND platform IS NOT NULL AND amount IS NOT NULL",
-    "SELECT COUNT(*) FROM events WHERE amount > 0 "
-    "AND (who, ts) IN (SELECT who, MAX(ts) FROM events GROUP BY who)",
+    """SELECT COUNT(*) FROM events WHERE (platform, amount) NOT IN (('web', 1), ('tv', 2))
+       AND platform IS NOT NULL AND amount IS NOT NULL""",
+    """SELECT COUNT(*) FROM events WHERE amount > 0
+       AND (who, ts) IN (SELECT who, MAX(ts) FROM events GROUP BY who)""",
     "SELECT EXISTS (FROM regions), NOT EXISTS (SELECT 1 FROM events WHERE amount > 99)",
-    "SELECT platform, COUNT(*) FROM events GROUP BY 1 "
-    "UNION ALL SELECT 'all', COUNT(*) FROM events ORDER BY COUNT(*), 1",
-    "SELECT coalesce(platform, 'all'), rank() OVER (ORDER BY COUNT(*)) FROM events e "
-    "GROUP BY ROLLUP (e.platform) ORDER BY GROUPING(platform) DESC, e.platform",
+    """SELECT platform, COUNT(*) FROM events GROUP BY 1
+       UNION ALL SELECT 'all', COUNT(*) FROM events ORDER BY COUNT(*), 1""",
+    """SELECT coalesce(platform, 'all'), rank() OVER (ORDER BY COUNT(*)) FROM events e
+       GROUP BY ROLLUP (e.platform) ORDER BY GROUPING(platform) DESC, e.platform""",
     "SELECT platform FROM events GROUP BY ROLLUP (platform) ORDER BY 1",
 ]

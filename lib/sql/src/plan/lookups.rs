@@ -158,11 +158,11 @@ pub fn joined(
             .extend([is_matched].into_iter().chain(others).flat_map(Expr::into_conjuncts));
     }
     let exprs = Vec::from_iter(source.names.iter().map(|named| {
-        // The scan's own key is cheaper, and may be the actor.
+        // The scan's own key is cheaper, and may be the actor. But a ROLLUP may drop just one of the two.
         let is_same = |[_, own]: &&[Expr; 2]| own.shifted(width) == named.expr && !is_inexact(own);
         keys.iter()
             .find(is_same)
-            .filter(|_| !join.is_outer())
+            .filter(|_| !join.is_outer() && statement.dropped_keys.is_empty())
             .map_or(&named.expr, |[theirs, _]| theirs)
             .clone()
     }));

@@ -17,7 +17,11 @@ impl Binder<'_> {
             if self.statement.dropped_keys.contains(&at) { &mut dropped } else { &mut kept }
                 .push(key);
         }
-        dropped.retain(|key| !kept.contains(key));
+        if dropped.iter().any(|key| kept.contains(key)) {
+            return Err(invalid!(
+                "two keys of ROLLUP, CUBE or GROUPING SETS stand for the same value; write it the same way each time"
+            ));
+        }
         Ok([distinct(kept), dropped])
     }
 
