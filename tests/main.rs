@@ -16,6 +16,7 @@ mod loads;
 mod loadtest;
 mod manual;
 mod monitoring;
+mod ordered_aggregates;
 mod per_actor;
 mod real_data;
 mod recipes;

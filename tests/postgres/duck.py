@@ -8,7 +8,12 @@ from forms import ATOM, Form
 from servers import FAILS, Answer
 from values import COLUMNS, POSTGRES_TYPES, ROWS
 
-TYPES = {"BIGINT": "integer", "DOUBLE": "float", "VARCHAR": "text", "BOOLEAN": "boolean"}
+TYPES = {
+    "BIGINT": "integer",
+    "DOUBLE": "float",
+    "VARCHAR": "text",
+    "BOOLEAN": "boolean",
+}
 TYPES |= {"DATE": "date", "TIMESTAMP WITH TIME ZONE": "timestamp"}
 # As servers.py has them.
 CELLS = {"date": "({}) - DATE '1970-01-01'", "timestamp": "epoch_us({})"}
@@ -26,7 +31,11 @@ def texts():
     for name in "contains", "ends_with", "instr":
         function(f"{name}({{word}}, {{part}})")
         function(f"{name}({{text}}, {{text}})")
-    for text, pattern in ("{word}", "{regex}"), ("{word}", "{grouped}"), ("{url}", "{grouped}"):
+    for text, pattern in (
+        ("{word}", "{regex}"),
+        ("{word}", "{grouped}"),
+        ("{url}", "{grouped}"),
+    ):
         function(f"regexp_extract({text}, {pattern})")
         function(f"regexp_extract({text}, {pattern}, 1, 'i')")
         function(f"CASE WHEN regexp_matches({text}, {pattern}) THEN 'y' ELSE 'n' END")
@@ -46,12 +55,17 @@ def json():
     for _ in range(3):
         function("json_extract_string({tidy_json}, {json_path})")
         function("({tidy_json} ->> {json_path})")
-        function("json_extract({tidy_json}, {json_path})", "json_extract({0}, {1})::text", "JSON")
+        function(
+            "json_extract({tidy_json}, {json_path})",
+            "json_extract({0}, {1})::text",
+            "JSON",
+        )
 
 
 def numbers():
     function("(({integer}) // ({integer}))", "{0} // NULLIF({1}, 0)", "Division")
     function("(({half}) // ({count}))", "{0} // NULLIF({1}, 0)", "Division")
+    function("isnan({float})")
     function("(1 + {count} // 2 * 3)")
     function("log2(abs({half}) + 0.5)")
     for type in "integer", "text", "date":
@@ -81,12 +95,16 @@ def times():
         for name in names.split():
             function(f"{name}({time})")
         function(f"floor(epoch({time}) * 2)")
+        function(f"epoch_us({time})")
+        function(f"epoch_ms({time})")
         function(f"datepart('dayofweek', {time})")
         for unit in "day", "month", "year":
             function(f"datediff('{unit}', {time}, {time})")
             function(f"date_diff('{unit}', {time}, {time})")
         for _ in range(3):
             function(f"strftime({time}, {{percents}})")
+    function("epoch_ms(epoch_ms({count} * 123456789012))")
+    function("epoch_ms(INTERVAL '2 days 1.5 seconds')")
     function("strftime({percents}, {day})")
     function("datetrunc('month', {day})", "datetrunc('month', {0})::date", "Dates")
     function("(today() = current_date)")
@@ -120,10 +138,14 @@ class DuckDb:
             )
 
     def load(self, rows):
-        columns = ", ".join(f"{name} {POSTGRES_TYPES[type]}" for name, type in COLUMNS.items())
+        columns = ", ".join(
+            f"{name} {POSTGRES_TYPES[type]}" for name, type in COLUMNS.items()
+        )
         self.connection.execute(f"CREATE TABLE t ({columns})")
         insert = f"INSERT INTO t VALUES ({', '.join('?' * len(COLUMNS))})"
-        self.connection.executemany(insert, [[row[name] for name in COLUMNS] for row in rows])
+        self.connection.executemany(
+            insert, [[row[name] for name in COLUMNS] for row in rows]
+        )
 
     def answers(self, expressions, zone):
         self.connection.execute(f"SET timezone = '{zone}'")
@@ -131,7 +153,9 @@ class DuckDb:
 
     def answer(self, expression):
         try:
-            type = TYPES[str(self.connection.sql(f"SELECT {expression} FROM t").types[0])]
+            type = TYPES[
+                str(self.connection.sql(f"SELECT {expression} FROM t").types[0])
+            ]
         except duckdb.Error:
             return Answer(None, [FAILS] * ROWS)
         cell = CELLS.get(type, "{}").format(expression)
@@ -142,8 +166,13 @@ class DuckDb:
 
     def cells(self, cell, condition):
         try:
-            rows = self.connection.sql(f"SELECT {cell} FROM t WHERE {condition} ORDER BY id")
-            return ["NaN" if type(it) is float and isnan(it) else it for (it,) in rows.fetchall()]
+            rows = self.connection.sql(
+                f"SELECT {cell} FROM t WHERE {condition} ORDER BY id"
+            )
+            return [
+                "NaN" if type(it) is float and isnan(it) else it
+                for (it,) in rows.fetchall()
+            ]
         except duckdb.Error:
             return [FAILS]
 

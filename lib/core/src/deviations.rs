@@ -1,4 +1,4 @@
-//! Variances and correlations, from sums of deviations from the mean.
+//! Variances, correlations and regressions, from sums of deviations from the mean.
 //!
 //! Two sets of rows merge by the formula of Chan, Golub and LeVeque (1979), so nothing large is ever
 //! subtracted from a sum of squares. A mean near 1e9 would still be rounded too coarsely for values
@@ -6,7 +6,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Result, Value, invalid};
+use crate::{Error, Result, Value, invalid};
 
 /// What is read from [`Deviations`]. Each has the meaning of the SQL aggregate of its name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -16,6 +16,11 @@ pub enum Formula {
     StddevSamp,
     StddevPop,
     Corr,
+    CovarSamp,
+    CovarPop,
+    RegrSlope,
+    RegrIntercept,
+    RegrR2,
 }
 
 impl Formula {
@@ -26,6 +31,11 @@ impl Formula {
             Self::StddevSamp => "stddev_samp",
             Self::StddevPop => "stddev_pop",
             Self::Corr => "corr",
+            Self::CovarSamp => "covar_samp",
+            Self::CovarPop => "covar_pop",
+            Self::RegrSlope => "regr_slope",
+            Self::RegrIntercept => "regr_intercept",
+            Self::RegrR2 => "regr_r2",
         }
     }
 }
@@ -73,26 +83,37 @@ impl Deviations {
         self
     }
 
-    /// NULL with too few rows, and for a correlation with a constant.
+    /// NULL with too few rows, for a correlation with a constant, and for a regression on one.
     pub fn value(self, formula: Formula) -> Result<Value> {
-        let is_of_sample = matches!(formula, Formula::VarSamp | Formula::StddevSamp);
-        let divisor = self.count - f64::from(is_of_sample);
+        use Formula::*;
+        let divisor = self.count - f64::from(matches!(formula, VarSamp | StddevSamp | CovarSamp));
         let (first, second) = (self.sides[0].squares(formula)?, self.sides[1].squares(formula)?);
-        Ok(Value::Float(match formula {
-            _ if divisor <= 0.0
-                || (formula == Formula::Corr && (first == 0.0 || second == 0.0)) =>
-            {
-                return Ok(Value::Null);
+        let products = if first.is_nan() || second.is_nan() { f64::NAN } else { self.products };
+        // One root rounds less than two, so that a straight line gives just 1.
+        let correlation = || {
+            match first * second {
+                both if both.is_normal() => products / both.sqrt(),
+                _ => products / first.sqrt() / second.sqrt(),
             }
-            Formula::VarSamp | Formula::VarPop => first / divisor,
-            Formula::StddevSamp | Formula::StddevPop => (first / divisor).sqrt(),
-            // One root rounds less than two, so that a straight line gives just 1.
-            Formula::Corr => match first * second {
-                both if both.is_normal() => self.products / both.sqrt(),
-                _ => self.products / first.sqrt() / second.sqrt(),
+            .clamp(-1.0, 1.0)
+        };
+        let value = match formula {
+            _ if divisor <= 0.0 => return Ok(Value::Null),
+            Corr if first == 0.0 => return Ok(Value::Null),
+            Corr | RegrSlope | RegrIntercept | RegrR2 if second == 0.0 => return Ok(Value::Null),
+            VarSamp | VarPop => first / divisor,
+            StddevSamp | StddevPop => (first / divisor).sqrt(),
+            CovarSamp | CovarPop => products / divisor,
+            Corr => correlation(),
+            RegrR2 if first == 0.0 => 1.0,
+            RegrR2 => correlation().powi(2),
+            RegrSlope => products / second,
+            RegrIntercept => {
+                let [y, x] = self.sides.map(|side| side.origin + side.mean);
+                y - x * (products / second)
             }
-            .clamp(-1.0, 1.0),
-        }))
+        };
+        if value.is_infinite() { Err(overflow(formula)) } else { Ok(Value::Float(value)) }
     }
 
     pub fn to_words(self) -> [f64; 8] {
@@ -124,9 +145,13 @@ impl Side {
         match self.squares {
             _ if self.origin.is_nan() => Ok(f64::NAN),
             squares if squares.is_finite() => Ok(squares),
-            _ => Err(invalid!("{} overflows a float; scale its argument down", formula.name())),
+            _ => Err(overflow(formula)),
         }
     }
+}
+
+fn overflow(formula: Formula) -> Error {
+    invalid!("{} overflows a float; scale its argument down", formula.name())
 }
 
 #[cfg(test)]

@@ -8,6 +8,7 @@ mod error;
 pub mod expr;
 mod id_table;
 pub mod ipc;
+pub mod joining;
 pub mod key;
 mod message;
 pub mod percentile;

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::DataType;
 use crate::deviations::Formula;
-use crate::expr::Expr;
+use crate::expr::{Direction, Expr};
+use crate::joining::Joining;
 use crate::percentile::Percentile;
 use crate::scan::KeyOrder;
 use crate::time::Interval;
@@ -118,7 +119,8 @@ pub enum JoinKind {
     Mark(usize),
 }
 
-/// An exact aggregate. It skips the rows in which an argument is NULL, or `filter` is not true.
+/// An exact aggregate. It skips the rows in which `filter` is not true, and unless it has an order,
+/// those in which an argument is NULL.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Reducer {
@@ -135,14 +137,25 @@ pub enum ReducerKind {
     CountDistinct,
     Sum,
     Avg,
+    SumDistinct,
+    AvgDistinct,
     Min,
     Max,
     Percentile(Percentile),
-    /// Of one float, or for `corr` of two.
-    Deviations(Formula),
-    /// The first argument, in the row that comes first by the second and then by `ties`.
-    First {
+    /// The commonest value. Of several it is the least, or if `descending` the greatest.
+    Mode {
         descending: bool,
+    },
+    /// The texts of the first argument, in the order of the others and then in their own.
+    Joined {
+        joining: Joining,
+        order: Vec<Direction>,
+    },
+    /// Of one float, or of two.
+    Deviations(Formula),
+    /// The first argument, in the row that comes first by the others and then by `ties`.
+    First {
+        order: Vec<Direction>,
         ties: Vec<usize>,
     },
     /// The most steps that any attempt reaches. It takes the time, and a flag for each step.
@@ -166,15 +179,26 @@ pub enum WindowFunction {
     RowNumber,
     Rank,
     DenseRank,
+    PercentRank,
+    CumeDist,
     Ntile(u64),
     /// The value so many rows later, or else `default`.
     Shift {
         value: usize,
         by: i64,
         default: Option<usize>,
+        /// Only the rows in which this is true are counted.
+        among: Option<usize>,
     },
-    FirstValue(usize, Frame),
-    LastValue(usize, Frame),
+    /// The value in one row of the frame.
+    Pick {
+        value: usize,
+        /// How many rows come before that one. `None` is the last.
+        place: Option<u64>,
+        frame: Frame,
+        /// Only the rows in which this is true are counted.
+        among: Option<usize>,
+    },
     Reduce(Reducer, Frame),
     /// Of a column with a flag for each step.
     Funnel(usize, Funnel),
@@ -236,11 +260,15 @@ impl WindowFunction {
             Self::RowNumber
             | Self::Rank
             | Self::DenseRank
+            | Self::PercentRank
+            | Self::CumeDist
             | Self::Ntile(_)
             | Self::SessionStart(_) => Vec::new(),
-            Self::Shift { value, default, .. } => [value].into_iter().chain(default).collect(),
-            Self::FirstValue(value, frame) | Self::LastValue(value, frame) => {
-                [value].into_iter().chain(frame.columns_mut()).collect()
+            Self::Shift { value, default, among, .. } => {
+                [value].into_iter().chain(default).chain(among).collect()
+            }
+            Self::Pick { value, frame, among, .. } => {
+                [value].into_iter().chain(among).chain(frame.columns_mut()).collect()
             }
             Self::Reduce(reducer, frame) => {
                 reducer.columns_mut().chain(frame.columns_mut()).collect()
@@ -252,16 +280,14 @@ impl WindowFunction {
     /// Whether the order of peers can change it.
     pub fn depends_on_ties(&self) -> bool {
         match self {
-            Self::RowNumber
-            | Self::Ntile(_)
-            | Self::Shift { .. }
-            | Self::FirstValue(..)
-            | Self::LastValue(..) => true,
+            Self::RowNumber | Self::Ntile(_) | Self::Shift { .. } | Self::Pick { .. } => true,
             Self::Reduce(_, Frame(start, end)) => {
                 [start, end].iter().any(|it| matches!(it, Bound::Rows(_)))
             }
             Self::Rank
             | Self::DenseRank
+            | Self::PercentRank
+            | Self::CumeDist
             | Self::Funnel(..)
             | Self::FunnelTime(..)
             | Self::SessionStart(_) => false,

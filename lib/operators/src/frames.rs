@@ -13,7 +13,7 @@ use crate::distribution::{deviations_by_row, read_deviations};
 use crate::reduce::{Total, ranks_of, seen_by};
 use crate::selection::ranges;
 use crate::sort::partition_point;
-use crate::{Batch, Column, Context, Runs};
+use crate::{Batch, Column, Context, Runs, Selection};
 
 /// By row. A frame that is empty may end before it starts.
 pub(crate) struct Frames {
@@ -64,9 +64,22 @@ impl Frames {
         Ok(Self { starts: side(start, false)?, ends: side(end, true)? })
     }
 
-    /// One row of each frame, or [`NO_ROW`] for an empty one.
-    pub fn each(&self, row_of: impl Fn(Range<u32>) -> u32) -> Vec<u32> {
-        self.all().map(|rows| if rows.is_empty() { NO_ROW } else { row_of(rows) }).collect()
+    /// The same frames, once only some rows are left.
+    fn among(self, only: Option<&Selection>) -> Self {
+        let Some(only) = only else { return self };
+        Self { starts: only.bounds_among(&self.starts), ends: only.bounds_among(&self.ends) }
+    }
+
+    /// The row at `place` in each frame, or else its last, or [`NO_ROW`] if it has no such row.
+    pub fn pick(self, place: Option<u64>, only: Option<&Selection>) -> Vec<u32> {
+        let row_of = |mut rows: Range<u32>| {
+            let row = match place {
+                Some(place) => rows.nth(place as usize),
+                None => rows.next_back(),
+            };
+            row.map_or(NO_ROW, |row| only.map_or(row, |only| only.rows[row as usize]))
+        };
+        self.among(only).all().map(row_of).collect()
     }
 
     fn all(&self) -> impl Iterator<Item = Range<u32>> {
@@ -75,12 +88,7 @@ impl Frames {
 
     pub fn reduce(mut self, reducer: &Reducer, batch: &Batch, context: &Context) -> Result<Column> {
         let (seen, only) = seen_by(reducer, batch, &batch.bounds, context)?;
-        if let Some(only) = only {
-            self = Self {
-                starts: only.bounds_among(&self.starts),
-                ends: only.bounds_among(&self.ends),
-            };
-        }
+        self = self.among(only.as_ref());
         match reducer.kind {
             ReducerKind::Count => Ok(Column::of_integers(
                 reducer.data_type,

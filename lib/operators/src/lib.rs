@@ -12,6 +12,7 @@ mod frames;
 mod funnel;
 mod instant;
 mod join;
+mod ordered;
 mod reduce;
 mod runs;
 mod selection;

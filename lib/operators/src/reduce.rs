@@ -11,7 +11,7 @@ use quadrat_simd::vectorised;
 use crate::column::{NO_ROW, VALUE_BYTES, pick};
 use crate::selection::{SET, flag, ranges};
 use crate::sort::ascend_within;
-use crate::{Batch, Column, Context, Selection, distribution, funnel, sort};
+use crate::{Batch, Column, Context, Selection, distribution, funnel, ordered, sort};
 
 /// One value for each range of `bounds`.
 pub(crate) fn reduce(
@@ -52,10 +52,13 @@ pub(crate) fn reduce(
                 _ => first_by(&seen, &[ranks(is_max)?], context),
             }
         }
-        ReducerKind::First { descending, .. } => {
-            let keys = (1..seen.columns.len())
-                .map(|at| ranks_of(&seen, at, *descending && at == 1, context));
-            first_by(&seen, &keys.collect::<Result<Vec<_>>>()?, context)
+        ReducerKind::First { order, .. } => {
+            first_by(&seen, &ordered::keys(&seen, order, context)?, context)
+        }
+        ReducerKind::Joined { joining, order } => ordered::joined(joining, order, &seen, context),
+        ReducerKind::Mode { descending } => ordered::modes(*descending, &seen, context),
+        ReducerKind::SumDistinct | ReducerKind::AvgDistinct => {
+            ordered::distinct_totals(reducer, &seen, context)
         }
         ReducerKind::Percentile(percentile) => {
             distribution::percentiles(*percentile, &seen, data_type, context)
@@ -91,7 +94,8 @@ pub(crate) fn seen_by(
             ));
         });
     }
-    for column in &columns {
+    let has_order = matches!(reducer.kind, ReducerKind::First { .. } | ReducerKind::Joined { .. });
+    for column in columns.iter().filter(|_| !has_order) {
         match column {
             Column::Plain(values) if values.has_nulls() => keep(&|flags| {
                 let each = flags.iter_mut().zip(&values.states);
@@ -224,9 +228,9 @@ impl Total {
                 _ if !is_odd && !float.is_finite() => {
                     return Err(invalid!("a sum overflows a float"));
                 }
-                (ReducerKind::Sum, DataType::Float) => Value::Float(float),
+                (ReducerKind::Sum | ReducerKind::SumDistinct, DataType::Float) => Value::Float(float),
                 (_, DataType::Float) => Value::Float(float / f64::from(count)),
-                (ReducerKind::Avg, _) => Value::Float(integer as f64 / f64::from(count)),
+                (ReducerKind::Avg | ReducerKind::AvgDistinct, _) => Value::Float(integer as f64 / f64::from(count)),
                 _ => Value::Integer(integer.try_into().map_err(|_| {
                     invalid!("SUM overflows a 64-bit integer; cast its argument to float, or take the epoch of an interval")
                 })?),

@@ -1,14 +1,14 @@
 //! Window functions.
 
-use quadrat_core::expr::Vector;
+use quadrat_core::expr::{Data, State, Vector};
 use quadrat_core::relation::{Frame, Window, WindowFunction};
 use quadrat_core::scan::KeyOrder;
 use quadrat_core::{DataType, Result};
 
 use crate::column::{NO_ROW, VALUE_BYTES};
 use crate::frames::Frames;
-use crate::selection::ranges;
-use crate::{Batch, Column, Context, Runs, funnel, range_of_each_row, reduce, sort};
+use crate::selection::{flag, ranges};
+use crate::{Batch, Column, Context, Runs, Selection, funnel, range_of_each_row, reduce, sort};
 
 pub(crate) fn run(window: &Window, mut batch: Batch, context: &Context) -> Result<Batch> {
     sort::sort(&mut batch, &window.whole_order(), context)?;
@@ -62,12 +62,15 @@ impl Sorted<'_> {
                     ranges(&partitions.bounds).flat_map(|rows| tiles(rows.len() as u64, *count));
                 Ok(Column::of_integers(DataType::Integer, tiles.collect()))
             }
-            WindowFunction::Shift { value, by, default } => self.shifted(*value, *by, *default),
-            WindowFunction::FirstValue(value, frame) => {
-                self.picked(*value, &frames(frame)?.each(|rows| rows.start))
+            WindowFunction::PercentRank => {
+                self.shares(|before, _, rows| before / (rows - 1.0).max(1.0))
             }
-            WindowFunction::LastValue(value, frame) => {
-                self.picked(*value, &frames(frame)?.each(|rows| rows.end - 1))
+            WindowFunction::CumeDist => self.shares(|before, peers, rows| (before + peers) / rows),
+            WindowFunction::Shift { value, by, default, among } => {
+                self.shifted(*value, *by, *default, self.rows_where(*among)?)
+            }
+            WindowFunction::Pick { value, place, frame, among } => {
+                self.picked(*value, &frames(frame)?.pick(*place, self.rows_where(*among)?.as_ref()))
             }
             WindowFunction::Reduce(reducer, Frame::WHOLE) => {
                 let reduced = reduce::reduce(reducer, batch, &partitions.bounds, context)?;
@@ -108,7 +111,55 @@ impl Sorted<'_> {
         Column::of_integers(DataType::Integer, values.collect())
     }
 
-    fn shifted(&self, value: usize, by: i64, default: Option<usize>) -> Result<Column> {
+    /// `share` gets how many rows come before a row's peers, how many those are, and the partition's size.
+    fn shares(&self, share: impl Fn(f64, f64, f64) -> f64) -> Result<Column> {
+        let peers = Frames::peers(self.window, self.batch, self.context)?;
+        let mut peers = ranges(&peers.bounds).peekable();
+        let mut shares = Vec::with_capacity(self.batch.rows());
+        for rows in ranges(&self.partitions.bounds) {
+            while let Some(run) = peers.next_if(|run| run.end <= rows.end) {
+                let before = run.start - rows.start;
+                shares.resize(run.end, share(before as f64, run.len() as f64, rows.len() as f64));
+            }
+        }
+        let states = vec![State::Valid; shares.len()];
+        Ok(Vector::new(DataType::Float, Data::Floats(shares), states).into())
+    }
+
+    fn rows_where(&self, condition: Option<usize>) -> Result<Option<Selection>> {
+        let Self { batch, context, .. } = *self;
+        let Some(condition) = condition else { return Ok(None) };
+        context.allow(batch.rows(), 1 + 3 * size_of::<u32>())?;
+        let truths = batch.values(&batch.columns[condition], context)?;
+        truths.check()?;
+        let flags = Vec::from_iter((0..batch.rows()).map(|row| flag(truths.is_true(row))));
+        Ok(Some(Selection::of_flags(&flags)))
+    }
+
+    /// For each row, the one that is `by` later among `only`. `by` is not 0.
+    fn shifted_among(&self, by: i64, only: &Selection) -> Vec<u32> {
+        let (mut shifted, bounds) =
+            (Vec::with_capacity(self.batch.rows()), &self.partitions.bounds);
+        for (rows, own) in ranges(bounds).zip(ranges(&only.bounds_among(bounds))) {
+            let (own, mut before) = (&only.rows[own], 0);
+            for row in rows {
+                let through = before + usize::from(own.get(before) == Some(&(row as u32)));
+                let place = if by < 0 { before as i64 + by } else { through as i64 + by - 1 };
+                let found = usize::try_from(place).ok().and_then(|place| own.get(place));
+                shifted.push(found.copied().unwrap_or(NO_ROW));
+                before = through;
+            }
+        }
+        shifted
+    }
+
+    fn shifted(
+        &self,
+        value: usize,
+        by: i64,
+        default: Option<usize>,
+        only: Option<Selection>,
+    ) -> Result<Column> {
         let Self { batch, context, .. } = *self;
         let count = batch.rows() as u32;
         let by = by.clamp(-i64::from(count), count.into());
@@ -120,13 +171,21 @@ impl Sorted<'_> {
                 }
             })
         };
+        let only = only.filter(|_| by != 0);
         if default.is_none()
+            && only.is_none()
             && let Some(shifted) = batch.columns[value].shifted(by as isize, outside())
         {
             return Ok(shifted);
         }
-        let mut rows = Vec::from_iter((0..count).map(|row| row.wrapping_add(by as u32)));
-        outside().for_each(|row| rows[row] = NO_ROW);
+        let mut rows = only.map_or_else(
+            || {
+                let mut rows = Vec::from_iter((0..count).map(|row| row.wrapping_add(by as u32)));
+                outside().for_each(|row| rows[row] = NO_ROW);
+                rows
+            },
+            |only| self.shifted_among(by, &only),
+        );
         let Some(default) = default else { return self.picked(value, &rows) };
         let mut both = Vector::clone(&*batch.values(&batch.columns[value], context)?);
         both.append(Vector::clone(&*batch.values(&batch.columns[default], context)?));

@@ -16,15 +16,24 @@ pub enum AggregateFunction {
     CountDistinct,
     Sum,
     Avg,
+    SumDistinct,
+    AvgDistinct,
     Min,
     Max,
-    /// `min_by` and `max_by`: the last part of the least of some packed values.
+    /// `first`, `last`, `min_by` and `max_by`: the last part of the least of some packed values.
     First,
     Quantile,
     /// Exact, as `Quantile` is not.
     Percentile {
         is_continuous: bool,
         descending: bool,
+    },
+    Mode {
+        descending: bool,
+    },
+    /// `string_agg`: the last parts of some packed values, in their order.
+    Joined {
+        is_distinct: bool,
     },
     Deviations(Formula),
     ThetaSketch,
@@ -56,8 +65,16 @@ const MAX: Signature = Signature {
     result_type: Some,
     asks: |value, _| AggregateKind::Max(value),
 };
+const MODE: Signature = Signature {
+    function: AggregateFunction::Mode { descending: false },
+    name: "mode",
+    takes: Takes::Value,
+    nature: Nature::Other,
+    result_type: Some,
+    asks: |value, _| AggregateKind::Frequencies(value),
+};
 
-pub static AGGREGATES: [Signature; 30] = [
+pub static AGGREGATES: [Signature; 43] = [
     COUNT,
     Signature {
         function: AggregateFunction::CountDistinct,
@@ -88,8 +105,26 @@ pub static AGGREGATES: [Signature; 30] = [
         result_type: |argument| argument.is_number().then_some(Float),
         asks: |value, _| AggregateKind::Sum(value),
     },
+    Signature {
+        function: AggregateFunction::SumDistinct,
+        name: "sum",
+        takes: Takes::DistinctValue,
+        result_type: |argument| argument.is_number().then_some(argument),
+        ..MODE
+    },
+    Signature {
+        function: AggregateFunction::AvgDistinct,
+        name: "avg",
+        takes: Takes::DistinctValue,
+        result_type: |argument| argument.is_number().then_some(Float),
+        ..MODE
+    },
     MIN,
     MAX,
+    MODE,
+    Signature { function: AggregateFunction::Mode { descending: true }, ..MODE },
+    string_agg(false),
+    string_agg(true),
     Signature {
         function: AggregateFunction::Quantile,
         name: "quantile",
@@ -111,10 +146,12 @@ pub static AGGREGATES: [Signature; 30] = [
     Signature { name: "any_value", ..MIN },
     Signature { name: "bool_and", result_type: only_boolean, ..MIN },
     Signature { name: "bool_or", result_type: only_boolean, ..MAX },
-    first_by("min_by", false),
-    first_by("arg_min", false),
-    first_by("max_by", true),
-    first_by("arg_max", true),
+    first("min_by", Takes::ValueAndKey { descending: false }),
+    first("arg_min", Takes::ValueAndKey { descending: false }),
+    first("max_by", Takes::ValueAndKey { descending: true }),
+    first("arg_max", Takes::ValueAndKey { descending: true }),
+    first("first", Takes::OrderedValue { is_reversed: false }),
+    first("last", Takes::OrderedValue { is_reversed: true }),
     percentile("percentile_cont", true, false),
     percentile("percentile_cont", true, true),
     percentile("percentile_disc", false, false),
@@ -132,8 +169,22 @@ pub static AGGREGATES: [Signature; 30] = [
     deviations(Formula::StddevPop),
     Signature { name: "variance", ..deviations(Formula::VarSamp) },
     Signature { name: "stddev", ..deviations(Formula::StddevSamp) },
-    Signature { takes: Takes::TwoNumbers, ..deviations(Formula::Corr) },
+    of_pairs(Formula::Corr),
+    of_pairs(Formula::CovarSamp),
+    of_pairs(Formula::CovarPop),
+    of_pairs(Formula::RegrSlope),
+    of_pairs(Formula::RegrIntercept),
+    of_pairs(Formula::RegrR2),
 ];
+
+const fn string_agg(is_distinct: bool) -> Signature {
+    Signature {
+        function: AggregateFunction::Joined { is_distinct },
+        name: "string_agg",
+        takes: Takes::ValueAndSeparator,
+        ..MODE
+    }
+}
 
 const fn percentile(name: &'static str, is_continuous: bool, descending: bool) -> Signature {
     Signature {
@@ -166,6 +217,10 @@ const fn deviations(formula: Formula) -> Signature {
     }
 }
 
+const fn of_pairs(formula: Formula) -> Signature {
+    Signature { takes: Takes::TwoNumbers, ..deviations(formula) }
+}
+
 /// A number, or each of [two](Takes::TwoNumbers), as a float.
 pub fn floats_of(argument: Expr) -> Vec<Expr> {
     match argument.node {
@@ -175,13 +230,8 @@ pub fn floats_of(argument: Expr) -> Vec<Expr> {
     }
 }
 
-const fn first_by(name: &'static str, descending: bool) -> Signature {
-    Signature {
-        function: AggregateFunction::First,
-        name,
-        takes: Takes::ValueAndKey { descending },
-        ..MIN
-    }
+const fn first(name: &'static str, takes: Takes) -> Signature {
+    Signature { function: AggregateFunction::First, name, takes, ..MIN }
 }
 
 fn only_boolean(argument: DataType) -> Option<DataType> {
@@ -208,19 +258,26 @@ impl PartialEq for Signature {
 
 impl Signature {
     pub fn is_distinct(&self) -> bool {
-        matches!(self.takes, Takes::DistinctValueOrTuple)
+        matches!(self.takes, Takes::DistinctValue | Takes::DistinctValueOrTuple)
+            || self.function == AggregateFunction::Joined { is_distinct: true }
     }
 
     /// Whether its WITHIN GROUP says `DESC`.
     pub fn is_descending(&self) -> bool {
-        matches!(self.function, AggregateFunction::Percentile { descending: true, .. })
+        use AggregateFunction::{Mode, Percentile};
+        matches!(self.function, Percentile { descending: true, .. } | Mode { descending: true })
     }
 
     /// As SQL, given the text of [`Arguments::argument`].
     pub fn call(&self, argument: &str, share: Option<f64>) -> String {
         let name = self.name;
         match (self.takes, self.function, share) {
-            (Takes::DistinctValueOrTuple, ..) => format!("{name}(DISTINCT {argument})"),
+            _ if self.is_distinct() => format!("{name}(DISTINCT {argument})"),
+            (_, AggregateFunction::Mode { descending: true }, _) => {
+                format!("{name}() WITHIN GROUP (ORDER BY {argument} DESC)")
+            }
+            // The argument's order is already reversed.
+            (Takes::OrderedValue { .. }, ..) => format!("first({argument})"),
             (Takes::TwoNumbers, ..) => format!("{name}{argument}"),
             (Takes::ValueAtHalf, ..) | (.., None) => format!("{name}({argument})"),
             (_, AggregateFunction::Percentile { is_continuous, descending }, Some(share)) => {
@@ -236,6 +293,7 @@ impl Signature {
 pub enum Takes {
     Value,
     ValueOrStar,
+    DistinctValue,
     DistinctValueOrTuple,
     ValueAndShare,
     /// One value, whose share is a half.
@@ -246,12 +304,24 @@ pub enum Takes {
     ValueAndKey {
         descending: bool,
     },
+    /// One value, and an ORDER BY.
+    OrderedValue {
+        is_reversed: bool,
+    },
+    /// The separator may be left out, and an ORDER BY may follow.
+    ValueAndSeparator,
 }
 
 impl Takes {
     pub fn usage(self) -> &'static str {
         match self {
-            Self::Value | Self::ValueAtHalf => "one argument",
+            Self::Value | Self::DistinctValue | Self::ValueAtHalf => "one argument",
+            Self::OrderedValue { .. } => {
+                "a value and an order, as in (x ORDER BY y); for any one value, write any_value(x)"
+            }
+            Self::ValueAndSeparator => {
+                "a value and a constant separator, as in (x, ', ' ORDER BY y)"
+            }
             Self::TwoNumbers => "two numbers",
             Self::ValueOrStar => "one argument, or `*`",
             Self::DistinctValueOrTuple => {
@@ -292,9 +362,15 @@ pub struct Arguments {
     pub conditions: Vec<Expr>,
     /// Which quantile or percentile.
     pub share: Option<f64>,
+    /// What `string_agg` puts between its values.
+    pub separator: Option<String>,
 }
 
 impl Arguments {
+    pub fn new(argument: Expr, conditions: Vec<Expr>) -> Self {
+        Self { argument, conditions, share: None, separator: None }
+    }
+
     /// `kind` under this FILTER. A shard's count has no argument, so a condition skips the NULLs.
     pub fn aggregate(&self, kind: AggregateKind) -> Aggregate {
         let mut conditions = self.conditions.clone();

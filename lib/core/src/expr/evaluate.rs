@@ -140,8 +140,8 @@ fn strict(
         }
         (Function::DateDiff(bucket), [from, to]) => Some(count_buckets(*bucket, from, to, zone)),
         (Function::Tuple, parts) => Some(tuples(parts, out)),
-        (Function::Pack { descending }, parts) => Some(packed::pack(parts, *descending, out)),
-        (Function::Unpack, [text]) => packed::unpack(text, data_type),
+        (Function::Pack { order }, parts) => Some(packed::pack(parts, order, out)),
+        (Function::Unpack, [text]) => packed::unpack(text, data_type, out),
         (Function::Find(lookup), keys) => lookup.find(keys, out),
         (Function::Pick(lookup) | Function::Label(lookup), [positions]) => {
             lookup.pick(positions, out)

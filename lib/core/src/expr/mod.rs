@@ -42,6 +42,7 @@ use serde::{Deserialize, Serialize};
 
 pub use evaluate::evaluate;
 pub use lookup::Lookup;
+pub use packed::{Direction, last_packed};
 pub use scalar::Scalar;
 pub use table::{Body, Entry, MAX_ARGUMENTS, Takes};
 pub use vector::{Data, State, Texts, Vector};
@@ -114,9 +115,10 @@ pub enum Function {
     Tuple,
     /// Up to 63 booleans; gives an integer with a bit for each that is true, the first lowest.
     Flags,
-    /// Any values; gives text that sorts as they do, NULL last. The first may descend.
+    /// Any values; gives text that sorts as they do, by `order` and then ascending, NULL last.
     Pack {
-        descending: bool,
+        /// Of the first values, and never of the last.
+        order: Vec<Direction>,
     },
     /// The last value of such a text, which has the expression's type.
     Unpack,

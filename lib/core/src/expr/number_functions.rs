@@ -97,6 +97,10 @@ pub(super) const ENTRIES: &[Entry] = &[
         .manual(&["log(base, number)"], "the logarithm to that base")
         .gives(FLOAT, |rows| of_floats(rows, logarithm))
         .failing(),
+    Entry::new(&["pi"], &[]).manual(&["pi()"], "3.141592653589793").means("3.141592653589793::float"),
+    Entry::new(&["isnan"], &[Float])
+        .manual(&["isnan(number)"], "whether it is NaN")
+        .means("$1 = 'NaN'::float"),
     Entry::new(&["width_bucket"], &[Float, Float, Float, Integer])
         .manual(
             &["width_bucket(number, low, high, count)"],

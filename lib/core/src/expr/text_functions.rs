@@ -1,6 +1,7 @@
 //! The functions of text. Positions and lengths count characters, from 1.
 
 use foldhash::HashSet;
+use md5::{Digest, Md5};
 
 use super::kernel::{Rows, check_length, extend, place_of};
 use super::table::Entry;
@@ -20,6 +21,9 @@ pub(super) const ENTRIES: &[Entry] = &[
     Entry::new(&["upper"], &[Text])
         .manual(&["upper(text)"], "the text in upper case")
         .gives(TEXT, |rows| recase(rows, str::to_uppercase)),
+    Entry::new(&["initcap"], &[Text])
+        .manual(&["initcap(text)"], "each word with a capital, and the rest in lower case. A word is a run of letters and digits")
+        .gives(TEXT, |rows| recase(rows, capitalised)),
     Entry::new(&["substring", "substr"], &[Text, Integer, Integer])
         .manual(
             &["substring(text, start, count)", "substring(text FROM start FOR count)"],
@@ -117,6 +121,11 @@ pub(super) const ENTRIES: &[Entry] = &[
     Entry::new(&["ends_with"], &[Text, Text])
         .manual(&["ends_with(text, part)"], "whether the text ends with the part")
         .gives(DataType::Boolean, |rows| of_two(rows, |text, part| text.ends_with(part).into())),
+    Entry::new(&["md5"], &[Text])
+        .manual(&["md5(text)"], "its MD5 hash, as 32 hexadecimal digits")
+        .gives(TEXT, |rows| {
+            recase(rows, |text| format!("{:032x}", u128::from_be_bytes(Md5::digest(text).into())))
+        }),
 ];
 
 fn length(rows: &mut Rows) -> Option<Data> {
@@ -127,6 +136,18 @@ fn length(rows: &mut Rows) -> Option<Data> {
 fn recase(rows: &mut Rows, recase: impl Fn(&str) -> String) -> Option<Data> {
     let texts = rows.texts(0)?;
     Some(Data::Texts((0..rows.out.states.len()).map(|row| recase(texts.str(row))).collect()))
+}
+
+fn capitalised(text: &str) -> String {
+    let (mut all, mut is_in_word) = (String::with_capacity(text.len()), false);
+    for character in text.chars() {
+        match is_in_word {
+            true => all.extend(character.to_lowercase()),
+            false => all.extend(character.to_uppercase()),
+        }
+        is_in_word = character.is_alphanumeric();
+    }
+    all
 }
 
 fn of_two(rows: &mut Rows, compute: impl Fn(&str, &str) -> i64) -> Option<Data> {

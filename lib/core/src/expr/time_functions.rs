@@ -24,12 +24,22 @@ pub(super) const ENTRIES: &[Entry] = &[
         &["date_diff('day', earlier, later)"],
         "how many [buckets](sql.md#buckets) start after the one time and up to the other",
     ),
+    Entry::new(&["date_add"], &[Time, Any])
+        .manual(&["date_add(time, interval)"], "`time + interval`")
+        .means("$1 + $2"),
+    Entry::new(&["date_sub", "date_subtract"], &[Time, Any])
+        .manual(&["date_sub(time, interval)"], "`time - interval`")
+        .means("$1 - $2"),
     Entry::new(&["last_day"], &[Time])
         .manual(&["last_day(time)"], "the last date of its month")
         .means("date_trunc('month', $1::date) + INTERVAL '1 month -1 day'"),
     Entry::new(&["make_date"], &[Integer, Integer, Integer])
         .manual(&["make_date(year, month, day)"], "that date")
         .gives(Date, make_date)
+        .failing(),
+    Entry::new(&["make_timestamp"], &[Integer, Integer, Integer, Integer, Integer, Float])
+        .manual(&["make_timestamp(year, month, day, hour, minute, seconds)"], "that timestamp")
+        .gives(Timestamp, make_timestamp)
         .failing(),
     Entry::new(&["extract", "date_part", "datepart"], &[Any, Any]).manual(
         &["extract(hour FROM time)", "date_part('hour', time)"],
@@ -69,6 +79,17 @@ pub(super) const ENTRIES: &[Entry] = &[
     Entry::new(&["epoch"], &[Any])
         .manual(&["epoch(time)"], "the seconds since 1970, or those of an interval")
         .means("extract(epoch FROM $1)"),
+    Entry::new(&["epoch_us"], &[Any]).manual(&["epoch_us(time)"], "the same in microseconds, as an integer"),
+    Entry::new(&["epoch_ms"], &[Integer])
+        .manual(&["epoch_ms(integer)"], "the instant so many milliseconds after the start of 1970")
+        .gives(Timestamp, |rows| {
+            let millis = rows.integers(0)?;
+            rows.each_integer(|row| in_years(millis[row].saturating_mul(1000)))
+        })
+        .failing(),
+    Entry::new(&["epoch_ms"], &[Any])
+        .manual(&["epoch_ms(time)"], "the whole milliseconds since 1970, or those of an interval")
+        .means("epoch_us($1) // 1000"),
     Entry::new(&["dayname"], &[Time])
         .manual(&["dayname(time)"], "`Monday` to `Sunday`")
         .means("strftime($1, '%A')"),
@@ -132,6 +153,32 @@ fn make_date(rows: &mut Rows) -> Option<Data> {
         let cause =
             || format!("make_date({year}, {month}, {day}) is no date of the years 1 to 9999");
         date_of_parts(year, month, day).map(Some).ok_or_else(cause)
+    })
+}
+
+fn make_timestamp(rows: &mut Rows) -> Option<Data> {
+    let [years, months, days] = [rows.integers(0)?, rows.integers(1)?, rows.integers(2)?];
+    let (hours, minutes, seconds) = (rows.integers(3)?, rows.integers(4)?, rows.floats(5)?);
+    let zone = rows.zone;
+    rows.each_integer(|row| {
+        let (year, month, day) = (years[row], months[row], days[row]);
+        let (hour, minute, second) = (hours[row], minutes[row], seconds[row]);
+        let local = || {
+            let micros = (second * SECOND_MICROS as f64).round_ties_even();
+            let is_sound = (0..=24).contains(&hour)
+                && (0..60).contains(&minute)
+                && (0.0..=60e6).contains(&micros);
+            let time = is_sound.then(|| (hour * 60 + minute) * 60 * SECOND_MICROS + micros as i64);
+            // As in PostgreSQL, 24:00:00 is the next midnight.
+            let time = time.filter(|time| *time <= DAY_MICROS)?;
+            Some(date_of_parts(year, month, day)? * DAY_MICROS + time)
+        };
+        let cause = || {
+            format!(
+                "make_timestamp({year}, {month}, {day}, {hour}, {minute}, {second:?}) is no time of the years 1 to 9999"
+            )
+        };
+        in_years(zone.instant(local().ok_or_else(cause)?))
     })
 }
 

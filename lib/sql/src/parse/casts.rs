@@ -54,6 +54,11 @@ pub fn cast(operand: Syntax, target: &ast::DataType, is_try: bool) -> Result<Syn
         Sql::Interval { fields: None, precision: None } if !is_try => {
             Syntax::Interval(Box::new(operand), None)
         }
+        Sql::Time(..) => {
+            return Err(invalid!(
+                "the type TIME is not supported; write hour(time), or to_char(time, 'HH24:MI') for text that sorts"
+            ));
+        }
         Sql::Array(_) => return Err(unsupported("an array, except in `= ANY(...)`,")),
         _ => return Err(refusal()),
     })

@@ -53,6 +53,22 @@ pub fn has_asof_join(tokens: &[TokenWithSpan]) -> bool {
         .any(|it| is_among(&it[0].token, "asof") && is_among(&it[1].token, "join left"))
 }
 
+/// Writes out the WHERE that DuckDB lets a call's `FILTER (condition)` go without.
+pub fn spell_out_filter(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
+    let mut spelled: Vec<TokenWithSpan> = Vec::with_capacity(tokens.len());
+    for next in tokens {
+        if let [.., close, word, open] = &spelled[..]
+            && (&close.token, &open.token) == (&Token::RParen, &Token::LParen)
+            && is_among(&word.token, "filter")
+            && !is_among(&next.token, "where")
+        {
+            spelled.push(TokenWithSpan::new(Token::make_keyword("WHERE"), next.span));
+        }
+        spelled.push(next);
+    }
+    spelled
+}
+
 fn ends_a_value(last: &TokenWithSpan) -> bool {
     use Token::{Number, Placeholder, RParen, SingleQuotedString, Word};
     matches!(last.token, Word(_) | Number(..) | SingleQuotedString(_) | Placeholder(_) | RParen)

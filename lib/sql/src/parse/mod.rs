@@ -97,7 +97,7 @@ fn parser(sql: &str) -> Result<Parser<'static>> {
     refuse_glued_words(&tokens)?;
     dialect::join_slashes(&mut tokens);
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
-    let tokens = keywords::spell_out_isnull(tokens);
+    let tokens = keywords::spell_out_filter(keywords::spell_out_isnull(tokens));
     refuse_any([(keywords::has_asof_join(&tokens), "ASOF JOIN")])?;
     if tokens.len() > MAX_TOKENS {
         return Err(invalid!("the query has more than {MAX_TOKENS} words, values and symbols"));

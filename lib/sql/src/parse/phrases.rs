@@ -128,7 +128,8 @@ fn is_reading(time: &Expr) -> bool {
             name, args: ast::FunctionArguments::List(list), ..
         }) => {
             let is_one = |argument: &ast::FunctionArg| matches!(argument, ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Expr(it)) if is_reading(it));
-            name.to_string().eq_ignore_ascii_case("strptime") || list.args.iter().any(is_one)
+            matches!(&*name.to_string().to_lowercase(), "strptime" | "make_timestamp")
+                || list.args.iter().any(is_one)
         }
         other => type_of(other).is_some_and(is_zoneless),
     }

@@ -247,6 +247,9 @@ pub struct Call {
     pub distinct: bool,
     /// Whether WITHIN GROUP says `DESC`. What it orders by is the first argument.
     pub descending: bool,
+    /// The ORDER BY between its parentheses.
+    pub order: Vec<OrderTerm>,
+    pub ignores_nulls: bool,
     pub filter: Option<Box<Syntax>>,
     pub over: Option<Over>,
 }
@@ -322,8 +325,9 @@ impl Syntax {
                     &mut branches.iter().flatten().chain(subject.as_deref()).chain([&**otherwise]),
                 );
             }
-            Self::Call(Call { arguments, filter, over, .. }) => {
-                each(&mut arguments.iter().chain(filter.as_deref()));
+            Self::Call(Call { arguments, order, filter, over, .. }) => {
+                let order = order.iter().map(|term| &term.syntax);
+                each(&mut arguments.iter().chain(order).chain(filter.as_deref()));
                 if let Some(Over { partition, order, .. }) = over {
                     each(&mut partition.iter().chain(order.iter().map(|term| &term.syntax)));
                 }
@@ -364,8 +368,13 @@ impl Syntax {
                 let others = subject.as_deref_mut().into_iter().chain([&mut **otherwise]);
                 branches.iter_mut().flatten().chain(others).for_each(change);
             }
-            Self::Call(Call { arguments, filter, over, .. }) => {
-                arguments.iter_mut().chain(filter.as_deref_mut()).for_each(&mut *change);
+            Self::Call(Call { arguments, order, filter, over, .. }) => {
+                let order = order.iter_mut().map(|term| &mut term.syntax);
+                arguments
+                    .iter_mut()
+                    .chain(order)
+                    .chain(filter.as_deref_mut())
+                    .for_each(&mut *change);
                 if let Some(Over { partition, order, .. }) = over {
                     let order = Arc::make_mut(order).iter_mut().map(|term| &mut term.syntax);
                     Arc::make_mut(partition).iter_mut().chain(order).for_each(change);

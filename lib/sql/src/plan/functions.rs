@@ -129,9 +129,7 @@ impl Binder<'_> {
                 let field =
                     if matches!(first, Operand::Untyped(_, Some(_))) { "day" } else { field };
                 let field: Field = field.parse()?;
-                let is_length =
-                    matches!(time, Operand::Interval(_)) || time.data_type() == Some(Interval);
-                let time = match (is_length, field) {
+                let time = match (is_length(time), field) {
                     (false, _) => types.time(time.clone(), place)?,
                     (true, Field::Epoch) => time.clone().settled()?,
                     (true, Field::Day) if is_between_times(time) => {
@@ -148,6 +146,10 @@ impl Binder<'_> {
                 };
                 types.call(Function::Extract(field), vec![time], field.data_type())?
             }
+            ("epoch_us", [time], _) if is_length(time) => {
+                types.call(Function::Cast, vec![time.clone().settled()?], Integer)?
+            }
+            ("epoch_us", [time], _) => self.micros_since_1970(types.time(time.clone(), place)?)?,
             ("date_trunc", [first, time], Some(Value::Text(unit))) => {
                 let unit = if matches!(first, Operand::Untyped(_, Some(_))) { "day" } else { unit };
                 self.bucket(Bucket::truncating(unit, week_start)?, time, place)?
@@ -182,9 +184,26 @@ impl Binder<'_> {
         }
     }
 
+    /// A date counts from its midnight in UTC, as it does for `epoch`.
+    fn micros_since_1970(&self, time: Expr) -> Result<Expr> {
+        let (types, subtract) = (self.types, Function::Arithmetic(Operator::Subtract));
+        let origin = Expr::literal(Value::from_i64(time.data_type, 0), time.data_type);
+        if time.data_type == Timestamp {
+            let since = types.call(subtract, vec![time, origin], Interval)?;
+            return types.call(Function::Cast, vec![since], Integer);
+        }
+        let days = types.call(subtract, vec![time, origin], Integer)?;
+        let day = Expr::literal(Value::Integer(DAY_MICROS), Integer);
+        types.call(Function::Arithmetic(Operator::Multiply), vec![days, day], Integer)
+    }
+
     fn bucket(&self, bucket: Bucket, time: &Operand, place: &str) -> Result<Expr> {
         self.types.of_time(Function::Bucket(bucket), bucket.is_whole_days(), time.clone(), place)
     }
+}
+
+fn is_length(operand: &Operand) -> bool {
+    matches!(operand, Operand::Interval(_)) || operand.data_type() == Some(Interval)
 }
 
 /// In PostgreSQL, only such an interval is sure to have its whole days apart from its hours.

@@ -61,7 +61,7 @@ impl Binder<'_> {
         let funnel = self.funnel_of("funnel", span, steps.len(), &time)?;
         let conditions = self.filter(call.filter.as_deref(), "FILTER", place.frame)?;
         self.request(
-            Asked::Funnel(funnel, Arguments { argument, conditions, share: None }, time),
+            Asked::Funnel(funnel, Arguments::new(argument, conditions), time),
             Integer,
             place,
         )

@@ -19,6 +19,10 @@ const SPELLINGS: &[(&str, &str)] = &[
     ("minif", "MIN(x) FILTER (WHERE condition)"),
     ("maxif", "MAX(x) FILTER (WHERE condition)"),
     ("mean", "AVG(x)"),
+    (
+        "array_agg list grouparray groupuniqarray collect_list collect_set group_concat listagg",
+        "string_agg(x, ', ' ORDER BY y) for the values as one text",
+    ),
     ("argmin", "min_by(x, y)"),
     ("argmax", "max_by(x, y)"),
     ("approx_quantile approx_percentile quantiletdigest", "quantile(x, 0.5)"),
@@ -55,7 +59,10 @@ const SPELLINGS: &[(&str, &str)] = &[
     ("formatdatetime date_format", "to_char(time, 'YYYY-MM-DD HH24:MI')"),
     ("timezone totimezone", "time AT TIME ZONE 'Europe/Paris'"),
     ("yesterday", "current_date - 1"),
-    ("date_add dateadd adddays", "time + n * INTERVAL '1 day'"),
+    ("dateadd adddays", "time + n * INTERVAL '1 day'"),
+    ("age", "later - earlier for an interval, or date_diff('month', earlier, later)"),
+    ("random rand", "hash_code(x) for a number that looks random, or SETTINGS sample = 0.1"),
+    ("format printf", "concat(a, ' ', b), with round(x, 1) for a number"),
     ("intdiv", "a // b"),
     ("lengthutf8", "length(text)"),
     ("lcase lowerutf8", "lower(text)"),
@@ -78,7 +85,7 @@ const SPELLINGS: &[(&str, &str)] = &[
 ];
 
 /// Functions of other databases that are one letter from one of ours, and are no slip.
-const LOOKALIKES: &str = "last list_value mode overlaps overlay sin";
+const LOOKALIKES: &str = "list_value overlaps overlay sin";
 
 /// `known` are the names that could have been meant.
 pub fn unknown_function<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Error {

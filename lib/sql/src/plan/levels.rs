@@ -25,6 +25,7 @@ pub struct Merge {
     pub function: AggregateFunction,
     pub aggregate: usize,
     pub share: Option<f64>,
+    pub separator: Option<String>,
 }
 
 /// A set operation. Each side is one of the scan's aggregates, in one of the plan's frames.
@@ -102,8 +103,12 @@ impl Level {
             Asked::Aggregate(signature, arguments) => {
                 let kind = (signature.asks)(arguments.argument.clone(), context);
                 let aggregate = scanned(arguments.aggregate(kind));
-                let merge =
-                    Merge { function: signature.function, aggregate, share: arguments.share };
+                let merge = Merge {
+                    function: signature.function,
+                    aggregate,
+                    share: arguments.share,
+                    separator: arguments.separator.clone(),
+                };
                 Reads::Merge(position_or_push(&mut self.merges, merge))
             }
             Asked::Sets { operation, sides, .. } => {
@@ -172,7 +177,11 @@ pub fn place_measures(
 /// A unique count is at most `COUNT(*)` and `COUNT(x)` of the same rows, if the query has those.
 fn ceilings(measure: &Measure, all: &[Measure], level: &Level) -> Vec<usize> {
     let arguments = match &measure.request.asked {
-        Asked::Aggregate(signature, arguments) if signature.is_distinct() => arguments,
+        Asked::Aggregate(signature, arguments)
+            if signature.function == AggregateFunction::CountDistinct =>
+        {
+            arguments
+        }
         _ => return Vec::new(),
     };
     let bounds = [&arguments.conditions, &arguments.aggregate(AggregateKind::Count).conditions];

@@ -1,12 +1,12 @@
 //! Binding measures: aggregates, each over a period and at a level.
 
-use quadrat_core::expr::{Expr, Function};
+use quadrat_core::expr::{Direction, Expr, Function};
 use quadrat_core::relation::Funnel;
 use quadrat_core::time::Interval;
 use quadrat_core::{DataType, Result, Value, invalid};
 use quadrat_sketch::{HASH_CODES, SetOperation};
 
-use super::bind::{Binder, ExprPlace, terms};
+use super::bind::{Binder, ExprPlace};
 use super::cycles::is_cyclic;
 use super::frames::Frame;
 use super::operand::literal;
@@ -127,9 +127,12 @@ impl Binder<'_> {
         // COUNT(*) is COUNT of something that is never NULL.
         let star = Expr::literal(Value::Boolean(true), DataType::Boolean);
         let (mut conditions, mut share, mut result_of) = (Vec::new(), None, None);
+        let mut separator = None;
         let mut argument = match (signature.takes, &call.arguments[..]) {
-            (Takes::ValueOrStar, []) if call.star => star,
-            (Takes::Value | Takes::ValueOrStar, [only]) => self.expr(only, inner)?,
+            (Takes::ValueOrStar, []) => star,
+            (Takes::Value | Takes::DistinctValue | Takes::ValueOrStar, [only]) => {
+                self.expr(only, inner)?
+            }
             (Takes::Condition, [only]) => {
                 conditions = self.condition(only, inner, &name)?.into_conjuncts();
                 star
@@ -154,18 +157,25 @@ impl Binder<'_> {
                 Expr::call(Function::Tuple, vec![first, second], DataType::Integer)
             }
             (Takes::ValueAndKey { descending }, [value, key]) => {
-                let (value, key, ties) =
-                    (self.expr(value, inner)?, self.expr(key, inner)?, self.columns_read());
-                self.charge([&value, &key].into_iter().chain(&ties).map(terms).sum())?;
-                (conditions, result_of) = (
-                    [&value, &key].map(|it| is_not_null(it.clone())).into(),
-                    Some(value.data_type),
-                );
-                Expr::call(
-                    Function::Pack { descending },
-                    [vec![key], ties, vec![value]].concat(),
-                    DataType::Text,
-                )
+                let (value, key) = (self.expr(value, inner)?, self.expr(key, inner)?);
+                conditions = [&value, &key].map(|it| is_not_null(it.clone())).into();
+                result_of = Some(value.data_type);
+                self.packed_row(
+                    value,
+                    vec![(key, Direction { descending, nulls_first: descending })],
+                )?
+            }
+            (Takes::OrderedValue { is_reversed }, [value]) if !call.order.is_empty() => {
+                let (value, order) =
+                    (self.expr(value, inner)?, self.order_in(call, is_reversed, inner)?);
+                result_of = Some(value.data_type);
+                self.packed_row(value, order)?
+            }
+            (Takes::ValueAndSeparator, [_, rest @ ..]) if rest.len() <= 1 => {
+                let (packed, value) = self.packed_text(call, inner)?;
+                conditions.push(is_not_null(value));
+                separator = Some(self.separator(rest.first())?);
+                packed
             }
             (takes, _) => return Err(invalid!("{name} takes {}", takes.usage())),
         };
@@ -181,9 +191,9 @@ impl Binder<'_> {
             self.conjuncts(call.filter.as_deref(), ExprPlace { name: "FILTER", ..inner })?;
         self.check_apart_from_time(&filter, "FILTER", frame)?;
         conditions.extend(filter);
-        use AggregateFunction::{Avg, Quantile, Sum};
+        use AggregateFunction::{Avg, AvgDistinct, Quantile, Sum, SumDistinct};
         let is_interval = argument.data_type == DataType::Interval
-            && matches!(signature.function, Sum | Avg | Quantile);
+            && matches!(signature.function, Sum | Avg | SumDistinct | AvgDistinct | Quantile);
         if is_interval {
             argument = Expr::call(Function::Cast, vec![argument], DataType::Integer);
         }
@@ -194,7 +204,7 @@ impl Binder<'_> {
             argument = Expr::call(Function::Cast, vec![argument], data_type);
         }
         Ok((
-            Asked::Aggregate(signature, Arguments { argument, conditions, share }),
+            Asked::Aggregate(signature, Arguments { argument, conditions, share, separator }),
             data_type,
             is_interval,
         ))

@@ -24,6 +24,7 @@ mod lookups;
 mod measures;
 mod names;
 mod operand;
+mod ordered;
 mod pairing;
 mod per_actor;
 mod periods;
@@ -74,6 +75,7 @@ pub use shape::{MAX_FETCHED_ROWS, MAX_RESULT_ROWS, Shape, SortKey, key_orders};
 pub use stage::{Place, Stage, stage};
 pub use subqueries::{Input, Subquery};
 pub use writer::SqlWriter;
+pub(crate) use writer::ordered_arguments;
 
 /// What planning needs to know of a table.
 pub struct TableFacts<'a> {
@@ -286,7 +288,7 @@ fn main_level(
         main.scan.listing = listing.transpose()?.flatten();
         main.scan.aggregates.push(Aggregate::count_of_rows());
         let function = AggregateFunction::RowsRead;
-        main.merges.push(Merge { function, aggregate: 0, share: None });
+        main.merges.push(Merge { function, aggregate: 0, share: None, separator: None });
     }
     Ok(main)
 }

@@ -2,6 +2,7 @@
 
 use quadrat_core::DataType::Boolean;
 use quadrat_core::expr::{Expr, Function, Node};
+use quadrat_core::joining::Joining;
 use quadrat_core::percentile::Percentile;
 use quadrat_core::relation::{Group, Reducer, ReducerKind, Step};
 use quadrat_core::{Column, DataType, Error, Result, Schema, invalid};
@@ -12,6 +13,7 @@ use super::clauses::Block;
 use super::frames::Frame;
 use super::grouping::over_groups;
 use super::measures::{Asked, Request};
+use super::ordered::unpacked;
 use super::source::{Named, Source, Time};
 use super::windows::FIRST_WINDOW;
 use super::{check_depth, distinct, position_or_push};
@@ -219,7 +221,9 @@ impl Binder<'_> {
 }
 
 fn reduced(function: AggregateFunction, arguments: &Arguments) -> Result<(ReducerKind, Vec<Expr>)> {
-    let Arguments { argument, share, .. } = arguments;
+    let Arguments { argument, share, separator, .. } = arguments;
+    let unpacked =
+        || unpacked(argument).ok_or_else(|| Error::Internal("an order was not packed".into()));
     let only = vec![argument.clone()];
     let percentile = |is_continuous, descending| {
         let share = share.unwrap_or_default();
@@ -242,15 +246,22 @@ fn reduced(function: AggregateFunction, arguments: &Arguments) -> Result<(Reduce
         (AggregateFunction::Deviations(formula), _) => {
             (ReducerKind::Deviations(formula), floats_of(argument.clone()))
         }
-        (AggregateFunction::First, Node::Call(Function::Pack { descending }, parts)) => {
-            let kind = ReducerKind::First { descending: *descending, ties: Vec::new() };
-            (kind, vec![parts[parts.len() - 1].clone(), parts[0].clone()])
+        (AggregateFunction::SumDistinct, _) => (ReducerKind::SumDistinct, only),
+        (AggregateFunction::AvgDistinct, _) => (ReducerKind::AvgDistinct, only),
+        (AggregateFunction::Mode { descending }, _) => (ReducerKind::Mode { descending }, only),
+        (AggregateFunction::First, _) => {
+            let (parts, order) = unpacked()?;
+            (ReducerKind::First { order, ties: Vec::new() }, parts)
+        }
+        (AggregateFunction::Joined { is_distinct }, _) => {
+            let ((parts, order), separator) = (unpacked()?, separator.clone().unwrap_or_default());
+            (ReducerKind::Joined { joining: Joining { separator, is_distinct }, order }, parts)
         }
         _ => return Err(invalid!("theta_sketch is not supported as a window function")),
     })
 }
 
-/// Gives `min_by` and `max_by` what breaks their ties.
+/// Gives a reducer that picks one row what breaks its ties.
 pub fn break_ties(reducer: &mut Reducer, by: &[Expr], columns: &mut Vec<Expr>) {
     if let ReducerKind::First { ties, .. } = &mut reducer.kind {
         *ties = by.iter().map(|tie| position_or_push(columns, tie.clone())).collect();

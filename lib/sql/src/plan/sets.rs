@@ -51,7 +51,7 @@ impl Binder<'_> {
             let mut conditions = self.filter(call.filter.as_deref(), "FILTER", second)?;
             conditions.extend(guards.iter().cloned());
             conditions.extend(self.filter(condition, "a condition of overlap", second)?);
-            Ok(Arguments { argument: argument.clone(), conditions, share: None })
+            Ok(Arguments::new(argument.clone(), conditions))
         };
         let sides = [side(conditions[0])?, side(conditions[1])?];
         self.request(Asked::Sets { operation, sides, before }, DataType::Integer, place).map(Some)

@@ -193,7 +193,9 @@ fn may_be_reading(time: &Expr) -> bool {
     };
     match function {
         _ if !time.data_type.is_time() || function.is("FROM TIME ZONE") => false,
-        _ if function.is("AT TIME ZONE") || function.is("strptime") => true,
+        _ if ["AT TIME ZONE", "strptime", "make_timestamp"].iter().any(|it| function.is(it)) => {
+            true
+        }
         Function::AddInterval(_) if is_of_date() => true,
         _ if function.is("MOVED") && is_of_date() => true,
         _ => arguments.iter().any(may_be_reading),

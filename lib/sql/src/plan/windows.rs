@@ -1,6 +1,6 @@
 //! Binding window functions, and the steps that compute them.
 
-use quadrat_core::DataType::Integer;
+use quadrat_core::DataType::{Float, Integer};
 use quadrat_core::expr::{Expr, Operator};
 use quadrat_core::relation::{Bound, Frame, ReducerKind, Step, Window, WindowFunction};
 use quadrat_core::scan::KeyOrder;
@@ -12,6 +12,7 @@ use super::measures::{FIRST_MEASURE, is_aggregate};
 use super::operand::{Operand, literal};
 use super::per_actor::break_ties;
 use super::{SortKey, check_depth, position_or_push};
+use crate::aggregates::is_not_null;
 use crate::parse::{Call, FrameBound, OrderTerm, Over, Syntax, WindowFrame, excerpt};
 
 /// While binding, a window function is a column numbered from here.
@@ -21,7 +22,8 @@ const MAX_WINDOW_FUNCTIONS: usize = 256;
 const MAX_WINDOWS: usize = 32;
 
 /// Each function that is no aggregate, and how it is called.
-pub const WINDOW_FUNCTIONS: [(&str, &str); 11] = [
+pub const WINDOW_FUNCTIONS: [(&str, &str); 14] = [
+    ("cume_dist", "cume_dist()"),
     ("dense_rank", "dense_rank()"),
     ("first_value", "first_value(value)"),
     ("funnel", "funnel('1 day', event = 'view', event = 'buy')"),
@@ -29,7 +31,9 @@ pub const WINDOW_FUNCTIONS: [(&str, &str); 11] = [
     ("lag", "lag(value, 1, default)"),
     ("last_value", "last_value(value)"),
     ("lead", "lead(value, 1, default)"),
+    ("nth_value", "nth_value(value, 2)"),
     ("ntile", "ntile(4)"),
+    ("percent_rank", "percent_rank()"),
     ("rank", "rank()"),
     ("row_number", "row_number()"),
     ("session_start", "session_start('30 minutes')"),
@@ -172,7 +176,8 @@ impl Binder<'_> {
             if frame != Frame::WHOLE
                 && !matches!(reducer.kind, Count | Sum | Avg | Min | Max | Deviations(_))
             {
-                let name = if call.distinct { "COUNT(DISTINCT ...)" } else { name };
+                let distinct = format!("{}(DISTINCT ...)", name.to_uppercase());
+                let name = if call.distinct { &distinct } else { name };
                 return Err(invalid!(
                     "{name} over a moving frame is not supported; leave out the window's ORDER BY and frame"
                 ));
@@ -195,6 +200,9 @@ impl Binder<'_> {
         place: ExprPlace,
     ) -> Result<Option<(WindowFunction, DataType)>> {
         let name = call.name.as_str();
+        let among = |value: &Expr, columns: &mut Vec<Expr>| {
+            call.ignores_nulls.then(|| position_or_push(columns, is_not_null(value.clone())))
+        };
         Ok(Some(match (name, &call.arguments[..]) {
             ("row_number", []) => (WindowFunction::RowNumber, Integer),
             ("rank", []) => (WindowFunction::Rank, Integer),
@@ -203,15 +211,19 @@ impl Binder<'_> {
                 WindowFunction::Ntile(self.constant_count(count, 1, "the count of ntile")? as u64),
                 Integer,
             ),
-            ("first_value" | "last_value", [value]) => {
+            ("percent_rank", []) => (WindowFunction::PercentRank, Float),
+            ("cume_dist", []) => (WindowFunction::CumeDist, Float),
+            ("first_value" | "last_value", [value]) | ("nth_value", [value, _]) => {
                 let value = self.expr(value, place)?;
-                let pick = if name == "first_value" {
-                    WindowFunction::FirstValue
-                } else {
-                    WindowFunction::LastValue
+                let place = match call.arguments.get(1) {
+                    Some(nth) => {
+                        Some(self.constant_count(nth, 1, "the place of nth_value")? as u64 - 1)
+                    }
+                    None => (name == "first_value").then_some(0),
                 };
-                let data_type = value.data_type;
-                (pick(position_or_push(columns, value), frame), data_type)
+                let (data_type, among) = (value.data_type, among(&value, columns));
+                let value = position_or_push(columns, value);
+                (WindowFunction::Pick { value, place, frame, among }, data_type)
             }
             ("lag" | "lead", [value, rest @ ..]) if rest.len() <= 2 => {
                 let by = rest.first().map_or(Ok(1), |by| {
@@ -220,7 +232,7 @@ impl Binder<'_> {
                 let values = [value].into_iter().chain(rest.get(1)).map(|it| self.bind(it, place));
                 let values = values.collect::<Result<_>>()?;
                 let values = self.types.unify(values, name)?;
-                let data_type = values[0].data_type;
+                let (data_type, among) = (values[0].data_type, among(&values[0], columns));
                 let mut values = values.into_iter().map(|it| position_or_push(columns, it));
                 let (value, default) = (values.next().unwrap_or(0), values.next());
                 (
@@ -228,6 +240,7 @@ impl Binder<'_> {
                         value,
                         by: if name == "lag" { -by } else { by },
                         default,
+                        among,
                     },
                     data_type,
                 )

@@ -1,13 +1,14 @@
 //! Bound expressions as text for people: SQL as the planner understood it, with names written out.
 
-use quadrat_core::expr::{Expr, Function, Node};
+use quadrat_core::expr::{Direction, Expr, Function, Node};
 use quadrat_core::time::{Bucket, Interval, Zone, format_date};
 use quadrat_core::{Schema, Value};
 use quadrat_sketch::SetOperation;
 
 use super::operand::literal;
+use super::ordered::unpacked;
 use super::{Asked, Reach, Request};
-use crate::aggregates::{AggregateFunction, Arguments};
+use crate::aggregates::{AggregateFunction, Arguments, Takes};
 use crate::parse::excerpt;
 
 /// A longer `IN` list ends with how many more it has.
@@ -32,11 +33,17 @@ impl SqlWriter<'_> {
                     self.filter(conditions)
                 )
             }
-            Asked::Aggregate(signature, Arguments { argument, conditions, share }) => {
+            Asked::Aggregate(signature, Arguments { argument, conditions, share, separator }) => {
                 let is_star = signature.function == AggregateFunction::Count
                     && argument.node == Node::Literal(Value::Boolean(true));
                 let call = if is_star {
                     "count(*)".into()
+                } else if let Takes::OrderedValue { .. } | Takes::ValueAndSeparator =
+                    signature.takes
+                    && let Some((parts, order)) = unpacked(argument)
+                {
+                    let parts = Vec::from_iter(parts.iter().map(|part| self.expr(part)));
+                    signature.call(&ordered_arguments(&parts, separator.as_deref(), &order), None)
                 } else {
                     signature.call(&self.expr(argument), *share)
                 };
@@ -192,7 +199,7 @@ impl SqlWriter<'_> {
             Value::Boolean(truth) => truth.to_string().to_uppercase(),
             Value::Integer(number) => number.to_string(),
             Value::Float(number) => format!("{number:?}"),
-            Value::Text(text) => format!("'{}'", excerpt(text).replace('\'', "''")),
+            Value::Text(text) => quoted(text),
             Value::Interval(micros) => {
                 format!("INTERVAL '{}'", Interval { micros: *micros, ..Interval::default() })
             }
@@ -200,6 +207,20 @@ impl SqlWriter<'_> {
             Value::Timestamp(time) => format!("'{}'", self.zone.format(*time)),
         }
     }
+}
+
+/// What stands between the parentheses of a call with an order. `parts` are its value and its keys.
+pub fn ordered_arguments(parts: &[String], separator: Option<&str>, order: &[Direction]) -> String {
+    let mut text = parts[0].clone();
+    text.extend(separator.map(|it| format!(", {}", quoted(it))));
+    for (at, (key, direction)) in parts[1..].iter().zip(order).enumerate() {
+        text.extend([if at == 0 { " ORDER BY " } else { ", " }, key, direction.suffix()]);
+    }
+    text
+}
+
+fn quoted(text: &str) -> String {
+    format!("'{}'", excerpt(text).replace('\'', "''"))
 }
 
 fn is_of_a_word(character: char) -> bool {

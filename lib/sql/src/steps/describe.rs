@@ -5,7 +5,7 @@ use quadrat_core::relation::{JoinKind, Reducer, ReducerKind, Relation, Step, Win
 use quadrat_core::time::Zone;
 use quadrat_core::{Column, DataType, Schema, cut_short};
 
-use crate::plan::SqlWriter;
+use crate::plan::{SqlWriter, ordered_arguments};
 
 /// One name is made of others, so each is cut to this.
 const MAX_NAME_CHARS: usize = 200;
@@ -103,16 +103,25 @@ fn write(
 }
 
 fn reducer(reducer: &Reducer, names: &[String]) -> String {
-    let arguments = Vec::from_iter(reducer.arguments.iter().map(|at| names[*at].as_str()));
+    let arguments = Vec::from_iter(reducer.arguments.iter().map(|at| names[*at].clone()));
     let all = arguments.join(", ");
     let call = match &reducer.kind {
         ReducerKind::Count if all.is_empty() => "count(*)".into(),
         ReducerKind::CountDistinct => format!("count(DISTINCT {all})"),
         ReducerKind::Percentile(percentile) => percentile.call(&all),
         ReducerKind::Deviations(formula) => format!("{}({all})", formula.name()),
-        ReducerKind::First { descending, .. } => {
-            format!("{}_by({all})", if *descending { "max" } else { "min" })
+        ReducerKind::SumDistinct => format!("sum(DISTINCT {all})"),
+        ReducerKind::AvgDistinct => format!("avg(DISTINCT {all})"),
+        ReducerKind::Mode { descending: false } => format!("mode({all})"),
+        ReducerKind::Mode { .. } => format!("mode() WITHIN GROUP (ORDER BY {all} DESC)"),
+        ReducerKind::First { order, .. } => {
+            format!("first({})", ordered_arguments(&arguments, None, order))
         }
+        ReducerKind::Joined { joining, order } => format!(
+            "string_agg({}{})",
+            if joining.is_distinct { "DISTINCT " } else { "" },
+            ordered_arguments(&arguments, Some(&joining.separator), order)
+        ),
         ReducerKind::Funnel(funnel) => format!("funnel('{}', {})", funnel.span, arguments[1]),
         // Any other has the name of its variant.
         kind => format!("{}({all})", format!("{kind:?}").to_lowercase()),
@@ -121,16 +130,26 @@ fn reducer(reducer: &Reducer, names: &[String]) -> String {
 }
 
 fn function(function: &WindowFunction, names: &[String]) -> String {
+    let nulls = |among: &Option<usize>| if among.is_some() { " IGNORE NULLS" } else { "" };
     match function {
         WindowFunction::RowNumber => "row_number()".into(),
         WindowFunction::Rank => "rank()".into(),
         WindowFunction::DenseRank => "dense_rank()".into(),
         WindowFunction::Ntile(count) => format!("ntile({count})"),
-        WindowFunction::Shift { value, by, .. } => {
-            format!("{}({}, {})", if *by < 0 { "lag" } else { "lead" }, names[*value], by.abs())
+        WindowFunction::PercentRank => "percent_rank()".into(),
+        WindowFunction::CumeDist => "cume_dist()".into(),
+        WindowFunction::Shift { value, by, among, .. } => {
+            let name = if *by < 0 { "lag" } else { "lead" };
+            format!("{name}({}, {}){}", names[*value], by.abs(), nulls(among))
         }
-        WindowFunction::FirstValue(value, _) => format!("first_value({})", names[*value]),
-        WindowFunction::LastValue(value, _) => format!("last_value({})", names[*value]),
+        WindowFunction::Pick { value, place, among, .. } => {
+            let (value, nulls) = (&names[*value], nulls(among));
+            match place {
+                None => format!("last_value({value}){nulls}"),
+                Some(0) => format!("first_value({value}){nulls}"),
+                Some(place) => format!("nth_value({value}, {}){nulls}", place + 1),
+            }
+        }
         WindowFunction::Reduce(reduced, _) => reducer(reduced, names),
         WindowFunction::Funnel(steps, funnel) => {
             format!("funnel('{}', {})", funnel.span, names[*steps])

@@ -144,8 +144,7 @@ fn a_hint_means_the_same_or_mends_a_slip() {
     ] {
         assert_eq!(hint(name), expected);
     }
-    for name in ["tower", "sin", "cos", "mode", "last", "log1p", "exp2", "md5", "to_number", "age"]
-    {
+    for name in ["tower", "sin", "cos", "log1p", "exp2", "sha1", "to_number"] {
         assert_eq!(hint(name), "", "{name}");
     }
 }

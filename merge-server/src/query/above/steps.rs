@@ -86,14 +86,11 @@ impl Runner<'_> {
         for function in &window.functions {
             let first = step.functions.len();
             step.functions.extend(match *function {
-                WindowFunction::Shift { by, .. } => {
-                    vec![WindowFunction::Shift { value: numbers, by, default: None }]
+                WindowFunction::Shift { by, among, .. } => {
+                    vec![WindowFunction::Shift { value: numbers, by, default: None, among }]
                 }
-                WindowFunction::FirstValue(_, frame) => {
-                    vec![WindowFunction::FirstValue(numbers, frame)]
-                }
-                WindowFunction::LastValue(_, frame) => {
-                    vec![WindowFunction::LastValue(numbers, frame)]
+                WindowFunction::Pick { place, frame, among, .. } => {
+                    vec![WindowFunction::Pick { value: numbers, place, frame, among }]
                 }
                 WindowFunction::Reduce(ref reducer, frame) => {
                     let reducers = self.companions(reducer, &rows, &mut input)?;
@@ -115,7 +112,14 @@ impl Runner<'_> {
             sorted.may_be_misordered(&window.whole_order(), &in_place, self.context)?;
 
         for (function, companions) in window.functions.iter().zip(companions) {
-            let is_misplaced = has_inexact_keys || (has_inexact_ties && function.depends_on_ties());
+            let skips_by_estimates = matches!(
+                *function,
+                WindowFunction::Shift { among, .. } | WindowFunction::Pick { among, .. }
+                    if rows.has_marks(among.into_iter())
+            );
+            let is_misplaced = has_inexact_keys
+                || skips_by_estimates
+                || (has_inexact_ties && function.depends_on_ties());
             let is_in_doubt = rows.is_in_doubt | self.note_comparing(is_misplaced);
             let (companions, count) =
                 (first + companions.start..first + companions.end, batch.rows());
@@ -136,9 +140,7 @@ impl Runner<'_> {
             };
             let own = match *function {
                 WindowFunction::Shift { value, default, .. } => carried(value, default)?,
-                WindowFunction::FirstValue(value, _) | WindowFunction::LastValue(value, _) => {
-                    carried(value, None)?
-                }
+                WindowFunction::Pick { value, .. } => carried(value, None)?,
                 _ if is_in_doubt => unknown(count),
                 WindowFunction::Reduce(..) => {
                     self.marks_by_companions(&batch, companions.clone())?

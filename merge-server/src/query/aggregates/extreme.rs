@@ -1,4 +1,4 @@
-//! `MIN` and `MAX`, and `min_by` and `max_by`.
+//! `MIN` and `MAX`, and the aggregates that pick one row, such as `first` and `min_by`.
 
 use quadrat_core::expr::{Expr, Function, Node};
 use quadrat_core::result::Accuracy;

@@ -3,24 +3,29 @@
 mod count;
 mod deviations;
 mod extreme;
+mod frequencies;
 mod hashes;
+mod mode;
 mod partials;
 mod percentile;
 mod quantile;
 mod scaling;
 pub mod sets;
+mod string_agg;
 mod sum;
+mod sum_distinct;
 mod theta;
 mod unique;
 
+use quadrat_core::joining::Joining;
 use quadrat_core::percentile::Percentile;
 use quadrat_core::result::{Accuracy, Cell};
 use quadrat_core::{Result, Value};
 use quadrat_sketch::Estimate;
 use quadrat_sql::aggregates::AggregateFunction;
 
+pub use frequencies::with_advice;
 pub use partials::{PagePartial, Partials, malformed};
-pub use percentile::with_advice;
 pub use unique::unions;
 
 pub fn merge(function: AggregateFunction, partials: &Partials) -> Result<Merged> {
@@ -36,7 +41,18 @@ pub fn merge(function: AggregateFunction, partials: &Partials) -> Result<Merged>
         AggregateFunction::Quantile => quantile::merge(partials),
         AggregateFunction::Percentile { is_continuous, descending } => {
             let share = partials.share.unwrap_or_default();
-            percentile::merge(partials, Percentile { share, is_continuous, descending })
+            frequencies::merge(partials, Percentile { share, is_continuous, descending })
+        }
+        AggregateFunction::Mode { descending } => {
+            frequencies::merge(partials, mode::Mode { descending })
+        }
+        AggregateFunction::Joined { is_distinct } => {
+            let separator = partials.separator.unwrap_or_default().into();
+            frequencies::merge(partials, Joining { separator, is_distinct })
+        }
+        AggregateFunction::SumDistinct | AggregateFunction::AvgDistinct => {
+            let average = function == AggregateFunction::AvgDistinct;
+            frequencies::merge(partials, sum_distinct::SumDistinct { average })
         }
         AggregateFunction::Deviations(formula) => deviations::merge(partials, formula),
         AggregateFunction::ThetaSketch => theta::merge(partials),

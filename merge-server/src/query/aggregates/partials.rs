@@ -12,6 +12,8 @@ pub struct Partials<'a> {
     pub kind: &'a AggregateKind,
     /// Which quantile or percentile is wanted of it.
     pub share: Option<f64>,
+    /// What `string_agg` puts between its values.
+    pub separator: Option<&'a str>,
     pub population: &'a Population,
     pub shards: usize,
     pub job: &'a Job,

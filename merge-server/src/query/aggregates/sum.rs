@@ -48,7 +48,7 @@ pub fn merge(partials: &Partials, average: bool) -> Result<Merged> {
     }))
 }
 
-fn integer_total(total: i128, scaling: Option<&Scaling>) -> Result<i64> {
+pub fn integer_total(total: i128, scaling: Option<&Scaling>) -> Result<i64> {
     let overflow = |_| {
         invalid!(
             "SUM overflows a 64-bit integer; cast its argument to float, or take the epoch of an interval"
@@ -57,7 +57,7 @@ fn integer_total(total: i128, scaling: Option<&Scaling>) -> Result<i64> {
     scaling.map_or(total, |by| by.integer(total)).try_into().map_err(overflow)
 }
 
-fn float_total((total, came_infinite): (f64, bool), scaling: Option<&Scaling>) -> Result<f64> {
+pub fn float_total((total, came_infinite): (f64, bool), scaling: Option<&Scaling>) -> Result<f64> {
     match scaling.map_or(total, |by| by.float(total)) {
         total if came_infinite || total.is_finite() => Ok(total),
         _ => Err(invalid!("a sum overflows a float; scale its argument down")),

@@ -121,8 +121,12 @@ struct Replies<'a> {
 }
 
 impl Replies<'_> {
-    fn of_merge(&self, merge: &Merge) -> Option<Partials<'_>> {
-        Some(Partials { share: merge.share, ..self.of_aggregate(merge.aggregate)? })
+    fn of_merge<'s>(&'s self, merge: &'s Merge) -> Option<Partials<'s>> {
+        Some(Partials {
+            share: merge.share,
+            separator: merge.separator.as_deref(),
+            ..self.of_aggregate(merge.aggregate)?
+        })
     }
 
     fn of_comparison(&self, comparison: &SetComparison) -> Option<[Partials<'_>; 2]> {
@@ -139,6 +143,16 @@ impl Replies<'_> {
         });
         let kind = &self.scope.level().scan.aggregates[aggregate].kind;
         let (parts, groups, shards) = (parts.collect(), self.groups, self.shards);
-        Some(Partials { kind, share: None, population, shards, job, memory, parts, groups })
+        Some(Partials {
+            kind,
+            share: None,
+            separator: None,
+            population,
+            shards,
+            job,
+            memory,
+            parts,
+            groups,
+        })
     }
 }
