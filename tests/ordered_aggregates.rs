@@ -118,7 +118,7 @@ fn none_is_exact_over_a_sample_or_over_estimates() {
         "percent_rank() OVER (ORDER BY x)",
         "cume_dist() OVER (ORDER BY x)",
         "nth_value(x, 2) OVER (ORDER BY n)",
-        "lag(x IGNORE NULLS) OVER (ORDER BY n)",
+        "lag(abs(x) IGNORE NULLS) OVER (ORDER BY n)",
         // The estimate decides which rows are skipped, though not the value of the one that is left.
         "last_value(CASE WHEN n = 1 THEN 0 WHEN x < 0 THEN 1 END) IGNORE NULLS OVER (ORDER BY n)",
     ] {
@@ -147,6 +147,9 @@ fn a_wrong_use_is_refused_by_name() {
         ("MAX(shop IGNORE NULLS)", "IGNORE NULLS is supported only in lag"),
         ("rank() IGNORE NULLS OVER (ORDER BY ts)", "IGNORE NULLS is supported only in lag"),
         ("nth_value(shop, 0) OVER (ORDER BY ts)", "a constant integer, 1 or more"),
+        ("printf('%x', items)", "`printf` takes only %s, %d, %f"),
+        ("printf('%.99999f', items)", "`printf` takes only %s, %d, %f"),
+        ("printf('%99999999999d', items)", "more than 1 MiB"),
         ("ts::time", "the type TIME is not supported; write"),
         ("random()", "`random` is not supported; write"),
     ] {

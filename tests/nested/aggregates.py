@@ -59,6 +59,9 @@ def aggregate(
     if their_text.startswith(("corr(", "regr_")):
         # With a constant, PostgreSQL's is NULL and DuckDB's is NaN.
         their_text = f"nullif({their_text}, 'NaN')"
+    if their_text.startswith("list("):
+        # DuckDB's `first` takes no FILTER in a window.
+        their_text = f"({their_text})[1]"
     role = None if over else made.role
     return replace(made, ours=our_text, theirs=their_text, role=role, is_derived=True)
 
@@ -125,7 +128,7 @@ def _call(rows: Rows, function: str, is_outermost: bool) -> tuple[Expr, list[str
             operand, by = any_value(rows), any_value(rows)
             direction, opposite = draft.pick(list(OPPOSITES.items()))
             # Both take the first of the rows that tie.
-            first = f"first({{0}} ORDER BY {{1}}{opposite if function == 'last' else direction}, {TIES})"
+            first = f"list({{0}} ORDER BY {{1}}{opposite if function == 'last' else direction}, {TIES})"
             form = f"{function}({{0}} ORDER BY {{1}}{direction})"
             return call(operand.type, form, first, operand, by), []
         case "string_agg" if operand := value(rows, "text", "integer", "date"):

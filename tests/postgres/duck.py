@@ -28,6 +28,13 @@ def function(sql, duck=None, rule=None):
 
 def texts():
     function("len({text})")
+    function("printf('%s é %d%%', {text}, {integer})")
+    function("printf('%-6s|%6s|%05d|%-4d', {word}, {word}, {count}, {count})")
+    function("printf('%f %.0f %08.2f', {half}, {half}, {half})")
+    # A table keeps no sign of zero, and adding 0 drops it in DuckDB too.
+    function("printf('%.1f', ({float}) + 0)")
+    for pattern in "%d", "%s %s", "%":
+        function(f"printf('{pattern}', 'a')")
     for name in "contains", "ends_with", "instr":
         function(f"{name}({{word}}, {{part}})")
         function(f"{name}({{text}}, {{text}})")
@@ -104,7 +111,7 @@ def times():
         for _ in range(3):
             function(f"strftime({time}, {{percents}})")
     function("epoch_ms(epoch_ms({count} * 123456789012))")
-    function("epoch_ms(INTERVAL '2 days 1.5 seconds')")
+    function("epoch_ms(INTERVAL '2 days 1.5007 seconds')")
     function("strftime({percents}, {day})")
     function("datetrunc('month', {day})", "datetrunc('month', {0})::date", "Dates")
     function("(today() = current_date)")

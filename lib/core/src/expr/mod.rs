@@ -19,6 +19,7 @@ mod lookup;
 mod number;
 mod number_functions;
 mod packed;
+mod printf;
 mod regex;
 mod regex_functions;
 mod regex_syntax;

@@ -4,8 +4,9 @@ use foldhash::HashSet;
 use md5::{Digest, Md5};
 
 use super::kernel::{Rows, check_length, extend, place_of};
+use super::printf::printf;
 use super::table::Entry;
-use super::table::Takes::{Integer, Shown, Text};
+use super::table::Takes::{Any, Integer, Shown, Text};
 use super::vector::{Data, State};
 use crate::DataType;
 
@@ -94,6 +95,15 @@ pub(super) const ENTRIES: &[Entry] = &[
         .repeating()
         .gives(TEXT, |rows| join(rows, "concat_ws", 1))
         .seeing_nulls()
+        .failing(),
+    Entry::new(&["printf"], &[Text, Any])
+        .manual(
+            &["printf('%s: %.2f', value, ...)"],
+            "the values in place of `%s` for text, `%d` for an integer and `%f` for a number. A field can have a width, as in `%-8s` or `%05d`. `%%` is a percent sign",
+        )
+        .optional(1)
+        .repeating()
+        .gives(TEXT, printf)
         .failing(),
     Entry::new(&["split_part"], &[Text, Text, Integer])
         .manual(

@@ -87,8 +87,11 @@ pub(super) const ENTRIES: &[Entry] = &[
             rows.each_integer(|row| in_years(millis[row].saturating_mul(1000)))
         })
         .failing(),
+    Entry::new(&["epoch_ms"], &[Time])
+        .manual(&["epoch_ms(time)"], "the milliseconds since 1970, rounded to an integer")
+        .means("round(epoch_us($1), -3) // 1000"),
     Entry::new(&["epoch_ms"], &[Any])
-        .manual(&["epoch_ms(time)"], "the whole milliseconds since 1970, or those of an interval")
+        .manual(&["epoch_ms(interval)"], "its whole milliseconds")
         .means("epoch_us($1) // 1000"),
     Entry::new(&["dayname"], &[Time])
         .manual(&["dayname(time)"], "`Monday` to `Sunday`")

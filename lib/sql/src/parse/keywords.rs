@@ -69,6 +69,20 @@ pub fn spell_out_filter(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
     spelled
 }
 
+/// Turns `lag(f(x) IGNORE NULLS)` into `lag(f(x)) IGNORE NULLS`. sqlparser would give the words to `f`.
+pub fn move_null_treatments(tokens: &mut [TokenWithSpan]) {
+    // From the end, so that the words pass only one parenthesis.
+    for at in (0..tokens.len()).rev() {
+        if let Some(three @ [_, _, _]) = tokens.get_mut(at..at + 3)
+            && three[2].token == Token::RParen
+            && is_among(&three[1].token, "nulls")
+            && is_among(&three[0].token, "ignore respect")
+        {
+            three.rotate_right(1);
+        }
+    }
+}
+
 fn ends_a_value(last: &TokenWithSpan) -> bool {
     use Token::{Number, Placeholder, RParen, SingleQuotedString, Word};
     matches!(last.token, Word(_) | Number(..) | SingleQuotedString(_) | Placeholder(_) | RParen)

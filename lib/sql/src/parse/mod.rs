@@ -97,6 +97,7 @@ fn parser(sql: &str) -> Result<Parser<'static>> {
     refuse_glued_words(&tokens)?;
     dialect::join_slashes(&mut tokens);
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
+    keywords::move_null_treatments(&mut tokens);
     let tokens = keywords::spell_out_filter(keywords::spell_out_isnull(tokens));
     refuse_any([(keywords::has_asof_join(&tokens), "ASOF JOIN")])?;
     if tokens.len() > MAX_TOKENS {

@@ -62,7 +62,7 @@ const SPELLINGS: &[(&str, &str)] = &[
     ("dateadd adddays", "time + n * INTERVAL '1 day'"),
     ("age", "later - earlier for an interval, or date_diff('month', earlier, later)"),
     ("random rand", "hash_code(x) for a number that looks random, or SETTINGS sample = 0.1"),
-    ("format printf", "concat(a, ' ', b), with round(x, 1) for a number"),
+    ("format sprintf", "printf('%s: %.1f', text, number)"),
     ("intdiv", "a // b"),
     ("lengthutf8", "length(text)"),
     ("lcase lowerutf8", "lower(text)"),
