@@ -27,15 +27,9 @@ def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python tests/nested", description=__doc__)
     parser.add_argument("--binary", type=Path, default=ROOT / "target/debug/quadrat")
     parser.add_argument("--queries", type=int, default=250)
-    parser.add_argument(
-        "--seed", type=int, default=1, help="decides the rows and the queries"
-    )
-    parser.add_argument(
-        "--actors", type=int, default=300, help="each has about 9 rows in a table"
-    )
-    parser.add_argument(
-        "--only", type=int, metavar="NUMBER", help="run just this query"
-    )
+    parser.add_argument("--seed", type=int, default=1, help="decides the rows and the queries")
+    parser.add_argument("--actors", type=int, default=300, help="each has about 9 rows in a table")
+    parser.add_argument("--only", type=int, metavar="NUMBER", help="run just this query")
     options = parser.parse_args()
     if not options.binary.is_file():
         parser.error(f"there is no {options.binary}; build it, or give --binary")
@@ -46,9 +40,7 @@ def checked(up: Up, each: Query) -> tuple[Query, str | None]:
     return each, difference(each, *up.query(each.ours))
 
 
-def failures(
-    binary: Path, data: list[Table], queries: Iterable[Query], seed: int
-) -> int:
+def failures(binary: Path, data: list[Table], queries: Iterable[Query], seed: int) -> int:
     """Prints each query that differs, for the first layout in which it does."""
     failed = 0
     with closing(layouts(binary, data)) as servers, ThreadPoolExecutor(2) as pool:
@@ -60,9 +52,7 @@ def failures(
                 if how:
                     failed += 1
                     print(f"--seed {seed} --only {each.number}, {layout}: {how}")
-                    print(
-                        f"Quadrat:\n{each.ours}\nDuckDB:\n{each.theirs}\n", flush=True
-                    )
+                    print(f"Quadrat:\n{each.ours}\nDuckDB:\n{each.theirs}\n", flush=True)
     return failed
 
 

@@ -7,28 +7,12 @@ from draft import NUMBERS, TIES, Expr, Rows, call
 from expressions import any_value, condition, value
 
 MOVING = ["COUNT(*)", "COUNT", "SUM", "SUM", "AVG", "MIN", "MAX", "variance", "corr"]
-ALL = [
-    *MOVING,
-    "COUNT(DISTINCT)",
-    "quantile",
-    "count_if",
-    "bool_or",
-    "bool_and",
-    "any_value",
-]
+ALL = [*MOVING, "COUNT(DISTINCT)", "quantile", "count_if", "bool_or", "bool_and", "any_value"]
 ALL += ["min_by", "max_by", "arg_min", "arg_max", "percentile_cont", "percentile_disc"]
 ALL += ["string_agg", "string_agg", "mode", "first", "last", "SUM(DISTINCT)"]
-DIRECTIONS = ["", "", "", " ASC", " DESC", " DESC", " NULLS FIRST", " DESC NULLS LAST"]
 OPPOSITES = {"": " DESC", " DESC": "", " NULLS FIRST": " DESC NULLS LAST"}
 OPPOSITES |= {" DESC NULLS LAST": " NULLS FIRST"}
-OF_PAIRS = [
-    "corr",
-    "covar_pop",
-    "covar_samp",
-    "regr_slope",
-    "regr_intercept",
-    "regr_r2",
-]
+OF_PAIRS = ["corr", "covar_pop", "covar_samp", "regr_slope", "regr_intercept", "regr_r2"]
 VARIANCES = ["var_pop", "var_samp", "variance", "stddev_pop", "stddev_samp", "stddev"]
 
 
@@ -52,13 +36,13 @@ def aggregate(
     if needs:
         their_text += f" FILTER (WHERE {' AND '.join(needs)})"
     if over:
-        our_text, their_text = (
-            f"{our_text} OVER {over.ours}",
-            f"{their_text} OVER {over.theirs}",
-        )
+        our_text, their_text = (f"{our_text} OVER {over.ours}", f"{their_text} OVER {over.theirs}")
     if their_text.startswith(("corr(", "regr_")):
         # With a constant, PostgreSQL's is NULL and DuckDB's is NaN.
         their_text = f"nullif({their_text}, 'NaN')"
+    if their_text.startswith(("covar_", "nullif(regr_")):
+        # Where 0 is right, either side may give 1e-17, which would then break a tie.
+        our_text, their_text = f"({our_text} + 100)", f"({their_text} + 100)"
     if their_text.startswith("list("):
         # DuckDB's `first` takes no FILTER in a window.
         their_text = f"({their_text})[1]"
@@ -72,12 +56,7 @@ def _call(rows: Rows, function: str, is_outermost: bool) -> tuple[Expr, list[str
     rounded = [it for it in rows.columns if it.accuracy == "rounded"]
     if is_outermost and rounded and draft.maybe(0.4):
         operand = draft.pick(rounded)
-        made = call(
-            operand.type,
-            draft.pick(["AVG({0})", "MIN({0})", "MAX({0})"]),
-            None,
-            operand,
-        )
+        made = call(operand.type, draft.pick(["AVG({0})", "MIN({0})", "MAX({0})"]), None, operand)
         return replace(made, accuracy="rounded"), []
     match function:
         case "COUNT":
@@ -97,9 +76,7 @@ def _call(rows: Rows, function: str, is_outermost: bool) -> tuple[Expr, list[str
             return replace(made, accuracy="rounded"), []
         case "percentile_cont" if number := value(rows, *NUMBERS, "interval"):
             type = "interval" if number.type == "interval" else "float"
-            return replace(
-                _percentile(rows, "cont", type, number), accuracy="rounded"
-            ), []
+            return replace(_percentile(rows, "cont", type, number), accuracy="rounded"), []
         case "percentile_disc":
             operand = any_value(rows)
             return _percentile(rows, "disc", operand.type, operand), []
@@ -114,9 +91,7 @@ def _call(rows: Rows, function: str, is_outermost: bool) -> tuple[Expr, list[str
             return call("boolean", f"{function}({{0}})", None, condition(rows)), []
         case "count_if":
             counted = condition(rows)
-            return call("integer", "count_if({0})", "count(*)", counted), [
-                counted.theirs
-            ]
+            return call("integer", "count_if({0})", "count(*)", counted), [counted.theirs]
         case "min_by" | "max_by" | "arg_min" | "arg_max":
             operand, by = any_value(rows), any_value(rows)
             direction = "ASC" if "min" in function else "DESC"
@@ -128,11 +103,13 @@ def _call(rows: Rows, function: str, is_outermost: bool) -> tuple[Expr, list[str
             operand, by = any_value(rows), any_value(rows)
             direction, opposite = draft.pick(list(OPPOSITES.items()))
             # Both take the first of the rows that tie.
-            first = f"list({{0}} ORDER BY {{1}}{opposite if function == 'last' else direction}, {TIES})"
+            first = (
+                f"list({{0}} ORDER BY {{1}}{opposite if function == 'last' else direction}, {TIES})"
+            )
             form = f"{function}({{0}} ORDER BY {{1}}{direction})"
             return call(operand.type, form, first, operand, by), []
-        case "string_agg" if operand := value(rows, "text", "integer", "date"):
-            return _string_agg(rows, operand), []
+        case "string_agg" if shown := value(rows, "text", "integer", "date"):
+            return _string_agg(rows, shown), []
         case "mode":
             operand = any_value(rows)
             form = draft.pick(["mode({0})", "mode() WITHIN GROUP (ORDER BY {0})"])
@@ -141,9 +118,7 @@ def _call(rows: Rows, function: str, is_outermost: bool) -> tuple[Expr, list[str
         case "SUM(DISTINCT)" if number := value(rows, *NUMBERS):
             if draft.maybe(0.5):
                 return call(number.type, "SUM(DISTINCT {0})", None, number), []
-            return replace(
-                call("float", "AVG(DISTINCT {0})", None, number), accuracy="rounded"
-            ), []
+            return replace(call("float", "AVG(DISTINCT {0})", None, number), accuracy="rounded"), []
     return call("integer", draft.pick(["COUNT(*)", "COUNT(*)", "count()"]), None), []
 
 
@@ -151,29 +126,16 @@ def _string_agg(rows: Rows, operand: Expr) -> Expr:
     draft = rows.draft
     separator = draft.pick(["", ", '>'", ", ''", ", ' é '"])
     if draft.maybe(0.3):
-        start, order = (
-            f"string_agg(DISTINCT {{0}}{separator}",
-            draft.pick(["", " DESC"]),
-        )
-        form = (
-            f"{start} ORDER BY {{0}}{order})"
-            if order or draft.maybe(0.5)
-            else f"{start})"
-        )
+        start, order = (f"string_agg(DISTINCT {{0}}{separator}", draft.pick(["", " DESC"]))
+        form = f"{start} ORDER BY {{0}}{order})" if order or draft.maybe(0.5) else f"{start})"
         # With DISTINCT, DuckDB can order only by the text.
-        text = (
-            operand
-            if operand.type == "text"
-            else call("text", "({0})::text", None, operand)
-        )
+        text = operand if operand.type == "text" else call("text", "({0})::text", None, operand)
         return call("text", form, f"{start} ORDER BY {{0}}{order})", text)
     keys = [any_value(rows) for _ in range(draft.pick([0, 1, 1, 2]))]
-    terms = [f"{{{at + 1}}}{draft.pick(DIRECTIONS)}" for at in range(len(keys))]
+    terms = [f"{{{at + 1}}}{draft.pick(list(OPPOSITES))}" for at in range(len(keys))]
     start = f"string_agg({{0}}{separator}"
     form = f"{start} ORDER BY {', '.join(terms)})" if terms else f"{start})"
-    return call(
-        "text", form, f"{start} ORDER BY {', '.join([*terms, '{0}'])})", operand, *keys
-    )
+    return call("text", form, f"{start} ORDER BY {', '.join([*terms, '{0}'])})", operand, *keys)
 
 
 def _percentile(rows: Rows, kind: str, type: str, operand: Expr) -> Expr:
@@ -198,8 +160,6 @@ def _of_numbers(rows: Rows, function: str, operand: Expr, is_outermost: bool) ->
     if function == "AVG":
         return replace(call(type, "AVG({0})", None, operand), accuracy="rounded")
     share = rows.draft.pick([0.25, 0.5, 0.5, 0.75, 1])
-    made = call(
-        type, f"quantile({{0}}, {share})", f"quantile_disc({{0}}, {share})", operand
-    )
+    made = call(type, f"quantile({{0}}, {share})", f"quantile_disc({{0}}, {share})", operand)
     accuracy: Literal["estimate", "exact"] = "estimate" if is_outermost else "exact"
     return replace(made, accuracy=accuracy)

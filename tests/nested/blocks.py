@@ -20,9 +20,7 @@ class Blocks:
 
     def subquery(self, depth: int, kind: str | None = None) -> Relation:
         """`depth` is how many more may lie below it."""
-        return self.select(
-            self.where(self.source(depth)), kind or self.draft.pick(KINDS)
-        )
+        return self.select(self.where(self.source(depth)), kind or self.draft.pick(KINDS))
 
     def select(self, rows: Rows, kind: str, is_outermost: bool = False) -> Relation:
         match kind:
@@ -34,10 +32,7 @@ class Blocks:
                 return _grouped(rows, is_outermost)
             case "distinct":
                 items = distinct(
-                    [
-                        rows.actor(),
-                        *(key(rows) for _ in range(self.draft.pick([0, 1, 2]))),
-                    ]
+                    [rows.actor(), *(key(rows) for _ in range(self.draft.pick([0, 1, 2])))]
                 )
                 return finish(rows.computed(items, "GROUP BY ALL"), "SELECT DISTINCT")
         star, items = _passed_on(rows)
@@ -52,10 +47,7 @@ class Blocks:
             name_in_with(draft, shared)
             sides = [from_subquery(draft, shared, False) for _ in range(joins + 1)]
         else:
-            sides = [
-                self._side(depth - (at > 0 and depth > 1), joins)
-                for at in range(joins + 1)
-            ]
+            sides = [self._side(depth - (at > 0 and depth > 1), joins) for at in range(joins + 1)]
         rows = sides[0]
         for side in sides[1:]:
             rows = join(rows, side, is_only=joins == 1)
@@ -73,9 +65,7 @@ class Blocks:
         draft, terms = self.draft, []
         if rows.membership and draft.maybe(0.7):
             terms.append(rows.membership)
-        if (own_times := rows.with_role("time", "extreme")) and draft.maybe(
-            share_with_range
-        ):
+        if (own_times := rows.with_role("time", "extreme")) and draft.maybe(share_with_range):
             terms.append(time_range(rows, draft.pick(own_times)))
         if draft.maybe(0.4):
             terms.append(lenient(rows))
@@ -93,9 +83,7 @@ class Blocks:
             rows = group_by(rows, [member], [aggregate(rows)])
             member, measure = rows.columns
             if measure.accuracy == "exact":
-                rows = rows.filtered(
-                    "HAVING", lenient(rows, lambda it: test(it, measure))
-                )
+                rows = rows.filtered("HAVING", lenient(rows, lambda it: test(it, measure)))
         if rows.count(f"{member.theirs} IS NULL"):
             draft.warnings.add("NOT IN")
         operator = "NOT IN" if is_negated else "IN"
@@ -114,9 +102,7 @@ def group_by(rows: Rows, keys: list[Expr], measures: list[Expr]) -> Rows:
     return groups
 
 
-def finish(
-    rows: Rows, select: str = "SELECT", star: tuple[str, int] | None = None
-) -> Relation:
+def finish(rows: Rows, select: str = "SELECT", star: tuple[str, int] | None = None) -> Relation:
     """Selects all the columns. `star` is a text that stands for the first few, and their number."""
     texts, covered = ([star[0]], star[1]) if star else ([], 0)
     columns: list[Expr] = []
@@ -125,18 +111,12 @@ def finish(
         name = rows.draft.name("c") if is_taken else item.name
         if at >= covered:
             texts.append(
-                item.ours
-                if item.ours.split(".")[-1] == name
-                else f"{item.ours} AS {name}"
+                item.ours if item.ours.split(".")[-1] == name else f"{item.ours} AS {name}"
             )
-        columns.append(
-            replace(item, name=name, role=None if item.role == "partner" else item.role)
-        )
+        columns.append(replace(item, name=name, role=None if item.role == "partner" else item.role))
     listed = ", ".join(f"{it.theirs} AS {it.name}" for it in columns)
     our_text = f"{select} {', '.join(texts)} {rows.ours}"
-    return Relation(
-        our_text, f"(SELECT {listed} FROM {rows.theirs})", columns, bool(rows.keys)
-    )
+    return Relation(our_text, f"(SELECT {listed} FROM {rows.theirs})", columns, bool(rows.keys))
 
 
 def _passed_on(rows: Rows) -> tuple[tuple[str, int] | None, list[Expr]]:
@@ -179,10 +159,7 @@ def _qualified(rows: Rows, at: int) -> Rows:
 def _grouped(rows: Rows, is_outermost: bool) -> Relation:
     draft, actor = rows.draft, rows.actor()
     keys = distinct([actor, *(key(rows) for _ in range(draft.pick([0, 0, 1, 1, 2])))])
-    measures = [
-        aggregate(rows, is_outermost=is_outermost)
-        for _ in range(draft.pick([1, 2, 2, 3]))
-    ]
+    measures = [aggregate(rows, is_outermost=is_outermost) for _ in range(draft.pick([1, 2, 2, 3]))]
     for time in rows.with_role("time")[:1]:
         if draft.maybe(0.3):
             first = call(time.type, draft.pick(["MIN({0})", "MAX({0})"]), None, time)
@@ -202,11 +179,7 @@ def _grouped(rows: Rows, is_outermost: bool) -> Relation:
 
 
 def _with_formula(rows: Rows) -> Rows:
-    return (
-        rows.computed([*rows.columns, _formula(rows)])
-        if rows.draft.maybe(0.4)
-        else rows
-    )
+    return rows.computed([*rows.columns, _formula(rows)]) if rows.draft.maybe(0.4) else rows
 
 
 def _formula(rows: Rows) -> Expr:

@@ -43,9 +43,7 @@ class BruteForce:
         if not start.meets[0]:
             return []
         self._count(len(partition))
-        in_span = [
-            event for event in partition if start.time <= event.time <= start.deadline
-        ]
+        in_span = [event for event in partition if start.time <= event.time <= start.deadline]
         assignments, times = [[start]], [start.time]
         for step in range(1, len(start.meets)):
             candidates = [event for event in in_span if event.meets[step]]

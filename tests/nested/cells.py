@@ -12,13 +12,7 @@ SECOND = 1000 * MILLISECOND
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
-UNITS = {
-    "days": DAY,
-    "hours": HOUR,
-    "minutes": MINUTE,
-    "seconds": SECOND,
-    "microseconds": 1,
-}
+UNITS = {"days": DAY, "hours": HOUR, "minutes": MINUTE, "seconds": SECOND, "microseconds": 1}
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 INTERVAL = re.compile(r"(?:(-?\d+) days? ?)?(?:(-?)(\d\d):(\d\d):(\d\d(?:\.\d+)?))?")
 
@@ -35,11 +29,7 @@ def from_json(type: str, cell: Any) -> Cell:
             return (datetime.fromisoformat(cell) - EPOCH) // timedelta(microseconds=1)
         case "interval" if found := INTERVAL.fullmatch(cell):
             days, sign, hours, minutes, seconds = found.groups("0")
-            clock = (
-                int(hours) * HOUR
-                + int(minutes) * MINUTE
-                + round(float(seconds) * SECOND)
-            )
+            clock = int(hours) * HOUR + int(minutes) * MINUTE + round(float(seconds) * SECOND)
             return int(days) * DAY + (-clock if sign == "-" else clock)
     return cell
 

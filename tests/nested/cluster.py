@@ -32,9 +32,7 @@ def layouts(binary: Path, tables: list[Table]) -> Generator[tuple[str, Up], None
             for table in tables:
                 before = _version(up, table)
                 up.run("compact", table.name)
-                assert _version(up, table) > before, (
-                    f"`{table.name}` had nothing to compact"
-                )
+                assert _version(up, table) > before, f"`{table.name}` had nothing to compact"
             yield f"compacted on {shards} shards", up
         with started_up(binary, folder, 1) as up:
             yield "compacted on 1 shard", up

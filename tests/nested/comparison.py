@@ -15,24 +15,17 @@ WARNINGS = ["still open", "NOT IN"]
 def difference(query: Query, status: int, reply: Any) -> str | None:
     if status != 200:
         return f"HTTP {status}: {reply['error']['message']}"
-    types, expected = (
-        [it["type"] for it in reply["columns"]],
-        [it.type for it in query.columns],
-    )
+    types, expected = [it["type"] for it in reply["columns"]], [it.type for it in query.columns]
     if types != expected:
         return f"the types are {types}, and should be {expected}"
     rows = [tuple(map(from_json, types, row)) for row in reply["rows"]]
     pairs = enumerate(zip_longest(rows, query.rows))
-    differing = (
-        (at, *pair) for at, pair in pairs if not _rows_agree(query.columns, *pair)
-    )
+    differing = ((at, *pair) for at, pair in pairs if not _rows_agree(query.columns, *pair))
     if lines := [
         f"row {at}: {_shown(types, ours)}\n    should be {_shown(types, theirs)}"
         for at, ours, theirs in islice(differing, ROWS_SHOWN)
     ]:
-        return "\n".join(
-            [f"{len(rows)} rows, and DuckDB has {len(query.rows)}", *lines]
-        )
+        return "\n".join([f"{len(rows)} rows, and DuckDB has {len(query.rows)}", *lines])
     for marks in reply["accuracy"]:
         for column, mark in zip(query.columns, marks, strict=True):
             if mark and column.accuracy != "estimate":

@@ -47,29 +47,18 @@ def add_names(rows: Rows, qualifier: str) -> None:
     for name in draft.some([*PROPERTIES, "visit"], 1, 2):
         if name == "visit":
             type, inputs = time.type, [rows.actor(), time]
-            text = sequences.add_column(
-                rows, "session_start", inputs[:1], time, GAP, []
-            )
+            text = sequences.add_column(rows, "session_start", inputs[:1], time, GAP, [])
         else:
             own_type, form, more = PROPERTIES[name]
             type = own_type or time.type
-            inputs = [
-                rows.actor(),
-                *(time if it == "time" else column[it] for it in more),
-            ]
+            inputs = [rows.actor(), *(time if it == "time" else column[it] for it in more)]
             text = form.format(*(it.theirs for it in inputs))
         stored = draft.name("x")
-        rows.theirs = draft.oracle.step(
-            f"SELECT *, {text} AS {stored} FROM {rows.theirs}"
-        )
+        rows.theirs = draft.oracle.step(f"SELECT *, {text} AS {stored} FROM {rows.theirs}")
         # A SELECT that uses the property names its inputs, which then break that SELECT's ties.
-        names[name] = Expr(
-            name, f"{stored} /* of {theirs(inputs)} */", type, is_derived=True
-        )
+        names[name] = Expr(name, f"{stored} /* of {theirs(inputs)} */", type, is_derived=True)
     if "joined" in names:
-        names["tenure"] = replace(
-            times.difference(time, names["joined"]), role="formula"
-        )
+        names["tenure"] = replace(times.difference(time, names["joined"]), role="formula")
     rows.extras += [replace(it, ours=qualifier + name) for name, it in names.items()]
 
 

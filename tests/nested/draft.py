@@ -62,9 +62,7 @@ class Draft:
         return self.chance.choice(choices)
 
     def some(self, choices: Sequence[T], least: int, most: int) -> list[T]:
-        return self.chance.sample(
-            choices, min(len(choices), self.chance.randint(least, most))
-        )
+        return self.chance.sample(choices, min(len(choices), self.chance.randint(least, most)))
 
 
 @dataclass
@@ -113,45 +111,29 @@ class Rows:
             it
             for it in self.columns + self.extras
             if it.accuracy == "exact" and (not types or it.type in types)
-            for _ in range(
-                1 if it.role in ("actor", "partner") else 6 if it.is_derived else 3
-            )
+            for _ in range(1 if it.role in ("actor", "partner") else 6 if it.is_derived else 3)
         ]
 
     def count(self, condition: str = "true") -> int:
-        return int(
-            self.draft.oracle.value(
-                f"SELECT count(*) FROM {self.theirs} WHERE {condition}"
-            )
-        )
+        return int(self.draft.oracle.value(f"SELECT count(*) FROM {self.theirs} WHERE {condition}"))
 
     def share(self, condition: Expr) -> float:
         kept = f"(({condition.theirs}) IS TRUE)::INTEGER"
-        return float(
-            self.draft.oracle.value(
-                f"SELECT coalesce(avg({kept}), 1) FROM {self.theirs}"
-            )
-        )
+        return float(self.draft.oracle.value(f"SELECT coalesce(avg({kept}), 1) FROM {self.theirs}"))
 
     def filtered(self, keyword: str, condition: Expr) -> "Rows":
         return replace(
             self,
             ours=f"{self.ours} {keyword} {condition.ours}",
-            theirs=self.draft.oracle.step(
-                f"FROM {self.theirs} WHERE {condition.theirs}"
-            ),
+            theirs=self.draft.oracle.step(f"FROM {self.theirs} WHERE {condition.theirs}"),
             clauses=f"{self.clauses} {condition.theirs}",
         )
 
     def computed(self, items: list[Expr], grouping: str = "") -> "Rows":
         """Works the items out, so that later clauses can name them and nothing else."""
-        named = set(
-            re.findall(r"\w+", " ".join([self.clauses, *(it.theirs for it in items)]))
-        )
+        named = set(re.findall(r"\w+", " ".join([self.clauses, *(it.theirs for it in items)])))
         # Rows that are still tied are alike, and `rowid` keeps their order the same in all windows.
-        ties = ", ".join(
-            [*(it.theirs for it in self.columns if it.theirs in named), "rowid"]
-        )
+        ties = ", ".join([*(it.theirs for it in self.columns if it.theirs in named), "rowid"])
         columns = [replace(item, theirs=self.draft.name("x")) for item in items]
         listed = ", ".join(
             f"({item.theirs.replace(TIES, ties)})::{TYPES[item.type]} AS {column.theirs}"

@@ -18,15 +18,9 @@ FORMS: dict[str, list[tuple[str, str, str | None]]] = {
     ],
     "float": [("float", "({0} - {1})", None), ("float", "COALESCE({0}, 0.5)", None)],
     "text": [("text", "({0} || {1})", None), ("text", "COALESCE({0}, 'none')", None)],
-    "boolean": [
-        ("boolean", "({0} IS NOT TRUE)", None),
-        ("integer", "({0}::integer)", None),
-    ],
+    "boolean": [("boolean", "({0} IS NOT TRUE)", None), ("integer", "({0}::integer)", None)],
     "date": [("integer", "extract(isodow FROM {0})", None)],
-    "timestamp": [
-        ("date", "({0}::date)", None),
-        ("integer", "extract(hour FROM {0})", None),
-    ],
+    "timestamp": [("date", "({0}::date)", None), ("integer", "extract(hour FROM {0})", None)],
     "interval": [
         ("interval", "({0} + {1})", None),
         ("interval", "({0} - {1})", None),
@@ -76,12 +70,8 @@ def formula(rows: Rows) -> Expr:
     if draft.maybe(0.15):
         return call(first.type, "COALESCE({0}, {1})", None, first, second)
     if draft.maybe(0.15):
-        form = draft.pick(
-            ["CASE WHEN {2} THEN {0} END", "CASE WHEN {2} THEN {0} ELSE {1} END"]
-        )
-        return call(
-            first.type, form, None, first, second, test(rows, draft.pick(rows.usable()))
-        )
+        form = draft.pick(["CASE WHEN {2} THEN {0} END", "CASE WHEN {2} THEN {0} ELSE {1} END"])
+        return call(first.type, form, None, first, second, test(rows, draft.pick(rows.usable())))
     return call(*draft.pick(FORMS[first.type]), first, second)
 
 
@@ -95,9 +85,7 @@ def key(rows: Rows) -> Expr:
     """Something with few values, to group or partition by."""
     made = any_value(rows)
     if made.type in TIMES and rows.draft.maybe(0.85):
-        return times.bucket(
-            rows.draft, made, rows.draft.pick(["day", "day", "week", "month"])
-        )
+        return times.bucket(rows.draft, made, rows.draft.pick(["day", "day", "week", "month"]))
     return made
 
 
@@ -106,9 +94,7 @@ def condition(rows: Rows) -> Expr:
     first = test(rows, any_value(rows))
     if draft.maybe(0.7):
         return first
-    form = draft.pick(
-        ["({0} AND {1})", "({0} OR {1})", "({0} OR {1})", "(NOT ({0} AND {1}))"]
-    )
+    form = draft.pick(["({0} AND {1})", "({0} OR {1})", "({0} OR {1})", "(NOT ({0} AND {1}))"])
     return call("boolean", form, None, first, test(rows, any_value(rows)))
 
 
@@ -127,22 +113,14 @@ def test(rows: Rows, subject: Expr) -> Expr:
         form = draft.pick(["{0}", "{0}", "(NOT {0})", "({0} IS NOT FALSE)"])
         return call("boolean", form, None, subject)
     others = [it for it in rows.usable(subject.type) if it != subject]
-    other = (
-        draft.pick(others) if others and draft.maybe(0.2) else _constant(rows, subject)
-    )
+    other = draft.pick(others) if others and draft.maybe(0.2) else _constant(rows, subject)
     if other is None or draft.maybe(0.12):
-        return call(
-            "boolean", draft.pick(["({0} IS NULL)", "({0} IS NOT NULL)"]), None, subject
-        )
+        return call("boolean", draft.pick(["({0} IS NULL)", "({0} IS NOT NULL)"]), None, subject)
     if draft.maybe(0.1):
         form = draft.pick(["({0} IN ({1}, {2}))", "({0} NOT IN ({1}, {2}))"])
-        return call(
-            "boolean", form, None, subject, other, _constant(rows, subject) or other
-        )
+        return call("boolean", form, None, subject, other, _constant(rows, subject) or other)
     operators = ["=", "=", "<>", "<", "<=", ">", ">=", "IS DISTINCT FROM"]
-    operator = draft.pick(
-        operators + ["="] * 4 if subject.type == "text" else operators
-    )
+    operator = draft.pick(operators + ["="] * 4 if subject.type == "text" else operators)
     return call("boolean", f"({{0}} {operator} {{1}})", None, subject, other)
 
 
@@ -152,14 +130,8 @@ def time_range(rows: Rows, time: Expr) -> Expr:
     start, end = _constant(rows, time, low), _constant(rows, time, high)
     if start is None or end is None:
         return test(rows, time)
-    forms = [
-        "{0} >= {1} AND {0} < {2}",
-        "{0} > {1} AND {0} <= {2}",
-        "{0} BETWEEN {1} AND {2}",
-    ]
-    form = draft.pick(
-        [*forms, *forms, "{0} >= {1}", "{0} < {2}", "{2} >= {0}", "{0} = {1}"]
-    )
+    forms = ["{0} >= {1} AND {0} < {2}", "{0} > {1} AND {0} <= {2}", "{0} BETWEEN {1} AND {2}"]
+    form = draft.pick([*forms, *forms, "{0} >= {1}", "{0} < {2}", "{2} >= {0}", "{0} = {1}"])
     return call("boolean", form, None, time, start, end)
 
 
@@ -167,16 +139,12 @@ def _constant(rows: Rows, subject: Expr, quantile: float | None = None) -> Expr 
     draft, type = rows.draft, subject.type
     at = draft.chance.random() if quantile is None else quantile
     column = as_cell(subject.theirs, type)
-    cell = draft.oracle.value(
-        f"SELECT quantile_disc({column}, {at:.3f}) FROM {rows.theirs}"
-    )
+    cell = draft.oracle.value(f"SELECT quantile_disc({column}, {at:.3f}) FROM {rows.theirs}")
     if cell is None:
         return None
     if type == "text":
         return Expr(f"'{cell}'", f"'{cell}'", type)
     if type in (*TIMES, "interval"):
         keyword = "" if type == "interval" and draft.maybe(0.3) else f"{type.upper()} "
-        return Expr(
-            f"{keyword}'{to_json(type, cell)}'", f"({of_cell(str(cell), type)})", type
-        )
+        return Expr(f"{keyword}'{to_json(type, cell)}'", f"({of_cell(str(cell), type)})", type)
     return Expr(str(cell), str(cell), type)

@@ -25,16 +25,11 @@ TYPES = {
 
 
 def as_cell(sql: str, type: str) -> str:
-    return {"date": f"day_number({sql})", "timestamp": f"epoch_us({sql})"}.get(
-        type, sql
-    )
+    return {"date": f"day_number({sql})", "timestamp": f"epoch_us({sql})"}.get(type, sql)
 
 
 def of_cell(sql: str, type: str) -> str:
-    forms = {
-        "date": f"DATE '1970-01-01' + {sql}::INTEGER",
-        "timestamp": f"make_timestamptz({sql})",
-    }
+    forms = {"date": f"DATE '1970-01-01' + {sql}::INTEGER", "timestamp": f"make_timestamptz({sql})"}
     return forms.get(type, sql)
 
 
@@ -44,9 +39,7 @@ class Oracle:
         self.earliest_end = min(table.last_instant for table in tables)
         # The statements of the query in hand.
         self.script: list[str] = []
-        self._duckdb = duckdb.connect(
-            config={"threads": 1, "autoinstall_known_extensions": False}
-        )
+        self._duckdb = duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
         self._duckdb.execute(Path(__file__).with_name("oracle.sql").read_text())
         for table in tables:
             types = {name: TYPES[type] for name, type in table.types.items()}
@@ -78,15 +71,11 @@ class Oracle:
         self._duckdb.execute(self.script[-1], parameters)
         return name
 
-    def with_column(
-        self, table: str, name: str, type: str, cells: list[Cell], note: str
-    ) -> str:
+    def with_column(self, table: str, name: str, type: str, cells: list[Cell], note: str) -> str:
         """Gives a copy of the table with one more column, which has a cell for each row."""
         column = f"""SELECT unnest(from_json(? /* {note} */, '["BIGINT"]')) AS cell"""
         select = f"SELECT {table}.*, {of_cell('cell', type)} AS {name}"
-        return self.step(
-            f"{select} FROM {table} POSITIONAL JOIN ({column})", json.dumps(cells)
-        )
+        return self.step(f"{select} FROM {table} POSITIONAL JOIN ({column})", json.dumps(cells))
 
     def answer(self, select: str) -> list[Row]:
         self.script.append(select)

@@ -18,11 +18,7 @@ def compared_periods(blocks: Blocks) -> tuple[Relation, int]:
     draft = blocks.draft
     kind = draft.pick(["windows", "funnels", "groups", "groups", "plain"])
     # A plain subquery's WHERE would be part of the range.
-    inner = (
-        blocks.select(blocks.source(0), kind)
-        if kind == "plain"
-        else blocks.subquery(0, kind)
-    )
+    inner = blocks.select(blocks.source(0), kind) if kind == "plain" else blocks.subquery(0, kind)
     rows = from_subquery(draft, inner, is_alone=True)
     candidates = rows.with_role("time") or rows.with_role("extreme")
     if len(candidates) != 1:
@@ -33,9 +29,7 @@ def compared_periods(blocks: Blocks) -> tuple[Relation, int]:
 
     # Every earlier period starts after the tables' first event, so none is NULL for that reason.
     first = draft.pick(CLOCK_CHANGES) // DAY - draft.pick([0, 1, 3, 5])
-    start, end = (
-        to_json("date", day) for day in (first, first + draft.pick([2, 4, 9]))
-    )
+    start, end = (to_json("date", day) for day in (first, first + draft.pick([2, 4, 9])))
     where = f"{time.ours} >= '{start}' AND {time.ours} < '{end}'"
     if draft.maybe(0.4):
         kept = lenient(replace(rows, columns=others))
@@ -51,23 +45,14 @@ def compared_periods(blocks: Blocks) -> tuple[Relation, int]:
     periods = f"SELECT {bucket} AS bucket, min(d) AS low, max(d) AS high FROM ({days}) GROUP BY 1"
     span = draft.pick(times.CALENDAR_SPANS)
     forms = [
-        (
-            f"time_offset({{0}}, '{span.text}')",
-            f"low - {span.days} AND high - {span.days}",
-        )
+        (f"time_offset({{0}}, '{span.text}')", f"low - {span.days} AND high - {span.days}")
     ] * 3
     if unit:
-        forms.append(
-            (f"rolling({{0}}, '{span.text}')", f"high + 1 - {span.days} AND high")
-        )
+        forms.append((f"rolling({{0}}, '{span.text}')", f"high + 1 - {span.days} AND high"))
         forms.append(("cumulative({0})", f"DATE '{start}' AND high"))
     form, bounds = draft.pick(forms)
-    own, other = (
-        f"{time.theirs}::DATE BETWEEN {it}" for it in ("low AND high", bounds)
-    )
-    paired = draft.oracle.step(
-        f"FROM {rows.theirs}, ({periods}) WHERE {own} OR {other}"
-    )
+    own, other = (f"{time.theirs}::DATE BETWEEN {it}" for it in ("low AND high", bounds))
+    paired = draft.oracle.step(f"FROM {rows.theirs}, ({periods}) WHERE {own} OR {other}")
     rows = replace(rows, theirs=paired, clauses=f"{rows.clauses} {time.theirs}")
 
     scope = replace(rows, columns=others)

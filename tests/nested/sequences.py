@@ -18,10 +18,7 @@ def sequence(rows: Rows, function: str, partition: list[Expr], time: Expr) -> Ex
     text = f"{function}('{span.text}'{', ' if steps else ''}{ours(steps)})"
     type = "integer" if function == "funnel" else time.type
     return Expr(
-        text,
-        add_column(rows, function, partition, time, span, steps),
-        type,
-        is_derived=True,
+        text, add_column(rows, function, partition, time, span, steps), type, is_derived=True
     )
 
 
@@ -44,10 +41,7 @@ def add_column(
         if at is None or rest[0] is None:
             events.append(None)
             continue
-        event, peers = (
-            Event(at, deadline, rest[len(keys) :]),
-            partitions[tuple(rest[: len(keys)])],
-        )
+        event, peers = Event(at, deadline, rest[len(keys) :]), partitions[tuple(rest[: len(keys)])]
         peers.append(event)
         events.append((event, peers))
     solver = BruteForce()
@@ -75,9 +69,7 @@ def _steps(rows: Rows) -> list[Expr]:
         elif events and draft.maybe(0.4):
             steps.append(test(rows, events[0]))
         else:
-            steps.append(
-                call("boolean", "TRUE", None) if draft.maybe(0.05) else condition(rows)
-            )
+            steps.append(call("boolean", "TRUE", None) if draft.maybe(0.05) else condition(rows))
     return steps
 
 

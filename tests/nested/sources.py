@@ -10,19 +10,11 @@ MAX_JOINED_ROWS = 6000
 
 
 def from_table(draft: Draft, actor_type: str, is_alone: bool) -> Rows:
-    table = draft.pick(
-        [it for it in draft.oracle.tables if it.actor_type == actor_type]
-    )
+    table = draft.pick([it for it in draft.oracle.tables if it.actor_type == actor_type])
     columns = [Expr(name, name, type, name=name) for name, type in table.types.items()]
-    columns = [
-        replace(it, role="actor") if it.name == table.actor else it for it in columns
-    ]
-    columns = [
-        replace(it, role="time") if it.name == table.time else it for it in columns
-    ]
-    rows, qualifier = _aliased(
-        draft, Relation(table.name, table.name, columns), is_alone, False
-    )
+    columns = [replace(it, role="actor") if it.name == table.actor else it for it in columns]
+    columns = [replace(it, role="time") if it.name == table.time else it for it in columns]
+    rows, qualifier = _aliased(draft, Relation(table.name, table.name, columns), is_alone, False)
     rows.table = table
     if draft.maybe(0.2):
         add_names(rows, qualifier)
@@ -47,20 +39,14 @@ def name_in_with(draft: Draft, relation: Relation) -> str:
     return name
 
 
-def _aliased(
-    draft: Draft, source: Relation, is_alone: bool, renames: bool
-) -> tuple[Rows, str]:
+def _aliased(draft: Draft, source: Relation, is_alone: bool, renames: bool) -> tuple[Rows, str]:
     """The rows, and what our text writes before a column's name."""
     alias, text = draft.name("t"), source.ours
     has_alias = renames or not is_alone or draft.maybe(0.4)
     qualifier = f"{alias}." if not is_alone or (has_alias and draft.maybe(0.5)) else ""
     names = [draft.name("c") if renames else str(it.name) for it in source.columns]
     if has_alias:
-        text += (
-            draft.pick([" ", " AS "])
-            + alias
-            + (f"({', '.join(names)})" if renames else "")
-        )
+        text += draft.pick([" ", " AS "]) + alias + (f"({', '.join(names)})" if renames else "")
     columns = [
         replace(it, ours=qualifier + name, theirs=f"{alias}_{name}", name=name)
         for it, name in zip(source.columns, names, strict=True)
@@ -75,15 +61,11 @@ def _aliased(
 def join(left: Rows, right: Rows, is_only: bool) -> Rows:
     draft = left.draft
     draft.is_per_actor = True
-    kind = draft.pick(
-        ["JOIN", "INNER JOIN", "LEFT JOIN", "LEFT JOIN", "LEFT OUTER JOIN"]
-    )
+    kind = draft.pick(["JOIN", "INNER JOIN", "LEFT JOIN", "LEFT JOIN", "LEFT OUTER JOIN"])
     first, second = draft.pick(left.with_role("actor", "partner")), right.actor()
     added = right.columns
     if "LEFT" in kind or first.role == "partner":
-        added = [
-            replace(it, role="partner" if it.role == "actor" else None) for it in added
-        ]
+        added = [replace(it, role="partner" if it.role == "actor" else None) for it in added]
     equal = call("boolean", draft.pick(["{0} = {1}", "{1} = {0}"]), None, first, second)
     pairs = Rows(
         draft,
@@ -108,15 +90,11 @@ def join(left: Rows, right: Rows, is_only: bool) -> Rows:
         # It comes first among the columns, as `*` would list them.
         pairs.columns.remove(first)
         is_bare = is_only and draft.maybe(0.5)
-        pairs.columns.insert(
-            0, replace(first, ours=str(first.name)) if is_bare else first
-        )
+        pairs.columns.insert(0, replace(first, ours=str(first.name)) if is_bare else first)
     return replace(
         pairs,
         ours=f"{pairs.ours} {how}",
-        theirs=draft.oracle.step(
-            f"FROM {left.theirs} {kind} {right.theirs} ON {on.theirs}"
-        ),
+        theirs=draft.oracle.step(f"FROM {left.theirs} {kind} {right.theirs} ON {on.theirs}"),
         clauses=f"{left.clauses} {on.theirs}",
     )
 
@@ -127,7 +105,5 @@ def _join_term(left: Rows, right: Rows, pairs: Rows) -> Expr:
     column = draft.pick(times if times and draft.maybe(0.5) else left.usable())
     if right.usable(column.type) and draft.maybe(0.6):
         form = f"{{0}} {draft.pick(['=', '=', '<', '<=', '>', '<>'])} {{1}}"
-        return call(
-            "boolean", form, None, column, draft.pick(right.usable(column.type))
-        )
+        return call("boolean", form, None, column, draft.pick(right.usable(column.type)))
     return condition(draft.pick([left, right, pairs]))

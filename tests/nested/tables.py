@@ -19,16 +19,10 @@ PAUSES = [0] * 6 + [MILLISECOND, SECOND, 10 * MINUTE, 20 * MINUTE]
 PAUSES += [30 * MINUTE, HOUR] * 2 + [23 * HOUR, DAY, DAY, 25 * HOUR]
 # Floats are quarters, so their sums are exact in any order.
 VALUES: dict[str, tuple[str, list[Cell]]] = {
-    "event": (
-        "text",
-        ["view", "view", "view", "cart", "cart", "buy", "buy", "Ärger", None],
-    ),
+    "event": ("text", ["view", "view", "view", "cart", "cart", "buy", "buy", "Ärger", None]),
     "platform": ("text", ["web", "web", "ios", "TV", "", None]),
     "n": ("integer", [-2, 0, 1, 1, 2, 3, 5, 40, None, None]),
-    "amount": (
-        "float",
-        [-1.5, 0.0, 0.25, 1.0, 2.5, 2.5, 19.75, 100.0, None, None, None],
-    ),
+    "amount": ("float", [-1.5, 0.0, 0.25, 1.0, 2.5, 2.5, 19.75, 100.0, None, None, None]),
     "flag": ("boolean", [True, True, False, None]),
 }
 
@@ -61,9 +55,7 @@ class Table:
 def tables(seed: int, actors: int) -> list[Table]:
     chance = Random(seed)
 
-    def table(
-        name: str, actor: tuple[str, str], time: tuple[str, str], ids: list[Cell]
-    ) -> Table:
+    def table(name: str, actor: tuple[str, str], time: tuple[str, str], ids: list[Cell]) -> Table:
         # The columns' order breaks ties, so it differs from table to table.
         columns = [actor, time, *((name, type) for name, (type, _) in VALUES.items())]
         chance.shuffle(columns)
@@ -77,14 +69,7 @@ def tables(seed: int, actors: int) -> list[Table]:
         return chance.sample(ids, round(len(ids) * share))
 
     numbers = list(range(-3, actors - 3))
-    names = [
-        "",
-        "Zoë",
-        "zoë",
-        "007",
-        "7",
-        *(f"v{number}" for number in range(actors // 2)),
-    ]
+    names = ["", "Zoë", "zoë", "007", "7", *(f"v{number}" for number in range(actors // 2))]
     nobody = [None] * 8
     user, visitor, ts = ("user_id", "integer"), ("visitor", "text"), ("ts", "timestamp")
     return [
@@ -104,10 +89,7 @@ def _rows_of(
         for _ in range(chance.choice([1, 1, 2, 3, 4, 6, 9])):
             row = {name: chance.choice(values) for name, (_, values) in VALUES.items()}
             when = at // DAY if time_type == "date" else at
-            row |= {
-                actor: id,
-                time: None if chance.random() < share_without_time else when,
-            }
+            row |= {actor: id, time: None if chance.random() < share_without_time else when}
             yield from [row] * chance.choice([1] * 15 + [2])
             at += chance.choice(PAUSES)
 
@@ -116,8 +98,4 @@ def _start_of_visit(chance: Random) -> int:
     if chance.random() < 0.4:
         return int(FIRST_TIME + chance.randrange(DAYS * 48) * 30 * MINUTE)
     days = chance.choice([-7, -2, -1, -1, -1, 0, 0, 0, 1])
-    return int(
-        chance.choice(CLOCK_CHANGES)
-        + days * DAY
-        + chance.randint(-12, 12) * 10 * MINUTE
-    )
+    return int(chance.choice(CLOCK_CHANGES) + days * DAY + chance.randint(-12, 12) * 10 * MINUTE)

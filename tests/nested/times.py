@@ -27,12 +27,7 @@ class Span:
         return call(time.type, f"({{0}} {operator} INTERVAL '{self.text}')", form, time)
 
 
-CALENDAR_SPANS = [
-    Span("1 day", 1),
-    Span("1 day", 1),
-    Span("2 days", 2),
-    Span("1 week", 7),
-]
+CALENDAR_SPANS = [Span("1 day", 1), Span("1 day", 1), Span("2 days", 2), Span("1 week", 7)]
 FIXED_SPANS = [
     Span("1 second", micros=SECOND),
     Span("30 minutes", micros=30 * MINUTE),
@@ -43,15 +38,11 @@ FIXED_SPANS = [
 
 
 def span(draft: Draft, time: Expr) -> Span:
-    return draft.pick(
-        CALENDAR_SPANS if time.type == "date" else CALENDAR_SPANS + FIXED_SPANS
-    )
+    return draft.pick(CALENDAR_SPANS if time.type == "date" else CALENDAR_SPANS + FIXED_SPANS)
 
 
 def unit(draft: Draft, time: Expr) -> str:
-    return draft.pick(
-        CALENDAR_UNITS if time.type == "date" else [*CALENDAR_UNITS, "hour", *WIDTHS]
-    )
+    return draft.pick(CALENDAR_UNITS if time.type == "date" else [*CALENDAR_UNITS, "hour", *WIDTHS])
 
 
 def bucket(draft: Draft, time: Expr, unit: str) -> Expr:
@@ -78,6 +69,4 @@ def date_diff(draft: Draft, start: Expr, end: Expr) -> Expr:
 def difference(end: Expr, start: Expr) -> Expr:
     if end.type == "date":
         return call("integer", "({0} - {1})", None, end, start)
-    return call(
-        "interval", "({0} - {1})", "(epoch_us({0}) - epoch_us({1}))", end, start
-    )
+    return call("interval", "({0} - {1})", "(epoch_us({0}) - epoch_us({1}))", end, start)

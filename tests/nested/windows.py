@@ -4,24 +4,17 @@ from dataclasses import replace
 
 import aggregates
 import times
-from aggregates import DIRECTIONS
 from draft import NUMBERS, TIES, TIMES, Expr, Rows, call, distinct, ours, theirs
 from expressions import any_value, key
 from oracle import as_cell
 from sequences import sequence
 
 FUNNELS = ["funnel", "funnel", "funnel_time"]
-FUNCTIONS = [
-    *FUNNELS,
-    "session_start",
-    "session_start",
-    "row_number",
-    "rank",
-    "dense_rank",
-]
+FUNCTIONS = [*FUNNELS, "session_start", "session_start", "row_number", "rank", "dense_rank"]
 FUNCTIONS += ["ntile", "lag", "lag", "lead", "first_value", "last_value", "nth_value"]
 FUNCTIONS += ["percent_rank", "cume_dist"]
 FUNCTIONS += ["whole partition"] * 3 + ["moving"] * 5
+DIRECTIONS = ["", "", "", " ASC", " DESC", " DESC", " NULLS FIRST", " DESC NULLS LAST"]
 
 
 class Windows:
@@ -43,9 +36,7 @@ class Windows:
 
     def _make(self, function: str) -> Expr:
         rows, draft = self._rows, self._draft
-        partition = distinct(
-            [rows.actor(), *([key(rows)] if draft.maybe(0.25) else [])]
-        )
+        partition = distinct([rows.actor(), *([key(rows)] if draft.maybe(0.25) else [])])
         match function:
             case "funnel" | "funnel_time" | "session_start" if rows.usable(*TIMES):
                 time = self._time()
@@ -68,38 +59,25 @@ class Windows:
                 start += f", {draft.pick([1, 2, 3])}" if function == "nth_value" else ""
                 our_end, their_end = self._nulls()
                 form = f"{start} ORDER BY {theirs(order)}, {TIES}{their_end} OVER {{1}}"
-                return call(
-                    operand.type, f"{start}{our_end} OVER {{1}}", form, operand, over
-                )
+                return call(operand.type, f"{start}{our_end} OVER {{1}}", form, operand, over)
             case "percent_rank" | "cume_dist":
                 over = self._over(partition, self._order())
                 return replace(
-                    call("float", f"{function}() OVER {{0}}", None, over),
-                    accuracy="rounded",
+                    call("float", f"{function}() OVER {{0}}", None, over), accuracy="rounded"
                 )
             case "rank" | "dense_rank":
                 over = self._over(partition, self._order())
                 return call("integer", f"{function}() OVER {{0}}", None, over)
         over = self._over(partition, self._total_order(), breaks_ties=True)
         if function in ("lag", "lead"):
-            operand = (
-                self._time()
-                if rows.usable(*TIMES) and draft.maybe(0.3)
-                else any_value(rows)
-            )
+            operand = self._time() if rows.usable(*TIMES) and draft.maybe(0.3) else any_value(rows)
             default = draft.pick(rows.usable(operand.type) or [operand])
-            arguments = draft.pick(
-                ["{0}", "{0}", "{0}, 2", "{0}, 0", "{0}, 1, {1}", "{0}, 3, {1}"]
-            )
+            arguments = draft.pick(["{0}", "{0}", "{0}, 2", "{0}, 0", "{0}, 1, {1}", "{0}, 3, {1}"])
             our_form, their_form = (
                 f"{function}({arguments}{end} OVER {{2}}" for end in self._nulls()
             )
             return call(operand.type, our_form, their_form, operand, default, over)
-        name = (
-            f"ntile({draft.pick([1, 2, 3, 7])})"
-            if function == "ntile"
-            else "row_number()"
-        )
+        name = f"ntile({draft.pick([1, 2, 3, 7])})" if function == "ntile" else "row_number()"
         return call("integer", f"{name} OVER {{0}}", None, over)
 
     def _nulls(self) -> tuple[str, str]:
@@ -116,36 +94,22 @@ class Windows:
 
     def _order(self) -> list[Expr]:
         rows, draft = self._rows, self._draft
-        terms = [
-            self._time()
-            if rows.usable(*TIMES) and draft.maybe(0.7)
-            else any_value(rows)
-        ]
+        terms = [self._time() if rows.usable(*TIMES) and draft.maybe(0.7) else any_value(rows)]
         terms += [any_value(rows)] if draft.maybe(0.2) else []
-        return [
-            call(it.type, "{0}" + draft.pick(DIRECTIONS), None, it)
-            for it in distinct(terms)
-        ]
+        return [call(it.type, "{0}" + draft.pick(DIRECTIONS), None, it) for it in distinct(terms)]
 
     def _total_order(self) -> list[Expr]:
         """The rule for ties speaks of columns, which groups don't have. Their keys leave none."""
         return self._order() + (self._rows.keys or [])
 
-    def _framed(
-        self, partition: list[Expr], needs_order: bool
-    ) -> tuple[Expr, list[Expr]]:
+    def _framed(self, partition: list[Expr], needs_order: bool) -> tuple[Expr, list[Expr]]:
         """A window with a frame, and its order."""
         rows, draft = self._rows, self._draft
-        has_offsets = rows.usable(*TIMES, *NUMBERS, "interval") and not (
-            needs_order and rows.keys
-        )
+        has_offsets = rows.usable(*TIMES, *NUMBERS, "interval") and not (needs_order and rows.keys)
         if has_offsets and draft.maybe(0.4):
             return self._range_with_offsets(partition)
         if draft.maybe(0.55):
-            order, counts = (
-                self._total_order(),
-                [str(draft.pick([0, 1, 1, 2, 5])) for _ in "ab"],
-            )
+            order, counts = self._total_order(), [str(draft.pick([0, 1, 1, 2, 5])) for _ in "ab"]
             frame = call("", f" ROWS {self._bounds(counts)}", None)
             return self._over(partition, order, frame, breaks_ties=True), order
         order = self._total_order() if needs_order else self._order()
@@ -161,15 +125,10 @@ class Windows:
         for slot in "{0}", "{1}":
             goes_back = (f"{slot} PRECEDING" in bounds) != ("DESC" in direction)
             offsets.append(self._offset(term, -1 if goes_back else 1))
-        order = [
-            Expr(term.ours + direction, as_cell(term.theirs, term.type) + direction, "")
-        ]
+        order = [Expr(term.ours + direction, as_cell(term.theirs, term.type) + direction, "")]
         frame = call("", f" RANGE {bounds}", None, *offsets)
         # DuckDB 2.0 can leave a row's peers out of the first, which means the same as the second.
-        same = (
-            "UNBOUNDED PRECEDING AND 0 PRECEDING",
-            "UNBOUNDED PRECEDING AND CURRENT ROW",
-        )
+        same = ("UNBOUNDED PRECEDING AND 0 PRECEDING", "UNBOUNDED PRECEDING AND CURRENT ROW")
         return self._over(
             partition, order, replace(frame, theirs=frame.theirs.replace(*same))
         ), order
@@ -184,12 +143,8 @@ class Windows:
             span = draft.pick(times.FIXED_SPANS)
             return Expr(f"INTERVAL '{span.text}'", str(span.micros), "")
         span = times.span(draft, term)
-        here, there = (
-            as_cell(it.theirs, it.type) for it in (term, span.added_to(term, sign))
-        )
-        return Expr(
-            f"INTERVAL '{span.text}'", f"coalesce(abs(({there}) - ({here})), 0)", ""
-        )
+        here, there = (as_cell(it.theirs, it.type) for it in (term, span.added_to(term, sign)))
+        return Expr(f"INTERVAL '{span.text}'", f"coalesce(abs(({there}) - ({here})), 0)", "")
 
     def _bounds(self, offsets: list[str]) -> str:
         starts, ends = (
@@ -201,18 +156,11 @@ class Windows:
         first, second = offsets
         pairs = [(f"{first} PRECEDING", end) for end in ends]
         pairs += [(start, f"{second} FOLLOWING") for start in starts]
-        pairs += [
-            (f"{first} PRECEDING", f"{second} {side}")
-            for side in ("PRECEDING", "FOLLOWING")
-        ]
-        pairs += [
-            (f"{first} FOLLOWING", end) for end in (f"{second} FOLLOWING", ends[1])
-        ]
+        pairs += [(f"{first} PRECEDING", f"{second} {side}") for side in ("PRECEDING", "FOLLOWING")]
+        pairs += [(f"{first} FOLLOWING", end) for end in (f"{second} FOLLOWING", ends[1])]
         pairs += [(starts[0], f"{second} PRECEDING")]
         forms = [f"BETWEEN {start} AND {end}" for start, end in pairs]
-        return self._draft.pick(
-            [*forms, f"{first} PRECEDING", starts[0], self._bounds([])]
-        )
+        return self._draft.pick([*forms, f"{first} PRECEDING", starts[0], self._bounds([])])
 
     def _over(
         self,
@@ -222,15 +170,10 @@ class Windows:
         breaks_ties: bool = False,
     ) -> Expr:
         keys = partition[::-1] if self._draft.maybe(0.3) else partition
-        our_text, their_text = (
-            f"PARTITION BY {ours(keys)}",
-            f"PARTITION BY {theirs(keys)}",
-        )
+        our_text, their_text = f"PARTITION BY {ours(keys)}", f"PARTITION BY {theirs(keys)}"
         if order:
             our_text += f" ORDER BY {ours(order)}"
-            their_text += f" ORDER BY {theirs(order)}" + (
-                f", {TIES}" if breaks_ties else ""
-            )
+            their_text += f" ORDER BY {theirs(order)}" + (f", {TIES}" if breaks_ties else "")
         if frame:
             our_text, their_text = our_text + frame.ours, their_text + frame.theirs
         our_text = f"({our_text})"

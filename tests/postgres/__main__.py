@@ -21,47 +21,28 @@ EXPRESSIONS_PER_QUERY = 50
 
 
 def all_forms():
-    forms = [
-        form
-        for families in FORMS.values()
-        for forms in families.values()
-        for form in forms
-    ]
+    forms = [form for families in FORMS.values() for forms in families.values() for form in forms]
     return forms + DUCKDB_FORMS
 
 
 def check_coverage():
     """Every function that the manual lists is in some form."""
-    rows = re.findall(
-        r"^\| `.*", (ROOT / "docs/functions.md").read_text(), re.MULTILINE
-    )
-    listed = {
-        name for row in rows for name in re.findall(r"`(\w+)\(", row.split(" | ")[0])
-    }
-    tried = {
-        name.lower()
-        for form in all_forms()
-        for name in re.findall(r"(\w+)\(", form.sql)
-    }
+    rows = re.findall(r"^\| `.*", (ROOT / "docs/functions.md").read_text(), re.MULTILINE)
+    listed = {name for row in rows for name in re.findall(r"`(\w+)\(", row.split(" | ")[0])}
+    tried = {name.lower() for form in all_forms() for name in re.findall(r"(\w+)\(", form.sql)}
     assert listed and listed <= tried, f"no form calls {listed - tried}"
 
 
 def run(comparison, expressions):
     first_zone = comparison.chance.randrange(len(ZONES))
-    for query, start in enumerate(
-        range(0, len(expressions), EXPRESSIONS_PER_QUERY), first_zone
-    ):
+    for query, start in enumerate(range(0, len(expressions), EXPRESSIONS_PER_QUERY), first_zone):
         some = expressions[start : start + EXPRESSIONS_PER_QUERY]
         comparison.run(some, ZONES[query % len(ZONES)])
     for difference in comparison.differences.values():
         print(difference)
-    counts = ", ".join(
-        f"{count:,} {name}" for name, count in sorted(comparison.counts.items())
-    )
+    counts = ", ".join(f"{count:,} {name}" for name, count in sorted(comparison.counts.items()))
     differing, oracle = len(comparison.differences), comparison.oracle.name
-    print(
-        f"{differing} of {len(expressions):,} expressions differ from {oracle} ({counts})."
-    )
+    print(f"{differing} of {len(expressions):,} expressions differ from {oracle} ({counts}).")
     return differing
 
 
@@ -76,9 +57,7 @@ def check_rules():
 def main():
     parser = argparse.ArgumentParser(prog="python tests/postgres", description=__doc__)
     parser.add_argument("--binary", type=Path, default=ROOT / "target/debug/quadrat")
-    parser.add_argument(
-        "--expressions", type=int, default=10_000, help="how many random ones"
-    )
+    parser.add_argument("--expressions", type=int, default=10_000, help="how many random ones")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     check_rules()
@@ -94,17 +73,12 @@ def main():
     for_postgres = [filled(chance, form) for _ in rounds for form in FUNCTION_FORMS]
     for_duckdb = [filled(chance, form) for _ in rounds for form in DUCKDB_FORMS]
 
-    with (
-        started_postgres() as postgres,
-        started_quadrat(options.binary.resolve()) as quadrat,
-    ):
+    with started_postgres() as postgres, started_quadrat(options.binary.resolve()) as quadrat:
         duckdb = DuckDb()
         for server in postgres, duckdb, quadrat:
             server.load(table(options.seed))
         print(f"Seed {options.seed}")
-        differing = run(
-            Comparison(quadrat, postgres, chance), [*by_text.values(), *for_postgres]
-        )
+        differing = run(Comparison(quadrat, postgres, chance), [*by_text.values(), *for_postgres])
         differing += run(Comparison(quadrat, duckdb, chance), for_duckdb)
     sys.exit(1 if differing else 0)
 

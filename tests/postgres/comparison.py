@@ -32,9 +32,7 @@ class Comparison:
         if not cases:
             return
         try:
-            ours = self.quadrat.answers(
-                [guarded(*case) for case in cases], ALL_ROWS, self.zone
-            )
+            ours = self.quadrat.answers([guarded(*case) for case in cases], ALL_ROWS, self.zone)
         except Refusal:
             if len(cases) > 1:
                 self.values(cases[: len(cases) // 2])
@@ -45,15 +43,11 @@ class Comparison:
         for (expression, theirs), answer in zip(cases, ours, strict=True):
             if answer.type != theirs.type:
                 self.differ(expression, "the type", answer.type, theirs.type)
-            for row, (cell, expected) in enumerate(
-                zip(answer.cells, theirs.cells, strict=True)
-            ):
+            for row, (cell, expected) in enumerate(zip(answer.cells, theirs.cells, strict=True)):
                 self.counts["values"] += expected != FAILS
                 if expected != FAILS and cell != expected:
                     self.differ(expression, f"row {row}", cell, expected)
-        self.filters(
-            [it for it in cases if it[1].type == "boolean" and FAILS not in it[1].cells]
-        )
+        self.filters([it for it in cases if it[1].type == "boolean" and FAILS not in it[1].cells])
 
     def filters(self, cases):
         """Shards have other ways to run a condition that picks rows."""
@@ -71,9 +65,7 @@ class Comparison:
             expected = sum(1 << row for row, cell in enumerate(theirs.cells) if cell)
             self.counts["filters"] += 1
             if (answer.cells[0] or 0) != expected:
-                self.differ(
-                    expression, "the mask of rows kept", answer.cells[0], expected
-                )
+                self.differ(expression, "the mask of rows kept", answer.cells[0], expected)
 
     def row_by_row(self, expression, theirs):
         rows = [row for row, cell in enumerate(theirs.cells) if cell != FAILS]
@@ -103,9 +95,7 @@ class Comparison:
         BETWEEN or IN. It must fail on both sides.
         """
         parts = list(expression.parts())
-        answers = self.oracle.answers(
-            [operand.postgres for _, operand in parts], self.zone
-        )
+        answers = self.oracle.answers([operand.postgres for _, operand in parts], self.zone)
         cells = [answer.cells[row] for answer in answers]
         beside_null = [
             id(parent)
@@ -114,18 +104,14 @@ class Comparison:
         ]
         return any(
             cell == FAILS
-            and (
-                operand.is_constant or parent.is_unordered or id(parent) in beside_null
-            )
+            and (operand.is_constant or parent.is_unordered or id(parent) in beside_null)
             and self.fails(operand, row)
             for (parent, operand), cell in zip(parts, cells, strict=True)
         )
 
     def fails(self, expression, row):
         try:
-            self.quadrat.answers(
-                [expression.sql], f"WHERE id = {row} LIMIT 1", self.zone
-            )
+            self.quadrat.answers([expression.sql], f"WHERE id = {row} LIMIT 1", self.zone)
         except Refusal:
             return True
         return False
@@ -140,8 +126,6 @@ class Comparison:
 
 def guarded(expression, answer):
     """NULL in the rows where it should fail."""
-    failing = ", ".join(
-        str(row) for row, cell in enumerate(answer.cells) if cell == FAILS
-    )
+    failing = ", ".join(str(row) for row, cell in enumerate(answer.cells) if cell == FAILS)
     guard = f"CASE WHEN id NOT IN ({failing}) THEN {expression.sql} END"
     return guard if failing else expression.sql

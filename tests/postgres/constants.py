@@ -26,9 +26,7 @@ def regex(chance, depth=2):
         return atom + count + ("?" if count and chance.random() < 0.25 else "")
 
     branches = range(chance.choice([1, 1, 1, 2, 3]))
-    return "|".join(
-        "".join(piece() for _ in range(chance.randint(1, 3))) for _ in branches
-    )
+    return "|".join("".join(piece() for _ in range(chance.randint(1, 3))) for _ in branches)
 
 
 def time_words(chance):
@@ -36,9 +34,7 @@ def time_words(chance):
         return chance.choice(["", "", "FM"]) + chance.choice(TIME_WORDS.split())
 
     between = ["-", " ", ":", ", ", '"T"', '" week "', "é", "/1"]
-    return word() + "".join(
-        chance.choice(between) + word() for _ in range(chance.randint(0, 3))
-    )
+    return word() + "".join(chance.choice(between) + word() for _ in range(chance.randint(0, 3)))
 
 
 def percents(chance):
@@ -60,29 +56,16 @@ CONSTANTS = {
     "percents": percents,
     "zone": one_of([*ZONES, "utc", "Australia/Lord_Howe"]),
     "key": one_of(["a", "a", "b", "", "é", "$os", "0", "a.b", 'q"']),
-    "json_path": one_of(
-        ["$", "$.a", "$.a.b", "$.b[1]", "$[0]", "$[-1]", '$."a.b"', "$.é", "a"]
-    ),
+    "json_path": one_of(["$", "$.a", "$.a.b", "$.b[1]", "$[0]", "$[-1]", '$."a.b"', "$.é", "a"]),
     "name": one_of(["q", "q", "a b", "é", "", "empty", "Q"]),
     "text_array": one_of(
         [
-            *[
-                "{}",
-                " { } ",
-                "{a}",
-                "{a,b}",
-                "{ a , é }",
-                '{"a ","",ab}',
-                "{NULL,a}",
-                '{"NULL"}',
-            ],
+            *["{}", " { } ", "{a}", "{a,b}", "{ a , é }", '{"a ","",ab}', "{NULL,a}", '{"NULL"}'],
             *["{a\\\\b,a\\ }", "{it's,日本}", '{"a\\_b"}', "{nul\\l,null}"],
             *["a,b", "{a,}", "{,}", "{a", '{"a}', "{a}b", '{a"b}', ""],
         ]
     ),
-    "integer_array": one_of(
-        ["{}", "{1,2,3}", "{-1, 7 ,NULL}", '{"10"}', "{1.5}", "{x}"]
-    ),
+    "integer_array": one_of(["{}", "{1,2,3}", "{-1, 7 ,NULL}", '{"10"}', "{1.5}", "{x}"]),
 }
 
 

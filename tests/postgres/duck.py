@@ -8,12 +8,7 @@ from forms import ATOM, Form
 from servers import FAILS, Answer
 from values import COLUMNS, POSTGRES_TYPES, ROWS
 
-TYPES = {
-    "BIGINT": "integer",
-    "DOUBLE": "float",
-    "VARCHAR": "text",
-    "BOOLEAN": "boolean",
-}
+TYPES = {"BIGINT": "integer", "DOUBLE": "float", "VARCHAR": "text", "BOOLEAN": "boolean"}
 TYPES |= {"DATE": "date", "TIMESTAMP WITH TIME ZONE": "timestamp"}
 # As servers.py has them.
 CELLS = {"date": "({}) - DATE '1970-01-01'", "timestamp": "epoch_us({})"}
@@ -31,18 +26,13 @@ def texts():
     function("printf('%s é %d%%', {text}, {integer})")
     function("printf('%-6s|%6s|%05d|%-4d', {word}, {word}, {count}, {count})")
     function("printf('%f %.0f %08.2f', {half}, {half}, {half})")
-    # A table keeps no sign of zero, and adding 0 drops it in DuckDB too.
-    function("printf('%.1f', ({float}) + 0)")
+    function("printf('%.1f', ({half}) * 1234.567 + 0.01)")
     for pattern in "%d", "%s %s", "%":
         function(f"printf('{pattern}', 'a')")
     for name in "contains", "ends_with", "instr":
         function(f"{name}({{word}}, {{part}})")
         function(f"{name}({{text}}, {{text}})")
-    for text, pattern in (
-        ("{word}", "{regex}"),
-        ("{word}", "{grouped}"),
-        ("{url}", "{grouped}"),
-    ):
+    for text, pattern in ("{word}", "{regex}"), ("{word}", "{grouped}"), ("{url}", "{grouped}"):
         function(f"regexp_extract({text}, {pattern})")
         function(f"regexp_extract({text}, {pattern}, 1, 'i')")
         function(f"CASE WHEN regexp_matches({text}, {pattern}) THEN 'y' ELSE 'n' END")
@@ -62,11 +52,7 @@ def json():
     for _ in range(3):
         function("json_extract_string({tidy_json}, {json_path})")
         function("({tidy_json} ->> {json_path})")
-        function(
-            "json_extract({tidy_json}, {json_path})",
-            "json_extract({0}, {1})::text",
-            "JSON",
-        )
+        function("json_extract({tidy_json}, {json_path})", "json_extract({0}, {1})::text", "JSON")
 
 
 def numbers():
@@ -145,14 +131,10 @@ class DuckDb:
             )
 
     def load(self, rows):
-        columns = ", ".join(
-            f"{name} {POSTGRES_TYPES[type]}" for name, type in COLUMNS.items()
-        )
+        columns = ", ".join(f"{name} {POSTGRES_TYPES[type]}" for name, type in COLUMNS.items())
         self.connection.execute(f"CREATE TABLE t ({columns})")
         insert = f"INSERT INTO t VALUES ({', '.join('?' * len(COLUMNS))})"
-        self.connection.executemany(
-            insert, [[row[name] for name in COLUMNS] for row in rows]
-        )
+        self.connection.executemany(insert, [[row[name] for name in COLUMNS] for row in rows])
 
     def answers(self, expressions, zone):
         self.connection.execute(f"SET timezone = '{zone}'")
@@ -160,9 +142,7 @@ class DuckDb:
 
     def answer(self, expression):
         try:
-            type = TYPES[
-                str(self.connection.sql(f"SELECT {expression} FROM t").types[0])
-            ]
+            type = TYPES[str(self.connection.sql(f"SELECT {expression} FROM t").types[0])]
         except duckdb.Error:
             return Answer(None, [FAILS] * ROWS)
         cell = CELLS.get(type, "{}").format(expression)
@@ -173,13 +153,8 @@ class DuckDb:
 
     def cells(self, cell, condition):
         try:
-            rows = self.connection.sql(
-                f"SELECT {cell} FROM t WHERE {condition} ORDER BY id"
-            )
-            return [
-                "NaN" if type(it) is float and isnan(it) else it
-                for (it,) in rows.fetchall()
-            ]
+            rows = self.connection.sql(f"SELECT {cell} FROM t WHERE {condition} ORDER BY id")
+            return ["NaN" if type(it) is float and isnan(it) else it for (it,) in rows.fetchall()]
         except duckdb.Error:
             return [FAILS]
 

@@ -30,11 +30,7 @@ class Expression:
 
 
 def expression(chance):
-    type = (
-        "refused"
-        if chance.random() < 0.02
-        else chance.choice([*TYPES, "boolean", "boolean"])
-    )
+    type = "refused" if chance.random() < 0.02 else chance.choice([*TYPES, "boolean", "boolean"])
     # The planner works out constants, and the shards the rest.
     share_of_columns = chance.choice([0, 0.6, 0.6, 1])
     return call(chance, type, chance.choice([1, 1, 2, 2, 3]), share_of_columns)
@@ -63,18 +59,14 @@ def filled(chance, form, depth=1, share_of_columns=1):
         is_bare = form.level == ATOM or operand.level >= form.level + (not may_tie)
         operands.append(operand)
         ours.append(operand.sql if is_bare else f"({operand.sql})")
-        theirs.append(
-            operand.postgres if is_bare and not form.rule else f"({operand.postgres})"
-        )
+        theirs.append(operand.postgres if is_bare and not form.rule else f"({operand.postgres})")
     sql = SLOT.sub(lambda _: ours.pop(0), form.sql)
     if form.rule:
         postgres = f"({form.postgres.format(*theirs)})"
     else:
         postgres = SLOT.sub(lambda _: theirs.pop(0), form.sql)
     # One form names a column itself.
-    is_constant = (
-        all(operand.is_constant for operand in operands) and "seen" not in form.sql
-    )
+    is_constant = all(operand.is_constant for operand in operands) and "seen" not in form.sql
     is_unordered = bool(UNORDERED.search(form.sql))
     return Expression(sql, postgres, form.level, is_constant, operands, is_unordered)
 

@@ -13,33 +13,14 @@ from dataclasses import dataclass
 from values import POSTGRES_TYPES
 
 # PostgreSQL's levels of precedence.
-OR, AND, NOT, IS, COMPARE, MATCH, CONCAT, ADD, MULTIPLY, POWER, SIGN, CAST, ATOM = (
-    range(13)
-)
+OR, AND, NOT, IS, COMPARE, MATCH, CONCAT, ADD, MULTIPLY, POWER, SIGN, CAST, ATOM = range(13)
 
 TYPES = list(POSTGRES_TYPES)
 COMPARISONS = ["=", "<>", "!=", "<", "<=", ">", ">="]
 DATE_FIELDS = ["quarter", "month", "week", "day", "dow", "isodow", "doy"]
-WHOLE_DAYS = [
-    "1 day",
-    "-3 days",
-    "2 weeks",
-    "1 month",
-    "-13mon",
-    "1.5 years",
-    "1 month -1 day",
-]
+WHOLE_DAYS = ["1 day", "-3 days", "2 weeks", "1 month", "-13mon", "1.5 years", "1 month -1 day"]
 WHOLE_DAYS += ["24 hours", "1y 1w", "8000 years"]
-PARTS_OF_DAYS = [
-    "1 hour",
-    "90 minutes",
-    "5m",
-    "500ms",
-    "1us",
-    "-1.5 hours",
-    "1 day 2 hours",
-    "25h",
-]
+PARTS_OF_DAYS = ["1 hour", "90 minutes", "5m", "500ms", "1us", "-1.5 hours", "1 day 2 hours", "25h"]
 PARTS_OF_DAYS += ["1 month 1 day 1 second"]
 TYPE_NAMES = {
     "integer": ["integer", "int", "bigint", "int8"],
@@ -80,33 +61,20 @@ def comparisons():
             add("boolean", type, filled(test, f"{{{type}}}", f"{{{type}?}}"), level)
         for left, right in ("{integer}", "{float}"), ("{float}", "{integer}"):
             exactly = filled(test, "exact({0})", "exact({1})", "exact({2})")
-            add(
-                "boolean",
-                "numbers",
-                filled(test, left, right),
-                level,
-                exactly,
-                "Numbers",
-            )
+            add("boolean", "numbers", filled(test, left, right), level, exactly, "Numbers")
         for left, right in ("{date}", "{timestamp}"), ("{timestamp}", "{date}"):
             instants = filled(test, "instant({0})", "instant({1})", "instant({2})")
             add("boolean", "times", filled(test, left, right), level, instants, "Dates")
         for zeros in "", "000", "000000", "000000000", ".0":
             numbers = "1706659200" + zeros, "1730608200" + zeros
-            times = (
-                "instant({0})",
-                "to_timestamp(1706659200)",
-                "to_timestamp(1730608200)",
-            )
+            times = "instant({0})", "to_timestamp(1706659200)", "to_timestamp(1730608200)"
             for left in "{date}", "{timestamp}":
                 ours, theirs = filled(test, left, *numbers), filled(test, *times)
                 add("boolean", "epochs", ours, level, theirs, "Timestamps")
 
 
 def filled(test, first, second, third=None):
-    return (
-        test.replace("$0", first).replace("$1", second).replace("$2", third or second)
-    )
+    return test.replace("$0", first).replace("$1", second).replace("$2", third or second)
 
 
 def logic():
@@ -124,17 +92,9 @@ def choices():
     for type in TYPES:
         it, loose = f"{{{type}}}", f"{{{type}?}}"
         add(type, "case", f"CASE WHEN {{boolean}} THEN {it} END")
-        add(
-            type,
-            "case",
-            f"CASE WHEN {{boolean}} THEN {loose} WHEN {{boolean}} THEN {it} END",
-        )
+        add(type, "case", f"CASE WHEN {{boolean}} THEN {loose} WHEN {{boolean}} THEN {it} END")
         for subject in TYPES:
-            add(
-                type,
-                "case",
-                f"CASE {{{subject}}} WHEN {{{subject}?}} THEN {loose} ELSE {it} END",
-            )
+            add(type, "case", f"CASE {{{subject}}} WHEN {{{subject}?}} THEN {loose} ELSE {it} END")
         add(type, "choice", f"COALESCE({it}, {loose})")
         add(type, "choice", f"COALESCE({loose}, {loose}, {it})")
         add(type, "choice", f"NULLIF({it}, {loose})")
@@ -164,36 +124,11 @@ def numbers():
         "{0} % NULLIF({1}, 0)",
         "Division",
     )
-    add(
-        "float",
-        "divide",
-        "{integer} / {integer}",
-        MULTIPLY,
-        "divided({0}, {1})",
-        "Division",
-    )
-    for left, right in (
-        ("{float}", "{float}"),
-        ("{integer}", "{float}"),
-        ("{float}", "{integer}"),
-    ):
+    add("float", "divide", "{integer} / {integer}", MULTIPLY, "divided({0}, {1})", "Division")
+    for left, right in ("{float}", "{float}"), ("{integer}", "{float}"), ("{float}", "{integer}"):
         add("float", "add", f"{left} - {right}", ADD)
-        add(
-            "float",
-            "multiply",
-            f"{left} * {right}",
-            MULTIPLY,
-            "times({0}, {1})",
-            "Numbers",
-        )
-        add(
-            "float",
-            "divide",
-            f"{left} / {right}",
-            MULTIPLY,
-            "divided({0}, {1})",
-            "Division",
-        )
+        add("float", "multiply", f"{left} * {right}", MULTIPLY, "times({0}, {1})", "Numbers")
+        add("float", "divide", f"{left} / {right}", MULTIPLY, "divided({0}, {1})", "Division")
         theirs = "(exact({0}::float8) % NULLIF(exact({1}::float8), 0))::float8"
         add("float", "remainder", f"{left} % {right}", MULTIPLY, theirs, "Numbers")
     for function in "floor", "ceil", "ceiling":
@@ -201,14 +136,7 @@ def numbers():
     for function in "floor", "ceil", "ceiling", "round":
         theirs = f"{function}({{0}}::numeric)::bigint"
         add("integer", "whole", f"{function}({{integer}})", ATOM, theirs, "Numbers")
-    add(
-        "float",
-        "round",
-        "round({float})",
-        ATOM,
-        "round(exact({0}))::float8",
-        "Rounding",
-    )
+    add("float", "round", "round({float})", ATOM, "round(exact({0}))::float8", "Rounding")
 
 
 def texts():
@@ -217,22 +145,8 @@ def texts():
         add("text", "concat", f"{{text}} || {{{type}}}", CONCAT)
         add("text", "concat", f"{{{type}}} || {{text}}", CONCAT)
     for type in "float", "date", "timestamp":
-        add(
-            "text",
-            "concat",
-            f"{{text}} || {{{type}}}",
-            CONCAT,
-            "{0} || spelled({1})",
-            "Casts",
-        )
-    add(
-        "text",
-        "concat",
-        "{integer} || {integer}",
-        CONCAT,
-        "{0}::text || {1}",
-        "More forms",
-    )
+        add("text", "concat", f"{{text}} || {{{type}}}", CONCAT, "{0} || spelled({1})", "Casts")
+    add("text", "concat", "{integer} || {integer}", CONCAT, "{0}::text || {1}", "More forms")
     for function in "lower", "upper":
         theirs = f"unicode_{function}({{0}})"
         add("text", function, f"{function}({{text}})", ATOM, theirs, "Text")
@@ -252,18 +166,9 @@ def casts():
             # These names mean another type there.
             if theirs is None and name in ("integer", "int", "varchar", "timestamp"):
                 theirs = f"{{0}}::{POSTGRES_TYPES[type]}"
-                why = {"integer": "Numbers", "text": "Text", "timestamp": "Timestamps"}[
-                    type
-                ]
+                why = {"integer": "Numbers", "text": "Text", "timestamp": "Timestamps"}[type]
             add(type, f"from {source}", f"{{{source}}}::{name}", CAST, theirs, why)
-            add(
-                type,
-                f"from {source}",
-                f"CAST({{{source}}} AS {name})",
-                ATOM,
-                theirs,
-                why,
-            )
+            add(type, f"from {source}", f"CAST({{{source}}} AS {name})", ATOM, theirs, why)
 
     for type in TYPES:
         cast(type, type)
@@ -294,47 +199,19 @@ def casts():
 
 def steps():
     for span in WHOLE_DAYS + PARTS_OF_DAYS:
-        spellings = [
-            f"INTERVAL '{span}'",
-            f"'{span}'::interval",
-            f"- INTERVAL '{span}'",
-        ]
+        spellings = [f"INTERVAL '{span}'", f"'{span}'::interval", f"- INTERVAL '{span}'"]
         for by in [*spellings, f"3 * INTERVAL '{span}'"][: 3 if "8000" in span else 4]:
             for step in f"$ + {by}", f"$ - {by}", f"{by} + $":
-                ours, theirs = (
-                    step.replace("$", "{timestamp}"),
-                    step.replace("$", "{0}"),
-                )
+                ours, theirs = step.replace("$", "{timestamp}"), step.replace("$", "{0}")
                 add("timestamp", "step", ours, ADD, f"in_years({theirs})", "Years")
                 ours = step.replace("$", "{date}")
                 if span in WHOLE_DAYS:
-                    add(
-                        "date",
-                        "step",
-                        ours,
-                        ADD,
-                        f"in_years(({theirs})::date)",
-                        "Dates",
-                    )
+                    add("date", "step", ours, ADD, f"in_years(({theirs})::date)", "Dates")
                 else:
                     theirs = step.replace("$", "instant({0})")
-                    add(
-                        "timestamp",
-                        "date step",
-                        ours,
-                        ADD,
-                        f"in_years({theirs})",
-                        "Dates",
-                    )
+                    add("timestamp", "date step", ours, ADD, f"in_years({theirs})", "Dates")
     for by in "'1 day'", "INTERVAL '2' HOUR", "INTERVAL '1' MONTH":
-        add(
-            "timestamp",
-            "step",
-            f"{{timestamp}} + {by}",
-            ADD,
-            f"in_years({{0}} + {by})",
-            "Years",
-        )
+        add("timestamp", "step", f"{{timestamp}} + {by}", ADD, f"in_years({{0}} + {by})", "Years")
     for by in "INTERVAL 2 WEEK", "INTERVAL '14' days":
         theirs = "in_years({0} + INTERVAL '2 weeks')"
         add("timestamp", "step", f"{{timestamp}} + {by}", ADD, theirs, "Intervals")
@@ -350,18 +227,9 @@ def fields():
         for field in [*DATE_FIELDS, "hour", "minute", "second", "epoch"]:
             type = "float" if field in ("second", "epoch") else "integer"
             needs_clock = source == "date" and field in ("hour", "minute", "second")
-            time, rule = (
-                ("{0}::timestamp", "More forms") if needs_clock else ("{0}", "Numbers")
-            )
+            time, rule = ("{0}::timestamp", "More forms") if needs_clock else ("{0}", "Numbers")
             theirs = f"extract({field} FROM {time})::{POSTGRES_TYPES[type]}"
-            add(
-                type,
-                f"of {source}",
-                f"extract({field} FROM {{{source}}})",
-                ATOM,
-                theirs,
-                rule,
-            )
+            add(type, f"of {source}", f"extract({field} FROM {{{source}}})", ATOM, theirs, rule)
         for field in "year", "isoyear":
             ours = f"extract({field} FROM {{{source}}})"
             theirs = f"through_zero(extract({field} FROM {{0}}))"
@@ -372,37 +240,18 @@ def buckets():
     def of_days(ours, first_day):
         add("date", "bucket", ours.replace("$", "{date}"), ATOM, first_day, "Dates")
         theirs = f"instant({first_day})"
-        add(
-            "timestamp",
-            "bucket",
-            ours.replace("$", "{timestamp}"),
-            ATOM,
-            theirs,
-            "Dates",
-        )
+        add("timestamp", "bucket", ours.replace("$", "{timestamp}"), ATOM, theirs, "Dates")
 
     for unit in "second", "minute", "hour":
         add("timestamp", "short bucket", f"date_trunc('{unit}', {{timestamp}})")
         theirs = f"date_trunc('{unit}', instant({{0}}))"
-        add(
-            "timestamp",
-            "short bucket",
-            f"date_trunc('{unit}', {{date}})",
-            ATOM,
-            theirs,
-            "Dates",
-        )
+        add("timestamp", "short bucket", f"date_trunc('{unit}', {{date}})", ATOM, theirs, "Dates")
     for unit in "day", "week", "month", "quarter", "year":
-        of_days(
-            f"date_trunc('{unit}', $)", f"date_trunc('{unit}', {{0}}::timestamp)::date"
-        )
+        of_days(f"date_trunc('{unit}', $)", f"date_trunc('{unit}', {{0}}::timestamp)::date")
     for days in 1, 3, 14:
         of_days(f"time_bucket('{days} days', $)", f"days_bucket({{0}}::date, {days})")
     for months in 2, 6:
-        of_days(
-            f"time_bucket('{months} months', $)",
-            f"months_bucket({{0}}::date, {months})",
-        )
+        of_days(f"time_bucket('{months} months', $)", f"months_bucket({{0}}::date, {months})")
     for seconds in 10, 300, 900:
         ours, theirs = (
             f"time_bucket('{seconds}s', {{timestamp}})",
@@ -448,17 +297,7 @@ def wrong_types():
         add("refused", "types", sql, CAST)
 
 
-for family in (
-    comparisons,
-    logic,
-    choices,
-    numbers,
-    texts,
-    casts,
-    steps,
-    fields,
-    buckets,
-):
+for family in comparisons, logic, choices, numbers, texts, casts, steps, fields, buckets:
     family()
 without_a_common_value()
 wrong_types()

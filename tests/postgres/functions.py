@@ -4,18 +4,8 @@ from forms import ADD, ATOM, CAST, COMPARE, CONCAT, POWER, TYPES, add
 
 # Each of these is tried once on whole columns, besides its turns in the random expressions.
 FUNCTION_FORMS = []
-TIME_PATTERNS = [
-    "YYYY-MM-DD",
-    "YYYY-MM-DD HH24:MI:SS.US",
-    'YYYY-MM-DD"T"HH24:MI:SS.MS',
-    "YYYYMMDD",
-]
-TIME_PATTERNS += [
-    "DD/MM/YY HH:MI AM",
-    "Dy, DD Mon YYYY",
-    "FMMonth FMDD, YYYY",
-    "YYYY-MM",
-]
+TIME_PATTERNS = ["YYYY-MM-DD", "YYYY-MM-DD HH24:MI:SS.US", 'YYYY-MM-DD"T"HH24:MI:SS.MS', "YYYYMMDD"]
+TIME_PATTERNS += ["DD/MM/YY HH:MI AM", "Dy, DD Mon YYYY", "FMMonth FMDD, YYYY", "YYYY-MM"]
 
 
 def function(result, family, sql, postgres=None, rule=None, level=ATOM):
@@ -31,29 +21,11 @@ def parts_of_text():
     for name in "length", "char_length", "character_length":
         narrow("integer", "length", f"{name}({{text}})", f"{name}({{0}})::bigint")
     for name in "left", "right":
-        narrow(
-            "text",
-            "ends",
-            f"{name}({{text}}, {{integer}})",
-            f"{name}({{0}}, narrow({{1}}))",
-        )
-    for ours in (
-        "substring($ FROM #)",
-        "substring($, #)",
-        "substr($, #)",
-        "substring($ FOR #)",
-    ):
+        narrow("text", "ends", f"{name}({{text}}, {{integer}})", f"{name}({{0}}, narrow({{1}}))")
+    for ours in "substring($ FROM #)", "substring($, #)", "substr($, #)", "substring($ FOR #)":
         theirs = ours.replace("$", "{0}").replace("#", "narrow({1})")
-        narrow(
-            "text",
-            "substring",
-            ours.replace("$", "{text}").replace("#", "{integer}"),
-            theirs,
-        )
-    for ours in (
-        "substring({text} FROM {count} FOR {count})",
-        "substr({text}, {count}, {count})",
-    ):
+        narrow("text", "substring", ours.replace("$", "{text}").replace("#", "{integer}"), theirs)
+    for ours in "substring({text} FROM {count} FOR {count})", "substr({text}, {count}, {count})":
         narrow("text", "substring", ours, "substr({0}, {1}::int, {2}::int)")
     for name in "trim", "btrim", "ltrim", "rtrim":
         function("text", "trim", f"{name}({{text}})")
@@ -65,21 +37,14 @@ def parts_of_text():
     narrow("text", "split", ours, "split_part({0}, {1}, {2}::int)")
     for text, part in ("{word}", "{part}"), ("{text}", "{text}"):
         narrow("integer", "find", f"strpos({text}, {part})", "strpos({0}, {1})::bigint")
-        narrow(
-            "integer",
-            "find",
-            f"position(({part}) IN ({text}))",
-            "position({0} IN {1})::bigint",
-        )
+        narrow("integer", "find", f"position(({part}) IN ({text}))", "position({0} IN {1})::bigint")
         function("boolean", "find", f"starts_with({text}, {part})")
         function("text", "replace", f"replace({text}, {part}, {{text}})")
 
 
 def longer_text():
     for name in "lpad", "rpad":
-        narrow(
-            "text", "pad", f"{name}({{text}}, {{count}})", f"{name}({{0}}, {{1}}::int)"
-        )
+        narrow("text", "pad", f"{name}({{text}}, {{count}})", f"{name}({{0}}, {{1}}::int)")
         ours = f"{name}({{text}}, {{count}}, {{text}})"
         narrow("text", "pad", ours, f"{name}({{0}}, {{1}}::int, {{2}})")
     narrow("text", "pad", "repeat({text}, {count})", "repeat({0}, {1}::int)")
@@ -95,19 +60,13 @@ def longer_text():
 
 
 def regular_expressions():
-    for text, pattern in (
-        ("{word}", "{regex}"),
-        ("{text}", "{classes}"),
-        ("{word}", "{edges}"),
-    ):
+    for text, pattern in ("{word}", "{regex}"), ("{text}", "{classes}"), ("{word}", "{edges}"):
         for sign in "~", "!~":
             function("boolean", "regex", f"{text} {sign} {pattern}", level=CONCAT)
         function("boolean", "regex", f"regexp_like({text}, {pattern})")
         function("text", "regex", f"substring({text} FROM {pattern})")
         for flags in "", ", 'g'":
-            function(
-                "text", "regex", f"regexp_replace({text}, {pattern}, '<\\&>'{flags})"
-            )
+            function("text", "regex", f"regexp_replace({text}, {pattern}, '<\\&>'{flags})")
     for sign in "~*", "!~*":
         function("boolean", "regex", f"{{word}} {sign} {{regex}}", level=CONCAT)
     function("boolean", "regex", "regexp_like('a', {malformed})")
@@ -116,9 +75,7 @@ def regular_expressions():
     for text in "{word}", "{url}":
         function("text", "regex", f"substring({text}, {{grouped}})")
         function(
-            "text",
-            "regex",
-            f"regexp_replace({text}, {{grouped}}, '\\2|\\1\\9\\\\\\0\\', 'g')",
+            "text", "regex", f"regexp_replace({text}, {{grouped}}, '\\2|\\1\\9\\\\\\0\\', 'g')"
         )
 
 
@@ -128,17 +85,10 @@ def json():
             for cast in ["", "::json", "::jsonb"] if step == "{key}" else [""]:
                 ours = f"{{json}}{cast} {arrow} {step}"
                 function(
-                    "text",
-                    "json",
-                    ours,
-                    f"({{0}}::json {arrow} {theirs})::text",
-                    "JSON",
-                    CONCAT,
+                    "text", "json", ours, f"({{0}}::json {arrow} {theirs})::text", "JSON", CONCAT
                 )
         ours = f"{{json}} -> 'b' ->> {step}"
-        function(
-            "text", "json", ours, f"{{0}}::json -> 'b' ->> {theirs}", "JSON", CONCAT
-        )
+        function("text", "json", ours, f"{{0}}::json -> 'b' ->> {theirs}", "JSON", CONCAT)
     function("text", "json", "{json}::json", "{0}::json::text", "JSON", CAST)
 
 
@@ -152,26 +102,17 @@ def numbers():
                 function("float", "power", ours, "raised({0}, {1})", "Numbers")
     function("float", "power", "{half} ^ {count}", level=POWER)
     function("float", "power", "(-abs({half}) ^ 2 ^ {count} * 3)")
-    ours, theirs = (
-        "round(log({count}, {half}), 9)",
-        "round(log({0}, exact({1})), 9)::float8",
-    )
+    ours, theirs = "round(log({count}, {half}), 9)", "round(log({0}, exact({1})), 9)::float8"
     function("float", "logarithm", ours, theirs, "Numbers")
     function("float", "signs", "pi()")
     function("float", "signs", "sign({float})")
     function("float", "signs", "trunc({float})")
     narrow("integer", "signs", "sign({integer})", "sign({0})::bigint")
-    narrow(
-        "integer", "signs", "trunc({integer}, {places})", "trunc({0}, {1}::int)::bigint"
-    )
+    narrow("integer", "signs", "trunc({integer}, {places})", "trunc({0}, {1}::int)::bigint")
     theirs = "trunc(shown({0}), {1}::int)::float8"
     function("float", "signs", "trunc({float}, {places})", theirs, "Rounding")
     function(
-        "integer",
-        "signs",
-        "mod({integer}, {integer})",
-        "mod({0}, NULLIF({1}, 0))",
-        "Division",
+        "integer", "signs", "mod({integer}, {integer})", "mod({0}, NULLIF({1}, 0))", "Division"
     )
     ours = "width_bucket({half}, {half}, {half}, {count})"
     narrow("integer", "signs", ours, "width_bucket({0}, {1}, {2}, {3}::int)::bigint")
@@ -183,26 +124,15 @@ def numbers():
 
 def casts():
     for name in "numeric", "decimal":
-        function(
-            "float", "sized", f"{{integer}}::{name}", "{0}::float8", "Numbers", CAST
-        )
+        function("float", "sized", f"{{integer}}::{name}", "{0}::float8", "Numbers", CAST)
         for size in "(5, 2)", "(3)", "(18, 3)", "(2, -1)":
             theirs = f"shown({{0}})::numeric{size}::float8"
-            function(
-                "float", "sized", f"{{float}}::{name}{size}", theirs, "Numbers", CAST
-            )
+            function("float", "sized", f"{{float}}::{name}{size}", theirs, "Numbers", CAST)
     function("float", "sized", "{float}::real", "as_real({0})", "Numbers", CAST)
     for name in "smallint", "int4":
         function("integer", "sized", f"{{integer}}::{name}", "{0}", "Numbers", CAST)
     for source in "{text}", "{integer}":
-        function(
-            "text",
-            "sized",
-            f"{source}::varchar(2)",
-            "{0}::varchar(2)::text",
-            "Text",
-            CAST,
-        )
+        function("text", "sized", f"{source}::varchar(2)", "{0}::varchar(2)::text", "Text", CAST)
 
 
 def times():
@@ -217,17 +147,9 @@ def times():
     narrow("timestamp", "made", ours, theirs)
     for name, sign in ("date_add", "+"), ("date_sub", "-"), ("date_subtract", "-"):
         ours = f"{name}({{moment}}, INTERVAL '1 month 2 hours')"
-        function(
-            "timestamp",
-            "made",
-            ours,
-            f"({{0}} {sign} INTERVAL '1 month 2 hours')",
-            "Dates",
-        )
+        function("timestamp", "made", ours, f"({{0}} {sign} INTERVAL '1 month 2 hours')", "Dates")
     theirs = "make_date(2000 + {0}::int, {1}::int, 25 + {2}::int)"
-    narrow(
-        "date", "made", "make_date(2000 + ({count}), {count}, 25 + ({count}))", theirs
-    )
+    narrow("date", "made", "make_date(2000 + ({count}), {count}, 25 + ({count}))", theirs)
     for _ in range(4):
         function("text", "to_char", "to_char({moment}, {time_words})")
     theirs = "to_char(instant({0}), {1})"
@@ -242,24 +164,12 @@ def times():
     for pattern in "YYYY-MM-DD", "YYYY-MM-DD HH24:MI:SS.US":
         for type in "timestamp", "date":
             theirs = f"in_years(to_{type}({{0}}, '{pattern}'))"
-            function(
-                type,
-                "read",
-                f"to_{type}({{written_time}}, '{pattern}')",
-                theirs,
-                "Years",
-            )
+            function(type, "read", f"to_{type}({{written_time}}, '{pattern}')", theirs, "Years")
 
 
 def zones():
     def zoned(ours, theirs):
-        function(
-            "timestamp",
-            "zone",
-            f"({ours})",
-            f"in_years(({theirs})::timestamptz)",
-            "Zones",
-        )
+        function("timestamp", "zone", f"({ours})", f"in_years(({theirs})::timestamptz)", "Zones")
 
     zoned("({timestamp})::timestamptz AT TIME ZONE {zone}", "{0} AT TIME ZONE {1}")
     zoned("{moment} AT TIME ZONE {zone}", "{0} AT TIME ZONE {1}")
@@ -282,25 +192,16 @@ def steps():
         "1 month -2 days 3 hours": ["{count}", "{half}"],
     }.items():
         for count in counts:
-            for step in (
-                f"+ ({count}) * INTERVAL '{span}'",
-                f"- INTERVAL '{span}' * ({count})",
-            ):
+            for step in f"+ ({count}) * INTERVAL '{span}'", f"- INTERVAL '{span}' * ({count})":
                 theirs = f"stepped({{0}}, {step[0]}1 * INTERVAL '{span}', {{1}})"
-                function(
-                    "timestamp", "steps", f"{{timestamp}} {step}", theirs, "Years", ADD
-                )
+                function("timestamp", "steps", f"{{timestamp}} {step}", theirs, "Years", ADD)
     theirs = "in_years(({0} + {1} * INTERVAL '1 month')::date)"
     for step in "({count}) * INTERVAL '1 month'", "INTERVAL ({count}) MONTH":
         function("date", "steps", f"{{date}} + {step}", theirs, "Dates", ADD)
     function("timestamp", "steps", "({moment} - (({count}) || ' days')::interval)")
     ours = "extract(epoch FROM ({half}) * INTERVAL '90 minutes')"
     function(
-        "float",
-        "steps",
-        ours,
-        "extract(epoch FROM {0} * INTERVAL '90 minutes')::float8",
-        "Numbers",
+        "float", "steps", ours, "extract(epoch FROM {0} * INTERVAL '90 minutes')::float8", "Numbers"
     )
 
 

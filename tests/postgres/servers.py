@@ -33,9 +33,7 @@ class Answer:
 def micros(clock):
     """Of `-01:02:03.5` or `+01:00`."""
     hours, minutes, seconds = [*clock.lstrip("+-").split(":"), "0"][:3]
-    size = (int(hours) * 60 + int(minutes)) * 60_000_000 + round(
-        float(seconds) * 1_000_000
-    )
+    size = (int(hours) * 60 + int(minutes)) * 60_000_000 + round(float(seconds) * 1_000_000)
     return -size if clock[0] == "-" else size
 
 
@@ -63,9 +61,7 @@ class Postgres:
         return done.decode().split("\n")[:-1]
 
     def load(self, rows):
-        columns = ", ".join(
-            f"{name} {POSTGRES_TYPES[type]}" for name, type in COLUMNS.items()
-        )
+        columns = ", ".join(f"{name} {POSTGRES_TYPES[type]}" for name, type in COLUMNS.items())
         self.run(f"""
             CREATE TABLE t ({columns});
             INSERT INTO t SELECT * FROM json_populate_recordset(NULL::t, {quoted(json.dumps(rows))});
@@ -73,16 +69,10 @@ class Postgres:
         """)
 
     def answers(self, expressions, zone):
-        script = "".join(
-            f"SELECT answer({quoted(it)}, {ROWS});\n" for it in expressions
-        )
+        script = "".join(f"SELECT answer({quoted(it)}, {ROWS});\n" for it in expressions)
         answers = []
-        for type, cells in map(
-            json.loads, self.run(f"SET timezone = '{zone}';\n{script}")
-        ):
-            type = {theirs: ours for ours, theirs in POSTGRES_TYPES.items()}.get(
-                type, type
-            )
+        for type, cells in map(json.loads, self.run(f"SET timezone = '{zone}';\n{script}")):
+            type = {theirs: ours for ours, theirs in POSTGRES_TYPES.items()}.get(type, type)
             answers.append(Answer(type, [self.value(type, cell) for cell in cells]))
         return answers
 
@@ -98,9 +88,7 @@ class Postgres:
             case "boolean":
                 return cell == "true"
             case "timestamp":
-                whole_days, clock = re.fullmatch(
-                    r"(?:(\S+) days? ?)?(.*)", cell
-                ).groups()
+                whole_days, clock = re.fullmatch(r"(?:(\S+) days? ?)?(.*)", cell).groups()
                 return int(whole_days or 0) * DAY_MICROS + micros(clock or "0:0")
         return cell
 
@@ -149,15 +137,9 @@ class Quadrat:
 @contextmanager
 def started_postgres():
     installed = Path("/usr/lib/postgresql").glob("*/bin/initdb")
-    initdb = max(
-        installed,
-        key=lambda path: float(path.parts[-3]),
-        default=shutil.which("initdb"),
-    )
+    initdb = max(installed, key=lambda path: float(path.parts[-3]), default=shutil.which("initdb"))
     if initdb is None:
-        raise SystemExit(
-            "PostgreSQL is not installed; on Debian: apt-get install postgresql"
-        )
+        raise SystemExit("PostgreSQL is not installed; on Debian: apt-get install postgresql")
     programs = Path(initdb).resolve().parent
     # PostgreSQL won't run as root. Only this folder's owner can reach its socket.
     user = "nobody" if os.geteuid() == 0 else None
@@ -167,30 +149,17 @@ def started_postgres():
 
         def run(program, *args):
             command = [programs / program, "--pgdata=data", *args]
-            subprocess.run(
-                command, cwd=folder, user=user, stdout=subprocess.DEVNULL, check=True
-            )
+            subprocess.run(command, cwd=folder, user=user, stdout=subprocess.DEVNULL, check=True)
 
         # This locale sorts by code point, which is the order of UTF-8's bytes: the row "Text".
-        run(
-            "initdb",
-            "--locale=C.UTF-8",
-            "--no-sync",
-            "--username=oracle",
-            "--auth=trust",
-        )
+        run("initdb", "--locale=C.UTF-8", "--no-sync", "--username=oracle", "--auth=trust")
         settings = [
             "listen_addresses=",
             f"unix_socket_directories={folder}",
             "fsync=off",
             "jit=off",
         ]
-        run(
-            "pg_ctl",
-            "start",
-            "--log=log",
-            "--options=" + " ".join(f"-c {it}" for it in settings),
-        )
+        run("pg_ctl", "start", "--log=log", "--options=" + " ".join(f"-c {it}" for it in settings))
         try:
             yield Postgres(programs, folder)
         finally:
@@ -199,8 +168,5 @@ def started_postgres():
 
 @contextmanager
 def started_quadrat(binary):
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        started_up(binary, Path(folder), shards=2) as up,
-    ):
+    with tempfile.TemporaryDirectory() as folder, started_up(binary, Path(folder), shards=2) as up:
         yield Quadrat(up)

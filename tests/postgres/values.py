@@ -29,16 +29,12 @@ TIMESTAMPS = """0001-01-01T00:00:00Z 1850-06-01T12:00:00.5Z 1969-12-31T23:59:59.
     2024-10-27T00:30:00Z 2024-10-27T01:30:00Z 2024-11-03T04:00:00Z 2024-11-03T04:30:00Z
     2024-11-03T05:30:00Z 2024-11-03T06:30:00Z 2024-11-03T07:30:00Z 2024-12-31T23:59:59Z
     2600-07-01T10:00:00.000001Z 9999-12-31T23:59:59.999999Z"""
-TEXTS = "| |a|A|a |ab|aB|b|Z|it's|é|É|e\u0301|ß|İ|ΟΔΟΣ|οδος|日本|😀|\uffee|a%b|a_b|a\\b|a\nb|10|9|NULL"
-PATTERNS = (
-    "|%|_|__|a%|%b|%B%|a_b|a\\_b|a\\%b|a\\\\b|a!%b|%\\|a!|_%_|É|e_|%σ|i|%'%|%%a%%"
+TEXTS = (
+    "| |a|A|a |ab|aB|b|Z|it's|é|É|e\u0301|ß|İ|ΟΔΟΣ|οδος|日本|😀|\uffee|a%b|a_b|a\\b|a\nb|10|9|NULL"
 )
-INTEGER_TEXTS = (
-    "7|-7|+7| 12 |007|-0|1.0|2.5|1e3||x|1 2|9223372036854775807|9223372036854775808"
-)
-FLOAT_TEXTS = (
-    "1.5|.5|5.|-2E-3| 1 |+1e+2|nan|-inf|Infinity|1e400|1e-400|1e-310|1,5||.|1e|1f"
-)
+PATTERNS = "|%|_|__|a%|%b|%B%|a_b|a\\_b|a\\%b|a\\\\b|a!%b|%\\|a!|_%_|É|e_|%σ|i|%'%|%%a%%"
+INTEGER_TEXTS = "7|-7|+7| 12 |007|-0|1.0|2.5|1e3||x|1 2|9223372036854775807|9223372036854775808"
+FLOAT_TEXTS = "1.5|.5|5.|-2E-3| 1 |+1e+2|nan|-inf|Infinity|1e400|1e-400|1e-310|1,5||.|1e|1f"
 BOOLEAN_TEXTS = "true|FALSE|t|f|yes|No|y|n|on|off|of|o|tru|fal| 1 |0|2|01||truer"
 TIME_TEXTS = (
     "2024-02-29|2023-02-29|20240131| 2024-01-31 |2024-03-10 02:30|2024-11-03 01:30:00"
@@ -81,11 +77,7 @@ KINDS = {
     "boolean": ("boolean", ["p", "q"], ["true", "false", "true", "false"]),
     "date": ("date", ["d", "e"], DATES.split()),
     "timestamp": ("timestamp", ["ts", "seen"], TIMESTAMPS.split()),
-    "places": (
-        "integer",
-        ["places"],
-        [*map(str, range(-3, 5)), "16", "-18", "-19", "300", "-308"],
-    ),
+    "places": ("integer", ["places"], [*map(str, range(-3, 5)), "16", "-18", "-19", "300", "-308"]),
     "pattern": ("text", ["pattern"], PATTERNS.split("|")),
     "integer_text": ("text", ["integer_text"], INTEGER_TEXTS.split("|")),
     "float_text": ("text", ["float_text"], FLOAT_TEXTS.split("|")),
