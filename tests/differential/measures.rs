@@ -92,7 +92,7 @@ impl Measures<'_> {
     /// Gives also whether the rules fix it to the digit, so that rows can be sorted by it.
     pub fn any(self) -> (Measure, bool) {
         let Self { random, expressions, .. } = self;
-        let (kind, argument) = match random.range(0..20) {
+        let (kind, argument) = match random.range(0..22) {
             0 => {
                 let operator = random.pick(&['+', '-', '*', '/']);
                 if random.one_in(2) {
@@ -123,11 +123,22 @@ impl Measures<'_> {
             }
             11 => (Kind::Variance(random.pick(&VARIANCES)), expressions.number(1)),
             12 => (Kind::Corr, Function::Tuple.of([expressions.number(1), expressions.number(0)])),
+            13 => (Kind::Mode, expressions.ordered(1)),
+            14 if random.one_in(2) => (Kind::SumDistinct, expressions.number(1)),
+            14 => {
+                // Short enough that a large table's text stays within its limit.
+                let is_distinct = random.one_in(2);
+                (Kind::StringAgg { is_distinct }, expressions.column(&["kind"]))
+            }
             _ => return (self.count(), true),
         };
         let is_picked = matches!(
             kind,
-            Kind::Min | Kind::Max | Kind::Percentile(Percentile { is_continuous: false, .. })
+            Kind::Min
+                | Kind::Max
+                | Kind::Mode
+                | Kind::StringAgg { .. }
+                | Kind::Percentile(Percentile { is_continuous: false, .. })
         );
         (self.moved(self.aggregate(kind, Some(argument))), is_picked)
     }

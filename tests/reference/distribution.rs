@@ -1,4 +1,4 @@
-//! Percentiles, variances and correlations, by their definitions.
+//! Percentiles, variances, correlations, modes and joined texts, by their definitions.
 
 use super::Value;
 
@@ -79,4 +79,25 @@ fn deviations(values: &[Value]) -> Vec<f64> {
 
 fn dot(first: &[f64], second: &[f64]) -> f64 {
     first.iter().zip(second).map(|(a, b)| a * b).sum()
+}
+
+pub fn sorted(mut values: Vec<Value>, is_distinct: bool) -> Vec<Value> {
+    values.sort();
+    values.dedup_by(|value, before| is_distinct && value == before);
+    values
+}
+
+pub fn mode(values: Vec<Value>) -> Value {
+    let values = sorted(values, false);
+    // Of several that are as long, this is the last that it meets.
+    let longest = values.chunk_by(Value::eq).rev().max_by_key(|run| run.len());
+    longest.map_or(Value::Null, |run| run[0].clone())
+}
+
+pub fn joined(values: &[Value]) -> Value {
+    let texts = values.iter().map(|value| match value {
+        Value::Text(text) => text.as_str(),
+        other => panic!("{other} is no text"),
+    });
+    if values.is_empty() { Value::Null } else { Value::Text(Vec::from_iter(texts).join(",")) }
 }

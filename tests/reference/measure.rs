@@ -39,6 +39,12 @@ pub enum Kind {
     Variance(&'static str),
     /// Its argument is a tuple of two numbers.
     Corr,
+    Mode,
+    SumDistinct,
+    /// Of text, with its distinct values or all, and without an order.
+    StringAgg {
+        is_distinct: bool,
+    },
     ThetaSketch,
 }
 
@@ -133,6 +139,9 @@ impl fmt::Display for Aggregate {
             Kind::Percentile(percentile) => f.write_str(&percentile.sql(&argument)),
             Kind::Variance(name) => write!(f, "{name}({argument})"),
             Kind::Corr => write!(f, "corr{argument}"),
+            Kind::SumDistinct => write!(f, "SUM(DISTINCT {argument})"),
+            Kind::StringAgg { is_distinct: true } => write!(f, "string_agg(DISTINCT {argument})"),
+            Kind::StringAgg { .. } => write!(f, "string_agg({argument})"),
             Kind::ThetaSketch => write!(f, "theta_sketch({argument})"),
             kind => write!(f, "{kind:?}({argument})"),
         }?;

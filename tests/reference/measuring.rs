@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::answer::Context;
 use super::cell::{Cell, Fit, Mark};
-use super::distribution::{correlation, variance};
+use super::distribution::{correlation, joined, mode, sorted, variance};
 use super::expr::arithmetic;
 use super::measure::Scope;
 use super::query::HASH_CODES;
@@ -180,6 +180,15 @@ impl<'a> Group<'a> {
                 let (rows, second) = self.values(self.values(rows, both.first()).0, both.last());
                 let first = self.values(rows, both.first()).1;
                 Cell::marked(correlation(&first, &second), if_sampled(Mark::Unknown))
+            }
+            Kind::Mode => Cell::marked(mode(values), if_sampled(Mark::Unknown)),
+            Kind::SumDistinct => {
+                let each = sorted(values, true).into_iter();
+                let sum = each.reduce(|sum, value| arithmetic('+', &sum, &value));
+                Cell::marked(sum.unwrap_or(Value::Null), if_sampled(Mark::Unknown))
+            }
+            Kind::StringAgg { is_distinct } => {
+                Cell::marked(joined(&sorted(values, is_distinct)), if_sampled(Mark::Unknown))
             }
             Kind::ThetaSketch => {
                 self.uniques(leaf, argument).theta_sketch(&self.place((rows, values)))
