@@ -14,6 +14,11 @@ ORDERED = [
     f"SELECT COUNT(*) FROM events WHERE who IN (SELECT who FROM ({BY_ACTOR}) LIMIT 3)",
     "SELECT COUNT(*) FROM (SELECT who FROM events LIMIT 3000000)",
     "SELECT COUNT(*) FROM (SELECT who FROM events ORDER BY ts LIMIT 9000000 OFFSET 7)",
+    """SELECT COUNT(*) FROM (SELECT country, COUNT(DISTINCT who) AS n, MAX(platform) AS p,
+       upper(p) FROM events GROUP BY 1 ORDER BY n DESC LIMIT 9 OFFSET 2)""",
+    # Keys that lie far apart are found by their hashes.
+    """SELECT category, COUNT(*) FROM events e JOIN products p ON e.item * 1000 = p.item * 1000
+       GROUP BY ALL ORDER BY ALL""",
     # What fails is spared by a subquery's value, a window's, or another condition.
     "SELECT round(ln(coalesce((SELECT 5), 0)), 6)",
     "SELECT COUNT(*) FROM events WHERE ts::date = concat((SELECT '2026-01'), '-05')::date",

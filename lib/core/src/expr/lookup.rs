@@ -29,8 +29,40 @@ pub struct Lookup {
 struct Rows {
     columns: Vec<Vector>,
     bytes: Vec<u8>,
+    directory: OnceLock<Directory>,
+}
+
+enum Directory {
     /// For each of some equal spans of the hashes, the first key that is in it or later.
-    directory: OnceLock<Vec<u32>>,
+    ByHash(Vec<u32>),
+    /// For one key of integers that lie close together, as ids mostly do: the row of each from the
+    /// least on, or `NO_ROW`. That spares hashing them.
+    ByValue(i64, Vec<u32>),
+}
+
+const NO_ROW: u32 = u32::MAX;
+
+impl Directory {
+    /// Either kind has at most two entries for each key.
+    fn of(keys: &[&Vector], count: usize) -> Self {
+        if let [Vector { data: Data::Integers(values), .. }] = keys
+            && let Some((&least, &greatest)) = values.iter().min().zip(values.iter().max())
+            && greatest.abs_diff(least) < 2 * count as u64
+        {
+            let mut rows = vec![NO_ROW; greatest.abs_diff(least) as usize + 1];
+            (0..).zip(values).for_each(|(row, value)| rows[value.abs_diff(least) as usize] = row);
+            return Self::ByValue(least, rows);
+        }
+        let spans = count.next_power_of_two();
+        let mut firsts = vec![0; spans + 1];
+        (0..count).for_each(|row| firsts[span_of(hash_of(keys, row), spans) + 1] += 1);
+        (0..spans).for_each(|span| firsts[span + 1] += firsts[span]);
+        Self::ByHash(firsts)
+    }
+}
+
+fn span_of(hash: u64, spans: usize) -> usize {
+    (hash >> (HASH_END.ilog2() - spans.ilog2())) as usize
 }
 
 impl PartialEq for Lookup {
@@ -118,23 +150,22 @@ impl Lookup {
     pub(super) fn find(&self, sought: &[Vector], out: &mut RowStates) -> Option<Data> {
         let rows = self.rows.get()?;
         let (keys, sought) = (&Vec::from_iter(&rows.columns)[..], &Vec::from_iter(sought)[..]);
-        let spans = self.count.next_power_of_two();
-        let span_of = |hash: u64| (hash >> (HASH_END.ilog2() - spans.ilog2())) as usize;
-        let directory = rows.directory.get_or_init(|| {
-            let mut firsts = vec![0; spans + 1];
-            (0..self.count).for_each(|row| firsts[span_of(hash_of(keys, row)) + 1] += 1);
-            (0..spans).for_each(|span| firsts[span + 1] += firsts[span]);
-            firsts
-        });
-        let position = |row: usize| {
-            let span = span_of(hash_of(sought, row));
-            let mut candidates = directory[span] as usize..directory[span + 1] as usize;
-            candidates.find(|at| is_same(keys, *at, sought, row)).unwrap_or_else(|| {
-                out.set_null(row);
-                0
-            }) as i64
+        let found = match rows.directory.get_or_init(|| Directory::of(keys, self.count)) {
+            Directory::ByValue(least, rows) => {
+                let Data::Integers(values) = &sought.first()?.data else { return None };
+                let row = |value: &i64| rows.get(value.wrapping_sub(*least) as usize).copied();
+                Vec::from_iter(values.iter().map(|value| row(value).unwrap_or(NO_ROW)))
+            }
+            Directory::ByHash(firsts) => Vec::from_iter((0..sought.first()?.len()).map(|row| {
+                let span = span_of(hash_of(sought, row), firsts.len() - 1);
+                let mut candidates = firsts[span]..firsts[span + 1];
+                candidates.find(|at| is_same(keys, *at as usize, sought, row)).unwrap_or(NO_ROW)
+            })),
         };
-        Some(Data::Integers((0..sought.first()?.len()).map(position).collect()))
+        for (state, row) in out.states.iter_mut().zip(&found) {
+            *state = (*state).max(if *row == NO_ROW { State::Null } else { State::Valid });
+        }
+        Some(Data::Integers(found.into_iter().map(i64::from).collect()))
     }
 
     pub(super) fn pick(&self, positions: &Vector, out: &mut RowStates) -> Option<Data> {

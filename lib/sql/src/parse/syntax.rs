@@ -282,6 +282,10 @@ impl Syntax {
         Self::Literal(Value::Text(text.into()))
     }
 
+    pub fn count_of_rows() -> Self {
+        Self::Call(Call { name: "count".into(), star: true, ..Call::default() })
+    }
+
     pub fn integer(number: usize) -> Self {
         Self::Literal(Value::Integer(number as i64))
     }

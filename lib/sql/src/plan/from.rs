@@ -9,10 +9,11 @@ use quadrat_core::{Result, invalid, same_name};
 
 use super::bind::{Binder, ExprPlace, Surroundings};
 use super::joins::joined;
+use super::measures::is_aggregate;
 use super::operand::Operand;
 use super::source::{Named, Source, Visibility};
 use super::{per_actor, with_select};
-use crate::parse::{FromItem, Joining, Rows, Statement, Syntax, excerpt};
+use crate::parse::{FromItem, Joining, Label, Rows, Statement, Syntax, excerpt};
 
 pub fn source_of(statement: &Statement, around: Surroundings) -> Result<Source> {
     let mut source = item(&statement.from, statement, around)?;
@@ -45,9 +46,44 @@ fn subquery(statement: &Arc<Statement>, around: Surroundings) -> Result<Source> 
     })
 }
 
+/// If `reader` reads no column of a grouped subquery: one with as many rows, and cheaper measures.
+/// Tools wrap a chart in such a query to count its rows.
+fn only_counted(inner: &Statement, item: &FromItem, reader: &Statement) -> Option<Statement> {
+    let mut reads = !reader.joins.is_empty() || !item.column_aliases.is_empty();
+    reader.visit(&mut |it| {
+        reads |= matches!(it, Syntax::Name(_) | Syntax::Listed(_) | Syntax::AllColumns(_))
+    });
+    let may_drop_rows = inner.distinct || inner.having.is_some() || inner.qualify.is_some();
+    if reads || may_drop_rows || inner.group_by.is_empty() {
+        return None;
+    }
+    let mut lighter = Statement { order_by: Vec::new(), ..inner.clone() };
+    let mut names = Vec::new();
+    lighter.visit(&mut |it| {
+        if let Syntax::Name(parts) = it {
+            names.push(parts.join("."));
+        }
+    });
+    let is_named = |label: &Label| matches!(label, Label::Alias(alias) if names.iter().any(|it| same_name(it, alias)));
+    for output in lighter.outputs.iter_mut().filter(|it| !is_named(&it.label)) {
+        if matches!(&output.syntax, Syntax::Call(it) if is_aggregate(&it.name) && it.over.is_none())
+        {
+            output.syntax = Syntax::count_of_rows();
+        }
+    }
+    Some(lighter)
+}
+
 fn item(item: &FromItem, statement: &Statement, around: Surroundings) -> Result<Source> {
     let mut source = match &item.rows {
-        Rows::Subquery(inner) => subquery(inner, around)?,
+        Rows::Subquery(inner) => {
+            match (subquery(inner, around)?, only_counted(inner, item, statement)) {
+                (source, Some(lighter)) if source.is_merged => {
+                    around.source_of_results(&[lighter.into()], Vec::new())
+                }
+                (source, _) => source,
+            }
+        }
         Rows::Results(parts) => around.source_of_results(parts, around.united_columns(parts)?),
         Rows::Values(rows) => around.source_of_values(rows)?,
         Rows::Series(call) => around.source_of_series(call)?,

@@ -118,8 +118,7 @@ fn groupings_of(mut statement: Statement) -> Vec<Arc<Statement>> {
         return vec![statement.into()];
     }
     // Without any key, it is an aggregate that makes the rows one group.
-    let count = Call { name: "count".into(), star: true, ..Call::default() };
-    statement.outputs.push(Output::unnamed(Syntax::Call(count)));
+    statement.outputs.push(Output::unnamed(Syntax::count_of_rows()));
     let grouping = |dropped_keys| Statement { dropped_keys, ..statement.clone() }.into();
     groupings.into_iter().map(grouping).collect()
 }

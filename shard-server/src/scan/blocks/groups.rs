@@ -276,19 +276,22 @@ impl<'a> Digit<'a> {
                 return Some(Self { coded, by_code: None, stretches: None, base });
             }
         };
-        let (values, mut distinct, mut key, mut digit) =
-            (&table.values, KeySet::default(), Vec::new(), 0);
+        let (values, mut distinct, mut key) = (&table.values, KeySet::default(), Vec::new());
+        // A bucket repeats from cell to cell, and a lookup's labels are a few small numbers.
+        let (numbers, mut recent) = (values.integers(), [None; 256]);
         let digit_of = |place: usize| {
-            // Neighbouring cells are mostly in the same bucket.
-            let (numbers, states) = (values.integers(), &values.states);
-            let repeats = (1..numbers.len()).contains(&place)
-                && (numbers[place], states[place]) == (numbers[place - 1], states[place - 1]);
-            if !repeats {
-                key.clear();
-                key.push(states[place] as u8);
-                values.encode(place, &mut key);
-                digit = distinct.intern(&key);
+            let value = numbers.get(place).map(|number| (*number, values.states[place]));
+            let known = &mut recent[value.map_or(0, |(number, _)| number as usize % 256)];
+            if let Some((other, digit)) = *known
+                && value == Some(other)
+            {
+                return digit;
             }
+            key.clear();
+            key.push(values.states[place] as u8);
+            values.encode(place, &mut key);
+            let digit = distinct.intern(&key);
+            *known = value.map(|value| (value, digit));
             digit
         };
         let digits = Vec::from_iter((0..values.len()).map(digit_of));
