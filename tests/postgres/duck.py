@@ -27,6 +27,14 @@ def texts():
     function("printf('%-6s|%6s|%05d|%-4d', {word}, {word}, {count}, {count})")
     function("printf('%f %.0f %08.2f', {half}, {half}, {half})")
     function("printf('%.1f', ({half}) * 1234.567 + 0.01)")
+    function("printf('%,d %,.1f', {integer}, ({half}) * 12345.67 + 0.01)")
+    function("format('{} {{ é }} {:,} {:05d}', {text}, {integer}, {count})")
+    function("format('{} {:,.2f} {:.0f}', {half}, ({half}) * 12345.67, ({half}) + 0.1)")
+    for ends in "2:", ":2", "2:3", "3:1":
+        function(f"({{text}})[{ends}]")
+    for number in 1, 2, 4:
+        function(f"string_split({{url}}, '/')[{number}]")
+        function(f"string_split({{word}}, 'ab')[{number}]")
     for pattern in "%d", "%s %s", "%":
         function(f"printf('{pattern}', 'a')")
     for name in "contains", "ends_with", "instr":

@@ -6,6 +6,7 @@ from forms import ADD, ATOM, CAST, COMPARE, CONCAT, POWER, TYPES, add
 FUNCTION_FORMS = []
 TIME_PATTERNS = ["YYYY-MM-DD", "YYYY-MM-DD HH24:MI:SS.US", 'YYYY-MM-DD"T"HH24:MI:SS.MS', "YYYYMMDD"]
 TIME_PATTERNS += ["DD/MM/YY HH:MI AM", "Dy, DD Mon YYYY", "FMMonth FMDD, YYYY", "YYYY-MM"]
+NUMBER_PATTERNS = ["999", "FM999,999,990.00", "9G999D99", "FM9.99", "FM$0999", "990.9%", "FM90.09"]
 
 
 def function(result, family, sql, postgres=None, rule=None, level=ATOM):
@@ -35,6 +36,8 @@ def parts_of_text():
         function("text", "trim", f"trim({side} FROM {{text}})")
     ours = "split_part({word}, {part}, {count})"
     narrow("text", "split", ours, "split_part({0}, {1}, {2}::int)")
+    for number in 1, 2:
+        function("text", "split", f"(string_to_array({{word}}, 'b'))[{number}]")
     for text, part in ("{word}", "{part}"), ("{text}", "{text}"):
         narrow("integer", "find", f"strpos({text}, {part})", "strpos({0}, {1})::bigint")
         narrow("integer", "find", f"position(({part}) IN ({text}))", "position({0} IN {1})::bigint")
@@ -152,6 +155,14 @@ def times():
     narrow("date", "made", "make_date(2000 + ({count}), {count}, 25 + ({count}))", theirs)
     for _ in range(4):
         function("text", "to_char", "to_char({moment}, {time_words})")
+    for pattern in NUMBER_PATTERNS:
+        for number in "{integer}", "{half}", "({half}) * 1999.9", "({half}) / 250":
+            ours = f"to_char({number}, '{pattern}')"
+            theirs = f"to_char(({number.replace('half', '0').replace('integer', '0')})::numeric, '{pattern}')"
+            function("text", "to_char", ours, theirs, "Rounding")
+    for field in "year", "month", "day":
+        ours = f"extract({field} FROM age({{moment}}, {{moment}}))"
+        narrow("integer", "age", ours, f"extract({field} FROM age({{0}}, {{1}}))::bigint")
     theirs = "to_char(instant({0}), {1})"
     function("text", "to_char", "to_char({date}, {time_words})", theirs, "Dates")
     for number in "{integer}", "{float}", "{seconds}":

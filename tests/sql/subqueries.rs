@@ -81,12 +81,9 @@ fn what_cannot_be_answered_is_refused_by_name() {
             "SELECT COUNT(*) FROM orders JOIN shops USING (shop)",
             "`shops` has more than one row with shop = 'South'",
         ),
+        ("SELECT 1 FROM orders o SEMI JOIN shops s ON s.shop < o.shop", "only equal keys"),
         (
-            "SELECT 1 FROM orders JOIN (SELECT 1 AS items) USING (items), shops",
-            "with every row of `shops`",
-        ),
-        (
-            "SELECT 1 FROM orders o WHERE EXISTS (FROM shops WHERE shop = o.shop)",
+            "SELECT 1 FROM orders o WHERE EXISTS (SELECT 1 FROM shops WHERE shop = o.shop)",
             "a correlated subquery",
         ),
         ("SELECT COUNT(*) FROM generate_series(1, 1000001)", "more than 1000000 rows"),
@@ -95,7 +92,6 @@ fn what_cannot_be_answered_is_refused_by_name() {
         ("SELECT 1 FROM orders WHERE (shop, 1) NOT IN (SELECT shop, 1 FROM shops)", "without NOT"),
         ("SELECT * EXCLUDE (town) FROM shops", "no column `town`"),
         ("SELECT GROUPING(city) FROM shops GROUP BY ROLLUP (shop)", "keys of GROUP BY"),
-        ("SELECT n, repeat('x', 1000000) FROM range(300) AS numbers(n)", "more than 256 MiB"),
         ("SELECT (SELECT shop FROM orders)", "gave more than one row"),
         ("SELECT (SELECT shop, city FROM shops LIMIT 1)", "must have one column"),
         (
@@ -228,4 +224,23 @@ fn a_key_that_the_bucket_decides_only_labels_its_row() {
     let mixed =
         "SELECT day, shop || dayname(day), time_offset(COUNT(*), '1 day') FROM orders GROUP BY ALL";
     assert!(refusal(&cluster, mixed).contains("group by each on its own"));
+}
+
+#[test]
+fn a_long_text_for_each_row_counts_against_the_budget() {
+    let cluster = Cluster::up_with(1, &["--memory-budget", "64MiB"]);
+    let rows: String = (0..4000).map(|n| format!("{n}\n")).collect();
+    cluster.load("t", "t.csv", format!("who\n{rows}"), &["--actor", "who"]);
+    let long = "(SELECT 1 AS one, repeat('x', 1000000) AS long)";
+    let copied = refusal(&cluster, &format!("SELECT who, long FROM t, {long}"));
+    assert!(copied.contains("memory"), "{copied}");
+    let picked = refusal(
+        &cluster,
+        &format!("SELECT MAX(long || who) FROM t JOIN {long} ON one = sign(who)"),
+    );
+    assert!(picked.contains("256 MiB") || picked.contains("memory"), "{picked}");
+    assert_eq!(
+        cluster.rows("SELECT COUNT(*) FROM t WHERE who::text <> repeat('x', 1000000)"),
+        json!([[4000]])
+    );
 }

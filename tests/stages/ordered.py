@@ -38,6 +38,13 @@ ORDERED = [
     """SELECT COUNT(a.who), COUNT(b.who), COUNT(who) FROM
        (SELECT DISTINCT who FROM events WHERE amount = 1) a FULL JOIN
        (SELECT DISTINCT who FROM events WHERE amount = 2) b USING (who)""",
+    "SELECT COUNT(*) FROM events e ANTI JOIN products p ON e.item = p.item AND price > 2",
+    f"SELECT * FROM regions SEMI JOIN {PAIRS} USING (country) ORDER BY ALL",
+    f"SELECT * FROM {PAIRS} ANTI JOIN regions USING (country) ORDER BY ALL",
+    f"""SELECT least, category, COUNT(*) FROM events JOIN ({BY_ACTOR}) USING (who)
+       JOIN products USING (item) CROSS JOIN (VALUES (3), (9)) AS floors(least)
+       WHERE n > least GROUP BY ALL ORDER BY ALL""",
+    "SELECT (array_agg(amount ORDER BY ts, amount))[1] FROM events GROUP BY who ORDER BY who",
     # Rows from the query's own text.
     f"""SELECT day::date::text, COUNT(who) FROM {DAYS} AS days(day)
        LEFT JOIN events ON ts::date = day::date GROUP BY 1 ORDER BY 1""",
@@ -59,4 +66,13 @@ ORDERED = [
     """SELECT coalesce(platform, 'all'), rank() OVER (ORDER BY COUNT(*)) FROM events e
        GROUP BY ROLLUP (e.platform) ORDER BY GROUPING(platform) DESC, e.platform""",
     "SELECT platform FROM events GROUP BY ROLLUP (platform) ORDER BY 1",
+    # A key of ROLLUP is what is written, whatever it stands for.
+    "SELECT 2026 AS y, 1 + COUNT(*) FROM events GROUP BY ROLLUP (y) ORDER BY ALL",
+    """SELECT coalesce(k, 'all'), k || 'x', COUNT(*) FROM (SELECT 'web' AS k FROM events)
+       GROUP BY ROLLUP (k) HAVING k IS NULL""",
+    """SELECT upper(j), k, GROUPING(k), COUNT(*)
+       FROM (SELECT upper(platform) AS k, platform AS j FROM events)
+       GROUP BY ROLLUP (j, k) ORDER BY ALL""",
+    """SELECT e.country, r.country, COUNT(*) FROM events e JOIN regions r ON r.country = e.country
+       GROUP BY CUBE (e.country, r.country) ORDER BY ALL""",
 ]

@@ -16,7 +16,7 @@ pub mod relation;
 pub mod result;
 pub mod scan;
 mod schema;
-mod sub_result;
+pub mod sub_result;
 pub mod time;
 mod value;
 
@@ -26,5 +26,4 @@ pub use schema::{
     Column, MAX_COLUMNS, MAX_NAME_BYTES, MAX_VALUE_BYTES, Schema, cut_short, did_you_mean,
     plain_id, same_name,
 };
-pub use sub_result::SubResult;
 pub use value::{DataType, Value};

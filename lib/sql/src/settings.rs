@@ -7,7 +7,6 @@ use quadrat_core::{Result, Value, did_you_mean, invalid};
 use quadrat_sketch::{HASH_CODES, halving_limit_for, limit_for};
 
 use crate::parse::{Rows, Statement, Syntax, excerpt};
-use crate::plan::Subquery;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -122,13 +121,13 @@ impl Settings {
 
     /// Those that a subquery runs under. A sample of what is searched would lose matches, and fast mode
     /// can't judge what is made of a result.
-    pub fn of_subquery(&self, Subquery { statement, is_searched }: &Subquery) -> Self {
+    pub fn of_subquery(&self, statement: &Statement, is_searched: bool) -> Self {
         let may_fill = !statement.group_by.is_empty()
             || statement.groups_by_all
             || !matches!(statement.from.rows, Rows::Table(_));
         Self {
-            reader: if *is_searched { Reader::Search } else { Reader::Select },
-            hash_codes: if *is_searched { HASH_CODES } else { self.hash_codes },
+            reader: if is_searched { Reader::Search } else { Reader::Select },
+            hash_codes: if is_searched { HASH_CODES } else { self.hash_codes },
             fast: false,
             fill_gaps: self.fill_gaps && may_fill && !is_searched,
             ..self.clone()

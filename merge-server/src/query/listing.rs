@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use quadrat_core::Result;
 use quadrat_core::expr::Vector;
 use quadrat_core::scan::{Listing, Scan};
-use quadrat_core::{Result, SubResult};
+use quadrat_core::sub_result::SubResult;
 use quadrat_operators::{Batch, Column, Context, Host, ordered_rows, pick};
 use quadrat_service::resources::Job;
 use quadrat_sketch::HASH_CODES;

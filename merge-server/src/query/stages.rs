@@ -9,7 +9,8 @@ use std::time::Instant;
 
 use futures::future::{BoxFuture, try_join_all};
 use quadrat_core::result::Stats;
-use quadrat_core::{Column, Error, Result, Schema, SubResult, Value, same_name};
+use quadrat_core::sub_result::SubResult;
+use quadrat_core::{Column, Error, Result, Schema, Value, same_name};
 use quadrat_service::resources::{Job, Reservation, Resources};
 use quadrat_sql::Settings;
 use quadrat_sql::parse::Statement;
@@ -110,7 +111,7 @@ impl<'a> Stages<'a> {
         StageQuery {
             statement: subquery.statement.clone(),
             parameters: outer.parameters.clone(),
-            settings: outer.settings.of_subquery(subquery),
+            settings: outer.settings.of_subquery(&subquery.statement, subquery.is_searched),
             tables: subquery.statement.tables().into_iter().filter_map(named).collect(),
             now: outer.now,
             results: Vec::new(),
@@ -129,8 +130,14 @@ impl<'a> Stages<'a> {
     pub async fn plan(&self, query: &mut StageQuery) -> Result<Stage> {
         for _ in 0..2 {
             let (asked, events) = (query.clone(), self.known_times(query));
-            let stage =
-                self.on_pool("being planned", move |_| asked.ask(events, plan::stage)).await?;
+            let planning = move |_: &Job| {
+                let mut stage = asked.ask(events, plan::stage)?;
+                if let Place::MergeServer(above) = &mut stage.place {
+                    quadrat_sql::steps::for_merge_server(&mut above.relation, &asked.settings.zone);
+                }
+                Ok(stage)
+            };
+            let stage = self.on_pool("being planned", planning).await?;
             match stage.place {
                 Place::Shards { table: table @ 1.., .. } => query.tables.swap(0, table),
                 _ => return Ok(stage),

@@ -11,11 +11,6 @@ use crate::{DataType, Result, Value};
 pub fn evaluate(expr: &Expr, input: &dyn Fn(usize) -> Vector, rows: usize, zone: &Zone) -> Vector {
     let (function, arguments) = match &expr.node {
         Node::Column(position) => return input(*position),
-        Node::Literal(Value::Text(text)) if text.len() * rows > text::MAX_BLOCK_BYTES => {
-            let mut out = RowStates::valid(rows);
-            let data = text::too_long("a constant", &mut out);
-            return out.finish(DataType::Text, data);
-        }
         Node::Literal(value) => return Vector::repeat(expr.data_type, value, rows),
         Node::Call(function, arguments) => (function, arguments),
     };

@@ -18,6 +18,7 @@ mod logic;
 mod lookup;
 mod number;
 mod number_functions;
+mod number_pattern;
 mod packed;
 mod printf;
 mod regex;

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::evaluate::RowStates;
 use super::json_path::JsonPath;
 use super::kernel::Rows;
+use super::number_pattern::NumberPattern;
 use super::regex::Regex;
 use super::table::{Body, Entry, Takes};
 use super::vector::{Data, State, Vector};
@@ -32,6 +33,7 @@ pub(super) enum Prepared {
     Regex(Regex),
     JsonPath(JsonPath),
     TimePattern(TimePattern),
+    NumberPattern(NumberPattern),
     Zone(Zone),
 }
 
@@ -67,7 +69,10 @@ impl Scalar {
         match &*self.prepared {
             Prepared::Regex(regex) => regex.memory_bytes(),
             Prepared::Zone(zone) => zone.memory_bytes(),
-            Prepared::Nothing | Prepared::JsonPath(_) | Prepared::TimePattern(_) => 0,
+            Prepared::Nothing
+            | Prepared::JsonPath(_)
+            | Prepared::TimePattern(_)
+            | Prepared::NumberPattern(_) => 0,
         }
     }
 

@@ -83,8 +83,14 @@ fn on_awkward_values(entry: &'static Entry, constant: &str, is_other_type: bool)
 
 #[test]
 fn no_kernel_panics_and_only_those_fail_that_say_so() {
-    let constants =
-        ["Pacific/Kiritimati", "YYYY-MM-DD HH24:MI:SS Day", "%Y %A", "$.a[0]", "(é)|g*"];
+    let constants = [
+        "Pacific/Kiritimati",
+        "YYYY-MM-DD HH24:MI:SS Day",
+        "%Y %A",
+        "$.a[0]",
+        "(é)|g*",
+        "FM$9,990.09",
+    ];
     for entry in Entry::all().filter(|entry| matches!(entry.body, Body::Kernel(..))) {
         let cases = constants.iter().flat_map(|it| [(it, false), (it, true)]);
         let results = Vec::from_iter(cases.filter_map(|it| on_awkward_values(entry, it.0, it.1)));

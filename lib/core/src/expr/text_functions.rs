@@ -4,7 +4,7 @@ use foldhash::HashSet;
 use md5::{Digest, Md5};
 
 use super::kernel::{Rows, check_length, extend, place_of};
-use super::printf::printf;
+use super::printf::{format, printf};
 use super::table::Entry;
 use super::table::Takes::{Any, Integer, Shown, Text};
 use super::vector::{Data, State};
@@ -99,11 +99,17 @@ pub(super) const ENTRIES: &[Entry] = &[
     Entry::new(&["printf"], &[Text, Any])
         .manual(
             &["printf('%s: %.2f', value, ...)"],
-            "the values in place of `%s` for text, `%d` for an integer and `%f` for a number. A field can have a width, as in `%-8s` or `%05d`. `%%` is a percent sign",
+            "the values in place of `%s` for text, `%d` for an integer and `%f` for a number. A field can have a width or commas, as in `%-8s`, `%05d` or `%,d`. `%%` is a percent sign",
         )
         .optional(1)
         .repeating()
         .gives(TEXT, printf)
+        .failing(),
+    Entry::new(&["format"], &[Text, Any])
+        .manual(&["format('{}: {:.2f}', value, ...)"], "the same with DuckDB's fields: `{}`, `{:,}`, `{:05d}` or `{:,.2f}`. `{{` is a brace")
+        .optional(1)
+        .repeating()
+        .gives(TEXT, format)
         .failing(),
     Entry::new(&["split_part"], &[Text, Text, Integer])
         .manual(
@@ -112,6 +118,9 @@ pub(super) const ENTRIES: &[Entry] = &[
         )
         .gives(TEXT, split_part)
         .failing(),
+    Entry::new(&["SPLIT"], &[Text, Text, Integer])
+        .manual(&["string_split(text, ',')[n]", "(string_to_array(text, ','))[n]"], "the same, but NULL if there are fewer. `n` is a constant, from 1")
+        .means("if((length($1) - length(replace($1, $2, ''))) // length($2) >= $3 - 1, split_part($1, $2, $3), NULL)"),
     Entry::new(&["strpos", "instr"], &[Text, Text])
         .manual(
             &["strpos(text, part)", "position(part IN text)"],

@@ -1,13 +1,15 @@
 //! The functions of dates and timestamps.
 
 use super::kernel::{Outcome, Rows};
+use super::number_pattern::{self, NumberPattern};
 use super::scalar::Prepared;
 use super::table::Entry;
-use super::table::Takes::{Any, Constant, Float, Instant, Integer, Text, Time};
+use super::table::Takes::{Any, Constant, Float, Instant, Integer, Number, Text, Time};
 use super::vector::Data;
 use crate::DataType::{self, Date, Timestamp};
 use crate::time::{
-    DAY_MICROS, Interval, SECOND_MICROS, TIMESTAMPS, TimePattern, Zone, date_of_parts,
+    DAY_MICROS, Field, Interval, SECOND_MICROS, TIMESTAMPS, TimePattern, Zone, civil_date,
+    date_of_parts,
 };
 use crate::{Result, invalid};
 
@@ -45,6 +47,10 @@ pub(super) const ENTRIES: &[Entry] = &[
         &["extract(hour FROM time)", "date_part('hour', time)"],
         "a field: `year`, `isoyear`, `quarter`, `month`, `week`, `day`, `dow`, `isodow`, `doy`, `hour`, `minute`, `second` or `epoch`",
     ),
+    Entry::new(&["AGE"], &[Text, Instant, Instant])
+        .manual(&["extract(month FROM age(later, earlier))"], "the whole `year`s between them, the `month`s beyond those, or the `day`s beyond those")
+        .gives(DataType::Integer, age)
+        .failing(),
     Entry::new(&["year"], &[Time]).manual(&["year(time)"], "its year").means("extract(year FROM $1)"),
     Entry::new(&["quarter"], &[Time])
         .manual(&["quarter(time)"], "its quarter, from 1 to 4")
@@ -103,6 +109,11 @@ pub(super) const ENTRIES: &[Entry] = &[
         .manual(&["to_char(time, 'YYYY-MM-DD')"], "the time as text, by a [pattern](#patterns-of-times)")
         .prepared_by(|constants| TimePattern::of_words(constants[0]).map(Prepared::TimePattern))
         .gives(DataType::Text, write),
+    Entry::new(&["to_char"], &[Number, Constant])
+        .manual(&["to_char(number, 'FM9,990.00')"], "a number as text. `9` is a digit, `0` is a digit that is always shown, and `FM` drops the padding. `$` may come first and `%` last")
+        .prepared_by(|constants| NumberPattern::parse(constants[0]).map(Prepared::NumberPattern))
+        .gives(DataType::Text, number_pattern::to_char)
+        .failing(),
     Entry::new(&["strftime"], &[Time, Constant])
         .manual(&["strftime(time, '%Y-%m-%d')"], "the same, by DuckDB's kind of pattern")
         .prepared_by(|constants| TimePattern::of_percents(constants[0]).map(Prepared::TimePattern))
@@ -182,6 +193,34 @@ fn make_timestamp(rows: &mut Rows) -> Option<Data> {
             )
         };
         in_years(zone.instant(local().ok_or_else(cause)?))
+    })
+}
+
+/// As in PostgreSQL, a month that is borrowed has as many days as the earlier time's.
+fn age(rows: &mut Rows) -> Option<Data> {
+    let (fields, ends, starts, zone) =
+        (rows.texts(0)?, rows.integers(1)?, rows.integers(2)?, rows.zone);
+    let parts = |instant: i64| {
+        let local = zone.local(instant);
+        let (date, years) = civil_date(local.div_euclid(DAY_MICROS));
+        let months = 12 * (i64::from(date.year()) + years) + i64::from(date.month());
+        let into_month = i64::from(date.day()) * DAY_MICROS + local.rem_euclid(DAY_MICROS);
+        (months, into_month, i64::from(date.days_in_month()) * DAY_MICROS)
+    };
+    rows.each_integer(|row| {
+        let (earlier, later) =
+            (parts(starts[row].min(ends[row])), parts(starts[row].max(ends[row])));
+        let (mut months, mut rest) = (later.0 - earlier.0, later.1 - earlier.1);
+        if rest < 0 {
+            (months, rest) = (months - 1, rest + earlier.2);
+        }
+        let part = match fields.str(row).parse() {
+            Ok(Field::Year) => months / 12,
+            Ok(Field::Month) => months % 12,
+            Ok(Field::Day) => rest / DAY_MICROS,
+            _ => return Err("extract takes only `year`, `month` or `day` from `age`".into()),
+        };
+        Ok(Some(if ends[row] < starts[row] { -part } else { part }))
     })
 }
 

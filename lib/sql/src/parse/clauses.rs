@@ -85,7 +85,12 @@ pub fn statement(query: &ast::Query, lowering: &mut Lowering) -> Result<Statemen
 
 /// `DISTINCT ON`, as the first row of each partition.
 fn keep_firsts(statement: &mut Statement, keys: Vec<Syntax>) -> Result<()> {
-    refuse_any([(statement.qualify.is_some(), "DISTINCT ON beside QUALIFY")])?;
+    let orders_by_all =
+        statement.order_by.iter().any(|it| matches!(it.syntax, Syntax::AllColumns(_)));
+    refuse_any([
+        (statement.qualify.is_some(), "DISTINCT ON beside QUALIFY"),
+        (orders_by_all, "DISTINCT ON beside ORDER BY ALL"),
+    ])?;
     let resolved = |syntax: &Syntax| {
         let output = match syntax {
             Syntax::Literal(Value::Integer(number)) => {

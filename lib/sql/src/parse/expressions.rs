@@ -140,6 +140,9 @@ impl Lowering {
                 let first = Statement { outputs, limit: Some(Syntax::integer(1)), ..rows };
                 Syntax::IsNull(Syntax::Scalar(first.into()).into()).negated_if(!negated)
             }
+            Expr::CompoundFieldAccess { root, access_chain } => {
+                self.subscript(root, access_chain)?
+            }
             Expr::Function(function) => Syntax::Call(self.call(function)?),
             other => return Err(refusal(other)),
         })
@@ -288,7 +291,7 @@ fn refusal(expr: &Expr) -> Error {
         Expr::Overlay { .. } => "OVERLAY",
         Expr::Array(_) => "an array, except in `= ANY(...)`,",
         Expr::IsUnknown(_) | Expr::IsNotUnknown(_) => "IS UNKNOWN",
-        Expr::CompoundFieldAccess { .. } | Expr::JsonAccess { .. } => "a subscript or field access",
+        Expr::JsonAccess { .. } => "a subscript or field access",
         other => return unsupported(format!("`{}`", excerpt(&other.to_string()))),
     })
 }

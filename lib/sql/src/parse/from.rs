@@ -101,12 +101,13 @@ impl Lowering {
             JoinOperator::CrossJoin(JoinConstraint::None) => {
                 return self.joined(relation, Joining::Inner, None, Vec::new());
             }
-            JoinOperator::Semi(_) | JoinOperator::Anti(_) => {
-                return Err(invalid!(
-                    "SEMI JOIN and ANTI JOIN are not supported; write x IN (SELECT ...) or NOT IN"
+            JoinOperator::Semi(it) => (Joining::Semi, it),
+            JoinOperator::Anti(it) => (Joining::Anti, it),
+            _ => {
+                return Err(unsupported(
+                    "any JOIN but INNER, LEFT, RIGHT, FULL, CROSS, SEMI and ANTI",
                 ));
             }
-            _ => return Err(unsupported("any JOIN but INNER, LEFT, RIGHT, FULL and CROSS")),
         };
         let (on, using) = match constraint {
             JoinConstraint::On(condition) => (Some(self.lower(condition)?), Vec::new()),

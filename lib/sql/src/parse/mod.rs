@@ -15,6 +15,7 @@ mod mask;
 mod phrases;
 mod series;
 mod stars;
+mod subscripts;
 mod syntax;
 mod unions;
 mod windows;
@@ -58,7 +59,11 @@ pub fn statement(sql: &str) -> Result<Statement> {
             ) =>
         {
             let word = excerpt(&word.value.to_uppercase());
-            return Err(invalid!("`{word}` is not supported; a query starts with SELECT"));
+            let hint = match word.as_str() {
+                "PIVOT" => "write a column such as COUNT(*) FILTER (WHERE x = 'a') for each value",
+                _ => "a query starts with SELECT",
+            };
+            return Err(invalid!("`{word}` is not supported; {hint}"));
         }
         _ => {}
     }

@@ -144,12 +144,19 @@ pub enum Joining {
     /// A left join whose sides were written the other way round.
     Swapped,
     Full,
+    /// These keep the left side's rows that have a match, or that have none, and add no column.
+    Semi,
+    Anti,
 }
 
 impl Join {
     /// Whether it keeps the left side's rows that have no match.
     pub fn is_outer(&self) -> bool {
-        self.kind != Joining::Inner
+        !matches!(self.kind, Joining::Inner | Joining::Semi)
+    }
+
+    pub fn only_filters(&self) -> bool {
+        matches!(self.kind, Joining::Semi | Joining::Anti)
     }
 }
 

@@ -9,8 +9,8 @@ use sqlparser::ast::{SetExpr, SetOperator, SetQuantifier};
 use super::expressions::Lowering;
 use super::{Label, Output, Rows, Star, Statement, Syntax, clauses, unsupported};
 
-/// The column that tells the sides of `INTERSECT` or `EXCEPT` apart. No query can have that name.
-const SIDE: &str = "\0side";
+/// The column that tells the sides of `INTERSECT` or `EXCEPT` apart.
+const SIDE: &str = "(side of the set)";
 
 impl Lowering {
     pub fn body(&mut self, body: &SetExpr) -> Result<Statement> {

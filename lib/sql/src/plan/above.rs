@@ -6,7 +6,6 @@ use quadrat_core::{Column, Result};
 
 use super::bind::Binder;
 use super::{Input, SortKey, check_depth};
-use crate::steps;
 
 pub struct Above {
     /// Gives the outputs, and then the keys of `order`. Each of its reads is of one of `inputs`.
@@ -40,7 +39,6 @@ impl Binder<'_> {
         };
         let order = block.order.into_iter().map(key).collect();
         relation.exprs().try_for_each(check_depth)?;
-        steps::for_merge_server(&mut relation, self.types.zone);
         let above = Above {
             relation,
             inputs: self.around.tally.inputs.take(),

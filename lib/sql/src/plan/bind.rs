@@ -20,6 +20,7 @@ use super::measures::Request;
 use super::operand::{Operand, Types};
 use super::source::{Named, Source};
 use super::subqueries::{Input, Subquery};
+use super::subtotals::SubtotalKey;
 use super::top_values::Ranking;
 use super::windows::WindowCall;
 use crate::parse::{Statement, Syntax, too_deep};
@@ -147,6 +148,8 @@ pub struct Binder<'a> {
     pub definitions: Definitions<'a>,
     /// The aliases being written out.
     pub open_aliases: Vec<&'a Syntax>,
+    /// Empty unless the statement has subtotals, or asks for `GROUPING`.
+    pub subtotal_keys: Vec<SubtotalKey<'a>>,
     /// The uses of `top_values` met so far, each once.
     pub rankings: Vec<Ranking>,
     /// The measures that those rank by.
@@ -173,6 +176,7 @@ impl<'a> Binder<'a> {
                     .map_or(&NO_DEFINITIONS, |table| question.facts_of(table).definitions),
             ),
             open_aliases: Vec::new(),
+            subtotal_keys: Vec::new(),
             rankings: Vec::new(),
             ranking_requests: Vec::new(),
             shorthand_arguments: None,
@@ -227,6 +231,9 @@ impl<'a> Binder<'a> {
     }
 
     fn node(&mut self, syntax: &Syntax, place: ExprPlace) -> Result<Operand> {
+        if let Some(key) = self.as_subtotal_key(syntax, place)? {
+            return Ok(Operand::Typed(key));
+        }
         let types = self.types;
         let expr = match syntax {
             Syntax::Name(parts) => return self.name(parts, place),

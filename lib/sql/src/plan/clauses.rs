@@ -53,6 +53,7 @@ impl Block {
 impl Binder<'_> {
     pub fn block(&mut self) -> Result<Block> {
         let statement = self.statement;
+        self.note_subtotal_keys()?;
         let outputs = statement.outputs.iter().map(|output| self.expr(&output.syntax, SELECT));
         let outputs = outputs.collect::<Result<Vec<_>>>()?;
         let mut conditions = std::mem::take(&mut self.source.conditions);
@@ -73,7 +74,6 @@ impl Binder<'_> {
             order.extend(earlier);
         }
         let mut block = Block { names, outputs, conditions, keys, having, qualify, order };
-        self.drop_keys(&mut block)?;
         if block.keys.contains(&self.source.actor()) {
             // The actor decides each `IN`, so grouping by those too changes no group.
             let read = Vec::from_iter(block.results_mut().flat_map(|expr| expr.columns()));

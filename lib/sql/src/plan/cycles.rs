@@ -39,30 +39,30 @@ impl Binder<'_> {
         let Some((key, bucket)) = block.keys.iter().find_map(as_bucket) else { return Ok(()) };
         let start =
             self.types.cast(Operand::Typed(key.clone()), self.source.column(time).data_type)?;
-        let (schema, before) = (&self.source.schema, block.keys.clone());
-        block.keys.iter_mut().for_each(|it| read_from(it, time, bucket, &start));
-        let others = Vec::from_iter(
-            before.iter().filter(|it| **it == key || !it.columns().contains(&time)).cloned(),
-        );
+        let (others, timed): (Vec<_>, Vec<_>) =
+            block.keys.iter().cloned().partition(|it| *it == key || !it.columns().contains(&time));
         let mut labels = Vec::new();
-        for (own, relabelled) in before.iter().zip(&block.keys) {
-            if !others.contains(own) && over_groups(relabelled, &others, schema).is_ok() {
-                labels.push([own.clone(), relabelled.clone()]);
-            } else if own != relabelled {
+        for own in timed {
+            let mut label = own.clone();
+            let reads_bucket = read_from(&mut label, time, bucket, &start);
+            if over_groups(&label, &others, &self.source.schema).is_ok() {
+                labels.push([own, label]);
+            } else if reads_bucket {
                 return Err(invalid!(
                     "with periods, a key can't mix a part of the bucket with anything else; group by each on its own"
                 ));
             }
         }
-        block.keys.retain(|it| labels.iter().all(|[_, label]| label != it));
+        block.keys.retain(|it| labels.iter().all(|[own, _]| own != it));
         block.results_mut().for_each(|expr| relabel(expr, &labels));
         Ok(())
     }
 }
 
-/// Takes from `start` each field of the column `time` that is the same all through a bucket.
-fn read_from(expr: &mut Expr, time: usize, bucket: Bucket, start: &Expr) {
-    let Node::Call(function, arguments) = &mut expr.node else { return };
+/// Takes from `start` each field of the column `time` that is the same all through a bucket. True if
+/// there is one.
+fn read_from(expr: &mut Expr, time: usize, bucket: Bucket, start: &Expr) -> bool {
+    let Node::Call(function, arguments) = &mut expr.node else { return false };
     let is_decided =
         fields_shown(function).is_some_and(|it| it.iter().all(|it| decides(bucket, *it)));
     let is_own = |it: &Expr| it.node == Node::Column(time);
@@ -71,8 +71,13 @@ fn read_from(expr: &mut Expr, time: usize, bucket: Bucket, start: &Expr) {
         Some(Expr { node: Node::Call(Function::Cast, of), .. }) if is_decided && is_own(&of[0]) => {
             of[0] = start.clone()
         }
-        _ => arguments.iter_mut().for_each(|it| read_from(it, time, bucket, start)),
+        _ => {
+            return arguments
+                .iter_mut()
+                .fold(false, |any, it| any | read_from(it, time, bucket, start));
+        }
     }
+    true
 }
 
 fn relabel(expr: &mut Expr, labels: &[[Expr; 2]]) {

@@ -24,9 +24,8 @@ pub fn source_of(statement: &Statement, around: Surroundings) -> Result<Source> 
         {
             return Err(invalid!("FROM names `{}` twice; give each an alias", excerpt(item)));
         }
-        let left_item = (position == 0).then_some(&statement.from);
         let others_on_left = source.names.len().saturating_sub(join.using.len());
-        source = joined((source, left_item), right, join, statement, around)?;
+        source = joined((source, &statement.joins[..position]), right, join, statement, around)?;
         if join.kind == Joining::Swapped {
             // `*` lists the sides as they were written.
             source.names[join.using.len()..].rotate_left(others_on_left);

@@ -13,7 +13,7 @@ use super::sets::set_operation;
 use super::signatures::{entry_for, own};
 use super::windows::WINDOW_FUNCTIONS;
 use crate::aggregates::AGGREGATES;
-use crate::parse::{ANY_OF, Call, TRY};
+use crate::parse::{ANY_OF, Call, Syntax, TRY};
 
 /// The functions of measures, and how each is called. The core's table has those of one row.
 const MEASURE_FUNCTIONS: [(&str, &str); 11] = [
@@ -75,6 +75,18 @@ impl Binder<'_> {
         match (name, &call.arguments[..]) {
             ("time_offset", [measure, span]) => return self.time_offset(measure, span, place),
             ("rolling", [measure, span]) => return self.window(measure, Some(span), place),
+            ("extract" | "date_part" | "datepart", [field, Syntax::Call(age)])
+                if age.name == "age" && matches!(age.arguments.len(), 1 | 2) =>
+            {
+                let today =
+                    (age.arguments.len() == 1).then(|| Syntax::call("current_date", Vec::new()));
+                let arguments =
+                    [field.clone()].into_iter().chain(today).chain(age.arguments.clone());
+                return self.call(
+                    &Call { name: "AGE".into(), arguments: arguments.collect(), ..age.clone() },
+                    place,
+                );
+            }
             ("cumulative", [measure]) => return self.window(measure, None, place),
             ("total", [measure]) => return self.total(measure, place),
             ("low" | "high", [measure]) => {

@@ -18,15 +18,18 @@ impl<'a> Binder<'a> {
             let is_key = |it: &&Expr| it.columns().last().is_some_and(|last| *last < FIRST_MEASURE);
             return Ok(distinct(outputs.iter().filter(is_key).cloned()));
         }
-        self.written_keys().map(distinct)
+        let keys = self.written_keys(&self.statement.dropped_keys)?;
+        Ok(distinct(keys.into_iter().map(|(_, key)| key)))
     }
 
-    /// One for each term of GROUP BY.
-    pub fn written_keys(&mut self) -> Result<Vec<Expr>> {
-        let mut keys = Vec::new();
+    /// For each term of GROUP BY that is not `dropped`: what it stands for, as written and bound.
+    pub fn written_keys(&mut self, dropped: &[usize]) -> Result<Vec<(&'a Syntax, Expr)>> {
+        let (mut all, mut keys) = (Vec::new(), Vec::new());
         // The keys that name both a column and an alias, with what the alias stands for.
         let mut rivals = Vec::new();
-        for written in &self.statement.group_by {
+        let terms =
+            self.statement.group_by.iter().enumerate().filter(|(at, _)| !dropped.contains(at));
+        for (_, written) in terms {
             let mut syntax = self.by_position(written, "GROUP BY")?.unwrap_or(written);
             if let Syntax::Name(parts) = written
                 && let [name] = &parts[..]
@@ -37,10 +40,11 @@ impl<'a> Binder<'a> {
                 {
                     // Here an alias comes before a name of the SELECT around it.
                     syntax = aliased;
-                } else if let Ok(aliased) = self.expr(aliased, GROUP_BY) {
-                    rivals.push((keys.len(), aliased));
+                } else if let Ok(bound) = self.expr(aliased, GROUP_BY) {
+                    rivals.push((keys.len(), aliased, bound));
                 }
             }
+            all.push(syntax);
             keys.push(self.expr(syntax, GROUP_BY)?);
         }
         // The column wins, unless that leaves the alias ungrouped, or periods without a bucket.
@@ -48,11 +52,11 @@ impl<'a> Binder<'a> {
         let raw_time = raw_time.filter(|_| self.has_periods());
         loop {
             let undecided = rivals.len();
-            rivals.retain(|(key, aliased)| {
+            rivals.retain(|(key, aliased, bound)| {
                 let column_wins = raw_time.as_ref() != Some(&keys[*key])
-                    && over_groups(aliased, &keys, &self.source.schema).is_ok();
+                    && over_groups(bound, &keys, &self.source.schema).is_ok();
                 if !column_wins {
-                    keys[*key] = aliased.clone();
+                    (all[*key], keys[*key]) = (aliased, bound.clone());
                 }
                 column_wins
             });
@@ -60,7 +64,7 @@ impl<'a> Binder<'a> {
                 break;
             }
         }
-        Ok(keys)
+        Ok(all.into_iter().zip(keys).collect())
     }
 
     /// The output that a bare number stands for in GROUP BY or ORDER BY.

@@ -60,9 +60,12 @@ const SPELLINGS: &[(&str, &str)] = &[
     ("timezone totimezone", "time AT TIME ZONE 'Europe/Paris'"),
     ("yesterday", "current_date - 1"),
     ("dateadd adddays", "time + n * INTERVAL '1 day'"),
-    ("age", "later - earlier for an interval, or date_diff('month', earlier, later)"),
+    (
+        "age",
+        "later - earlier for an interval, or extract(month FROM age(later, earlier)) for a part",
+    ),
     ("random rand", "hash_code(x) for a number that looks random, or SETTINGS sample = 0.1"),
-    ("format sprintf", "printf('%s: %.1f', text, number)"),
+    ("sprintf", "printf('%s: %.1f', text, number)"),
     ("intdiv", "a // b"),
     ("lengthutf8", "length(text)"),
     ("lcase lowerutf8", "lower(text)"),
@@ -94,7 +97,8 @@ pub fn unknown_function<'a>(name: &str, known: impl IntoIterator<Item = &'a str>
         Some((_, ours)) => format!("; write {ours}"),
         None if is_among(LOOKALIKES) => String::new(),
         None => {
-            let meant = known.into_iter().find(|known| is_slip(name, known));
+            let meant =
+                known.into_iter().filter(|known| is_slip(name, known)).max_by_key(|it| it.len());
             meant.map(|meant| format!("; did you mean `{meant}`?")).unwrap_or_default()
         }
     };

@@ -12,32 +12,38 @@ use super::operand::Operand;
 use super::pairing::Pairing;
 use super::shape::MAX_FETCHED_ROWS;
 use super::source::{Named, Source, Time, Visibility, actor_guards};
-use crate::parse::{FromItem, Join, Joining, Statement, Syntax};
+use crate::parse::{Join, Joining, Statement, Syntax};
 
-/// `left_item` is present if the left side is one item of FROM.
+/// `left` is the statement's FROM with its `earlier` joins.
 pub fn joined(
-    (left, left_item): (Source, Option<&FromItem>),
+    (left, earlier): (Source, &[Join]),
     right: Source,
     join: &Join,
     statement: &Statement,
     around: Surroundings,
 ) -> Result<Source> {
+    let fetched_right = Fetched::of((&join.item, &[]), &right, statement);
+    // After a join, a named expression would shift the positions by which the columns are fetched.
+    let can_fetch_left =
+        earlier.is_empty() || left.names.iter().all(|it| it.visibility != Visibility::Unlisted);
+    let fetched_left = |left: &Source| Fetched::of((&statement.from, earlier), left, statement);
     let on_merge_server = |left: Source, right: Source| {
-        let fetched = |side: Source, item: Option<&FromItem>| match item {
-            _ if side.is_merged => Ok(side),
-            Some(item) => Ok(Fetched::of(item, &side, statement).source(around)),
-            None => Err(invalid!(
-                "FULL JOIN after a join of tables is not supported; put that join in a subquery"
-            )),
+        let left = match left.is_merged {
+            true => left,
+            false if can_fetch_left => fetched_left(&left).source(around),
+            false => {
+                return Err(invalid!(
+                    "this join is not supported after one that uses a named expression; put that one in a subquery"
+                ));
+            }
         };
-        as_step(
-            fetched(left, left_item)?,
-            fetched(right, Some(&join.item))?,
-            join,
-            statement,
-            around,
-        )
+        let right = if right.is_merged { right } else { fetched_right.source(around) };
+        as_step(left, right, join, statement, around)
     };
+    if join.only_filters() {
+        return lookups::joined(&left, (&fetched_right, false), join, statement, around)?
+            .map_err(|it| it.error);
+    }
     if (left.is_merged && right.is_merged) || join.kind == Joining::Full {
         return on_merge_server(left, right);
     }
@@ -54,15 +60,12 @@ pub fn joined(
         true => !is_small(&right) || (right.schema.time.is_some() && has_aggregate(statement)),
         false => is_small(&left) && (!is_small(&right) || (equals.left && !equals.right)),
     };
-    let fetched_right = Fetched::of(&join.item, &right, statement);
-    let of_left =
-        || match left_item.filter(|_| !join.is_outer() && !right.is_merged && is_small(&left)) {
-            Some(item) => {
-                let fetched = Fetched::of(item, &left, statement);
-                lookups::joined(&right, (&fetched, true), join, statement, around).map(Some)
-            }
-            None => Ok(None),
-        };
+    let may_swap = earlier.is_empty() && !join.is_outer() && !right.is_merged && is_small(&left);
+    let of_left = || {
+        let swapped =
+            || lookups::joined(&right, (&fetched_left(&left), true), join, statement, around);
+        may_swap.then(swapped).transpose()
+    };
     if looks_up_left && let Some(outcome) = of_left()? {
         match outcome {
             Ok(source) => return Ok(source),
@@ -88,7 +91,7 @@ pub fn joined(
         true => left.schema.time.is_none(),
         false => join.is_outer() && rows(&left) < rows(&right),
     };
-    match left_item.is_some() && is_small(&left) && (is_list || repeat.is_empty) {
+    match is_small(&left) && (is_list || repeat.is_empty) {
         true => on_merge_server(left, right),
         false => Err(repeat.error),
     }
@@ -209,9 +212,9 @@ fn as_step(
     }
     source.list_first(&using);
     let kind = match join.kind {
-        Joining::Inner => JoinKind::Inner,
-        Joining::Left | Joining::Swapped => JoinKind::Left,
         Joining::Full => JoinKind::Full,
+        _ if join.is_outer() => JoinKind::Left,
+        _ => JoinKind::Inner,
     };
     source.step =
         Step::Join(Box::new(relation::Join { kind, sides, equal: vec![equal], conditions }));

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use quadrat_core::expr::Entry;
-use quadrat_core::{Result, Value, same_name};
+use quadrat_core::{Result, Value, invalid, same_name};
 
 use super::bind::{Binder, ExprPlace};
 use super::measures::is_aggregate;
@@ -38,6 +38,11 @@ impl<'a> Binder<'a> {
             _ => {}
         });
         if !statement.groupings.is_empty() {
+            if self.settings.fill_gaps {
+                return Err(invalid!(
+                    "fill_gaps is not supported with ROLLUP, CUBE or GROUPING SETS"
+                ));
+            }
             across.extend(windows.drain(..).map(|(call, _)| call));
         }
         for (call, over) in windows.into_iter().filter(|_| !self.source.is_merged) {
@@ -76,11 +81,14 @@ impl<'a> Binder<'a> {
         }
         lifter.below = outputs.iter().map(|output| output.syntax.clone()).collect();
 
-        let output = |it: &Output| Output {
-            syntax: lifter.lift(&it.syntax),
+        // A constant may be a key, which some groupings leave out.
+        let is_below =
+            |at: usize| !statement.groupings.is_empty() && outputs[at] == statement.outputs[at];
+        let output = |(at, it): (usize, &Output)| Output {
+            syntax: if is_below(at) { Syntax::Listed(at) } else { lifter.lift(&it.syntax) },
             label: Label::Alias(self.name_of(it)),
         };
-        let above = statement.outputs.iter().map(output).collect();
+        let above = statement.outputs.iter().enumerate().map(output).collect();
         let qualify = statement.qualify.as_ref().map(|it| lifter.lift(it));
         let mut order_by = Vec::new();
         for term in &statement.order_by {

@@ -9,7 +9,8 @@ use quadrat_core::DataType::Integer;
 use quadrat_core::expr::{Comparison, Data, Expr, Function, Lookup, Node, State, Vector};
 use quadrat_core::key::KeySet;
 use quadrat_core::result::{Accuracy, Marks};
-use quadrat_core::{Column, DataType, Error, Result, SubResult, Value, invalid};
+use quadrat_core::sub_result::SubResult;
+use quadrat_core::{Column, DataType, Error, Result, Value, invalid};
 
 use super::SqlWriter;
 use super::bind::Surroundings;
@@ -29,8 +30,8 @@ pub struct Fetched {
 }
 
 impl Fetched {
-    /// Only the columns that `reader` names.
-    pub fn of(item: &FromItem, side: &Source, reader: &Statement) -> Self {
+    /// Of an item with its joins, and only the columns that `reader` names.
+    pub fn of((item, joins): (&FromItem, &[Join]), side: &Source, reader: &Statement) -> Self {
         let mut is_read = vec![false; side.names.len()];
         let mut note = |parts: &[String]| match find_name(&side.names, parts, true) {
             Ok(found) => found.into_iter().for_each(|at| is_read[at] = true),
@@ -67,7 +68,12 @@ impl Fetched {
                 }));
             }
         }
-        let statement = Statement { outputs, from: item.clone(), ..Statement::default() };
+        let statement = Statement {
+            outputs,
+            from: item.clone(),
+            joins: joins.to_vec(),
+            ..Statement::default()
+        };
         Self { statement, columns, names, title: side.title.clone() }
     }
 
@@ -117,7 +123,7 @@ pub fn joined(
     let known = Vec::from_iter(&known);
     let passing = (0..result.rows as u32).filter(|row| truths.is_true(*row as usize));
     let (rows, repeat) = Lookup::distinct_keys(&known, passing);
-    if let Some(row) = repeat {
+    if let Some(row) = repeat.filter(|_| !join.only_filters()) {
         return Ok(Err(fetched.repeated(&keys, &known, row as usize, types)));
     }
     let is_inexact = |expr: &Expr| {
@@ -134,6 +140,21 @@ pub fn joined(
             types.call(Function::Find(Lookup::of(&known, &rows).into()), sought.clone(), Integer)?
         }
     };
+    if join.only_filters() {
+        if !others.is_empty() {
+            return Err(invalid!(
+                "in a SEMI or ANTI JOIN, ON takes only equal keys of one type and conditions on the right side"
+            ));
+        }
+        let test = if join.is_outer() {
+            types.test(Function::IsNull, vec![position])
+        } else {
+            types.is_found(position)
+        }?;
+        let mut source = scanned.clone();
+        source.conditions.extend(if is_in_doubt { unknown(test) } else { test }.into_conjuncts());
+        return Ok(Ok(Source { is_table: false, ..source }));
+    }
     let mut picker = Picker { result: &result, rows: &rows, types, may_be_unmatched: false };
     let others = picker.in_place(&others, &position, &own)?;
     if join.is_outer() {
@@ -158,11 +179,11 @@ pub fn joined(
             .extend([is_matched].into_iter().chain(others).flat_map(Expr::into_conjuncts));
     }
     let exprs = Vec::from_iter(source.names.iter().map(|named| {
-        // The scan's own key is cheaper, and may be the actor. But a ROLLUP may drop just one of the two.
+        // The scan's own key is cheaper, and may be the actor.
         let is_same = |[_, own]: &&[Expr; 2]| own.shifted(width) == named.expr && !is_inexact(own);
         keys.iter()
             .find(is_same)
-            .filter(|_| !join.is_outer() && statement.dropped_keys.is_empty())
+            .filter(|_| !join.is_outer())
             .map_or(&named.expr, |[theirs, _]| theirs)
             .clone()
     }));

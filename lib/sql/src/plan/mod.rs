@@ -51,7 +51,8 @@ use std::sync::Arc;
 use quadrat_core::expr::{Expr, MAX_DEPTH, Node};
 use quadrat_core::relation::{Derived, MAX_HEIGHT, SetFacts};
 use quadrat_core::scan::{Aggregate, Scan};
-use quadrat_core::{Column, DataType, Error, Result, Schema, SubResult, Value, invalid, same_name};
+use quadrat_core::sub_result::SubResult;
+use quadrat_core::{Column, DataType, Error, Result, Schema, Value, invalid, same_name};
 use quadrat_sketch::HASH_CODES;
 
 use crate::aggregates::{AggregateFunction, Context};

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use quadrat_core::DataType::{Boolean, Integer};
 use quadrat_core::expr::{Comparison, Expr, Function, Lookup, Vector};
 use quadrat_core::result::{Accuracy, Marks};
-use quadrat_core::{Column, DataType, Result, Schema, SubResult, Value, invalid};
+use quadrat_core::sub_result::SubResult;
+use quadrat_core::{Column, DataType, Result, Schema, Value, invalid};
 
 use super::bind::{Binder, Surroundings};
 use super::operand::{Operand, Types, literal, wider};

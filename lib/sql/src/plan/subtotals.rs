@@ -1,42 +1,81 @@
 //! One grouping of a `ROLLUP`, a `CUBE` or `GROUPING SETS`. The keys that it leaves out are NULL.
+//!
+//! A key is recognised as it is written. Once bound, two columns of a subquery may look the same, and a
+//! constant may have been folded away.
 
 use quadrat_core::DataType::Integer;
-use quadrat_core::expr::{Expr, Node};
-use quadrat_core::{Result, Value, invalid};
+use quadrat_core::expr::Expr;
+use quadrat_core::{DataType, Result, Value, invalid};
 
 use super::bind::{Binder, ExprPlace};
-use super::clauses::Block;
-use super::distinct;
-use crate::parse::Call;
+use crate::parse::{Call, Syntax};
 
-impl Binder<'_> {
-    /// The keys that this grouping has, and those that it leaves out.
-    fn kept_and_dropped(&mut self) -> Result<[Vec<Expr>; 2]> {
-        let (mut kept, mut dropped) = (Vec::new(), Vec::new());
-        for (at, key) in self.written_keys()?.into_iter().enumerate() {
-            if self.statement.dropped_keys.contains(&at) { &mut dropped } else { &mut kept }
-                .push(key);
-        }
-        if dropped.iter().any(|key| kept.contains(key)) {
-            return Err(invalid!(
-                "two keys of ROLLUP, CUBE or GROUPING SETS stand for the same value; write it the same way each time"
-            ));
-        }
-        Ok([distinct(kept), dropped])
-    }
+pub struct SubtotalKey<'a> {
+    written: &'a Syntax,
+    /// The same with positions for its columns' names, unless it is a constant.
+    resolved: Option<Syntax>,
+    data_type: DataType,
+    is_dropped: bool,
+}
 
-    pub fn drop_keys(&mut self, block: &mut Block) -> Result<()> {
-        if self.statement.dropped_keys.is_empty() {
+impl<'a> Binder<'a> {
+    pub fn note_subtotal_keys(&mut self) -> Result<()> {
+        let statement = self.statement;
+        let mut asks = !statement.dropped_keys.is_empty();
+        statement
+            .visit(&mut |it| asks |= matches!(it, Syntax::Call(call) if call.name == "grouping"));
+        if !asks {
             return Ok(());
         }
-        let [kept, dropped] = self.kept_and_dropped()?;
-        block.results_mut().for_each(|expr| make_null(expr, &kept, &dropped));
-        block.keys = kept;
+        // A key that is left out must add no ranking and no step.
+        let keys = Binder::new(statement, self.source.clone(), self.around).written_keys(&[])?;
+        for (at, (written, key)) in keys.into_iter().enumerate() {
+            let is_constant =
+                key.columns().is_empty() && !matches!(written, Syntax::Name(_) | Syntax::Listed(_));
+            self.subtotal_keys.push(SubtotalKey {
+                written,
+                resolved: (!is_constant).then(|| self.resolved(written)),
+                data_type: key.data_type,
+                is_dropped: statement.dropped_keys.contains(&at),
+            });
+        }
+        self.subtotal_keys.sort_by_key(|key| key.is_dropped);
         Ok(())
     }
 
+    fn resolved(&self, syntax: &Syntax) -> Syntax {
+        fn resolve(binder: &Binder, syntax: &mut Syntax) {
+            if let Syntax::Name(parts) = syntax
+                && let Ok(Some(position)) = binder.find_column(parts)
+            {
+                *syntax = Syntax::Listed(position);
+            }
+            syntax.change_parts(&mut |part| resolve(binder, part));
+        }
+        let mut resolved = syntax.clone();
+        resolve(self, &mut resolved);
+        resolved
+    }
+
+    fn subtotal_key(&self, syntax: &Syntax) -> Option<&SubtotalKey<'a>> {
+        self.subtotal_keys.first()?;
+        let resolved = Some(self.resolved(syntax));
+        self.subtotal_keys
+            .iter()
+            .find(|key| std::ptr::eq(key.written, syntax) || key.resolved == resolved)
+    }
+
+    /// The value of `syntax` in a group, if it is one of the keys.
+    pub fn as_subtotal_key(&mut self, syntax: &Syntax, place: ExprPlace) -> Result<Option<Expr>> {
+        match Some(syntax).filter(|_| place.measures).and_then(|it| self.subtotal_key(it)) {
+            None => Ok(None),
+            Some(key) if key.is_dropped => Ok(Some(Expr::literal(Value::Null, key.data_type))),
+            Some(_) => self.expr(syntax, ExprPlace { measures: false, ..place }).map(Some),
+        }
+    }
+
     /// `GROUPING(a, b)` has a bit for each key, which is set if this grouping leaves it out.
-    pub fn grouping(&mut self, call: &Call, place: ExprPlace) -> Result<Expr> {
+    pub fn grouping(&self, call: &Call, place: ExprPlace) -> Result<Expr> {
         let plain =
             Call { name: call.name.clone(), arguments: call.arguments.clone(), ..Call::default() };
         let refusal = || {
@@ -45,26 +84,15 @@ impl Binder<'_> {
         if !place.measures || *call != plain || !(1..64).contains(&call.arguments.len()) {
             return Err(refusal());
         }
-        let ([kept, dropped], mut bits) = (self.kept_and_dropped()?, 0);
+        let mut bits = 0;
         for argument in &call.arguments {
-            let key = self.expr(argument, ExprPlace { measures: false, ..place })?;
-            if !kept.contains(&key) && !dropped.contains(&key) {
-                return Err(refusal());
-            }
-            bits = 2 * bits + i64::from(dropped.contains(&key));
+            let aliased = match argument {
+                Syntax::Name(parts) => self.find_alias(&parts.join("."))?,
+                _ => None,
+            };
+            let key = [argument].into_iter().chain(aliased).find_map(|it| self.subtotal_key(it));
+            bits = 2 * bits + i64::from(key.ok_or_else(refusal)?.is_dropped);
         }
         Ok(Expr::literal(Value::Integer(bits), Integer))
-    }
-}
-
-fn make_null(expr: &mut Expr, kept: &[Expr], dropped: &[Expr]) {
-    if dropped.contains(expr) {
-        *expr = Expr::literal(Value::Null, expr.data_type);
-    } else if !kept.contains(expr)
-        && let Node::Call(_, arguments) = &mut expr.node
-    {
-        // A constant inside an expression is not the key, even if it equals it.
-        let computed = arguments.iter_mut().filter(|it| !matches!(it.node, Node::Literal(_)));
-        computed.for_each(|argument| make_null(argument, kept, dropped));
     }
 }

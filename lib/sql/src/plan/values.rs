@@ -2,8 +2,9 @@
 
 use quadrat_core::DataType::{Integer, Timestamp};
 use quadrat_core::expr::{Data, State, Vector};
+use quadrat_core::sub_result::SubResult;
 use quadrat_core::time::TIMESTAMPS;
-use quadrat_core::{Column, Result, SubResult, Value, invalid};
+use quadrat_core::{Column, Result, Value, invalid};
 
 use super::bind::{Binder, ExprPlace, Surroundings};
 use super::operand::{Operand, literal};

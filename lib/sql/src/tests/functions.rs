@@ -79,7 +79,7 @@ fn a_form_that_would_be_misread_is_refused_by_name() {
         ("to_char(ts, 'YYYY TZ')", "the field at `TZ`"),
         ("to_char(ts, 'YYYY-MM-DDTHH24')", "the field at `THH24`"),
         ("to_char(ts, 'SSSS')", "the field at `SSSS`"),
-        ("to_char(amount, '999')", "takes a date or a timestamp, not float"),
+        ("to_char(amount, '999PR')", "the pattern `999PR` is not supported"),
         ("strftime(ts, '%Z')", "the field at `%Z`"),
         ("to_date(platform, 'IYYY-IW')", "can't read a time"),
         ("to_date(platform, 'MM-DD')", "no year"),

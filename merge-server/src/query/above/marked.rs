@@ -6,7 +6,8 @@ use std::sync::Arc;
 use quadrat_core::expr::{Data, Expr, Node, State, Vector};
 use quadrat_core::result::{Accuracy, Cell, MarkedValues, Marks};
 use quadrat_core::scan::KeyOrder;
-use quadrat_core::{DataType, Result, SubResult};
+use quadrat_core::sub_result::SubResult;
+use quadrat_core::{DataType, Result};
 use quadrat_operators::{Batch, Column, Context, Host, Runs};
 
 use super::Runner;

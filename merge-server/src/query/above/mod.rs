@@ -13,8 +13,9 @@ use std::sync::Arc;
 
 use quadrat_core::expr::Vector;
 use quadrat_core::relation::{Relation, Step};
+use quadrat_core::sub_result::SubResult;
 use quadrat_core::time::Zone;
-use quadrat_core::{DataType, Result, SubResult, Value};
+use quadrat_core::{DataType, Result, Value};
 use quadrat_operators::{Context, Host};
 use quadrat_service::resources::{Job, Reservation};
 use quadrat_sql::plan::{Above, Subquery};

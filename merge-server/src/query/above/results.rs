@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use quadrat_core::expr::{Expr, Function, Vector, evaluate};
 use quadrat_core::result::{Accuracy, Cell, MarkedValues, ResultBatch, budget_bytes};
-use quadrat_core::{Column, DataType, Error, Result, SubResult};
+use quadrat_core::sub_result::SubResult;
+use quadrat_core::{Column, DataType, Error, Result};
 use quadrat_operators::{self as operators, Batch, Host};
 use quadrat_service::resources::{Job, Reservation};
 use quadrat_sql::plan::{Input, Subquery};

@@ -76,6 +76,10 @@ impl<'a> Computed<'a> {
         Ok(Expr::column(self.operands.len() - 1, data_type))
     }
 
+    pub fn new_reservation(&self) -> Reservation {
+        self.memory.sibling()
+    }
+
     pub fn expr(&self) -> &'a Expr {
         self.original
     }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, fence};
 
-use quadrat_core::expr::{Expr, Function, Node, Vector};
+use quadrat_core::expr::{Data, Expr, Function, Node, Vector};
 use quadrat_core::key::{KeySet, encode_integer};
 use quadrat_core::{DataType, Result};
 use quadrat_service::resources::Reservation;
@@ -31,6 +31,8 @@ const DENSE_ENTRIES_PER_ROW: usize = 2;
 const SMALL_DENSE_ENTRIES: usize = 1 << 12;
 /// With more possible groups than this, some are sure to be rare, and no scan will stop early.
 const MAX_WATCHED_GROUPS: usize = 1 << 14;
+/// A block's keys count against the memory budget only if their text is longer than this.
+const UNCOUNTED_KEY_BYTES: usize = 1 << 20;
 
 /// A scan's keys, prepared for one segment.
 pub struct Grouping<'a> {
@@ -240,12 +242,25 @@ fn max_table_codes(key: &Expr) -> usize {
 pub struct RowKeys {
     bytes: Vec<u8>,
     bounds: Vec<usize>,
+    _memory: Option<Reservation>,
 }
 
 impl RowKeys {
     pub fn of(keys: &[Computed], rows: RowIds, pieces: Option<&[u32]>) -> Result<Self> {
         let values: Vec<Vector> =
             keys.iter().map(|key| key.evaluate(rows)).collect::<Result<_>>()?;
+        // Rows may share one long text, and here each gets its own copy.
+        let text_bytes = |values: &Vector| match &values.data {
+            Data::Texts(texts) => texts.iter().map(<[u8]>::len).sum(),
+            _ => 0,
+        };
+        let text_bytes: usize = values.iter().map(text_bytes).sum();
+        let memory = keys
+            .first()
+            .filter(|_| text_bytes > UNCOUNTED_KEY_BYTES)
+            .map(Computed::new_reservation);
+        // The list doubles as it grows.
+        memory.iter().try_for_each(|it| it.grow(2 * text_bytes))?;
         let (mut bytes, mut bounds) = (Vec::new(), Vec::with_capacity(rows.len() + 1));
         bounds.push(0);
         for place in 0..rows.len() {
@@ -255,7 +270,7 @@ impl RowKeys {
             values.iter().for_each(|values| values.encode(place, &mut bytes));
             bounds.push(bytes.len());
         }
-        Ok(Self { bytes, bounds })
+        Ok(Self { bytes, bounds, _memory: memory })
     }
 
     #[inline]
