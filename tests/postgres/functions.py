@@ -84,12 +84,12 @@ def regular_expressions():
 
 def json():
     for step, theirs in ("{key}", "{1}"), ("{count}", "{1}::int"):
+        # A NULL step gives NULL without reading the text, so the cast must not read it either.
+        document = "(CASE WHEN {1} IS NOT NULL THEN {0} END)" if step == "{count}" else "{0}"
         for arrow in "->", "->>":
             for cast in ["", "::json", "::jsonb"] if step == "{key}" else [""]:
-                ours = f"{{json}}{cast} {arrow} {step}"
-                function(
-                    "text", "json", ours, f"({{0}}::json {arrow} {theirs})::text", "JSON", CONCAT
-                )
+                ours, asked = f"{{json}}{cast} {arrow} {step}", f"{document}::json {arrow} {theirs}"
+                function("text", "json", ours, f"({asked})::text", "JSON", CONCAT)
         ours = f"{{json}} -> 'b' ->> {step}"
         function("text", "json", ours, f"{{0}}::json -> 'b' ->> {theirs}", "JSON", CONCAT)
     function("text", "json", "{json}::json", "{0}::json::text", "JSON", CAST)
