@@ -60,7 +60,7 @@ pub fn statement(query: &ast::Query, lowering: &mut Lowering) -> Result<Statemen
     if let Some(ast::Fetch { with_ties, percent, quantity }) = fetch {
         refuse_any([(*with_ties, "FETCH WITH TIES"), (*percent, "FETCH with PERCENT")])?;
         let count = lowering.optional(quantity.as_ref())?;
-        statement.limit = Some(count.unwrap_or(Syntax::Literal(Value::Integer(1))));
+        statement.limit = Some(count.unwrap_or(Syntax::integer(1)));
     }
     match limit_clause {
         None => {}
@@ -114,7 +114,7 @@ fn keep_firsts(statement: &mut Statement, keys: Vec<Syntax>) -> Result<()> {
     };
     let number =
         Syntax::Call(Call { name: "row_number".into(), over: Some(over), ..Call::default() });
-    let operands = Box::new([number, Syntax::Literal(Value::Integer(1))]);
+    let operands = Box::new([number, Syntax::integer(1)]);
     statement.qualify = Some(Syntax::Compare(Comparison::Equal, operands));
     Ok(())
 }

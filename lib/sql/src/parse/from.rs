@@ -7,7 +7,7 @@ use sqlparser::ast::{self, JoinConstraint, JoinOperator};
 
 use super::expressions::Lowering;
 use super::{
-    FromItem, Join, Joining, Rows, Statement, Syntax, clauses, excerpt, refuse_any, unsupported,
+    FromItem, Join, JoinType, Rows, Statement, Syntax, clauses, excerpt, refuse_any, unsupported,
 };
 
 /// Of one statement, with each name of `WITH` written out where it is used. A join counts as one, and so
@@ -78,14 +78,14 @@ impl Lowering {
         let mut item = self.item(&first.relation)?;
         let mut all: Vec<_> = first.joins.iter().map(|it| self.join(it)).collect::<Result<_>>()?;
         for ast::TableWithJoins { relation, joins } in others {
-            all.push(self.joined(relation, Joining::Inner, None, Vec::new())?);
+            all.push(self.joined(relation, JoinType::Inner, None, Vec::new())?);
             joins.iter().try_for_each(|it| self.join(it).map(|join| all.push(join)))?;
         }
-        if all.iter().skip(1).any(|join| join.kind == Joining::Swapped) {
+        if all.iter().skip(1).any(|join| join.kind == JoinType::Swapped) {
             return Err(invalid!(
                 "RIGHT JOIN after another join is not supported; start FROM with its right side, and write LEFT JOIN"
             ));
-        } else if let Some(join) = all.first_mut().filter(|join| join.kind == Joining::Swapped) {
+        } else if let Some(join) = all.first_mut().filter(|join| join.kind == JoinType::Swapped) {
             std::mem::swap(&mut item, &mut join.item);
         }
         Ok((item, all))
@@ -94,15 +94,15 @@ impl Lowering {
     fn join(&mut self, ast::Join { relation, global, join_operator }: &ast::Join) -> Result<Join> {
         refuse_any([(*global, "GLOBAL JOIN")])?;
         let (kind, constraint) = match join_operator {
-            JoinOperator::Join(it) | JoinOperator::Inner(it) => (Joining::Inner, it),
-            JoinOperator::Left(it) | JoinOperator::LeftOuter(it) => (Joining::Left, it),
-            JoinOperator::Right(it) | JoinOperator::RightOuter(it) => (Joining::Swapped, it),
-            JoinOperator::FullOuter(it) => (Joining::Full, it),
+            JoinOperator::Join(it) | JoinOperator::Inner(it) => (JoinType::Inner, it),
+            JoinOperator::Left(it) | JoinOperator::LeftOuter(it) => (JoinType::Left, it),
+            JoinOperator::Right(it) | JoinOperator::RightOuter(it) => (JoinType::Swapped, it),
+            JoinOperator::FullOuter(it) => (JoinType::Full, it),
             JoinOperator::CrossJoin(JoinConstraint::None) => {
-                return self.joined(relation, Joining::Inner, None, Vec::new());
+                return self.joined(relation, JoinType::Inner, None, Vec::new());
             }
-            JoinOperator::Semi(it) => (Joining::Semi, it),
-            JoinOperator::Anti(it) => (Joining::Anti, it),
+            JoinOperator::Semi(it) => (JoinType::Semi, it),
+            JoinOperator::Anti(it) => (JoinType::Anti, it),
             _ => {
                 return Err(unsupported(
                     "any JOIN but INNER, LEFT, RIGHT, FULL, CROSS, SEMI and ANTI",
@@ -124,7 +124,7 @@ impl Lowering {
     fn joined(
         &mut self,
         relation: &ast::TableFactor,
-        kind: Joining,
+        kind: JoinType,
         on: Option<Syntax>,
         using: Vec<String>,
     ) -> Result<Join> {

@@ -35,7 +35,7 @@ pub use from::SCHEMA;
 pub use mask::without_values;
 pub use phrases::ANY_OF;
 pub use syntax::{
-    Call, FrameBound, FromItem, Join, Joining, Label, OrderTerm, Output, Over, Rows, Star,
+    Call, FrameBound, FromItem, Join, JoinType, Label, OrderTerm, Output, Over, Rows, Star,
     Statement, Syntax, WindowFrame,
 };
 

@@ -18,7 +18,7 @@ impl Lowering {
             Expr::Substring { expr, substring_from, substring_for, special: _, shorthand } => {
                 let (text, start) = (self.lower(expr)?, self.optional(substring_from.as_deref())?);
                 let count = self.optional(substring_for.as_deref())?;
-                let start = start.or(count.as_ref().map(|_| Syntax::Literal(Value::Integer(1))));
+                let start = start.or(count.as_ref().map(|_| Syntax::integer(1)));
                 let name = if *shorthand { "substr" } else { "substring" };
                 Syntax::call(name, [text].into_iter().chain(start).chain(count).collect())
             }

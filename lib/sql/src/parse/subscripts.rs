@@ -57,9 +57,7 @@ fn item_of(call: Call, position: usize) -> Option<Syntax> {
         (
             name @ ("string_split" | "str_split" | "split" | "string_to_array"),
             [text, separator @ Syntax::Literal(Value::Text(written))],
-        ) if !written.is_empty()
-            && Syntax::call(name, call.arguments.clone()) == Syntax::Call(call.clone()) =>
-        {
+        ) if !written.is_empty() && call.is_plain() => {
             // PostgreSQL makes no item of an empty text.
             let text = match name {
                 "string_to_array" => Syntax::call("nullif", vec![text.clone(), Syntax::text("")]),

@@ -132,13 +132,13 @@ impl Default for Rows {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Join {
     pub item: FromItem,
-    pub kind: Joining,
+    pub kind: JoinType,
     pub on: Option<Syntax>,
     pub using: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Joining {
+pub enum JoinType {
     Inner,
     Left,
     /// A left join whose sides were written the other way round.
@@ -152,11 +152,11 @@ pub enum Joining {
 impl Join {
     /// Whether it keeps the left side's rows that have no match.
     pub fn is_outer(&self) -> bool {
-        !matches!(self.kind, Joining::Inner | Joining::Semi)
+        !matches!(self.kind, JoinType::Inner | JoinType::Semi)
     }
 
     pub fn only_filters(&self) -> bool {
-        matches!(self.kind, Joining::Semi | Joining::Anti)
+        matches!(self.kind, JoinType::Semi | JoinType::Anti)
     }
 }
 
@@ -259,6 +259,18 @@ pub struct Call {
     pub ignores_nulls: bool,
     pub filter: Option<Box<Syntax>>,
     pub over: Option<Over>,
+}
+
+impl Call {
+    /// Whether it has nothing but its name and its arguments.
+    pub fn is_plain(&self) -> bool {
+        *self
+            == Self {
+                name: self.name.clone(),
+                arguments: self.arguments.clone(),
+                ..Self::default()
+            }
+    }
 }
 
 /// The calls that name one `WINDOW` share its parts.

@@ -13,7 +13,7 @@ use super::measures::is_aggregate;
 use super::operand::Operand;
 use super::source::{Named, Source, Visibility};
 use super::{per_actor, with_select};
-use crate::parse::{FromItem, Joining, Label, Rows, Statement, Syntax, excerpt};
+use crate::parse::{FromItem, JoinType, Label, Rows, Statement, Syntax, excerpt};
 
 pub fn source_of(statement: &Statement, around: Surroundings) -> Result<Source> {
     let mut source = item(&statement.from, statement, around)?;
@@ -26,7 +26,7 @@ pub fn source_of(statement: &Statement, around: Surroundings) -> Result<Source> 
         }
         let others_on_left = source.names.len().saturating_sub(join.using.len());
         source = joined((source, &statement.joins[..position]), right, join, statement, around)?;
-        if join.kind == Joining::Swapped {
+        if join.kind == JoinType::Swapped {
             // `*` lists the sides as they were written.
             source.names[join.using.len()..].rotate_left(others_on_left);
         }
@@ -76,11 +76,10 @@ fn only_counted(inner: &Statement, item: &FromItem, reader: &Statement) -> Optio
 fn item(item: &FromItem, statement: &Statement, around: Surroundings) -> Result<Source> {
     let mut source = match &item.rows {
         Rows::Subquery(inner) => {
-            match (subquery(inner, around)?, only_counted(inner, item, statement)) {
-                (source, Some(lighter)) if source.is_merged => {
-                    around.source_of_results(&[lighter.into()], Vec::new())
-                }
-                (source, _) => source,
+            let source = subquery(inner, around)?;
+            match source.is_merged.then(|| only_counted(inner, item, statement)).flatten() {
+                Some(lighter) => around.source_of_results(&[lighter.into()], Vec::new()),
+                None => source,
             }
         }
         Rows::Results(parts) => around.source_of_results(parts, around.united_columns(parts)?),

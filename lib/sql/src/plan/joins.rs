@@ -12,7 +12,7 @@ use super::operand::Operand;
 use super::pairing::Pairing;
 use super::shape::MAX_FETCHED_ROWS;
 use super::source::{Named, Source, Time, Visibility, actor_guards};
-use crate::parse::{Join, Joining, Statement, Syntax};
+use crate::parse::{Join, JoinType, Statement, Syntax};
 
 /// `left` is the statement's FROM with its `earlier` joins.
 pub fn joined(
@@ -44,7 +44,7 @@ pub fn joined(
         return lookups::joined(&left, (&fetched_right, false), join, statement, around)?
             .map_err(|it| it.error);
     }
-    if (left.is_merged && right.is_merged) || join.kind == Joining::Full {
+    if (left.is_merged && right.is_merged) || join.kind == JoinType::Full {
         return on_merge_server(left, right);
     }
     let equals = equal_actors_of(&left, &right, join, statement, around)?;
@@ -166,7 +166,7 @@ fn as_step(
         side.take_step(conditions)
     });
     let is_matched = join.is_outer().then(|| make_optional(&mut right, &mut sides[1]));
-    if join.kind == Joining::Full {
+    if join.kind == JoinType::Full {
         make_optional(&mut left, &mut sides[0]);
     }
     let (width, first_right) = (left.schema.columns.len(), left.names.len());
@@ -207,12 +207,12 @@ fn as_step(
     source.names[first_right..]
         .iter_mut()
         .for_each(|named| named.expr = replaced(&named.expr, &actor));
-    if join.kind == Joining::Full {
+    if join.kind == JoinType::Full {
         using = either_side(&mut source, join, &using, first_right, around)?;
     }
     source.list_first(&using);
     let kind = match join.kind {
-        Joining::Full => JoinKind::Full,
+        JoinType::Full => JoinKind::Full,
         _ if join.is_outer() => JoinKind::Left,
         _ => JoinKind::Inner,
     };

@@ -21,8 +21,6 @@ struct Lifter<'b, 'a> {
     aliases: Vec<&'a str>,
     /// The subquery's outputs. It keeps the statement's own in their places, for GROUP BY to name.
     below: Vec<Syntax>,
-    /// Whether the part at hand may be spared by a window's value. It must then not fail in the subquery.
-    is_guarded: bool,
 }
 
 const GUARDS: [&str; 3] = ["coalesce", "if", "ifnull"];
@@ -58,13 +56,7 @@ impl<'a> Binder<'a> {
         if across.is_empty() && statement.groupings.is_empty() {
             return Ok(None);
         }
-        let mut lifter = Lifter {
-            binder: self,
-            across,
-            aliases: Vec::new(),
-            below: Vec::new(),
-            is_guarded: false,
-        };
+        let mut lifter = Lifter { binder: self, across, aliases: Vec::new(), below: Vec::new() };
         // One alias may use another, in any order.
         let mut others = Vec::from_iter(&statement.outputs);
         while let found @ [_, ..] =
@@ -85,11 +77,11 @@ impl<'a> Binder<'a> {
         let is_below =
             |at: usize| !statement.groupings.is_empty() && outputs[at] == statement.outputs[at];
         let output = |(at, it): (usize, &Output)| Output {
-            syntax: if is_below(at) { Syntax::Listed(at) } else { lifter.lift(&it.syntax) },
+            syntax: if is_below(at) { Syntax::Listed(at) } else { lifter.lift(&it.syntax, false) },
             label: Label::Alias(self.name_of(it)),
         };
         let above = statement.outputs.iter().enumerate().map(output).collect();
-        let qualify = statement.qualify.as_ref().map(|it| lifter.lift(it));
+        let qualify = statement.qualify.as_ref().map(|it| lifter.lift(it, false));
         let mut order_by = Vec::new();
         for term in &statement.order_by {
             let named = match &term.syntax {
@@ -99,22 +91,15 @@ impl<'a> Binder<'a> {
             let position = statement.outputs.iter().position(|it| Some(&it.syntax) == named);
             let position = position.map(|at| Syntax::integer(at + 1));
             order_by.push(OrderTerm {
-                syntax: position.unwrap_or_else(|| lifter.lift(&term.syntax)),
+                syntax: position.unwrap_or_else(|| lifter.lift(&term.syntax, false)),
                 ..*term
             });
         }
         outputs.extend(lifter.below.drain(outputs.len()..).map(Output::unnamed));
-        let Statement { distinct, limit, offset, .. } = statement.clone();
-        let (no_order, below) = (Vec::new(), statement.clone());
-        let below = Statement {
-            outputs,
-            distinct: false,
-            qualify: None,
-            order_by: no_order,
-            limit: None,
-            offset: None,
-            ..below
-        };
+        let mut below =
+            Statement { outputs, qualify: None, order_by: Vec::new(), ..statement.clone() };
+        let (distinct, limit, offset) =
+            (std::mem::take(&mut below.distinct), below.limit.take(), below.offset.take());
         let from = Statement::reading(Rows::Results(groupings_of(below)));
         Ok(Some(Statement { outputs: above, distinct, qualify, order_by, limit, offset, ..from }))
     }
@@ -173,17 +158,16 @@ impl Lifter<'_, '_> {
             || group_by.iter().chain(outputs.iter().map(|it| &it.syntax)).any(|it| it == syntax)
     }
 
-    /// `syntax` over the subquery's columns.
-    fn lift(&mut self, syntax: &Syntax) -> Syntax {
+    /// `syntax` over the subquery's columns. If it `is_guarded`, a window's value may spare it, and so
+    /// it must not fail in the subquery.
+    fn lift(&mut self, syntax: &Syntax, is_guarded: bool) -> Syntax {
         let mut lifted = syntax.clone();
-        if self.stays_above(syntax) || (self.is_guarded && self.can_split(syntax)) {
+        if self.stays_above(syntax) || (is_guarded && self.can_split(syntax)) {
             let guards = matches!(syntax, Syntax::Case { .. } | Syntax::And(_) | Syntax::Or(_))
                 || matches!(syntax, Syntax::Call(it) if GUARDS.contains(&it.name.as_str()));
             let is_window = self.across.contains(&syntax);
-            let is_guarded = !is_window && (self.is_guarded || guards);
-            let before = std::mem::replace(&mut self.is_guarded, is_guarded);
-            lifted.change_parts(&mut |part| *part = self.lift(part));
-            self.is_guarded = before;
+            let is_guarded = !is_window && (is_guarded || guards);
+            lifted.change_parts(&mut |part| *part = self.lift(part, is_guarded));
             return lifted;
         }
         // A constant stays one, since its place may ask for that.

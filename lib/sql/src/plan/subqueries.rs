@@ -126,9 +126,14 @@ impl Surroundings<'_> {
 }
 
 impl Binder<'_> {
-    pub fn scalar_subquery(&mut self, statement: &Statement) -> Result<Expr> {
+    /// Of a subquery in one of this SELECT's expressions.
+    pub fn columns_of(&self, statement: &Statement) -> Result<Vec<Column>> {
         let around = Surroundings { outer_names: &self.source.names, ..self.around };
-        let columns = with_select(statement, around, |mut binder| Ok(binder.block()?.columns()))?;
+        with_select(statement, around, |mut binder| Ok(binder.block()?.columns()))
+    }
+
+    pub fn scalar_subquery(&mut self, statement: &Statement) -> Result<Expr> {
+        let columns = self.columns_of(statement)?;
         let [Column { data_type, .. }] = columns[..] else {
             return Err(invalid!(
                 "a subquery that stands for a value must have one column, not {}",
@@ -136,8 +141,8 @@ impl Binder<'_> {
             ));
         };
         // A second row is enough to refuse it.
-        let limit = statement.limit.clone().or(Some(Syntax::Literal(Value::Integer(2))));
-        let result = around.searched(Statement { limit, ..statement.clone() }, &[data_type]);
+        let limit = statement.limit.clone().or(Some(Syntax::integer(2)));
+        let result = self.around.searched(Statement { limit, ..statement.clone() }, &[data_type]);
         let (values, marks) = &result.columns[0];
         let value = match result.rows {
             0 => Expr::literal(Value::Null, data_type),
@@ -168,7 +173,7 @@ impl Binder<'_> {
         types.compare(Comparison::Equal, subject.clone(), other.clone())?;
         let subject = types.unify(vec![subject, other], "IN")?.remove(0);
         let result = self.around.searched_as_set(statement, &[theirs]);
-        let (values, marks) = &result.columns[0];
+        let (values, _) = &result.columns[0];
         let cast = types.cast(Operand::Typed(Expr::column(0, theirs)), subject.data_type)?;
         let values = evaluated(&cast, &[values], result.rows, types)?;
         let holds_null = values.has_nulls();
@@ -189,7 +194,7 @@ impl Binder<'_> {
                 types.test(Function::Or, vec![types.is_found(position)?, absent])?
             }
         };
-        Ok(if result.are_rows_in_doubt || marks.is_some() { unknown(test) } else { test })
+        Ok(as_sure_as(&result, test))
     }
 }
 
@@ -233,6 +238,12 @@ pub fn evaluated(expr: &Expr, columns: &[&Vector], rows: usize, types: Types) ->
 pub fn marked(value: Expr, position: Expr, marks: Arc<Marks>) -> Expr {
     let data_type = value.data_type;
     Expr::call(Function::Marked(marks), vec![value, position], data_type)
+}
+
+/// A test of whether something is in `set`, which is `unknown` unless all of that is exact.
+pub fn as_sure_as(set: &SubResult, test: Expr) -> Expr {
+    let is_in_doubt = set.are_rows_in_doubt || set.columns.iter().any(|(_, marks)| marks.is_some());
+    if is_in_doubt { unknown(test) } else { test }
 }
 
 pub fn unknown(value: Expr) -> Expr {

@@ -76,12 +76,10 @@ impl<'a> Binder<'a> {
 
     /// `GROUPING(a, b)` has a bit for each key, which is set if this grouping leaves it out.
     pub fn grouping(&self, call: &Call, place: ExprPlace) -> Result<Expr> {
-        let plain =
-            Call { name: call.name.clone(), arguments: call.arguments.clone(), ..Call::default() };
         let refusal = || {
             invalid!("GROUPING takes 1 to 63 keys of GROUP BY, and stands where an aggregate can")
         };
-        if !place.measures || *call != plain || !(1..64).contains(&call.arguments.len()) {
+        if !place.measures || !call.is_plain() || !(1..64).contains(&call.arguments.len()) {
             return Err(refusal());
         }
         let mut bits = 0;

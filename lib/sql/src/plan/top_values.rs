@@ -10,7 +10,7 @@ use quadrat_core::{Result, Value, invalid};
 use super::bind::{Binder, ExprPlace, terms};
 use super::distinct;
 use super::operand::{Operand, literal};
-use crate::parse::{Call, OrderTerm, Output, Statement, Syntax};
+use crate::parse::{OrderTerm, Output, Statement, Syntax};
 
 const MAX_VALUES: i64 = 10_000;
 const MAX_RANKINGS: usize = 8;
@@ -45,7 +45,7 @@ impl Binder<'_> {
         if !place.keys {
             return Err(invalid!("top_values is a group key, and can't stand in {}", place.name));
         }
-        let rows = Syntax::Call(Call { name: "count".into(), star: true, ..Call::default() });
+        let rows = Syntax::count_of_rows();
         let measure = measure.unwrap_or(&rows);
         let bound = self.ranked_by(value, count, measure)?;
         if let Some(same) = self.rankings.iter().find(|ranking| ranking.bound == bound) {

@@ -4,10 +4,9 @@ use quadrat_core::DataType::Integer;
 use quadrat_core::expr::{Comparison, Expr, Function, Lookup};
 use quadrat_core::{Error, Result, invalid};
 
-use super::bind::{Binder, ExprPlace, Surroundings};
+use super::bind::{Binder, ExprPlace};
 use super::operand::Operand;
-use super::subqueries::{evaluated, unknown};
-use super::with_select;
+use super::subqueries::{as_sure_as, evaluated};
 use crate::parse::{Statement, Syntax};
 
 impl Binder<'_> {
@@ -41,8 +40,7 @@ impl Binder<'_> {
         statement: &Statement,
         place: ExprPlace,
     ) -> Result<Expr> {
-        let around = Surroundings { outer_names: &self.source.names, ..self.around };
-        let columns = with_select(statement, around, |mut binder| Ok(binder.block()?.columns()))?;
+        let columns = self.columns_of(statement)?;
         if columns.len() != parts.len() {
             return Err(uneven(parts.len()));
         }
@@ -61,9 +59,7 @@ impl Binder<'_> {
         let known = Vec::from_iter(&known);
         let keys = Lookup::of(&known, &Lookup::distinct_keys(&known, 0..result.rows as u32).0);
         let test = types.is_found(types.call(Function::Find(keys.into()), sought, Integer)?)?;
-        let is_in_doubt =
-            result.are_rows_in_doubt || result.columns.iter().any(|(_, marks)| marks.is_some());
-        Ok(if is_in_doubt { unknown(test) } else { test })
+        Ok(as_sure_as(&result, test))
     }
 }
 
