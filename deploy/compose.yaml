@@ -7,11 +7,12 @@ x-environment: &environment
   QUADRAT_STORE: ${QUADRAT_STORE:-/store}
   QUADRAT_LISTEN: 0.0.0.0:7420
   QUADRAT_HTTP: 0.0.0.0:7421
-  QUADRAT_MEMORY_BUDGET: ${QUADRAT_MEMORY_BUDGET:-1GiB}
   QUADRAT_LOG_FORMAT: json
   QUADRAT_DRAIN_DELAY: 2s
   QUADRAT_DRAIN_TIMEOUT: 30s
-  # For an s3:// store. Each is passed on only if it is set.
+  # The rest are passed on only if they are set.
+  QUADRAT_MEMORY_BUDGET:
+  # For an s3:// store.
   AWS_ACCESS_KEY_ID:
   AWS_SECRET_ACCESS_KEY:
   AWS_SESSION_TOKEN:
@@ -22,6 +23,8 @@ x-environment: &environment
 x-server: &server
   image: ${QUADRAT_IMAGE:-quadrat}
   restart: unless-stopped
+  # Without a limit, each of the eight servers would take its budget from the whole machine.
+  mem_limit: ${QUADRAT_MEMORY_LIMIT:-2g}
   # Longer than the drain's delay and timeout together.
   stop_grace_period: 40s
   cap_drop: [ALL]
@@ -54,6 +57,7 @@ x-merge: &merge
   environment:
     <<: *environment
     QUADRAT_SHARD_SERVERS: shards:7420
+    QUADRAT_INGEST_TOKEN:
   volumes: ["store:/store"]
   networks:
     default:

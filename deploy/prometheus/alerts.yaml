@@ -54,6 +54,14 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} met a damaged or missing file in the store."
 
+      - alert: QuadratStoreFull
+        # Each merge server reports the same store.
+        expr: max by (namespace) (quadrat_store_full) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The store has no room, so loads fail.
+
       - alert: QuadratQueriesFailing
         expr: |
           sum by (namespace) (rate(quadrat_queries_total{code=~"unavailable|deadline_exceeded|internal"}[5m]))
@@ -103,7 +111,7 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: Queries on {{ $labels.instance }} hold over 80% of its memory budget.
+          summary: Queries and loads on {{ $labels.instance }} hold over 80% of its memory budget.
 
       - alert: QuadratIndexLagging
         # Under a stream, a replica is often a few files behind.

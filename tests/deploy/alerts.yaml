@@ -103,6 +103,19 @@ tests:
           - exp_labels: {severity: critical, instance: a}
             exp_annotations: {summary: "a met a damaged or missing file in the store."}
 
+  - name: One merge server's word is enough, and a store that has room again is not full
+    interval: 1m
+    input_series:
+      - {series: 'quadrat_store_full{namespace="bad", instance="a"}', values: 0 1x60}
+      - {series: 'quadrat_store_full{namespace="bad", instance="b"}', values: 0x60}
+      - {series: 'quadrat_store_full{namespace="good", instance="a"}', values: 1x3 0x57}
+    alert_rule_test:
+      - alertname: QuadratStoreFull
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: bad}
+            exp_annotations: {summary: "The store has no room, so loads fail."}
+
   - name: Wrong SQL is not the cluster's fault
     interval: 1m
     input_series:
@@ -183,7 +196,7 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: warning, instance: a}
-            exp_annotations: {summary: "Queries on a hold over 80% of its memory budget."}
+            exp_annotations: {summary: "Queries and loads on a hold over 80% of its memory budget."}
 
   - name: A server that is starting, or a few files behind, is not lagging
     interval: 1m

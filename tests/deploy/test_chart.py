@@ -13,6 +13,7 @@ BINARY = ROOT / "target/debug/quadrat"
 RULES = ROOT / "deploy/prometheus/alerts.yaml"
 LEAST = "image=quadrat,store.url=s3://bucket,tokens.existingSecret=tokens"
 EVERYTHING = "tls.existingSecret=tls,store.instanceCredentials=true,monitoring.podMonitor=true"
+DNS_CACHE_SECONDS = 30
 
 
 def helm_template(*settings):
@@ -40,7 +41,7 @@ def container(pod):
 
 
 def variables(pod):
-    return {each["name"]: each["value"] for each in container(pod)["env"]}
+    return {each["name"]: each.get("value", "") for each in container(pod)["env"]}
 
 
 def role(pod):
@@ -89,6 +90,29 @@ class Chart(unittest.TestCase):
             [term] = apart["requiredDuringSchedulingIgnoredDuringExecution"]
             self.assertEqual(selected(objects, term["labelSelector"]["matchLabels"]), [role(pod)])
 
+    def test_a_replica_may_go_only_once_the_other_is_ready_and_in_dns(self):
+        for each in render()["StatefulSet"]:
+            self.assertEqual(each["spec"]["podManagementPolicy"], "OrderedReady")
+            probe = container(each["spec"]["template"])["readinessProbe"]
+            self.assertGreater(probe["initialDelaySeconds"], DNS_CACHE_SECONDS)
+
+    def test_a_server_has_a_memory_limit_and_a_budget_only_if_given_one(self):
+        shard, merge = pods(render("shard.counts={1},merge.memoryBudget=1GiB"))
+        self.assertNotIn("QUADRAT_MEMORY_BUDGET", variables(shard))
+        self.assertEqual(variables(merge)["QUADRAT_MEMORY_BUDGET"], "1GiB")
+        for pod in (shard, merge):
+            self.assertIn("memory", container(pod)["resources"]["limits"])
+
+    def test_the_ingest_token_is_optional(self):
+        tokens = "tokens.existingSecret=,tokens.token=a,tokens.readToken=b"
+        for given, stored in [("", None), ("c", "Yw==")]:
+            objects = render(tokens, f"tokens.ingestToken={given}")
+            [secret] = objects["Secret"]
+            source = container(pods(objects)[-1])["env"][-1]["valueFrom"]["secretKeyRef"]
+            self.assertEqual(source["name"], secret["metadata"]["name"])
+            self.assertEqual(secret["data"].get(source["key"]), stored)
+            self.assertTrue(source["optional"])
+
     def test_every_path_that_a_variable_names_is_mounted(self):
         folder = "store.url=,store.existingClaim=shared,shard.cache.persistent=false"
         for pod in pods(render(EVERYTHING, folder)):
@@ -132,7 +156,7 @@ class Variables(unittest.TestCase):
         self.assertEqual(ours - known, set(), command)
 
     def test_those_of_the_chart(self):
-        for pod in pods(render(EVERYTHING, "shard.counts={1}")):
+        for pod in pods(render(EVERYTHING, "shard.counts={1},shard.memoryBudget=1GiB")):
             self.assert_known(container(pod)["args"][0], variables(pod))
 
     def test_those_of_the_compose_file(self):

@@ -4,6 +4,7 @@ imagePullSecrets: []
 
 store:
   # Give one of these two: s3://BUCKET/PREFIX, or a ReadWriteMany claim that allows hard links.
+  # An NFS volume needs `lookupcache=positive` in its `mountOptions`, or servers refuse to start.
   url: ""
   existingClaim: ""
   # A Secret whose keys become variables, such as AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
@@ -16,6 +17,8 @@ tokens:
   existingSecret: ""
   token: ""
   readToken: ""
+  # Optional, as is the Secret's key `ingest-token`. It may only add rows to tables that exist.
+  ingestToken: ""
 
 tls:
   # A Secret with the keys `tls.crt`, `tls.key` and `ca.crt`, as cert-manager makes. It turns on TLS
@@ -42,13 +45,17 @@ shard:
   replicas: 2
   # Replicas of one shard never share a node. `preferred` lets them, where nodes are too few.
   antiAffinity: required
-  memoryBudget: 2GiB
-  # The index is mapped from disk, so memory beyond the budget keeps queries off the disk.
+  # Such as 8GiB. By default a server takes just under half of its memory limit, up to 4GiB.
+  memoryBudget: ""
+  # The index is mapped from disk, and the pages in use count against the limit. So raise it until
+  # queries stay off the disk. Kubernetes requests as much memory as the limit, unless told otherwise.
   resources:
-    requests: {cpu: 1, memory: 4Gi}
+    requests: {cpu: 1}
+    limits: {memory: 4Gi}
   cache:
     # Without a persistent volume, every new pod indexes its share of the store again.
     persistent: true
+    # To raise it later, see "Larger caches" in docs/operations.md.
     size: 50Gi
     storageClass: ""
   env: {}
@@ -59,9 +66,10 @@ shard:
 merge:
   replicas: 2
   antiAffinity: preferred
-  memoryBudget: 2GiB
+  memoryBudget: ""
   resources:
-    requests: {cpu: 1, memory: 3Gi}
+    requests: {cpu: 1}
+    limits: {memory: 4Gi}
   service:
     type: ClusterIP
     annotations: {}

@@ -20,10 +20,12 @@ shares only with its replicas.
   "QUADRAT_HTTP" "0.0.0.0:7421"
   "QUADRAT_TOKEN_FILE" "/secrets/tokens/token"
   "QUADRAT_READ_TOKEN_FILE" "/secrets/tokens/read-token"
-  "QUADRAT_MEMORY_BUDGET" $own.memoryBudget
   "QUADRAT_LOG_FORMAT" "json"
   "QUADRAT_DRAIN_DELAY" (print $values.drain.delaySeconds "s")
   "QUADRAT_DRAIN_TIMEOUT" (print $values.drain.timeoutSeconds "s") -}}
+{{- with $own.memoryBudget -}}
+{{- $_ := set $env "QUADRAT_MEMORY_BUDGET" . -}}
+{{- end -}}
 {{- if $store.instanceCredentials -}}
 {{- $_ := set $env "QUADRAT_INSTANCE_CREDENTIALS" "true" -}}
 {{- end -}}
@@ -80,6 +82,15 @@ spec:
           {{- /* As JSON, a large number has no exponent. */}}
           value: {{ ternary $value (toJson $value) (kindIs "string" $value) | quote }}
         {{- end }}
+        {{- if eq .role "merge" }}
+        # Not a file, as the other tokens are, since the Secret may lack this key.
+        - name: QUADRAT_INGEST_TOKEN
+          valueFrom:
+            secretKeyRef:
+              name: {{ include "quadrat.tokensSecret" .root | quote }}
+              key: ingest-token
+              optional: true
+        {{- end }}
       {{- with $store.credentialsSecret }}
       envFrom:
         - secretRef: {name: {{ quote . }}}
@@ -99,6 +110,11 @@ spec:
         failureThreshold: 6
       readinessProbe:
         httpGet: {path: /readyz, port: http, scheme: {{ $scheme }}}
+        {{- if eq .role "shard" }}
+        # Time for DNS caches to expire, so that merge servers use this pod before its replica may
+        # go. `minReadySeconds` would not do: a drain ignores it, and so may a Parallel update.
+        initialDelaySeconds: 40
+        {{- end }}
         periodSeconds: 2
         timeoutSeconds: 2
       resources: {{ toJson $own.resources }}

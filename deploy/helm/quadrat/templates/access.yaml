@@ -15,4 +15,7 @@ metadata:
 data:
   token: {{ required $advice .Values.tokens.token | toString | b64enc | quote }}
   read-token: {{ required $advice .Values.tokens.readToken | toString | b64enc | quote }}
+  {{- with .Values.tokens.ingestToken }}
+  ingest-token: {{ toString . | b64enc | quote }}
+  {{- end }}
 {{- end }}

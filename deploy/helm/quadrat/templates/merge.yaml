@@ -25,6 +25,8 @@ metadata:
   labels: {{- toYaml $labels | nindent 4 }}
 spec:
   replicas: {{ .Values.merge.replicas }}
+  # A pod of a new protocol is not ready until shard servers are, and they may rebuild for hours.
+  progressDeadlineSeconds: 86400
   strategy:
     {{- if eq .Values.merge.antiAffinity "required" }}
     # An extra pod may find no node of its own.

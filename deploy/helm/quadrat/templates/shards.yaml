@@ -19,19 +19,30 @@ spec:
 {{- $which := printf "%d-of-%d" $shard (int $count) }}
 {{- $labels := merge (dict "quadrat/shard" $which) $all }}
 {{- $env := dict "QUADRAT_SHARD" $shard "QUADRAT_SHARDS" $count "QUADRAT_CACHE" "/cache" }}
+{{- $set := print $name "-shard-" $which }}
+{{- /* Kubernetes refuses a change to a running set's policy or claim template. */}}
+{{- $running := lookup "apps/v1" "StatefulSet" $.Release.Namespace $set }}
+{{- $size := toString $.Values.shard.cache.size }}
+{{- $claimed := dig "metadata" "annotations" "quadrat/cache-size" $size $running }}
+{{- if ne $claimed $size }}
+{{- fail (printf "%s claims caches of %s, and Kubernetes can't change that in place; to go to %s, follow \"Larger caches\" in docs/operations.md" $set $claimed $size) }}
+{{- end }}
 ---
 # One for each shard, so that an update takes one of its replicas at a time.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
-  name: {{ $name }}-shard-{{ $which }}
+  name: {{ $set }}
   labels: {{- toYaml $labels | nindent 4 }}
+  {{- if $.Values.shard.cache.persistent }}
+  # As it was given: the claim template would read back 1024Mi as 1Gi.
+  annotations: {quadrat/cache-size: {{ quote $size }}}
+  {{- end }}
 spec:
   serviceName: {{ $name }}-shards
   replicas: {{ $.Values.shard.replicas }}
-  podManagementPolicy: Parallel
-  # Time for DNS caches to expire, so that merge servers use a new pod before the next one goes.
-  minReadySeconds: 40
+  # Under Parallel, an update takes the last replica down even while the first is not ready.
+  podManagementPolicy: {{ dig "spec" "podManagementPolicy" "OrderedReady" $running }}
   selector:
     matchLabels: {{- toYaml $labels | nindent 6 }}
   template: {{- include "quadrat.pod" (dict "root" $ "role" "shard" "labels" $labels "env" $env) | nindent 4 }}
@@ -51,6 +62,6 @@ spec:
   {{- end }}
   {{- end }}
 ---
-{{ include "quadrat.budget" (dict "name" (print $name "-shard-" $which) "labels" $labels) }}
+{{ include "quadrat.budget" (dict "name" $set "labels" $labels) }}
 {{- end }}
 {{- end }}
