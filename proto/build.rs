@@ -14,11 +14,12 @@ const JSON_MESSAGES: [(&[&str], &str); 4] = [
 const REQUEST: &str = "#[derive(serde::Deserialize)] #[serde(deny_unknown_fields)]";
 const REPLY: &str = "#[derive(serde::Serialize)]";
 /// Their fields that JSON spells differently, with serde's options for each.
-const JSON_FIELDS: [(&[&str], &str); 6] = [
+const JSON_FIELDS: [(&[&str], &str); 7] = [
     (&["EstimatePredicateRequest.method", "EstimateJoinRequest.method"], NULL_AS_EMPTY),
     (&["Table.time", "Table.first_time", "Table.last_time", "Table.expire_after"], EMPTY_AS_NULL),
     (&["GetStatusResponse.problem", "ShardServerStatus.problem"], EMPTY_AS_NULL),
     (&["Table.expiry_hold"], "skip_serializing_if = \"String::is_empty\""),
+    (&["ListTablesResponse.warnings"], "skip_serializing_if = \"Vec::is_empty\""),
     (&["Column.type"], "serialize_with = \"crate::json::type_name\""),
     (&["DescribeTableResponse.table"], "flatten"),
 ];

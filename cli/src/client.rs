@@ -2,6 +2,7 @@
 
 use std::error::Error as _;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use clap::{ArgMatches, Args, ValueEnum};
 use quadrat_core::{Error, Result};
@@ -21,6 +22,8 @@ use crate::output::{counted, note};
 use crate::servers::{CallerArgs, LocalArgs, LocalCluster};
 
 const DEFAULT_SERVER: &str = "http://127.0.0.1:7420";
+/// A call that fails later than this had reached the server.
+const AT_ONCE: Duration = Duration::from_secs(1);
 
 /// A running server, and how to be let in there.
 #[derive(Args)]
@@ -127,12 +130,28 @@ pub fn reply<T>(outcome: Result<Response<T>, Status>) -> Result<T> {
     outcome.map(Response::into_inner).map_err(from_status)
 }
 
+/// For a call that is safe to repeat. A server that is stopping tells its connections to go away, and
+/// tonic fails the call that meets that news, although the server never saw it.
+pub async fn reply_on_any_connection<T, F: Future<Output = Result<Response<T>, Status>>>(
+    call: impl Fn() -> F,
+) -> Result<T> {
+    let began = Instant::now();
+    match call().await {
+        Err(status) if status.source().is_some() && began.elapsed() < AT_ONCE => {
+            reply(call().await)
+        }
+        outcome => reply(outcome),
+    }
+}
+
 pub fn cut_off() -> Error {
     Error::Unavailable("the server's reply was cut off; try again".into())
 }
 
 pub struct Connection {
     link: Link,
+    /// It connects only if it is used.
+    uploads: Link,
     local: Option<LocalCluster>,
 }
 
@@ -143,7 +162,11 @@ impl Connection {
         // An HTTP port or a shard server takes the connection too.
         let probe = HealthCheckRequest { service: SERVICE_NAME.into() };
         let Err(status) = HealthClient::new(link.clone()).check(probe).await else {
-            return Ok(Self { link, local: None });
+            return Ok(Self {
+                link,
+                uploads: dialer.link_for_uploads(&address.parse()?)?,
+                local: None,
+            });
         };
         let absent = |cause: &str| {
             format!("{cause}; start one with `quadrat up`, or give its gRPC address with --server")
@@ -191,6 +214,11 @@ impl Connection {
         TableServiceClient::new(self.link.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
     }
 
+    /// The same service, for a call that sends rows.
+    pub fn loads(&self) -> TableServiceClient<Link> {
+        TableServiceClient::new(self.uploads.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
+    }
+
     pub fn queries(&self) -> QueryServiceClient<Link> {
         QueryServiceClient::new(self.link.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
     }
@@ -214,7 +242,8 @@ impl Connection {
         params: &[Value],
     ) -> Result<(Vec<u8>, ResultSummary)> {
         let request = QueryArrowRequest { sql: sql.to_owned(), params: params.to_vec() };
-        let mut pages = reply(self.queries().query_arrow(request).await)?;
+        let call = || async { self.queries().query_arrow(request.clone()).await };
+        let mut pages = reply_on_any_connection(call).await?;
         let (mut stream, mut summary) = (Vec::new(), None);
         while let Some(page) = pages.message().await.map_err(from_status)? {
             stream.extend_from_slice(&page.arrow_ipc);
@@ -231,7 +260,8 @@ impl Connection {
         mut visit: impl FnMut(QueryResponse),
     ) -> Result<()> {
         let request = QueryRequest { sql: sql.to_owned(), params: params.to_vec() };
-        let mut pages = reply(self.queries().query(request).await)?;
+        let call = || async { self.queries().query(request.clone()).await };
+        let mut pages = reply_on_any_connection(call).await?;
         let mut is_whole = false;
         while let Some(page) = pages.message().await.map_err(from_status)? {
             is_whole = page.summary.is_some();

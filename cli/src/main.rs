@@ -22,6 +22,8 @@ use crate::commands::Cli;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    #[cfg(all(target_env = "gnu", target_os = "linux", target_feature = "crt-static"))]
+    use_built_in_look_ups();
     let Cli { command, logs } = parse_or_exit();
     logs.start(command.log_level());
     match process::run(command.stopping(), async |process| command.run(process).await) {
@@ -30,6 +32,21 @@ fn main() -> ExitCode {
             logs::last_words(error);
             ExitCode::FAILURE
         }
+    }
+}
+
+/// A static glibc would load the modules that the host's `nsswitch.conf` names, which are built for
+/// another glibc and may crash. From 2.34 on, it has `files` and `dns` within itself.
+#[cfg(all(target_env = "gnu", target_os = "linux", target_feature = "crt-static"))]
+#[allow(unsafe_code)]
+fn use_built_in_look_ups() {
+    use std::ffi::{c_char, c_int};
+    unsafe extern "C" {
+        fn __nss_configure_lookup(database: *const c_char, services: *const c_char) -> c_int;
+    }
+    for (database, services) in [(c"hosts", c"files dns"), (c"passwd", c"files")] {
+        // SAFETY: this is the function of `nss.h`, its texts end in NUL, and no other thread runs yet.
+        unsafe { __nss_configure_lookup(database.as_ptr(), services.as_ptr()) };
     }
 }
 

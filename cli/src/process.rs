@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use quadrat_core::{Error, Result};
+use quadrat_merge_server::ingest::MAX_ROUTING_THREADS;
 use quadrat_service::resources::STACK_BYTES;
 use tempfile::TempDir;
 #[cfg(unix)]
@@ -21,6 +22,9 @@ use crate::output;
 const BLOCKED_TIMEOUT: Duration = Duration::from_millis(500);
 /// Work on the CPU pool may add a last file to the folder while it is being removed.
 const REMOVAL_ATTEMPTS: usize = 10;
+
+/// Threads for files, index builds and name look-ups, beside one for each core that reads loads.
+const SPARE_THREADS: usize = 24;
 
 /// What Ctrl-C and SIGTERM do to a command.
 #[derive(Clone, Copy, PartialEq)]
@@ -81,6 +85,11 @@ pub fn run(
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .enable_all()
         .thread_stack_size(STACK_BYTES)
+        .max_blocking_threads(
+            MAX_ROUTING_THREADS
+                + SPARE_THREADS
+                + std::thread::available_parallelism().map_or(1, usize::from),
+        )
         .build()?;
     let process = Process::default();
     let outcome = runtime.block_on(supervise(stopping, command, process.clone()));

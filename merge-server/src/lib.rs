@@ -25,12 +25,14 @@ pub struct Backend {
     pub resources: Resources,
     pub limits: Limits,
     pub statistics: Arc<statistics::Cache>,
+    pub capacity: ingest::Capacity,
 }
 
 impl Backend {
     pub fn new(store: Store, cluster: Cluster, resources: Resources, limits: Limits) -> Self {
         let cluster = Arc::new(cluster);
         let statistics = Arc::new(statistics::Cache::new(cluster.clone(), resources.clone()));
-        Self { store, cluster, resources, limits, statistics }
+        let capacity = ingest::Capacity::new(&resources);
+        Self { store, cluster, resources, limits, statistics, capacity }
     }
 }

@@ -4,7 +4,7 @@
 use quadrat_core::expr::{Function, Lookup, MAX_DEPTH};
 use quadrat_core::relation::MAX_HEIGHT;
 use quadrat_core::scan::Scan;
-use quadrat_core::{Error, Result, invalid};
+use quadrat_core::{Error, Result};
 
 use crate::internal::{Page, Partial};
 
@@ -35,7 +35,10 @@ pub fn encode_scan(scan: &Scan) -> Result<Vec<u8>> {
 /// `take_memory` is told what the lookups will take.
 pub fn decode_scan(mut bytes: &[u8], take_memory: impl Fn(usize) -> Result<()>) -> Result<Scan> {
     let unread = |cause: &dyn std::fmt::Display| {
-        invalid!("can't read the scan ({cause}); do all servers run the same release?")
+        // It is no fault of the query's, and another replica may read it.
+        Error::Unavailable(format!(
+            "can't read the scan ({cause}); do all servers run the same release?"
+        ))
     };
     let scan = ciborium::de::from_reader_with_recursion_limit(&mut bytes, MAX_NESTING)
         .map_err(|error| unread(&error))?;

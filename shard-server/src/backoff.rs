@@ -27,6 +27,10 @@ impl Backoff {
         self.0.lock().get(name).is_none_or(|failures| failures.retry_at <= Instant::now())
     }
 
+    pub fn names(&self) -> Vec<String> {
+        self.0.lock().keys().cloned().collect()
+    }
+
     /// Whether it fails in a way that is not worth waiting out.
     pub fn is_permanent(&self, name: &str, is_patient: bool) -> bool {
         let is_given_up = |it: &Failures| !is_patient && it.count >= MAX_TRANSIENT_FAILURES;

@@ -28,10 +28,11 @@ pub fn segment_name(table: Uuid, file: &DataFile) -> String {
     format!("{table}-{}{SEGMENT_SUFFIX}", file.name)
 }
 
-/// Whether this segment, or temporary file of one, belongs to none of the `stored` files.
-fn is_orphan(name: &str, stored: &HashSet<String>) -> bool {
-    let parts = name.get(Hyphenated::LENGTH + 1..).and_then(|it| it.split_once(SEGMENT_SUFFIX));
-    parts.is_some_and(|(file, _)| !stored.contains(file))
+/// The table and the stored file that a segment, or a temporary file of one, is built from.
+pub fn origin(cached: &DirEntry) -> Option<(Uuid, String)> {
+    let name = cached.file_name().into_string().ok()?;
+    let (file, _) = name.get(Hyphenated::LENGTH + 1..)?.split_once(SEGMENT_SUFFIX)?;
+    Some((name.get(..Hyphenated::LENGTH)?.parse().unwrap_or_default(), file.to_owned()))
 }
 
 /// The files of every range of slots.
@@ -54,7 +55,7 @@ pub fn delete_orphans(files: Vec<DirEntry>, stored: &HashSet<String>) -> Result<
         let name = file.file_name().to_string_lossy().into_owned();
         let age = || file.metadata().ok()?.modified().ok()?.elapsed().ok();
         let remove = |path: &Path| unless_gone(fs::remove_file(path), "delete", path);
-        if is_orphan(&name, stored) {
+        if origin(&file).is_some_and(|(_, origin)| !stored.contains(&origin)) {
             // A build may have just renamed its temporary file to the segment.
             let segment = name.split_inclusive(SEGMENT_SUFFIX).next().unwrap_or(&name);
             remove(&file.path())?;

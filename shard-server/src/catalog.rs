@@ -69,8 +69,8 @@ impl Catalog {
     }
 
     pub fn files_of<'a>(&self, table: &'a Table) -> impl Iterator<Item = &'a Arc<DataFile>> {
-        let Range { start, end } = self.builder.slots;
-        table.files.iter().filter(move |file| file.slots.start < end && start < file.slots.end)
+        let slots = self.builder.slots.clone();
+        table.files.iter().filter(move |file| overlap(&file.slots, &slots))
     }
 
     /// A file's segment, if it is open.
@@ -134,7 +134,8 @@ impl Catalog {
     /// queue behind them.
     pub async fn index_ahead(self: &Arc<Self>, table: &Table, files: &[DataFile]) -> Result<()> {
         let owner = Owner::of(table);
-        for file in files.iter().cloned().map(Arc::new) {
+        let ours = files.iter().filter(|file| overlap(&file.slots, &self.builder.slots));
+        for file in ours.cloned().map(Arc::new) {
             if let Err(error) = self.fill(self.entry(&owner, &file), Queue::Skip).await {
                 self.store.discard(&table.name, files).await;
                 return Err(error);
@@ -226,6 +227,15 @@ impl Catalog {
         tokio::task::spawn_blocking(look).await.map_err(crashed)
     }
 
+    /// The tables, in lower case, that may have segments to free. It asks nothing of the store.
+    pub fn names_with_unwanted(&self) -> HashSet<String> {
+        for table in self.store.tables_last_seen() {
+            self.want(self.files_of(&table).map(|file| &**file));
+        }
+        let idle = self.entries_where(|entry| entry.wanted.lock().elapsed() > GRACE);
+        idle.iter().map(|entry| entry.owner.name.to_ascii_lowercase()).collect()
+    }
+
     /// Frees the segments of this table name that nothing has wanted lately, given its `latest`
     /// version. A running scan keeps its segments mapped, so none is pulled from under it.
     pub async fn free_unwanted(self: &Arc<Self>, name: &str, latest: Option<&Table>) -> Result<()> {
@@ -258,14 +268,30 @@ impl Catalog {
         tokio::task::spawn_blocking(free).await.map_err(crashed)
     }
 
-    /// Frees whatever was built from files that the store no longer has.
-    pub async fn sweep(self: &Arc<Self>) -> Result<()> {
+    /// Frees whatever was built from files that the store no longer has. If it `trusts_last_seen`, it
+    /// asks the store only about files that no table was last seen to list.
+    pub async fn sweep(self: &Arc<Self>, trusts_last_seen: bool) -> Result<()> {
         // Noted before the store is listed: a file is there before anything is built from it.
-        let names = Vec::from_iter(self.entries.iter().map(|entry| entry.key().clone()));
+        let entries = self.entries_where(|_| true);
         let cache = self.builder.cache.clone();
         let cached = tokio::task::spawn_blocking(move || cache::files(&cache));
         let cached = cached.await.map_err(crashed)??;
-        let (stored, catalog) = (self.store.file_names().await?, self.clone());
+        let known = if trusts_last_seen { self.store.tables_last_seen() } else { Vec::new() };
+        let listed = known.iter().flat_map(|table| &table.files);
+        let mut stored: HashSet<_> = listed.map(|file| file.name.clone()).collect();
+        let origins = entries.iter().map(|entry| (entry.owner.uuid, entry.file.name.clone()));
+        let unlisted = origins
+            .chain(cached.iter().filter_map(cache::origin))
+            .filter(|(_, file)| !stored.contains(file));
+        let name_of = |uuid| Some(known.iter().find(|table| table.uuid == uuid)?.name.clone());
+        let uuids: HashSet<_> = unlisted.map(|(uuid, _)| uuid).collect();
+        let tables = match uuids.into_iter().map(name_of).collect() {
+            Some(tables) => tables,
+            None => self.store.folder_names().await?,
+        };
+        stored.extend(self.store.file_names(&tables).await?);
+        let names = Vec::from_iter(entries.into_iter().map(|entry| entry.file.name.clone()));
+        let catalog = self.clone();
         let free = move || {
             for name in names.iter().filter(|name| !stored.contains(*name)) {
                 catalog.entries.remove(name);
@@ -278,6 +304,10 @@ impl Catalog {
     fn entries_where(&self, holds: impl Fn(&FileState) -> bool) -> Vec<Arc<FileState>> {
         self.entries.iter().filter(|entry| holds(entry)).map(|entry| entry.clone()).collect()
     }
+}
+
+fn overlap(left: &Range<u32>, right: &Range<u32>) -> bool {
+    left.start < right.end && right.start < left.end
 }
 
 pub(crate) fn tampered() -> Error {

@@ -13,17 +13,20 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use quadrat_core::{DataType, Error, Result};
+use quadrat_service::resources::{Reservation, Resources};
 use quadrat_store::{DataFile, Eagerness, FULL_TEXT_BYTES, Store, Table};
 use tokio::sync::{Semaphore, SemaphorePermit, watch};
 
 use crate::backoff::{Backoff, jittered};
-use crate::build::SMALL_FILE_ROWS;
+use crate::build::{SMALL_FILE_ROWS, take_anyway};
 use crate::catalog::Catalog;
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 /// A table is at rest once no load has come for so long.
 const REST_AFTER: Duration = Duration::from_secs(10);
 const LARGE_REWRITE_BYTES: u64 = 16 << 20;
+/// A row group being read, one being written, and the parts on their way to the store.
+const MAX_REWRITE_MEMORY_BYTES: usize = 96 << 20;
 /// How often a requested compaction may lose its files to other commits before it gives up.
 const MAX_RACES: usize = 20;
 
@@ -35,11 +38,19 @@ const AT_REST: Eagerness = Eagerness { min_files: 2, min_rows: 1 << 13, max_rati
 /// A large rewrite takes a core and several hundred MB, so the process runs one at a time.
 static LARGE_REWRITES: Semaphore = Semaphore::const_new(1);
 
-pub(crate) async fn permit_to_rewrite(files: &[Arc<DataFile>]) -> Option<SemaphorePermit<'static>> {
+/// Also gives the memory for reading and writing, which must go back before the new files are indexed.
+pub(crate) async fn permit_to_rewrite(
+    files: &[Arc<DataFile>],
+    resources: &Resources,
+) -> (Option<SemaphorePermit<'static>>, Reservation) {
     let total = |size: fn(&DataFile) -> u64| files.iter().map(|file| size(file)).sum::<u64>();
     let is_small = total(|file| file.rows) < 8 * SMALL_FILE_ROWS
         && total(|file| file.bytes) < LARGE_REWRITE_BYTES;
-    if is_small { None } else { LARGE_REWRITES.acquire().await.ok() }
+    let permit = if is_small { None } else { LARGE_REWRITES.acquire().await.ok() };
+    let most = (resources.budget_bytes() / 8).min(MAX_REWRITE_MEMORY_BYTES);
+    let memory = resources.reserve();
+    take_anyway(&memory, most.min(4 * total(|file| file.bytes) as usize)).await;
+    (permit, memory)
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -55,8 +66,8 @@ pub(crate) struct Compactor {
     full: Mutex<HashSet<String>>,
 }
 
-/// How many loads a table had, and since when.
-type Activity = (usize, Instant);
+/// How many loads a table had taken, and since when.
+type Activity = (u64, Instant);
 
 impl Compactor {
     pub fn new(store: Store, catalog: Arc<Catalog>) -> Arc<Self> {
@@ -76,7 +87,7 @@ impl Compactor {
             tokio::time::sleep(jittered(LOOK_EVERY)).await;
             // Following the store, and queries, keep these fresh enough to choose by.
             for table in self.store.tables_last_seen() {
-                let now = (table.loads.count(), Instant::now());
+                let now = (table.loads.added(), Instant::now());
                 let seen = activity.entry(table.name.clone()).or_insert(now);
                 if seen.0 != now.0 {
                     *seen = now;
@@ -87,7 +98,9 @@ impl Compactor {
                     Lane::Small => (WHILE_LOADING, 0..SMALL_FILE_ROWS),
                 };
                 let has_size = |file: &&Arc<DataFile>| rows.contains(&file.rows);
-                let groups = |it: &Table| eagerness.groups(self.ours(it).iter().filter(has_size));
+                let groups = |it: &Table| {
+                    eagerness.groups(&self.store, self.ours(it).iter().filter(has_size))
+                };
                 if !failures.is_due(&table.name) {
                     continue;
                 }
@@ -105,10 +118,12 @@ impl Compactor {
     /// Merges whatever fits together, of the rows that the table has now.
     pub async fn compact_fully(&self, name: &str) -> Result<()> {
         let mut table = self.store.table(name).await?;
-        let tags: HashSet<_> = table.loads.iter().map(|load| load.tag).collect();
+        let tags = table.tags();
         // Later loads' files are left out, or a stream would keep this going.
         let is_old = |file: &&Arc<DataFile>| file.loads.iter().any(|it| tags.contains(&it.tag));
-        let groups = |table: &Table| Eagerness::ALL.groups(self.ours(table).iter().filter(is_old));
+        let groups = |table: &Table| {
+            Eagerness::ALL.groups(&self.store, self.ours(table).iter().filter(is_old))
+        };
         let mut lost_races = 0;
         while !groups(&table).is_empty() {
             lost_races += usize::from(!self.merge_first(&table, groups, false).await?);
@@ -138,7 +153,7 @@ impl Compactor {
         needs_claim: bool,
     ) -> Result<bool> {
         let Some(planned) = groups(seen).into_iter().next() else { return Ok(true) };
-        let _permit = permit_to_rewrite(&planned).await;
+        let (_permit, memory) = permit_to_rewrite(&planned, &self.catalog.builder.resources).await;
         let slots = &planned[0].slots;
         let claim = if needs_claim { self.store.claim(seen, slots).await? } else { None };
         if needs_claim && claim.is_none() {
@@ -151,7 +166,7 @@ impl Compactor {
         // Held inputs also tell clean-up that a copy of their rows is still being written.
         let _leases =
             (self.store.lease(&table), self.store.lease_for_writing(&table.name, table.version));
-        let merged = self.merge(&table, &inputs).await;
+        let merged = self.merge(&table, &inputs, memory).await;
         let is_live = |input: &Arc<DataFile>, now: &Table| {
             now.files.iter().any(|file| file.name == input.name)
         };
@@ -177,7 +192,12 @@ impl Compactor {
             .any(|summary| summary.text_bytes().0 as f64 * scale > (FULL_TEXT_BYTES / 2) as f64)
     }
 
-    async fn merge(&self, table: &Table, inputs: &[Arc<DataFile>]) -> Result<bool> {
+    async fn merge(
+        &self,
+        table: &Table,
+        inputs: &[Arc<DataFile>],
+        memory: Reservation,
+    ) -> Result<bool> {
         let Self { store, catalog, .. } = self;
         let too_full: Vec<_> = inputs.iter().filter(|file| self.has_much_text(file)).collect();
         if !too_full.is_empty() {
@@ -185,6 +205,7 @@ impl Compactor {
             return Ok(true);
         }
         let outputs = store.merge_files(table, inputs, catalog.builder.scratch()?).await?;
+        drop(memory);
         if outputs.len() >= inputs.len() {
             self.full.lock().extend(inputs.iter().map(|file| file.name.clone()));
             store.discard(&table.name, &outputs).await;

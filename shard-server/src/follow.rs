@@ -1,15 +1,16 @@
 //! Following the store: indexing what other servers commit, ahead of the queries that need it.
 //!
-//! Reading the logs never waits for a build, so the server always knows how far behind it is. A
+//! Other servers bring [news](Store::news) of their commits, so an idle table is only looked at in its
+//! turn. Reading the logs never waits for a build, so the server always knows how far behind it is. A
 //! table or file that fails holds up no other: it is tried again, and its queries give the cause.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::{StreamExt, stream};
 use parking_lot::Mutex;
-use quadrat_store::{DataFile, Store, Table};
+use quadrat_store::{DataFile, FORGOTTEN_TAG, Store, Table};
 use tokio::sync::{Notify, watch};
 use tokio::time::sleep;
 
@@ -17,11 +18,15 @@ use crate::backoff::Backoff;
 use crate::build::{MAX_BUILDS, is_small};
 use crate::catalog::Catalog;
 
-/// How often every log is read. A query doesn't wait for this.
-const LOOK_EVERY: Duration = Duration::from_secs(1);
-/// The same, for a table that has had a commit lately.
+const TICK: Duration = Duration::from_secs(1);
+/// How often the log is read of a table that has had a commit lately. A query doesn't wait for this.
 const LOOK_AT_BUSY_EVERY: Duration = Duration::from_millis(100);
-const BUSY_FOR: Duration = Duration::from_secs(3);
+/// How many ticks pass until one more idle table is looked at.
+const TURN_EVERY: u64 = 15;
+/// After so long without a word from the store, the next tick asks whether it is there.
+const PING_AFTER: Duration = Duration::from_millis(2500);
+/// The store is then taken to be out of reach.
+pub const MAX_STORE_SILENCE: Duration = Duration::from_secs(6);
 const CONCURRENT_LOOKS: usize = 16;
 
 pub(crate) struct Follower {
@@ -57,26 +62,16 @@ impl Follower {
     /// Runs for ever, and sets `ready` once the rows that the store has at first are indexed.
     pub async fn run(self, ready: watch::Sender<bool>) {
         while !self.look_at_all().await {
-            sleep(LOOK_EVERY).await;
+            sleep(TICK).await;
         }
         let starting = async {
             self.first_rows_indexed().await;
             ready.send_replace(true);
             self.keep_looking_at_busy().await;
         };
-        let looking = async {
-            loop {
-                sleep(LOOK_EVERY).await;
-                match self.catalog.wiped().await {
-                    Ok(wiped) => *self.wiped.lock() = wiped,
-                    Err(error) => tracing::warn!("can't check the cache: {error}"),
-                }
-                self.look_at_all().await;
-            }
-        };
         // Small and large files have a queue each, so that a stream doesn't wait for a bulk load.
         let (small, large) = (self.keep_indexing(is_small), self.keep_indexing(|it| !is_small(it)));
-        tokio::join!(starting, looking, small, large);
+        tokio::join!(starting, self.keep_looking(), small, large);
     }
 
     /// Reads every table's log. False if a transient error kept it from reading one.
@@ -89,6 +84,36 @@ impl Follower {
             }
         };
         *self.store_heard.lock() = Instant::now();
+        self.look_at_each(&names).await
+    }
+
+    async fn keep_looking(&self) {
+        let mut in_turn = Vec::new();
+        for tick in 1_u64.. {
+            sleep(TICK).await;
+            match self.catalog.wiped().await {
+                Ok(wiped) => *self.wiped.lock() = wiped,
+                Err(error) => tracing::warn!("can't check the cache: {error}"),
+            }
+            let mut names = self.catalog.names_with_unwanted();
+            names.extend(self.failed_logs.names());
+            if tick % TURN_EVERY == 0 {
+                if in_turn.is_empty() {
+                    in_turn = self.store.folder_names().await.unwrap_or_default();
+                }
+                names.extend(in_turn.pop());
+            }
+            self.look_at_each(&Vec::from_iter(names)).await;
+            if self.store_heard.lock().elapsed() > PING_AFTER {
+                match self.store.ping().await {
+                    Ok(()) => *self.store_heard.lock() = Instant::now(),
+                    Err(error) => tracing::warn!("can't follow the store: {error}"),
+                }
+            }
+        }
+    }
+
+    async fn look_at_each(&self, names: &[String]) -> bool {
         let looks = Vec::from_iter(names.iter().map(|name| async move {
             let is_read = self.failed_logs.is_due(name) && self.look_at(name).await;
             is_read || self.failed_logs.is_permanent(name, self.waits_out_faults)
@@ -118,21 +143,17 @@ impl Follower {
     }
 
     async fn keep_looking_at_busy(&self) {
-        let mut changed = HashMap::<String, (u64, Instant)>::new();
         loop {
             sleep(LOOK_AT_BUSY_EVERY).await;
-            for table in self.store.tables_last_seen() {
-                let now = (table.version, Instant::now());
-                let last = changed.entry(table.name.clone()).or_insert(now);
-                if last.0 != table.version {
-                    *last = now;
-                }
-                // An error is left for `look_at_all` to report.
-                if last.1.elapsed() < BUSY_FOR
-                    && let Ok(Some(latest)) = self.store.latest(&table.name).await
-                {
-                    self.looked.send_replace(());
-                    self.catalog.keep_stand_ins(&latest).await;
+            for name in self.store.news().into_keys().filter(|name| self.failed_logs.is_due(name)) {
+                match self.store.latest(&name).await {
+                    Ok(Some(latest)) => {
+                        self.looked.send_replace(());
+                        self.catalog.keep_stand_ins(&latest).await;
+                    }
+                    Ok(None) => {}
+                    // The next tick tries again, and reports it.
+                    Err(error) => self.failed_logs.failed(&name, &error),
                 }
             }
         }
@@ -179,7 +200,7 @@ impl Follower {
     async fn first_rows_indexed(&self) {
         let files = self.files_where(|_| true);
         let loads = files.iter().flat_map(|(_, file)| &file.loads);
-        let tags: HashSet<_> = loads.map(|load| load.tag).collect();
+        let tags: HashSet<_> = loads.map(|load| load.tag).chain([FORGOTTEN_TAG]).collect();
         let is_awaited = |file: &DataFile| {
             self.catalog.indexed(file).is_none()
                 && !self.failed_files.is_permanent(&file.name, self.waits_out_faults)

@@ -23,13 +23,11 @@ use tokio::time::timeout_at;
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::catalog::tampered;
-use crate::compaction::permit_to_rewrite;
+use crate::follow::MAX_STORE_SILENCE;
 use crate::index::Segment;
 use crate::sliced_call::SlicedCall;
-use crate::{ShardServer, scan, statistics, write};
+use crate::{ShardServer, rewrite, scan, statistics, write};
 
-/// The store is polled every second, so a longer silence means that it is out of reach.
-const MAX_STORE_SILENCE: Duration = Duration::from_secs(5);
 const MAX_READS: u32 = 3;
 
 type Reply<T> = Result<Response<T>, Status>;
@@ -42,7 +40,12 @@ impl ShardService for ShardServer {
     type ScanStream = Responses;
     type ScanSlicesStream = Responses;
 
-    async fn describe(&self, _: Request<DescribeRequest>) -> Reply<DescribeResponse> {
+    async fn describe(&self, request: Request<DescribeRequest>) -> Reply<DescribeResponse> {
+        let DescribeRequest { protocol, news } = request.into_inner();
+        self.store.hear(&news);
+        if protocol < self.identity.protocol {
+            *self.elder_heard.lock() = Some(Instant::now());
+        }
         Ok(Response::new(self.description()))
     }
 
@@ -64,7 +67,7 @@ impl ShardService for ShardServer {
     }
 
     async fn rewrite(&self, request: Request<RewriteRequest>) -> Reply<RewriteResponse> {
-        self.filter_file(request.into_inner()).await.map(Response::new).map_err(to_status)
+        rewrite::rewrite(self, request.into_inner()).await.map(Response::new).map_err(to_status)
     }
 
     async fn compact(&self, request: Request<CompactRequest>) -> Reply<CompactResponse> {
@@ -81,13 +84,15 @@ impl ShardService for ShardServer {
 }
 
 impl ShardServer {
-    /// Reads only memory, and waits for nothing.
+    /// Asks nothing of the store, and waits for nothing.
     pub fn description(&self) -> DescribeResponse {
         let mut description = DescribeResponse {
             identity: Some(self.identity.clone()),
             ready: *self.ready.borrow(),
             draining: self.draining.is_cancelled(),
             cut_off: self.store_heard.lock().elapsed() > MAX_STORE_SILENCE,
+            news: self.store.news(),
+            store_is_full: self.store.is_full(),
             ..DescribeResponse::default()
         };
         for table in self.store.tables_last_seen() {
@@ -211,23 +216,11 @@ impl ShardServer {
         Err(tampered())
     }
 
-    async fn filter_file(&self, request: RewriteRequest) -> Result<RewriteResponse> {
-        let table = self.table_at(request.identity, request.table).await?;
-        let file = table.files.iter().find(|file| file.name == request.file);
-        let file = file.ok_or_else(|| invalid!("`{}` has no such file", table.name))?;
-        let garbled = |error: serde_json::Error| Error::Internal(error.to_string());
-        let filter = serde_json::from_str(&request.filter).map_err(garbled)?;
-        let _lease = self.store.lease(&table);
-        let _permit = permit_to_rewrite(std::slice::from_ref(file)).await;
-        let scratch = self.catalog.builder.scratch()?;
-        let filtered = self.store.filter_file(&table, file, &filter, scratch).await?;
-        if let Some(files) = &filtered.replacement {
-            self.catalog.index_ahead(&table, files).await?;
-        }
-        Ok(RewriteResponse { filtered: serde_json::to_string(&filtered).map_err(garbled)? })
-    }
-
-    async fn table_at(&self, id: Option<Identity>, at: Option<TableVersion>) -> Result<Arc<Table>> {
+    pub(crate) async fn table_at(
+        &self,
+        id: Option<Identity>,
+        at: Option<TableVersion>,
+    ) -> Result<Arc<Table>> {
         self.check_identity(id.as_ref())?;
         let wanted = at.unwrap_or_default();
         let table = self.store.at(&wanted.name, wanted.version).await?;

@@ -9,12 +9,16 @@ use quadrat_core::{Error, Result, invalid, ipc};
 use quadrat_proto::internal::write_request::Step;
 use quadrat_proto::internal::{WriteRequest, WriteResponse};
 use quadrat_service::from_status;
+use quadrat_service::resources::{Reservation, patiently};
 use quadrat_store::{FileWriter, NewFile, Unreported, blocking};
 use tokio::task::JoinSet;
 use tonic::Streaming;
 
 use crate::ShardServer;
 use crate::build::{InHand, Owner};
+
+/// A write that takes less never waits for memory.
+const SMALL_WRITE_BYTES: usize = 2 << 20;
 
 pub(crate) async fn write(
     server: &ShardServer,
@@ -34,6 +38,8 @@ pub(crate) async fn write(
         owner: Owner { name: table.name, uuid, actor: start.actor, time },
         open: None,
         in_hand: None,
+        memory: server.resources.reserve(),
+        is_admitted: false,
         finishing: JoinSet::new(),
     };
     loop {
@@ -62,6 +68,10 @@ struct Files<'a> {
     open: Option<(SchemaRef, FileWriter)>,
     /// The open file's columns.
     in_hand: Option<InHand>,
+    /// What the open file's writer holds.
+    memory: Reservation,
+    /// Whether it has once found room for more than a small load needs.
+    is_admitted: bool,
     /// Each gives its file's entry for the commit, once the file is indexed.
     finishing: JoinSet<Result<String>>,
 }
@@ -98,12 +108,26 @@ impl Files<'_> {
             Ok(in_hand)
         });
         ((), self.in_hand) = tokio::try_join!(writer.write(batch, load_tag), keeping)?;
+
+        let needed = writer.memory_bytes();
+        if !self.is_admitted && needed > SMALL_WRITE_BYTES {
+            patiently(self.memory.grow_when_free(needed.saturating_sub(self.memory.bytes())))
+                .await?;
+            self.is_admitted = true;
+        } else if !self.memory.grow_for_load(needed.saturating_sub(self.memory.bytes()))
+            && self.is_admitted
+        {
+            // Loads that waited midway could wait for each other, so this one makes do with less.
+            writer.end_row_group().await?;
+        }
+        self.memory.set(writer.memory_bytes().min(self.memory.budget_bytes() / 2));
         Ok(())
     }
 
     async fn close(&mut self) -> Result<()> {
         let Some((_, writer)) = self.open.take() else { return Ok(()) };
         let file = writer.finish().await?;
+        self.memory.set(0);
         self.unreported.add(file.clone());
         let (catalog, owner) = (self.server.catalog.clone(), self.owner.clone());
         let in_hand = self.in_hand.take();

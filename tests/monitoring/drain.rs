@@ -30,7 +30,7 @@ fn a_draining_server_says_that_it_is_not_ready_and_serves_all_the_same() {
     let runtime = Runtime::new().unwrap();
     let mut shard = ShardServiceClient::new(runtime.block_on(channel(&pair.shard)));
     let mut says_draining =
-        || runtime.block_on(shard.describe(DescribeRequest {})).unwrap().get_ref().draining;
+        || runtime.block_on(shard.describe(DescribeRequest::default())).unwrap().get_ref().draining;
     assert!(!says_draining());
 
     for server in [&pair.shard, &pair.merge] {

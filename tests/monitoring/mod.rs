@@ -1,5 +1,6 @@
 //! What a server tells its operator, and how it stops.
 
+mod connections;
 mod drain;
 mod logs;
 mod metrics;

@@ -213,3 +213,41 @@ fn a_token_allows_an_address_beyond_loopback() {
     let error = run(&["up", "--listen", "0.0.0.0:0", "--token-file", "missing"]).failure();
     assert!(error.contains("--token-file: can't read"), "{error}");
 }
+
+#[test]
+fn the_ingest_token_adds_rows_and_does_nothing_else() {
+    const INGEST: &str = "ingest-5ec2e7";
+    let cluster = Cluster::up_with(1, &["--token", FULL, "--ingest-token", INGEST]);
+    for path in merge_calls().iter().filter(|path| !OPEN.contains(&&***path)) {
+        let is_denied =
+            call(cluster.merge.grpc, path, Some(INGEST)).code() == Code::PermissionDenied;
+        assert_eq!(is_denied, !path.ends_with("/Load"), "{path}");
+    }
+    let guarded =
+        |(_, path): &(_, String)| !OPEN.contains(&&**path) && !path.starts_with("/static/");
+    for (method, path) in merge_routes().into_iter().filter(guarded) {
+        assert_eq!(http(&cluster.merge, &method, &path, Some(INGEST)).status, 403, "{path}");
+    }
+
+    let post = |token: &str, options: &str, body: &str| {
+        let (path, header) = (format!("/v1/tables/t/events?{options}"), format!("Bearer {token}"));
+        cluster.merge.request("POST", &path, &[("Authorization", &header)], body)
+    };
+    assert_eq!(post(INGEST, "actor=u", r#"{"u":1}"#).status, 403);
+    assert_eq!(post(FULL, "actor=u", r#"{"u":1,"n":2}"#).status, 200);
+    assert_eq!(post(INGEST, "", r#"{"u":2,"n":3,"unset":null}"#).status, 200);
+    for (options, body, status) in [
+        ("", r#"{"u":3,"new":1}"#, 403),
+        ("type=new=text", r#"{"u":3,"new":1}"#, 403),
+        ("type=n=float", r#"{"u":3,"n":0.5}"#, 400),
+        ("", r#"{"u":3,"n":0.5}"#, 400),
+    ] {
+        assert_eq!(post(INGEST, options, body).status, status, "{options} {body}");
+    }
+    let reply =
+        post(INGEST, "rejects=return", "{\"u\":3,\"new\":1}\n{\"u\":4}\n{\"u\":5,\"n\":0.5}")
+            .json();
+    assert_eq!((&reply["rows"], reply["rejected"].as_array().map(Vec::len)), (&json!(1), Some(2)));
+    let all = ["query", "SELECT * FROM t ORDER BY u LIMIT 9", "--token", FULL, "--format=csv"];
+    assert_eq!(cluster.run(&all).success(), "u,n\n1,2\n2,3\n4,\n");
+}

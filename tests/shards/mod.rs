@@ -2,6 +2,7 @@
 
 mod manual;
 mod partial;
+mod protocols;
 pub mod replicas;
 mod resharding;
 mod stand_ins;

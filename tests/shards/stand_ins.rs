@@ -51,6 +51,8 @@ pub enum Behaviour {
     /// Of a scan in slices, it drops the third summary and all that follows.
     DropsSummary,
     Hangs,
+    /// It says that it speaks another protocol.
+    IsNewer,
 }
 
 /// A shard server that passes calls on to another.
@@ -117,7 +119,13 @@ impl ShardService for Calls {
         request: Request<DescribeRequest>,
     ) -> Result<Response<DescribeResponse>, Status> {
         self.describes.fetch_add(1, Relaxed);
-        self.target().describe(request.into_inner()).await
+        let mut reply = self.target().describe(request.into_inner()).await?;
+        if let (Behaviour::IsNewer, Some(identity)) =
+            (self.behaviour, &mut reply.get_mut().identity)
+        {
+            identity.protocol += 1;
+        }
+        Ok(reply)
     }
 
     async fn scan(

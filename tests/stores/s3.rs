@@ -309,3 +309,57 @@ fn a_shard_server_that_loses_the_store_says_so_and_one_that_waits_for_it_stops_c
     mock.misbehave(|_| None);
     wait_for("the replica to be back", || (!problem()).then_some(()));
 }
+
+#[test]
+fn a_kms_key_alone_encrypts_every_write() {
+    let mock = Mock::start();
+    let variables =
+        [&s3_variables(&mock.endpoint)[..], &[("AWS_SSE_KMS_KEY_ID", "our-key")]].concat();
+    Up::with(&[], &variables).load("t", &users_csv(0..3)).success();
+    let state = mock.state();
+    let puts = state.requests.iter().filter(|(request, _)| request.method == "PUT");
+    let keys = Vec::from_iter(
+        puts.map(|(it, _)| it.headers.get("x-amz-server-side-encryption-aws-kms-key-id")),
+    );
+    assert!(
+        keys.len() >= 3 && keys.iter().all(|key| key.is_some_and(|it| it == "our-key")),
+        "{keys:?}"
+    );
+}
+
+#[test]
+fn a_full_bucket_refuses_loads_at_once_and_shows_in_the_status() {
+    let mock = Mock::start();
+    let up = Up::on(&mock);
+    up.load("t", &users_csv(0..3)).success();
+    mock.misbehave(|request| {
+        request
+            .key
+            .contains("/data/")
+            .then_some(Fault::Answer(507, String::new()))
+            .filter(|_| request.method == "PUT")
+    });
+    assert!(up.load("t", &users_csv(3..5)).failure().contains("Insufficient Storage"));
+    assert!(up.run(&["status"]).failure().contains("is full"));
+    assert_eq!(up.rows("SELECT COUNT(*) FROM t"), json!([[3]]));
+    up.run(&["drop", "t"]).success();
+}
+
+#[test]
+fn idle_tables_are_not_asked_about() {
+    const TABLES: usize = 20;
+    let mock = Mock::start();
+    let up = Up::on(&mock);
+    (0..TABLES).for_each(|n| _ = up.load(&format!("t{n}"), &users_csv(0..2)).success());
+    // Polling would ask about each table between any two requests for the store's id.
+    let pings = |count: usize| {
+        mock.state().requests.clear();
+        wait_for("a few signs of life", || {
+            let requests = &mock.state().requests;
+            (requests.iter().filter(|(it, _)| it.key.ends_with("store.json")).count() >= count)
+                .then_some(requests.len())
+        })
+    };
+    pings(1);
+    wait_for("a quiet spell", || (pings(2) < TABLES).then_some(()));
+}

@@ -108,6 +108,9 @@ fn a_query_that_needs_a_damaged_file_names_it_and_other_tables_still_answer() {
             let message = error["message"].as_str().unwrap();
             assert!(message.contains("damaged") && message.contains(&path), "{error}");
             assert_eq!(cluster.rows("SELECT SUM(user) FROM sound"), json!([[10]]));
+            let listing = cluster.run(&["tables"]);
+            assert_eq!(listing.stderr.contains("`t` is not listed"), path.contains("/log/"));
+            assert!(listing.success().contains("sound"));
         }
         // Putting the file back is all that it takes.
         store.write(&path, sound);

@@ -1,8 +1,11 @@
 //! Small batches from many writers: each is there exactly once, and fails only for its own faults.
 
+mod alter;
 mod follow;
 mod http;
 mod kills;
+mod memory;
+mod rejects;
 mod sharing;
 
 use std::io;

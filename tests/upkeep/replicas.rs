@@ -48,7 +48,7 @@ fn ask(merge: &Server) -> Value {
 fn describe(shard: &Server) -> DescribeResponse {
     block_on(async {
         let mut client = ShardServiceClient::connect(shard.url()).await.unwrap();
-        client.describe(DescribeRequest {}).await.unwrap().into_inner()
+        client.describe(DescribeRequest::default()).await.unwrap().into_inner()
     })
 }
 

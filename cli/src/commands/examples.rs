@@ -56,6 +56,10 @@ pub const ESTIMATE: &str = r#"Examples:
 pub const ESTIMATE_JOIN: &str = "Examples:
   quadrat estimate-join visits.user_id orders.customer";
 
+pub const ALTER: &str = "Examples:
+  quadrat alter visits --type zip=text
+  quadrat alter visits --rename url=page --drop debug";
+
 pub const DELETE: &str = "Examples:
   quadrat delete visits --actor 17 42";
 

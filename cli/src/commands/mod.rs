@@ -1,5 +1,6 @@
 //! The commands, one module for each or for a few of a kind.
 
+mod alter;
 mod completions;
 mod define;
 mod demo;
@@ -59,6 +60,9 @@ pub enum Command {
     Tables(ClientArgs),
     /// Show a table's columns and named expressions
     Describe(tables::TableArgs),
+    /// Rename a column, drop it, or change its type
+    #[command(after_help = examples::ALTER)]
+    Alter(alter::AlterArgs),
     /// Name a row expression, a measure or a property of the actor, for queries to use like a column
     #[command(after_help = examples::DEFINE)]
     Define(define::DefineArgs),
@@ -139,6 +143,7 @@ impl Command {
             Self::Query(args) => query::run(args, process).await,
             Self::Tables(client) => tables::list(client).await,
             Self::Describe(args) => tables::describe(args).await,
+            Self::Alter(args) => alter::run(args).await,
             Self::Define(args) => define::define(args).await,
             Self::Undefine(args) => define::undefine(args).await,
             Self::EstimateRows(args) => estimate::rows(args).await,

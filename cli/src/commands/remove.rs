@@ -1,7 +1,7 @@
 //! `loads`, `unload`, `delete`, `expire` and `drop`.
 
 use clap::Args;
-use quadrat_core::{Result, shown};
+use quadrat_core::{Error, Result, shown};
 use quadrat_proto::v1;
 use quadrat_service::from_status;
 use serde_json::json;
@@ -107,7 +107,13 @@ pub async fn expire(ExpireArgs { table, after, client }: ExpireArgs) -> Result<(
     let connection = client.connect_existing().await?;
     let request = v1::SetExpiryRequest { table: table.clone(), after };
     let v1::SetExpiryResponse { rows, version, expire_after, erased_within_seconds } =
-        reply(connection.tables().set_expiry(request).await)?;
+        match reply(connection.tables().set_expiry(request).await) {
+            // A full store has lost what rows it could, and erasing those makes room for the rest.
+            Err(full @ Error::Exhausted(_)) => {
+                return connection.erase(&table, None).await.and(Err(full));
+            }
+            outcome => outcome?,
+        };
     let span = or_null(&expire_after);
     let sentence = match span {
         Some(span) => format!("`{table}` keeps rows for {span}; removed {}", counted(rows, "row")),

@@ -12,8 +12,8 @@ use quadrat_sketch::SLOTS;
 use crate::logs::announce;
 use crate::process::Process;
 use crate::servers::{
-    Addresses, CleanUpArgs, ClusterArgs, CredentialArgs, ListenArgs, LocalCluster, QueryLimitArgs,
-    ResourceArgs, Servers, StoreArgs,
+    Addresses, CleanUpArgs, ClusterArgs, CredentialArgs, ListenArgs, LocalCluster, PROTOCOL,
+    QueryLimitArgs, ResourceArgs, Servers, StoreArgs,
 };
 
 #[derive(Args)]
@@ -36,7 +36,7 @@ pub async fn up(args: UpArgs, process: &Process) -> Result<()> {
     let Some(store) = process.stop.run_until_cancelled(args.credentials.open(&url)).await else {
         return Ok(());
     };
-    let serving = Some((listeners, args.cluster.clean_up.clean_up_after));
+    let serving = Some((listeners, args.cluster.clean_up.retention()));
     let cluster = LocalCluster::start(store?, &args.data, &args.cluster.local, serving).await?;
     tracing::info!("serving `{}` with {} shards", args.data.display(), args.cluster.local.shards);
     if process.stop.run_until_cancelled(cluster.ready()).await.is_some() {
@@ -92,6 +92,7 @@ pub async fn shard_server(args: ShardServerArgs, process: &Process) -> Result<()
         shard: args.shard,
         shards: args.shards,
         resources: args.resources.resources(),
+        protocol: PROTOCOL,
         is_long_lived: true,
     };
     let mut servers = Servers::default();
@@ -136,8 +137,8 @@ pub async fn merge_server(args: MergeServerArgs, process: &Process) -> Result<()
     };
     let (store, resources) = (store?, args.resources.resources());
     let mut servers = Servers::default();
-    let age = Some(args.clean_up.clean_up_after);
-    servers.start_merge(store, &args.shard_servers, resources, &args.limits, age, listeners)?;
+    let kept = Some(args.clean_up.retention());
+    servers.start_merge(store, &args.shard_servers, resources, &args.limits, kept, listeners)?;
     announce_merge_server(addresses);
     servers.run_until(process).await
 }

@@ -21,7 +21,9 @@ pub async fn list(client: ClientArgs) -> Result<()> {
         client.call_tables(async |it| it.list_tables(v1::ListTablesRequest {}).await).await?;
     let report = json!(reply);
     let fields = ["name", "rows", "actor", "time", "first_time", "last_time", "stored_bytes"];
-    print_report(client.format, &report, &fields, records(&report["tables"]))
+    print_report(client.format, &report, &fields, records(&report["tables"]))?;
+    reply.warnings.iter().for_each(|warning| note(format!("warning: {warning}")));
+    Ok(())
 }
 
 pub async fn describe(TableArgs { table, client }: TableArgs) -> Result<()> {

@@ -6,15 +6,18 @@ use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 
 use axum::http::Uri;
 use axum::http::uri::Authority;
-use clap::Args;
 use clap::builder::BoolishValueParser;
+use clap::{Args, value_parser};
 use quadrat_core::{Error, Result};
-use quadrat_service::serve::{Guard, Port, Tokens};
+use quadrat_service::serve::{Guard, Port, Tokens, raise_file_limit};
 use quadrat_service::{Dialer, Token};
 use tokio::net::TcpListener;
 
 use super::TimingArgs;
 use super::secrets::SecretArgs;
+
+/// A private port has one caller or two.
+const PRIVATE_CONNECTIONS: usize = 64;
 
 /// The defaults are a merge server's.
 #[derive(Args)]
@@ -40,6 +43,10 @@ pub struct ListenArgs {
     #[arg(long, env = "QUADRAT_ALLOW_ORIGIN", value_name = "ORIGIN", value_delimiter = ',')]
     #[arg(value_parser = origin)]
     allow_origin: Vec<String>,
+    /// How many connections each port keeps open; past that, the one idle the longest is closed
+    #[arg(long, env = "QUADRAT_MAX_CONNECTIONS", value_name = "N", default_value_t = 2048)]
+    #[arg(value_parser = value_parser!(u32).range(1..))]
+    max_connections: u32,
     #[command(flatten)]
     timing: TimingArgs,
 }
@@ -63,8 +70,15 @@ impl ListenArgs {
         if let (Some(address), Some(_), None) = (self.beyond_loopback(), &tokens, &certificate) {
             tracing::warn!("tokens reach {address} in plain text; --tls-cert would hide them");
         }
-        let port =
-            |listener| Port { listener, tokens: tokens.clone(), certificate: certificate.clone() };
+        // Two ports, and the store and the cache, each get a third of the files.
+        let most = raise_file_limit().map_or(u64::MAX, |files| files / 3);
+        let max_connections = most.min(self.max_connections.into()) as usize;
+        let port = |listener| Port {
+            listener,
+            tokens: tokens.clone(),
+            certificate: certificate.clone(),
+            max_connections,
+        };
         let listener = bind(self.listen, "--listen").await?;
         let scheme = if certificate.is_some() { "https" } else { "http" };
         let mut listeners = Listeners {
@@ -107,8 +121,13 @@ impl Listeners {
     pub async fn private(token: &Token, timing: TimingArgs) -> Result<Self> {
         let listener = bind((Ipv4Addr::LOCALHOST, 0).into(), "--listen").await?;
         let addresses = Addresses { scheme: "http", grpc: listener.local_addr()?, http: None };
-        let tokens = Some(Tokens { full: token.clone(), read: None });
-        let grpc = vec![Port { listener, tokens, certificate: None }];
+        let tokens = Some(Tokens { full: token.clone(), read: None, ingest: None });
+        let grpc = vec![Port {
+            listener,
+            tokens,
+            certificate: None,
+            max_connections: PRIVATE_CONNECTIONS,
+        }];
         let dialer = Dialer { token: Some(token.clone()), authorities: None };
         Ok(Self { grpc, http: None, dialer, timing, addresses })
     }

@@ -3,17 +3,17 @@
 
 use std::net::SocketAddr;
 use std::path::Path;
-use std::time::Duration;
 
 use clap::{Args, value_parser};
 use quadrat_core::{Error, Result, invalid};
+use quadrat_merge_server::api::Retention;
 use quadrat_service::{Dialer, Token};
 use quadrat_shard_server::{Config, ShardServer};
 use quadrat_store::Store;
 use tokio::sync::watch;
 
 use super::{
-    Addresses, CleanUpArgs, ListenArgs, Listeners, QueryLimitArgs, ResourceArgs, Servers,
+    Addresses, CleanUpArgs, ListenArgs, Listeners, PROTOCOL, QueryLimitArgs, ResourceArgs, Servers,
     TimingArgs,
 };
 
@@ -75,16 +75,15 @@ impl LocalCluster {
         Store::open(&Self::store_url(folder)?).await
     }
 
-    /// The cache goes in `folder`. `serving` has the public ports, and the age at which unused
-    /// files are deleted. Without it, the cluster serves one command and does nothing in the
-    /// background.
+    /// The cache goes in `folder`. `serving` has the public ports, and what upkeep keeps. Without it,
+    /// the cluster serves one command and does nothing in the background.
     pub async fn start(
         store: Store,
         folder: &Path,
         args: &LocalArgs,
-        serving: Option<(Listeners, Duration)>,
+        serving: Option<(Listeners, Retention)>,
     ) -> Result<Self> {
-        let (public, clean_up_after) = serving.unzip();
+        let (public, retention) = serving.unzip();
         let (resources, token) = (args.resources.resources(), Token::random()?);
         let timing = public.as_ref().map_or(TimingArgs::UNWATCHED, |public| public.timing);
         let mut servers = Servers::default();
@@ -96,6 +95,7 @@ impl LocalCluster {
                 shard,
                 shards: args.shards,
                 resources: resources.clone(),
+                protocol: PROTOCOL,
                 is_long_lived: public.is_some(),
             };
             let listeners = Listeners::private(&token, timing).await?;
@@ -114,7 +114,7 @@ impl LocalCluster {
             &shard_servers,
             resources,
             &args.limits,
-            clean_up_after,
+            retention,
             listeners,
         )?);
         Ok(Self { servers, addresses, private, ready, store })

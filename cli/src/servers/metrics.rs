@@ -4,6 +4,7 @@ use std::future::ready;
 
 use quadrat_core::Result;
 use quadrat_service::resources::Resources;
+use quadrat_service::resources::machine::status_bytes;
 use quadrat_service::serve::{MetricValue, Metrics};
 use quadrat_shard_server::ShardServer;
 
@@ -18,26 +19,24 @@ pub fn watch_index(metrics: &Metrics, server: ShardServer) {
 }
 
 fn process_values(resources: &Resources) -> Vec<MetricValue> {
-    let resident = resident_bytes().map(|bytes| {
-        ("process_resident_memory_bytes", "Memory in use, mapped index files included.", bytes)
+    let resident = status_bytes("VmRSS:").map(|bytes| {
+        (
+            "process_resident_memory_bytes",
+            "Memory in use, mapped index files included.",
+            bytes as usize,
+        )
     });
     let (reserved, budget) = (resources.reserved_bytes(), resources.budget_bytes());
     [
-        ("quadrat_memory_reserved_bytes", "What running queries hold of the budget.", reserved),
-        ("quadrat_memory_budget_bytes", "What running queries may hold.", budget),
+        ("quadrat_memory_reserved_bytes", "What work in progress holds of the budget.", reserved),
+        ("quadrat_memory_kept_bytes", "What is kept of it between calls.", resources.kept_bytes()),
+        ("quadrat_memory_budget_bytes", "What the two may hold together.", budget),
         ("quadrat_cpu_jobs", "Jobs on the CPU pool, running or waiting.", resources.jobs()),
     ]
     .into_iter()
     .chain(resident)
     .map(|(name, help, value)| MetricValue::gauge(name, help, value as f64))
     .collect()
-}
-
-/// Only Linux says.
-fn resident_bytes() -> Option<usize> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?;
-    Some(1024 * line.strip_suffix("kB")?.trim().parse::<usize>().ok()?)
 }
 
 fn index_values(server: &ShardServer) -> Vec<MetricValue> {

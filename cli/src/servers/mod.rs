@@ -4,6 +4,7 @@
 mod listen;
 mod local;
 mod metrics;
+mod nfs;
 mod secrets;
 mod store;
 mod tuning;
@@ -13,7 +14,7 @@ use std::time::Duration;
 
 use quadrat_core::{Error, Result};
 use quadrat_merge_server::Backend;
-use quadrat_merge_server::api::Api;
+use quadrat_merge_server::api::{Api, Retention};
 use quadrat_merge_server::cluster::Cluster;
 use quadrat_proto::internal::shard_service_server::SERVICE_NAME as SHARD_SERVICE;
 use quadrat_service::resources::Resources;
@@ -32,8 +33,19 @@ pub use self::store::{CredentialArgs, StoreArgs};
 pub use self::tuning::{CleanUpArgs, QueryLimitArgs, ResourceArgs, TimingArgs};
 use crate::process::Process;
 
+/// The number of the protocol between servers. It must rise with every release that changes
+/// `shard.proto`, or what a scan, a function or a hash means. A test may build with another.
+pub const PROTOCOL: u32 = match option_env!("QUADRAT_BUILD_PROTOCOL") {
+    None => 1,
+    Some(digits) => match u32::from_str_radix(digits, 10) {
+        Ok(number) => number,
+        Err(_) => panic!("QUADRAT_BUILD_PROTOCOL is not a number"),
+    },
+};
+
 /// How long the calls in progress have to end, after Ctrl-C.
 pub const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);
+const READINESS_TICK: Duration = Duration::from_millis(500);
 
 /// Running servers. Dropping them stops them at once.
 #[derive(Default)]
@@ -63,7 +75,8 @@ impl Servers {
         let server = ShardServer::open(config).await?;
         metrics::watch_index(&metrics, server.clone());
         let (grpc, ready) = (Routes::new(server.service()), server.ready());
-        self.shard.serve(listeners, grpc, &[SHARD_SERVICE], Default::default(), &ready, metrics);
+        let probed = ready_to_replace(&server);
+        self.shard.serve(listeners, grpc, &[SHARD_SERVICE], Default::default(), &probed, metrics);
         self.shard_servers.push(server);
         Ok(ready)
     }
@@ -75,19 +88,20 @@ impl Servers {
         shard_servers: &[String],
         resources: Resources,
         limits: &QueryLimitArgs,
-        clean_up_after: Option<Duration>,
+        retention: Option<Retention>,
         listeners: Listeners,
     ) -> Result<watch::Receiver<bool>> {
         let metrics = metrics::of_process(&resources)?;
         // Shard servers in this process have no HTTP port of their own.
         self.shard_servers.iter().for_each(|server| metrics::watch_index(&metrics, server.clone()));
-        let cluster = Cluster::new(store.clone(), shard_servers, listeners.dialer.clone())?;
+        let cluster =
+            Cluster::new(store.clone(), shard_servers, listeners.dialer.clone(), PROTOCOL)?;
         let backend = Backend::new(store, cluster, resources, limits.unique_limits());
         let slow_query = listeners.timing.slow_query;
         let mut api =
             Api::new(backend, limits.admission(), limits.max_loads, &metrics, slow_query)?;
-        if let Some(age) = clean_up_after {
-            api.start_upkeep(age);
+        if let Some(kept) = retention {
+            api.start_upkeep(kept);
         }
         let (grpc, ready) = (api.grpc_routes()?, api.readiness());
         self.merge.serve(listeners, grpc, &Api::SERVICE_NAMES, api.http_routes(), &ready, metrics);
@@ -137,6 +151,23 @@ impl Servers {
             tracing::warn!("closing the connections that are still open after {timeout:?}");
         }
     }
+}
+
+/// What probes are told of a shard server. It turns true once the server is ready, and no merge server
+/// of an older protocol is left to need the replicas that it is to replace.
+fn ready_to_replace(server: &ShardServer) -> watch::Receiver<bool> {
+    let ((sender, receiver), server) = (watch::channel(false), server.clone());
+    tokio::spawn(async move {
+        _ = server.ready().wait_for(|ready| *ready).await;
+        while !sender.is_closed() {
+            sender.send_if_modified(|ready| {
+                let now = *server.ready().borrow() && !server.has_older_callers();
+                std::mem::replace(ready, now) != now
+            });
+            tokio::time::sleep(READINESS_TICK).await;
+        }
+    });
+    receiver
 }
 
 impl Drop for Servers {

@@ -7,6 +7,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use itertools::Itertools;
 use quadrat_core::{Error, Result, invalid};
 use quadrat_service::serve::Tokens;
 use quadrat_service::tls::{Authorities, Certificate};
@@ -47,6 +48,13 @@ pub struct SecretArgs {
     /// A file that holds it
     #[arg(long, env = "QUADRAT_READ_TOKEN_FILE", value_name = "FILE")]
     read_token_file: Option<PathBuf>,
+    /// A third secret, which allows only adding rows to tables as they are
+    #[arg(long, env = "QUADRAT_INGEST_TOKEN", value_name = "TOKEN")]
+    #[arg(hide_env_values = true, allow_hyphen_values = true)]
+    ingest_token: Option<String>,
+    /// A file that holds it
+    #[arg(long, env = "QUADRAT_INGEST_TOKEN_FILE", value_name = "FILE")]
+    ingest_token_file: Option<PathBuf>,
     /// Serve gRPC and HTTP over TLS alone, with this PEM certificate chain
     #[arg(long, env = "QUADRAT_TLS_CERT", value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
@@ -61,9 +69,15 @@ impl SecretArgs {
     }
 
     pub fn check(&self) -> Result<(), String> {
-        match (self.read_token.is_some() || self.read_token_file.is_some()) && !self.has_token() {
-            true => Err("--read-token needs --token, or anyone could do more without it".into()),
-            false => Ok(()),
+        let lesser = [
+            ("--read-token", self.read_token.is_some() || self.read_token_file.is_some()),
+            ("--ingest-token", self.ingest_token.is_some() || self.ingest_token_file.is_some()),
+        ];
+        match lesser.into_iter().find(|(_, is_given)| *is_given && !self.has_token()) {
+            Some((flag, _)) => {
+                Err(format!("{flag} needs --token, or anyone could do more without it"))
+            }
+            None => Ok(()),
         }
     }
 
@@ -71,10 +85,19 @@ impl SecretArgs {
     pub fn tokens(&self, dialer: &Dialer) -> Result<Option<Tokens>> {
         let read =
             token("--read-token", self.read_token.as_deref(), self.read_token_file.as_deref())?;
-        if read.is_some() && read == dialer.token {
-            return Err(invalid!("--read-token is the same as --token; give each its own secret"));
+        let ingest = token(
+            "--ingest-token",
+            self.ingest_token.as_deref(),
+            self.ingest_token_file.as_deref(),
+        )?;
+        let all =
+            [("--token", &dialer.token), ("--read-token", &read), ("--ingest-token", &ingest)];
+        for [(first, one), (second, other)] in all.into_iter().array_combinations() {
+            if one.is_some() && one == other {
+                return Err(invalid!("{second} is the same as {first}; give each its own secret"));
+            }
         }
-        Ok(dialer.token.clone().map(|full| Tokens { full, read }))
+        Ok(dialer.token.clone().map(|full| Tokens { full, read, ingest }))
     }
 
     pub fn certificate(&self) -> Result<Option<Certificate>> {

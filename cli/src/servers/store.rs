@@ -16,7 +16,8 @@ pub struct StoreArgs {
 
 impl StoreArgs {
     pub async fn open(&self) -> Result<Store> {
-        self.credentials.open(&self.store).await
+        let store = self.credentials.open(&self.store).await?;
+        super::nfs::check_shared_folder(self.store.as_ref()).map(|()| store)
     }
 }
 

@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use clap::{Args, value_parser};
 use quadrat_core::Result;
-use quadrat_merge_server::api::Admission;
+use quadrat_merge_server::api::{Admission, Retention};
 use quadrat_merge_server::ingest::MAX_LOADS;
 use quadrat_merge_server::query::Limits;
 use quadrat_service::resources::Resources;
+use quadrat_service::resources::machine::default_budget_bytes;
+use quadrat_store::KeptBatches;
 
 use crate::flags::{clean_up_age, short_span, size_bytes};
 
@@ -16,10 +18,10 @@ const MAX_QUERIES: i64 = 1 << 20;
 
 #[derive(Args)]
 pub struct ResourceArgs {
-    /// The memory that running queries may use together, such as 512MiB
-    #[arg(long, env = "QUADRAT_MEMORY_BUDGET", value_name = "SIZE", default_value = "4GiB")]
-    #[arg(value_parser = size_bytes)]
-    memory_budget: usize,
+    /// The memory that queries, loads and unsent results may use together, such as 512MiB [default:
+    /// about half of the container's or machine's, at most 4GiB]
+    #[arg(long, env = "QUADRAT_MEMORY_BUDGET", value_name = "SIZE", value_parser = size_bytes)]
+    memory_budget: Option<usize>,
     /// Threads that scan, index and merge [default: one per core]
     #[arg(long, env = "QUADRAT_THREADS", value_name = "N")]
     #[arg(value_parser = value_parser!(u32).range(1..=MAX_THREADS))]
@@ -28,7 +30,10 @@ pub struct ResourceArgs {
 
 impl ResourceArgs {
     pub fn resources(&self) -> Resources {
-        Resources::new(self.threads.unwrap_or(0) as usize, self.memory_budget)
+        Resources::new(
+            self.threads.unwrap_or(0) as usize,
+            self.memory_budget.unwrap_or_else(default_budget_bytes),
+        )
     }
 }
 
@@ -90,7 +95,27 @@ pub struct CleanUpArgs {
     /// How long files stay in the store once nothing needs them, such as 10min or 2d
     #[arg(long, env = "QUADRAT_CLEAN_UP_AFTER", value_name = "SPAN", default_value = "1min")]
     #[arg(value_parser = clean_up_age)]
-    pub clean_up_after: Duration,
+    clean_up_after: Duration,
+    /// How long a table's log keeps the entries that its checkpoints cover
+    #[arg(long, env = "QUADRAT_KEEP_LOG", value_name = "SPAN", default_value = "1d")]
+    #[arg(value_parser = clean_up_age)]
+    keep_log: Duration,
+    /// How many of its latest batches a table knows again when they are sent twice
+    #[arg(long, env = "QUADRAT_KEEP_BATCH_IDS", value_name = "N", default_value_t = 100_000)]
+    #[arg(value_parser = value_parser!(u32).range(1..))]
+    keep_batch_ids: u32,
+    /// For how long it knows every batch, however many there are
+    #[arg(long, env = "QUADRAT_KEEP_BATCH_IDS_FOR", value_name = "SPAN", default_value = "24h")]
+    #[arg(value_parser = clean_up_age)]
+    keep_batch_ids_for: Duration,
+}
+
+impl CleanUpArgs {
+    pub fn retention(&self) -> Retention {
+        let batches =
+            KeptBatches { count: self.keep_batch_ids as usize, age: self.keep_batch_ids_for };
+        Retention { unused_files: self.clean_up_after, log: self.keep_log, batches }
+    }
 }
 
 #[derive(Args, Clone, Copy, Default)]

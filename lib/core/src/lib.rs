@@ -12,6 +12,7 @@ pub mod joining;
 pub mod key;
 mod message;
 pub mod percentile;
+pub mod placement;
 pub mod relation;
 pub mod result;
 pub mod scan;

@@ -17,7 +17,7 @@ use crate::trace::{self, Trace};
 use crate::{Token, root_cause};
 
 /// One reply can be tens of megabytes, so small windows would stall it on every round trip.
-pub(crate) const STREAM_WINDOW_BYTES: u32 = 8 << 20;
+const STREAM_WINDOW_BYTES: u32 = 8 << 20;
 pub(crate) const CONNECTION_WINDOW_BYTES: u32 = 64 << 20;
 pub(crate) const FRAME_BYTES: u32 = 1 << 20;
 
@@ -25,6 +25,9 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
 /// A load has no deadline, so it is an unanswered ping that ends a call to a frozen server.
 const PING_INTERVAL: Duration = Duration::from_secs(2);
 const PING_TIMEOUT: Duration = Duration::from_secs(10);
+/// A ping waits behind the rows that are being sent, up to a server's window of them. This is
+/// enough at 64 kbit/s.
+const UPLOAD_PING_TIMEOUT: Duration = Duration::from_secs(90);
 
 /// The transport of every client.
 pub type Link = InterceptedService<Channel, CallHeaders>;
@@ -88,6 +91,20 @@ impl Dialer {
     /// A channel to `address`. If its name has several servers, `at` picks one. The channel
     /// connects on its first call, and again on the first call after a failure, with no back-off.
     pub fn link(&self, address: &Address, at: Option<SocketAddr>) -> Result<Link> {
+        self.link_with(address, at, PING_TIMEOUT)
+    }
+
+    /// The same, for a client that sends rows over a link that may be slow.
+    pub fn link_for_uploads(&self, address: &Address) -> Result<Link> {
+        self.link_with(address, None, UPLOAD_PING_TIMEOUT)
+    }
+
+    fn link_with(
+        &self,
+        address: &Address,
+        at: Option<SocketAddr>,
+        ping_timeout: Duration,
+    ) -> Result<Link> {
         let unusable = |error: &dyn Error| invalid!("can't dial {address}: {}", root_cause(error));
         let tls = self.tls(address)?;
         let scheme = if tls.is_some() { "https" } else { "http" };
@@ -100,7 +117,7 @@ impl Dialer {
             .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
             .max_frame_size(FRAME_BYTES)
             .http2_keep_alive_interval(PING_INTERVAL)
-            .keep_alive_timeout(PING_TIMEOUT);
+            .keep_alive_timeout(ping_timeout);
         if let Some(tls) = tls {
             endpoint = endpoint.tls_config(tls).map_err(|error| unusable(&error))?;
         }

@@ -128,7 +128,7 @@ impl Store {
     }
 
     /// Cleans up after each of `names`, and adds to `total`. If one fails, the others go on.
-    pub async fn clean_up_each(
+    async fn clean_up_each(
         &self,
         names: &[String],
         age: Duration,
@@ -168,13 +168,13 @@ impl Store {
         Ok(self.clean_up_now(&[name.to_owned()]).await?.waiting.len())
     }
 
-    /// The name of every data file that the store has, or that a table lists.
-    pub async fn file_names(&self) -> Result<HashSet<String>> {
+    /// The name of every data file that the store has of these tables, or that they list.
+    pub async fn file_names(&self, tables: &[String]) -> Result<HashSet<String>> {
         let mut names = HashSet::new();
-        for name in self.folder_names().await? {
-            let stored = self.stored_files(&Folder::of(&name)?).await?;
+        for name in tables {
+            let stored = self.stored_files(&Folder::of(name)?).await?;
             names.extend(stored.into_iter().map(|file| file.name));
-            if let Ok(Some(table)) = self.latest(&name).await {
+            if let Ok(Some(table)) = self.latest(name).await {
                 names.extend(table.files.iter().map(|file| file.name.clone()));
             }
         }
@@ -244,6 +244,7 @@ impl Store {
             waiting.extend(unlisted.into_keys().map(WaitingFile::Stray));
             return Ok(Unlisted { waiting, due, step: None });
         }
+        // Files that were removed below the floor count as strays too.
         let (fenced, mut strays): (Vec<_>, _) =
             unlisted.into_values().partition(|stray| stray.start_version < head.fence);
         due.extend(fenced);

@@ -1,6 +1,6 @@
 //! How a load may change a table's columns.
 //!
-//! Columns are only appended. One that holds only NULLs may take any type, and an integer column
+//! A load only appends columns. One that holds only NULLs may take any type, and an integer column
 //! other than the actor widens to float if no value changes. Nothing else changes a type.
 
 use std::collections::{HashMap, HashSet};
@@ -29,6 +29,8 @@ pub struct Columns {
     positions: HashMap<String, usize>,
     /// The folded names of the table's named expressions.
     defined: HashSet<String>,
+    /// The load may neither add a column nor change a type.
+    pub is_fixed: bool,
 }
 
 #[derive(Clone)]
@@ -78,9 +80,9 @@ impl Columns {
         &self.states[position].column
     }
 
-    /// The columns that hold values, whose types guide how more input is read.
+    /// The columns whose types are settled, and so guide how more input is read.
     pub fn filled(&self) -> Vec<Column> {
-        let filled = self.states.iter().filter(|state| state.has_values);
+        let filled = self.states.iter().filter(|state| state.has_values || self.is_fixed);
         filled.map(|state| state.column.clone()).collect()
     }
 
@@ -104,9 +106,9 @@ impl Columns {
         Ok(positions)
     }
 
-    /// Appends the columns that `other` has and this lacks, as yet without values.
-    pub(crate) fn extend(&mut self, other: &Self) -> Result<()> {
-        for ColumnState { column, .. } in &other.states {
+    /// Appends the columns that `other` has after its first `skipped`, as yet without values.
+    pub(crate) fn extend(&mut self, other: &Self, skipped: usize) -> Result<()> {
+        for ColumnState { column, .. } in &other.states[skipped..] {
             self.declare(&column.name, column.data_type)?;
         }
         Ok(())
@@ -163,22 +165,9 @@ impl Columns {
         if let Some(position) = self.positions.get(&folded) {
             return Ok(*position);
         }
-        if name.is_empty() || name.len() > MAX_NAME_BYTES {
-            return Err(invalid!(
-                "a column's name must have 1 to {MAX_NAME_BYTES} bytes, and one has {}; \
-                 rename it",
-                name.len()
-            ));
-        }
-        if folded == LOAD_TAG_COLUMN {
-            return Err(invalid!("the column name `{name}` is reserved; rename the column"));
-        }
-        if self.defined.contains(&folded) {
-            return Err(Error::Conflict(format!(
-                "column {} has the name of a named expression; rename the column, or undefine \
-                 the expression",
-                shown(name)
-            )));
+        self.check_name(name)?;
+        if self.is_fixed {
+            return Err(fixed(format_args!("add the column {}", shown(name))));
         }
         if self.states.len() == MAX_COLUMNS {
             return Err(invalid!(
@@ -198,6 +187,29 @@ impl Columns {
         Ok(self.states.len() - 1)
     }
 
+    /// Fails unless a column may have this name, if no other has.
+    pub(crate) fn check_name(&self, name: &str) -> Result<()> {
+        let folded = fold(name);
+        if name.is_empty() || name.len() > MAX_NAME_BYTES {
+            return Err(invalid!(
+                "a column's name must have 1 to {MAX_NAME_BYTES} bytes, and one has {}; \
+                 rename it",
+                name.len()
+            ));
+        }
+        if folded == LOAD_TAG_COLUMN {
+            return Err(invalid!("the column name `{name}` is reserved; rename the column"));
+        }
+        if self.defined.contains(&folded) {
+            return Err(Error::Conflict(format!(
+                "column {} has the name of a named expression; rename the column, or undefine \
+                 the expression",
+                shown(name)
+            )));
+        }
+        Ok(())
+    }
+
     /// Notes that a column is to hold these values too.
     pub(crate) fn fill(&mut self, values: &FileColumn) -> Result<()> {
         use DataType::{Float, Integer};
@@ -214,13 +226,13 @@ impl Columns {
         let conflict = |cause: &str| {
             Err(Error::Conflict(format!(
                 "column {name} has type {held}, but the input's is {given}{cause}; give the \
-                 input that type or another column name, or load it into another table"
+                 input that type or another column name, or change the table's with `quadrat alter`"
             )))
         };
-        state.column.data_type = match (held, given) {
+        let data_type = match (held, given) {
             _ if held == given || !state.has_values => given,
             (Integer, Float) if same_name(&values.name, &self.actor) => {
-                return conflict(", and the actor's type never changes");
+                return conflict(", and a float would merge ids");
             }
             (Integer, Float) | (Float, Integer) if state.exceeds_float || values.exceeds_float => {
                 return conflict(", and a float would change one of the integers");
@@ -228,7 +240,10 @@ impl Columns {
             (Integer, Float) | (Float, Integer) => Float,
             _ => return conflict(""),
         };
-        state.has_values = true;
+        if self.is_fixed && data_type != held {
+            return Err(fixed(format_args!("change column {name} from {held} to {data_type}")));
+        }
+        (state.column.data_type, state.has_values) = (data_type, true);
         state.exceeds_float |= values.exceeds_float;
         Ok(())
     }
@@ -236,6 +251,10 @@ impl Columns {
     fn is_time(&self, name: &str) -> bool {
         self.time().is_some_and(|time| same_name(time, name))
     }
+}
+
+fn fixed(change: std::fmt::Arguments) -> Error {
+    Error::Denied(format!("the ingest token may not {change}; that takes the server's --token"))
 }
 
 /// Names that [`same_name`] matches fold to the same text.

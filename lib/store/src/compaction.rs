@@ -9,7 +9,7 @@ use quadrat_core::{Error, Result};
 use crate::format::Change;
 use crate::objects::start_version;
 use crate::table::Snapshot;
-use crate::writer::{FULL_BYTES, FULL_ROWS};
+use crate::writer::{FULL_BYTES, FULL_ROWS, bytes_to_index};
 use crate::{DataFile, Store, Table};
 
 /// How far back the commit of a file is looked for.
@@ -31,9 +31,10 @@ impl Eagerness {
     /// Whatever fits in one file.
     pub const ALL: Self = Self { min_files: 2, min_rows: 0, max_ratio: f64::INFINITY };
 
-    /// Groups of files with the same slots, each of which should become one file.
+    /// Groups of files with the same slots, each of which should become one file of `store`.
     pub fn groups<'a>(
         self,
+        store: &Store,
         files: impl IntoIterator<Item = &'a Arc<DataFile>>,
     ) -> Vec<Vec<Arc<DataFile>>> {
         let mut by_slots = BTreeMap::<_, Vec<_>>::new();
@@ -41,9 +42,11 @@ impl Eagerness {
             by_slots.entry((file.slots.start, file.slots.end)).or_default().push(file.clone());
         }
         let mut groups = Vec::new();
+        let full_rows =
+            FULL_ROWS.min((store.max_index_bytes / bytes_to_index(1, size_of::<i64>())) as u64);
         for mut files in by_slots.into_values() {
             files.sort_by_key(|file| file.rows);
-            while let Some(count) = self.most_worth_merging(&files) {
+            while let Some(count) = self.most_worth_merging(&files, full_rows) {
                 groups.push(files.drain(..count).collect());
             }
         }
@@ -51,15 +54,15 @@ impl Eagerness {
     }
 
     /// How many of the first of `ascending` to merge.
-    fn most_worth_merging(self, ascending: &[Arc<DataFile>]) -> Option<usize> {
+    fn most_worth_merging(self, ascending: &[Arc<DataFile>], full_rows: u64) -> Option<usize> {
         let (mut rows, mut bytes, mut most) = (0, 0, None);
         for (count, file) in (1..).zip(ascending) {
             let is_in_proportion = file.rows as f64 <= self.max_ratio * rows as f64;
             (rows, bytes) = (rows + file.rows, bytes + file.bytes);
-            if rows > FULL_ROWS || bytes > FULL_BYTES as u64 {
+            if rows > full_rows || bytes > FULL_BYTES as u64 {
                 break;
             }
-            let are_enough = count >= self.min_files || (count > 1 && rows >= FULL_ROWS / 2);
+            let are_enough = count >= self.min_files || (count > 1 && rows >= full_rows / 2);
             if are_enough && rows >= self.min_rows && is_in_proportion {
                 most = Some(count);
             }
@@ -83,14 +86,19 @@ impl Store {
         }
         let names: HashSet<_> = inputs.iter().map(|file| &file.name).collect();
         let prepare = |snapshot: &Snapshot| {
-            let files = snapshot.table.iter().flat_map(|now| &now.files);
-            let listed = files.filter(|file| names.contains(&file.name)).count();
-            if snapshot.fence > table.version || listed != inputs.len() {
+            let Some(now) = &snapshot.table else { return Ok(Vec::new()) };
+            let listed = Vec::from_iter(now.files.iter().filter(|file| names.contains(&file.name)));
+            if snapshot.fence > table.version || listed.len() != inputs.len() {
                 return Ok(Vec::new());
+            }
+            let mut outputs = outputs.iter().cloned().map(Arc::new).collect();
+            // An input's entry changes only when one of its loads is forgotten.
+            if !listed.iter().all(|file| inputs.contains(file)) {
+                outputs = now.without_forgotten_tags(outputs);
             }
             Ok(vec![
                 Change::RemoveFiles(inputs.iter().map(|file| file.name.clone()).collect()),
-                Change::AddFiles(outputs.iter().cloned().map(Arc::new).collect()),
+                Change::AddFiles(outputs),
             ])
         };
         Ok(self.commit_files(&table.name, outputs, prepare).await?.is_new)

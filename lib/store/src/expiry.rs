@@ -9,6 +9,7 @@ use std::ops::Range;
 
 use quadrat_core::time::{DAY_MICROS, HOUR_MICROS, Interval, Zone};
 
+use crate::format::Change;
 use crate::log::now_micros;
 use crate::{Removal, Table, rows_by_tag};
 
@@ -35,6 +36,10 @@ pub fn cutoff(expiry: Interval, now_micros: i64) -> Option<i64> {
     expiry.negated().add_to(now_micros, &Zone::utc())
 }
 
+fn longest_gap(expiry_micros: i64) -> i64 {
+    expiry_micros.clamp(MIN_GAP_MICROS, MAX_GAP_MICROS)
+}
+
 impl Table {
     pub(crate) fn expiry_interval(&self) -> Option<Interval> {
         self.expiry.as_ref()?.parse().ok()
@@ -55,7 +60,7 @@ impl Table {
         let overdue =
             self.time_of(cutoff - ((now - cutoff) / OVERDUE_SHARE).min(MAX_OVERDUE_MICROS));
         let is_overdue = self.time_range().is_some_and(|times| *times.start() < overdue);
-        let longest = (now - cutoff).clamp(MIN_GAP_MICROS, MAX_GAP_MICROS);
+        let longest = longest_gap(now - cutoff);
         let lately = now - longest / STEPS_PER_GAP;
         let accepts_time = match self.accepted_micros {
             Some(accepted) => accepted <= lately,
@@ -78,6 +83,17 @@ impl Table {
             }
             _ => Expiry::Nothing,
         }
+    }
+
+    /// What must be committed with the loss of some loads' dates, so that it neither makes a gap nor
+    /// hides one. `None` while there is a gap.
+    pub(crate) fn before_dates_are_lost(&self, now: i64) -> Option<Vec<Change>> {
+        let Some(cutoff) = self.expiry_interval().and_then(|span| cutoff(span, now)) else {
+            return Some(Vec::new());
+        };
+        let accepted = self.accepted_micros.map_or(now, |accepted| accepted.max(now));
+        let acceptance = vec![Change::AcceptTime { committed_micros: accepted }];
+        self.gap_before(now, longest_gap(now - cutoff)).is_none().then_some(acceptance)
     }
 
     /// The first stretch of over `longest` without a load, since the time was last accepted.

@@ -36,6 +36,12 @@ pub struct Commit {
     pub changes: Vec<Change>,
 }
 
+/// The mark of a floor: the entries before `version` may be gone.
+#[derive(Serialize)]
+pub struct FloorMark {
+    pub version: u64,
+}
+
 /// The log up to `version`, as the fewest changes that give the same state.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -61,6 +67,8 @@ pub enum Change {
     AddLoads(Vec<Arc<Load>>),
     /// By load id.
     FreeLoads(Vec<String>),
+    /// By load id. Their rows stay, under [`crate::FORGOTTEN_TAG`].
+    ForgetLoads(Vec<String>),
     AddFiles(Vec<Arc<DataFile>>),
     /// By file name.
     RemoveFiles(Vec<String>),
@@ -77,6 +85,8 @@ pub enum Change {
     },
     /// No load that began at an earlier version than this may commit.
     Fence(u64),
+    /// The entries before this version may be deleted.
+    Trim(u64),
 }
 
 impl Change {
@@ -84,7 +94,8 @@ impl Change {
     fn format(&self) -> u32 {
         match self {
             Self::AddLoads(loads) if loads.iter().any(|load| !load.files.is_empty()) => 2,
-            Self::AcceptTime { .. } => 2,
+            Self::AddLoads(loads) if loads.iter().any(|load| !load.rejected.is_empty()) => 2,
+            Self::AcceptTime { .. } | Self::ForgetLoads(_) | Self::Trim(_) => 2,
             Self::CreateTable { .. }
             | Self::DropTable
             | Self::SetSchema(_)
@@ -109,7 +120,7 @@ pub struct Load {
     /// For people: a file's name, say.
     pub name: String,
     pub rows: u64,
-    /// What its rows hold in [`crate::LOAD_TAG_COLUMN`]. Random, and below 2^63.
+    /// What its rows hold in [`crate::LOAD_TAG_COLUMN`]. Random, and 2^63 or more for a batch.
     pub tag: u64,
     pub committed_micros: i64,
     /// The files that it was read from, if its client described them. New in format 2.
@@ -118,6 +129,9 @@ pub struct Load {
     /// The commit that added it, if it has `files`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<u64>,
+    /// The rows that it left out, by their number among the input's rows. New in format 2.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rejected: Vec<Range<u64>>,
     /// Before its commit: the version up to which its client found no load with the same rows.
     #[serde(skip)]
     pub compared_version: Option<u64>,

@@ -5,7 +5,7 @@
 //! lease lapses, and clean-up deletes it.
 
 use std::ops::Range;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStoreExt, PutPayload};
@@ -13,7 +13,7 @@ use quadrat_core::Result;
 use tokio::sync::oneshot;
 use uuid::Uuid;
 
-use crate::log::{micros_ago, now_micros};
+use crate::log::{Log, micros_ago, now_micros};
 use crate::objects::{Folder, Objects, start_version};
 use crate::{DataFile, Store, Table};
 
@@ -25,6 +25,12 @@ const LAPSE_AFTER: Duration = Duration::from_secs(60);
 /// A claim only saves work, so a dead server's may be passed over early.
 const CLAIM_LAPSES_AFTER: Duration = Duration::from_secs(15);
 
+const LOOK_FOR_PAUSE_EVERY: Duration = Duration::from_secs(1);
+const PAUSE_TICK: Duration = Duration::from_millis(50);
+/// The longest that one pause holds a writer up.
+pub const MAX_PAUSE: Duration = Duration::from_secs(5);
+
+const PAUSING: &str = "pausing";
 const READING: &str = "reading";
 const WRITING: &str = "writing";
 
@@ -43,6 +49,7 @@ pub struct Leases {
     pub writing: Vec<u64>,
     /// Those renewed so lately that they count as claims.
     fresh: Vec<Path>,
+    pauses: Vec<Path>,
 }
 
 impl Leases {
@@ -74,11 +81,21 @@ impl Store {
         if self.leases_on(&table.name).await?.fresh.iter().any(is_rival) {
             return Ok(None);
         }
+        let lease = self.take_lease_now(path.clone()).await?;
+        let is_contested = self.leases_on(&table.name).await?.fresh.iter().any(is_rival);
+        Ok((!is_contested).then_some(lease))
+    }
+
+    /// Asks the table's writers, on every server, to commit nothing for a moment.
+    pub(crate) async fn pause_commits(&self, table: &Table) -> Result<Lease> {
+        self.take_lease_now(new_lease(&Folder::of(&table.name)?, table.version, PAUSING)).await
+    }
+
+    async fn take_lease_now(&self, path: Path) -> Result<Lease> {
         write(&self.objects, &path).await?;
         let (held, ended) = oneshot::channel();
-        tokio::spawn(renew(self.objects.clone(), path.clone(), ended));
-        let is_contested = self.leases_on(&table.name).await?.fresh.iter().any(is_rival);
-        Ok((!is_contested).then_some(Lease { _held: Some(held) }))
+        tokio::spawn(renew(self.objects.clone(), path, ended));
+        Ok(Lease { _held: Some(held) })
     }
 
     fn take_lease(&self, name: &str, version: u64, kind: &'static str) -> Lease {
@@ -96,19 +113,7 @@ impl Store {
     }
 
     pub async fn leases_on(&self, name: &str) -> Result<Leases> {
-        let mut leases = Leases::default();
-        let listed = self.objects.list(&Folder::of(name)?.leases()).await?;
-        for ObjectMeta { location, last_modified, .. } in listed {
-            let Some(version) = location.filename().and_then(start_version) else { continue };
-            if last_modified.timestamp_micros() >= micros_ago(CLAIM_LAPSES_AFTER) {
-                leases.fresh.push(location.clone());
-            }
-            match location.extension() {
-                Some(READING) => leases.reading.push(version),
-                _ => leases.writing.push(version),
-            }
-        }
-        Ok(leases)
+        leases_in(&self.objects, &Folder::of(name)?).await
     }
 
     /// Deletes the leases of servers that have died. A lease's date proves nothing, since a clock
@@ -137,6 +142,55 @@ impl Store {
             }
         }
         Ok(())
+    }
+}
+
+pub async fn leases_in(objects: &Objects, folder: &Folder) -> Result<Leases> {
+    let mut leases = Leases::default();
+    let listed = objects.list(&folder.leases()).await?;
+    for ObjectMeta { location, last_modified, .. } in listed {
+        let Some(version) = location.filename().and_then(start_version) else { continue };
+        if last_modified.timestamp_micros() >= micros_ago(CLAIM_LAPSES_AFTER) {
+            leases.fresh.push(location.clone());
+        }
+        match location.extension() {
+            Some(READING) => leases.reading.push(version),
+            Some(PAUSING) => leases.pauses.push(location),
+            _ => leases.writing.push(version),
+        }
+    }
+    Ok(leases)
+}
+
+/// What a writer knows of the pauses that others ask for.
+#[derive(Default)]
+pub struct GivingWay {
+    last_commit: Option<Instant>,
+    last_look: Option<Instant>,
+    /// Those that have had their time. Their server may have died.
+    outlasted: Vec<Path>,
+}
+
+impl Log {
+    /// Waits while a pause is asked for. Only a busy writer looks, since no other is in the way.
+    pub async fn give_way(&self) {
+        let mut known = self.giving_way.lock().await;
+        let is_recent =
+            |time: Option<Instant>| time.is_some_and(|it| it.elapsed() < LOOK_FOR_PAUSE_EVERY);
+        let began = Instant::now();
+        if is_recent(known.last_commit) && !is_recent(known.last_look) {
+            while let Ok(Leases { pauses, .. }) = leases_in(&self.objects, &self.folder).await {
+                if began.elapsed() > MAX_PAUSE
+                    || pauses.iter().all(|it| known.outlasted.contains(it))
+                {
+                    known.outlasted = pauses;
+                    break;
+                }
+                tokio::time::sleep(PAUSE_TICK).await;
+            }
+            known.last_look = Some(Instant::now());
+        }
+        known.last_commit = Some(Instant::now());
     }
 }
 

@@ -5,6 +5,9 @@
 //!
 //! Internal to Quadrat: not published, and its API may change in any release.
 
+mod alteration;
+mod batches;
+mod checkpoints;
 mod clean_up;
 mod columns;
 mod compaction;
@@ -12,27 +15,34 @@ mod definitions;
 mod expiry;
 mod export;
 mod filter;
+mod floor;
 mod folder;
 mod format;
 mod lease;
 mod load;
 mod loads;
 mod log;
+mod news;
 mod objects;
 mod overlap;
 mod reader;
 mod removal;
+mod replacing;
 mod rewrite;
+mod room;
 mod s3;
 mod store;
 mod table;
 #[cfg(test)]
 mod tests;
+mod trim;
 mod unreported;
 mod upload;
 mod verify;
 mod writer;
 
+pub use alteration::Alteration;
+pub use batches::{FORGOTTEN_TAG, KeptBatches};
 pub use clean_up::{Cleaned, WaitingFile};
 pub use columns::{Columns, LOAD_TAG_COLUMN};
 pub use compaction::{Eagerness, rows_by_tag};
@@ -46,11 +56,12 @@ pub use lease::{GRACE, Lease, Leases};
 pub use load::{Draft, Loaded};
 pub use loads::HeldLoads;
 pub use objects::blocking;
-pub use removal::{Removal, Removed, Replacement};
-pub use rewrite::Filtered;
+pub use removal::{Removal, Removed};
+pub use replacing::Replacement;
+pub use rewrite::{Filtered, Rewrite};
 pub use s3::Credentials;
 pub use store::Store;
 pub use table::Table;
 pub use unreported::Unreported;
 pub use verify::{Damage, Verified, verify};
-pub use writer::{FULL_TEXT_BYTES, FileWriter, NewFile};
+pub use writer::{FULL_TEXT_BYTES, FileWriter, NewFile, bytes_to_index};

@@ -7,7 +7,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use quadrat_core::{Error, Result, invalid, shown};
+use quadrat_core::{DataType, Error, Result, invalid, shown};
 use uuid::Uuid;
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -78,6 +78,7 @@ impl Store {
         time: Option<&str>,
     ) -> Result<Draft> {
         let snapshot = self.snapshot(name).await?;
+        self.keep_reserve().await?;
         let columns = match (&snapshot.table, actor) {
             (Some(table), _) => Columns::of(table),
             (None, Some(actor)) => Columns::new(actor, time),
@@ -205,7 +206,9 @@ impl Draft {
             Some(table) => Columns::of(table),
             None => Columns::new(actor, time),
         };
+        self.check_not_altered(snapshot.table.as_deref())?;
         columns.check_keys(Some(actor), time)?;
+        columns.is_fixed = self.columns.is_fixed;
         let mut changes = Vec::new();
         if let Some(table) = snapshot.table.as_ref().filter(|_| self.replaces) {
             columns.forget_values();
@@ -221,7 +224,9 @@ impl Draft {
                  load again"
             )));
         }
-        columns.extend(&self.columns)?;
+        // The columns that it began with may have been dropped since.
+        columns
+            .extend(&self.columns, self.table.as_ref().map_or(0, |it| it.schema.columns.len()))?;
         for values in self.files.iter().flat_map(|file| &file.columns) {
             columns.fill(values)?;
         }
@@ -247,6 +252,33 @@ impl Draft {
         changes.push(Change::AddLoads(self.loads.iter().map(stamped).collect()));
         changes.push(Change::AddFiles(self.files.iter().cloned().map(Arc::new).collect()));
         Ok(changes)
+    }
+
+    /// Fails if a column that the rows were read or placed by has been altered since.
+    fn check_not_altered(&self, now: Option<&Table>) -> Result<()> {
+        let Some((then, now)) = self.table.as_ref().zip(now).filter(|(a, b)| a.schema != b.schema)
+        else {
+            return Ok(());
+        };
+        let filled = self.files.iter().flat_map(|file| &file.columns).map(|column| &*column.name);
+        let is_altered = |name: &str| {
+            let [old, new] =
+                [&**then, now].map(|it| Some(&it.schema.columns[it.schema.position(name)?]));
+            let Some((old, new)) = old.zip(new) else { return old.is_some() };
+            let is_widened = (old.data_type, new.data_type) == (DataType::Integer, DataType::Float);
+            old.data_type != new.data_type && then.has_values(old) && !is_widened
+        };
+        match filled
+            .chain([self.columns.actor()])
+            .chain(self.columns.time())
+            .find(|it| is_altered(it))
+        {
+            None => Ok(()),
+            Some(column) => Err(Error::Unavailable(format!(
+                "column {} was altered during the load, so nothing was loaded; load again",
+                shown(column)
+            ))),
+        }
     }
 
     /// Whether the table holds all the loads, rather than none. A file may mix loads, so it can't

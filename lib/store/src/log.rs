@@ -1,7 +1,7 @@
 //! One table name's numbered log: reading it, and adding to it.
 //!
-//! Entries never change, so snapshots can be cached for good, and staying current only takes a
-//! look past the last entry read. Checkpoints merely save reading: the entries are the truth.
+//! Entries never change, so snapshots can be cached, and staying current only takes a look past the
+//! last entry read. Whatever is below the [floor](crate::floor) counts for nothing.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,21 +10,21 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use bytes::Bytes;
 use futures::future::try_join_all;
 use futures::stream::BoxStream;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt, future, stream};
 use object_store::path::Path;
 use parking_lot::Mutex;
 use quadrat_core::{Error, Result};
 use uuid::Uuid;
 
+use crate::checkpoints::{CHECKPOINT_EVERY, checkpoint_interval};
+use crate::floor::Floor;
 use crate::format::{Change, Commit, damaged, seal, unseal};
-use crate::objects::{Folder, Objects, blocking, numbered};
+use crate::lease::GivingWay;
+use crate::news::News;
+use crate::objects::{Folder, Objects, numbered};
 use crate::table::Snapshot;
+use crate::trim::Trimming;
 
-pub const CHECKPOINT_EVERY: u64 = 100;
-/// The one before the latest serves queries that began just before it.
-const KEPT_CHECKPOINTS: usize = 2;
-/// A checkpoint lists every load, so a table gets them less often for each so many.
-const LOADS_PER_CHECKPOINT: usize = 10_000;
 const CACHED_SNAPSHOTS: usize = 64;
 /// Of the snapshots before so many latest, one is kept for each [`CHECKPOINT_EVERY`] versions: a
 /// long query under a stream asks for its version again after thousands of commits.
@@ -35,6 +35,8 @@ pub const CONCURRENT_READS: usize = 16;
 const NEAR: [u64; 2] = [1, 2];
 /// For a server that has fallen behind.
 const FAR: [u64; 5] = [1, 2, 8, 64, 512];
+/// A server that is behind by more checkpoints than this reads one, and not each entry.
+const MAX_REPLAYED_CHECKPOINTS: u64 = 10;
 /// How often a commit may lose its version to another server's.
 const MAX_LOSSES: usize = 1000;
 /// How often an entry is put while the store neither takes it nor has another.
@@ -43,8 +45,9 @@ pub const MAX_PUTS: u32 = 6;
 const PUT_PAUSE: Duration = Duration::from_millis(20);
 
 pub struct Log {
-    objects: Objects,
-    folder: Folder,
+    pub objects: Objects,
+    pub folder: Folder,
+    news: Arc<News>,
     snapshots: Mutex<BTreeMap<u64, Arc<Snapshot>>>,
     /// Held to catch up, so that many readers read each entry once.
     reading: tokio::sync::Mutex<()>,
@@ -52,16 +55,47 @@ pub struct Log {
     committing: tokio::sync::Mutex<()>,
     /// When clean-up first saw some recent versions.
     pub sightings: Mutex<BTreeMap<u64, Instant>>,
+    pub floor: Mutex<Floor>,
+    pub trimming: tokio::sync::Mutex<Trimming>,
+    pub giving_way: tokio::sync::Mutex<GivingWay>,
 }
 
 impl Log {
-    pub fn new(objects: Objects, folder: Folder) -> Self {
-        let (snapshots, reading, committing, sightings) = Default::default();
-        Self { objects, folder, snapshots, reading, committing, sightings }
+    pub fn new(objects: Objects, folder: Folder, news: Arc<News>) -> Self {
+        let (snapshots, reading, committing, sightings, floor, trimming, giving_way) =
+            Default::default();
+        Self {
+            objects,
+            folder,
+            news,
+            snapshots,
+            reading,
+            committing,
+            sightings,
+            floor,
+            trimming,
+            giving_way,
+        }
     }
 
     /// A snapshot with every commit that was acknowledged before the call.
     pub async fn latest(&self) -> Result<Arc<Snapshot>> {
+        loop {
+            let floor = self.floor();
+            let outcome = self.with_floor(self.read_to_end()).await?;
+            if matches!(outcome, Err(Error::Damaged(_))) {
+                self.read_floors().await?;
+            }
+            match outcome {
+                Ok(head) if head.version >= self.floor() => return Ok(head),
+                Ok(_) | Err(Error::Damaged(_)) if self.floor() > floor => {}
+                Ok(_) => return Err(self.missing(floor)),
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    async fn read_to_end(&self) -> Result<Arc<Snapshot>> {
         let mut later = None;
         if let Some(head) = self.cached(u64::MAX) {
             later = self.later_version(head.version, &NEAR).await?;
@@ -70,7 +104,7 @@ impl Log {
             }
         }
         let _reading = self.reading.lock().await;
-        let Some(head) = self.cached(u64::MAX) else {
+        let Some(mut head) = self.cached(u64::MAX) else {
             let base = self.checkpoint(u64::MAX).await?;
             let listed = self.objects.versions(self.folder.log(), base.version).await?;
             let last = listed.last().copied().unwrap_or(base.version);
@@ -80,7 +114,16 @@ impl Log {
         while let Some(later) = self.later_version(last, steps).await? {
             (last, steps) = (later, &FAR);
         }
+        if last - head.version > MAX_REPLAYED_CHECKPOINTS * checkpoint_interval(&head) {
+            head = self.nearer(head, last).await;
+        }
         self.replay(head, last).await
+    }
+
+    /// A checkpoint between `base` and `version`, if one can be read, or else `base`.
+    async fn nearer(&self, base: Arc<Snapshot>, version: u64) -> Arc<Snapshot> {
+        let stored = self.checkpoint(version).await.ok();
+        stored.filter(|stored| stored.version > base.version).unwrap_or(base)
     }
 
     /// The snapshot at `version`, if the log has come that far.
@@ -92,7 +135,7 @@ impl Log {
             let _reading = self.reading.lock().await;
             let base = self.cached(version).unwrap_or(head);
             match self.replay(base, version).await {
-                // The log may just not have come that far.
+                // The log may just not have come that far, or be trimmed.
                 Err(Error::Damaged(_)) => {}
                 replayed => return replayed.map(Some),
             }
@@ -103,18 +146,37 @@ impl Log {
         }
         let base = match self.cached(version) {
             Some(base) if version - base.version <= CHECKPOINT_EVERY => base,
-            cached => {
-                let stored = self.checkpoint(version).await?;
-                cached.filter(|cached| cached.version > stored.version).unwrap_or(stored)
-            }
+            Some(base) => self.nearer(base, version).await,
+            None => self.checkpoint(version).await?,
         };
-        self.replay(base, version).await.map(Some)
+        let first = base.version + 1;
+        match self.replay(base, version).await {
+            Err(Error::Damaged(_)) if self.read_unless_trimmed(first).await?.is_none() => {
+                Err(self.trimmed())
+            }
+            replayed => replayed.map(Some),
+        }
     }
 
-    /// The entries from `version` down to the first.
+    /// The entries from `version` down to the floor.
     pub fn back_from(&self, version: u64) -> BoxStream<'_, Result<Commit>> {
-        let read = |version| self.entry_at(version);
-        stream::iter((1..=version).rev().map(read)).buffered(CONCURRENT_READS).boxed()
+        let read = |version| self.read_unless_trimmed(version);
+        let entries = stream::iter((self.floor().max(1)..=version).rev().map(read));
+        let entries = entries.buffered(CONCURRENT_READS).map(Result::transpose);
+        entries.take_while(|entry| future::ready(entry.is_some())).filter_map(future::ready).boxed()
+    }
+
+    /// An entry that must exist, unless it is below the floor.
+    pub async fn read_unless_trimmed(&self, version: u64) -> Result<Option<Commit>> {
+        let entry = self.with_floor(self.read(version)).await??;
+        if entry.is_none() {
+            self.read_floors().await?;
+        }
+        match entry {
+            _ if version < self.floor() => Ok(None),
+            None => Err(self.missing(version)),
+            found => Ok(found),
+        }
     }
 
     /// An entry that must exist.
@@ -126,6 +188,15 @@ impl Log {
     /// after them. If another server takes the version, `prepare` is asked again. No changes make
     /// no commit.
     pub async fn commit(
+        &self,
+        prepare: impl FnMut(&Snapshot) -> Result<Vec<Change>>,
+    ) -> Result<Arc<Snapshot>> {
+        self.give_way().await;
+        self.commit_at_once(prepare).await
+    }
+
+    /// The same, for work that may have asked the others to pause.
+    pub async fn commit_at_once(
         &self,
         mut prepare: impl FnMut(&Snapshot) -> Result<Vec<Change>>,
     ) -> Result<Arc<Snapshot>> {
@@ -159,16 +230,31 @@ impl Log {
     ) -> Result<Option<Arc<Snapshot>>> {
         // The cache would hide a log that was deleted under a running server.
         if base.version > 0 && !self.exists(base.version).await? {
-            return Err(self.missing(base.version));
+            self.read_floors().await?;
+            let is_trimmed = base.version < self.floor();
+            return if is_trimmed { Ok(None) } else { Err(self.missing(base.version)) };
         }
+        let frees_room = !changes.iter().any(|change| matches!(change, Change::AddLoads(_)));
         let (version, uuid) = (base.version + 1, Uuid::new_v4());
         let commit =
             Commit { version, uuid, parent: base.commit, committed_micros: now_micros(), changes };
-        let bytes = seal(&commit, &commit.changes)?.into();
+        let bytes = Bytes::from(seal(&commit, &commit.changes)?);
         let mut next = base.clone();
         next.advance(commit)
             .map_err(|problem| Error::Internal(format!("a commit was refused: {problem}")))?;
-        let won = self.put(version, uuid, bytes).await?;
+        let won = match self.put(version, uuid, bytes.clone()).await {
+            Err(Error::Exhausted(_)) if frees_room && self.objects.room.spend_reserve() => {
+                self.put(version, uuid, bytes).await?
+            }
+            won => won?,
+        };
+        // Below the floor, the put may have made a deleted entry again. And if another's entry was
+        // read there, this one may have landed first.
+        self.read_floors().await.map_err(unknown_outcome)?;
+        if version < self.floor() {
+            return Err(unknown_outcome("the server stalled, and the log was trimmed meanwhile"));
+        }
+        self.news.note(self.folder.name(), version);
         Ok(won.then(|| self.remember(next)))
     }
 
@@ -192,12 +278,7 @@ impl Log {
                     return Err(unreadable);
                 }
                 // A put that seemed to fail may yet land.
-                Ok(None) | Err(_) => {
-                    return Err(Error::Unavailable(format!(
-                        "the outcome of the commit is unknown ({error}); a retry with the same \
-                         load id is safe, unless it replaces rows that came since"
-                    )));
-                }
+                Ok(None) | Err(_) => return Err(unknown_outcome(error)),
             }
         }
     }
@@ -224,50 +305,6 @@ impl Log {
         Ok(self.remember(snapshot))
     }
 
-    /// The latest readable checkpoint up to `version`, or else the empty log.
-    async fn checkpoint(&self, version: u64) -> Result<Arc<Snapshot>> {
-        let listed = self.objects.versions(self.folder.checkpoints(), 0).await?;
-        for found in listed.into_iter().rev().filter(|found| *found <= version) {
-            match self.read_checkpoint(found).await {
-                Ok(Some(snapshot)) => return Ok(Arc::new(snapshot)),
-                Ok(None) => {}
-                Err(error @ (Error::Damaged(_) | Error::Conflict(_))) => {
-                    tracing::warn!(%error, "reading the log in place of a checkpoint");
-                }
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(Arc::default())
-    }
-
-    /// `None` if there is none: a newer one may just have replaced it.
-    pub async fn read_checkpoint(&self, version: u64) -> Result<Option<Snapshot>> {
-        let path = numbered(self.folder.checkpoints(), version);
-        let Some(bytes) = self.objects.read(&path).await? else { return Ok(None) };
-        let place = self.objects.place(&path);
-        let restore = move || match Snapshot::from_checkpoint(unseal(&bytes, &place)?) {
-            Ok(snapshot) if snapshot.version == version => Ok(Some(snapshot)),
-            Ok(_) => Err(damaged(&place, "it is of another version")),
-            Err(problem) => Err(damaged(&place, problem)),
-        };
-        blocking(restore).await
-    }
-
-    async fn write_checkpoint(&self, snapshot: Arc<Snapshot>) -> Result<()> {
-        let path = numbered(self.folder.checkpoints(), snapshot.version);
-        let encode = move || {
-            let checkpoint = snapshot.to_checkpoint();
-            seal(&checkpoint, &checkpoint.changes)
-        };
-        let bytes = blocking(encode).await?;
-        self.objects.create(&path, bytes.into()).await?;
-        let listed = self.objects.versions(self.folder.checkpoints(), 0).await?;
-        for old in listed.into_iter().rev().skip(KEPT_CHECKPOINTS) {
-            self.objects.discard(&numbered(self.folder.checkpoints(), old)).await;
-        }
-        Ok(())
-    }
-
     /// The latest cached snapshot up to `version`.
     pub fn cached(&self, version: u64) -> Option<Arc<Snapshot>> {
         let snapshots = self.snapshots.lock();
@@ -277,8 +314,12 @@ impl Log {
 
     fn remember(&self, snapshot: impl Into<Arc<Snapshot>>) -> Arc<Snapshot> {
         let snapshot = snapshot.into();
+        self.raise_known_floor(snapshot.floor);
         let mut snapshots = self.snapshots.lock();
-        if snapshot.version > 0 {
+        if snapshots.last_key_value().is_some_and(|(head, _)| *head < snapshot.version) {
+            self.news.note(self.folder.name(), snapshot.version);
+        }
+        if snapshot.version >= self.floor().max(1) {
             snapshots.insert(snapshot.version, snapshot.clone());
         }
         if snapshots.len() > CACHED_SNAPSHOTS {
@@ -292,7 +333,16 @@ impl Log {
         snapshot
     }
 
-    fn entry(&self, version: u64) -> Path {
+    pub fn forget_snapshots_below(&self, floor: u64) {
+        self.snapshots.lock().retain(|version, _| *version >= floor);
+    }
+
+    pub fn trimmed(&self) -> Error {
+        let name = self.folder.name();
+        Error::Unavailable(format!("the log of `{name}` no longer has that version; try again"))
+    }
+
+    pub fn entry(&self, version: u64) -> Path {
         numbered(self.folder.log(), version)
     }
 
@@ -311,9 +361,11 @@ impl Log {
     }
 }
 
-fn checkpoint_interval(snapshot: &Snapshot) -> u64 {
-    let loads = snapshot.table.as_ref().map_or(0, |table| table.loads.count());
-    CHECKPOINT_EVERY * loads.div_ceil(LOADS_PER_CHECKPOINT).next_power_of_two() as u64
+fn unknown_outcome(cause: impl std::fmt::Display) -> Error {
+    Error::Unavailable(format!(
+        "the outcome of the commit is unknown ({cause}); a retry with the same load id is safe, \
+         unless it replaces rows that came since"
+    ))
 }
 
 pub fn now_micros() -> i64 {

@@ -11,12 +11,14 @@ use object_store::path::Path;
 use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
 use quadrat_core::{Error, Result, invalid, shown};
 
+use crate::room::Room;
 use crate::s3::{self, Credentials};
 
 /// Well inside every file system's limit on a folder's name.
 const MAX_TABLE_NAME_BYTES: usize = 128;
 const OUTAGE_PAUSE: Duration = Duration::from_secs(1);
 
+pub const READ_PART_BYTES: u64 = 4 << 20;
 pub const IDENTITY: &str = "store.json";
 pub const TABLES: &str = "tables";
 
@@ -40,6 +42,15 @@ impl Folder {
             ));
         }
         Ok(Self(Path::from(TABLES).join(table.to_ascii_lowercase())))
+    }
+
+    /// The table's name, in lower case.
+    pub fn name(&self) -> &str {
+        self.0.filename().unwrap_or_default()
+    }
+
+    pub fn floors(&self) -> Path {
+        self.0.clone().join("floor")
     }
 
     pub fn log(&self) -> Path {
@@ -68,6 +79,11 @@ pub fn numbered(folder: Path, version: u64) -> Path {
     folder.join(format!("{version:020}.json"))
 }
 
+/// The number in such a name.
+pub fn version_of(path: &Path) -> Option<u64> {
+    path.filename()?.strip_suffix(".json").filter(|digits| digits.len() == 20)?.parse().ok()
+}
+
 /// The version at which a data file's writer began, or `None` for a name that no writer gives.
 pub fn start_version(file_name: &str) -> Option<u64> {
     let (digits, _) = file_name.split_once('-')?;
@@ -81,6 +97,7 @@ pub struct Objects {
     pub url: Arc<str>,
     /// Whether reading or creating a whole object waits for S3 to come back, however long it takes.
     pub waits_out_outages: bool,
+    pub room: Arc<Room>,
 }
 
 pub fn is_folder(url: &str) -> bool {
@@ -106,7 +123,8 @@ impl Objects {
                 Arc::new(LocalFileSystem::new_with_prefix(url).map_err(unusable)?.with_fsync(true))
             }
         };
-        Ok(Self { inner, url: url.into(), waits_out_outages: false })
+        let room = Room::of(is_folder(url).then(|| url.into())).into();
+        Ok(Self { inner, url: url.into(), waits_out_outages: false, room })
     }
 
     pub fn place(&self, path: &Path) -> String {
@@ -117,8 +135,12 @@ impl Objects {
     pub fn failed(&self, verb: &str, path: &Path, error: object_store::Error) -> Error {
         let cause = match s3::causes(&error).find_map(|it| it.downcast_ref::<std::io::Error>()) {
             Some(cause) => std::io::Error::new(cause.kind(), cause.to_string()).into(),
+            None if s3::is_full(&error) => Error::Exhausted(s3::explain(&error)),
             None => Error::Unavailable(s3::explain(&error)),
         };
+        if matches!(cause, Error::Exhausted(_)) {
+            self.room.note_refusal();
+        }
         cause.context(format_args!("can't {verb} `{}`", self.place(path)))
     }
 
@@ -148,6 +170,18 @@ impl Objects {
     pub async fn read(&self, path: &Path) -> Result<Option<Bytes>> {
         let read = || async { self.inner.get(path).await?.bytes().await };
         self.found(path, self.request(read).await)
+    }
+
+    /// The same, for an object that may be too large for one request's time limit.
+    pub async fn read_in_parts(&self, path: &Path) -> Result<Option<Vec<u8>>> {
+        let Some(size) = self.size(path).await? else { return Ok(None) };
+        let mut bytes = Vec::with_capacity(size as usize);
+        for start in (0..size).step_by(READ_PART_BYTES as usize) {
+            let part = self.inner.get_range(path, start..size.min(start + READ_PART_BYTES)).await;
+            let Some(part) = self.found(path, part)? else { return Ok(None) };
+            bytes.extend_from_slice(&part);
+        }
+        Ok(Some(bytes))
     }
 
     /// The size of the whole object, and some of its bytes.
@@ -216,7 +250,7 @@ impl Objects {
         let listed = listing.try_collect::<Vec<_>>().await;
         let listed = listed.map_err(|error| self.failed("list", &folder, error))?;
         let version = |path: &Path| {
-            let version = path.filename()?.strip_suffix(".json")?.parse().ok()?;
+            let version = version_of(path)?;
             (version > after && *path == numbered(folder.clone(), version)).then_some(version)
         };
         let mut versions: Vec<u64> = listed.iter().filter_map(|o| version(&o.location)).collect();

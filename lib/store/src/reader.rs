@@ -3,6 +3,7 @@
 //! A row may have a few bytes or many millions. So text is decoded as views, which copy nothing
 //! however often a dictionary repeats a value, and is then copied out by its size.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -26,7 +27,7 @@ use quadrat_core::{Column, DataType, Error, MAX_VALUE_BYTES, Result, ipc, same_n
 
 use crate::format::damaged;
 use crate::objects::{Folder, blocking};
-use crate::{DataFile, LOAD_TAG_COLUMN, Store};
+use crate::{DataFile, FORGOTTEN_TAG, LOAD_TAG_COLUMN, Store};
 
 /// A larger file is copied to a temporary one.
 const MAX_IN_MEMORY_BYTES: u64 = 8 << 20;
@@ -96,7 +97,9 @@ impl Fetched {
         let tag = Field::new(LOAD_TAG_COLUMN, DataType::Integer.to_arrow(), false);
         let mut fields = arrow_schema(columns).fields().to_vec();
         fields.push(tag.into());
+        let listed: HashSet<_> = self.file.loads.iter().map(|part| part.tag).collect();
         let decoder = Box::new(Decoder {
+            remembered_tags: listed.contains(&FORGOTTEN_TAG).then_some(listed),
             batches: batches.map_err(|error| damaged(&self.place, error))?,
             schema: Arc::new(Schema::new(fields)),
             names,
@@ -181,6 +184,8 @@ struct Decoder {
     schema: SchemaRef,
     /// How the file spells each of those; none where it has no values.
     names: Vec<Option<String>>,
+    /// Present if the file has rows of forgotten loads, whose stored tags are not among these.
+    remembered_tags: Option<HashSet<u64>>,
     rows_left: u64,
     place: String,
 }
@@ -208,7 +213,14 @@ impl Decoder {
         }
         let rows = concat_batches(&self.schema, &parts);
         let mut rows = rows.map_err(|error| damaged(&self.place, error))?;
-        let tags = rows.remove_column(rows.num_columns() - 1).as_primitive().clone();
+        let mut tags: Int64Array =
+            rows.remove_column(rows.num_columns() - 1).as_primitive().clone();
+        if let Some(known) = &self.remembered_tags {
+            tags =
+                tags.unary(
+                    |tag| if known.contains(&(tag as u64)) { tag } else { FORGOTTEN_TAG as i64 },
+                );
+        }
         Ok(Some(Tagged { rows, tags }))
     }
 

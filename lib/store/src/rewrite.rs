@@ -7,6 +7,7 @@ use std::future::ready;
 use std::path::Path;
 use std::sync::Arc;
 
+use arrow_array::BooleanArray;
 use arrow_array::cast::AsArray;
 use arrow_select::filter::{filter, filter_record_batch};
 use futures::TryStreamExt;
@@ -18,10 +19,18 @@ use crate::filter::RowFilter;
 use crate::reader::Tagged;
 use crate::writer::Tags;
 use crate::{
-    Condition, DataFile, FileWriter, Filter, NewFile, Replacement, Store, Table, Unreported,
+    Alteration, Condition, DataFile, FileWriter, Filter, NewFile, Replacement, Store, Table,
+    Unreported,
 };
 
-/// What a filter made of one file. It travels between servers, and is never stored.
+/// What is to become of one file. It travels between servers, and is never stored.
+#[derive(Serialize, Deserialize)]
+pub enum Rewrite {
+    Without(Filter),
+    Altered(Alteration),
+}
+
+/// What a rewrite made of one file. It travels between servers, and is never stored.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Filtered {
     pub replacement: Replacement,
@@ -37,7 +46,7 @@ impl Store {
         inputs: &[Arc<DataFile>],
         scratch: &Path,
     ) -> Result<Vec<DataFile>> {
-        let mut output = RewrittenFiles::new(self, table, inputs)?;
+        let mut output = RewrittenFiles::new(self, table, inputs);
         let mut inputs = inputs.to_vec();
         // Times compress best in order.
         inputs.sort_by_key(|file| file.time_range.as_ref().map(|times| *times.start()));
@@ -65,16 +74,13 @@ impl Store {
             return Ok(Filtered::default());
         }
 
-        let mut output = RewrittenFiles::new(self, table, std::slice::from_ref(file))?;
+        let mut output = RewrittenFiles::new(self, table, std::slice::from_ref(file));
         let mut reader = fetched.read(&output.columns)?;
         let mut taken = BTreeSet::new();
-        let fault = |error| Error::Internal(format!("can't filter rows: {error}"));
         while let Some(batch) = reader.try_next().await? {
             let kept = row_filter.kept(&batch);
             taken.extend(row_filter.actors_taken(&batch.rows, &kept));
-            let rows = filter_record_batch(&batch.rows, &kept).map_err(fault)?;
-            let tags = filter(&batch.tags, &kept).map_err(fault)?.as_primitive().clone();
-            output.write(Tagged { rows, tags }).await?;
+            output.write(only(&batch, &kept)?).await?;
         }
         let named =
             if let Condition::ActorIn(texts) = &unwanted.condition { &texts[..] } else { &[] };
@@ -87,10 +93,26 @@ impl Store {
     }
 }
 
+pub fn only(batch: &Tagged, kept: &BooleanArray) -> Result<Tagged> {
+    let rows = filter_record_batch(&batch.rows, kept).map_err(fault)?;
+    Ok(Tagged { rows, tags: filter(&batch.tags, kept).map_err(fault)?.as_primitive().clone() })
+}
+
+pub fn fault(error: arrow_schema::ArrowError) -> Error {
+    Error::Internal(format!("can't rewrite rows: {error}"))
+}
+
+/// The table's columns in which some of `files` have values.
+pub fn filled_columns(table: &Table, files: &[Arc<DataFile>]) -> Vec<Column> {
+    let filled = files.iter().flat_map(|file| &file.columns);
+    let filled: HashSet<_> = filled.map(|column| fold(&column.name)).collect();
+    table.schema.columns.iter().filter(|it| filled.contains(&fold(&it.name))).cloned().collect()
+}
+
 /// The files being written. Dropping it takes them back.
-struct RewrittenFiles<'a> {
+pub struct RewrittenFiles<'a> {
     store: &'a Store,
-    new_file: NewFile,
+    pub new_file: NewFile,
     /// Those in which the inputs have values.
     columns: Vec<Column>,
     open: Option<FileWriter>,
@@ -98,14 +120,11 @@ struct RewrittenFiles<'a> {
 }
 
 impl<'a> RewrittenFiles<'a> {
-    fn new(store: &'a Store, table: &Table, inputs: &[Arc<DataFile>]) -> Result<Self> {
+    pub fn new(store: &'a Store, table: &Table, inputs: &[Arc<DataFile>]) -> Self {
         let slots = inputs.iter().map(|file| file.slots.clone());
         let slots = slots.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
-        let filled = inputs.iter().flat_map(|file| &file.columns);
-        let filled: HashSet<_> = filled.map(|column| fold(&column.name)).collect();
         let (columns, time) = (&table.schema.columns, table.schema.time);
-        let filled = columns.iter().filter(|column| filled.contains(&fold(&column.name)));
-        Ok(Self {
+        Self {
             store,
             new_file: NewFile {
                 table_name: table.name.clone(),
@@ -114,13 +133,13 @@ impl<'a> RewrittenFiles<'a> {
                 slots: slots.unwrap_or_default(),
                 time: time.map(|time| columns[time].name.clone()),
             },
-            columns: filled.cloned().collect(),
+            columns: filled_columns(table, inputs),
             open: None,
             unreported: store.unreported(&table.name),
-        })
+        }
     }
 
-    async fn write(&mut self, batch: Tagged) -> Result<()> {
+    pub async fn write(&mut self, batch: Tagged) -> Result<()> {
         if batch.tags.is_empty() {
             return Ok(());
         }
@@ -129,10 +148,12 @@ impl<'a> RewrittenFiles<'a> {
         }
         let writer = match &mut self.open {
             Some(writer) => writer,
-            none => {
-                let (objects, file) = (self.store.objects.clone(), self.new_file.clone());
-                none.insert(FileWriter::new(objects, file, batch.rows.schema_ref(), Tags::Many)?)
-            }
+            none => none.insert(FileWriter::new(
+                self.store,
+                self.new_file.clone(),
+                batch.rows.schema_ref(),
+                Tags::Many,
+            )?),
         };
         writer.write_tagged(batch).await
     }
@@ -144,7 +165,7 @@ impl<'a> RewrittenFiles<'a> {
         Ok(())
     }
 
-    async fn finish(mut self) -> Result<Vec<DataFile>> {
+    pub async fn finish(mut self) -> Result<Vec<DataFile>> {
         self.close().await?;
         Ok(self.unreported.keep())
     }

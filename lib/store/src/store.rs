@@ -14,12 +14,12 @@ use xxhash_rust::xxh3::Xxh3Default;
 use crate::folder::LocalFolder;
 use crate::format::{Change, Identity, damaged, hex, seal, unseal};
 use crate::log::Log;
-use crate::objects::{Folder, IDENTITY, Objects, TABLES, blocking, is_folder};
+use crate::news::News;
+use crate::objects::{Folder, IDENTITY, Objects, READ_PART_BYTES, TABLES, blocking, is_folder};
 use crate::table::Snapshot;
 use crate::writer::Tags;
 use crate::{Credentials, DataFile, FileWriter, NewFile, Table};
 
-const DOWNLOAD_PART_BYTES: u64 = 4 << 20;
 /// One connection to S3 is slower than a disk.
 const CONCURRENT_PARTS: usize = 4;
 
@@ -30,7 +30,10 @@ pub struct Store {
     /// Where it is, if it is a folder.
     pub(crate) local_folder: Option<Arc<LocalFolder>>,
     id: Arc<str>,
-    logs: Arc<DashMap<Folder, Arc<Log>>>,
+    pub(crate) logs: Arc<DashMap<Folder, Arc<Log>>>,
+    pub(crate) news: Arc<News>,
+    /// A file ends before it would take more memory than this to index.
+    pub(crate) max_index_bytes: usize,
 }
 
 impl Store {
@@ -77,7 +80,18 @@ impl Store {
     }
 
     pub(crate) fn with_id(objects: Objects, id: &str) -> Self {
-        Self { objects, local_folder: None, id: id.into(), logs: Arc::default() }
+        let (logs, news, max_index_bytes) = (Arc::default(), Arc::default(), usize::MAX);
+        Self { objects, local_folder: None, id: id.into(), logs, news, max_index_bytes }
+    }
+
+    /// The same store, which writes no file that takes more than `bytes` of memory to index.
+    pub fn for_indexing_within(self, bytes: usize) -> Self {
+        Self { max_index_bytes: bytes, ..self }
+    }
+
+    /// Fails if the store can't be reached. It is the cheapest request there is.
+    pub async fn ping(&self) -> Result<()> {
+        self.objects.size(&IDENTITY.into()).await.map(drop)
     }
 
     /// Tells this store from any other.
@@ -113,9 +127,19 @@ impl Store {
         Ok(self.snapshot(name).await?.table.clone())
     }
 
+    /// The latest version of this name's log, whether or not it has a table.
+    pub async fn version(&self, name: &str) -> Result<u64> {
+        Ok(self.snapshot(name).await?.version)
+    }
+
     /// Each table as it was last read, without a look at the store.
     pub fn tables_last_seen(&self) -> Vec<Arc<Table>> {
         self.logs.iter().filter_map(|log| log.cached(u64::MAX)?.table.clone()).collect()
+    }
+
+    /// The same, for one table.
+    pub fn last_seen(&self, name: &str) -> Option<Arc<Table>> {
+        self.logs.get(&Folder::of(name).ok()?)?.cached(u64::MAX)?.table.clone()
     }
 
     /// As [`Self::latest`], but a missing table is an error.
@@ -156,7 +180,7 @@ impl Store {
         file: NewFile,
         schema: arrow_schema::SchemaRef,
     ) -> Result<FileWriter> {
-        FileWriter::new(self.objects.clone(), file, &schema, Tags::Few)
+        FileWriter::new(self, file, &schema, Tags::Few)
     }
 
     /// Copies a table's file to `to`, checking its size and checksum.
@@ -181,10 +205,10 @@ impl Store {
         let path = Folder::of(table_name)?.data_file(&file.name);
         let damaged = |cause: &str| damaged(&self.objects.place(&path), cause);
         let resized = |size| damaged(&format!("it has {size} bytes, not {}", file.bytes));
-        let starts = (0..file.bytes).step_by(DOWNLOAD_PART_BYTES as usize);
+        let starts = (0..file.bytes).step_by(READ_PART_BYTES as usize);
         let reads: Vec<_> = starts
             .map(|start| {
-                self.objects.read_range(&path, start..file.bytes.min(start + DOWNLOAD_PART_BYTES))
+                self.objects.read_range(&path, start..file.bytes.min(start + READ_PART_BYTES))
             })
             .collect();
         let mut parts = stream::iter(reads).buffered(CONCURRENT_PARTS);
@@ -226,8 +250,8 @@ impl Store {
         let folder = Folder::of(name)?;
         // Names that were only ever asked about must not fill the cache.
         if !self.logs.contains_key(&folder)
-            && self.objects.versions(folder.log(), 0).await?.is_empty()
             && self.objects.versions(folder.checkpoints(), 0).await?.is_empty()
+            && self.objects.versions(folder.log(), 0).await?.is_empty()
         {
             return Ok(Arc::default());
         }
@@ -236,7 +260,7 @@ impl Store {
 
     pub(crate) fn log(&self, name: &str) -> Result<Arc<Log>> {
         let folder = Folder::of(name)?;
-        let new = || Arc::new(Log::new(self.objects.clone(), folder.clone()));
+        let new = || Arc::new(Log::new(self.objects.clone(), folder.clone(), self.news.clone()));
         Ok(self.logs.entry(folder.clone()).or_insert_with(new).clone())
     }
 }

@@ -100,6 +100,10 @@ impl Table {
         }
     }
 
+    fn remove_loads(&mut self, ids: &[String]) -> Result<(), &'static str> {
+        ensure(ids.iter().all(|id| self.loads.remove(id)), "it frees an unknown load id")
+    }
+
     fn add_files(&mut self, files: Vec<Arc<DataFile>>) -> Result<(), &'static str> {
         let safe = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.');
         for file in files {
@@ -131,6 +135,8 @@ pub struct Snapshot {
     pub dropped_version: u64,
     /// Loads that began at an earlier version may not commit.
     pub fence: u64,
+    /// The entries before this version may be gone.
+    pub floor: u64,
     pub table: Option<Arc<Table>>,
 }
 
@@ -157,6 +163,7 @@ impl Snapshot {
 
     pub fn to_checkpoint(&self) -> Checkpoint {
         let mut changes = vec![Change::Fence(self.fence)];
+        changes.extend((self.floor > 0).then_some(Change::Trim(self.floor)));
         if let Some(table) = &self.table {
             changes.extend([
                 Change::CreateTable {
@@ -164,7 +171,7 @@ impl Snapshot {
                     uuid: table.uuid,
                     schema: table.schema.clone(),
                 },
-                Change::AddLoads(table.loads.iter().cloned().collect()),
+                Change::AddLoads(table.loads.in_order().into_iter().cloned().collect()),
                 Change::AddFiles(table.files.clone()),
                 Change::SetExpiry(table.expiry.clone()),
             ]);
@@ -207,14 +214,14 @@ impl Snapshot {
             Change::AddLoads(loads) => {
                 let held = &mut self.table_mut()?.loads;
                 for load in loads {
-                    ensure(held.insert(load).is_none(), "it repeats a load id")?;
+                    ensure(held.insert(load), "it repeats a load id")?;
                 }
             }
-            Change::FreeLoads(ids) => {
-                let held = &mut self.table_mut()?.loads;
-                for id in ids {
-                    held.remove(&id).ok_or("it frees an unknown load id")?;
-                }
+            Change::FreeLoads(ids) => self.table_mut()?.remove_loads(&ids)?,
+            Change::ForgetLoads(ids) => {
+                let table = self.table_mut()?;
+                table.remove_loads(&ids)?;
+                table.files = table.without_forgotten_tags(table.files.clone());
             }
             Change::AddFiles(files) => self.table_mut()?.add_files(files)?,
             Change::RemoveFiles(names) => self.table_mut()?.remove_files(names)?,
@@ -230,6 +237,7 @@ impl Snapshot {
                 self.table_mut()?.accepted_micros = Some(committed_micros);
             }
             Change::Fence(version) => self.fence = self.fence.max(version),
+            Change::Trim(version) => self.floor = self.floor.max(version),
         }
         Ok(())
     }

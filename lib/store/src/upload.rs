@@ -22,6 +22,11 @@ impl ObjectWriter {
         Self { objects, path, parts: None }
     }
 
+    /// The most that the parts on their way hold.
+    pub fn memory_bytes(&self) -> usize {
+        if self.parts.is_some() { PARTS_IN_FLIGHT * PART_BYTES } else { 0 }
+    }
+
     /// Appends any number of bytes; a later call may be the one to report their failure. The last
     /// bytes make the object appear.
     pub async fn write(&mut self, bytes: Bytes, is_last: bool) -> quadrat_core::Result<()> {

@@ -95,7 +95,20 @@ impl Check<'_> {
         let folder = Folder::of(name)?;
         // These two are listed before the log, which then accounts for whatever was written meanwhile.
         let files = self.store.objects.list(&folder.data()).await?;
-        let checkpoints = self.checkpoints(name, &folder).await?;
+        let mut checkpoints = self.checkpoints(name, &folder).await?;
+        // Reading to the end learns the floor, from its marks and from the log.
+        let log = self.store.log(name)?;
+        if let Err(error @ Error::Unavailable(_)) = log.latest().await {
+            return Err(error);
+        }
+        checkpoints = checkpoints.split_off(&log.floor());
+        if checkpoints.is_empty() && log.floor() > 0 {
+            // The floor may have passed them just now.
+            checkpoints = self.checkpoints(name, &folder).await?.split_off(&log.floor());
+            if checkpoints.is_empty() {
+                self.note(&folder.checkpoints(), Err::<(), _>(log.no_checkpoint()))?;
+            }
+        }
         let (last, head) = self.log(name, &folder, checkpoints).await?;
         let start_versions = files.iter().filter_map(|it| start_version(it.location.filename()?));
         let later = start_versions.filter(|version| *version > last).count();
@@ -139,20 +152,28 @@ impl Check<'_> {
         mut checkpoints: BTreeMap<u64, Snapshot>,
     ) -> Result<(u64, Option<Snapshot>)> {
         let (objects, log) = (&self.store.objects, self.store.log(name)?);
+        let floor = log.floor();
         // A listing may pass the place of an entry just before it is written, and then meet the next.
         let newest = objects.versions(folder.log(), 0).await?.pop().unwrap_or(0);
         let listed = objects.versions(folder.log(), 0).await?.into_iter();
-        let mut versions: BTreeSet<_> = listed.filter(|version| *version <= newest).collect();
+        let mut versions: BTreeSet<_> = listed.filter(|it| (floor..=newest).contains(it)).collect();
         versions.extend(checkpoints.keys());
 
         let log = &log;
         let reads = versions
             .into_iter()
-            .map(|version| async move { (version, log.entry_at(version).await) });
+            .map(|version| async move { (version, log.read_unless_trimmed(version).await) });
         let mut entries = stream::iter(reads).buffered(CONCURRENT_READS);
-        let (mut last, mut state) = (0, Some(Snapshot::default()));
+        // A trimmed log has no state until its first checkpoint.
+        let (mut last, mut state) = (floor.saturating_sub(1), (floor == 0).then(Snapshot::default));
         while let Some((version, entry)) = entries.next().await {
-            if version - 1 > last {
+            let Some(entry) = entry.transpose() else {
+                (last, state) = (version, None);
+                continue;
+            };
+            if version - 1 > last && version <= log.floor() {
+                state = None;
+            } else if version - 1 > last {
                 let cause = match version - last - 2 {
                     0 => "it is missing".to_owned(),
                     more => format!("it is missing, as are the {more} entries after it"),

@@ -23,11 +23,11 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::columns::{type_of, values_in};
 use crate::format::hex;
-use crate::objects::{Folder, Objects, blocking};
+use crate::objects::{Folder, blocking};
 use crate::reader::Tagged;
 use crate::table::spanning;
 use crate::upload::ObjectWriter;
-use crate::{DataFile, FileColumn, FileLoad, LOAD_TAG_COLUMN};
+use crate::{DataFile, FileColumn, FileLoad, LOAD_TAG_COLUMN, Store};
 
 // A file becomes one segment of the index, which these keep within 32-bit offsets.
 pub const FULL_ROWS: u64 = 1 << 24;
@@ -37,14 +37,21 @@ pub const FULL_TEXT_BYTES: usize = 1 << 30;
 // A row group is in memory until it ends.
 const ROW_GROUP_ROWS: usize = 1 << 19;
 pub const ROW_GROUP_BYTES: usize = 32 << 20;
-/// What all columns' open pages may hold, and likewise their dictionaries.
-const ALL_PAGES_BYTES: usize = 16 << 20;
+const MIN_PAGE_BYTES: usize = 4 << 10;
 /// A dictionary that outgrows the CPU's cache costs more time than it saves.
 const PAGE_BYTES: usize = 256 << 10;
 /// Every column has its own compressor, and zstd's are large.
 const MAX_ZSTD_COLUMNS: usize = 128;
 /// Above the 5 MiB that S3 asks of a part.
 const PART_BYTES: usize = 8 << 20;
+
+/// What indexing takes for each row, whatever the row holds.
+const INDEXING_ROW_BYTES: usize = 40;
+
+/// The memory that it takes to index a file whose largest column has `column_bytes`, uncompressed.
+pub fn bytes_to_index(rows: usize, column_bytes: usize) -> usize {
+    rows * INDEXING_ROW_BYTES + 3 * column_bytes
+}
 
 /// Where a new file belongs.
 #[derive(Clone, Debug)]
@@ -74,16 +81,12 @@ pub struct FileWriter {
 }
 
 impl FileWriter {
-    pub(crate) fn new(
-        objects: Objects,
-        file: NewFile,
-        schema: &Schema,
-        tags: Tags,
-    ) -> Result<Self> {
+    pub(crate) fn new(store: &Store, file: NewFile, schema: &Schema, tags: Tags) -> Result<Self> {
         let name = format!("{:020}-{}.parquet", file.start_version, Uuid::new_v4().simple());
+        let path = Folder::of(&file.table_name)?.data_file(&name);
         Ok(Self {
-            object: ObjectWriter::new(objects, Folder::of(&file.table_name)?.data_file(&name)),
-            encoder: Some(Box::new(Encoder::new(name, file, schema, tags)?)),
+            object: ObjectWriter::new(store.objects.clone(), path),
+            encoder: Some(Box::new(Encoder::new(name, file, schema, tags, store.max_index_bytes)?)),
         })
     }
 
@@ -94,8 +97,26 @@ impl FileWriter {
     }
 
     pub(crate) async fn write_tagged(&mut self, Tagged { rows, tags }: Tagged) -> Result<()> {
+        self.encode(move |encoder| encoder.write(&rows, &tags)).await
+    }
+
+    /// Frees most of its memory, at some cost in compression.
+    pub async fn end_row_group(&mut self) -> Result<()> {
+        self.encode(|encoder| encoder.parquet.flush().map_err(unencodable)).await
+    }
+
+    async fn encode(
+        &mut self,
+        work: impl FnOnce(&mut Encoder) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
         let mut encoder = self.take_encoder()?;
-        let encode = move || Ok((encoder.write(&rows, &tags)?, encoder));
+        let encode = move || {
+            work(&mut encoder)?;
+            Ok((
+                (encoder.parquet.inner().len() >= PART_BYTES).then(|| encoder.take_part()),
+                encoder,
+            ))
+        };
         let (part, encoder) = blocking(encode).await?;
         if let Some(part) = part {
             self.object.write(part.into(), false).await?;
@@ -107,6 +128,12 @@ impl FileWriter {
     /// Whether further rows belong in another file. The last batch may overshoot the limits.
     pub fn is_full(&self) -> bool {
         self.encoder.as_ref().is_some_and(|encoder| encoder.is_full())
+    }
+
+    /// What it holds in memory. Compressors take about as much as the pages that they work on.
+    pub fn memory_bytes(&self) -> usize {
+        let held = |it: &Encoder| 2 * it.parquet.memory_size() + it.parquet.inner().capacity();
+        self.encoder.as_deref().map_or(0, held) + self.object.memory_bytes()
     }
 
     /// Makes the file durable. It is part of no table until a commit lists it.
@@ -135,11 +162,18 @@ struct Encoder {
     /// In `file.loads`, by tag.
     load_positions: HashMap<u64, usize>,
     checksum: Xxh3Default,
+    max_index_bytes: usize,
     file: DataFile,
 }
 
 impl Encoder {
-    fn new(name: String, file: NewFile, given: &Schema, tags: Tags) -> Result<Self> {
+    fn new(
+        name: String,
+        file: NewFile,
+        given: &Schema,
+        tags: Tags,
+        max_index_bytes: usize,
+    ) -> Result<Self> {
         let given = given.fields();
         if given.iter().any(|field| same_name(field.name(), LOAD_TAG_COLUMN)) {
             return Err(invalid!("the column name `{LOAD_TAG_COLUMN}` is reserved"));
@@ -149,7 +183,7 @@ impl Encoder {
         let tag = Field::new(LOAD_TAG_COLUMN, DataType::Integer.to_arrow(), false);
         let fields: Vec<_> = given.iter().map(nullable).chain([tag]).collect();
         let schema = Arc::new(Schema::new(fields));
-        let properties = properties(&schema, file.table_uuid, tags)?;
+        let properties = properties(&schema, file.table_uuid, tags, max_index_bytes)?;
         let position = |time: String| given.iter().position(|f| same_name(f.name(), &time));
         Ok(Self {
             parquet: ArrowWriter::try_new(Vec::new(), schema.clone(), Some(properties))
@@ -160,14 +194,14 @@ impl Encoder {
             text_bytes: vec![0; given.len()],
             load_positions: HashMap::new(),
             checksum: Xxh3Default::new(),
+            max_index_bytes,
             file: DataFile { name, slots: file.slots, ..DataFile::default() },
         })
     }
 
-    /// Gives the next part of the file, once there is enough for one.
-    fn write(&mut self, batch: &RecordBatch, tags: &Int64Array) -> Result<Option<Vec<u8>>> {
+    fn write(&mut self, batch: &RecordBatch, tags: &Int64Array) -> Result<()> {
         if batch.num_rows() == 0 {
-            return Ok(None);
+            return Ok(());
         }
         let names = batch.schema_ref().fields().iter().map(|field| field.name());
         if !names.eq(self.schema.fields()[..self.values.len()].iter().map(|field| field.name())) {
@@ -177,8 +211,7 @@ impl Encoder {
         columns.push(Arc::new(tags.clone()));
         let tagged = RecordBatch::try_new(self.schema.clone(), columns).map_err(unencodable)?;
         self.parquet.write(&tagged).map_err(unencodable)?;
-        self.note(batch, tags)?;
-        Ok((self.parquet.inner().len() >= PART_BYTES).then(|| self.take_part()))
+        self.note(batch, tags)
     }
 
     fn note(&mut self, batch: &RecordBatch, tags: &Int64Array) -> Result<()> {
@@ -211,6 +244,14 @@ impl Encoder {
         self.file.rows >= FULL_ROWS
             || self.parquet.bytes_written() >= FULL_BYTES
             || self.text_bytes.iter().any(|bytes| *bytes >= FULL_TEXT_BYTES)
+            || bytes_to_index(self.file.rows as usize, self.largest_column_bytes())
+                >= self.max_index_bytes
+    }
+
+    fn largest_column_bytes(&self) -> usize {
+        let groups = self.parquet.flushed_row_groups();
+        let bytes = |at| groups.iter().map(|it| it.column(at).uncompressed_size() as usize).sum();
+        (0..self.values.len()).map(bytes).max().unwrap_or(0)
     }
 
     /// The writer counts its own offsets, so it doesn't miss the bytes taken from under it.
@@ -230,9 +271,17 @@ impl Encoder {
     }
 }
 
-fn properties(schema: &Schema, table_uuid: Uuid, tags: Tags) -> Result<WriterProperties> {
+fn properties(
+    schema: &Schema,
+    table_uuid: Uuid,
+    tags: Tags,
+    max_index_bytes: usize,
+) -> Result<WriterProperties> {
     let columns = schema.fields().len();
-    let page_bytes = PAGE_BYTES.min(ALL_PAGES_BYTES / columns);
+    // Several files are written at once, so a server with little memory keeps less of each.
+    let group_bytes = ROW_GROUP_BYTES.min(max_index_bytes / 32);
+    // All columns' open pages may hold half as much, and likewise their dictionaries.
+    let page_bytes = (group_bytes / 2 / columns).clamp(MIN_PAGE_BYTES, PAGE_BYTES);
     let table = KeyValue::new("quadrat.table_uuid".into(), table_uuid.to_string());
     let mut properties = WriterProperties::builder()
         .set_key_value_metadata(Some(vec![table]))
@@ -240,7 +289,7 @@ fn properties(schema: &Schema, table_uuid: Uuid, tags: Tags) -> Result<WriterPro
         .set_statistics_enabled(EnabledStatistics::None)
         .set_offset_index_disabled(true)
         .set_max_row_group_row_count(Some(ROW_GROUP_ROWS))
-        .set_max_row_group_bytes(Some(ROW_GROUP_BYTES))
+        .set_max_row_group_bytes(Some(group_bytes))
         .set_data_page_size_limit(page_bytes)
         // A dictionary's codes wait at eight bytes each until their page ends.
         .set_data_page_row_count_limit(page_bytes / 8)

@@ -10,7 +10,7 @@ use crate::{Backend, query};
 
 /// How often other commits may change the columns or the names between a check and its commit.
 const MAX_CHECKS: usize = 100;
-const CHECK_TIMEOUT: Duration = Duration::from_secs(30);
+pub const CHECK_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Gives a version with the change, and whether the name was defined before it.
 pub async fn redefine(
@@ -23,7 +23,11 @@ pub async fn redefine(
         // On the CPU pool, whose stacks have room for the deepest expression.
         let checking = backend.resources.run(Instant::now() + CHECK_TIMEOUT, |_| {
             let Table { name, schema, definitions, .. } = &*change.table;
-            match query::check_definitions(name, schema, definitions, &change.definitions) {
+            match query::check_definitions(
+                name,
+                (schema, definitions),
+                (schema, &change.definitions),
+            ) {
                 Err(error) if change.definitions.len() < change.table.definitions.len() => {
                     Err(error.context("removing that name would break another"))
                 }

@@ -2,16 +2,29 @@
 
 use std::sync::Arc;
 
-use quadrat_core::Result;
+use futures::{StreamExt, stream};
+use quadrat_core::{Error, Result};
 use quadrat_store::{Load, Store, Table, blocking, rows_by_tag};
 
-/// The tables, in order of name.
-pub async fn tables(store: &Store) -> Result<Vec<Arc<Table>>> {
-    let mut tables = Vec::new();
-    for name in store.table_names().await? {
-        tables.extend(store.latest(&name).await?);
+const CONCURRENT_READS: usize = 16;
+
+/// The tables, in order of name, and a warning for each that is left out since its log is unreadable.
+pub async fn tables(store: &Store) -> Result<(Vec<Arc<Table>>, Vec<String>)> {
+    let (mut tables, mut warnings, mut names) =
+        (Vec::new(), Vec::new(), store.folder_names().await?);
+    names.sort();
+    let reads = Vec::from_iter(names.iter().map(|name| store.latest(name)));
+    let latest: Vec<_> = stream::iter(reads).buffered(CONCURRENT_READS).collect().await;
+    for (name, latest) in names.iter().zip(latest) {
+        match latest {
+            Ok(table) => tables.extend(table),
+            Err(error @ (Error::Damaged(_) | Error::Conflict(_))) => {
+                warnings.push(format!("`{name}` is not listed: {error}"))
+            }
+            Err(error) => return Err(error),
+        }
     }
-    Ok(tables)
+    Ok((tables, warnings))
 }
 
 /// A table's loads, oldest first, each with how many of its rows remain.

@@ -10,7 +10,7 @@ use quadrat_core::time::Interval;
 use quadrat_core::{DataType, Error, Result, Value, invalid};
 use quadrat_proto::internal::RewriteRequest;
 use quadrat_sketch::shard_of;
-use quadrat_store::{DataFile, Filter, Filtered, Removal, Removed, Table};
+use quadrat_store::{DataFile, Filter, Filtered, Removal, Removed, Rewrite, Table};
 
 use crate::Backend;
 use crate::cluster::{ShardSet, Terms, version_of};
@@ -72,31 +72,40 @@ async fn remove_noting_actors(
     };
     let slots = &actors.map(|actors| BTreeSet::from_iter(actors.iter().map(slot_of)));
     let found = &Mutex::new(HashSet::new());
-    let rewrite = |table: Arc<Table>, file: Arc<DataFile>, filter: Filter| async move {
+    let filter_file = |table: Arc<Table>, file: Arc<DataFile>, filter: Filter| async move {
         if slots.as_ref().is_some_and(|slots| slots.range(file.slots.clone()).next().is_none()) {
             return Ok(None);
         }
-        let rewrite = |shard_set| rewrite_on(shard_set, &table, &file, &filter);
-        let filtered = backend.cluster.on_shard_set(Terms::default(), rewrite).await?;
+        let filtered = rewrite(backend, &table, &file, Rewrite::Without(filter)).await?;
         found.lock().extend(filtered.actors);
         Ok(filtered.replacement)
     };
-    let removed = backend.store.remove(table, removal, rewrite).await?;
+    let removed = backend.store.remove(table, removal, filter_file).await?;
     Ok((removed, std::mem::take(&mut *found.lock())))
+}
+
+pub async fn rewrite(
+    backend: &Backend,
+    table: &Table,
+    file: &DataFile,
+    order: Rewrite,
+) -> Result<Filtered> {
+    let rewrite = |shard_set| rewrite_on(shard_set, table, file, &order);
+    backend.cluster.on_shard_set(Terms::default(), rewrite).await
 }
 
 async fn rewrite_on(
     shard_set: ShardSet,
     table: &Table,
     file: &DataFile,
-    filter: &Filter,
+    order: &Rewrite,
 ) -> Result<Filtered> {
     let garbled = |error: serde_json::Error| Error::Internal(error.to_string());
     let request = RewriteRequest {
         identity: None,
         table: Some(version_of(table)),
         file: file.name.clone(),
-        filter: serde_json::to_string(filter).map_err(garbled)?,
+        rewrite: serde_json::to_string(order).map_err(garbled)?,
     };
     let owner = shard_of(file.slots.start as u16, shard_set.shards.len() as u32);
     let reply = shard_set.shards[owner as usize].ask(None, |client, identity| {

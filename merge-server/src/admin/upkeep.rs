@@ -1,8 +1,11 @@
 //! Expiry and clean-up, in the background or on demand, and compaction on demand.
 //!
 //! Every merge server does all of this. Two that meet only repeat each other's work.
+//!
+//! In the background, a table is tended until nothing is left to do, and again after its next commit.
+//! An idle one waits for its turn, so that many tables cost no more requests than one.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -10,7 +13,7 @@ use futures::future::join_all;
 use parking_lot::Mutex;
 use quadrat_core::Result;
 use quadrat_proto::internal::CompactRequest;
-use quadrat_store::{Cleaned, Expiry, Table};
+use quadrat_store::{Cleaned, Expiry, KeptBatches, Table};
 
 use super::remove::remove;
 use crate::Backend;
@@ -20,25 +23,89 @@ const MAX_PAUSE: Duration = Duration::from_secs(30);
 /// A pause, and then the wait for each shard server's next look at its cache.
 pub const ERASING_DELAY: Duration = Duration::from_secs(60);
 
-/// Runs for as long as the backend lives. Files go once they have been unused for `age`.
-pub fn start(backend: &Arc<Backend>, age: Duration) {
-    let pause = (age / 2).min(MAX_PAUSE);
+/// How long the store keeps what no answer needs.
+#[derive(Clone, Copy)]
+pub struct Retention {
+    pub unused_files: Duration,
+    pub log: Duration,
+    pub batches: KeptBatches,
+}
+
+/// Runs for as long as the backend lives.
+pub fn start(backend: &Arc<Backend>, kept: Retention) {
+    let pause = (kept.unused_files / 2).min(MAX_PAUSE);
     let logged = Arc::new(Mutex::new(HashSet::new()));
     // These are two tasks, since expiry may rewrite files for minutes.
     tokio::spawn(repeat(Arc::downgrade(backend), pause, "expire rows", move |backend| {
         let logged = logged.clone();
         async move {
-            let mut holds = Holds::new();
-            let outcome = expire(&backend, &mut holds).await;
+            let (mut holds, mut tables) = (Holds::new(), backend.store.tables_last_seen());
+            tables.retain(|table| !matches!(table.expiry_now(), Expiry::Nothing));
+            let outcome = expire(
+                &backend,
+                tables.iter().map(|it| it.name.to_ascii_lowercase()).collect(),
+                &mut holds,
+            )
+            .await;
             log_new(holds, &mut logged.lock());
             outcome
         }
     }));
-    tokio::spawn(repeat(Arc::downgrade(backend), pause, "clean up", move |backend| async move {
-        backend.statistics.forget_outdated(&backend.store, age).await;
-        let names = backend.store.folder_names().await?;
-        backend.store.clean_up_each(&names, age, &mut Cleaned::default()).await
+    let rota = Arc::new(tokio::sync::Mutex::new(Rota::default()));
+    tokio::spawn(repeat(Arc::downgrade(backend), pause, "clean up", move |backend| {
+        let rota = rota.clone();
+        async move { rota.lock().await.tend(&backend, kept).await }
     }));
+}
+
+/// Which tables to tend.
+#[derive(Default)]
+struct Rota {
+    /// The version at which each had nothing left to do.
+    settled: HashMap<String, u64>,
+    turns: usize,
+}
+
+impl Rota {
+    /// If one table fails, the others are still tended.
+    async fn tend(&mut self, backend: &Backend, kept: Retention) -> Result<()> {
+        let (mut names, known) =
+            (backend.store.folder_names().await?, backend.store.versions_known());
+        names.sort();
+        self.turns += 1;
+        if let Some(in_turn) = self.turns.checked_rem(names.len()) {
+            self.settled.remove(&names[in_turn]);
+        }
+        let mut outcome = Ok(());
+        for name in names {
+            let version = known.get(&name).copied();
+            if self.settled.get(&name).is_some_and(|settled| version <= Some(*settled)) {
+                continue;
+            }
+            self.settled.remove(&name);
+            let (version, tended) = tend_table(backend, &name, kept).await;
+            if tended == Ok(true) {
+                self.settled.insert(name, version);
+            }
+            outcome = outcome.and(tended.map(drop));
+        }
+        backend.statistics.forget_outdated(&backend.store, kept.unused_files);
+        outcome
+    }
+}
+
+/// Gives the version that it began at, and whether nothing is left to do. One step that fails holds up
+/// no other.
+async fn tend_table(backend: &Backend, name: &str, kept: Retention) -> (u64, Result<bool>) {
+    let store = &backend.store;
+    let version = match store.version(name).await {
+        Ok(version) => version,
+        Err(error) => return (0, Err(error)),
+    };
+    let cleaned = store.clean_up(name, kept.unused_files).await;
+    let forgotten = store.forget_batches(name, kept.batches).await;
+    let trimmed = store.trim(name, kept.log).await;
+    (version, forgotten.and(cleaned).and_then(|cleaned| Ok(trimmed? && cleaned.waiting.is_empty())))
 }
 
 /// Why expiry is on hold, by table.
@@ -70,9 +137,10 @@ async fn repeat<F: Future<Output = Result<()>>>(
 /// Erases whatever was removed before the call, unless work in progress still needs it.
 pub async fn clean_up(backend: &Backend) -> Result<(Cleaned, Holds)> {
     let mut holds = Holds::new();
-    let expired = expire(backend, &mut holds).await;
-    let cleaned = backend.store.clean_up_now(&backend.store.folder_names().await?).await;
-    backend.statistics.forget_outdated(&backend.store, Duration::ZERO).await;
+    let names = backend.store.folder_names().await?;
+    let expired = expire(backend, names.clone(), &mut holds).await;
+    let cleaned = backend.store.clean_up_now(&names).await;
+    backend.statistics.forget_outdated(&backend.store, Duration::ZERO);
     let swept = backend.cluster.sweep().await;
     let cleaned = expired.and(cleaned)?;
     swept.map(|()| (cleaned, holds))
@@ -95,9 +163,9 @@ async fn compact_on(shard_set: ShardSet, name: &str) -> Result<()> {
 }
 
 /// If one table fails, the others are still expired.
-async fn expire(backend: &Backend, holds: &mut Holds) -> Result<()> {
+async fn expire(backend: &Backend, names: Vec<String>, holds: &mut Holds) -> Result<()> {
     let mut outcome = Ok(());
-    for name in backend.store.folder_names().await? {
+    for name in names {
         let expired = expire_table(backend, &name, holds).await;
         outcome = outcome.and(expired.map_err(|error| error.context(format_args!("`{name}`"))));
     }

@@ -11,8 +11,11 @@ use quadrat_proto::v1::{
 };
 use quadrat_proto::{arrow_pages, pages, parameters, summary_of};
 use quadrat_service::resources::Reservation;
+use quadrat_service::serve::MAX_SILENCE;
 use quadrat_service::to_status;
 use quadrat_sql::CountUnique;
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status};
 
 use super::render::arrow;
@@ -51,7 +54,7 @@ impl QueryService for Api {
             Ok((summary_of(&result), arrow::result(result, memory)?))
         });
         let (summary, bytes) = encoding.await.map_err(to_status)?;
-        Ok(Response::new(stream::iter(arrow_pages(bytes, summary)).map(Ok).boxed()))
+        Ok(for_as_long_as_it_is_read(arrow_pages(bytes, summary)))
     }
 
     async fn count_unique(
@@ -140,15 +143,40 @@ fn shown(request: &CountUniqueRequest) -> String {
     format!("CountUnique(table: {table}; column: {column}{given})")
 }
 
-fn respond<T: 'static>(
+fn respond<T: Send + 'static>(
     (result, memory): (QueryResult, Reservation),
     convert: fn(QueryResponse) -> T,
 ) -> Response<Pages<T>> {
-    let pages = stream::iter(pages(result)).map(move |page| {
-        let _held_by_the_stream = &memory;
-        Ok(convert(page))
+    for_as_long_as_it_is_read(pages(result).map(move |page| {
+        let _held_by_the_pages = &memory;
+        convert(page)
+    }))
+}
+
+/// Drops the rest of a result, and so its memory, once the client has stopped taking pages.
+fn for_as_long_as_it_is_read<T: Send + 'static>(
+    mut pages: impl Iterator<Item = T> + Send + 'static,
+) -> Response<Pages<T>> {
+    // Most results end within these, and need no task.
+    let first = Vec::from_iter(pages.by_ref().take(2));
+    if first.len() < 2 {
+        return Response::new(stream::iter(first).map(Ok).boxed());
+    }
+    let (sender, sent) = mpsc::channel(1);
+    let sending = tokio::spawn(async move {
+        for page in first.into_iter().chain(pages) {
+            sender.send_timeout(page, MAX_SILENCE).await.ok()?;
+        }
+        Some(())
     });
-    Response::new(pages.boxed())
+    let failure = stream::once(sending).filter_map(async |outcome| {
+        let unread = format!(
+            "the client read nothing for {} s, so the rest of the result was dropped",
+            MAX_SILENCE.as_secs()
+        );
+        outcome.ok().flatten().is_none().then(|| Err(Status::deadline_exceeded(unread)))
+    });
+    Response::new(ReceiverStream::new(sent).map(Ok).chain(failure).boxed())
 }
 
 fn deadline<T>(request: &Request<T>) -> Option<Instant> {

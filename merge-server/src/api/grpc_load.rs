@@ -20,7 +20,11 @@ use crate::ingest::{IncomingSource, LoadSettings, SourceFormat};
 /// How long a client may send nothing.
 const MAX_SILENCE: Duration = Duration::from_secs(3600);
 
-pub async fn load(api: &Api, requests: Streaming<v1::LoadRequest>) -> Result<v1::LoadResponse> {
+pub async fn load(
+    api: &Api,
+    requests: Streaming<v1::LoadRequest>,
+    is_ingest_only: bool,
+) -> Result<v1::LoadResponse> {
     let loader = &api.loader;
     let permit = loader.admit()?;
     let mut steps = LoadSteps { requests, put_back: None };
@@ -33,6 +37,8 @@ pub async fn load(api: &Api, requests: Streaming<v1::LoadRequest>) -> Result<v1:
         time: Some(start.time).filter(|name| !name.is_empty()),
         replace: start.replace,
         held: start.held.into_iter().map(log_entry).collect::<Result<_>>()?,
+        is_batch: start.batch,
+        is_ingest_only,
         ..LoadSettings::default()
     };
     // The stream of sources and each source's stream of data take turns to read the steps.

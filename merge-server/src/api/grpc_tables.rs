@@ -2,15 +2,16 @@
 
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
-use quadrat_core::Result;
+use quadrat_core::{Result, invalid};
 use quadrat_proto::v1::table_service_server::TableService;
 use quadrat_proto::v1::*;
+use quadrat_service::serve::IngestOnly;
 use quadrat_service::to_status;
-use quadrat_store::{ExportChunk, Redefinition, Removed};
+use quadrat_store::{Alteration, ExportChunk, Redefinition, Removed};
 use tonic::{Request, Response, Status, Streaming};
 
 use super::{Api, grpc_load, table_views};
-use crate::admin::{define, export, list, remove, upkeep};
+use crate::admin::{alter, define, export, list, remove, upkeep};
 
 /// With the longest ids and names, so many fit a stock client's 4 MiB.
 const LOADS_PER_PAGE: usize = 500;
@@ -25,7 +26,8 @@ impl TableService for Api {
     type ExportTableStream = BoxStream<'static, Result<ExportTableResponse, Status>>;
 
     async fn load(&self, request: Request<Streaming<LoadRequest>>) -> Reply<LoadResponse> {
-        reply(grpc_load::load(self, request.into_inner()).await)
+        let is_ingest_only = request.extensions().get::<IngestOnly>().is_some();
+        reply(grpc_load::load(self, request.into_inner(), is_ingest_only).await)
     }
 
     async fn find_loads(&self, request: Request<FindLoadsRequest>) -> Reply<FindLoadsResponse> {
@@ -33,7 +35,7 @@ impl TableService for Api {
     }
 
     async fn list_tables(&self, _: Request<ListTablesRequest>) -> Reply<ListTablesResponse> {
-        reply(list::tables(&self.backend.store).await.map(|tables| table_views::listing(&tables)))
+        reply(list::tables(&self.backend.store).await.map(table_views::listing))
     }
 
     async fn describe_table(
@@ -62,6 +64,26 @@ impl TableService for Api {
         let change = |table| Redefinition::undefine(table, &name);
         let removed = define::redefine(&self.backend, &table, change).await;
         reply(removed.map(|(version, _)| UndefineExpressionResponse { version }))
+    }
+
+    async fn alter_table(&self, request: Request<AlterTableRequest>) -> Reply<AlterTableResponse> {
+        use alter_table_request::Change;
+        let AlterTableRequest { table, column, change } = request.into_inner();
+        let alteration = match change {
+            Some(Change::Rename(name)) => Some(Alteration::Rename { column, name }),
+            Some(Change::Drop(true)) => Some(Alteration::Drop { column }),
+            Some(Change::Type(number)) => {
+                let data_type = Column { name: String::new(), r#type: number }.data_type();
+                data_type.map(|data_type| Alteration::Retype { column, data_type })
+            }
+            Some(Change::Drop(false)) | None => None,
+        };
+        let missing = || to_status(invalid!("give a `rename`, a `type`, or `drop` as true"));
+        let altered = alter::alter(&self.backend, &table, alteration.ok_or_else(missing)?).await;
+        reply(altered.map(|version| AlterTableResponse {
+            version,
+            erased_within_seconds: self.after_removal(),
+        }))
     }
 
     async fn drop_table(&self, request: Request<DropTableRequest>) -> Reply<DropTableResponse> {

@@ -4,14 +4,16 @@ use std::fmt::Display;
 
 use axum::body::Bytes;
 use axum::extract::rejection::{BytesRejection, PathRejection, QueryRejection};
-use axum::extract::{DefaultBodyLimit, Path, Query, State};
+use axum::extract::{DefaultBodyLimit, Path, Query, Request, State};
 use axum::http::{StatusCode, Uri, header};
+use axum::middleware::map_request;
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use futures::StreamExt;
 use quadrat_core::{Error, Result, invalid, shown};
 use quadrat_proto::{MAX_QUERY_REQUEST_BYTES, parameters, v1};
-use quadrat_service::serve::HttpError;
+use quadrat_service::serve::{HttpError, MAX_SILENCE};
 use quadrat_sql::plan::EventRun;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -46,6 +48,17 @@ pub fn routes() -> Router<Api> {
         .route("/v1/status", get(status))
         .route("/openapi.json", get(openapi))
         .layer(DefaultBodyLimit::max(MAX_QUERY_REQUEST_BYTES))
+        .layer(map_request(without_long_silences))
+}
+
+/// A body that never ends would keep its connection for ever.
+async fn without_long_silences(request: Request) -> Request {
+    request.map(|body| {
+        let chunks = tokio_stream::StreamExt::timeout(body.into_data_stream(), MAX_SILENCE);
+        let silent =
+            |_| Err(axum::Error::new(format!("it stopped coming for {} s", MAX_SILENCE.as_secs())));
+        axum::body::Body::from_stream(chunks.map(move |chunk| chunk.unwrap_or_else(silent)))
+    })
 }
 
 #[derive(Deserialize)]
@@ -73,7 +86,7 @@ async fn run_query(
 
 async fn list_tables(State(api): State<Api>, uri: Uri) -> Reply {
     refuse_options(&uri)?;
-    Ok(Json(json!(table_views::listing(&admin::list::tables(&api.backend.store).await?))))
+    Ok(Json(json!(table_views::listing(admin::list::tables(&api.backend.store).await?))))
 }
 
 async fn describe_table(State(api): State<Api>, uri: Uri, table: TableName) -> Reply {

@@ -7,11 +7,12 @@ use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::extract::{Path, Query, State};
 use axum::http::HeaderMap;
 use axum::routing::post;
-use axum::{Json, Router};
+use axum::{Extension, Json, Router};
 use futures::{StreamExt, stream};
 use quadrat_core::time::Zone;
 use quadrat_core::{Column, Error, LoadOption, Result, invalid, shown};
-use quadrat_service::serve::HttpError;
+use quadrat_input::RejectedRow;
+use quadrat_service::serve::{HttpError, IngestOnly};
 use quadrat_store::Load;
 use serde_json::json;
 use uuid::Uuid;
@@ -28,6 +29,7 @@ async fn take_events(
     State(api): State<Api>,
     table: Result<Path<String>, PathRejection>,
     options: Result<Query<Vec<(String, String)>>, QueryRejection>,
+    ingest_only: Option<Extension<IngestOnly>>,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Json<serde_json::Value>, HttpError> {
@@ -36,21 +38,34 @@ async fn take_events(
         let Path(table) = table.map_err(|cause| invalid!("can't read the URL: {cause}"))?;
         let Query(options) = options.map_err(|cause| invalid!("can't read the URL: {cause}"))?;
         let (settings, entry) = (read_options(&table, options)?, log_entry(&headers)?);
+        let settings =
+            LoadSettings { is_batch: true, is_ingest_only: ingest_only.is_some(), ..settings };
+        let returns_rejects = settings.reading.has_rejects;
         upload.read_headers(&headers)?;
         let source = IncomingSource::new(entry, SourceFormat::JsonLines, upload.chunks().boxed());
         let loading =
             api.loader.load(api.loader.admit()?, settings, stream::iter([Ok(source)]).boxed());
         let loaded = loading.await.map_err(|error| error.spelled(url_option))?;
-        Ok(Json(json!({
+        let mut reply = json!({
             "table": table,
             "rows": loaded.rows,
             "already_loaded": loaded.already_loaded,
             "version": loaded.version,
             "load_ids": loaded.load_ids,
             "warnings": loaded.warnings(|note| note.spelled(url_option)),
-        })))
+        });
+        if returns_rejects {
+            reply["rejected"] = loaded.rejected.into_iter().map(rejected_row).collect();
+        }
+        Ok(Json(reply))
     };
     load.await.map_err(|error| upload.refuse(error))
+}
+
+fn rejected_row(RejectedRow { line, item, cause, .. }: RejectedRow) -> serde_json::Value {
+    let mut row = json!({"line": line, "cause": cause.spelled(url_option).to_string()});
+    item.into_iter().for_each(|item| row["item"] = item.into());
+    row
 }
 
 fn read_options(table: &str, options: Vec<(String, String)>) -> Result<LoadSettings> {
@@ -65,10 +80,14 @@ fn read_options(table: &str, options: Vec<(String, String)>) -> Result<LoadSetti
             "type" => reading.types.push(typed_column(&value).map_err(blame)?),
             "time_format" => reading.time_format = Some(value.parse().map_err(blame)?),
             "time_zone" => reading.zone = Some(Zone::named(&value).map_err(blame)?),
+            "rejects" if value == "return" => reading.has_rejects = true,
+            "rejects" => {
+                return Err(blame(invalid!("it can only be `return`, not {}", shown(&value))));
+            }
             other => {
                 return Err(invalid!(
-                    "no option {}; there are `actor`, `time`, `type`, `null`, `time_format` and \
-                     `time_zone`",
+                    "no option {}; there are `actor`, `time`, `type`, `null`, `time_format`, \
+                     `time_zone` and `rejects`",
                     shown(other)
                 ));
             }
@@ -92,6 +111,7 @@ fn url_option(option: LoadOption, value: Option<&str>) -> String {
         LoadOption::Type => "`?type=COLUMN=TYPE`".into(),
         LoadOption::Null => "`?null=TEXT`".into(),
         LoadOption::TimeFormat => "`?time_format=` (with `%25` for each `%`)".into(),
+        LoadOption::Rejects => "`?rejects=return`".into(),
         other => format!("`quadrat load --{}`", other.name()),
     };
     match value {

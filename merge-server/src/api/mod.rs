@@ -5,6 +5,7 @@ mod admission;
 mod encoding;
 mod formats;
 mod grpc;
+mod grpc_intake;
 mod grpc_load;
 mod grpc_tables;
 mod http;
@@ -19,6 +20,7 @@ mod upload;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use axum::middleware::map_request_with_state;
 use quadrat_core::result::{QueryResult, budget_bytes};
 use quadrat_core::{Result, Value};
 use quadrat_proto::v1::query_service_server::{self, QueryServiceServer};
@@ -34,6 +36,7 @@ use self::monitor::Monitor;
 use crate::Backend;
 use crate::admin::export::MAX_EXPORTS;
 use crate::admin::upkeep;
+pub use crate::admin::upkeep::Retention;
 use crate::ingest::Loader;
 use crate::query::{self, Parameters, QueryInput};
 
@@ -71,10 +74,10 @@ impl Api {
         Ok(Self { backend, admission, loader, export_permits, monitor, erased_within_seconds: 0 })
     }
 
-    /// Expires rows in the background, and deletes files that have been unused for `age`.
-    pub fn start_upkeep(&mut self, age: Duration) {
-        upkeep::start(&self.backend, age);
-        self.erased_within_seconds = (age + upkeep::ERASING_DELAY).as_secs();
+    /// Expires rows in the background, and deletes whatever is no longer kept.
+    pub fn start_upkeep(&mut self, kept: Retention) {
+        upkeep::start(&self.backend, kept);
+        self.erased_within_seconds = (kept.unused_files + upkeep::ERASING_DELAY).as_secs();
     }
 
     /// Follows a removal: the slow queries may quote its rows. Gives how soon those are erased.
@@ -88,7 +91,10 @@ impl Api {
             .max_decoding_message_size(MAX_QUERY_REQUEST_BYTES);
         let tables =
             TableServiceServer::new(self.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
-        with_reflection(Routes::new(queries).add_service(tables), v1::DESCRIPTORS)
+        let intake =
+            map_request_with_state(self.backend.capacity.messages.clone(), grpc_intake::hold_back);
+        let routes = Routes::new(queries).add_service(tables).into_axum_router().layer(intake);
+        with_reflection(routes.into(), v1::DESCRIPTORS)
     }
 
     pub fn http_routes(&self) -> axum::Router {

@@ -201,6 +201,11 @@ pub(super) async fn readings(backend: Arc<Backend>, admission: Arc<Admission>) -
         ("quadrat_queries_queued", "Queries that are waiting their turn.", queued),
         ("quadrat_queries_queue_limit", "How many queries may wait.", limit),
         ("quadrat_expiry_on_hold", "Tables whose expiry doubts the clock.", on_hold),
+        (
+            "quadrat_store_full",
+            "1 while the store has no room.",
+            backend.cluster.is_store_full().into(),
+        ),
     ];
     let counts = backend.cluster.counts();
     let totals = [

@@ -9,8 +9,8 @@ use quadrat_store::{Load, Table};
 
 use crate::cluster::{ClusterStatus, ServerReport};
 
-pub fn listing(tables: &[Arc<Table>]) -> v1::ListTablesResponse {
-    v1::ListTablesResponse { tables: tables.iter().map(|it| table(it)).collect() }
+pub fn listing((tables, warnings): (Vec<Arc<Table>>, Vec<String>)) -> v1::ListTablesResponse {
+    v1::ListTablesResponse { tables: tables.iter().map(|it| table(it)).collect(), warnings }
 }
 
 pub fn description(described: &Table) -> v1::DescribeTableResponse {
@@ -59,7 +59,7 @@ pub fn load((load, rows): (Arc<Load>, u64)) -> v1::Load {
 }
 
 pub fn status(
-    ClusterStatus { problem, shards, skew, servers }: ClusterStatus,
+    ClusterStatus { problem, no_room, shards, skew, servers }: ClusterStatus,
 ) -> v1::GetStatusResponse {
     let describe = |server: &ServerReport| {
         let is_alone = servers.iter().filter(|other| other.name == server.name).count() == 1;
@@ -78,6 +78,7 @@ pub fn status(
     };
     let mut shard_servers: Vec<_> = servers.iter().map(describe).collect();
     shard_servers.sort_by_key(|server| (server.shards.is_none(), server.shards, server.shard));
+    let problem = problem.or(no_room);
     let (ready, problem) = (problem.is_none(), problem.unwrap_or_default());
     v1::GetStatusResponse { ready, problem, shards, skew, shard_servers }
 }

@@ -9,11 +9,10 @@ use bytes::{Buf, Bytes};
 use flate2::write::MultiGzDecoder;
 use futures::{Stream, StreamExt, stream};
 use quadrat_core::{Error, Result, invalid, shown};
-use quadrat_service::serve::HttpError;
+use quadrat_service::serve::{HttpError, MAX_SILENCE};
 use tokio::time::timeout;
 
 const MAX_BODY_BYTES: u64 = 64 << 20;
-const MAX_SILENCE: Duration = Duration::from_secs(30);
 /// How long the rest of a refused body is read and thrown away.
 const MAX_DISCARDING: Duration = Duration::from_secs(10);
 /// Little enough to decompress on one of tokio's threads.

@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 use futures::future::{join, join_all};
 use parking_lot::Mutex;
 use quadrat_core::Result;
-use quadrat_service::{Address, Dialer};
+use quadrat_service::Address;
 use tokio::time::{sleep, timeout_at};
 
-use super::replica::Replica;
+use super::replica::{Caller, Replica};
 use super::report::ServerReport;
 
 const LOOK_UP_INTERVAL: Duration = Duration::from_secs(2);
@@ -25,8 +25,7 @@ pub struct Members(Vec<Arc<ServerName>>);
 
 struct ServerName {
     address: Address,
-    dialer: Dialer,
-    store_id: Arc<str>,
+    caller: Caller,
     /// Never empty: while DNS gives nothing, the name itself stands for its servers.
     replicas: Mutex<Vec<Arc<Replica>>>,
     /// Held during a look-up, which may hang. It says when the last one began.
@@ -34,10 +33,9 @@ struct ServerName {
 }
 
 impl Members {
-    pub fn new(addresses: &[String], dialer: &Dialer, store_id: &str) -> Result<Self> {
+    pub fn new(addresses: &[String], caller: &Caller) -> Result<Self> {
         let start = |address: &String| {
-            let name =
-                Arc::new(ServerName::new(address.parse()?, dialer.clone(), store_id.into())?);
+            let name = Arc::new(ServerName::new(address.parse()?, caller.clone())?);
             if !name.is_ip() {
                 tokio::spawn(follow(Arc::downgrade(&name)));
             }
@@ -92,9 +90,9 @@ async fn follow(name: Weak<ServerName>) {
 }
 
 impl ServerName {
-    fn new(address: Address, dialer: Dialer, store_id: Arc<str>) -> Result<Self> {
-        let replicas = Mutex::new(vec![Replica::start(&address, None, &dialer, store_id.clone())?]);
-        Ok(Self { address, dialer, store_id, replicas, looking_up: Arc::default() })
+    fn new(address: Address, caller: Caller) -> Result<Self> {
+        let replicas = Mutex::new(vec![Replica::start(&address, None, &caller)?]);
+        Ok(Self { address, caller, replicas, looking_up: Arc::default() })
     }
 
     fn is_ip(&self) -> bool {
@@ -150,7 +148,7 @@ impl ServerName {
         let mut replicas = self.replicas.lock();
         let replica_at = |at: Option<SocketAddr>| match replicas.iter().find(|it| it.at == at) {
             Some(known) => Ok(known.clone()),
-            None => Replica::start(&self.address, at, &self.dialer, self.store_id.clone()),
+            None => Replica::start(&self.address, at, &self.caller),
         };
         if !found.is_empty() {
             *replicas = found.into_iter().map(Some).map(replica_at).collect::<Result<_>>()?;
@@ -171,7 +169,10 @@ mod tests {
         let listeners = [(); 3].map(|()| std::net::TcpListener::bind("127.0.0.1:0").unwrap());
         let [a, b, c] = listeners.each_ref().map(|listener| listener.local_addr().unwrap());
         let name = format!("localhost:{}", a.port()).parse().unwrap();
-        let name = ServerName::new(name, Dialer::default(), "store".into()).unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        let store = quadrat_store::Store::open(folder.path().to_str().unwrap()).await.unwrap();
+        let name = ServerName::new(name, Caller { store, dialer: Default::default(), protocol: 1 })
+            .unwrap();
         let settle = |found: &[SocketAddr]| {
             name.settle(found.iter().copied().collect()).unwrap();
             let replicas = name.replicas.lock().clone();

@@ -30,7 +30,7 @@ use quadrat_store::{Store, Table};
 use self::choice::ShardChoice;
 use self::hedge::HedgeBudget;
 use self::members::Members;
-use self::replica::Replica;
+use self::replica::{Caller, Replica};
 pub use self::reply::ShardReply;
 pub use self::report::ServerReport;
 use self::shard::ShardClient;
@@ -47,7 +47,7 @@ const SHARD_SET_TICK: Duration = Duration::from_millis(250);
 pub struct Cluster(Arc<ClusterInner>);
 
 struct ClusterInner {
-    store: Store,
+    caller: Caller,
     members: Members,
     hedge_budget: HedgeBudget,
     counters: Mutex<ClusterCounters>,
@@ -68,10 +68,11 @@ impl Terms {
 
 impl Cluster {
     /// Waits for nothing, so the servers may start later.
-    pub fn new(store: Store, addresses: &[String], dialer: Dialer) -> Result<Self> {
+    pub fn new(store: Store, addresses: &[String], dialer: Dialer, protocol: u32) -> Result<Self> {
+        let caller = Caller { store, dialer, protocol };
         Ok(Self(Arc::new(ClusterInner {
-            members: Members::new(addresses, &dialer, store.id())?,
-            store,
+            members: Members::new(addresses, &caller)?,
+            caller,
             hedge_budget: HedgeBudget::default(),
             counters: Mutex::default(),
         })))

@@ -13,6 +13,7 @@ use quadrat_proto::internal::shard_service_client::ShardServiceClient;
 use quadrat_proto::internal::{DescribeRequest, DescribeResponse, SweepRequest};
 use quadrat_service::{Address, Dialer, Link, from_status};
 use quadrat_sketch::SLOTS;
+use quadrat_store::Store;
 use tokio::time::{sleep, timeout};
 use tonic::{Code, Status};
 
@@ -26,11 +27,19 @@ const MAX_WAIT: Duration = Duration::from_secs(10);
 /// How long a server is the last choice, after a call to it failed or lost a race.
 const SHUNNED_FOR: Duration = Duration::from_secs(2);
 
+/// Who this merge server is, to its shard servers.
+#[derive(Clone)]
+pub struct Caller {
+    pub store: Store,
+    pub dialer: Dialer,
+    pub protocol: u32,
+}
+
 pub struct Replica {
     /// Which of its name's addresses this is. Without one, the name is dialled as it stands.
     pub at: Option<SocketAddr>,
     pub client: ShardServiceClient<Link>,
-    store_id: Arc<str>,
+    caller: Caller,
     health: Mutex<Health>,
     /// Each running call holds a clone, so the count of references ranks how busy the server is.
     calls: Arc<()>,
@@ -58,13 +67,8 @@ pub struct Standing {
 
 impl Replica {
     /// Its health is watched for as long as it lives.
-    pub fn start(
-        name: &Address,
-        at: Option<SocketAddr>,
-        dialer: &Dialer,
-        store_id: Arc<str>,
-    ) -> Result<Arc<Self>> {
-        let client = ShardServiceClient::new(dialer.link(name, at)?);
+    pub fn start(name: &Address, at: Option<SocketAddr>, caller: &Caller) -> Result<Arc<Self>> {
+        let client = ShardServiceClient::new(caller.dialer.link(name, at)?);
         let address = at.map_or_else(|| name.to_string(), |at| at.to_string());
         let report = ServerReport {
             name: name.to_string().into(),
@@ -74,7 +78,7 @@ impl Replica {
         let replica = Arc::new(Self {
             at,
             client: client.max_decoding_message_size(MAX_MESSAGE_BYTES),
-            store_id,
+            caller: caller.clone(),
             health: Mutex::new(Health { report, ..Health::default() }),
             calls: Arc::default(),
         });
@@ -113,7 +117,9 @@ impl Replica {
     /// Asks the server who and how it is.
     pub async fn check(&self) {
         let (asked, mut client) = (Instant::now(), self.client.clone());
-        let mut answer = pin!(client.describe(DescribeRequest {}));
+        let Caller { store, protocol, .. } = &self.caller;
+        let mut answer =
+            pin!(client.describe(DescribeRequest { protocol: *protocol, news: store.news() }));
         let answer = match timeout(MAX_SILENCE, &mut answer).await {
             Ok(answer) => answer,
             Err(_) => {
@@ -146,8 +152,19 @@ impl Replica {
             return;
         };
         report.shard_id = Some(ShardId { shard: identity.shard, shards: identity.shards });
-        report.state = if identity.store_id != *self.store_id {
+        let Caller { store, protocol, .. } = &self.caller;
+        let is_ours = identity.store_id == store.id();
+        if is_ours {
+            store.hear(&answer.news);
+        }
+        report.finds_store_full = is_ours && answer.store_is_full;
+        report.state = if !is_ours {
             unusable("reads another store; give every server the same --store")
+        } else if identity.protocol != *protocol {
+            unusable(format!(
+                "is of another release: it speaks internal protocol {}, and this server {protocol}",
+                identity.protocol
+            ))
         } else if !answer.ready {
             ServerState::Indexing
         } else if answer.draining {

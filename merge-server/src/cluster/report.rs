@@ -49,6 +49,7 @@ pub struct ServerReport {
     pub lag_files: u64,
     /// It can't read the store, so it would stall on a load or a new version.
     pub is_cut_off: bool,
+    pub finds_store_full: bool,
     /// When the health check began that all this comes from.
     pub asked: Option<Instant>,
 }

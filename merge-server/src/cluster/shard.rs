@@ -15,7 +15,7 @@ use tonic::{Code, Status};
 use super::ClusterInner;
 use super::choice::listed;
 use super::hedge::Pace;
-use super::replica::Replica;
+use super::replica::{Caller, Replica};
 use super::report::{ServerReport, ShardId};
 
 /// How often a running call is looked at.
@@ -215,7 +215,9 @@ impl Shard {
 
     fn engage(&self, replica: &Arc<Replica>) -> Target {
         let ShardId { shard, shards } = self.shard_id;
-        let identity = Identity { store_id: self.cluster.store.id().to_owned(), shard, shards };
+        let Caller { store, protocol, .. } = &self.cluster.caller;
+        let identity =
+            Identity { store_id: store.id().to_owned(), shard, shards, protocol: *protocol };
         Target { identity, replica: replica.clone(), _running: replica.begin_call() }
     }
 }

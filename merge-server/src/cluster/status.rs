@@ -19,6 +19,8 @@ pub struct ClusterCounters {
 pub struct ClusterStatus {
     /// Why queries can't be answered now, if they can't.
     pub problem: Option<String>,
+    /// Why loads are refused although queries are answered, if they are.
+    pub no_room: Option<String>,
     /// The shard count that answers.
     pub shards: Option<u32>,
     /// The rows of the fullest shard over the mean.
@@ -41,13 +43,19 @@ impl Cluster {
         counters.clone()
     }
 
+    pub fn is_store_full(&self) -> bool {
+        let reports = self.0.members.reports();
+        self.0.caller.store.is_full()
+            || reports.iter().any(|it| it.is_usable() && it.finds_store_full)
+    }
+
     /// What every server says now, and whether that is enough to answer queries.
     pub async fn status(&self) -> ClusterStatus {
         self.0.members.refresh(None, |new| choice::served(new, false).is_some()).await;
         let reports = self.0.members.reports();
         let choice = choice::choose(&reports, false);
         let shards = choice.as_ref().ok().map(|choice| choice.shards);
-        let problem = match (self.0.store.table_names().await, &choice) {
+        let problem = match (self.0.caller.store.ping().await, &choice) {
             (Err(error), _) => Some(error.to_string()),
             (_, Err(error)) => Some(error.to_string()),
             (Ok(_), Ok(choice)) => {
@@ -55,7 +63,8 @@ impl Cluster {
             }
         };
         let skew = choice.ok().filter(|_| problem.is_none()).and_then(|it| skew(&it, &reports));
-        ClusterStatus { problem, shards, skew, servers: reports }
+        let no_room = self.is_store_full().then(|| self.0.caller.store.no_room().to_string());
+        ClusterStatus { problem, no_room, shards, skew, servers: reports }
     }
 }
 

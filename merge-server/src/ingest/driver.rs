@@ -29,8 +29,23 @@ pub struct Driver {
 
 impl Driver {
     pub async fn begin(backend: &Arc<Backend>, settings: &LoadSettings) -> Result<Self> {
-        let LoadSettings { table, actor, time, replace, held, .. } = settings;
-        let mut draft = backend.store.begin_load(table, actor.as_deref(), time.as_deref()).await?;
+        let LoadSettings { table, actor, time, replace, held, is_ingest_only, .. } = settings;
+        let denied = || {
+            Error::Denied(format!(
+                "the ingest token may only add rows to a table that exists; to make or replace \
+                 `{table}`, give the server's --token"
+            ))
+        };
+        let draft = backend.store.begin_load(table, actor.as_deref(), time.as_deref()).await;
+        let mut draft = match draft {
+            // The name of no table is refused as such, whether or not an actor is given.
+            Err(Error::Invalid(_)) if *is_ingest_only => return Err(denied()),
+            Ok(draft) if *is_ingest_only && (*replace || draft.table.is_none()) => {
+                return Err(denied());
+            }
+            draft => draft?,
+        };
+        draft.columns.is_fixed = *is_ingest_only;
         if *replace {
             if !held.is_empty() {
                 return Err(invalid!(
@@ -76,6 +91,7 @@ impl Driver {
         if !self.has_rows()? {
             return Ok(());
         }
+        let _thread = self.backend.capacity.rounds.acquire().await;
         let (backend, draft, batches) = (&self.backend, &self.draft, &batches);
         let write = |shard_set: ShardSet| async move {
             let (mut writes, batches) = (Writes::new(&shard_set.shards, draft), batches.clone());

@@ -4,6 +4,7 @@
 //! [`share`] a commit with others, and any other is [`streamed`]. Both go through the [`driver`],
 //! which has [`route`] split the rows among the shards and [`writes`] send them, and then commits.
 
+mod capacity;
 mod driver;
 mod remarks;
 mod route;
@@ -21,18 +22,17 @@ use std::time::Duration;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
 use quadrat_core::{Error, Message, Result, message};
-use quadrat_input::Options;
-use quadrat_store::{Load, Loaded};
+use quadrat_input::{Options, RejectedRow};
+use quadrat_store::{Load, Loaded, blocking};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
+pub use self::capacity::{Capacity, MAX_ROUTING_THREADS};
 use self::share::{Offered, Sharing};
 use self::small::SmallLoad;
 pub use self::source::{IncomingSource, SourceFormat};
 use crate::Backend;
 
-/// Each load may hold one of tokio's 512 blocking threads while it waits for a shard, and shards
-/// in the same process need the rest.
 pub const MAX_LOADS: u32 = 256;
 /// A load that takes longer to arrive is streamed to the shards, rather than kept in memory.
 const MAX_ARRIVAL: Duration = Duration::from_secs(1);
@@ -46,6 +46,10 @@ pub struct LoadSettings {
     pub time: Option<String>,
     /// Whether the commit also removes every row that the table has.
     pub replace: bool,
+    /// Whether its ids may be forgotten in time, whatever its size.
+    pub is_batch: bool,
+    /// It may only add rows to the table as it is.
+    pub is_ingest_only: bool,
     /// Sources that the client leaves out because the table holds them, as it still must.
     pub held: Vec<Load>,
     /// How to read JSON, beyond what the table's columns say.
@@ -61,6 +65,8 @@ pub struct LoadReceipt {
     pub load_ids: Vec<String>,
     /// The ids that the table already held.
     pub skipped_load_ids: Vec<String>,
+    /// The rows that were left out, now or when the source was first loaded.
+    pub rejected: Vec<RejectedRow>,
     notes: Vec<Message>,
 }
 
@@ -68,8 +74,8 @@ impl LoadReceipt {
     fn new(loaded: Loaded, rows: u64, load_ids: Vec<String>, skipped: Vec<String>) -> Self {
         let Loaded { version, is_new } = loaded;
         let (rows, skipped_load_ids) = if is_new { (rows, skipped) } else { (0, load_ids.clone()) };
-        let notes = Vec::new();
-        Self { rows, already_loaded: !is_new, version, load_ids, skipped_load_ids, notes }
+        let (rejected, notes) = Default::default();
+        Self { rows, already_loaded: !is_new, version, load_ids, skipped_load_ids, rejected, notes }
     }
 
     /// Adds the notes on the rows, if they were loaded. `is_anonymous` tells the ids of the sources
@@ -127,21 +133,36 @@ impl Loader {
         sources: BoxStream<'_, Result<IncomingSource<'_>>>,
     ) -> Result<LoadReceipt> {
         let (mut first, mut rest) = (None, sources.peekable());
+        let mut memory = self.backend.capacity.small_loads.portion();
         let fits_in_memory = async {
             if settings.replace || !settings.held.is_empty() {
                 return Ok::<_, Error>(false);
             }
             first = rest.try_next().await?;
             let Some(first) = &mut first else { return Ok(false) };
-            Ok(first.keep_in_memory().await? && Pin::new(&mut rest).peek().await.is_none())
+            Ok(first.keep_in_memory(&mut memory).await?
+                && Pin::new(&mut rest).peek().await.is_none())
         };
         let is_small = timeout(MAX_ARRIVAL, fits_in_memory).await.unwrap_or(Ok(false))?;
         if let Some(IncomingSource { kept, data }) = first.take_if(|_| is_small) {
-            match self.sharing.load(SmallLoad::new(settings.clone(), kept), permit.clone()).await? {
+            let load = SmallLoad::new(settings.clone(), kept, memory);
+            match self.sharing.load(load, permit.clone()).await? {
                 Offered::Committed(receipt) => return Ok(receipt),
-                Offered::TooLarge(load) => first = Some(IncomingSource { kept: load.source, data }),
+                Offered::Alone(load) => {
+                    let SmallLoad { source: mut kept, memory: held, .. } = *load;
+                    kept.entry.rows = 0;
+                    (first, memory) = (Some(IncomingSource { kept, data }), held);
+                }
             }
         }
+        // It may wait long for its turn, and does so on disk.
+        if let Some(IncomingSource { mut kept, data }) = first.take() {
+            first = Some(IncomingSource {
+                kept: blocking(move || kept.spool.spill().map(|()| kept)).await?,
+                data,
+            });
+        }
+        drop(memory);
         streamed::load(&self.backend, settings, stream::iter(first.map(Ok)).chain(rest)).await
     }
 }

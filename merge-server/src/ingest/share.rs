@@ -42,8 +42,8 @@ pub struct Sharing {
 
 pub enum Offered {
     Committed(LoadReceipt),
-    /// Its rows proved too large to share a commit, and nothing was loaded.
-    TooLarge(Box<SmallLoad>),
+    /// Its rows proved too large to wait in memory, and nothing was loaded.
+    Alone(Box<SmallLoad>),
 }
 
 struct QueuedLoad {
@@ -83,7 +83,7 @@ impl Sharing {
         let (is_small, load) = blocking(move || Ok((load.read_if_small(columns)?, load))).await?;
         drop(reader);
         if !is_small {
-            return Ok(Offered::TooLarge(load));
+            return Ok(Offered::Alone(load));
         }
         let (reply, replied) = oneshot::channel();
         self.enqueue(QueuedLoad { load, permit, failed_commits: 0, in_doubt: None, reply });
@@ -172,14 +172,18 @@ async fn round(backend: &Arc<Backend>, mut waiting: VecDeque<QueuedLoad>) -> Vec
             waiting.in_doubt.get_or_insert_with(|| error.clone());
         }
         match &committed {
+            // Only the table knows which rows the other server left out.
+            Ok(loaded) if !loaded.is_new && waiting.load.settings.reading.has_rejects => {
+                later.push_front(waiting)
+            }
             Ok(loaded) => {
                 let receipt = waiting.load.receipt(*loaded);
                 waiting.answer(Ok(receipt));
             }
             // Another server's commit may clash with one of the loads. The next round finds which.
-            Err(Error::Conflict(_) | Error::Invalid(_) | Error::Unavailable(_))
-                if waiting.failed_commits < MAX_ATTEMPTS =>
-            {
+            Err(
+                Error::Conflict(_) | Error::Invalid(_) | Error::Denied(_) | Error::Unavailable(_),
+            ) if waiting.failed_commits < MAX_ATTEMPTS => {
                 later.push_front(waiting);
             }
             Err(error) => waiting.answer(Err(error.clone())),
@@ -201,7 +205,10 @@ fn choose(
         let entry = &next.load.source.entry;
         let is_repeat =
             draft.loads.iter().any(|load| load.id == entry.id || entry.may_repeat(load));
-        if is_full || is_repeat || goes_alone && !chosen.is_empty() {
+        // The commit checks all its loads by one rule.
+        let is_of_other_token =
+            !chosen.is_empty() && draft.columns.is_fixed != next.load.settings.is_ingest_only;
+        if is_full || is_repeat || is_of_other_token || goes_alone && !chosen.is_empty() {
             later.push_back(next);
             continue;
         }
@@ -210,6 +217,7 @@ fn choose(
             next.answer(outcome);
             continue;
         }
+        draft.columns.is_fixed = next.load.settings.is_ingest_only;
         match next.load.fit(&draft.columns) {
             Ok(columns) => {
                 draft.columns = columns;

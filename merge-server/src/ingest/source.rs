@@ -3,6 +3,7 @@
 //! JSON is kept until all of it has come, because its types depend on every row. So is any source
 //! without a digest: no row may reach a shard before the source is known to be new.
 
+use std::ops::Range;
 use std::pin::Pin;
 
 use arrow_array::RecordBatch;
@@ -10,8 +11,9 @@ use bytes::Bytes;
 use futures::StreamExt;
 use futures::stream::{BoxStream, Peekable};
 use quadrat_core::{Error, Message, Result, invalid, ipc};
-use quadrat_input::Options;
-use quadrat_store::{Columns, Load};
+use quadrat_input::{Options, RejectedRow};
+use quadrat_service::resources::Portion;
+use quadrat_store::{Columns, Load, Table};
 
 use super::spool::{LENGTH_BYTES, Spool};
 
@@ -41,14 +43,18 @@ impl<'a> IncomingSource<'a> {
 
     /// Takes the data for as long as it fits in memory, and says whether that was all of it. No
     /// data is lost if the future is dropped.
-    pub(super) async fn keep_in_memory(&mut self) -> Result<bool> {
+    pub(super) async fn keep_in_memory(&mut self, memory: &mut Portion) -> Result<bool> {
         loop {
             let taken = self.kept.spool.bytes as usize + LENGTH_BYTES;
             match Pin::new(&mut self.data).peek().await {
                 None => return Ok(true),
                 Some(Err(error)) => return Err(error.clone()),
                 Some(Ok(message)) if taken + message.len() > MEMORY_BYTES => return Ok(false),
-                Some(Ok(message)) => self.kept.append(message)?,
+                Some(Ok(message)) => {
+                    // A list that grows may hold twice its length.
+                    memory.grow_to(2 * (taken + message.len())).await;
+                    self.kept.append(message)?;
+                }
             }
             self.data.next().await;
         }
@@ -110,14 +116,14 @@ impl KeptSource {
         }
     }
 
-    /// Gives `sink` all the rows, and returns the notes on them. Reading JSON takes long before it
-    /// yields a row, so it asks `is_abandoned` whether to go on.
+    /// Gives `sink` all the rows, and returns the notes on them and those left out. Reading JSON takes long
+    /// before it yields a row, so it asks `is_abandoned` whether to go on.
     pub fn read(
         &self,
         reading: &Options,
         is_abandoned: &(dyn Fn() -> bool + Sync),
         mut sink: impl FnMut(RecordBatch) -> Result<()>,
-    ) -> Result<Vec<Message>> {
+    ) -> Result<(Vec<Message>, Vec<RejectedRow>)> {
         if self.format == SourceFormat::JsonLines {
             let open = || Ok(self.spool.reader(is_abandoned));
             return quadrat_input::json_rows(open, reading, sink);
@@ -128,14 +134,41 @@ impl KeptSource {
             (message, position) = self.spool.message_at(position)?;
             ipc::decode(message)?.into_iter().try_for_each(&mut sink)?;
         }
-        Ok(Vec::new())
+        Ok(Default::default())
     }
+
+    /// The rows that were left out when the table took this same source.
+    pub fn rejected_before(
+        &self,
+        table: &Table,
+        columns: &Columns,
+        reading: &Options,
+    ) -> Result<Vec<RejectedRow>> {
+        match table
+            .loads
+            .get(&self.entry.id)
+            .filter(|held| reading.has_rejects && !held.rejected.is_empty())
+        {
+            None => Ok(Vec::new()),
+            Some(held) => {
+                let open = || Ok(self.spool.reader(&|| false));
+                quadrat_input::rejected_before(open, &guided_by(columns, reading), &held.rejected)
+            }
+        }
+    }
+}
+
+/// What the log keeps of rejected rows. It keeps no causes, since those quote values.
+pub fn numbers_of(rejected: &[RejectedRow]) -> Vec<Range<u64>> {
+    let runs = rejected.chunk_by(|row, next| row.number + 1 == next.number);
+    runs.map(|run| run[0].number..run[0].number + run.len() as u64).collect()
 }
 
 /// The client's options for reading, with the types that the table's columns already have.
 pub fn guided_by(columns: &Columns, reading: &Options) -> Options {
     let (existing, time) = (columns.filled(), columns.time().map(str::to_owned));
-    Options { existing, actor: Some(columns.actor().to_owned()), time, ..reading.clone() }
+    let (actor, has_fixed_columns) = (Some(columns.actor().to_owned()), columns.is_fixed);
+    Options { existing, actor, time, has_fixed_columns, is_batch: true, ..reading.clone() }
 }
 
 /// A batch in Quadrat's types, as those of the table's columns guide.

@@ -28,6 +28,15 @@ impl Spool {
         Ok(())
     }
 
+    /// Moves what it has, and all that follows, to the temporary file.
+    pub fn spill(&mut self) -> Result<()> {
+        if self.bytes == 0 {
+            *self = Self::new(0);
+            return Ok(());
+        }
+        self.file.get_mut().roll().map_err(unusable)
+    }
+
     /// Appends `message` after its length, so that it can be read back on its own.
     pub fn append_message(&mut self, message: &[u8]) -> Result<()> {
         self.append(&(message.len() as u64).to_le_bytes())?;

@@ -3,22 +3,27 @@
 
 use std::collections::{HashMap, HashSet};
 use std::mem::take;
+use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::{Stream, TryStreamExt};
 use quadrat_core::{Error, Result, invalid, ipc, shown};
-use quadrat_input::Options;
+use quadrat_input::{Options, RejectedRow};
+use quadrat_service::resources::{Portion, patiently};
 use quadrat_store::blocking;
 
 use super::driver::Driver;
 use super::remarks::Remarks;
 use super::route::Router;
-use super::source::{KeptSource, guided_by};
+use super::source::{KeptSource, guided_by, numbers_of};
 use super::{IncomingSource, LoadReceipt, LoadSettings, SourceFormat};
 use crate::Backend;
 
 /// With default load ids, the reply to so many fits a stock client's 4 MiB.
 const MAX_SOURCES: usize = 25_000;
+/// A load whose client sends nothing for so long gives up its turn until there is more.
+const MAX_IDLE_TURN: Duration = Duration::from_secs(1);
 
 pub async fn load(
     backend: &Arc<Backend>,
@@ -29,23 +34,33 @@ pub async fn load(
     let mut load = StreamedLoad {
         remarks: Remarks::new(&driver.draft.columns),
         driver,
+        backend: backend.clone(),
+        turn: None,
+        is_batch: settings.is_batch,
+        rejected: Vec::new(),
         anonymous_ids: HashSet::new(),
         reading: settings.reading,
         digests: HashMap::new(),
         load_ids: Vec::new(),
         skipped_load_ids: Vec::new(),
     };
-    while let Some(source) = sources.try_next().await? {
+    while let Some(source) = load.wait_for(sources.try_next()).await? {
         load.add(source).await?;
     }
     let rows = load.driver.draft.rows();
     let loaded = load.driver.commit().await?;
     let receipt = LoadReceipt::new(loaded, rows, load.load_ids, load.skipped_load_ids);
+    let receipt = LoadReceipt { rejected: load.rejected, ..receipt };
     Ok(receipt.with_notes(load.remarks.notes(), |id| load.anonymous_ids.contains(id)))
 }
 
 struct StreamedLoad {
     driver: Driver,
+    backend: Arc<Backend>,
+    /// Its memory, from its first rows until its commit. That also bounds what the shards hold.
+    turn: Option<Portion>,
+    is_batch: bool,
+    rejected: Vec<RejectedRow>,
     reading: Options,
     remarks: Remarks,
     /// The ids of the sources that came with neither an id nor a digest.
@@ -57,17 +72,39 @@ struct StreamedLoad {
 }
 
 impl StreamedLoad {
+    async fn wait_for<T>(&mut self, client: impl Future<Output = T>) -> T {
+        let mut client = pin!(client);
+        if let Ok(sent) = tokio::time::timeout(MAX_IDLE_TURN, &mut client).await {
+            return sent;
+        }
+        self.turn = None;
+        client.await
+    }
+
+    /// A batch's writer is ready to send it again. Any other load waits for as long as it takes.
+    async fn take_turn(&mut self) -> Result<()> {
+        if self.turn.is_none() {
+            let turn = self.backend.capacity.turn_to_route();
+            self.turn = Some(if self.is_batch { patiently(turn).await? } else { turn.await });
+        }
+        Ok(())
+    }
+
     async fn add(&mut self, source: IncomingSource<'_>) -> Result<()> {
         let IncomingSource { mut kept, mut data } = source;
         if self.load_ids.len() == MAX_SOURCES {
             return Err(invalid!("a load may have {MAX_SOURCES} sources; split it into several"));
+        }
+        if self.is_batch {
+            kept.entry.set_batch(true);
         }
         let has_digest = !kept.entry.digest.is_empty();
         if has_digest && !self.enlist(&kept)? {
             while data.try_next().await?.is_some() {}
         } else if has_digest && kept.format == SourceFormat::ArrowIpc {
             self.write(kept).await?;
-            while let Some(message) = data.try_next().await? {
+            while let Some(message) = self.wait_for(data.try_next()).await? {
+                self.take_turn().await?;
                 let mut remarks = take(&mut self.remarks);
                 let read = move |router: &mut Router| {
                     for batch in ipc::decode(message)? {
@@ -78,12 +115,19 @@ impl StreamedLoad {
                 self.remarks = self.driver.write_more(read).await?;
             }
         } else {
-            while let Some(message) = data.try_next().await? {
+            while let Some(message) = self.wait_for(data.try_next()).await? {
                 kept = blocking(move || kept.append(&message).map(|()| kept)).await?;
             }
             kept.end();
             if has_digest || self.enlist(&kept)? {
                 self.write(kept).await?;
+            } else if let Some(table) =
+                self.driver.draft.table.clone().filter(|_| self.reading.has_rejects)
+            {
+                self.take_turn().await?;
+                let (columns, reading) = (self.driver.draft.columns.clone(), self.reading.clone());
+                self.rejected =
+                    blocking(move || kept.rejected_before(&table, &columns, &reading)).await?;
             }
         }
         self.driver.draft.loads.last().map_or(Ok(()), |load| self.remarks.end_source(load))
@@ -117,16 +161,20 @@ impl StreamedLoad {
         if source.spool.bytes == 0 {
             return Ok(());
         }
+        self.take_turn().await?;
         let reading = guided_by(&self.driver.draft.columns, &self.reading);
         let mut remarks = take(&mut self.remarks);
         let read = move |router: &mut Router| {
             let sender = router.sender.clone();
             let route = |batch| router.route(&remarks.typed(&batch, &router.columns)?);
-            let notes = source.read(&reading, &|| sender.is_closed(), route)?;
+            let (notes, rejected) = source.read(&reading, &|| sender.is_closed(), route)?;
             remarks.extend(notes);
-            Ok(remarks)
+            Ok((remarks, rejected))
         };
-        self.remarks = self.driver.write_more(read).await?;
+        (self.remarks, self.rejected) = self.driver.write_more(read).await?;
+        if let Some(load) = self.driver.draft.loads.last_mut() {
+            load.rejected = numbers_of(&self.rejected);
+        }
         Ok(())
     }
 }

@@ -6,9 +6,9 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use quadrat_core::{Error, Result};
+use quadrat_core::{DataType, Error, Result};
 use quadrat_proto::internal::StatisticsResponse;
-use quadrat_service::resources::Resources;
+use quadrat_service::resources::{Kept, Resources};
 use quadrat_sketch::statistics::{Overlap, RowSample, SAMPLE_ROWS, Size, Summary};
 use quadrat_store::{Store, Table};
 use tokio::sync::Semaphore;
@@ -17,8 +17,10 @@ use uuid::Uuid;
 use super::{ColumnStatistics, Statistics, StrayChecks, TIMEOUT};
 use crate::cluster::{Cluster, ShardSet, Terms};
 
-/// Past this, the columns that have gone unused the longest are dropped. No call may need more.
+/// Past this, or an eighth of the memory budget, the columns that have gone unused the longest are dropped.
 const MAX_BYTES: usize = 256 << 20;
+/// No call may need more than is kept, or than this.
+const MIN_CALL_BYTES: usize = 16 << 20;
 /// Statistics are recent until the table's rows have changed by this share.
 const MAX_DRIFT: f64 = 0.2;
 /// How much of the sample is read for an estimate that every query may pay for.
@@ -27,11 +29,19 @@ const QUICK_SAMPLE_ROWS: usize = 256;
 /// A column, and when it was last used.
 type CachedColumn = (Arc<ColumnStatistics>, Instant);
 
+/// Not by position, which `alter` may give to another column.
+type ColumnKey = (Uuid, String, DataType);
+
+fn key_of(table: &Table, position: usize) -> ColumnKey {
+    let column = &table.schema.columns[position];
+    (table.uuid, column.name.clone(), column.data_type)
+}
+
 pub struct Cache {
     cluster: Arc<Cluster>,
     pub(super) resources: Resources,
-    /// By table and position.
-    columns: Mutex<HashMap<(Uuid, usize), CachedColumn>>,
+    columns: Mutex<HashMap<ColumnKey, CachedColumn>>,
+    memory: Mutex<Kept>,
     /// One fetch runs in the background at a time.
     background: Arc<Semaphore>,
     pub stray_checks: StrayChecks,
@@ -41,6 +51,7 @@ impl Cache {
     pub fn new(cluster: Arc<Cluster>, resources: Resources) -> Self {
         Self {
             cluster,
+            memory: Mutex::new(resources.keep()),
             resources,
             columns: Mutex::default(),
             background: Semaphore::new(1).into(),
@@ -75,10 +86,10 @@ impl Cache {
                     }
                 };
                 bytes += column.size_bytes();
-                if bytes > MAX_BYTES {
+                if bytes > self.max_bytes().max(MIN_CALL_BYTES) {
                     return Err(Error::Exhausted(format!(
                         "the statistics of these columns take over {} MiB; name fewer columns",
-                        MAX_BYTES >> 20
+                        self.max_bytes().max(MIN_CALL_BYTES) >> 20
                     )));
                 }
                 columns.insert(position, column);
@@ -93,8 +104,7 @@ impl Cache {
         let (mut columns, mut missing) = (BTreeMap::new(), Vec::new());
         for &position in positions {
             let is_recent = |it: &Arc<ColumnStatistics>| {
-                it.data_type == table.schema.columns[position].data_type
-                    && it.rows.abs_diff(table.rows()) as f64 <= MAX_DRIFT * it.rows as f64
+                it.rows.abs_diff(table.rows()) as f64 <= MAX_DRIFT * it.rows as f64
             };
             match self.get(table, position).filter(is_recent) {
                 Some(column) => _ = columns.insert(position, column),
@@ -118,12 +128,12 @@ impl Cache {
 
     /// Drops the columns that are older than `age` and of an earlier version, since they hold
     /// values of rows that may have been erased. The stray checks of earlier versions go too.
-    pub async fn forget_outdated(&self, store: &Store, age: Duration) {
+    pub fn forget_outdated(&self, store: &Store, age: Duration) {
         let mut names =
             BTreeSet::from_iter(self.columns.lock().values().map(|(it, _)| it.table_name.clone()));
         names.extend(self.stray_checks.0.lock().keys().cloned());
         for name in names {
-            let table = store.latest(&name).await.ok().flatten();
+            let table = store.last_seen(&name);
             let (latest, commit) = table.map(|table| (table.version, table.commit)).unzip();
             self.stray_checks
                 .0
@@ -133,11 +143,16 @@ impl Cache {
                 it.table_name != name || Some(it.version) == latest || it.fetched.elapsed() < age
             });
         }
+        self.memory.lock().set(self.columns.lock().values().map(|(it, _)| it.size_bytes()).sum());
+    }
+
+    fn max_bytes(&self) -> usize {
+        MAX_BYTES.min(self.resources.budget_bytes() / 8)
     }
 
     fn get(&self, table: &Table, position: usize) -> Option<Arc<ColumnStatistics>> {
         let mut columns = self.columns.lock();
-        let (column, used) = columns.get_mut(&(table.uuid, position))?;
+        let (column, used) = columns.get_mut(&key_of(table, position))?;
         *used = Instant::now();
         Some(column.clone())
     }
@@ -159,13 +174,16 @@ impl Cache {
         let column = Arc::new(merging.await?);
 
         let mut columns = self.columns.lock();
-        columns.insert((table.uuid, position), (column.clone(), Instant::now()));
+        columns.insert(key_of(table, position), (column.clone(), Instant::now()));
         let mut bytes: usize = columns.values().map(|(it, _)| it.size_bytes()).sum();
-        while bytes > MAX_BYTES
-            && let Some((&oldest, _)) = columns.iter().min_by_key(|(_, (_, used))| *used)
+        while bytes > self.max_bytes()
+            && let Some(oldest) =
+                columns.iter().min_by_key(|(_, (_, used))| *used).map(|it| it.0.clone())
         {
             bytes -= columns.remove(&oldest).map_or(0, |(it, _)| it.size_bytes());
         }
+        drop(columns);
+        self.memory.lock().set(bytes);
         Ok(column)
     }
 }

@@ -15,7 +15,7 @@ use super::gathered::{Chunks, Gathered, NULL_ID, Words, hash_word};
 use super::row_index;
 use super::sorter::RowSorter;
 use crate::index::layout::{CodesLayout, Encoding, SegmentWriter};
-use crate::index::steps_of;
+use crate::index::{SparseCodes, steps_of};
 
 /// A larger dictionary lists this many of its commonest codes.
 const COMMON_CODES: usize = 1 << 12;
@@ -27,6 +27,16 @@ const LANES: usize = 4;
 enum DistinctValues {
     Words(DataType, Vec<i64>),
     Texts(KeySet),
+}
+
+/// Which rows some codes are of.
+#[derive(Clone, Copy)]
+pub enum Rows<'a> {
+    All,
+    /// All, in the column that the segment is sorted by.
+    OfActor,
+    /// These of the file's. The others are NULL.
+    Only(&'a [u32]),
 }
 
 pub struct Interned {
@@ -68,7 +78,7 @@ impl Interned {
     /// `None` if the rows are all NULL.
     pub fn write(
         self,
-        is_actor: bool,
+        which: Rows,
         sorter: &RowSorter,
         writer: &mut SegmentWriter,
     ) -> Result<Option<(Encoding, Summary)>> {
@@ -78,27 +88,44 @@ impl Interned {
         let Self { values, entries, codes } = self;
         // NULL may have a code too.
         let mut rows = vec![0; entries.len() + 1];
-        let has_nulls = codes.iter().any(|code| code as usize == entries.len());
+        let has_nulls = matches!(which, Rows::Only(_))
+            || codes.iter().any(|code| code as usize == entries.len());
         let mut index = None;
-        let codes = match entries.len() + usize::from(has_nulls) {
-            _ if is_actor => {
+        let codes = match (which, entries.len() + usize::from(has_nulls)) {
+            (Rows::Only(filled), _) => {
+                codes.iter().for_each(|code| rows[code as usize] += 1);
+                let places = sorter.places_by_row();
+                rows[entries.len()] = (places.len() - filled.len()) as u32;
+                let placed = filled
+                    .iter()
+                    .zip(codes.iter())
+                    .map(|(row, code)| [places[*row as usize], code]);
+                let placed = placed.sorted_unstable().collect_vec();
+                let starts = writer.array(&SparseCodes::starts_of(&placed, places.len()))?;
+                CodesLayout::Sparse {
+                    entries: writer.array(&placed)?,
+                    starts,
+                    null_code: entries.len() as u32,
+                }
+            }
+            (Rows::OfActor, _) => {
                 let sorted = sort_and_count(&codes, |code| code, sorter, &mut rows);
                 CodesLayout::Rising(writer.array(&steps_of(&sorted).collect_vec())?)
             }
-            ..=0x100 => CodesLayout::U8(writer.array(&sort_and_count(
+            (_, ..=0x100) => CodesLayout::U8(writer.array(&sort_and_count(
                 &codes,
                 |it| it as u8,
                 sorter,
                 &mut rows,
             ))?),
-            0x101..=0x1_0000 => CodesLayout::U16(writer.array(&sort_and_count(
+            (_, 0x101..=0x1_0000) => CodesLayout::U16(writer.array(&sort_and_count(
                 &codes,
                 |it| it as u16,
                 sorter,
                 &mut rows,
             ))?),
             // These codes take the longest to scan, and each is in few rows.
-            code_count => {
+            (_, code_count) => {
                 let sorted = sort_and_count(&codes, |code| code, sorter, &mut rows);
                 index = Some(row_index::write(&sorted, &rows[..code_count], writer)?);
                 CodesLayout::U32(writer.array(&sorted)?)

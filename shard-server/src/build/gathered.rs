@@ -50,6 +50,18 @@ impl Gathered {
         }
     }
 
+    /// The same values, which have no NULL, in the rows `filled` of a column of `rows`.
+    pub fn spread(self, filled: &[u32], rows: usize) -> Self {
+        match self {
+            Self::Texts(texts, ids) => Self::Texts(texts, ids.spread(filled, rows, NULL_ID)),
+            Self::Words(Words { data_type, words, .. }) => {
+                let mut nulls = vec![1; if filled.len() < rows { rows } else { 0 }];
+                filled.iter().take(nulls.len()).for_each(|row| nulls[*row as usize] = 0);
+                Self::Words(Words { data_type, words: words.spread(filled, rows, 0), nulls })
+            }
+        }
+    }
+
     /// Sets the slot of each row that has a value here.
     pub fn place(&self, slots: &mut [u16]) {
         match self {
@@ -153,6 +165,12 @@ impl<T: Copy> Chunks<T> {
             Some(last) if last.len() + items.len() <= MIN_CHUNK_ITEMS => last.extend(items),
             _ => self.chunks.push(items),
         }
+    }
+
+    fn spread(self, filled: &[u32], rows: usize, gap: T) -> Self {
+        let mut all = vec![gap; rows];
+        filled.iter().zip(self.iter()).for_each(|(row, item)| all[*row as usize] = item);
+        Self { chunks: vec![all], len: rows }
     }
 
     pub fn for_each_mut(&mut self, change: impl Fn(&mut T)) {

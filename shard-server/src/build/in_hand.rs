@@ -8,16 +8,16 @@ use arrow_schema::Schema;
 use quadrat_core::DataType;
 use quadrat_service::resources::{Reservation, Resources};
 
-use super::gathered::Gathered;
+use super::gathering::Gathering;
 
 /// A column is let go once so many eighths of the budget are in use. Numbers go first, since they
 /// are far cheaper to read back than text.
 const EIGHTHS_FOR_NUMBERS: usize = 1;
-const EIGHTHS_FOR_TEXT: usize = 4;
+const EIGHTHS_FOR_TEXT: usize = 3;
 
 pub struct InHand {
     pub(super) names: Vec<(String, DataType)>,
-    pub(super) columns: Vec<Option<(Gathered, Reservation)>>,
+    pub(super) columns: Vec<Option<(Gathering, Reservation)>>,
     pub(super) rows: usize,
     resources: Resources,
 }
@@ -30,17 +30,19 @@ impl InHand {
             fields.map(|it| Some((it.name().clone(), DataType::from_arrow(it.data_type())?)));
         let names: Vec<_> = names.collect::<Option<_>>()?;
         let start =
-            |(_, data_type): &(_, _)| Some((Gathered::new(*data_type), resources.reserve()));
+            |(_, data_type): &(_, _)| Some((Gathering::new(*data_type), resources.reserve()));
         let columns = names.iter().map(start).collect();
         Some(Self { names, columns, rows: 0, resources: resources.clone() })
     }
 
     pub fn push(&mut self, batch: &RecordBatch) {
         self.rows += batch.num_rows();
-        for (kept, array) in self.columns.iter_mut().zip(batch.columns()) {
+        for ((kept, (_, data_type)), array) in
+            self.columns.iter_mut().zip(&self.names).zip(batch.columns())
+        {
             let Some((column, memory)) = kept else { continue };
             column.push(array);
-            let is_text = matches!(column, Gathered::Texts(..));
+            let is_text = *data_type == DataType::Text;
             let eighths = if is_text { EIGHTHS_FOR_TEXT } else { EIGHTHS_FOR_NUMBERS };
             let most_bytes = self.resources.budget_bytes() / 8 * eighths;
             let lacking = column.memory_bytes().saturating_sub(memory.bytes());

@@ -5,6 +5,7 @@
 
 mod dictionary;
 mod gathered;
+mod gathering;
 mod in_hand;
 mod row_index;
 mod segment;
@@ -18,7 +19,8 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use quadrat_core::{Error, Result};
-use quadrat_store::{DataFile, Store, Table, create_private_folder};
+use quadrat_service::resources::{Reservation, Resources};
+use quadrat_store::{DataFile, Store, Table, blocking, create_private_folder};
 use tempfile::NamedTempFile;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
@@ -36,6 +38,7 @@ const SMALL_FILE_BYTES: u64 = 4 << 20;
 /// The store may fail for a moment, and the cache folder may be deleted under a build.
 const MAX_ATTEMPTS: u32 = 3;
 const ATTEMPT_PAUSE: Duration = Duration::from_millis(50);
+const MAX_WAIT_FOR_MEMORY: Duration = Duration::from_secs(5);
 
 /// Small files have permits of their own, so that a stream never waits behind a bulk load.
 static SMALL_BUILDS: LazyLock<Semaphore> = LazyLock::new(build_permits);
@@ -80,6 +83,7 @@ pub(crate) struct Builder {
     /// The folder within the cache for this server's slots.
     folder: PathBuf,
     pub slots: Range<u32>,
+    pub resources: Resources,
     stopped: CancellationToken,
 }
 
@@ -88,10 +92,11 @@ impl Builder {
         store: Store,
         cache: PathBuf,
         slots: Range<u32>,
+        resources: Resources,
         stopped: CancellationToken,
     ) -> Result<Self> {
         let folder = cache::folder(&cache, &slots);
-        let builder = Self { store, cache, folder, slots, stopped };
+        let builder = Self { store, cache, folder, slots, resources, stopped };
         builder.scratch()?;
         Ok(builder)
     }
@@ -154,14 +159,21 @@ impl Builder {
         let all_ours = self.slots.start <= file.slots.start && file.slots.end <= self.slots.end;
         let (only_slots, stopped) = ((!all_ours).then(|| self.slots.clone()), self.stopped.clone());
         let (owner, path) = (owner.clone(), self.path(owner, file));
+        let context = format!("can't index {} into {}", file.name, self.folder.display());
+        let copy = parquet.as_ref().map(NamedTempFile::reopen).transpose()?;
+        let columns = blocking(move || ColumnSource::new(copy, in_hand, stopped)).await;
+        let columns = columns.map_err(|error| error.context(&context))?;
+        let mut portion = self.resources.indexing.portion();
+        if !is_small(file) {
+            portion.wait_for_turn(columns.bytes_to_index()).await;
+        }
+        take_anyway(&portion.memory, columns.bytes_to_index()).await;
         let build = move || {
-            let copy = parquet.as_ref().map(NamedTempFile::reopen).transpose()?;
-            let columns = ColumnSource::new(copy, in_hand, stopped)?;
+            let _held_until_it_ends = (portion, parquet);
             segment::build(columns, &owner, only_slots, output.as_file())?;
             Ok(Arc::new(Segment::map(&output.persist(&path).map_err(|e| e.error)?, &path)?))
         };
         let built: Result<_> = tokio::task::spawn_blocking(build).await.map_err(crashed)?;
-        let context = format!("can't index {} into {}", file.name, self.folder.display());
         built.map_err(|error| error.context(context))
     }
 
@@ -173,6 +185,14 @@ impl Builder {
 
     fn unwritable(&self, error: std::io::Error) -> Error {
         Error::from(error).context(format!("can't write to the cache {}", self.folder.display()))
+    }
+}
+
+/// Takes memory for work that can't be refused, since queries need its outcome. It waits a while for
+/// room, and then overdraws the budget, so that new queries are refused in its place.
+pub(crate) async fn take_anyway(memory: &Reservation, bytes: usize) {
+    if tokio::time::timeout(MAX_WAIT_FOR_MEMORY, memory.grow_when_free(bytes)).await.is_err() {
+        memory.set(bytes.min(memory.budget_bytes() / 2));
     }
 }
 

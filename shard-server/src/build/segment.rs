@@ -11,8 +11,9 @@ use quadrat_core::{DataType, Result};
 use quadrat_sketch::Hashed;
 use quadrat_sketch::statistics::Summary;
 
-use super::dictionary::Interned;
+use super::dictionary::{Interned, Rows};
 use super::gathered::{Gathered, Words};
+use super::gathering::Gathering;
 use super::sorter::RowSorter;
 use super::source::ColumnSource;
 use super::{Owner, times};
@@ -34,13 +35,14 @@ pub fn build(
         // A row without an actor is placed by its time, or as 0 without that too.
         let mut slots = vec![Hashed::integer(0).slot; file.rows()];
         for position in time.into_iter().chain(actor) {
-            file.take(position)?.place(&mut slots);
+            file.take(position)?.into_dense().place(&mut slots);
         }
         file.keep_only(slots.into_iter().map(|slot| ours.contains(&slot.into())).collect());
     }
     let time = time.filter(|time| Some(*time) != actor);
-    let mut actors = actor.map(|actor| file.take(actor).map(Interned::of)).transpose()?;
-    let mut times = match time.map(|time| file.take(time)).transpose()? {
+    let mut actors =
+        actor.map(|actor| file.take(actor).map(|it| Interned::of(it.into_dense()))).transpose()?;
+    let mut times = match time.map(|time| file.take(time)).transpose()?.map(Gathering::into_dense) {
         Some(Gathered::Words(times)) => Some(times),
         // A column without values may have any type.
         _ => None,
@@ -57,16 +59,19 @@ pub fn build(
         (0..file.names().len()).filter(|position| ![actor, time].contains(&Some(*position)));
     for position in actor.into_iter().chain(time).chain(others) {
         let encoded = if let Some(actors) = actors.take() {
-            actors.write(true, &sorter, &mut writer)?
+            actors.write(Rows::OfActor, &sorter, &mut writer)?
         } else if Some(position) == time {
             let times = times.take().filter(|times| times.iter().any(|time| time.is_some()));
             times.map(|times| write_words(times, true, &sorter, &mut writer)).transpose()?
         } else {
-            match file.take(position)? {
-                Gathered::Words(words) if is_nearly_distinct(&words) => {
+            match file.take(position)?.into_sparse().map_err(|column| column.into_dense()) {
+                Ok((values, filled)) => {
+                    Interned::of(values).write(Rows::Only(&filled), &sorter, &mut writer)?
+                }
+                Err(Gathered::Words(words)) if is_nearly_distinct(&words) => {
                     Some(write_words(words, false, &sorter, &mut writer)?)
                 }
-                other => Interned::of(other).write(false, &sorter, &mut writer)?,
+                Err(other) => Interned::of(other).write(Rows::All, &sorter, &mut writer)?,
             }
         };
         let Some((encoding, summary)) = encoded else { continue };

@@ -3,6 +3,7 @@
 //! Moving each row straight to its place would miss the CPU's cache every time. So rows are first
 //! dealt into *piles* of neighbouring actors, and then moved within their pile, which fits it.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use quadrat_sketch::Hashed;
@@ -19,6 +20,7 @@ pub struct RowSorter {
     starts: Vec<usize>,
     /// By row of the segment: where it is in its pile.
     places: Vec<u32>,
+    places_by_row: OnceCell<Vec<u32>>,
     /// The hashes that the rows without an actor are sorted by.
     pub actorless: Vec<u64>,
 }
@@ -42,7 +44,13 @@ impl RowSorter {
             starts[pile as usize] += 1;
         });
         starts.iter_mut().fold(0, |before, size| before + std::mem::replace(size, before));
-        let mut sorter = Self { piles, starts, places: Vec::new(), actorless: Vec::new() };
+        let mut sorter = Self {
+            piles,
+            starts,
+            places: Vec::new(),
+            places_by_row: OnceCell::new(),
+            actorless: Vec::new(),
+        };
 
         let actors = sorter.dealt(actors);
         let times = times.map(|times| sorter.dealt(times.iter().map(|it| it.unwrap_or(NO_TIME))));
@@ -74,6 +82,17 @@ impl RowSorter {
             each.for_each(|(item, place)| *item = pile[*place as usize]);
         }
         items
+    }
+
+    /// By row of the file: its row in the segment.
+    pub fn places_by_row(&self) -> &[u32] {
+        self.places_by_row.get_or_init(|| {
+            let mut places = vec![0; self.piles.len()];
+            (0..)
+                .zip(self.sorted(0..places.len() as u32))
+                .for_each(|(place, row)| places[row as usize] = place);
+            places
+        })
     }
 
     fn dealt<T: Copy + Default>(&self, items: impl Iterator<Item = T>) -> Vec<T> {

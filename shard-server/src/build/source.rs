@@ -7,10 +7,10 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
 use quadrat_core::{DataType, Error, Result, same_name};
 use quadrat_service::resources::Reservation;
-use quadrat_store::LOAD_TAG_COLUMN;
+use quadrat_store::{LOAD_TAG_COLUMN, bytes_to_index};
 use tokio_util::sync::CancellationToken;
 
-use super::gathered::Gathered;
+use super::gathering::Gathering;
 use super::in_hand::InHand;
 
 const BATCH_ROWS: usize = 1 << 14;
@@ -18,7 +18,7 @@ const BATCH_ROWS: usize = 1 << 14;
 pub struct ColumnSource {
     names: Vec<(String, DataType)>,
     rows: usize,
-    in_hand: Vec<Option<(Gathered, Reservation)>>,
+    in_hand: Vec<Option<(Gathering, Reservation)>>,
     /// `None` if every column is in hand.
     parquet: Option<(File, ArrowReaderMetadata)>,
     keep: Option<BooleanArray>,
@@ -57,6 +57,15 @@ impl ColumnSource {
         self.rows
     }
 
+    /// The memory that a build takes, beside the columns that are still in hand.
+    pub fn bytes_to_index(&self) -> usize {
+        let in_hand = |at: usize| Some(self.in_hand.get(at)?.as_ref()?.0.memory_bytes());
+        let groups = self.parquet.iter().flat_map(|(_, it)| it.metadata().row_groups());
+        let stored = |at| groups.clone().map(|it| it.column(at).uncompressed_size() as usize).sum();
+        let columns = (0..self.names.len()).map(|at| in_hand(at).unwrap_or_else(|| stored(at)));
+        bytes_to_index(self.rows, columns.max().unwrap_or(0))
+    }
+
     /// From now on, every column is read from the Parquet, without the other rows.
     pub fn keep_only(&mut self, rows: Vec<bool>) {
         self.in_hand.clear();
@@ -64,7 +73,7 @@ impl ColumnSource {
     }
 
     /// A column that is in hand can be taken only once.
-    pub fn take(&mut self, position: usize) -> Result<Gathered> {
+    pub fn take(&mut self, position: usize) -> Result<Gathering> {
         self.check_running()?;
         if let Some((column, _)) = self.in_hand.get_mut(position).and_then(Option::take) {
             return Ok(column);
@@ -76,7 +85,7 @@ impl ColumnSource {
                 .with_projection(ProjectionMask::roots(metadata.parquet_schema(), [position]))
                 .with_batch_size(BATCH_ROWS)
                 .build();
-        let (mut column, mut first_row) = (Gathered::new(self.names[position].1), 0);
+        let (mut column, mut first_row) = (Gathering::new(self.names[position].1), 0);
         for batch in batches.map_err(unreadable)? {
             self.check_running()?;
             let batch = batch.map_err(unreadable)?;

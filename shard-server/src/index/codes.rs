@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use quadrat_simd::{vectorised, zip_unrolled};
 
+use super::sparse::SparseCodes;
+
 /// Some rows of one segment.
 #[derive(Clone, Copy)]
 pub enum RowIds<'a> {
@@ -73,6 +75,7 @@ pub enum Codes<'a> {
     U32(&'a [u32]),
     /// The actor's, which start at 0 and rise by one at a time.
     Rising(&'a [Steps]),
+    Sparse(SparseCodes<'a>),
 }
 
 /// For 64 rows: a bit for each whose code is one more than the last row's, and the code before them.
@@ -91,6 +94,10 @@ macro_rules! with_codes {
             })*
             $crate::index::Codes::Rising(steps) => {
                 let $code_of = move |row: usize| $crate::index::rising_code(steps, row);
+                $body
+            }
+            $crate::index::Codes::Sparse(sparse) => {
+                let $code_of = move |row: usize| sparse.at(row);
                 $body
             }
         }
@@ -140,6 +147,7 @@ impl Codes<'_> {
                     visit(rising_code(steps, row), item);
                 }
             }
+            (Self::Sparse(_), RowIds::Span { .. }) => each(&self.to_vec(rows), items, visit),
             (_, RowIds::Picked(rows)) => with_codes!(self, |code_of| {
                 zip_unrolled(rows, items, move |row, item| visit(code_of(row as usize), item));
             }),
@@ -159,6 +167,7 @@ impl Codes<'_> {
                 Self::U16(all) => widen(&all[start..end], out),
                 Self::U32(all) => out.copy_from_slice(&all[start..end]),
                 Self::Rising(steps) => read_rising(steps, start, out),
+                Self::Sparse(sparse) => sparse.read(start, out),
             }),
             RowIds::Picked(_) => self.zip(rows, out, |code, item| *item = code),
         }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
 
 /// Seeds the checksum, so that a segment of another version reads as damaged and is rebuilt.
-pub const VERSION: u64 = 7;
+pub const VERSION: u64 = 8;
 const ALIGNMENT: usize = 64;
 
 /// The bytes of one array.
@@ -69,6 +69,7 @@ pub enum CodesLayout {
     U16(Extent),
     U32(Extent),
     Rising(Extent),
+    Sparse { entries: Extent, starts: Extent, null_code: u32 },
 }
 
 #[derive(Serialize, Deserialize)]

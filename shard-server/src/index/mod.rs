@@ -8,8 +8,10 @@ mod codes;
 mod column;
 pub(crate) mod layout;
 mod lists;
+mod mapping;
 mod order;
 mod segment;
+mod sparse;
 mod times;
 
 pub(crate) use codes::{Codes, RowIds, rising_code, steps_of, wide, with_codes};
@@ -17,4 +19,5 @@ pub(crate) use column::{Column, Dictionary, states_of};
 pub(crate) use lists::{CHUNK_ROWS, RowIndex, RowLists, RowListsBuilder};
 pub(crate) use order::RowOrder;
 pub(crate) use segment::Segment;
+pub(crate) use sparse::SparseCodes;
 pub(crate) use times::Times;

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use bytemuck::Pod;
-use memmap2::Mmap;
 use quadrat_core::{Error, Result, same_name};
 use quadrat_sketch::statistics::Summary;
 
@@ -14,11 +13,13 @@ use super::codes::Codes;
 use super::column::{Column, Dictionary, Plain};
 use super::layout::{self, CodesLayout, Encoding, Extent, RowIndexLayout, SegmentLayout};
 use super::lists::{CHUNK_ROWS, RowIndex, RowLists};
+use super::mapping::Mapping;
 use super::order::RowOrder;
+use super::sparse::SparseCodes;
 use super::times::Times;
 
 pub struct Segment {
-    bytes: Mmap,
+    bytes: Mapping,
     layout: SegmentLayout,
     /// Its path, and the stamp that the file had when it was mapped.
     origin: (PathBuf, FileStamp),
@@ -31,7 +32,7 @@ impl Segment {
     /// Maps a segment that this process has just written.
     pub fn map(file: &File, path: &Path) -> io::Result<Self> {
         let origin = (path.to_owned(), stamp(&file.metadata()?));
-        let bytes = mapped(file)?;
+        let bytes = Mapping::of(file)?;
         Ok(Self { layout: SegmentLayout::read(&bytes)?, bytes, origin })
     }
 
@@ -41,14 +42,14 @@ impl Segment {
         let checked = Self::map(&file, path)?;
         layout::verify(&checked.bytes)?;
         // Afresh, so that only the pages that queries read count towards the server's size.
-        Ok(Self { bytes: mapped(&file)?, ..checked })
+        Ok(Self { bytes: Mapping::of(&file)?, ..checked })
     }
 
-    /// Whether something has written to its file, which shows through the mapping. Deleting the
-    /// file leaves the mapping sound.
+    /// Whether something has written to its file, which shows through the mapping, or a page of it
+    /// could not be read. Deleting the file leaves the mapping sound.
     pub fn is_tampered(&self) -> bool {
         let (path, sound) = &self.origin;
-        fs::metadata(path).is_ok_and(|now| stamp(&now) != *sound)
+        self.bytes.has_holes() || fs::metadata(path).is_ok_and(|now| stamp(&now) != *sound)
     }
 
     pub fn rows(&self) -> usize {
@@ -131,6 +132,11 @@ impl Segment {
             CodesLayout::U16(extent) => Codes::U16(self.array(extent)),
             CodesLayout::U32(extent) => Codes::U32(self.array(extent)),
             CodesLayout::Rising(extent) => Codes::Rising(self.array(extent)),
+            CodesLayout::Sparse { entries, starts, null_code } => Codes::Sparse(SparseCodes {
+                entries: self.array(entries),
+                starts: self.array(starts),
+                null_code: *null_code,
+            }),
         }
     }
 
@@ -141,12 +147,4 @@ impl Segment {
 
 fn stamp(file: &Metadata) -> FileStamp {
     (file.len(), file.modified().ok())
-}
-
-fn mapped(file: &File) -> io::Result<Mmap> {
-    // SAFETY: segments appear by rename and go by unlink, and never change in between.
-    #[allow(unsafe_code)]
-    unsafe {
-        Mmap::map(file)
-    }
 }

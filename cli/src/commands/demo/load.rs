@@ -3,13 +3,14 @@
 use indicatif::ProgressBar;
 use quadrat_core::{Error, Result, ipc};
 use quadrat_proto::v1::load_request::Step;
-use quadrat_proto::v1::{LoadCommit, LoadRequest, LoadSource, LoadStart};
-use quadrat_service::from_status;
+use quadrat_proto::v1::{LoadCommit, LoadRequest, LoadResponse, LoadSource, LoadStart};
+use quadrat_service::to_status;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
+use tonic::{Response, Status};
 
 use super::events;
-use crate::client::Connection;
+use crate::client::{Connection, reply_on_any_connection};
 
 /// An empty `load_id` stands for a digest of the rows.
 pub async fn load_events(
@@ -19,6 +20,17 @@ pub async fn load_events(
     rows: u64,
     progress: ProgressBar,
 ) -> Result<()> {
+    let call = || send_events(connection, table, load_id.clone(), rows, progress.clone());
+    reply_on_any_connection(call).await.map(drop)
+}
+
+async fn send_events(
+    connection: &Connection,
+    table: &str,
+    load_id: String,
+    rows: u64,
+    progress: ProgressBar,
+) -> Result<Response<LoadResponse>, Status> {
     let start = LoadStart {
         table: table.into(),
         actor: "user_id".into(),
@@ -43,7 +55,7 @@ pub async fn load_events(
         send(Step::Commit(LoadCommit {}));
         Ok::<_, Error>(())
     });
-    let loaded = connection.tables().load(ReceiverStream::new(receiver)).await;
-    generator.await.map_err(|error| Error::Internal(error.to_string()))??;
-    loaded.map(drop).map_err(from_status)
+    let loaded = connection.loads().load(ReceiverStream::new(receiver)).await;
+    generator.await.map_err(|error| Status::internal(error.to_string()))?.map_err(to_status)?;
+    loaded
 }

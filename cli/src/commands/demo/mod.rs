@@ -99,7 +99,7 @@ pub async fn run(args: DemoArgs, process: &Process) -> Result<()> {
     let listeners = args.cluster.listen.bind().await?;
     let folder = process.throw_away_folder()?;
     let store = LocalCluster::open_store(&folder).await?;
-    let serving = Some((listeners, args.cluster.clean_up.clean_up_after));
+    let serving = Some((listeners, args.cluster.clean_up.retention()));
     let cluster = LocalCluster::start(store, &folder, &args.cluster.local, serving).await?;
     process.unless_stopped(show(&args, &cluster)).await?;
     if args.exit { Ok(()) } else { cluster.servers.run_until(process).await }

@@ -262,6 +262,7 @@ impl Loader<'_> {
         let mut job = self.look_up().await?;
         job.groups =
             vec![FileGroup::new(vec![portion.to_file()?], Some(self.load_id(0)), &job.options)];
+        job.options.is_batch = true;
         job.flags.rejects = job.flags.rejects.map(|files| files.once_for(self.load_id(0)));
         // A column that --type names may come in a later portion.
         (job.is_whole, job.notes, job.earlier_keys) =

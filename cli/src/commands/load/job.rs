@@ -10,13 +10,12 @@ use quadrat_input::{
     FileSet, InputFile, KeyTally, Options, Rejects, digest_of_file, digest_of_files, files_in,
 };
 use quadrat_proto::v1;
-use quadrat_service::from_status;
 use quadrat_service::resources::STACK_BYTES;
 
 use super::earlier::{Comparison, EarlierLoads, describe, digests_with_fewer_options};
 use super::notes::Notes;
 use super::options::{ReadOptions, flag};
-use crate::client::Connection;
+use crate::client::{Connection, reply_on_any_connection};
 use crate::output::note;
 
 pub struct Job {
@@ -304,7 +303,8 @@ async fn find_loads(
     request: v1::FindLoadsRequest,
 ) -> Result<v1::FindLoadsResponse> {
     let Some(connection) = connection else { return Ok(v1::FindLoadsResponse::default()) };
-    Ok(connection.tables().find_loads(request).await.map_err(from_status)?.into_inner())
+    reply_on_any_connection(|| async { connection.tables().find_loads(request.clone()).await })
+        .await
 }
 
 /// Gives the files their load ids. Also returns the names of those that repeat an earlier one.

@@ -73,6 +73,7 @@ impl ReadOptions {
             encoding: self.encoding,
             reads_folders: self.folder_columns,
             has_rejects: self.rejects.is_some(),
+            ..Options::default()
         }
     }
 }

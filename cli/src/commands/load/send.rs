@@ -53,7 +53,7 @@ async fn stream(job: Arc<Job>, connection: &Connection) -> Result<(v1::LoadRespo
         let start = queued.recv().await.ok_or_else(hung_up)?;
         let steps = tokio_stream::once(start).chain(ReceiverStream::new(queued));
         let requests = steps.map(|step| v1::LoadRequest { step: Some(step) });
-        Result::<_>::Ok(connection.tables().load(requests).await.map_err(from_status)?.into_inner())
+        Result::<_>::Ok(connection.loads().load(requests).await.map_err(from_status)?.into_inner())
     };
     tokio::pin!(read, call);
     // Either side's failure makes the other fail too. The first is the cause.
@@ -83,6 +83,7 @@ fn read(job: &Job, steps: &mpsc::Sender<Step>) -> Result<Sent> {
         time: options.time.clone().unwrap_or_default(),
         replace: flags.replace,
         held: held.collect(),
+        batch: options.is_batch,
     }))?;
     let (mut files, on_read) = (set.files.iter(), job.begin("loading"));
     let (mut sent, mut rejects) = (Sent { keys: job.keys(), ..Sent::default() }, job.rejects());

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::evaluate::RowStates;
 use super::scalar::Prepared;
-use super::text::MAX_BLOCK_BYTES;
+use super::text::is_too_much;
 use super::vector::{Data, State, Texts, Vector};
 use crate::time::Zone;
 use crate::{DataType, MAX_VALUE_BYTES};
@@ -107,7 +107,7 @@ impl<'a> Rows<'a> {
         let mut total_bytes = 0;
         self.each_text(|row, text| {
             // What a row wrote before it failed counts too, since it took as long.
-            if total_bytes > MAX_BLOCK_BYTES {
+            if is_too_much(total_bytes) {
                 return Err(
                     "a function makes more than 256 MiB of text from one block of rows".into()
                 );

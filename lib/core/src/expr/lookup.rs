@@ -179,8 +179,7 @@ impl Lookup {
         let rows = positions.integers().iter().map(|position| last.min(*position as usize) as u32);
         let rows = Vec::from_iter(rows);
         if let Data::Texts(texts) = &values.data
-            && rows.iter().map(|row| texts.get(*row as usize).len()).sum::<usize>()
-                > text::MAX_BLOCK_BYTES
+            && text::is_too_much(rows.iter().map(|row| texts.get(*row as usize).len()).sum())
         {
             return Some(text::too_long("a lookup", out));
         }

@@ -31,6 +31,7 @@ mod table;
 mod tests;
 mod text;
 mod text_functions;
+mod text_meter;
 mod time_functions;
 mod time_ranges;
 mod url_functions;
@@ -47,6 +48,7 @@ pub use lookup::Lookup;
 pub use packed::{Direction, last_packed};
 pub use scalar::Scalar;
 pub use table::{Body, Entry, MAX_ARGUMENTS, Takes};
+pub use text_meter::metering_text;
 pub use vector::{Data, State, Texts, Vector};
 
 use crate::result::Marks;

@@ -2,11 +2,18 @@
 
 use super::evaluate::RowStates;
 use super::like::Pattern;
+use super::text_meter::has_room_for;
 use super::vector::{Data, Texts, Vector};
 use crate::DataType;
 
 /// The most text that `||` or a function may make for one block of rows.
-pub(super) const MAX_BLOCK_BYTES: usize = 256 << 20;
+const MAX_BLOCK_BYTES: usize = 256 << 20;
+
+/// Whether so much passes that limit, or finds no room in memory.
+#[inline]
+pub(super) fn is_too_much(bytes: usize) -> bool {
+    bytes > MAX_BLOCK_BYTES || !has_room_for(bytes)
+}
 
 /// Fails every row, for passing that limit.
 pub(super) fn too_long(maker: &str, out: &mut RowStates) -> Data {
@@ -25,7 +32,7 @@ pub(super) fn concat(arguments: impl Iterator<Item = Vector>, rows: usize) -> Ve
             total_bytes += part.iter().map(<[u8]>::len).sum::<usize>();
             parts.push(part);
         }
-        if total_bytes > MAX_BLOCK_BYTES {
+        if is_too_much(total_bytes) {
             let data = too_long("`||`", &mut out);
             return out.finish(DataType::Text, data);
         }

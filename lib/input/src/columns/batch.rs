@@ -10,7 +10,7 @@ use arrow_array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, Strin
 use arrow_schema::{Field, Schema};
 use quadrat_core::{DataType, Error, MAX_VALUE_BYTES, Result, invalid, plain_id, shown};
 
-use super::row_sink::{RawCell, RawRow, RowSink, check_id, check_length};
+use super::row_sink::{RawCell, RawRow, RowSink, check_cell, check_length};
 use crate::values::id::has_lost_digits;
 use crate::values::moment::Spelling;
 use crate::values::number::Notation;
@@ -94,7 +94,7 @@ impl ColumnBuilder {
         place: RowPlace,
         options: &Options,
     ) -> Result<Option<i64>> {
-        check_id(cell, place, &self.name, self.guide)?;
+        check_cell(cell, place, &self.name, self.guide)?;
         let text = cell.text;
         let syntax = match self.values {
             Built::Parsed(syntax, _) => syntax,
@@ -191,7 +191,9 @@ impl<'a, S: FnMut(RecordBatch) -> Result<()>> Batcher<'a, S> {
         let cells = cells.filter(|cell| !self.options.is_null(cell.text));
         let faults = cells.filter_map(|cell| {
             let (column, bytes) = (&mut self.columns[cell.column], cell.text.len());
-            let is_lax = !column.guide.is_strict() && !has_lost_digits(cell.text);
+            let is_lax = !column.guide.is_strict()
+                && !column.guide.is_forbidden()
+                && !has_lost_digits(cell.text);
             let rank = (bytes <= MAX_VALUE_BYTES, is_lax, !column.has_precedent);
             let length = check_length(bytes, place, &column.name);
             Some((rank, length.and_then(|()| column.parse(cell, place, self.options)).err()?))

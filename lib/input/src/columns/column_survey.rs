@@ -6,7 +6,7 @@ use quadrat_core::LoadOption::{DecimalMark, TimeFormat};
 use quadrat_core::{DataType, Error, Message, Result, message, misread, shown};
 
 use super::respellings::Respellings;
-use super::row_sink::{RawCell, check_id};
+use super::row_sink::{RawCell, check_cell};
 use crate::values::moment::{DateOrder, Spelling, begins_with_date};
 use crate::values::number::{
     Notation, Short, is_digits, is_float_word, is_like_number, plain_integer, without_unit,
@@ -74,6 +74,7 @@ pub struct ColumnSurvey {
 impl ColumnSurvey {
     pub fn new(name: &str, guide: Guide, options: &Options, is_csv: bool) -> Self {
         let fitting = Syntax::candidates(guide, options, is_csv);
+        let guide = Guide { keeps_strings: guide.keeps_strings && !is_csv, ..guide };
         Self { name: name.to_owned(), guide, fitting, ..Self::default() }
     }
 
@@ -113,7 +114,7 @@ impl ColumnSurvey {
 
     /// Refuses a value that no syntax of a strict column fits. Don't pass such a value to `see`.
     pub fn judge(&mut self, cell: RawCell<'_>, place: RowPlace, options: &Options) -> Result<()> {
-        check_id(cell, place, &self.name, self.guide)?;
+        check_cell(cell, place, &self.name, self.guide)?;
         let text = cell.text;
         if !self.guide.is_strict() || is_null_word(text) {
             return Ok(());
@@ -224,7 +225,11 @@ impl ColumnSurvey {
             return Ok(Some(syntax.data_type()));
         }
         let is_really_text = |syntax: &Syntax| match *syntax {
-            _ if syntax.spelling().is_none() && self.first_string.is_some() => true,
+            _ if self.first_string.is_some()
+                && (syntax.spelling().is_none() || guide.keeps_strings) =>
+            {
+                true
+            }
             // Ids beyond 64 bits, and strings such as "NaN" with no number beside them.
             Syntax::Float(_) if !self.has_fraction || !self.has_bare => true,
             // Addresses and versions, such as 192.168.100.200.

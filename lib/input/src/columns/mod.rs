@@ -12,5 +12,6 @@ mod column_survey;
 pub mod names;
 pub mod notes;
 mod respellings;
+pub mod retype;
 pub mod row_sink;
 pub mod survey;

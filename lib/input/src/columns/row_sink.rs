@@ -52,9 +52,16 @@ pub fn check_length(bytes: usize, place: RowPlace, name: &str) -> Result<()> {
     Err(invalid!("{cell}: the value is longer than the limit of {limit_mib} MiB; shorten it"))
 }
 
-/// Refuses an id that may stand for several actors. Even a column of text would merge them.
+/// Refuses what no type would take: a value in a column that may not be, or an id that may stand for
+/// several actors. Even a column of text would merge those.
 #[inline]
-pub fn check_id(cell: RawCell<'_>, place: RowPlace, name: &str, guide: Guide) -> Result<()> {
+pub fn check_cell(cell: RawCell<'_>, place: RowPlace, name: &str, guide: Guide) -> Result<()> {
+    if guide.is_forbidden() {
+        let cell = place.in_column(name);
+        return Err(Error::Denied(format!(
+            "{cell}: the table has no such column, and the ingest token may add none"
+        )));
+    }
     match guide.holds_ids() && !cell.is_string && has_lost_digits(cell.text) {
         true if !guide.is_named_text() => Err(lost_digits(cell.text, place, name, guide)),
         _ => Ok(()),

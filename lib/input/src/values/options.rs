@@ -29,6 +29,11 @@ pub struct Options {
     pub reads_folders: bool,
     /// Bad rows are set aside, and have no say in the types.
     pub has_rejects: bool,
+    /// The input may neither add a column to `existing` nor change a type.
+    pub has_fixed_columns: bool,
+    /// The input is one of a stream's many. A string that looks like a time may do so by chance, so
+    /// it is text unless its key says otherwise.
+    pub is_batch: bool,
 }
 
 /// The value of an option that has only a few, each with a name.
@@ -107,6 +112,10 @@ pub struct Guide {
     pub basis: Basis,
     pub is_actor: bool,
     pub is_time: bool,
+    /// See [`Options::has_fixed_columns`].
+    pub is_fixed: bool,
+    /// Strings that look like times are text, unless the column's type is known.
+    pub keeps_strings: bool,
 }
 
 impl Guide {
@@ -124,6 +133,12 @@ impl Guide {
             && matches!(self.data_type, None | Some(DataType::Integer | DataType::Text))
     }
 
+    /// Whether the table lacks the column, and may not gain it.
+    #[inline]
+    pub fn is_forbidden(self) -> bool {
+        self.is_fixed && self.basis == Basis::Inferred
+    }
+
     /// Whether the user vouches that each value is text, however it looks.
     pub fn is_named_text(self) -> bool {
         self.basis == Basis::Named && self.data_type == Some(DataType::Text)
@@ -136,7 +151,10 @@ impl Guide {
 
     /// Whether a column of integers may turn into one of floats.
     pub fn may_widen(self) -> bool {
-        self.data_type == Some(DataType::Integer) && self.basis == Basis::Existing && !self.is_actor
+        self.data_type == Some(DataType::Integer)
+            && self.basis == Basis::Existing
+            && !self.is_actor
+            && !self.is_fixed
     }
 }
 
@@ -156,8 +174,12 @@ impl Options {
                 && held != *data_type
                 && (held, *data_type) != (DataType::Integer, DataType::Float)
             {
-                let cannot =
-                    message!("{} can't make it {}; load into a new table", Type, data_type);
+                let cannot = message!(
+                    "{} can't make it {}; {} can",
+                    Type,
+                    data_type,
+                    alter_command(name, *data_type)
+                );
                 let clash = message!("column {} is {} in the table, and {}", column, held, cannot);
                 return Err(Error::OptionConflict(clash));
             }
@@ -187,7 +209,20 @@ impl Options {
             (None, Some(held)) => (Some(held), Basis::Existing),
             (None, None) => (None, Basis::Inferred),
         };
-        Guide { data_type, basis, is_actor: is(&self.actor), is_time: is(&self.time) }
+        let (is_actor, is_time) = (is(&self.actor), is(&self.time));
+        let keeps_strings = self.is_batch
+            && basis == Basis::Inferred
+            && self.time_format.is_none()
+            && !is_time
+            && !names_a_time(name);
+        Guide {
+            data_type,
+            basis,
+            is_actor,
+            is_time,
+            is_fixed: self.has_fixed_columns,
+            keeps_strings,
+        }
     }
 
     pub(crate) fn text_encoding(&self) -> &'static Encoding {
@@ -198,6 +233,22 @@ impl Options {
     pub(crate) fn is_null(&self, text: &str) -> bool {
         self.nulls.iter().any(|null| null == text)
     }
+}
+
+/// Whether a key's last word says that it holds times, as in `signed_up_at` or `birthDate`.
+fn names_a_time(name: &str) -> bool {
+    const WORDS: [&str; 10] =
+        ["at", "on", "date", "day", "time", "datetime", "timestamp", "ts", "since", "until"];
+    let word = name.rsplit(|it: char| !it.is_alphanumeric()).next().unwrap_or(name);
+    let in_camel_case = &word[word.rfind(char::is_uppercase).unwrap_or(0)..];
+    WORDS.iter().any(|it| it.eq_ignore_ascii_case(word) || it.eq_ignore_ascii_case(in_camel_case))
+}
+
+/// The command that gives a table's column another type.
+pub fn alter_command(name: &str, data_type: DataType) -> String {
+    let is_plain = name.chars().all(|it| it.is_alphanumeric() || matches!(it, '_' | '.'));
+    let name = if is_plain { name } else { "COLUMN" };
+    format!("`quadrat alter TABLE --type {name}={data_type}`")
 }
 
 fn type_in(columns: &[Column], name: &str) -> Option<DataType> {

@@ -8,7 +8,7 @@ use quadrat_core::{DataType, Error, Message, message, shown};
 use super::id::integer_id;
 use super::moment::{DateOrder, Moment, Spelling};
 use super::number::{self, Notation};
-use super::options::{Basis, DecimalMark, Guide, Options};
+use super::options::{Basis, DecimalMark, Guide, Options, alter_command};
 use super::time_format::{EpochUnit, TimeFormat};
 
 /// A type other than text, and how its values are spelled.
@@ -232,11 +232,14 @@ impl Misfit {
         let as_text = match guide.basis {
             _ if guide.is_time => message!("mend it, or give {} if it stands for no time", Null),
             Basis::Existing if guide.is_strict() => {
-                message!("to keep it, load into a new table with {}", text)
+                message!("to keep it, first run {}", alter_command(name, DataType::Text))
             }
             _ => message!("{} keeps it as written", text),
         };
         let cause = match (self.flaw, self.syntax.spelling()) {
+            (Flaw::Unlike, Some(spelling)) if guide.basis == Basis::Existing && !guide.is_time => {
+                message!("{}; {}", self.unlike_time(spelling), as_text)
+            }
             (Flaw::Unlike, Some(spelling)) => self.unlike_time(spelling),
             (Flaw::Unlike, None) => {
                 let kind = if data_type.is_number() { "a number" } else { "true or false" };
@@ -271,9 +274,9 @@ impl Misfit {
                 as_text
             ),
             (Flaw::TimeOfDay, _) => message!(
-                "has a time of day, in a column of dates; {} cuts it off; a new table with {} keeps it",
+                "has a time of day, in a column of dates; {} cuts it off; to keep it, first run {}",
                 consent,
-                type_option(name, DataType::Timestamp)
+                alter_command(name, DataType::Timestamp)
             ),
             (Flaw::Nanoseconds, _) => {
                 let cut = message!("is finer than a microsecond; {} cuts it to one", consent);

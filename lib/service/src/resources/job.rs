@@ -10,8 +10,10 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
+use quadrat_core::expr::metering_text;
 use quadrat_core::{Error, Result};
 
+use super::Reservation;
 use super::cores::{Cores, thread_builder};
 
 /// Shorter work is done before a second thread would have started.
@@ -28,6 +30,8 @@ pub struct Job {
     pub(super) jobs: Arc<AtomicUsize>,
     /// How long its query has had a core, over all its jobs and threads.
     pub(super) computed_nanos: Arc<AtomicU64>,
+    /// Always empty. Each of its threads has a sibling, for the text that expressions make.
+    pub(super) budget: Reservation,
     pub(super) deadline: Instant,
     /// It is gone once the caller has stopped waiting.
     pub(super) caller: Weak<()>,
@@ -96,7 +100,7 @@ impl Job {
         let help = || {
             self.take_core();
             let _at_the_end = Finally(|| self.leave_core());
-            has_more().then(|| work(&mut || ()))
+            has_more().then(|| self.metered(|| work(&mut || ())))
         };
         let started = Instant::now();
         thread::scope(|scope| {
@@ -145,7 +149,12 @@ impl Job {
     pub(super) fn run<T>(&self, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
         COUNTED_UNTIL.set(Instant::now());
         let _at_the_end = Finally(|| _ = self.count_time());
-        self.check().and_then(|()| work(self))
+        self.check().and_then(|()| self.metered(|| work(self)))
+    }
+
+    fn metered<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let mut memory = self.budget.sibling();
+        metering_text(Box::new(move |bytes| memory.grow_to(bytes)), work)
     }
 
     pub(super) fn computed(&self) -> Duration {

@@ -1,5 +1,5 @@
-//! The memory budget. Whatever grows with a query's groups or rows takes its bytes from here before
-//! it is allocated.
+//! The memory budget. Whatever grows with groups or rows takes its bytes from here before it is
+//! allocated. A query is refused if there is no room, and a load [waits](super::share).
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -11,6 +11,8 @@ use quadrat_core::{Error, Result};
 pub struct Budget {
     pub bytes: usize,
     pub reserved_bytes: AtomicUsize,
+    /// The part of those that is kept between calls.
+    pub kept_bytes: AtomicUsize,
 }
 
 /// Memory taken from the budget. It all goes back when this is dropped.
@@ -48,9 +50,7 @@ impl Reservation {
     /// Takes `bytes` more, or refuses at once.
     pub fn grow(&self, bytes: usize) -> Result<()> {
         let budget = self.budget.bytes;
-        let fits = |reserved: usize| reserved.checked_add(bytes).filter(|sum| *sum <= budget);
-        if self.budget.reserved_bytes.fetch_update(Relaxed, Relaxed, fits).is_ok() {
-            self.bytes.fetch_add(bytes, Relaxed);
+        if self.grow_within(bytes, budget) {
             return Ok(());
         }
         let budget_mib = budget as f64 / f64::from(1 << 20);
@@ -58,6 +58,22 @@ impl Reservation {
             "the query needs more memory than is left of the memory budget ({budget_mib} MiB); \
              ask for fewer groups or a lower `unique_limit`, or raise --memory-budget"
         )))
+    }
+
+    /// Takes `bytes` more, unless all reservations together would then pass `limit`.
+    pub fn grow_within(&self, bytes: usize, limit: usize) -> bool {
+        let fits = |reserved: usize| reserved.checked_add(bytes).filter(|sum| *sum <= limit);
+        let has_room = self.budget.reserved_bytes.fetch_update(Relaxed, Relaxed, fits).is_ok();
+        self.bytes.fetch_add(if has_room { bytes } else { 0 }, Relaxed);
+        has_room
+    }
+
+    /// Holds just `bytes` from now on, room or not. It is for memory that is in use already.
+    pub fn set(&self, bytes: usize) {
+        match bytes.checked_sub(self.bytes()) {
+            Some(more) => _ = self.grow_within(more, usize::MAX),
+            None => self.shrink(self.bytes() - bytes),
+        }
     }
 
     /// Gives back `bytes` of what was taken.
@@ -114,5 +130,22 @@ impl Reservation {
 impl Drop for Reservation {
     fn drop(&mut self) {
         self.shrink(self.bytes());
+    }
+}
+
+/// Memory that a cache keeps between calls.
+pub struct Kept(pub(super) Reservation);
+
+impl Kept {
+    pub fn set(&mut self, bytes: usize) {
+        self.0.budget.kept_bytes.fetch_sub(self.0.bytes(), Relaxed);
+        self.0.set(bytes);
+        self.0.budget.kept_bytes.fetch_add(bytes, Relaxed);
+    }
+}
+
+impl Drop for Kept {
+    fn drop(&mut self) {
+        self.set(0);
     }
 }

@@ -2,7 +2,9 @@
 
 mod cores;
 mod job;
+pub mod machine;
 mod memory;
+mod share;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -17,7 +19,8 @@ use self::cores::Cores;
 pub use self::cores::STACK_BYTES;
 pub use self::job::{Finally, Job};
 use self::memory::Budget;
-pub use self::memory::Reservation;
+pub use self::memory::{Kept, Reservation};
+pub use self::share::{Portion, Share, patiently};
 
 /// The CPU pool and the memory budget, which all the servers in a process share.
 #[derive(Clone)]
@@ -27,18 +30,23 @@ pub struct Resources {
     budget: Arc<Budget>,
     /// The MiB of the budget that no running query expects to use.
     unclaimed: Arc<Semaphore>,
+    /// What index builds may take together.
+    pub indexing: Arc<Share>,
     /// Present if all the jobs are one query's, so that their time adds up.
     computed_nanos: Option<Arc<AtomicU64>>,
 }
 
 impl Resources {
-    /// A pool that uses `cores` at a time (0 for all), and a budget for all running queries.
+    /// A pool that uses `cores` at a time (0 for all), and a budget for all work.
     pub fn new(cores: usize, budget_bytes: usize) -> Self {
         let all = || std::thread::available_parallelism().map_or(1, usize::from);
+        let (reserved_bytes, kept_bytes) = Default::default();
+        let budget = Arc::new(Budget { bytes: budget_bytes, reserved_bytes, kept_bytes });
         Self {
             cores: Cores::new(if cores == 0 { all() } else { cores }),
             jobs: Arc::default(),
-            budget: Arc::new(Budget { bytes: budget_bytes, reserved_bytes: AtomicUsize::new(0) }),
+            indexing: Share::new(budget_bytes / 2, Reservation::new(&budget)),
+            budget,
             unclaimed: Arc::new(Semaphore::new(whole_mib(budget_bytes) as usize)),
             computed_nanos: None,
         }
@@ -58,8 +66,22 @@ impl Resources {
         self.budget.bytes
     }
 
+    /// What work in progress holds.
     pub fn reserved_bytes(&self) -> usize {
-        self.budget.reserved_bytes.load(Relaxed)
+        self.budget.reserved_bytes.load(Relaxed).saturating_sub(self.kept_bytes())
+    }
+
+    /// What caches hold between calls.
+    pub fn kept_bytes(&self) -> usize {
+        self.budget.kept_bytes.load(Relaxed)
+    }
+
+    pub fn keep(&self) -> Kept {
+        Kept(self.reserve())
+    }
+
+    pub fn share(&self, bytes: usize) -> Arc<Share> {
+        Share::new(bytes, self.reserve())
     }
 
     /// An empty reservation.
@@ -88,6 +110,7 @@ impl Resources {
             cores: self.cores.clone(),
             jobs: self.jobs.clone(),
             computed_nanos: self.computed_nanos.clone().unwrap_or_default(),
+            budget: self.reserve(),
             deadline,
             caller: Arc::downgrade(&caller),
         };

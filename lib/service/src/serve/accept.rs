@@ -4,33 +4,84 @@
 
 use std::io;
 use std::net::SocketAddr;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use axum::serve::Listener;
-use futures::{FutureExt, TryFutureExt};
+use axum::extract::{ConnectInfo, Request, connect_info};
+use axum::middleware::Next;
+use axum::response::Response;
+use axum::serve::{IncomingStream, Listener};
+use futures::FutureExt;
+use http_body_util::BodyExt;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpListener;
 use tokio::task::JoinSet;
-use tokio::time::timeout;
+use tokio::time::{Interval, interval};
 use tokio_rustls::TlsAcceptor;
+use tokio_rustls::server::TlsStream;
 use tonic::transport::server::Connected;
 
-const OPENING_TIMEOUT: Duration = Duration::from_secs(30);
+use super::connections::{Activity, Connection, Connections};
 
-pub(super) trait Io: AsyncRead + AsyncWrite + Send + Unpin {}
+const CHECK_EVERY: Duration = Duration::from_secs(1);
+/// How much the system holds of what is still to be sent. With more, a slow reader would look
+/// stalled, since a write waits until much of it has gone.
+#[cfg(target_os = "linux")]
+const UNSENT_BYTES: u32 = 256 << 10;
 
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Io for T {}
+pub(super) trait Io: AsyncRead + AsyncWrite + Send + Unpin {
+    fn activity(&self) -> Activity;
+}
+
+impl Io for Connection {
+    fn activity(&self) -> Activity {
+        self.activity.clone()
+    }
+}
+
+impl Io for TlsStream<Connection> {
+    fn activity(&self) -> Activity {
+        self.get_ref().0.activity()
+    }
+}
 
 impl Connected for Box<dyn Io> {
-    type ConnectInfo = ();
+    type ConnectInfo = ConnectInfo<Activity>;
 
-    fn connect_info(&self) {}
+    fn connect_info(&self) -> Self::ConnectInfo {
+        ConnectInfo(self.activity())
+    }
+}
+
+impl connect_info::Connected<IncomingStream<'_, Incoming>> for Activity {
+    fn connect_info(stream: IncomingStream<'_, Incoming>) -> Self {
+        stream.io().activity()
+    }
+}
+
+/// The middleware that tells a connection of its requests. One lasts until its reply's body is gone.
+pub(super) async fn count_as_busy(request: Request, next: Next) -> Response {
+    let activity = request.extensions().get::<ConnectInfo<Activity>>();
+    let busy = activity.map(|ConnectInfo(activity)| activity.clone().begin_request());
+    next.run(request).await.map(|body| {
+        axum::body::Body::new(body.map_err(move |error| {
+            let _held_by_the_body = &busy;
+            error
+        }))
+    })
 }
 
 pub(super) struct Incoming {
-    pub listener: TcpListener,
-    pub tls: Option<TlsAcceptor>,
-    pub opening: JoinSet<(io::Result<Box<dyn Io>>, SocketAddr)>,
+    listener: TcpListener,
+    tls: Option<TlsAcceptor>,
+    connections: Connections,
+    checks: Interval,
+    opening: JoinSet<(io::Result<Box<dyn Io>>, SocketAddr)>,
+}
+
+impl Incoming {
+    pub fn new(listener: TcpListener, tls: Option<TlsAcceptor>, connections: Connections) -> Self {
+        Self { listener, tls, connections, checks: interval(CHECK_EVERY), opening: JoinSet::new() }
+    }
 }
 
 impl Listener for Incoming {
@@ -41,10 +92,15 @@ impl Listener for Incoming {
         loop {
             tokio::select! {
                 (stream, peer) = Listener::accept(&mut self.listener) => {
-                    let opening = timeout(OPENING_TIMEOUT, open(stream, self.tls.clone()));
-                    let opening = opening.unwrap_or_else(|late| Err(late.into()));
-                    self.opening.spawn(opening.map(move |opened| (opened, peer)));
+                    let Some(connection) = self.connections.admit(stream) else {
+                        tracing::warn!("refused a connection from {peer}: all are busy (--max-connections)");
+                        continue;
+                    };
+                    self.opening.spawn(open(connection, self.tls.clone()).map(move |it| (it, peer)));
+                    // Lets a connection that has just been closed give up its file.
+                    tokio::task::yield_now().await;
                 }
+                _ = self.checks.tick() => self.connections.close_overdue(Instant::now()),
                 Some(opened) = self.opening.join_next() => match opened {
                     Ok((Ok(connection), peer)) => return (connection, peer),
                     Ok((Err(error), peer)) => {
@@ -61,13 +117,15 @@ impl Listener for Incoming {
     }
 }
 
-async fn open(stream: TcpStream, tls: Option<TlsAcceptor>) -> io::Result<Box<dyn Io>> {
-    stream.set_nodelay(true)?;
-    if let Some(tls) = tls {
-        return Ok(Box::new(tls.accept(stream).await?));
-    }
-    match stream.peek(&mut [0]).await? {
-        0 => Err(io::ErrorKind::UnexpectedEof.into()),
-        _ => Ok(Box::new(stream)),
+async fn open(connection: Connection, tls: Option<TlsAcceptor>) -> io::Result<Box<dyn Io>> {
+    connection.stream.set_nodelay(true)?;
+    // A sandbox may lack the option, and all else works without it.
+    #[cfg(target_os = "linux")]
+    socket2::SockRef::from(&connection.stream).set_tcp_notsent_lowat(UNSENT_BYTES).ok();
+    // Until then, a connection takes no buffers.
+    connection.first_byte().await?;
+    match tls {
+        Some(tls) => Ok(Box::new(tls.accept(connection).await?)),
+        None => Ok(Box::new(connection)),
     }
 }

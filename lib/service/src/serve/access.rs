@@ -23,15 +23,24 @@ pub struct Tokens {
     pub full: Token,
     /// May do whatever changes nothing.
     pub read: Option<Token>,
+    /// May add rows to a table as it is.
+    pub ingest: Option<Token>,
 }
+
+/// Among a request's extensions, if it came with the ingest token.
+#[derive(Clone, Copy)]
+pub struct IngestOnly;
 
 const NO_TOKEN: &str = "the server needs a token; give it with --token or --token-file, or in the \
                         header `Authorization: Bearer TOKEN`";
 const WRONG_TOKEN: &str = "the token is wrong; give the server's --token or its --read-token";
 const READ_ONLY: &str = "the read token may change nothing; give the server's --token";
 
+const INGEST_ONLY: &str = "the ingest token may only add rows, by `POST /v1/tables/TABLE/events` or \
+                           the gRPC call `Load`; give the server's --token or its --read-token";
+
 impl Tokens {
-    fn admit(&self, protocol: Protocol, request: &Request) -> Result<(), Status> {
+    fn admit(&self, protocol: Protocol, request: &mut Request) -> Result<(), Status> {
         let need = protocol.call(request.method(), request.uri().path()).need;
         if need == Need::Nothing {
             return Ok(());
@@ -39,10 +48,16 @@ impl Tokens {
         let header = request.headers().get(header::AUTHORIZATION);
         let given =
             header.and_then(digest_of_bearer).ok_or_else(|| Status::unauthenticated(NO_TOKEN))?;
-        let is_reader = self.read.as_ref().is_some_and(|token| token.matches(&given));
-        match (self.full.matches(&given), is_reader, need) {
-            (true, _, _) | (_, true, Need::Read) => Ok(()),
-            (_, true, _) => Err(Status::permission_denied(READ_ONLY)),
+        let is = |token: &Option<Token>| token.as_ref().is_some_and(|token| token.matches(&given));
+        match (is(&self.read), is(&self.ingest), need) {
+            _ if self.full.matches(&given) => Ok(()),
+            (true, _, Need::Read) => Ok(()),
+            (_, true, Need::Ingest) => {
+                request.extensions_mut().insert(IngestOnly);
+                Ok(())
+            }
+            (true, ..) => Err(Status::permission_denied(READ_ONLY)),
+            (_, true, _) => Err(Status::permission_denied(INGEST_ONLY)),
             _ => Err(Status::unauthenticated(WRONG_TOKEN)),
         }
     }
@@ -51,10 +66,10 @@ impl Tokens {
 /// The middleware. Without tokens, the port is open.
 pub(super) async fn check(
     State((protocol, tokens)): State<(Protocol, Option<Arc<Tokens>>)>,
-    request: Request,
+    mut request: Request,
     next: Next,
 ) -> Response {
-    match tokens.map_or(Ok(()), |tokens| tokens.admit(protocol, &request)) {
+    match tokens.map_or(Ok(()), |tokens| tokens.admit(protocol, &mut request)) {
         Ok(()) => next.run(request).await,
         Err(refusal) if protocol == Protocol::Grpc => refusal.into_http(),
         Err(refusal) => refuse_over_http(&refusal, request),

@@ -4,7 +4,7 @@
 
 use axum::http::Method;
 
-use self::Need::{Nothing, Read, Write};
+use self::Need::{Ingest, Nothing, Read, Write};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Protocol {
@@ -17,6 +17,8 @@ pub(super) enum Protocol {
 pub(super) enum Need {
     Nothing,
     Read,
+    /// The ingest token or the full one.
+    Ingest,
     Write,
 }
 
@@ -41,7 +43,8 @@ const GRPC: [(&str, &[(&str, Need)]); 5] = [
             ("TableService/GetStatus", Read),
             ("TableService/ListLoads", Read),
             ("TableService/ExportTable", Read),
-            ("TableService/Load", Write),
+            ("TableService/Load", Ingest),
+            ("TableService/AlterTable", Write),
             ("TableService/DefineExpression", Write),
             ("TableService/UndefineExpression", Write),
             ("TableService/DropTable", Write),
@@ -84,7 +87,7 @@ const HTTP: &[(Method, &str, Need)] = &[
     (Method::POST, "/v1/query", Read),
     (Method::POST, "/v1/estimate", Read),
     (Method::POST, "/v1/estimate-join", Read),
-    (Method::POST, "/v1/tables/{table}/events", Write),
+    (Method::POST, "/v1/tables/{table}/events", Ingest),
 ];
 
 const SCAN: &str = "ShardService/Scan";

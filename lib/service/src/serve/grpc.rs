@@ -13,11 +13,15 @@ use tonic_health::server::HealthReporter;
 
 use super::calls::Protocol;
 use super::{Port, ServerState};
-use crate::channel::{CONNECTION_WINDOW_BYTES, FRAME_BYTES, STREAM_WINDOW_BYTES};
+use crate::channel::{CONNECTION_WINDOW_BYTES, FRAME_BYTES};
 
 /// A client that vanishes without closing its connection is dropped, with what it held.
 const PING_INTERVAL: Duration = Duration::from_secs(60);
-const PING_TIMEOUT: Duration = Duration::from_secs(60);
+/// A ping waits behind the reply that is being sent, which on a slow link takes minutes.
+const PING_TIMEOUT: Duration = Duration::from_secs(600);
+/// What a call may send before the server has taken it. It is in no budget, and a client's ping
+/// waits behind it.
+const STREAM_WINDOW_BYTES: u32 = 512 << 10;
 /// How many calls a connection may cancel before the server has looked at them.
 const MAX_CANCELLED_CALLS: usize = 1024;
 

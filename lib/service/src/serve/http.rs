@@ -12,6 +12,7 @@ use serde_json::json;
 use tonic::Code;
 
 use super::calls::Protocol;
+use super::connections::Activity;
 use super::{Guard, MetricValue, Port, ServerState};
 use crate::status::{codes, name_of};
 
@@ -56,6 +57,7 @@ pub async fn serve_http(
         .method_not_allowed_fallback(wrong_method);
     let (incoming, routes) = port.open(Protocol::Http, routes, Some(guard), &server);
     let stop = server.stop.clone().cancelled_owned();
+    let routes = routes.into_make_service_with_connect_info::<Activity>();
     Ok(axum::serve(incoming, routes).with_graceful_shutdown(stop).await?)
 }
 

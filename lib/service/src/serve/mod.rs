@@ -3,6 +3,7 @@
 mod accept;
 mod access;
 mod calls;
+mod connections;
 mod grpc;
 mod guard;
 mod http;
@@ -13,14 +14,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::middleware::from_fn_with_state;
+use axum::middleware::{from_fn, from_fn_with_state};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use self::accept::Incoming;
-pub use self::access::Tokens;
+pub use self::access::{IngestOnly, Tokens};
 use self::calls::Protocol;
+use self::connections::Connections;
+pub use self::connections::{MAX_SILENCE, raise_file_limit};
 pub use self::grpc::{serve_grpc, with_reflection};
 pub use self::guard::Guard;
 pub use self::http::{HttpError, serve_http};
@@ -44,6 +47,7 @@ pub struct Port {
     pub listener: TcpListener,
     pub tokens: Option<Tokens>,
     pub certificate: Option<Certificate>,
+    pub max_connections: usize,
 }
 
 impl Port {
@@ -62,11 +66,15 @@ impl Port {
             // 401.
             routes = routes.layer(from_fn_with_state(Arc::new(guard), guard::check));
         }
-        // Outermost, so that refusals are counted too.
+        // Outside those, so that refusals are counted too.
         routes = routes.layer(from_fn_with_state((protocol, server.clone()), observe::observe));
+        routes = routes.layer(from_fn(accept::count_as_busy));
 
         let alpn = if protocol == Protocol::Grpc { "h2" } else { "http/1.1" };
         let tls = self.certificate.map(|it| it.acceptor(alpn));
-        (Incoming { listener: self.listener, tls, opening: Default::default() }, routes)
+        (
+            Incoming::new(self.listener, tls, Connections::new(protocol, self.max_connections)),
+            routes,
+        )
     }
 }

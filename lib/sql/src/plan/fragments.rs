@@ -15,16 +15,15 @@ use crate::settings::{Limits, Settings};
 /// As in PostgreSQL's protocol.
 const MAX_DESCRIBED_PARAMETERS: usize = 65_535;
 
-/// Refuses a change of a table's definitions that leaves one which no query could use: a cycle, or
+/// Refuses a change of a table that leaves a definition which no query could use: a cycle, or
 /// one that uses a removed name. An earlier release may have stored one that this release refuses.
 /// That one may stay, or else two of them could never be mended.
 pub fn check_definitions(
     table: &str,
-    schema: &Schema,
-    before: &BTreeMap<String, String>,
-    after: &BTreeMap<String, String>,
+    before: (&Schema, &BTreeMap<String, String>),
+    after: (&Schema, &BTreeMap<String, String>),
 ) -> Result<()> {
-    let broken = |definitions| {
+    let broken = |(schema, definitions)| {
         let facts = TableFacts { schema, definitions, rows: 0, events: None };
         with_binder(&Statement::on(table), &facts, &[], &[], |binder| {
             Ok(binder.broken_definitions())
@@ -33,7 +32,7 @@ pub fn check_definitions(
     let mut faults = broken(after)?;
     if !faults.is_empty() {
         let earlier = broken(before)?;
-        faults.retain(|name, _| !earlier.contains_key(name) || before[name] != after[name]);
+        faults.retain(|name, _| !earlier.contains_key(name) || before.1[name] != after.1[name]);
     }
     faults.into_values().next().map_or(Ok(()), Err)
 }

@@ -6,7 +6,9 @@ fn named(pairs: &[(&str, &str)]) -> BTreeMap<String, String> {
 }
 
 fn check(definitions: BTreeMap<String, String>) -> Result<()> {
-    on_deep_stack(move || check_definitions("t", &schema(), &BTreeMap::new(), &definitions))
+    on_deep_stack(move || {
+        check_definitions("t", (&schema(), &BTreeMap::new()), (&schema(), &definitions))
+    })
 }
 
 #[test]
@@ -81,7 +83,7 @@ fn a_stored_name_that_no_longer_binds_fails_only_where_it_is_used() {
         (&[old, older, paid, ("new", "NOT old")], false),
         (&[old, older, ("big", "paid AND item > 9")], false),
     ] {
-        let outcome = check_definitions("t", &schema(), &stored, &named(after));
+        let outcome = check_definitions("t", (&schema(), &stored), (&schema(), &named(after)));
         assert_eq!(outcome.is_ok(), is_accepted, "{after:?}: {outcome:?}");
     }
 }

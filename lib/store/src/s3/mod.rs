@@ -14,13 +14,15 @@ use quadrat_core::{Error, Result, invalid};
 use reqwest::Url;
 
 use self::refusal::RefusalConnector;
-pub use self::refusal::{causes, explain, is_outage};
+pub use self::refusal::{causes, explain, is_full, is_outage};
 
 const ACCESS_KEY: &str = "AWS_ACCESS_KEY_ID";
 const SECRET_KEY: &str = "AWS_SECRET_ACCESS_KEY";
 /// The first that is set wins.
 const ENDPOINTS: [&str; 3] = ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"];
 const REGIONS: [&str; 2] = ["AWS_REGION", "AWS_DEFAULT_REGION"];
+const ENCRYPTION: &str = "AWS_SERVER_SIDE_ENCRYPTION";
+const KMS_KEY: &str = "AWS_SSE_KMS_KEY_ID";
 const CA_BUNDLE: &str = "AWS_CA_BUNDLE";
 
 /// Far less than the client's three minutes, so that a caller hears of an outage in time.
@@ -139,6 +141,14 @@ pub fn connect(location: &str, credentials: Credentials) -> Result<Arc<dyn Objec
         if !ENDPOINTS.contains(&name.as_str()) {
             builder = builder.with_config(key, value);
         }
+    }
+    // The client ignores a key unless it is also told to use KMS.
+    match (variables.0.get(KMS_KEY), variables.0.get(ENCRYPTION)) {
+        (Some(key), None) => builder = builder.with_sse_kms_encryption(key),
+        (Some(_), Some(kind)) if !kind.starts_with("aws:kms") => {
+            return Err(invalid!("{KMS_KEY} needs {ENCRYPTION} to be `aws:kms`, or unset"));
+        }
+        _ => {}
     }
     if let Some(endpoint) = endpoint {
         builder = builder.with_endpoint(endpoint.as_str().trim_end_matches('/'));

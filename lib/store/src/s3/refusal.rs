@@ -25,7 +25,12 @@ struct Refusal {
 impl Refusal {
     /// Whether the same request may succeed later. S3 can report a failure after it has sent 200.
     fn may_pass(&self) -> bool {
-        matches!(self.status.as_u16(), 200 | 408 | 429 | 500 | 502..)
+        matches!(self.status.as_u16(), 200 | 408 | 429 | 500 | 502..) && !self.is_full()
+    }
+
+    fn is_full(&self) -> bool {
+        self.status == StatusCode::INSUFFICIENT_STORAGE
+            || self.code.as_ref().is_some_and(|code| code.ends_with("QuotaExceeded"))
     }
 }
 
@@ -107,4 +112,9 @@ pub fn is_outage(error: &object_store::Error) -> bool {
             || cause.downcast_ref::<reqwest::Error>().is_some_and(reqwest::Error::is_redirect)
     };
     matches!(error, object_store::Error::Generic { .. }) && !causes(error).any(is_final)
+}
+
+/// Whether the bucket, or the disks under it, have no room.
+pub fn is_full(error: &object_store::Error) -> bool {
+    causes(error).any(|cause| cause.downcast_ref().is_some_and(Refusal::is_full))
 }

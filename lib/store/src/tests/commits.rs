@@ -9,8 +9,8 @@ use object_store::{ObjectStore, ObjectStoreExt};
 
 use super::faulty::{Answer, Fault};
 use super::*;
+use crate::checkpoints::CHECKPOINT_EVERY;
 use crate::format::Change;
-use crate::log::CHECKPOINT_EVERY;
 
 fn entry(version: u64) -> Path {
     format!("tables/events/log/{version:020}.json").into()
@@ -251,13 +251,17 @@ async fn checkpoints_save_reads_and_change_nothing() {
     let last = 3 * CHECKPOINT_EVERY + 5;
     let (objects, writer) = with_loads(last).await;
     let expected = writer.table("events").await.unwrap();
+    // The first was replaced so lately that a query may still need it.
+    assert_eq!(count(&objects, "checkpoints").await, 3);
+    tokio::time::sleep(crate::GRACE).await;
+    writer.trim("events", std::time::Duration::MAX).await.unwrap();
     assert_eq!(count(&objects, "checkpoints").await, 2);
 
     let store = server(&objects).await;
     let requests = || (objects.reads.swap(0, SeqCst), objects.listings.swap(0, SeqCst));
     requests();
     assert_eq!(store.table("events").await.unwrap(), expected);
-    assert_eq!(requests().0, 1 + 5);
+    assert_eq!(requests().0, 2 + 5, "the checkpoint's size and bytes, and the entries");
     store.table("events").await.unwrap();
     assert_eq!(requests(), (2, 0));
     store.at("events", last).await.unwrap();

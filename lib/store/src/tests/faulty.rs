@@ -12,6 +12,7 @@ use object_store::{
     ObjectStore, PutMultipartOptions, PutOptions, PutPayload, PutResult, Result,
 };
 use parking_lot::Mutex;
+use tokio::sync::{Notify, oneshot};
 
 /// What becomes of one put of a log entry.
 #[derive(Clone, Copy, Debug)]
@@ -36,6 +37,17 @@ pub struct Faulty {
     pub listings: AtomicUsize,
     pub refused_puts: AtomicUsize,
     fails_next_read: AtomicBool,
+    held_until: Mutex<Option<oneshot::Receiver<()>>>,
+    pub put_is_held: Notify,
+}
+
+impl Faulty {
+    /// The next put of a log entry waits for what this gives.
+    pub fn hold_next_put(&self) -> oneshot::Sender<()> {
+        let (release, released) = oneshot::channel();
+        *self.held_until.lock() = Some(released);
+        release
+    }
 }
 
 fn failure(kind: io::ErrorKind) -> Error {
@@ -59,6 +71,11 @@ impl ObjectStore for Faulty {
         // Lets a racing writer in between the look and the put.
         tokio::task::yield_now().await;
         let is_entry = path.as_ref().contains("/log/");
+        let held = self.held_until.lock().take_if(|_| is_entry);
+        if let Some(released) = held {
+            self.put_is_held.notify_one();
+            _ = released.await;
+        }
         let Some(fault) = is_entry.then(|| self.faults.lock().pop_front()).flatten() else {
             let put = self.memory.put_opts(path, bytes, options).await;
             self.refused_puts.fetch_add(put.is_err().into(), SeqCst);

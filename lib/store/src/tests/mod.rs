@@ -1,5 +1,6 @@
 //! What the store's tests share.
 
+mod batches;
 mod clocks;
 mod commits;
 mod definitions;
@@ -8,6 +9,7 @@ mod files;
 mod fixture;
 mod races;
 mod schemas;
+mod trimming;
 mod upkeep;
 mod verify;
 
@@ -22,7 +24,8 @@ use faulty::Faulty;
 
 impl Store {
     async fn on(inner: Arc<dyn object_store::ObjectStore>, url: &str) -> Result<Self> {
-        let objects = Objects { inner, url: url.into(), waits_out_outages: false };
+        let objects =
+            Objects { inner, url: url.into(), waits_out_outages: false, room: Arc::default() };
         Ok(Self::identified(objects).await?.0)
     }
 }

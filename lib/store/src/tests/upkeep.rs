@@ -70,8 +70,9 @@ async fn await_lease(store: &Store) {
     }
 }
 
-#[test]
-fn only_files_of_like_size_and_the_same_slots_are_merged() {
+#[tokio::test]
+async fn only_files_of_like_size_and_the_same_slots_are_merged() {
+    let store = server(&Arc::default()).await;
     let merged = |eagerness: Eagerness, files: &[(u32, u64)]| -> Vec<Vec<u64>> {
         let file = |&(end, rows): &(u32, u64)| {
             Arc::new(DataFile {
@@ -85,7 +86,7 @@ fn only_files_of_like_size_and_the_same_slots_are_merged() {
                 loads: Vec::new(),
             })
         };
-        let groups = eagerness.groups(&Vec::from_iter(files.iter().map(file)));
+        let groups = eagerness.groups(&store, &Vec::from_iter(files.iter().map(file)));
         groups.iter().map(|group| group.iter().map(|file| file.rows).collect()).collect()
     };
     let three = Eagerness { min_files: 3, min_rows: 10, max_ratio: 1.0 };

@@ -31,7 +31,7 @@ async fn types_are_found_without_values_or_a_shard() -> Result<()> {
     let store = Store::open(folder.path().to_str().unwrap()).await?;
     create_table(&store).await?;
     let address = format!("http://{}", silent_shard.local_addr()?);
-    let cluster = Cluster::new(store.clone(), &[address], Dialer::default())?;
+    let cluster = Cluster::new(store.clone(), &[address], Dialer::default(), 1)?;
     let backend = Backend::new(store, cluster, Resources::new(1, 1 << 20), Limits::default());
 
     let sql = "SELECT avg(user_id) AS mean FROM t WHERE user_id > $1 SETTINGS timeout = $2";

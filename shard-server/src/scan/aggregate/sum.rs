@@ -136,7 +136,9 @@ impl<T: Addend> Accumulator for Sum<T> {
                 self.tally.add_by_bytes(key, &all[span], move |code| one(code.into()))
             }
             Codes::U32(all) => self.tally.add_by_bytes(key, &all[span], one),
-            Codes::Rising(_) => self.tally.add_by_bytes(key, &codes.to_vec(span.into()), one),
+            Codes::Rising(_) | Codes::Sparse(_) => {
+                self.tally.add_by_bytes(key, &codes.to_vec(span.into()), one)
+            }
         }
     }
 

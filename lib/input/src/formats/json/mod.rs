@@ -23,28 +23,36 @@ use crate::columns::row_sink::{RawCell, Reject, RowSink, is_reject_note};
 use crate::values::syntax::RowPlace;
 
 pub fn read(
-    mut lines: Lines<'_>,
+    lines: Lines<'_>,
     shape: JsonShape,
     rows: &mut impl RowSink,
     reject: Reject<'_>,
+) -> Result<()> {
+    read_each(lines, shape, rows, |_, text, flaw| match flaw {
+        Some(cause) => reject(cause, &text.replace(['\r', '\n'], " ")),
+        None => Ok(()),
+    })
+}
+
+/// Gives `visit` every row's place and text, and the cause if it is bad.
+pub fn read_each(
+    mut lines: Lines<'_>,
+    shape: JsonShape,
+    rows: &mut impl RowSink,
+    mut visit: impl FnMut(RowPlace, &str, Option<Error>) -> Result<()>,
 ) -> Result<()> {
     let mut walk = Walk::default();
     if shape == JsonShape::Items {
         let mut items = Items::new(lines);
         while let Some((place, text)) = items.next_item()? {
-            if let Some(cause) = walk.read_row(text, place, rows)? {
-                reject(cause, &text.replace(['\r', '\n'], " "))?;
-            }
+            visit(place, text, walk.read_row(text, place, rows)?)?;
         }
         return Ok(());
     }
     while let Some((line, text)) = lines.next_line()? {
-        let text = text.trim_start_matches(MARK).trim_ascii();
-        if !text.is_empty()
-            && !is_reject_note(text)
-            && let Some(cause) = walk.read_row(text, RowPlace::Line(line), rows)?
-        {
-            reject(cause, text)?;
+        let (place, text) = (RowPlace::Line(line), text.trim_start_matches(MARK).trim_ascii());
+        if !text.is_empty() && !is_reject_note(text) {
+            visit(place, text, walk.read_row(text, place, rows)?)?;
         }
     }
     Ok(())
