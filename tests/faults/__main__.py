@@ -23,6 +23,7 @@ def parse() -> argparse.Namespace:
 
     run = runs.add_parser("random", parents=[common], help=random_faults.__doc__)
     run.add_argument("--faults", type=int, default=600)
+    run.add_argument("--rate", type=float, default=1, help="faults that begin in a second")
     run = runs.add_parser("reshard", parents=[common], help=reshard.__doc__)
     run.add_argument("--answers", type=int, default=200, help="checked answers in each stage")
     run = runs.add_parser("containers", parents=[common], help=containers.__doc__)
@@ -38,7 +39,7 @@ def parse() -> argparse.Namespace:
 def run(args: argparse.Namespace, folder: Path) -> Outcome:
     binary = args.binary.resolve()
     if args.run == "random":
-        return random_faults.run(binary, folder, args.seed, args.faults)
+        return random_faults.run(binary, folder, args.seed, args.faults, args.rate)
     if args.run == "reshard":
         return reshard.run(binary, folder, args.seed, args.answers)
     return containers.run(binary, folder, args.seed, args.victims, args.seconds)
@@ -49,7 +50,7 @@ def main() -> int:
     # So that servers and containers are removed, as they are on Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     folder = Path(tempfile.mkdtemp(prefix="quadrat-faults-"))
-    say(f"seed {args.seed}; if the run fails, its logs and store stay in {folder}")
+    say(f"seed {args.seed}; if the run fails, its logs stay in {folder}")
     outcome = run(args, folder)
     outcome.report(folder)
     if outcome.problems:

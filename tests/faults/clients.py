@@ -13,7 +13,7 @@ from functools import partial
 from typing import Any
 
 from history import PASSING, Acknowledgement, Answer, Failure, History
-from oracle import AUDIT, MIX, TABLE, Query, json_lines
+from oracle import AUDIT, LISTING, MIX, TABLE, Query, json_lines
 from waiting import PATIENCE_SECONDS, wait_for
 
 TOKEN = "token-of-the-fault-runs"
@@ -24,6 +24,9 @@ WRITER_PAUSE_SECONDS = 0.5
 READER_PAUSE_SECONDS = 0.25
 # Longer than a query's default timeout, so that the server gives up first.
 REPLY_SECONDS = 60
+# A batch counts once only while the table remembers its id. So writers begin at most this many
+# others while one may yet be sent again.
+MAX_BATCHES_AHEAD = 150
 
 
 def request(
@@ -48,12 +51,19 @@ def bearer(token: str) -> dict[str, str]:
 
 
 class Clients:
-    def __init__(self, merge_servers: list[str], seed: int, partial_share: float = 0) -> None:
+    def __init__(
+        self, merge_servers: list[str], seed: int, partial_share: float = 0, lists: bool = False
+    ) -> None:
         self.history = History()
+        self.avoided: str | None = None
+        self._queries = [*MIX, LISTING] if lists else MIX
         self._servers = merge_servers
         self._seed = seed
         self._partial_share = partial_share
         self._seen_version = 0
+        self._batches_begun = 0
+        # How many batches had been begun when each `keeping_ids` in progress began.
+        self._marks: list[int] = []
         self._lock = threading.Lock()
 
     @contextmanager
@@ -73,10 +83,31 @@ class Clients:
             for client in running:
                 client.result()
 
+    @contextmanager
+    def avoiding(self, server: str) -> Iterator[None]:
+        """Sends new calls elsewhere, as a load balancer would."""
+        self.avoided = server
+        try:
+            yield
+        finally:
+            self.avoided = None
+
+    @contextmanager
+    def keeping_ids(self) -> Iterator[None]:
+        """Holds writers back, if need be, so that the ids now in use don't age out."""
+        with self._lock:
+            self._marks.append(mark := self._batches_begun)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._marks.remove(mark)
+
     def audit(self) -> None:
-        """Has each merge server count every batch's rows."""
+        """Has each merge server count every batch's rows, and answer every query."""
         for server in self._servers:
-            wait_for(f"{server} to answer", partial(self._ask, server, AUDIT, False))
+            for query in [AUDIT, *self._queries]:
+                wait_for(f"{server} to answer", partial(self._ask, server, query, False))
 
     def await_answers(self, count: int, matching: Callable[[Answer], bool] = bool) -> None:
         """Waits until so many more answers match."""
@@ -86,13 +117,26 @@ class Clients:
     def _keep_writing(self, name: str, stop: threading.Event) -> None:
         draw, numbers = random.Random(name), itertools.count()
         while not stop.wait(draw.uniform(0, 2 * WRITER_PAUSE_SECONDS)):
-            self._write(f"{name}-{next(numbers)}", draw)
+            if self._begin_batch():
+                with self.keeping_ids():
+                    self._write(f"{name}-{next(numbers)}", draw)
+
+    def _begin_batch(self) -> bool:
+        with self._lock:
+            if self._marks and self._batches_begun - min(self._marks) >= MAX_BATCHES_AHEAD:
+                return False
+            self._batches_begun += 1
+            return True
 
     def _keep_reading(self, name: str, stop: threading.Event) -> None:
         draw = random.Random(name)
         while not stop.wait(draw.uniform(0, 2 * READER_PAUSE_SECONDS)):
-            allow_partial = draw.random() < self._partial_share
-            self._ask(draw.choice(self._servers), draw.choice(MIX), allow_partial)
+            query = draw.choice(self._queries)
+            allow_partial = draw.random() < self._partial_share and query is not LISTING
+            self._ask(self._server(draw), query, allow_partial)
+
+    def _server(self, draw: random.Random) -> str:
+        return draw.choice([server for server in self._servers if server != self.avoided])
 
     def _write(self, batch: str, draw: random.Random) -> None:
         """Sends the batch under one key, to any merge server, until it is acknowledged."""
@@ -100,7 +144,7 @@ class Clients:
         headers = bearer(TOKEN) | {"Idempotency-Key": batch}
         after_version, deadline = self._seen_version, time.monotonic() + PATIENCE_SECONDS
         for attempt in itertools.count(1):
-            reply = self._call("load", draw.choice(self._servers), path, json_lines(batch), headers)
+            reply = self._call("load", self._server(draw), path, json_lines(batch), headers)
             if not isinstance(reply, Failure):
                 self._saw(reply["version"])
                 done = Acknowledgement(batch, after_version, reply["version"], attempt)

@@ -1,6 +1,6 @@
 """What clients saw during a run, and the judgement of it.
 
-The commit log says which batch became which version. It is read from the store, with no server
+The commit log says which batch became which version. It comes from the store, with no server
 in between, and is itself held to what the writers were told.
 """
 
@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from oracle import TABLE, Query, Table
+from oracle import LISTING, TABLE, Columns, Query, Table
 
 # `quadrat loadtest` loads one file, the batch of this name, under ids that start with the name.
 LOADTEST = "loadtest"
@@ -72,23 +72,40 @@ class History:
         }
 
 
+def changes_of(entry: dict[str, Any], kind: str) -> list[Any]:
+    """What each change of that kind in a log entry holds."""
+    return [each[kind] for each in entry["changes"] if isinstance(each, dict) and kind in each]
+
+
+def load_ids(entry: dict[str, Any]) -> list[str]:
+    return [load["id"] for loads in changes_of(entry, "add_loads") for load in loads]
+
+
 def read_log(read: Callable[[str], bytes | None]) -> list[list[str]]:
     """The load ids of each commit, from version 1. `read` gives a store's file, if it exists."""
     commits: list[list[str]] = []
     while entry := read(f"tables/{TABLE}/log/{len(commits) + 1:020}.json"):
-        changes = [each for each in json.loads(entry)["body"]["changes"] if isinstance(each, dict)]
-        commits.append([load["id"] for each in changes for load in each.get("add_loads", [])])
+        commits.append(load_ids(json.loads(entry)["body"]))
     return commits
 
 
-def violations(history: History, commits: list[list[str]], calls_may_fail: bool) -> list[str]:
-    """Every broken promise. Writers must have gone on until each batch was acknowledged."""
+def violations(
+    history: History,
+    commits: list[list[str]],
+    calls_may_fail: bool,
+    schemas: dict[int, Columns] | None = None,
+) -> list[str]:
+    """Every broken promise. Writers must have gone on until each batch was acknowledged.
+
+    `schemas` has the columns from each version that set them. Only `LISTING` needs it.
+    """
     failures = (
         f"a {each.call} failed with {each.code}: {each.message}"
         for each in history.failures
         if not (calls_may_fail and each.code in PASSING)
     )
-    return [*_of_loads(history, commits), *_of_answers(history.answers, commits), *failures]
+    answers = _of_answers(history.answers, commits, schemas or {})
+    return [*_of_loads(history, commits), *answers, *failures]
 
 
 def _batch_of(load_id: str) -> str:
@@ -111,11 +128,16 @@ def _of_loads(history: History, commits: list[list[str]]) -> Iterator[str]:
             yield f"the log has version {versions.get(each.batch)} for {each}"
 
 
-def _of_answers(answers: list[Answer], commits: list[list[str]]) -> Iterator[str]:
+def _of_answers(
+    answers: list[Answer], commits: list[list[str]], schemas: dict[int, Columns]
+) -> Iterator[str]:
     table, version = Table(), 0
     for answer in sorted(answers, key=lambda answer: answer.version):
-        for load_id in itertools.chain(*commits[version : answer.version]):
-            table.add(_batch_of(load_id))
+        for next_version, loads in enumerate(commits[version : answer.version], version + 1):
+            if next_version in schemas:
+                table.set_columns(schemas[next_version])
+            for load_id in loads:
+                table.add(_batch_of(load_id))
         version = answer.version
         if version > len(commits):
             flaw: str | None = "is of a version that the log lacks"
@@ -132,6 +154,10 @@ def _complete_flaw(answer: Answer, table: Table) -> str | None:
     for row, right in itertools.zip_longest(rows, expected):
         if row != right:
             return f"is wrong: it has {row} for {right}"
+    if answer.query is LISTING:
+        columns = {each["name"]: each["type"] for each in answer.reply["columns"]}
+        if columns != table.columns:
+            return f"is wrong: its columns are {columns} for {table.columns}"
     if any(itertools.chain(*answer.reply["accuracy"])):
         return "is not marked exact"
     return None

@@ -12,7 +12,12 @@ TABLE = "checked"
 USERS = 8000
 PAGES = 4000
 
+# Rows with this amount are kept whole, to show what `alter` does to each column.
+LISTED_AMOUNT = 100
+
 Rows = list[list[Any]]
+# Each column's type, in the table's order.
+Columns = dict[str, str]
 
 
 class Event(NamedTuple):
@@ -23,6 +28,7 @@ class Event(NamedTuple):
     platform: str
     page: str
     amount: int
+    note: str
 
 
 def events_of(batch: str) -> list[Event]:
@@ -37,6 +43,7 @@ def events_of(batch: str) -> list[Event]:
             platform=draw.choice(["web", "web", "ios", "android", "tv"]),
             page=f"/page/{draw.randrange(PAGES)}",
             amount=draw.randint(1, 100),
+            note=f"note {draw.randrange(PAGES)}",
         )
         for number in range(draw.choice([1, 5, 20, 40, 60]))
     ]
@@ -44,6 +51,15 @@ def events_of(batch: str) -> list[Event]:
 
 def json_lines(batch: str) -> bytes:
     return "".join(json.dumps(event._asdict()) + "\n" for event in events_of(batch)).encode()
+
+
+def alteration(old: Columns, new: Columns) -> str | None:
+    """The kind of `alter` that leads from one to the other. None if columns were only added."""
+    if old.keys() - new.keys():
+        return "alter-rename" if len(old) == len(new) else "alter-drop"
+    if old["user_id"] != new["user_id"]:
+        return "alter-actor-type"
+    return None if old.items() <= new.items() else "alter-type"
 
 
 @dataclass
@@ -63,9 +79,29 @@ class Table:
         self.by_platform: defaultdict[str, Group] = defaultdict(Group)
         self.by_batch: defaultdict[str, Group] = defaultdict(Group)
         self.large_by_day: defaultdict[str, Group] = defaultdict(Group)
+        self.columns: Columns = {}
+        self.listed: list[dict[str, Any]] = []
+
+    def set_columns(self, columns: Columns) -> None:
+        is_rename = self.columns and alteration(self.columns, columns) == "alter-rename"
+        names = zip(self.columns if is_rename else columns, columns, strict=True)
+        sources = {new: old for old, new in names}
+        self.listed = [{new: row.get(old) for new, old in sources.items()} for row in self.listed]
+        self.columns = columns
+
+    def listing(self) -> Rows:
+        def cell(value: Any, type: str) -> Any:
+            return str(value) if type == "text" and value is not None else value
+
+        return [
+            [cell(row.get(name), type) for name, type in self.columns.items()]
+            for row in sorted(self.listed, key=lambda row: row["id"])
+        ]
 
     def add(self, batch: str) -> None:
         for event in events_of(batch):
+            if event.amount == LISTED_AMOUNT:
+                self.listed.append(event._asdict() | {"ts": event.ts.replace("Z", "+00:00")})
             groups = [self.whole, self.by_platform[event.platform], self.by_batch[event.batch]]
             if event.amount > 50:
                 groups.append(self.large_by_day[f"{event.ts[:10]}T00:00:00+00:00"])
@@ -121,6 +157,13 @@ MIX = [
         settings=("exact = true",),
     ),
 ]
+
+# Names no column that may be gone, and shows them all.
+LISTING = Query(
+    f"SELECT * FROM {TABLE} WHERE amount = {LISTED_AMOUNT} ORDER BY id",
+    keys=0,
+    expected=Table.listing,
+)
 
 # Shows any row that is lost or doubled, and its batch.
 AUDIT = Query(

@@ -7,12 +7,14 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from clients import READ_TOKEN, TOKEN, request
+from clients import READ_TOKEN, REPLY_SECONDS, TOKEN, request
 from waiting import PATIENCE_SECONDS, wait_for
 
 # Below the range that the kernel lends out, so that no other socket takes a stopped server's.
 GRPC_PORT = 17420
 HTTP_PORT = 17421
+# The least that is allowed, so that clean-up runs among the faults.
+EAGER_CLEAN_UP = ("--clean-up-after=5s",)
 
 
 def loopback_addresses() -> Iterator[str]:
@@ -32,9 +34,7 @@ class Server:
         self.cache, self.log = home / "cache", home.with_suffix(".log")
         self.grpc, self.http = f"{host}:{GRPC_PORT}", f"{host}:{HTTP_PORT}"
         self._command = [*command, "--listen", self.grpc, "--http", self.http]
-        self._environment = environment(
-            **variables, QUADRAT_CACHE=str(self.cache), TMPDIR=str(home)
-        )
+        self.environment = environment(**variables, QUADRAT_CACHE=str(self.cache), TMPDIR=str(home))
         self._child: subprocess.Popen[bytes] | None = None
         home.mkdir()
 
@@ -42,11 +42,16 @@ class Server:
         with self.log.open("ab") as log:
             self._child = subprocess.Popen(
                 self._command,
-                env=self._environment,
+                env=self.environment,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
             )
+
+    @property
+    def pid(self) -> int:
+        assert self._child, f"{self.name} is not running"
+        return self._child.pid
 
     def exit_status(self) -> int | None:
         """Set only if it has ended without being stopped."""
@@ -63,6 +68,9 @@ class Server:
     def await_end(self) -> None:
         if self._child:
             self._child.wait(PATIENCE_SECONDS)
+            # libfaketime leaves these, and would refuse a later process with the same id.
+            for name in ("faketime_shm", "sem.faketime_sem"):
+                Path(f"/dev/shm/{name}_{self.pid}").unlink(missing_ok=True)
             self._child = None
 
     def await_ready(self) -> None:
@@ -91,10 +99,29 @@ class Cluster:
             for name in replica_names(shard, count, replicas)
         ]
 
-    def add_merge(self, name: str, shards: list[Server]) -> Server:
+    def add_merge(
+        self, name: str, shards: list[Server], flags: tuple[str, ...] = EAGER_CLEAN_UP
+    ) -> Server:
         addresses = ",".join(shard.grpc for shard in shards)
-        # The least that is allowed, so that clean-up runs among the faults.
-        return self._add(name, "merge-server", "--shard-servers", addresses, "--clean-up-after=5s")
+        return self._add(name, "merge-server", "--shard-servers", addresses, *flags)
+
+    def sign_with_names(self) -> None:
+        """Has each server give its name as its S3 key, by which a `Proxy` tells them apart."""
+        for server in self.servers.values():
+            server.environment["AWS_ACCESS_KEY_ID"] = server.name
+
+    def call(self, merge_server: str, *arguments: str) -> str | None:
+        """Runs a client command, and gives its error if it fails."""
+        command = [str(self._binary), *arguments, f"--server={self.servers[merge_server].grpc}"]
+        try:
+            done = subprocess.run(
+                command, check=False, env=environment(), capture_output=True, timeout=REPLY_SECONDS
+            )
+        except subprocess.TimeoutExpired:
+            return "no reply"
+        return (
+            f"status {done.returncode}: {done.stderr.decode().strip()}" if done.returncode else None
+        )
 
     def panics(self) -> list[str]:
         logs = (server.log for server in self.servers.values() if server.log.exists())
