@@ -20,6 +20,7 @@ class Up:
     folder: Path
     grpc: str
     http: str
+    pid: int
 
     def run(self, *arguments: str | Path) -> None:
         command = [self.binary, *arguments, f"--server={self.grpc}"]
@@ -37,10 +38,10 @@ class Up:
 
 
 @contextmanager
-def started_up(binary: Path, folder: Path, shards: int) -> Iterator[Up]:
+def started_up(binary: Path, folder: Path, shards: int, *more_flags: str) -> Iterator[Up]:
     """The store is in `folder`, so a later start there finds the same tables."""
     log = folder / "log"
-    flags = [f"--shards={shards}", "--listen=127.0.0.1:0", "--http=127.0.0.1:0"]
+    flags = [f"--shards={shards}", "--listen=127.0.0.1:0", "--http=127.0.0.1:0", *more_flags]
     with log.open("w") as output:
         env = {"TMPDIR": str(folder)}
         process = subprocess.Popen(
@@ -50,8 +51,8 @@ def started_up(binary: Path, folder: Path, shards: int) -> Iterator[Up]:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while not (found := re.search(r"listening: grpc=(\S+) http=(\S+)\n", log.read_text())):
             assert process.poll() is None and time.monotonic() < deadline, log.read_text()
-            time.sleep(0.05)
-        yield Up(binary, folder, *found.groups())
+            time.sleep(0.002)
+        yield Up(binary, folder, found[1], found[2], process.pid)
     finally:
         process.kill()
         process.wait()
