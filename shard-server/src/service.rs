@@ -41,12 +41,13 @@ impl ShardService for ShardServer {
     type ScanSlicesStream = Responses;
 
     async fn describe(&self, request: Request<DescribeRequest>) -> Reply<DescribeResponse> {
-        let DescribeRequest { protocol, news } = request.into_inner();
+        let DescribeRequest { protocol, news, is_complete } = request.into_inner();
         self.store.hear(&news);
         if protocol < self.identity.protocol {
             *self.elder_heard.lock() = Some(Instant::now());
         }
-        Ok(Response::new(self.description()))
+        let news = if is_complete { self.store.versions_known() } else { self.store.news() };
+        Ok(Response::new(DescribeResponse { news, ..self.description() }))
     }
 
     async fn scan(&self, request: Request<ScanRequest>) -> Reply<Responses> {
@@ -91,7 +92,6 @@ impl ShardServer {
             ready: *self.ready.borrow(),
             draining: self.draining.is_cancelled(),
             cut_off: self.store_heard.lock().elapsed() > MAX_STORE_SILENCE,
-            news: self.store.news(),
             store_is_full: self.store.is_full(),
             ..DescribeResponse::default()
         };

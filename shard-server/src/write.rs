@@ -120,14 +120,14 @@ impl Files<'_> {
             // Loads that waited midway could wait for each other, so this one makes do with less.
             writer.end_row_group().await?;
         }
-        self.memory.set(writer.memory_bytes().min(self.memory.budget_bytes() / 2));
+        self.memory.set_for_load(writer.memory_bytes());
         Ok(())
     }
 
     async fn close(&mut self) -> Result<()> {
         let Some((_, writer)) = self.open.take() else { return Ok(()) };
         let file = writer.finish().await?;
-        self.memory.set(0);
+        self.memory.set_for_load(0);
         self.unreported.add(file.clone());
         let (catalog, owner) = (self.server.catalog.clone(), self.owner.clone());
         let in_hand = self.in_hand.take();

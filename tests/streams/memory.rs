@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::thread;
 
+use quadrat_proto::v1::load_request::Step;
+use quadrat_proto::v1::{LoadCommit, LoadRequest, LoadSource, LoadStart};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
@@ -10,7 +12,7 @@ use super::*;
 
 #[test]
 fn a_burst_larger_than_the_budget_waits_its_turn_and_gives_all_memory_back() {
-    let cluster = Cluster::up_with(2, &["--memory-budget", "8MiB"]);
+    let cluster = Cluster::up_with(2, &["--memory-budget", "48MiB"]);
     let body = &(users(0..2000) + &" ".repeat(1 << 20));
     thread::scope(|scope| {
         for writer in 0..24 {
@@ -95,4 +97,24 @@ fn the_text_that_a_query_makes_counts_against_the_budget() {
     };
     assert_eq!(total(1000).unwrap()["rows"], json!([[1000 * (10 + 2 * 90 + 3 * 900)]]));
     assert_eq!(total(20_000).unwrap_err()["code"], "resource_exhausted");
+}
+
+#[test]
+fn more_grpc_loads_than_there_is_room_for_all_finish_although_their_messages_grow() {
+    let cluster = Cluster::up_with(1, &["--memory-budget", "32MiB"]);
+    accepted(post(&cluster.merge, "first", users(0..1)));
+    let load = async |writer: u64| {
+        let start = LoadStart { table: "events".into(), ..LoadStart::default() };
+        let source = LoadSource { load_id: writer.to_string(), ..LoadSource::default() };
+        let data =
+            [1, 5].map(|mib| Step::JsonLines((users(0..1) + &" ".repeat(mib << 20) + "\n").into()));
+        let steps = [Step::Start(start), Step::Source(source)]
+            .into_iter()
+            .chain(data)
+            .chain([Step::Commit(LoadCommit {})]);
+        let requests = Vec::from_iter(steps.map(|step| LoadRequest { step: Some(step) }));
+        cluster.tables().await.load(futures::stream::iter(requests)).await.unwrap();
+    };
+    tokio::runtime::Runtime::new().unwrap().block_on(futures::future::join_all((0..8).map(load)));
+    assert_eq!(count(&cluster), 1 + 8 * 2);
 }

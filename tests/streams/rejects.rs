@@ -58,6 +58,8 @@ fn an_array_gives_items_and_too_many_bad_rows_load_nothing() {
         Vec::from_iter(reply["rejected"].as_array().unwrap().iter().map(|row| row["item"].clone()));
     assert_eq!((lines(&reply), json!(items)), (vec![1, 1], json!([2, 3])));
     assert_eq!(accepted(post_returning(&cluster, "b", r#"{"user":"x"}"#))["rows"], 0);
+    let reserved = r#"{"user":1,"_quadrat_load":5}"#;
+    assert_eq!(lines(&accepted(post_returning(&cluster, "reserved", reserved))), [1]);
     let flood = users(0..1) + &"{\"user\":\"x\"}\n".repeat(10_001);
     assert_refused(&post_returning(&cluster, "c", &flood), 400, "over 10000 rows are bad");
     assert_eq!(count(&cluster), 2);

@@ -70,8 +70,6 @@ impl Table {
         batches.retain(|load| load.is_batch());
         batches.sort_by_key(|load| if load.is_marked() { i64::MAX } else { load.committed_micros });
         batches.truncate(batches.len().saturating_sub(kept.count));
-        // Expiry reads the loads' dates to tell a clock that has jumped.
-        let Some(acceptance) = self.before_dates_are_lost(now) else { return Default::default() };
 
         // A batch is no older than one before it, whatever its own clock said. A date far ahead
         // says nothing.
@@ -86,6 +84,8 @@ impl Table {
         if ids.is_empty() {
             return Default::default();
         }
+        // Expiry reads the loads' dates to tell a clock that has jumped.
+        let acceptance = self.before_dates_are_lost(now);
         (acceptance.into_iter().chain([Change::ForgetLoads(ids)]).collect(), due.peek().is_some())
     }
 

@@ -187,6 +187,11 @@ impl Columns {
         Ok(self.states.len() - 1)
     }
 
+    /// In lower case.
+    pub fn reserved_names(&self) -> Vec<String> {
+        self.defined.iter().cloned().chain([LOAD_TAG_COLUMN.to_owned()]).collect()
+    }
+
     /// Fails unless a column may have this name, if no other has.
     pub(crate) fn check_name(&self, name: &str) -> Result<()> {
         let folded = fold(name);

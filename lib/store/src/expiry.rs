@@ -86,14 +86,13 @@ impl Table {
     }
 
     /// What must be committed with the loss of some loads' dates, so that it neither makes a gap nor
-    /// hides one. `None` while there is a gap.
-    pub(crate) fn before_dates_are_lost(&self, now: i64) -> Option<Vec<Change>> {
-        let Some(cutoff) = self.expiry_interval().and_then(|span| cutoff(span, now)) else {
-            return Some(Vec::new());
-        };
-        let accepted = self.accepted_micros.map_or(now, |accepted| accepted.max(now));
-        let acceptance = vec![Change::AcceptTime { committed_micros: accepted }];
-        self.gap_before(now, longest_gap(now - cutoff)).is_none().then_some(acceptance)
+    /// hides one.
+    pub(crate) fn before_dates_are_lost(&self, now: i64) -> Option<Change> {
+        let cutoff = cutoff(self.expiry_interval()?, now)?;
+        let start =
+            self.accepted_micros.or_else(|| self.oldest_rows_loaded_micros()).unwrap_or(now);
+        let has_gap = self.gap_before(now, longest_gap(now - cutoff)).is_some();
+        Some(Change::AcceptTime { committed_micros: if has_gap { start } else { start.max(now) } })
     }
 
     /// The first stretch of over `longest` without a load, since the time was last accepted.

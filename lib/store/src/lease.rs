@@ -165,32 +165,26 @@ pub async fn leases_in(objects: &Objects, folder: &Folder) -> Result<Leases> {
 /// What a writer knows of the pauses that others ask for.
 #[derive(Default)]
 pub struct GivingWay {
-    last_commit: Option<Instant>,
     last_look: Option<Instant>,
     /// Those that have had their time. Their server may have died.
     outlasted: Vec<Path>,
 }
 
 impl Log {
-    /// Waits while a pause is asked for. Only a busy writer looks, since no other is in the way.
+    /// Waits while a pause is asked for.
     pub async fn give_way(&self) {
-        let mut known = self.giving_way.lock().await;
-        let is_recent =
-            |time: Option<Instant>| time.is_some_and(|it| it.elapsed() < LOOK_FOR_PAUSE_EVERY);
-        let began = Instant::now();
-        if is_recent(known.last_commit) && !is_recent(known.last_look) {
-            while let Ok(Leases { pauses, .. }) = leases_in(&self.objects, &self.folder).await {
-                if began.elapsed() > MAX_PAUSE
-                    || pauses.iter().all(|it| known.outlasted.contains(it))
-                {
-                    known.outlasted = pauses;
-                    break;
-                }
-                tokio::time::sleep(PAUSE_TICK).await;
-            }
-            known.last_look = Some(Instant::now());
+        let (mut known, began) = (self.giving_way.lock().await, Instant::now());
+        if known.last_look.is_some_and(|it| it.elapsed() < LOOK_FOR_PAUSE_EVERY) {
+            return;
         }
-        known.last_commit = Some(Instant::now());
+        while let Ok(Leases { pauses, .. }) = leases_in(&self.objects, &self.folder).await {
+            if began.elapsed() > MAX_PAUSE || pauses.iter().all(|it| known.outlasted.contains(it)) {
+                known.outlasted = pauses;
+                break;
+            }
+            tokio::time::sleep(PAUSE_TICK).await;
+        }
+        known.last_look = Some(Instant::now());
     }
 }
 

@@ -234,7 +234,6 @@ impl Log {
             let is_trimmed = base.version < self.floor();
             return if is_trimmed { Ok(None) } else { Err(self.missing(base.version)) };
         }
-        let frees_room = !changes.iter().any(|change| matches!(change, Change::AddLoads(_)));
         let (version, uuid) = (base.version + 1, Uuid::new_v4());
         let commit =
             Commit { version, uuid, parent: base.commit, committed_micros: now_micros(), changes };
@@ -242,6 +241,8 @@ impl Log {
         let mut next = base.clone();
         next.advance(commit)
             .map_err(|problem| Error::Internal(format!("a commit was refused: {problem}")))?;
+        let rows = |snapshot: &Snapshot| snapshot.table.as_ref().map_or(0, |table| table.rows());
+        let frees_room = rows(&next) < rows(base);
         let won = match self.put(version, uuid, bytes.clone()).await {
             Err(Error::Exhausted(_)) if frees_room && self.objects.room.spend_reserve() => {
                 self.put(version, uuid, bytes).await?

@@ -45,10 +45,14 @@ impl Store {
         self.news.within(NEW_FOR)
     }
 
-    /// Takes another server's [`Self::news`].
+    /// Takes another server's [`Self::news`], or its [`Self::versions_known`].
     pub fn hear(&self, news: &HashMap<String, u64>) {
         for (name, version) in news {
-            Folder::of(name).iter().for_each(|folder| self.news.note(folder.name(), *version));
+            let Ok(folder) = Folder::of(name) else { continue };
+            let head = self.logs.get(&folder).and_then(|log| log.cached(u64::MAX));
+            if head.is_none_or(|head| head.version < *version) {
+                self.news.note(folder.name(), *version);
+            }
         }
     }
 

@@ -37,7 +37,7 @@ const MAX_DECODED_BYTES: usize = 128 << 20;
 /// Decoded rows are joined until they take this much.
 const BATCH_BYTES: usize = 2 << 20;
 
-/// A copy of a stored file, which has passed its checksum.
+/// A stored file that has passed its checksum, and that clean-up can no longer take away.
 pub struct Fetched {
     file: Arc<DataFile>,
     place: String,
@@ -46,7 +46,7 @@ pub struct Fetched {
 
 enum Content {
     Memory(Bytes),
-    /// It has no name, so it goes even if the server is killed.
+    /// A copy has no name, so it goes even if the server is killed.
     Disk(std::fs::File),
 }
 
@@ -57,7 +57,7 @@ pub struct Tagged {
 }
 
 impl Store {
-    /// Copies a file, into the folder `scratch` if it is large.
+    /// A large file on S3 is copied into the folder `scratch`.
     pub(crate) async fn fetch(
         &self,
         table_name: &str,
@@ -68,6 +68,12 @@ impl Store {
             let mut bytes = Vec::with_capacity(file.bytes as usize);
             self.copy(table_name, file, &mut bytes, scratch).await?;
             Content::Memory(bytes.into())
+        } else if let Some(folder) = &self.local_folder {
+            // It is read where it is, so that a full disk can still lose it.
+            let path = Folder::of(table_name)?.data_file(&file.name);
+            let opened = tokio::fs::File::open(folder.root.join(path.as_ref())).await;
+            self.copy(table_name, file, &mut tokio::io::sink(), scratch).await?;
+            Content::Disk(opened?.into_std().await)
         } else {
             let copy = tempfile::tempfile_in(scratch).map_err(|error| {
                 Error::from(error).context(format_args!("can't write `{}`", scratch.display()))

@@ -142,7 +142,7 @@ impl<W: Replacing> Rounds<'_, W> {
             }
             // Writers outlast a pause, so one that is over is asked for again.
             pause.take_if(|(_, since): &mut (_, Instant)| since.elapsed() > MAX_PAUSE);
-            if W::PAUSES_LOADS && pause.is_none() && table.version > self.began.version {
+            if W::PAUSES_LOADS && pause.is_none() && store.version(name).await? > table.version {
                 pause = Some((store.pause_commits(&table).await?, Instant::now()));
             }
         }

@@ -4,42 +4,73 @@
 //! the body can wait there, and the client then waits too.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use axum::body::Body;
+use axum::body::{Body, BodyDataStream, Bytes};
 use axum::extract::{Request, State};
 use futures::{StreamExt, stream};
 use quadrat_proto::MAX_MESSAGE_BYTES;
-use quadrat_service::resources::{Share, patiently};
-use quadrat_service::to_status;
-use tonic::Status;
+use quadrat_service::resources::{Portion, Share};
+use tokio::time::timeout;
 
 const LOAD_PATH: &str = "/quadrat.v1.TableService/Load";
 /// A flag, and the length in four bytes.
 const PREFIX_BYTES: usize = 5;
 /// A call's window holds as much anyway.
 const UNCOUNTED_BYTES: usize = 512 << 10;
+/// What a call waits for at least, so that few are let in on a short first message.
+const LEAST_BYTES: usize = 4 << 20;
+/// A call whose client sends nothing for so long gives its memory back.
+const MAX_IDLE: Duration = Duration::from_secs(1);
 
-/// The middleware. The memory is held until the call ends, as tonic's buffer is.
+/// The middleware.
 pub async fn hold_back(State(share): State<Arc<Share>>, request: Request) -> Request {
     if request.uri().path() != LOAD_PATH {
         return request;
     }
     request.map(|body| {
-        let start = (body.into_data_stream(), Lengths::default(), share.portion());
-        Body::from_stream(stream::try_unfold(
-            start,
-            async |(mut chunks, mut lengths, mut memory)| {
-                let Some(chunk) = chunks.next().await else { return Ok::<_, Status>(None) };
-                let chunk = chunk.map_err(|error| Status::from_error(error.into_inner()))?;
-                // A longer message is tonic's to refuse.
-                let counted = UNCOUNTED_BYTES..=MAX_MESSAGE_BYTES;
-                if let Some(bytes) = lengths.longest_in(&chunk).filter(|it| counted.contains(it)) {
-                    patiently(memory.grow_to(bytes)).await.map_err(to_status)?;
-                }
-                Ok(Some((chunk, (chunks, lengths, memory))))
-            },
-        ))
+        let intake = Intake {
+            chunks: body.into_data_stream(),
+            lengths: Lengths::default(),
+            share,
+            portion: None,
+        };
+        Body::from_stream(stream::unfold(intake, async |mut intake| {
+            Some((intake.next().await?, intake))
+        }))
     })
+}
+
+struct Intake {
+    chunks: BodyDataStream,
+    lengths: Lengths,
+    share: Arc<Share>,
+    /// It is kept from one message to the next, as tonic's buffer is.
+    portion: Option<Portion>,
+}
+
+impl Intake {
+    async fn next(&mut self) -> Option<Result<Bytes, axum::Error>> {
+        let chunk = match timeout(MAX_IDLE, self.chunks.next()).await {
+            Ok(chunk) => chunk?,
+            Err(_) => {
+                self.portion.take_if(|_| self.lengths.bytes_left == 0);
+                self.chunks.next().await?
+            }
+        };
+        // A longer message is tonic's to refuse.
+        let counted = UNCOUNTED_BYTES..=MAX_MESSAGE_BYTES;
+        let longest = chunk.as_ref().ok().and_then(|chunk| self.lengths.longest_in(chunk));
+        match (longest.filter(|bytes| counted.contains(bytes)), &self.portion) {
+            (None, _) => {}
+            // Calls that waited while they held memory would wait for each other.
+            (Some(bytes), Some(held)) => held.memory.set_for_load(bytes.max(held.memory.bytes())),
+            (Some(bytes), None) => {
+                self.portion.insert(self.share.portion()).grow_to(bytes.max(LEAST_BYTES)).await
+            }
+        }
+        Some(chunk)
+    }
 }
 
 /// Follows the messages through a body.

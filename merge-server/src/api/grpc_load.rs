@@ -37,7 +37,7 @@ pub async fn load(
         time: Some(start.time).filter(|name| !name.is_empty()),
         replace: start.replace,
         held: start.held.into_iter().map(log_entry).collect::<Result<_>>()?,
-        is_batch: start.batch,
+        is_batch: start.batch || is_ingest_only,
         is_ingest_only,
         ..LoadSettings::default()
     };

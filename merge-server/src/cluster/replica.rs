@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::net::SocketAddr;
 use std::pin::pin;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -20,6 +22,8 @@ use tonic::{Code, Status};
 use super::report::{ServerReport, ServerState, ShardId};
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(500);
+/// One check in so many tells of every table.
+const COMPLETE_NEWS_EVERY: u64 = 40;
 /// A server that leaves a check unanswered for this long gets no calls until it answers.
 const MAX_SILENCE: Duration = Duration::from_secs(2);
 /// How long after that the check is given up, and made again.
@@ -41,6 +45,7 @@ pub struct Replica {
     pub client: ShardServiceClient<Link>,
     caller: Caller,
     health: Mutex<Health>,
+    checks: AtomicU64,
     /// Each running call holds a clone, so the count of references ranks how busy the server is.
     calls: Arc<()>,
 }
@@ -80,6 +85,7 @@ impl Replica {
             client: client.max_decoding_message_size(MAX_MESSAGE_BYTES),
             caller: caller.clone(),
             health: Mutex::new(Health { report, ..Health::default() }),
+            checks: AtomicU64::default(),
             calls: Arc::default(),
         });
         tokio::spawn(watch(Arc::downgrade(&replica)));
@@ -118,8 +124,10 @@ impl Replica {
     pub async fn check(&self) {
         let (asked, mut client) = (Instant::now(), self.client.clone());
         let Caller { store, protocol, .. } = &self.caller;
+        let is_complete = self.checks.fetch_add(1, Relaxed).is_multiple_of(COMPLETE_NEWS_EVERY);
+        let news = if is_complete { store.versions_known() } else { store.news() };
         let mut answer =
-            pin!(client.describe(DescribeRequest { protocol: *protocol, news: store.news() }));
+            pin!(client.describe(DescribeRequest { protocol: *protocol, news, is_complete }));
         let answer = match timeout(MAX_SILENCE, &mut answer).await {
             Ok(answer) => answer,
             Err(_) => {

@@ -72,16 +72,20 @@ impl Sharing {
 
     pub async fn load(&self, mut load: Box<SmallLoad>, permit: LoadPermit) -> Result<Offered> {
         let Driver { draft, .. } = Driver::begin(&self.backend, &load.settings).await?;
-        if let Some(receipt) = load.find_in(&draft)? {
-            return Ok(Offered::Committed(receipt));
-        }
-        let columns = draft.columns.clone();
+        let (table, columns) = (draft.table.clone(), draft.columns.clone());
         // The draft's lease is of no use while the load waits.
         drop(draft);
         // Reading is most of the work, so it is done here, while earlier rounds run.
         let reader = self.readers.acquire().await;
-        let (is_small, load) = blocking(move || Ok((load.read_if_small(columns)?, load))).await?;
+        let read = move || {
+            let receipt = load.find_in(table.as_deref(), &columns)?;
+            Ok((receipt.is_none() && load.read_if_small(columns)?, receipt, load))
+        };
+        let (is_small, receipt, load) = blocking(read).await?;
         drop(reader);
+        if let Some(receipt) = receipt {
+            return Ok(Offered::Committed(receipt));
+        }
         if !is_small {
             return Ok(Offered::Alone(load));
         }
@@ -213,7 +217,8 @@ fn choose(
             continue;
         }
         is_full = goes_alone;
-        if let Some(outcome) = next.load.find_in(draft).transpose() {
+        if let Some(outcome) = next.load.find_in(draft.table.as_deref(), &draft.columns).transpose()
+        {
             next.answer(outcome);
             continue;
         }

@@ -7,7 +7,7 @@ use arrow_array::RecordBatch;
 use quadrat_core::{Error, Message, Result, ipc};
 use quadrat_input::{Options, RejectedRow};
 use quadrat_service::resources::Portion;
-use quadrat_store::{Columns, Draft, Load, Loaded};
+use quadrat_store::{Columns, Load, Loaded, Table};
 
 use super::remarks::Remarks;
 use super::source::{KeptSource, blame, guided_by, numbers_of};
@@ -39,14 +39,14 @@ impl SmallLoad {
     }
 
     /// The receipt, if the table holds this load already. Holding its rows otherwise is an error.
-    pub fn find_in(&self, draft: &Draft) -> Result<Option<LoadReceipt>> {
+    pub fn find_in(&self, table: Option<&Table>, columns: &Columns) -> Result<Option<LoadReceipt>> {
         let Load { id, digest, tag, .. } = &self.source.entry;
-        match &draft.table {
+        match table {
             Some(table) if table.holds(id, digest)? => {
                 // The rows are this load's own if a commit that seemed to fail has landed.
                 let is_new = table.loads.get(id).is_some_and(|held| held.tag == *tag);
                 let rejected =
-                    self.source.rejected_before(table, &draft.columns, &self.settings.reading)?;
+                    self.source.rejected_before(table, columns, &self.settings.reading)?;
                 Ok(Some(LoadReceipt {
                     rejected,
                     ..self.receipt(Loaded { version: table.version, is_new })

@@ -168,7 +168,17 @@ pub fn numbers_of(rejected: &[RejectedRow]) -> Vec<Range<u64>> {
 pub fn guided_by(columns: &Columns, reading: &Options) -> Options {
     let (existing, time) = (columns.filled(), columns.time().map(str::to_owned));
     let (actor, has_fixed_columns) = (Some(columns.actor().to_owned()), columns.is_fixed);
-    Options { existing, actor, time, has_fixed_columns, is_batch: true, ..reading.clone() }
+    // Otherwise the table refuses the whole input, and says which of the two the name is.
+    let reserved_names = if reading.has_rejects { columns.reserved_names() } else { Vec::new() };
+    Options {
+        existing,
+        actor,
+        time,
+        has_fixed_columns,
+        reserved_names,
+        is_batch: true,
+        ..reading.clone()
+    }
 }
 
 /// A batch in Quadrat's types, as those of the table's columns guide.

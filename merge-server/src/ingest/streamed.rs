@@ -48,7 +48,11 @@ pub async fn load(
         load.add(source).await?;
     }
     let rows = load.driver.draft.rows();
+    let may_reject = load.reading.has_rejects && !load.driver.draft.loads.is_empty();
     let loaded = load.driver.commit().await?;
+    if may_reject && !loaded.is_new {
+        return Err(Error::Unavailable("another request loaded this batch meanwhile; send it again to learn which rows it rejected".into()));
+    }
     let receipt = LoadReceipt::new(loaded, rows, load.load_ids, load.skipped_load_ids);
     let receipt = LoadReceipt { rejected: load.rejected, ..receipt };
     Ok(receipt.with_notes(load.remarks.notes(), |id| load.anonymous_ids.contains(id)))

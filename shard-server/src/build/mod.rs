@@ -192,7 +192,7 @@ impl Builder {
 /// room, and then overdraws the budget, so that new queries are refused in its place.
 pub(crate) async fn take_anyway(memory: &Reservation, bytes: usize) {
     if tokio::time::timeout(MAX_WAIT_FOR_MEMORY, memory.grow_when_free(bytes)).await.is_err() {
-        memory.set(bytes.min(memory.budget_bytes() / 2));
+        memory.set_for_load(bytes);
     }
 }
 

@@ -58,6 +58,11 @@ pub fn check_length(bytes: usize, place: RowPlace, name: &str) -> Result<()> {
 pub fn check_cell(cell: RawCell<'_>, place: RowPlace, name: &str, guide: Guide) -> Result<()> {
     if guide.is_forbidden() {
         let cell = place.in_column(name);
+        if guide.is_reserved {
+            return Err(invalid!(
+                "{cell}: that name is reserved, or a named expression's; rename the key"
+            ));
+        }
         return Err(Error::Denied(format!(
             "{cell}: the table has no such column, and the ingest token may add none"
         )));

@@ -31,6 +31,8 @@ pub struct Options {
     pub has_rejects: bool,
     /// The input may neither add a column to `existing` nor change a type.
     pub has_fixed_columns: bool,
+    /// Names that no column may have, in lower case.
+    pub reserved_names: Vec<String>,
     /// The input is one of a stream's many. A string that looks like a time may do so by chance, so
     /// it is text unless its key says otherwise.
     pub is_batch: bool,
@@ -114,6 +116,8 @@ pub struct Guide {
     pub is_time: bool,
     /// See [`Options::has_fixed_columns`].
     pub is_fixed: bool,
+    /// Its name is among [`Options::reserved_names`].
+    pub is_reserved: bool,
     /// Strings that look like times are text, unless the column's type is known.
     pub keeps_strings: bool,
 }
@@ -136,7 +140,7 @@ impl Guide {
     /// Whether the table lacks the column, and may not gain it.
     #[inline]
     pub fn is_forbidden(self) -> bool {
-        self.is_fixed && self.basis == Basis::Inferred
+        self.is_reserved || self.is_fixed && self.basis == Basis::Inferred
     }
 
     /// Whether the user vouches that each value is text, however it looks.
@@ -221,6 +225,7 @@ impl Options {
             is_actor,
             is_time,
             is_fixed: self.has_fixed_columns,
+            is_reserved: self.reserved_names.iter().any(|it| same_name(it, name)),
             keeps_strings,
         }
     }

@@ -250,6 +250,12 @@ impl Misfit {
                 consent,
                 as_text
             ),
+            (Flaw::Fraction, _) if guide.is_fixed && !guide.is_actor => {
+                message!(
+                    "is not a whole number; to keep it, first run {}",
+                    alter_command(name, DataType::Float)
+                )
+            }
             (Flaw::Fraction, _) => message!("is not a whole number; {}", as_text),
             (Flaw::TooLarge, _) => {
                 message!("is out of range for a 64-bit {}; {}", data_type, as_text)

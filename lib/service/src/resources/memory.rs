@@ -69,7 +69,7 @@ impl Reservation {
     }
 
     /// Holds just `bytes` from now on, room or not. It is for memory that is in use already.
-    pub fn set(&self, bytes: usize) {
+    pub(super) fn set(&self, bytes: usize) {
         match bytes.checked_sub(self.bytes()) {
             Some(more) => _ = self.grow_within(more, usize::MAX),
             None => self.shrink(self.bytes() - bytes),

@@ -16,16 +16,27 @@ use super::Reservation;
 pub const WRITER_PATIENCE: Duration = Duration::from_secs(30);
 /// Less than this never waits for queries, so a stream of single events goes on whatever they hold.
 const SLIGHT_BYTES: usize = 256 << 10;
+const TINY_BUDGET_BYTES: usize = 32 << 20;
 const LOOK_EVERY: Duration = Duration::from_millis(10);
 
 impl Reservation {
-    /// Takes `bytes` more for a load, if that leaves an eighth of the budget to queries. A load that
-    /// needs over half of the budget counts as half, so that it can still run alone.
+    /// A load that needs more counts as this much, so that it can still run alone. A tiny budget has no
+    /// room for loads at all, and is left to queries.
+    fn most_for_a_load(&self) -> usize {
+        (self.budget_bytes() / 2).min(self.budget_bytes().saturating_sub(TINY_BUDGET_BYTES))
+    }
+
+    /// Holds what a load has in use already, room or not.
+    pub fn set_for_load(&self, bytes: usize) {
+        self.set(bytes.min(self.most_for_a_load()));
+    }
+
+    /// Takes `bytes` more for a load, if that leaves an eighth of the budget to queries.
     pub fn grow_for_load(&self, bytes: usize) -> bool {
         let budget = self.budget_bytes();
         let limit =
             if self.bytes() + bytes <= SLIGHT_BYTES { usize::MAX } else { budget - budget / 8 };
-        let bytes = bytes.min((budget / 2).saturating_sub(self.bytes()));
+        let bytes = bytes.min(self.most_for_a_load().saturating_sub(self.bytes()));
         bytes == 0 || self.grow_within(bytes, limit)
     }
 
