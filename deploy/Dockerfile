@@ -6,6 +6,7 @@
 # `scratch` has no mkdir, so empty folders are copied from this stage.
 FROM scratch AS empty
 WORKDIR /empty
+LABEL quadrat.stage=empty
 
 FROM scratch AS base
 # A new volume takes the owner of the folder that it is mounted on.

@@ -42,6 +42,8 @@ def save_image(binary: Path, tag: str, folder: Path) -> str:
         run("docker", "save", "--output", folder / f"images/{tag}.tar", image)
     finally:
         run("docker", "image", "rm", "--force", image)
+        # Docker's older builder keeps the Dockerfile's first stage as an image with no name.
+        run("docker", "image", "prune", "--force", "--filter=label=quadrat.stage=empty")
     return image
 
 
@@ -63,7 +65,7 @@ def main() -> int:
     args = parse()
     # So that the node is removed, as it is on Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # The name is also that of the images, which may not have `_` everywhere.
+    # The images take this name too, and Docker refuses some that `mkdtemp` makes.
     folder = Path(tempfile.gettempdir(), f"quadrat-kubernetes-{os.getpid()}")
     folder.mkdir(mode=0o700)
     status = 1

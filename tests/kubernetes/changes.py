@@ -1,11 +1,14 @@
 """What is done to the cluster under load. Each returns once the cluster has settled again."""
 
+import time
 from collections.abc import Callable
 
-from release import Release, get, pods, status
+from release import Release, get, is_ready, pods, status
 from shell import Failed, run
 
 SELECTOR = "--selector=app.kubernetes.io/instance=quadrat"
+# Well past the 40 s after which a new shard pod could be ready.
+STALL_SECONDS = 75
 
 
 def delete_shard_pods(release: Release) -> None:
@@ -25,10 +28,28 @@ def delete_merge_pods(release: Release) -> None:
         release.settle()
 
 
+def _pods_of(image: str) -> set[str]:
+    return {name for name, pod in pods().items() if pod["spec"]["containers"][0]["image"] == image}
+
+
+def stall_and_roll_back(release: Release) -> None:
+    """The old merge servers stay, as if a cache took long to rebuild. So must their replicas."""
+    run("kubectl", "rollout", "pause", "deployment/quadrat-merge")
+    release.begin_upgrade(f"image={release.next_image}")
+    time.sleep(STALL_SECONDS)
+    replaced = _pods_of(release.next_image)
+    assert replaced == {name for name in pods("shard") if name.endswith("-1")}, replaced
+    assert all(is_ready(pod) != (name in replaced) for name, pod in pods().items())
+    release.keep_logs()
+    run("helm", "rollback", "quadrat")
+    run("kubectl", "rollout", "resume", "deployment/quadrat-merge")
+    run("kubectl", "delete", "pod", *replaced)
+    release.settle()
+
+
 def upgrade(release: Release) -> None:
     release.upgrade(f"image={release.next_image}")
-    images = {pod["spec"]["containers"][0]["image"] for pod in pods().values()}
-    assert images == {release.next_image}, images
+    assert not _pods_of(release.image)
     logs = "".join(log.read_text() for log in release.folder.glob("logs/*-merge-*"))
     assert "speaks internal protocol" in logs, "--next-binary has the protocol of --binary"
 
@@ -55,8 +76,8 @@ def raise_cache_size(release: Release) -> None:
     else:
         raise AssertionError("the chart took a size that it can't apply")
     larger = '--patch={"spec": {"resources": {"requests": {"storage": "2Gi"}}}}'
-    for claim in run("kubectl", "get", "pvc", SELECTOR, "--output=name").split():
-        run("kubectl", "patch", claim, larger)
+    claims = run("kubectl", "get", "pvc", SELECTOR, "--output=name").split()
+    run("kubectl", "patch", larger, *claims)
     run("kubectl", "delete", "statefulset", SELECTOR, "--cascade=orphan")
     release.upgrade("shard.cache.size=2Gi")
     assert identities() == before, "a pod or a claim was replaced"
@@ -67,6 +88,7 @@ def raise_cache_size(release: Release) -> None:
 CHANGES: dict[str, Callable[[Release], None]] = {
     "shard-pods": delete_shard_pods,
     "merge-pods": delete_merge_pods,
+    "stalled-upgrade": stall_and_roll_back,
     "upgrade": upgrade,
     "cache-size": raise_cache_size,
     "reshard": reshard,

@@ -59,9 +59,12 @@ class Release:
         run("helm", "install", "quadrat", CHART, *values, *WAIT)
         self.settle()
 
+    def begin_upgrade(self, setting: str, *flags: str) -> None:
+        values = ["--reset-then-reuse-values", f"--set={setting}"]
+        run("helm", "upgrade", "quadrat", CHART, *values, *flags)
+
     def upgrade(self, setting: str) -> None:
-        flags = ["--reset-then-reuse-values", f"--set={setting}"]
-        run("helm", "upgrade", "quadrat", CHART, *flags, *WAIT)
+        self.begin_upgrade(setting, *WAIT)
         self.settle()
 
     def settle(self) -> None:
