@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use quadrat_core::{Error, Result};
-use quadrat_merge_server::ingest::MAX_ROUTING_THREADS;
+use quadrat_merge_server::capacity::MAX_ROUTING_THREADS;
 use quadrat_service::resources::STACK_BYTES;
 use tempfile::TempDir;
 #[cfg(unix)]

@@ -5,6 +5,7 @@
 
 mod admin;
 pub mod api;
+pub mod capacity;
 pub mod cluster;
 pub mod ingest;
 pub mod query;
@@ -16,6 +17,7 @@ use quadrat_service::resources::Resources;
 use quadrat_sql::Limits;
 use quadrat_store::Store;
 
+use crate::capacity::Capacity;
 use crate::cluster::Cluster;
 
 /// What every request works with.
@@ -25,14 +27,14 @@ pub struct Backend {
     pub resources: Resources,
     pub limits: Limits,
     pub statistics: Arc<statistics::Cache>,
-    pub capacity: ingest::Capacity,
+    pub capacity: Capacity,
 }
 
 impl Backend {
     pub fn new(store: Store, cluster: Cluster, resources: Resources, limits: Limits) -> Self {
         let cluster = Arc::new(cluster);
         let statistics = Arc::new(statistics::Cache::new(cluster.clone(), resources.clone()));
-        let capacity = ingest::Capacity::new(&resources);
+        let capacity = Capacity::new(&resources);
         Self { store, cluster, resources, limits, statistics, capacity }
     }
 }

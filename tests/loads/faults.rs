@@ -68,19 +68,25 @@ fn a_retry_after_a_lost_acknowledgement_adds_nothing() {
     let store = cluster.store();
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let relay = format!("http://{}", listener.local_addr().unwrap());
-    let mut server = TcpStream::connect(cluster.merge.grpc).unwrap();
-    // Relays one connection, and cuts it rather than pass on anything sent after the commit.
-    thread::spawn(move || {
-        let (mut client, _) = listener.accept().unwrap();
+    let merge = cluster.merge.grpc;
+    // Cuts a connection rather than pass on anything sent after the commit.
+    let relay_one = move |mut client: TcpStream| {
+        let mut server = TcpStream::connect(merge).unwrap();
         let (mut from, mut to) = (client.try_clone().unwrap(), server.try_clone().unwrap());
         thread::spawn(move || std::io::copy(&mut from, &mut to));
         let mut buffer = [0; 4096];
         while let Ok(read @ 1..) = server.read(&mut buffer)
             && store.list("tables/events/log").is_empty()
-        {
-            client.write_all(&buffer[..read]).unwrap();
-        }
+            && client.write_all(&buffer[..read]).is_ok()
+        {}
         client.shutdown(Shutdown::Both)
+    };
+    thread::spawn(move || {
+        thread::scope(|scope| {
+            for client in listener.incoming() {
+                scope.spawn(|| relay_one(client.unwrap()));
+            }
+        })
     });
 
     let args = ["load", "events", &file, "--actor", "user", "--format", "json"];

@@ -1,6 +1,7 @@
 //! Starts and stops servers. `up` and the separate server commands differ only in how many they
 //! start: servers always talk gRPC, even within one process.
 
+mod allocator;
 mod listen;
 mod local;
 mod metrics;

@@ -29,11 +29,12 @@ pub struct ResourceArgs {
 }
 
 impl ResourceArgs {
+    /// A process calls this once.
     pub fn resources(&self) -> Resources {
-        Resources::new(
-            self.threads.unwrap_or(0) as usize,
-            self.memory_budget.unwrap_or_else(default_budget_bytes),
-        )
+        let budget_bytes = self.memory_budget.unwrap_or_else(default_budget_bytes);
+        let resources = Resources::new(self.threads.unwrap_or(0) as usize, budget_bytes);
+        super::allocator::keep_near_budget(resources.clone());
+        resources
     }
 }
 

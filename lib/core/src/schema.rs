@@ -34,7 +34,11 @@ impl Schema {
 }
 
 /// Column names match in any letter case.
+#[inline]
 pub fn same_name(left: &str, right: &str) -> bool {
+    if left.is_ascii() && right.is_ascii() {
+        return left.eq_ignore_ascii_case(right);
+    }
     let folded = |name| str::chars(name).flat_map(char::to_lowercase);
     folded(left).eq(folded(right))
 }

@@ -4,7 +4,6 @@
 //! [`share`] a commit with others, and any other is [`streamed`]. Both go through the [`driver`],
 //! which has [`route`] split the rows among the shards and [`writes`] send them, and then commits.
 
-mod capacity;
 mod driver;
 mod remarks;
 mod route;
@@ -27,7 +26,6 @@ use quadrat_store::{Load, Loaded, blocking};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
-pub use self::capacity::{Capacity, MAX_ROUTING_THREADS};
 use self::share::{Offered, Sharing};
 use self::small::SmallLoad;
 pub use self::source::{IncomingSource, SourceFormat};

@@ -110,7 +110,7 @@ async fn the_first_load_fixes_the_keys() {
 
     load(&store, "a", &users(1)).await.unwrap();
     let widening = batch([("user", float(0.5))]);
-    assert_fails!(load(&store, "b", &widening).await, Conflict, "the actor's type never changes");
+    assert_fails!(load(&store, "b", &widening).await, Conflict, "a float would merge ids");
     assert_fails!(store.begin_load("events", Some("v"), None).await, Conflict, "actor is `user`");
     assert_fails!(
         store.begin_load("events", None, Some("ts")).await,

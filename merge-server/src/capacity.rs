@@ -19,8 +19,8 @@ pub struct Capacity {
     /// The gRPC messages of loads, as they arrive.
     pub messages: Arc<Share>,
     /// The data and the rows of the loads that wait to share a commit.
-    pub(super) small_loads: Arc<Share>,
-    pub(super) rounds: Semaphore,
+    pub(crate) small_loads: Arc<Share>,
+    pub(crate) rounds: Semaphore,
     large_loads: Arc<Share>,
 }
 
@@ -36,7 +36,7 @@ impl Capacity {
     }
 
     /// Waits until one more large load may be routed. Two always may, so one that lasts holds up none.
-    pub(super) async fn turn_to_route(&self) -> Portion {
+    pub(crate) async fn turn_to_route(&self) -> Portion {
         let mut portion = self.large_loads.portion();
         portion.grow_to(ROUTING_BYTES.min((self.large_loads.bytes() / 2) >> 10 << 10)).await;
         portion
