@@ -1,4 +1,4 @@
-"""Checks that a server can run for years in little memory. docs/operations.md has the method."""
+"""Checks that a server can run for years in little memory. docs/memory.md has the method."""
 
 import argparse
 import shutil

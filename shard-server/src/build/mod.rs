@@ -168,6 +168,11 @@ impl Builder {
             portion.wait_for_turn(columns.bytes_to_index()).await;
         }
         take_anyway(&portion.memory, columns.bytes_to_index()).await;
+        if !is_small(file) {
+            // Queries can't grow meanwhile, so those that hold the room soon end.
+            _ = tokio::time::timeout(MAX_WAIT_FOR_MEMORY, portion.memory.until_within_budget())
+                .await;
+        }
         let build = move || {
             let _held_until_it_ends = (portion, parquet);
             segment::build(columns, &owner, only_slots, output.as_file())?;

@@ -9,12 +9,16 @@ const OVERHEAD_BYTES: u64 = 128 << 20;
 
 /// Half of what the overhead leaves. The other half keeps the index's pages in memory.
 pub fn default_budget_bytes() -> usize {
-    let limit = limit_bytes(Path::new("/")).unwrap_or(u64::MAX);
+    let limit = memory_limit_bytes().unwrap_or(u64::MAX);
     let bytes = (limit.saturating_sub(OVERHEAD_BYTES) / 2).max(limit / 4);
     usize::try_from(bytes.min(MAX_DEFAULT_BUDGET_BYTES) >> 20 << 20).unwrap_or(usize::MAX)
 }
 
 /// The least of the machine's memory, and the limits of this process's cgroup and those above it.
+pub fn memory_limit_bytes() -> Option<u64> {
+    limit_bytes(Path::new("/"))
+}
+
 fn limit_bytes(root: &Path) -> Option<u64> {
     let groups = read_to_string(root.join("proc/self/cgroup")).unwrap_or_default();
     let mut limits = Vec::from_iter(kib_field(&root.join("proc/meminfo"), "MemTotal:"));

@@ -46,6 +46,13 @@ impl Reservation {
             sleep(LOOK_EVERY).await;
         }
     }
+
+    /// Waits until others have given back what [`Self::set_for_load`] took beyond the budget.
+    pub async fn until_within_budget(&self) {
+        while !self.grow_within(0, self.budget_bytes()) {
+            sleep(LOOK_EVERY).await;
+        }
+    }
 }
 
 /// Waits for memory for as long as a writer should.
