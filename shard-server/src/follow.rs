@@ -23,6 +23,8 @@ const TICK: Duration = Duration::from_secs(1);
 const LOOK_AT_BUSY_EVERY: Duration = Duration::from_millis(100);
 /// How many ticks pass until one more idle table is looked at.
 const TURN_EVERY: u64 = 15;
+/// How many ticks pass between looks at every segment's file. A scan checks those that it reads.
+const CHECK_CACHE_EVERY: u64 = 5;
 /// After so long without a word from the store, the next tick asks whether it is there.
 const PING_AFTER: Duration = Duration::from_millis(2500);
 /// The store is then taken to be out of reach.
@@ -91,9 +93,11 @@ impl Follower {
         let mut in_turn = Vec::new();
         for tick in 1_u64.. {
             sleep(TICK).await;
-            match self.catalog.wiped().await {
-                Ok(wiped) => *self.wiped.lock() = wiped,
-                Err(error) => tracing::warn!("can't check the cache: {error}"),
+            if tick % CHECK_CACHE_EVERY == 0 {
+                match self.catalog.wiped().await {
+                    Ok(wiped) => *self.wiped.lock() = wiped,
+                    Err(error) => tracing::warn!("can't check the cache: {error}"),
+                }
             }
             let mut names = self.catalog.names_with_unwanted();
             names.extend(self.failed_logs.names());

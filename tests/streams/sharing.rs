@@ -65,7 +65,7 @@ fn a_batch_fails_only_for_its_own_fault() {
             ("rival", r#"{"user":6,"amount":10}"#),
             ("rival", r#"{"amount":10,"user":6}"#),
             ("flag", r#"{"user":7,"new":true}"#),
-            ("day", r#"{"user":7,"new":"2026-01-17"}"#),
+            ("number", r#"{"user":7,"new":2.5}"#),
         ],
     );
     let statuses = |range: Range<usize>| {
