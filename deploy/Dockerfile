@@ -15,7 +15,7 @@ COPY --from=empty --chown=65532:65532 /empty /cache
 COPY --from=empty --chown=65532:65532 /empty /tmp
 USER 65532:65532
 ENV PATH=/bin
-EXPOSE 7420 7421
+EXPOSE 7420 7421 7432
 ENTRYPOINT ["quadrat"]
 
 # Its context is a folder with just these two files.

@@ -57,6 +57,7 @@ x-merge: &merge
   environment:
     <<: *environment
     QUADRAT_SHARD_SERVERS: shards:7420
+    QUADRAT_POSTGRES: 0.0.0.0:7432
     QUADRAT_INGEST_TOKEN:
   volumes: ["store:/store"]
   networks:
@@ -69,11 +70,13 @@ services:
     ports:
       - ${QUADRAT_PUBLISH:-127.0.0.1}:7420:7420
       - ${QUADRAT_PUBLISH:-127.0.0.1}:7421:7421
+      - ${QUADRAT_PUBLISH:-127.0.0.1}:7432:7432
   merge-b:
     <<: *merge
     ports:
       - ${QUADRAT_PUBLISH:-127.0.0.1}:7430:7420
       - ${QUADRAT_PUBLISH:-127.0.0.1}:7431:7421
+      - ${QUADRAT_PUBLISH:-127.0.0.1}:7433:7432
   shard-0a:
     <<: *shard
     environment: {<<: *shard-environment, QUADRAT_SHARD: 0}

@@ -32,3 +32,4 @@ mod streams;
 mod theta;
 mod times;
 mod upkeep;
+mod wire;

@@ -1,5 +1,6 @@
 //! The public APIs, as a client's code sees them.
 
+mod boards;
 mod formats;
 mod frames;
 mod grpc;

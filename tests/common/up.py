@@ -22,6 +22,11 @@ class Up:
     http: str
     pid: int
 
+    @property
+    def postgres_port(self) -> int:
+        """If it was given `--postgres`."""
+        return int(re.findall(r"postgres: \S+:(\d+)", (self.folder / "log").read_text())[0])
+
     def run(self, *arguments: str | Path) -> None:
         command = [self.binary, *arguments, f"--server={self.grpc}"]
         done = subprocess.run(command, env={}, capture_output=True, text=True, check=False)

@@ -71,6 +71,14 @@ class Chart(unittest.TestCase):
         both = [(str(shard), str(count)) for count in (2, 5) for shard in range(count)]
         self.assertCountEqual(selected(objects, service["selector"]), both)
 
+    def test_only_merge_servers_open_the_port_for_postgresql_and_it_can_be_left_shut(self):
+        for setting, wanted in [("true", [7432]), ("false", [])]:
+            objects = render(f"merge.postgres={setting}")
+            published = [port for it in objects["Service"] for port in it["spec"]["ports"]]
+            self.assertEqual([it["port"] for it in published if it["name"] == "postgres"], wanted)
+            addresses = [variables(pod).get("QUADRAT_POSTGRES") for pod in pods(objects)]
+            self.assertEqual([int(it.split(":")[1]) for it in addresses if it], wanted)
+
     def test_resharding_restarts_no_server(self):
         during = pods(render("shard.counts={2,5}"))
         for pod in pods(render("shard.counts={2}")) + pods(render("shard.counts={5}")):

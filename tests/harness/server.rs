@@ -74,6 +74,12 @@ impl Server {
         format!("http://{}", self.grpc)
     }
 
+    /// Where it serves PostgreSQL's protocol, if it was given `--postgres`.
+    pub fn postgres(&self) -> SocketAddr {
+        let log = self.log();
+        log.split_once("postgres: ").unwrap().1.lines().next().unwrap().parse().unwrap()
+    }
+
     /// Its standard error since it last started.
     pub fn log(&self) -> String {
         self.process.log()
@@ -106,6 +112,10 @@ impl Server {
     /// Sends a signal such as `TERM` or `INT`, and waits for the process to end.
     pub fn stop(&mut self, signal: &str) -> ExitStatus {
         self.signal(signal);
+        self.ended()
+    }
+
+    pub fn ended(&mut self) -> ExitStatus {
         wait_for("the server to stop", || self.process.child.try_wait().unwrap())
     }
 

@@ -16,11 +16,12 @@ const SCRIPTED: [(&str, &str); 3] = [
 ];
 
 /// The flags that make each benchmark small. They come last, and so win over a page's own.
-const BENCHMARKS: [(&str, &str); 9] = [
+const BENCHMARKS: [(&str, &str); 10] = [
     ("bench/charts", r#"--rows 20000 --runs 1 --work "$WORK""#),
     ("bench/compaction", r#"--loads 20 --runs 1 --work "$WORK""#),
     ("bench/frames", r#"--rows 20000 --runs 1 --work "$WORK""#),
     ("bench/funnel", r#"--rows 20000 --runs 1 --trials 3 --trial-rows 20000 --work "$WORK""#),
+    ("bench/ports", r#"--rows 20000 --runs 1 --work "$WORK""#),
     ("bench/run", r#"--rows 100000 --runs 1 --work "$WORK""#),
     ("bench/scaling", r#"--rows 100000 --unique-rows 20000 --work "$WORK""#),
     ("bench/streams", r#"--rows 20000 --work "$WORK""#),

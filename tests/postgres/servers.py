@@ -2,15 +2,14 @@
 
 import datetime
 import json
-import os
 import re
-import shutil
 import subprocess
 import tempfile
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from postgresql import started_postgresql
 from up import started_up
 from values import COLUMNS, POSTGRES_TYPES, ROWS, quoted
 
@@ -136,34 +135,8 @@ class Quadrat:
 
 @contextmanager
 def started_postgres():
-    installed = Path("/usr/lib/postgresql").glob("*/bin/initdb")
-    initdb = max(installed, key=lambda path: float(path.parts[-3]), default=shutil.which("initdb"))
-    if initdb is None:
-        raise SystemExit("PostgreSQL is not installed; on Debian: apt-get install postgresql")
-    programs = Path(initdb).resolve().parent
-    # PostgreSQL won't run as root. Only this folder's owner can reach its socket.
-    user = "nobody" if os.geteuid() == 0 else None
-    with tempfile.TemporaryDirectory() as folder:
-        if user:
-            shutil.chown(folder, user)
-
-        def run(program, *args):
-            command = [programs / program, "--pgdata=data", *args]
-            subprocess.run(command, cwd=folder, user=user, stdout=subprocess.DEVNULL, check=True)
-
-        # This locale sorts by code point, which is the order of UTF-8's bytes: the row "Text".
-        run("initdb", "--locale=C.UTF-8", "--no-sync", "--username=oracle", "--auth=trust")
-        settings = [
-            "listen_addresses=",
-            f"unix_socket_directories={folder}",
-            "fsync=off",
-            "jit=off",
-        ]
-        run("pg_ctl", "start", "--log=log", "--options=" + " ".join(f"-c {it}" for it in settings))
-        try:
-            yield Postgres(programs, folder)
-        finally:
-            run("pg_ctl", "stop", "--mode=immediate")
+    with started_postgresql() as (programs, folder):
+        yield Postgres(programs, folder)
 
 
 @contextmanager

@@ -12,8 +12,8 @@ use quadrat_sketch::SLOTS;
 use crate::logs::announce;
 use crate::process::Process;
 use crate::servers::{
-    Addresses, CleanUpArgs, ClusterArgs, CredentialArgs, ListenArgs, LocalCluster, PROTOCOL,
-    QueryLimitArgs, ResourceArgs, Servers, StoreArgs,
+    Addresses, CleanUpArgs, ClusterArgs, CredentialArgs, ListenArgs, LocalCluster, MergeListenArgs,
+    PROTOCOL, QueryLimitArgs, ResourceArgs, Servers, StoreArgs,
 };
 
 #[derive(Args)]
@@ -76,12 +76,12 @@ impl ShardServerArgs {
         if shard >= shards {
             return Err(format!("--shard counts from 0, so {shard} is not one of {shards} shards"));
         }
-        self.listen.check()
+        self.listen.check(None)
     }
 }
 
 pub async fn shard_server(args: ShardServerArgs, process: &Process) -> Result<()> {
-    let listeners = args.listen.bind().await?;
+    let listeners = args.listen.bind(None).await?;
     let addresses = listeners.addresses;
     let Some(store) = process.stop.run_until_cancelled(args.store.open()).await else {
         return Ok(());
@@ -110,7 +110,7 @@ pub struct MergeServerArgs {
     #[arg(value_delimiter = ',', value_parser = server_address)]
     shard_servers: Vec<String>,
     #[command(flatten)]
-    listen: ListenArgs,
+    listen: MergeListenArgs,
     #[command(flatten)]
     resources: ResourceArgs,
     #[command(flatten)]
@@ -144,6 +144,10 @@ pub async fn merge_server(args: MergeServerArgs, process: &Process) -> Result<()
 }
 
 fn announce_merge_server(addresses: Addresses) {
+    // First, since scripts wait for the next line.
+    if let Some(postgres) = addresses.postgres {
+        announce(format_args!("postgres: {postgres}"));
+    }
     announce(addresses);
     if let Some(http) = addresses.http {
         announce(format_args!("dashboard: {}://{http}/", addresses.scheme));

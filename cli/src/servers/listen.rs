@@ -51,10 +51,30 @@ pub struct ListenArgs {
     timing: TimingArgs,
 }
 
-impl ListenArgs {
+/// A merge server has a third port.
+#[derive(Args)]
+pub struct MergeListenArgs {
+    /// Where to serve PostgreSQL's protocol, for psql and SQL tools; without it, no such port is open
+    #[arg(long, env = "QUADRAT_POSTGRES", value_name = "ADDR", value_parser = socket_address)]
+    postgres: Option<SocketAddr>,
+    #[command(flatten)]
+    others: ListenArgs,
+}
+
+impl MergeListenArgs {
     pub fn check(&self) -> Result<(), String> {
+        self.others.check(self.postgres)
+    }
+
+    pub async fn bind(&self) -> Result<Listeners> {
+        self.others.bind(self.postgres).await
+    }
+}
+
+impl ListenArgs {
+    pub fn check(&self, postgres: Option<SocketAddr>) -> Result<(), String> {
         self.secrets.check()?;
-        match self.beyond_loopback() {
+        match self.beyond_loopback(postgres) {
             Some(address) if !self.insecure && !self.secrets.has_token() => Err(format!(
                 "{address} is not a loopback address, and anyone who can reach it could read and \
                  drop every table; add --token, or --insecure if the network is trusted"
@@ -63,15 +83,17 @@ impl ListenArgs {
         }
     }
 
-    pub async fn bind(&self) -> Result<Listeners> {
+    pub async fn bind(&self, postgres: Option<SocketAddr>) -> Result<Listeners> {
         // Each file is read once, since it may be a pipe.
         let dialer = self.secrets.caller.dialer()?;
         let (tokens, certificate) = (self.secrets.tokens(&dialer)?, self.secrets.certificate()?);
-        if let (Some(address), Some(_), None) = (self.beyond_loopback(), &tokens, &certificate) {
+        if let (Some(address), Some(_), None) = (self.beyond_loopback(None), &tokens, &certificate)
+        {
             tracing::warn!("tokens reach {address} in plain text; --tls-cert would hide them");
         }
-        // Two ports, and the store and the cache, each get a third of the files.
-        let most = raise_file_limit().map_or(u64::MAX, |files| files / 3);
+        // Each port gets as many of the files as the store and the cache do together.
+        let shares = 3 + u64::from(postgres.is_some());
+        let most = raise_file_limit().map_or(u64::MAX, |files| files / shares);
         let max_connections = most.min(self.max_connections.into()) as usize;
         let port = |listener| Port {
             listener,
@@ -82,9 +104,15 @@ impl ListenArgs {
         let listener = bind(self.listen, "--listen").await?;
         let scheme = if certificate.is_some() { "https" } else { "http" };
         let mut listeners = Listeners {
-            addresses: Addresses { scheme, grpc: listener.local_addr()?, http: None },
+            addresses: Addresses {
+                scheme,
+                grpc: listener.local_addr()?,
+                http: None,
+                postgres: None,
+            },
             grpc: vec![port(listener)],
             http: None,
+            postgres: None,
             dialer,
             timing: self.timing,
         };
@@ -98,11 +126,20 @@ impl ListenArgs {
             listeners.addresses.http = Some(listener.local_addr()?);
             listeners.http = Some((port(listener), guard));
         }
+        if let Some(address) = postgres {
+            let listener = bind(address, "--postgres").await?;
+            listeners.addresses.postgres = Some(listener.local_addr()?);
+            listeners.postgres = Some(port(listener));
+        }
         Ok(listeners)
     }
 
-    fn beyond_loopback(&self) -> Option<SocketAddr> {
-        [self.listen].into_iter().chain(self.http).find(|it| !it.ip().to_canonical().is_loopback())
+    fn beyond_loopback(&self, postgres: Option<SocketAddr>) -> Option<SocketAddr> {
+        [self.listen]
+            .into_iter()
+            .chain(self.http)
+            .chain(postgres)
+            .find(|it| !it.ip().to_canonical().is_loopback())
     }
 }
 
@@ -110,6 +147,7 @@ impl ListenArgs {
 pub struct Listeners {
     pub(super) grpc: Vec<Port>,
     pub(super) http: Option<(Port, Guard)>,
+    pub(super) postgres: Option<Port>,
     /// How it calls other servers.
     pub(super) dialer: Dialer,
     pub(super) timing: TimingArgs,
@@ -120,7 +158,8 @@ impl Listeners {
     /// gRPC alone, on a free port of loopback, for callers in this process.
     pub async fn private(token: &Token, timing: TimingArgs) -> Result<Self> {
         let listener = bind((Ipv4Addr::LOCALHOST, 0).into(), "--listen").await?;
-        let addresses = Addresses { scheme: "http", grpc: listener.local_addr()?, http: None };
+        let addresses =
+            Addresses { scheme: "http", grpc: listener.local_addr()?, http: None, postgres: None };
         let tokens = Some(Tokens { full: token.clone(), read: None, ingest: None });
         let grpc = vec![Port {
             listener,
@@ -129,16 +168,17 @@ impl Listeners {
             max_connections: PRIVATE_CONNECTIONS,
         }];
         let dialer = Dialer { token: Some(token.clone()), authorities: None };
-        Ok(Self { grpc, http: None, dialer, timing, addresses })
+        Ok(Self { grpc, http: None, postgres: None, dialer, timing, addresses })
     }
 }
 
 #[derive(Clone, Copy)]
 pub struct Addresses {
-    /// `http` or `https`, for both.
+    /// `http` or `https`, for gRPC and HTTP.
     pub scheme: &'static str,
     pub grpc: SocketAddr,
     pub http: Option<SocketAddr>,
+    pub postgres: Option<SocketAddr>,
 }
 
 /// The line that scripts wait for.

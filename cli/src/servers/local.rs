@@ -13,8 +13,8 @@ use quadrat_store::Store;
 use tokio::sync::watch;
 
 use super::{
-    Addresses, CleanUpArgs, ListenArgs, Listeners, PROTOCOL, QueryLimitArgs, ResourceArgs, Servers,
-    TimingArgs,
+    Addresses, CleanUpArgs, Listeners, MergeListenArgs, PROTOCOL, QueryLimitArgs, ResourceArgs,
+    Servers, TimingArgs,
 };
 
 /// Each takes three sockets, and a process often gets no more than 1,024 files.
@@ -36,7 +36,7 @@ pub struct LocalArgs {
 #[derive(Args)]
 pub struct ClusterArgs {
     #[command(flatten)]
-    pub listen: ListenArgs,
+    pub listen: MergeListenArgs,
     #[command(flatten)]
     pub local: LocalArgs,
     #[command(flatten)]
@@ -106,7 +106,8 @@ impl LocalCluster {
         let private = (listeners.addresses.grpc, listeners.dialer.clone());
         if let Some(public) = public {
             listeners.grpc.extend(public.grpc);
-            (listeners.http, listeners.addresses) = (public.http, public.addresses);
+            (listeners.http, listeners.postgres) = (public.http, public.postgres);
+            listeners.addresses = public.addresses;
         }
         let addresses = listeners.addresses;
         ready.push(servers.start_merge(

@@ -27,7 +27,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
 
-pub use self::listen::{Addresses, ListenArgs, Listeners};
+pub use self::listen::{Addresses, ListenArgs, Listeners, MergeListenArgs};
 pub use self::local::{ClusterArgs, LocalArgs, LocalCluster};
 pub use self::secrets::CallerArgs;
 pub use self::store::{CredentialArgs, StoreArgs};
@@ -90,7 +90,7 @@ impl Servers {
         resources: Resources,
         limits: &QueryLimitArgs,
         retention: Option<Retention>,
-        listeners: Listeners,
+        mut listeners: Listeners,
     ) -> Result<watch::Receiver<bool>> {
         let metrics = metrics::of_process(&resources)?;
         // Shard servers in this process have no HTTP port of their own.
@@ -105,7 +105,11 @@ impl Servers {
             api.start_upkeep(kept);
         }
         let (grpc, ready) = (api.grpc_routes()?, api.readiness());
-        self.merge.serve(listeners, grpc, &Api::SERVICE_NAMES, api.http_routes(), &ready, metrics);
+        let (postgres, http) = (listeners.postgres.take(), api.http_routes());
+        let state = self.merge.serve(listeners, grpc, &Api::SERVICE_NAMES, http, &ready, metrics);
+        if let Some(port) = postgres {
+            self.merge.tasks.spawn(api.serve_postgres(port, state));
+        }
         Ok(ready)
     }
 
@@ -186,7 +190,7 @@ impl Tier {
         http: axum::Router,
         ready: &watch::Receiver<bool>,
         metrics: Metrics,
-    ) {
+    ) -> Arc<ServerState> {
         self.timing = listeners.timing;
         let slow_query = self.timing.slow_query;
         let (ready, draining, stop) = (ready.clone(), self.draining.clone(), self.stop.clone());
@@ -195,8 +199,9 @@ impl Tier {
             self.tasks.spawn(serve_grpc(port, grpc.clone(), service_names, state.clone()));
         }
         if let Some((port, guard)) = listeners.http {
-            self.tasks.spawn(serve_http(port, http, guard, state));
+            self.tasks.spawn(serve_http(port, http, guard, state.clone()));
         }
+        state
     }
 
     async fn finish(&mut self) {

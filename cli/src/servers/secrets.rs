@@ -55,7 +55,7 @@ pub struct SecretArgs {
     /// A file that holds it
     #[arg(long, env = "QUADRAT_INGEST_TOKEN_FILE", value_name = "FILE")]
     ingest_token_file: Option<PathBuf>,
-    /// Serve gRPC and HTTP over TLS alone, with this PEM certificate chain
+    /// Serve every port over TLS alone, with this PEM certificate chain
     #[arg(long, env = "QUADRAT_TLS_CERT", value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
     /// The certificate's PEM private key

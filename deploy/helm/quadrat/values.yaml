@@ -70,6 +70,8 @@ merge:
   resources:
     requests: {cpu: 1}
     limits: {memory: 4Gi}
+  # Serves PostgreSQL's protocol on port 7432, with the same tokens and TLS as the other ports.
+  postgres: true
   service:
     type: ClusterIP
     annotations: {}

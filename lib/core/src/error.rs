@@ -10,6 +10,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     /// Change the request: it is wrong, or asks for what Quadrat doesn't do.
     Invalid(String),
+    /// The same, for a query whose fault is of a kind that SQL clients tell apart.
+    #[error("{1}")]
+    Flawed(Flaw, String),
     /// Fix the input, or give an option that the message names. See [`Error::spelled`].
     #[error("{}", .0.without_options())]
     Misread(Message),
@@ -40,7 +43,22 @@ pub enum Error {
     Internal(String),
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flaw {
+    Syntax,
+    UnknownColumn,
+    UnknownFunction,
+    Unsupported,
+    /// An expression failed on a value.
+    Value,
+}
+
 impl Error {
+    /// Gives an [`Error::Invalid`] its kind. Any other error stays as it is.
+    pub fn of_kind(self, flaw: Flaw) -> Self {
+        if let Self::Invalid(message) = self { Self::Flawed(flaw, message) } else { self }
+    }
+
     /// Puts `context` (a file, a shard) before the message, and keeps the kind.
     pub fn context(mut self, context: impl std::fmt::Display) -> Self {
         match &mut self {
@@ -49,6 +67,7 @@ impl Error {
             }
             Self::Overdue(_) => return Self::Timeout(self.to_string()).context(context),
             Self::Invalid(message)
+            | Self::Flawed(_, message)
             | Self::NotFound(message)
             | Self::Conflict(message)
             | Self::Denied(message)

@@ -21,7 +21,7 @@ pub mod sub_result;
 pub mod time;
 mod value;
 
-pub use error::{Error, Result, shown};
+pub use error::{Error, Flaw, Result, shown};
 pub use message::{LoadOption, Message, Phrase};
 pub use schema::{
     Column, MAX_COLUMNS, MAX_NAME_BYTES, MAX_VALUE_BYTES, Schema, cut_short, did_you_mean,

@@ -11,7 +11,9 @@ const MAX_MESSAGE_BYTES: usize = 2000;
 
 pub(crate) fn codes(error: &Error) -> (Code, Http) {
     match error {
-        Error::Invalid(_) | Error::Misread(_) => (Code::InvalidArgument, Http::BAD_REQUEST),
+        Error::Invalid(_) | Error::Flawed(..) | Error::Misread(_) => {
+            (Code::InvalidArgument, Http::BAD_REQUEST)
+        }
         Error::NotFound(_) => (Code::NotFound, Http::NOT_FOUND),
         Error::Conflict(_) | Error::OptionConflict(_) => (Code::FailedPrecondition, Http::CONFLICT),
         Error::Denied(_) => (Code::PermissionDenied, Http::FORBIDDEN),

@@ -39,6 +39,11 @@ impl Token {
         Self::new(uuid::Uuid::new_v4().to_string().as_bytes())
     }
 
+    /// For a protocol in which the client only proves that it knows the token.
+    pub fn secret(&self) -> &[u8] {
+        &self.header.as_bytes()["Bearer ".len()..]
+    }
+
     pub(crate) fn matches(&self, given: &Hash) -> bool {
         self.digest == *given
     }

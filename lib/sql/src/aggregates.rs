@@ -74,6 +74,9 @@ const MODE: Signature = Signature {
     asks: |value, _| AggregateKind::Frequencies(value),
 };
 
+/// What `quantile` estimates, given floats.
+pub static EXACT_QUANTILE: Signature = percentile("percentile_disc", false, false);
+
 pub static AGGREGATES: [Signature; 43] = [
     COUNT,
     Signature {

@@ -9,6 +9,7 @@ mod count_unique;
 mod lists;
 pub mod parse;
 pub mod plan;
+mod session;
 mod settings;
 pub mod steps;
 #[cfg(test)]
@@ -16,4 +17,5 @@ mod tests;
 
 pub use count_unique::CountUnique;
 pub use plan::{SqlWriter, bind_predicate, check_definitions, describe};
-pub use settings::{Limits, Reader, Settings, hash_codes_for};
+pub use session::SessionSettings;
+pub use settings::{Limits, MAX_TIMEOUT, NAMES as SETTING_NAMES, Reader, Settings, hash_codes_for};

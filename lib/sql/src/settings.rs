@@ -9,9 +9,9 @@ use quadrat_sketch::{HASH_CODES, halving_limit_for, limit_for};
 use crate::parse::{Rows, Statement, Syntax, excerpt};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
-const MAX_TIMEOUT: Duration = Duration::from_secs(3600);
+pub const MAX_TIMEOUT: Duration = Duration::from_secs(3600);
 const DEFAULT_MAX_ERROR: f64 = 0.02;
-const NAMES: [&str; 11] = [
+pub const NAMES: [&str; 11] = [
     "unique_limit",
     "max_error",
     "exact",
@@ -50,6 +50,7 @@ pub struct Settings {
     pub unmet_limit: Option<String>,
     pub halving: bool,
     pub exact: bool,
+    pub exact_quantiles: bool,
     /// The actors with a hash code below this are read.
     pub hash_codes: u32,
     pub fast: bool,
@@ -74,19 +75,14 @@ pub enum Reader {
 }
 
 impl Settings {
-    pub fn of(statement: &Statement, parameters: &[Value], limits: Limits) -> Result<Self> {
-        let (used, given) = (statement.parameters, parameters.len());
-        if used > given {
-            return Err(invalid!("the query uses ${used}, but {given} parameters came with it"));
-        } else if used < given {
-            return Err(invalid!("{given} parameters came with the query, but it has no ${given}"));
-        }
-        let mut settings = Self {
+    pub fn by_default(limits: Limits) -> Self {
+        Self {
             unique_limit: limits.unique_limit,
             actor_unique_limit: limits.actor_unique_limit,
             unmet_limit: None,
             halving: false,
             exact: false,
+            exact_quantiles: false,
             hash_codes: HASH_CODES,
             fast: false,
             max_error: DEFAULT_MAX_ERROR,
@@ -96,7 +92,17 @@ impl Settings {
             week_start: WeekStart::default(),
             timeout: DEFAULT_TIMEOUT,
             reader: Reader::User,
-        };
+        }
+    }
+
+    pub fn of(statement: &Statement, parameters: &[Value], limits: Limits) -> Result<Self> {
+        let (used, given) = (statement.parameters, parameters.len());
+        if used > given {
+            return Err(invalid!("the query uses ${used}, but {given} parameters came with it"));
+        } else if used < given {
+            return Err(invalid!("{given} parameters came with the query, but it has no ${given}"));
+        }
+        let mut settings = Self::by_default(limits);
         let mut seen = Vec::new();
         for (name, syntax) in &statement.settings {
             let Some(name) = NAMES.into_iter().find(|known| known.eq_ignore_ascii_case(name))
@@ -116,6 +122,7 @@ impl Settings {
                 .map_err(|error| error.context(format_args!("setting `{name}`")))?;
         }
         settings.reconcile(&seen, limits)?;
+        settings.exact_quantiles = settings.exact && statement.has_exact_quantiles;
         Ok(settings)
     }
 
@@ -219,6 +226,24 @@ impl Settings {
             }
         }
         Ok(())
+    }
+}
+
+impl Settings {
+    /// One of [`NAMES`], as a query would write it. It is empty if it has no value.
+    pub(crate) fn text(&self, name: &str) -> String {
+        match name {
+            "unique_limit" => self.unique_limit.to_string(),
+            "exact" => self.exact.to_string(),
+            "sampler" => if self.halving { "halving" } else { "smallest" }.into(),
+            "mode" => if self.fast { "fast" } else { "complete" }.into(),
+            "time_zone" => self.zone.name().into(),
+            "week_start" => self.week_start.name().into(),
+            "fill_gaps" => self.fill_gaps.to_string(),
+            "allow_partial" => self.allow_partial.to_string(),
+            "timeout" => format!("{}s", self.timeout.as_secs_f64()),
+            _ => String::new(),
+        }
     }
 }
 

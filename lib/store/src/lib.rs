@@ -7,6 +7,7 @@
 
 mod alteration;
 mod batches;
+mod boards;
 mod checkpoints;
 mod clean_up;
 mod columns;
@@ -43,6 +44,7 @@ mod writer;
 
 pub use alteration::Alteration;
 pub use batches::{FORGOTTEN_TAG, KeptBatches};
+pub use boards::Board;
 pub use clean_up::{Cleaned, WaitingFile};
 pub use columns::{Columns, LOAD_TAG_COLUMN};
 pub use compaction::{Eagerness, rows_by_tag};

@@ -52,6 +52,9 @@ pub(crate) async fn verify_objects(objects: Objects, scratch: &Path) -> Result<V
     for name in &names {
         check.table_name(name).await?;
     }
+    for path in store.board_paths().await?.values() {
+        check.note(path, store.board_at(path).await)?;
+    }
     Ok(check.found)
 }
 

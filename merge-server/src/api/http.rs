@@ -1,4 +1,4 @@
-//! The HTTP routes that read: queries, tables, statistics and the cluster's status.
+//! The HTTP routes that take and give small JSON: queries, tables, statistics, boards and status.
 
 use std::fmt::Display;
 
@@ -30,7 +30,7 @@ use crate::query::{self, QueryInput};
 const OPENAPI: &str = include_str!("openapi.json");
 
 // A handler takes axum's refusals too, so that it can word them as our errors.
-type TableName = Result<Path<String>, PathRejection>;
+type PathName = Result<Path<String>, PathRejection>;
 type UrlOptions = Result<Query<Vec<(String, String)>>, QueryRejection>;
 type Body = Result<Bytes, BytesRejection>;
 type Reply = Result<Json<serde_json::Value>, HttpError>;
@@ -45,6 +45,8 @@ pub fn routes() -> Router<Api> {
         .route("/v1/tables/{table}/stats", get(report_statistics))
         .route("/v1/estimate", post(estimate_predicate))
         .route("/v1/estimate-join", post(estimate_join))
+        .route("/v1/boards", get(list_boards))
+        .route("/v1/boards/{board}", get(read_board).post(save_board))
         .route("/v1/status", get(status))
         .route("/openapi.json", get(openapi))
         .layer(DefaultBodyLimit::max(MAX_QUERY_REQUEST_BYTES))
@@ -89,13 +91,13 @@ async fn list_tables(State(api): State<Api>, uri: Uri) -> Reply {
     Ok(Json(json!(table_views::listing(admin::list::tables(&api.backend.store).await?))))
 }
 
-async fn describe_table(State(api): State<Api>, uri: Uri, table: TableName) -> Reply {
+async fn describe_table(State(api): State<Api>, uri: Uri, table: PathName) -> Reply {
     refuse_options(&uri)?;
     let table = api.backend.store.table(&table.map_err(unreadable_url)?).await?;
     Ok(Json(json!(table_views::description(&table))))
 }
 
-async fn time_range(State(api): State<Api>, uri: Uri, table: TableName) -> Reply {
+async fn time_range(State(api): State<Api>, uri: Uri, table: PathName) -> Reply {
     refuse_options(&uri)?;
     let Path(name) = table.map_err(unreadable_url)?;
     let (table, times) =
@@ -110,7 +112,7 @@ async fn time_range(State(api): State<Api>, uri: Uri, table: TableName) -> Reply
     })))
 }
 
-async fn report_statistics(State(api): State<Api>, table: TableName, options: UrlOptions) -> Reply {
+async fn report_statistics(State(api): State<Api>, table: PathName, options: UrlOptions) -> Reply {
     let (Path(table), Query(options)) =
         (table.map_err(unreadable_url)?, options.map_err(unreadable_url)?);
     let column = |(option, value): (String, String)| match &*option {
@@ -134,6 +136,37 @@ async fn estimate_join(State(api): State<Api>, uri: Uri, body: Body) -> Reply {
     let request = read_object(body, r#"{"left": "TABLE.COLUMN", "right": "TABLE.COLUMN"}"#)?;
     let work = statistics::estimate_join(&api.backend, request, None);
     Ok(Json(json::join_estimate(&api.statistics_in_turn(None, work).await?)))
+}
+
+async fn list_boards(State(api): State<Api>, uri: Uri) -> Reply {
+    refuse_options(&uri)?;
+    let (boards, warnings) = api.backend.store.boards().await?;
+    let boards = Vec::from_iter(boards.iter().map(|(id, name)| json!({"id": id, "name": name})));
+    Ok(Json(json!({"boards": boards, "warnings": warnings})))
+}
+
+async fn read_board(State(api): State<Api>, uri: Uri, id: PathName) -> Reply {
+    refuse_options(&uri)?;
+    let board = api.backend.store.board(&id.map_err(unreadable_url)?).await?;
+    Ok(Json(json!({"version": board.version, "name": board.name, "contents": board.contents})))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct BoardBody {
+    version: u64,
+    name: String,
+    /// It must be given, since null deletes the board.
+    #[serde(deserialize_with = "Option::deserialize")]
+    contents: Option<String>,
+}
+
+async fn save_board(State(api): State<Api>, uri: Uri, id: PathName, body: Body) -> Reply {
+    refuse_options(&uri)?;
+    let Path(id) = id.map_err(unreadable_url)?;
+    let BoardBody { version, name, contents } =
+        read_object(body, r#"{"version": 0, "name": "...", "contents": "..."}"#)?;
+    Ok(Json(json!({"version": api.backend.store.save_board(&id, version, name, contents).await?})))
 }
 
 /// A cluster that isn't ready is an answer, and not an error.

@@ -1,4 +1,4 @@
-//! The public APIs. gRPC and HTTP are thin skins over one way of running a query: parse, wait
+//! The public APIs. gRPC, HTTP and PostgreSQL's protocol are thin skins over one way of running a query: parse, wait
 //! for admission, prepare, execute, and spell out the batches.
 
 mod admission;
@@ -12,6 +12,7 @@ mod http;
 mod http_events;
 mod monitor;
 mod page;
+mod postgres;
 pub mod render;
 mod statistics;
 mod table_views;

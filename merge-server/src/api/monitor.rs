@@ -128,12 +128,16 @@ impl TrackedQuery<'_> {
         self.queued = Some(self.started.elapsed());
     }
 
-    pub(super) fn end(mut self, outcome: &Result<QueryResult>) {
+    pub(super) fn end(self, outcome: &Result<QueryResult>) {
         if let Ok(result) = outcome {
             self.monitor.sampled.inc_by((!result.is_exact()).into());
             self.monitor.rows_scanned.inc_by(result.stats.rows_scanned);
         }
-        self.outcome = Some(outcome.as_ref().map(|it| it.stats.rows_scanned).map_err(Error::clone));
+        self.end_with(outcome.as_ref().map(|it| it.stats.rows_scanned).map_err(Error::clone));
+    }
+
+    pub(super) fn end_with(mut self, rows_scanned: Result<u64>) {
+        self.outcome = Some(rows_scanned);
     }
 }
 

@@ -64,7 +64,7 @@ impl Target {
 
 /// Whether another replica might do better.
 fn is_worth_moving(error: &Error) -> bool {
-    !matches!(error, Error::Invalid(_) | Error::Timeout(_))
+    !matches!(error, Error::Invalid(_) | Error::Flawed(..) | Error::Timeout(_))
 }
 
 impl Shard {

@@ -186,7 +186,11 @@ async fn round(backend: &Arc<Backend>, mut waiting: VecDeque<QueuedLoad>) -> Vec
             }
             // Another server's commit may clash with one of the loads. The next round finds which.
             Err(
-                Error::Conflict(_) | Error::Invalid(_) | Error::Denied(_) | Error::Unavailable(_),
+                Error::Conflict(_)
+                | Error::Invalid(_)
+                | Error::Flawed(..)
+                | Error::Denied(_)
+                | Error::Unavailable(_),
             ) if waiting.failed_commits < MAX_ATTEMPTS => {
                 later.push_front(waiting);
             }

@@ -27,17 +27,17 @@ mod top;
 use std::time::{Duration, Instant};
 
 use quadrat_core::result::{QueryResult, Stats};
-use quadrat_core::{Column, DataType, Result, Value, invalid};
+use quadrat_core::{Column, DataType, Flaw, Result, Value, invalid};
 use quadrat_service::resources::Job;
-use quadrat_sql::CountUnique;
-use quadrat_sql::parse::{self, Statement};
+use quadrat_sql::parse::{self, ParameterUse, Statement};
 use quadrat_sql::plan::{Question, Stage};
+use quadrat_sql::{CountUnique, SessionSettings};
 pub use quadrat_sql::{Limits, check_definitions};
 
 use crate::Backend;
 pub use estimate_rows::{RowEstimate, estimate_rows};
 use execute::NewQuery;
-pub use execute::facts_of;
+pub use execute::{facts_of, until};
 use finish::Finished;
 use stages::{StageQuery, Stages};
 pub use strays::event_times;
@@ -46,6 +46,8 @@ const MAX_PARSING: Duration = Duration::from_secs(60);
 
 pub enum QueryInput {
     Sql(String),
+    /// SQL on a connection that keeps settings. It may come with parameters that it doesn't use.
+    InSession(String, SessionSettings),
     CountUnique(Box<CountUnique>),
 }
 
@@ -77,6 +79,10 @@ impl ParsedQuery {
     pub fn deadline(&self) -> Instant {
         self.query.deadline
     }
+
+    pub fn parameter_uses(&self) -> &[(usize, ParameterUse)] {
+        &self.described.as_ref().unwrap_or(&self.query.statement).parameter_uses
+    }
 }
 
 /// Reads a query and its settings. It fails at its own `timeout`, counted from now, or at
@@ -88,15 +94,23 @@ pub async fn parse(
     caller_deadline: Option<Instant>,
 ) -> Result<ParsedQuery> {
     let started = Instant::now();
+    let allows_spare_values = matches!(input, QueryInput::InSession(..));
     let parsing = |_: &Job| match input {
         QueryInput::Sql(sql) => parse::statement(&sql),
+        QueryInput::InSession(sql, session) => parse::statement(&sql).map(|mut statement| {
+            session.apply(&mut statement);
+            statement
+        }),
         QueryInput::CountUnique(call) => call.statement(),
     };
     // The query's own timeout is in its text.
     let statement = backend.resources.run(started + MAX_PARSING, parsing).await?;
     let is_explain = statement.explain;
     let (parameter_types, statement, values, described) = match parameters {
-        Parameters::Values(values) => {
+        Parameters::Values(mut values) => {
+            if allows_spare_values {
+                values.truncate(statement.parameters);
+            }
             (values.iter().map(Value::data_type).collect(), statement, values, None)
         }
         // The statement's own settings may need values.
@@ -142,10 +156,13 @@ pub async fn execute(
     let (mut stages, query, stage) =
         planned.ok_or_else(|| invalid!("the query was prepared without its parameters' values"))?;
     let zone = query.settings.zone.clone();
-    let Finished { batches, warnings, is_partial, .. } = match query.statement.explain {
-        true => stages.explain(query, stage).await?,
-        false => stages.answer(query, stage).await?,
+    let finished = match query.statement.explain {
+        true => stages.explain(query, stage).await,
+        false => stages.answer(query, stage).await,
     };
+    // The query was sound, so what is invalid now is a value that it met.
+    let Finished { batches, warnings, is_partial, .. } =
+        finished.map_err(|error| error.of_kind(Flaw::Value))?;
     let stats =
         Stats { elapsed_ms: stages.started.elapsed().as_secs_f64() * 1000.0, ..stages.stats };
     Ok(QueryResult { columns, batches, zone, complete: !is_partial, warnings, stats })

@@ -79,10 +79,13 @@ const DEFINITIONS: [(&str, &str); 4] = [
     ("revenue", "round(SUM(amount) FILTER (WHERE purchased))"),
 ];
 
+const POSTGRES_HELP: &str = "Where to serve PostgreSQL's protocol, for psql and SQL tools";
+
 #[derive(Args)]
 // A demo that won't keep serving needn't compete for the usual ports.
 #[command(mut_arg("listen", |flag| flag.default_value_if("exit", "true", "127.0.0.1:0")))]
 #[command(mut_arg("http", |flag| flag.default_value_if("exit", "true", "127.0.0.1:0")))]
+#[command(mut_arg("postgres", |flag| flag.default_value("127.0.0.1:0").help(POSTGRES_HELP)))]
 pub struct DemoArgs {
     /// How many events to generate
     #[arg(long, value_name = "N", default_value_t = 2_000_000)]
@@ -136,19 +139,22 @@ async fn show(args: &DemoArgs, cluster: &LocalCluster) -> Result<()> {
     Ok(())
 }
 
-fn next_steps(Addresses { scheme, grpc, http }: Addresses, exit: bool) -> String {
+fn next_steps(Addresses { scheme, grpc, http, postgres }: Addresses, exit: bool) -> String {
     // As it was called, since after `cargo run` it is not on the PATH.
     let quadrat = std::env::args_os().next().unwrap_or_default();
     let quadrat = quadrat.display();
     let own_file =
         format!("  {quadrat} query --file FILE --actor COLUMN 'SELECT COUNT(*) FROM events'\n");
+    let psql = postgres.map(|at| format!("  psql -h {} -p {}\n", at.ip(), at.port()));
+    let psql = psql.unwrap_or_default();
     match http.filter(|_| !exit) {
         None => format!("\nTo query a CSV, JSON Lines or Parquet file of your own:\n{own_file}\n"),
         Some(http) => format!(
             "\nThe cluster is still serving. Open its dashboard:\n  \
              {scheme}://{http}/#board?overview=events\n\
              Or, in another terminal, try:\n  \
-             {quadrat} query --server {scheme}://{grpc}\n  \
+             {quadrat} query --server {scheme}://{grpc}\n\
+             {psql}  \
              curl {scheme}://{http}/v1/query -d '{{\"sql\": \"SELECT COUNT(DISTINCT url) FROM events\"}}'\n\
              {own_file}Ctrl-C stops it, and removes its data.\n\n"
         ),

@@ -1,7 +1,6 @@
 //! `query`: one statement, a script on standard input, or a prompt.
 
 mod prompt;
-mod statements;
 
 use std::io::{BufRead, IsTerminal, Read, stderr, stdin, stdout};
 use std::path::PathBuf;
@@ -13,12 +12,12 @@ use quadrat_proto::MAX_QUERY_REQUEST_BYTES;
 use quadrat_proto::v1::Value;
 use quadrat_proto::v1::value::Kind;
 
-pub use self::statements::Statements;
 use super::load::{ReadOptions, load_files, progress_bar};
 use crate::client::{ClientArgs, Connection};
 use crate::flags::typed_flag;
 use crate::output::{self, Format, FrameFormat};
 use crate::process::Process;
+pub use quadrat_sql::parse::Statements;
 
 /// The table that `--file` fills.
 const FILE_TABLE: &str = "events";

@@ -6,7 +6,7 @@ use rustyline::error::ReadlineError;
 use rustyline::{Config, DefaultEditor};
 
 use super::QueryArgs;
-use super::statements::Statements;
+use super::Statements;
 use crate::output::note;
 use crate::process::{Process, interrupted};
 

@@ -98,6 +98,9 @@ spec:
       ports:
         - {name: grpc, containerPort: 7420}
         - {name: http, containerPort: 7421}
+        {{- if and (eq .role "merge") $own.postgres }}
+        - {name: postgres, containerPort: 7432}
+        {{- end }}
       # /healthz answers while a shard server indexes, however long that takes.
       startupProbe:
         httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}

@@ -1,6 +1,9 @@
 {{- $name := include "quadrat.name" . -}}
 {{- $labels := merge (dict "app.kubernetes.io/component" "merge") (include "quadrat.labels" . | fromYaml) -}}
 {{- $env := dict "QUADRAT_SHARD_SERVERS" (print $name "-shards:7420") -}}
+{{- if .Values.merge.postgres -}}
+{{- $_ := set $env "QUADRAT_POSTGRES" "0.0.0.0:7432" -}}
+{{- end -}}
 {{- if .Values.tls.existingSecret -}}
 {{- /* For `kubectl exec`: the certificate names the Service, and not 127.0.0.1. */ -}}
 {{- $_ := set $env "QUADRAT_SERVER" (print "https://" $name ":7420") -}}
@@ -17,6 +20,9 @@ spec:
   ports:
     - {name: grpc, port: 7420}
     - {name: http, port: 7421}
+    {{- if .Values.merge.postgres }}
+    - {name: postgres, port: 7432}
+    {{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment

@@ -210,7 +210,7 @@ impl Vector {
     /// Raises the failure of any row.
     pub fn check(&self) -> Result<()> {
         match (self.first_failed(), &self.failure) {
-            (Some(_), Some(cause)) => Err(Error::Invalid(cause.clone())),
+            (Some(_), Some(cause)) => Err(Error::Flawed(crate::Flaw::Value, cause.clone())),
             _ => Ok(()),
         }
     }

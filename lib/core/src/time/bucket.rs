@@ -20,13 +20,20 @@ const ORIGIN_MONTHS: i64 = 2000 * 12;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct WeekStart(u8);
 
+const DAYS_BACKWARDS: [&str; 7] =
+    ["monday", "sunday", "saturday", "friday", "thursday", "wednesday", "tuesday"];
+
+impl WeekStart {
+    pub fn name(self) -> &'static str {
+        DAYS_BACKWARDS[usize::from(self.0)]
+    }
+}
+
 impl FromStr for WeekStart {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        const BACKWARDS: [&str; 7] =
-            ["monday", "sunday", "saturday", "friday", "thursday", "wednesday", "tuesday"];
-        let found = BACKWARDS.iter().position(|day| day.eq_ignore_ascii_case(name));
+        let found = DAYS_BACKWARDS.iter().position(|day| day.eq_ignore_ascii_case(name));
         found
             .map(|days| Self(days as u8))
             .ok_or_else(|| invalid!("`{name}` is not a day of the week; try 'monday' or 'sunday'"))

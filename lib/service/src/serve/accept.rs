@@ -20,8 +20,10 @@ use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 use tonic::transport::server::Connected;
 
+use super::calls::Protocol;
 use super::connections::{Activity, Connection, Connections};
 
+const TLS_HANDSHAKE: u8 = 0x16;
 const CHECK_EVERY: Duration = Duration::from_secs(1);
 /// How much the system holds of what is still to be sent. With more, a slow reader would look
 /// stalled, since a write waits until much of it has gone.
@@ -30,17 +32,27 @@ const UNSENT_BYTES: u32 = 256 << 10;
 
 pub(super) trait Io: AsyncRead + AsyncWrite + Send + Unpin {
     fn activity(&self) -> Activity;
+
+    fn is_encrypted(&self) -> bool;
 }
 
 impl Io for Connection {
     fn activity(&self) -> Activity {
         self.activity.clone()
     }
+
+    fn is_encrypted(&self) -> bool {
+        false
+    }
 }
 
-impl Io for TlsStream<Connection> {
+impl Io for TlsStream<Box<dyn Io>> {
     fn activity(&self) -> Activity {
         self.get_ref().0.activity()
+    }
+
+    fn is_encrypted(&self) -> bool {
+        true
     }
 }
 
@@ -96,7 +108,8 @@ impl Listener for Incoming {
                         tracing::warn!("refused a connection from {peer}: all are busy (--max-connections)");
                         continue;
                     };
-                    self.opening.spawn(open(connection, self.tls.clone()).map(move |it| (it, peer)));
+                    let opened = open(connection, self.tls.clone(), self.connections.protocol);
+                    self.opening.spawn(opened.map(move |it| (it, peer)));
                     // Lets a connection that has just been closed give up its file.
                     tokio::task::yield_now().await;
                 }
@@ -117,15 +130,21 @@ impl Listener for Incoming {
     }
 }
 
-async fn open(connection: Connection, tls: Option<TlsAcceptor>) -> io::Result<Box<dyn Io>> {
+async fn open(
+    connection: Connection,
+    tls: Option<TlsAcceptor>,
+    protocol: Protocol,
+) -> io::Result<Box<dyn Io>> {
     connection.stream.set_nodelay(true)?;
     // A sandbox may lack the option, and all else works without it.
     #[cfg(target_os = "linux")]
     socket2::SockRef::from(&connection.stream).set_tcp_notsent_lowat(UNSENT_BYTES).ok();
     // Until then, a connection takes no buffers.
-    connection.first_byte().await?;
-    match tls {
+    let first = connection.first_byte().await?;
+    let connection: Box<dyn Io> = Box::new(connection);
+    // Most of PostgreSQL's clients ask for TLS in plain text first.
+    match tls.filter(|_| protocol != Protocol::Postgres || first == TLS_HANDSHAKE) {
         Some(tls) => Ok(Box::new(tls.accept(connection).await?)),
-        None => Ok(Box::new(connection)),
+        None => Ok(connection),
     }
 }

@@ -10,6 +10,7 @@ use self::Need::{Ingest, Nothing, Read, Write};
 pub(super) enum Protocol {
     Grpc,
     Http,
+    Postgres,
 }
 
 /// The token that a call needs.
@@ -84,6 +85,9 @@ const HTTP: &[(Method, &str, Need)] = &[
     (Method::GET, "/v1/tables/{table}", Read),
     (Method::GET, "/v1/tables/{table}/range", Read),
     (Method::GET, "/v1/tables/{table}/stats", Read),
+    (Method::GET, "/v1/boards", Read),
+    (Method::GET, "/v1/boards/{board}", Read),
+    (Method::POST, "/v1/boards/{board}", Write),
     (Method::POST, "/v1/query", Read),
     (Method::POST, "/v1/estimate", Read),
     (Method::POST, "/v1/estimate-join", Read),
@@ -108,6 +112,7 @@ impl Protocol {
         match self {
             Self::Grpc => "grpc",
             Self::Http => "http",
+            Self::Postgres => "postgres",
         }
     }
 
@@ -121,6 +126,7 @@ impl Protocol {
             Self::Http => HTTP.iter().find_map(|(own_method, template, need)| {
                 (own_method == method && fits(template, path)).then_some((*template, *need))
             }),
+            Self::Postgres => None,
         };
         let only_reads = self == Self::Http && method == Method::GET;
         let (name, need) = listed.unwrap_or((OTHER, if only_reads { Read } else { Write }));

@@ -22,9 +22,11 @@ pub const MAX_SILENCE: Duration = Duration::from_secs(30);
 const MAX_HTTP_IDLE: Duration = Duration::from_secs(75);
 /// gRPC's clients expect a connection to last, and pings find those that are dead.
 const MAX_GRPC_IDLE: Duration = Duration::from_secs(3600);
+/// A person's `psql` stays open, and has settings that would be lost.
+const MAX_POSTGRES_IDLE: Duration = Duration::from_secs(24 * 3600);
 
 pub(super) struct Connections {
-    protocol: Protocol,
+    pub protocol: Protocol,
     max: usize,
     /// By the address of its state.
     open: Arc<Mutex<HashMap<usize, Activity>>>,
@@ -84,7 +86,11 @@ impl Connections {
     }
 
     pub fn close_overdue(&self, now: Instant) {
-        let max_idle = if self.protocol == Protocol::Http { MAX_HTTP_IDLE } else { MAX_GRPC_IDLE };
+        let max_idle = match self.protocol {
+            Protocol::Http => MAX_HTTP_IDLE,
+            Protocol::Grpc => MAX_GRPC_IDLE,
+            Protocol::Postgres => MAX_POSTGRES_IDLE,
+        };
         let is_late = |since: Option<Instant>| since.is_some_and(|it| it + MAX_SILENCE <= now);
         self.open.lock().retain(|_, activity| {
             let mut state = activity.0.lock();
@@ -132,15 +138,16 @@ const READING: usize = 0;
 const WRITING: usize = 1;
 
 impl Connection {
-    /// Ends once there is a byte to read.
-    pub async fn first_byte(&self) -> io::Result<()> {
+    /// Ends once there is a byte to read, and leaves it to be read.
+    pub async fn first_byte(&self) -> io::Result<u8> {
+        let mut byte = [0];
         let peek = |context: &mut Context| {
             self.poll_open(READING, context)?;
-            self.stream.poll_peek(context, &mut ReadBuf::new(&mut [0]))
+            self.stream.poll_peek(context, &mut ReadBuf::new(&mut byte))
         };
         match std::future::poll_fn(peek).await? {
             0 => Err(io::ErrorKind::UnexpectedEof.into()),
-            _ => Ok(()),
+            _ => Ok(byte[0]),
         }
     }
 

@@ -9,6 +9,7 @@ mod guard;
 mod http;
 mod metrics;
 mod observe;
+mod postgres;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -28,6 +29,7 @@ pub use self::grpc::{serve_grpc, with_reflection};
 pub use self::guard::Guard;
 pub use self::http::{HttpError, serve_http};
 pub use self::metrics::{LATENCY_BUCKETS_SECONDS, MetricValue, Metrics};
+pub use self::postgres::{Caller, serve_postgres};
 use crate::tls::Certificate;
 
 /// What the ports of one server share.

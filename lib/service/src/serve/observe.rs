@@ -26,31 +26,14 @@ pub(super) async fn observe(
     let call = protocol.call(request.method(), request.uri().path());
     let parent =
         request.headers().get(trace::HEADER).and_then(|it| Trace::parse(it.to_str().ok()?));
-    let trace = Trace::under(parent);
-    let trace_id = trace.trace_id();
-    // The span has the highest level, so that no --log-level strips it from the lines it keeps.
-    let span = tracing::error_span!(
-        "request",
-        call = call.name,
-        trace_id,
-        span_id = trace.span_id(),
-        parent_id = parent.map(Trace::span_id),
-    );
-    let mut open = OpenRequest {
-        server,
-        call,
-        span: span.clone(),
-        started: Instant::now(),
-        code: Code::Cancelled,
-    };
-
-    let mut response = trace.scope(next.run(request)).instrument(span).await;
-    if let Ok(trace_id) = HeaderValue::try_from(trace_id) {
+    let mut open = OpenRequest::new(server, call, parent);
+    let mut response = open.within(next.run(request)).await;
+    if let Ok(trace_id) = HeaderValue::try_from(open.trace.trace_id()) {
         response.headers_mut().insert("trace-id", trace_id);
     }
     let code = match protocol {
         Protocol::Grpc => grpc_code(response.headers()),
-        Protocol::Http => Some(http_code(&response)),
+        _ => Some(http_code(&response)),
     };
     if let Some(code) = code {
         open.end_with(code);
@@ -76,16 +59,34 @@ fn http_code(response: &Response) -> Code {
 }
 
 /// Counts and logs a request when it is dropped, so that an abandoned one is counted too.
-struct OpenRequest {
+pub(super) struct OpenRequest {
     server: Arc<ServerState>,
     call: Call,
+    trace: Trace,
     span: Span,
     started: Instant,
     code: Code,
 }
 
 impl OpenRequest {
-    fn end_with(&mut self, code: Code) {
+    pub fn new(server: Arc<ServerState>, call: Call, parent: Option<Trace>) -> Self {
+        let trace = Trace::under(parent);
+        // The span has the highest level, so that no --log-level strips it from the lines it keeps.
+        let span = tracing::error_span!(
+            "request",
+            call = call.name,
+            trace_id = trace.trace_id(),
+            span_id = trace.span_id(),
+            parent_id = parent.map(Trace::span_id),
+        );
+        Self { server, call, trace, span, started: Instant::now(), code: Code::Cancelled }
+    }
+
+    pub fn within<F: Future>(&self, work: F) -> impl Future<Output = F::Output> + use<F> {
+        self.trace.scope(work).instrument(self.span.clone())
+    }
+
+    pub fn end_with(&mut self, code: Code) {
         self.code = code;
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! The stock dialects read a column named `user` as a function, and accept far more than we do.
 
-use sqlparser::ast::{Expr, UnaryOperator};
+use sqlparser::ast::{DollarQuotedString, Expr, UnaryOperator};
 use sqlparser::dialect::{Dialect, PostgreSqlDialect, Precedence};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
@@ -19,6 +19,15 @@ pub fn join_slashes(tokens: &mut Vec<TokenWithSpan>) {
         }
         is_pair
     });
+}
+
+/// Makes `E'a'` and `$$a$$` the same as `'a'`. sqlparser takes them in fewer places, or only in its own dialects.
+pub fn as_plain_text(TokenWithSpan { token, span: _ }: &mut TokenWithSpan) {
+    if let Token::EscapedStringLiteral(text)
+    | Token::DollarQuotedString(DollarQuotedString { value: text, tag: _ }) = token
+    {
+        *token = Token::SingleQuotedString(std::mem::take(text));
+    }
 }
 
 #[derive(Debug)]
@@ -72,6 +81,11 @@ impl Dialect for Quadrat {
 
     /// For `= ANY($1::text[])`.
     fn supports_array_typedef_with_brackets(&self) -> bool {
+        true
+    }
+
+    /// `E'a\nb'`, which drivers write for any text with a backslash.
+    fn supports_string_escape_constant(&self) -> bool {
         true
     }
 

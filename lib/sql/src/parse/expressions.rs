@@ -8,13 +8,15 @@ use sqlparser::ast::{self, BinaryOperator, Expr, UnaryOperator};
 use super::casts::cast;
 use super::from::NamedQuery;
 use super::{
-    Output, Over, Rows, Statement, Syntax, check_terms, excerpt, refuse_any, too_deep, unsupported,
+    Output, Over, ParameterUse, Rows, Statement, Syntax, check_terms, excerpt, refuse_any,
+    too_deep, unsupported,
 };
 
 #[derive(Default)]
 pub struct Lowering {
     /// The highest `$n` met so far.
     pub parameters: usize,
+    pub parameter_uses: Vec<(usize, ParameterUse)>,
     pub selects: usize,
     /// The names of `WITH` that are in reach, innermost last.
     pub named_queries: Vec<NamedQuery>,
@@ -31,6 +33,7 @@ impl Lowering {
         self.depth += 1;
         let syntax = self.node(expr);
         self.depth -= 1;
+        self.parameter_uses.extend(syntax.as_ref().ok().and_then(Syntax::parameter_use));
         syntax
     }
 

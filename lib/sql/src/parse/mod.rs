@@ -13,6 +13,7 @@ mod groupings;
 mod keywords;
 mod mask;
 mod phrases;
+mod script;
 mod series;
 mod stars;
 mod subscripts;
@@ -21,22 +22,24 @@ mod unions;
 mod windows;
 
 use quadrat_core::expr::MAX_DEPTH;
-use quadrat_core::{Error, Result, cut_short, invalid};
+use quadrat_core::{Error, Flaw, Result, cut_short, invalid};
 use sqlparser::ast;
+use sqlparser::dialect::Dialect;
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 pub use casts::TRY;
 pub use clauses::check_terms;
-use dialect::Quadrat;
+pub use dialect::Quadrat;
 use expressions::Lowering;
 pub use from::SCHEMA;
 pub use mask::without_values;
 pub use phrases::ANY_OF;
+pub use script::Statements;
 pub use syntax::{
-    Call, FrameBound, FromItem, Join, JoinType, Label, OrderTerm, Output, Over, Rows, Star,
-    Statement, Syntax, WindowFrame,
+    Call, FrameBound, FromItem, Join, JoinType, Label, OrderTerm, Output, Over, ParameterUse, Rows,
+    Star, Statement, Syntax, WindowFrame,
 };
 
 pub const MAX_SQL_BYTES: usize = 1 << 20;
@@ -63,7 +66,8 @@ pub fn statement(sql: &str) -> Result<Statement> {
                 "PIVOT" => "write a column such as COUNT(*) FILTER (WHERE x = 'a') for each value",
                 _ => "a query starts with SELECT",
             };
-            return Err(invalid!("`{word}` is not supported; {hint}"));
+            let flaw = if word == "PIVOT" { Flaw::Unsupported } else { Flaw::Syntax };
+            return Err(invalid!("`{word}` is not supported; {hint}").of_kind(flaw));
         }
         _ => {}
     }
@@ -77,7 +81,8 @@ pub fn statement(sql: &str) -> Result<Statement> {
     expect_end(&parser)?;
     let mut lowering = Lowering::default();
     let statement = clauses::statement(&query, &mut lowering)?;
-    Ok(Statement { explain, parameters: lowering.parameters, ..statement })
+    let Lowering { parameters, parameter_uses, .. } = lowering;
+    Ok(Statement { explain, parameters, parameter_uses, ..statement })
 }
 
 /// Parses one expression and nothing more. Also gives the highest `$n` in it.
@@ -92,19 +97,29 @@ pub fn expression(sql: &str) -> Result<(Syntax, usize)> {
 }
 
 fn parser(sql: &str) -> Result<Parser<'static>> {
-    if sql.len() > MAX_SQL_BYTES {
-        let bytes = sql.len();
-        return Err(invalid!("the query is {bytes} bytes long, and the limit is {MAX_SQL_BYTES}"));
-    }
+    check_length(sql)?;
     let mut tokens = Tokenizer::new(&Quadrat, sql)
         .tokenize_with_location()
         .map_err(|error| syntax_error(error.into()))?;
     refuse_glued_words(&tokens)?;
     dialect::join_slashes(&mut tokens);
+    tokens.iter_mut().for_each(dialect::as_plain_text);
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
     keywords::move_null_treatments(&mut tokens);
     let tokens = keywords::spell_out_filter(keywords::spell_out_isnull(tokens));
     refuse_any([(keywords::has_asof_join(&tokens), "ASOF JOIN")])?;
+    bounded_parser(&Quadrat, tokens)
+}
+
+pub fn check_length(sql: &str) -> Result<()> {
+    match sql.len() {
+        ..=MAX_SQL_BYTES => Ok(()),
+        bytes => Err(invalid!("the query is {bytes} bytes long, and the limit is {MAX_SQL_BYTES}")),
+    }
+}
+
+/// A parser whose tree a deep stack can hold. The tokens have no white space.
+pub fn bounded_parser(dialect: &dyn Dialect, tokens: Vec<TokenWithSpan>) -> Result<Parser<'_>> {
     if tokens.len() > MAX_TOKENS {
         return Err(invalid!("the query has more than {MAX_TOKENS} words, values and symbols"));
     }
@@ -115,7 +130,7 @@ fn parser(sql: &str) -> Result<Parser<'static>> {
         ));
     }
     // Our own count of the depth comes first, and has the clearer message.
-    let parser = Parser::new(&Quadrat).with_recursion_limit(2 * MAX_DEPTH);
+    let parser = Parser::new(dialect).with_recursion_limit(2 * MAX_DEPTH);
     Ok(parser.with_tokens_with_locations(tokens))
 }
 
@@ -142,12 +157,13 @@ fn is_structural(pair: &[TokenWithSpan]) -> bool {
                 Token::Comma
                     | Token::Number(..)
                     | Token::SingleQuotedString(_)
+                    | Token::EscapedStringLiteral(_)
                     | Token::Placeholder(_)
             )
     )
 }
 
-fn expect_end(parser: &Parser) -> Result<()> {
+pub fn expect_end(parser: &Parser) -> Result<()> {
     let TokenWithSpan { token, span } = parser.peek_token_ref();
     if *token == Token::EOF {
         return Ok(());
@@ -158,14 +174,15 @@ fn expect_end(parser: &Parser) -> Result<()> {
     } else {
         ""
     };
-    Err(invalid!("syntax error: unexpected `{found}` at line {line}, column {column}{hint}"))
+    Err(invalid!("syntax error: unexpected `{found}` at line {line}, column {column}{hint}")
+        .of_kind(Flaw::Syntax))
 }
 
-fn syntax_error(error: ParserError) -> Error {
+pub fn syntax_error(error: ParserError) -> Error {
     match error {
         ParserError::RecursionLimitExceeded => too_deep(),
         ParserError::TokenizerError(message) | ParserError::ParserError(message) => {
-            invalid!("syntax error: {}", cut_short(&message, 300))
+            invalid!("syntax error: {}", cut_short(&message, 300)).of_kind(Flaw::Syntax)
         }
     }
 }
@@ -174,8 +191,8 @@ pub fn too_deep() -> Error {
     invalid!("an expression is nested more than {MAX_DEPTH} levels deep; simplify it")
 }
 
-fn unsupported(what: impl std::fmt::Display) -> Error {
-    invalid!("{what} is not supported")
+pub fn unsupported(what: impl std::fmt::Display) -> Error {
+    invalid!("{what} is not supported").of_kind(Flaw::Unsupported)
 }
 
 /// Refuses the first of `clauses` that is present.

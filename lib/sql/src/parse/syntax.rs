@@ -31,6 +31,16 @@ pub struct Statement {
     pub settings: Vec<(String, Syntax)>,
     /// The highest `$n` used.
     pub parameters: usize,
+    pub parameter_uses: Vec<(usize, ParameterUse)>,
+    /// Whether `exact = true` covers `quantile` too.
+    pub has_exact_quantiles: bool,
+}
+
+/// What a parameter's text stands for, where a client may rather send it with a type of its own.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ParameterUse {
+    Array,
+    Span,
 }
 
 impl Statement {
@@ -404,6 +414,19 @@ impl Syntax {
                 }
             }
         }
+    }
+
+    /// The parameter that it reads as an array or a span, if it does.
+    pub(super) fn parameter_use(&self) -> Option<(usize, ParameterUse)> {
+        let (operand, used_as) = match self {
+            Self::Not(inner) => return inner.parameter_use(),
+            Self::Interval(span, None) => (&**span, ParameterUse::Span),
+            Self::Call(call) if call.name == super::ANY_OF => {
+                (call.arguments.get(1)?, ParameterUse::Array)
+            }
+            _ => return None,
+        };
+        if let Self::Parameter(number) = operand { Some((*number, used_as)) } else { None }
     }
 
     pub fn negated_if(self, negated: bool) -> Self {

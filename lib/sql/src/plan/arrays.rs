@@ -1,7 +1,7 @@
 //! `x = ANY('{a,b}')`: text in PostgreSQL's spelling of an array, as the list of an `IN`.
 
 use quadrat_core::expr::Expr;
-use quadrat_core::{DataType, Result, Value, invalid, shown};
+use quadrat_core::{Result, Value, invalid, shown};
 
 use super::bind::{Binder, ExprPlace};
 use super::operand::Operand;
@@ -14,25 +14,29 @@ impl Binder<'_> {
         [subject, array, null]: &[Syntax; 3],
         place: ExprPlace,
     ) -> Result<Expr> {
-        let array = self.bind(array, place)?;
-        let items = match array.constant() {
-            Some(Value::Text(text)) if !matches!(array, Operand::Untyped(_, Some(_))) => {
-                items(text).ok_or_else(|| {
-                    invalid!(
-                        "{} is not an array of one level; write it as {{a,b,\"c d\"}}",
-                        shown(text)
-                    )
-                })?
-            }
-            Some(Value::Text(_) | Value::Null) => {
-                self.types.infer(array, DataType::Text);
+        let described = match array {
+            Syntax::Parameter(number) => self.around.parameter_types.get(*number),
+            _ => None,
+        };
+        let items = match described {
+            // It is described by the type of its items.
+            Some(known) => {
+                let typed = if matches!(null, Syntax::Cast(..)) { null } else { subject };
+                known.set(known.get().or(self.bind(typed, place)?.data_type()));
                 vec![Value::Null]
             }
-            _ => {
-                return Err(invalid!(
-                    "ANY and ALL take ARRAY[...], a subquery, or constant text such as '{{a,b}}'"
-                ));
-            }
+            None => match self.bind(array, place)? {
+                Operand::Untyped(_, Some(_)) => vec![Value::Null],
+                array => match array.constant() {
+                    Some(Value::Text(text)) => array_items(text)?,
+                    Some(Value::Null) => vec![Value::Null],
+                    _ => {
+                        return Err(invalid!(
+                            "ANY and ALL take ARRAY[...], a subquery, or constant text such as '{{a,b}}'"
+                        ));
+                    }
+                },
+            },
         };
         let typed = |item| match null {
             Syntax::Cast(_, to) => Syntax::Cast(Box::new(Syntax::Literal(item)), *to),
@@ -43,6 +47,13 @@ impl Binder<'_> {
             place,
         )
     }
+}
+
+/// Each is text or NULL.
+pub fn array_items(text: &str) -> Result<Vec<Value>> {
+    items(text).ok_or_else(|| {
+        invalid!("{} is not an array of one level; write it as {{a,b,\"c d\"}}", shown(text))
+    })
 }
 
 fn is_space(character: char) -> bool {

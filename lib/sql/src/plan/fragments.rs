@@ -1,15 +1,16 @@
-//! Binding without a plan: a table's named expressions, a predicate, and a statement's types.
+//! Binding without a plan: a table's named expressions, a predicate, a constant, and a statement's types.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use quadrat_core::expr::Expr;
-use quadrat_core::{Column, DataType, Result, Schema, invalid};
+use quadrat_core::time::Zone;
+use quadrat_core::{Column, DataType, Result, Schema, Value, invalid};
 
 use super::bind::{Binder, ExprPlace};
 
 use super::{Question, TableFacts, check_depth};
-use crate::parse::{self, Statement};
+use crate::parse::{self, Statement, Syntax};
 use crate::settings::{Limits, Settings};
 
 /// As in PostgreSQL's protocol.
@@ -78,6 +79,35 @@ pub fn describe(
     Ok((columns, types.iter().map(|it| it.get().unwrap_or(DataType::Text)).collect()))
 }
 
+/// The type of an expression that reads nothing but parameters, and then theirs, as [`describe`] gives them.
+pub fn constant_type(
+    syntax: &Syntax,
+    known: &[Option<DataType>],
+) -> Result<(DataType, Vec<DataType>)> {
+    let types = Vec::from_iter(known.iter().copied().map(Cell::new));
+    let data_type = bind_constant(syntax, &[], &types, &Zone::utc())?.data_type;
+    Ok((data_type, types.iter().map(|it| it.get().unwrap_or(DataType::Text)).collect()))
+}
+
+pub fn constant_value(syntax: &Syntax, parameters: &[Value], zone: &Zone) -> Result<Value> {
+    bind_constant(syntax, parameters, &[], zone)?.constant(zone)
+}
+
+fn bind_constant(
+    syntax: &Syntax,
+    parameters: &[Value],
+    parameter_types: &[Cell<Option<DataType>>],
+    zone: &Zone,
+) -> Result<Expr> {
+    let (statement, schema) = (&Statement::default(), &Schema::default());
+    let facts = &TableFacts { schema, definitions: &BTreeMap::new(), rows: 0, events: None };
+    let settings = &Settings { zone: zone.clone(), ..Settings::by_default(Limits::default()) };
+    let question = Question { parameters, ..question(statement, settings, facts) };
+    question.with_binder(parameter_types, |mut binder| {
+        binder.expr(syntax, ExprPlace::of_rows("a query of the catalog"))
+    })
+}
+
 /// Binds under the default settings.
 fn with_binder<T>(
     statement: &Statement,
@@ -86,17 +116,24 @@ fn with_binder<T>(
     parameter_types: &[Cell<Option<DataType>>],
     bind: impl FnOnce(&mut Binder) -> Result<T>,
 ) -> Result<T> {
-    let settings = &Settings::of(&Statement::default(), &[], Limits::default())?;
-    let now = jiff::Timestamp::now().as_microsecond();
-    let question = Question {
+    let settings = &Settings::by_default(Limits::default());
+    let question = Question { other_tables, ..question(statement, settings, facts) };
+    question.with_binder(parameter_types, |mut binder| bind(&mut binder))
+}
+
+fn question<'a>(
+    statement: &'a Statement,
+    settings: &'a Settings,
+    facts: &'a TableFacts<'a>,
+) -> Question<'a> {
+    Question {
         statement,
         parameters: &[],
         settings,
         facts,
-        other_tables,
-        now,
+        other_tables: &[],
+        now: jiff::Timestamp::now().as_microsecond(),
         winners: &[],
         results: &[],
-    };
-    question.with_binder(parameter_types, |mut binder| bind(&mut binder))
+    }
 }

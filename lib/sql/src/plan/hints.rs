@@ -1,7 +1,7 @@
 //! What to say of a function that Quadrat lacks. A hint names only what means the same, or what
 //! was plainly meant: a name that merely looks alike would lead to a wrong answer.
 
-use quadrat_core::{Error, invalid};
+use quadrat_core::{Error, Flaw, invalid};
 
 use crate::parse::excerpt;
 
@@ -103,6 +103,7 @@ pub fn unknown_function<'a>(name: &str, known: impl IntoIterator<Item = &'a str>
         }
     };
     invalid!("the function `{}` is not supported{hint}", excerpt(name))
+        .of_kind(Flaw::UnknownFunction)
 }
 
 /// Whether `typed` has one letter more, less or other than `meant`, or two swapped. A different first

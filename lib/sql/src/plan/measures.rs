@@ -13,7 +13,8 @@ use super::operand::literal;
 use super::source::actor_guards;
 use super::{check_depth, position_or_push};
 use crate::aggregates::{
-    AGGREGATES, AggregateFunction, Arguments, Nature, Signature, Takes, is_not_null,
+    AGGREGATES, AggregateFunction, Arguments, EXACT_QUANTILE, Nature, Signature, Takes, floats_of,
+    is_not_null,
 };
 use crate::parse::{Call, Syntax};
 
@@ -202,6 +203,10 @@ impl Binder<'_> {
         // Between two dates there are only instants.
         if (argument.data_type, data_type) == (DataType::Date, DataType::Timestamp) {
             argument = Expr::call(Function::Cast, vec![argument], data_type);
+        }
+        let mut signature = signature;
+        if signature.function == Quantile && self.settings.exact_quantiles {
+            (signature, argument) = (&EXACT_QUANTILE, floats_of(argument).remove(0));
         }
         Ok((
             Asked::Aggregate(signature, Arguments { argument, conditions, share, separator }),

@@ -1,7 +1,7 @@
 //! What a name stands for: a column of FROM, a named expression or an alias.
 
 use quadrat_core::expr::Expr;
-use quadrat_core::{Error, Result, did_you_mean, invalid, same_name};
+use quadrat_core::{Error, Flaw, Result, did_you_mean, invalid, same_name};
 
 use super::bind::{Binder, ExprPlace, terms};
 use super::distinct;
@@ -37,7 +37,7 @@ impl<'a> Binder<'a> {
         if !matches!(find_name(self.around.outer_names, parts, true), Ok(None)) {
             return invalid!(
                 "a correlated subquery is not supported: `{shown}` belongs to the SELECT around it; write a JOIN, or x IN (SELECT ...)"
-            );
+            ).of_kind(Flaw::Unsupported);
         }
         let known = self.source.names.iter().map(|named| named.name.as_str());
         let mut hint =
@@ -45,7 +45,7 @@ impl<'a> Binder<'a> {
         if hint.is_empty() && !self.definitions.is_expanding() {
             hint = "; if it is a value, put it in single quotes".into();
         }
-        invalid!("no column `{shown}` in {}{hint}", self.source.title)
+        invalid!("no column `{shown}` in {}{hint}", self.source.title).of_kind(Flaw::UnknownColumn)
     }
 
     /// What the name at a position of FROM stands for.

@@ -6,7 +6,9 @@ use super::*;
 pub fn assert_refused(sql: &str, expected: &str) {
     let shown = parse::excerpt(sql);
     match plan_with(sql, &[]) {
-        Err(Error::Invalid(message)) => assert!(message.contains(expected), "{shown}: {message}"),
+        Err(Error::Invalid(message) | Error::Flawed(_, message)) => {
+            assert!(message.contains(expected), "{shown}: {message}")
+        }
         Err(other) => panic!("{shown}: {other:?}"),
         Ok(_) => panic!("{shown} was accepted"),
     }

@@ -1,11 +1,17 @@
 //! Cuts a script into statements at each `;` that is outside quotes and comments.
 
-#[derive(Clone, Copy, Default)]
+use std::mem::take;
+
+#[derive(Default)]
 enum Within {
     #[default]
     Code,
     /// A doubled quote needs no care: it closes the quotes and opens them again.
     Quotes(char),
+    /// `E'...'`, in which a backslash keeps the next character.
+    EscapingQuotes,
+    /// `$tag$...$tag$`. It has the tag with its dollars, and where the text starts.
+    Dollars(String, usize),
     LineComment,
     /// They nest, as in PostgreSQL.
     BlockComments(usize),
@@ -14,6 +20,8 @@ enum Within {
 #[derive(Default)]
 pub struct Statements {
     pending: String,
+    /// Where the word at the end of `pending` starts.
+    word_start: usize,
     has_code: bool,
     within: Within,
 }
@@ -21,16 +29,26 @@ pub struct Statements {
 impl Statements {
     /// Takes whole lines, and gives the statements that they complete.
     pub fn push(&mut self, lines: &str) -> Vec<String> {
-        use Within::{BlockComments, Code, LineComment, Quotes};
+        use Within::{BlockComments, Code, Dollars, EscapingQuotes, LineComment, Quotes};
         let mut complete = Vec::new();
         let mut characters = lines.chars().peekable();
         while let Some(character) = characters.next() {
-            if let (Code, ';') = (self.within, character) {
-                complete.extend(std::mem::take(self).finish());
+            if let (Code, ';') = (&self.within, character) {
+                complete.extend(take(self).finish());
                 continue;
             }
             self.pending.push(character);
-            let (within, is_pair) = match (self.within, character, characters.peek()) {
+            let is_code = matches!(self.within, Code);
+            let (within, is_pair) = match (take(&mut self.within), character, characters.peek()) {
+                (Code, '\'', _) if matches!(self.last_word(), "e" | "E") => (EscapingQuotes, false),
+                (EscapingQuotes, '\\', _) | (EscapingQuotes, '\'', Some('\'')) => {
+                    (EscapingQuotes, true)
+                }
+                (EscapingQuotes, '\'', _) => (Code, false),
+                (Code, '$', _) => (self.opened_dollars(), false),
+                (Dollars(tag, start), '$', _) if self.pending[start..].ends_with(&tag) => {
+                    (Code, false)
+                }
                 (Code, '\'' | '"' | '`', _) => (Quotes(character), false),
                 (Code, '-', Some('-')) => (LineComment, true),
                 (Code, '/', Some('*')) => (BlockComments(1), true),
@@ -43,12 +61,30 @@ impl Statements {
             };
             if is_pair {
                 self.pending.extend(characters.next());
-            } else if let Code = self.within {
+            } else if is_code {
                 self.has_code |= !character.is_whitespace();
+            }
+            if !(is_code && is_word_part(character)) {
+                self.word_start = self.pending.len();
             }
             self.within = within;
         }
         complete
+    }
+
+    /// The word before the last character, which is a quote or a dollar sign.
+    fn last_word(&self) -> &str {
+        &self.pending[self.word_start..self.pending.len() - 1]
+    }
+
+    /// A `$` may also be part of a name or a parameter.
+    fn opened_dollars(&self) -> Within {
+        match self.last_word().strip_prefix('$') {
+            Some(tag) if !tag.starts_with(|first: char| first.is_ascii_digit()) => {
+                Within::Dollars(format!("${tag}$"), self.pending.len())
+            }
+            _ => Within::Code,
+        }
     }
 
     pub fn pending_bytes(&self) -> usize {
@@ -64,6 +100,10 @@ impl Statements {
     pub fn finish(self) -> Option<String> {
         self.is_open().then(|| self.pending.trim().to_owned())
     }
+}
+
+fn is_word_part(character: char) -> bool {
+    character.is_alphanumeric() || matches!(character, '_' | '$')
 }
 
 #[cfg(test)]
@@ -85,6 +125,15 @@ mod tests {
         assert_eq!(
             split("a -- don't;\n/* ; /* ; */\n; */ b;"),
             ["a -- don't;\n/* ; /* ; */\n; */ b"]
+        );
+    }
+
+    #[test]
+    fn escapes_and_dollars_quote_a_semicolon_too() {
+        assert_eq!(split(r"a E'\';''\\'; be'\'; c"), [r"a E'\';''\\'", r"be'\'", "c"]);
+        assert_eq!(
+            split("$$;$$; $t$ $$; $t$; a$$; $1; b"),
+            ["$$;$$", "$t$ $$; $t$", "a$$", "$1", "b"]
         );
     }
 
