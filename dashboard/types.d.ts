@@ -66,13 +66,31 @@ type ColumnStatistics = Column & {
   histogram: { last: Value; rows: Value; rows_accuracy: Accuracy; density: number }[];
 };
 
-type Filter = { column: string; test: string; values: string[] };
+/** With a `scope`, it picks actors by any of their events, and not the events themselves. */
+type Filter = { column: string; scope: string; test: string; values: string[] };
+
+/** `only` keeps some of the events for this measure alone. */
+type Measure = { measure: string; of: string; only: Filter[] };
 
 /** All that decides a chart. Empty text means the default. */
 type Question = {
+  /** The view that asks it. Empty for Explore. */
+  kind: string;
   table: string;
   measure: string;
   of: string;
+  only: Filter[];
+  /** The measures after the first. */
+  also: Measure[];
+  combine: string;
+  rolling: string;
+  /** A funnel's steps, or the events that start a cohort and that count as coming back. */
+  steps: Filter[][];
+  window: string;
+  /** The value of `of` that paths start or end at, or the actor of a timeline. */
+  value: string;
+  direction: string;
+  depth: string;
   split: string;
   range: string;
   from: string;
@@ -90,7 +108,15 @@ type Question = {
   hidden: string[];
 };
 
-type Board = { name: string; refresh: string; charts: Question[] };
+/** Its range and its filter, if it has them, apply to every chart. */
+type Board = Pick<Question, "range" | "from" | "to" | "filters"> & {
+  name: string;
+  refresh: string;
+  charts: Question[];
+};
+
+/** A board's place in the store, and the version that it was read at. */
+type Origin = { id: string; version: number };
 
 /** A range of wall-clock times, with data up to `covered`. `since` and `before` are its bounds in SQL. */
 type Span = {
@@ -111,6 +137,28 @@ type Plan = {
   span: Span | null;
   /** What a reader should know besides the warnings of the result. */
   notes: string[];
+  /** How its result is drawn, unless its columns decide that. */
+  drawing?: Drawing;
+  /** The question that lists the actors behind a part of the chart. */
+  behind?(spot: Spot): Partial<Question>;
+};
+
+type Drawing =
+  | { kind: "funnel"; steps: string[]; isSplit: boolean }
+  | { kind: "retention"; periodsOver(cohort: string): number }
+  | { kind: "paths"; anchor: string; isBefore: boolean }
+  | { kind: "actors"; table: string; zone: string }
+  | { kind: "actor"; time: string | null; actor: string };
+
+/** A part of a chart. */
+type Spot = {
+  /** The start of its bucket or its cohort. */
+  time?: string;
+  /** Its value of the split. `besides` has the named values, if it stands for all the others. */
+  group?: { value: Value; besides?: Value[] };
+  /** Which measure, step or period, from 0. */
+  place: number;
+  outcome?: "lost" | "open";
 };
 
 type Cell = { value: Value; accuracy: Accuracy };
@@ -118,6 +166,9 @@ type Cell = { value: Value; accuracy: Accuracy };
 type Series = {
   id: string;
   label: string;
+  /** Its values of the keys, and which of the measures it is. */
+  keys: Value[];
+  measure: number;
   /** The CSS class that gives its colour. */
   colour: string;
   /** One for each time, or just one. */
@@ -128,7 +179,7 @@ type Series = {
 /** A result, arranged for drawing. */
 type Shape = { times: string[] | null; series: Series[]; earlierLabel: string; hasKeys: boolean };
 
-type Kind = "timeline" | "bars" | "figures" | "table";
+type Kind = "timeline" | "bars" | "figures" | "table" | "drawing";
 
 /** A part of the page. `show` gets each address within it, and a signal that a newer one came. */
 type View = {
@@ -171,3 +222,6 @@ type SlowQueries = {
 };
 
 type Options = [value: string, label: string][];
+
+/** Opens the actors behind a part of a chart. Absent where they can't be known, as for SQL written by hand. */
+type OnSpot = ((spot: Spot) => void) | undefined;

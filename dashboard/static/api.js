@@ -29,7 +29,13 @@ async function call(path, init) {
   const response = await fetch(path, { ...init, headers, signal, cache: "no-store" }).catch(() => {
     throw new ApiError("unreachable", "The server can't be reached.");
   });
-  if (response.status === 401 && (await replaceToken(sent))) return call(path, init);
+  const mayNotWrite =
+    response.status === 403 &&
+    sent !== null &&
+    init.method === "POST" &&
+    path.startsWith("v1/boards");
+  if ((response.status === 401 || mayNotWrite) && (await replaceToken(sent, mayNotWrite)))
+    return call(path, init);
   // A proxy's error page is not JSON.
   const body = await response.json().catch(() => null);
   if (response.ok && body !== null) return body;
@@ -42,6 +48,14 @@ async function call(path, init) {
 /** @param {string} path */
 export function get(path) {
   return call(`v1/${path}`, {});
+}
+
+/**
+ * @param {string} path
+ * @param {unknown} body
+ */
+export function post(path, body) {
+  return call(`v1/${path}`, { method: "POST", body: JSON.stringify(body) });
 }
 
 /**

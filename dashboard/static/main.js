@@ -3,14 +3,20 @@
 import { here } from "./address.js";
 import { tokenControl } from "./token.js";
 import { button, fill, h, messageOf, notice } from "./ui/dom.js";
+import { capitalised } from "./ui/format.js";
 import { boardView } from "./views/board.js";
 import { clusterView } from "./views/cluster.js";
 import { dataView } from "./views/data.js";
-import { exploreView } from "./views/explore.js";
+import { questionView } from "./views/question.js";
 
 /** @type {Map<string, () => View>} */
 const VIEWS = new Map([
-  ["explore", exploreView],
+  ["explore", () => questionView("")],
+  ["funnel", () => questionView("funnel")],
+  ["retention", () => questionView("retention")],
+  ["paths", () => questionView("paths")],
+  ["actors", () => questionView("actors")],
+  ["actor", () => questionView("actor")],
   ["board", boardView],
   ["data", dataView],
   ["cluster", clusterView],
@@ -36,7 +42,7 @@ async function route() {
   latest = new AbortController();
   const { signal } = latest;
   for (const [it, tab] of tabs) tab.ariaCurrent = it === name ? "page" : null;
-  document.title = `${tabs.get(name)?.textContent ?? "Not found"} · Quadrat`;
+  document.title = `${VIEWS.has(name) ? (tabs.get(name)?.textContent ?? capitalised(name)) : "Not found"} · Quadrat`;
   main.ariaBusy = "true";
   try {
     if (current?.name !== name) {
@@ -55,7 +61,7 @@ async function route() {
   } catch (error) {
     if (signal.aborted) return;
     leave();
-    const afresh = h("a", { href: `#${VIEWS.has(name) ? name : "explore"}` }, "Start afresh");
+    const afresh = h("a", { href: `#${tabs.has(name) ? name : "explore"}` }, "Start afresh");
     const retry = button("Try again", route);
     fill(main, notice("error", "Nothing to show.", messageOf(error), " ", retry, " ", afresh));
   }

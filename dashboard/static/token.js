@@ -31,19 +31,23 @@ export function tokenControl() {
 /**
  * Gets another token in place of the refused one. All waiting requests share one prompt.
  * @param {string | null} refused
+ * @param {boolean} toWrite Whether the refused one may still read.
  * @returns {Promise<boolean>} Whether there is one to try.
  */
-export async function replaceToken(refused) {
+export async function replaceToken(refused, toWrite) {
   if (token() !== refused) return true;
   if (declined) return false;
-  asking ??= prompt(refused !== null).finally(() => {
+  asking ??= prompt(refused !== null && !toWrite, toWrite).finally(() => {
     asking = null;
   });
   return asking;
 }
 
-/** @param {boolean} wasRefused */
-async function prompt(wasRefused) {
+/**
+ * @param {boolean} wasRefused
+ * @param {boolean} toWrite
+ */
+async function prompt(wasRefused, toWrite) {
   const input = h("input", {
     type: "password",
     required: true,
@@ -52,19 +56,26 @@ async function prompt(wasRefused) {
     title: "A token has only ASCII characters.",
   });
   const keep = h("input", { type: "checkbox" });
-  declined = !(await ask(
-    "This server needs a token",
+  const isGiven = await ask(
+    toWrite ? "Saving needs the write token" : "This server needs a token",
     "Continue",
     wasRefused && notice("error", "The server refused that token."),
-    h("p", { class: "muted" }, "The read token is enough: this page changes nothing."),
+    h(
+      "p",
+      { class: "muted" },
+      toWrite
+        ? "That is the server's --token. Yours may only read."
+        : "The read token is enough, except to save a board.",
+    ),
     field("Token", input),
     h("label", { class: "check" }, keep, "Keep it in this browser after the tab closes"),
-  ));
-  if (!declined) {
+  );
+  declined = !isGiven && !toWrite;
+  if (isGiven) {
     sessionStorage.removeItem(KEY);
     localStorage.removeItem(KEY);
     (keep.checked ? localStorage : sessionStorage).setItem(KEY, input.value.trim());
   }
   tokenControl();
-  return !declined;
+  return isGiven;
 }

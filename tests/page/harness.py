@@ -1,4 +1,4 @@
-"""Real servers, and Debian's Chromium to look at them."""
+"""Real servers, and Debian's Chromium to look at them. QUADRAT_FIREFOX names a Firefox instead."""
 
 import atexit
 import functools
@@ -106,6 +106,8 @@ def scratch():
 def browser():
     playwright = sync_playwright().start()
     atexit.register(playwright.stop)
+    if firefox := os.environ.get("QUADRAT_FIREFOX"):
+        return playwright.firefox.launch(channel="moz-firefox", executable_path=firefox)
     chromium = shutil.which("chromium")
     assert chromium, "install Debian's chromium"
     return playwright.chromium.launch(executable_path=chromium)

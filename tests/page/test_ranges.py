@@ -30,10 +30,10 @@ class Ranges(PageTest):
         expect(page.locator(".card footer")).to_contain_text(
             "The latest event is from 16 Jun 2025."
         )
-        self.choose("Bucket", "Hour")
+        self.choose("Interval", "Hour")
         self.assertEqual(self.users(), ["0"] * 24)
         self.choose("Time range", "Last 7 days")
-        self.choose("Bucket", "Day")
+        self.choose("Interval", "Day")
         self.assertEqual(self.users(), ["3"] * 3 + ["0"] * 4)
         self.assertEqual(list(self.readouts())[-1], "Fri 20 Jun 2025 (incomplete)")
 
@@ -53,7 +53,7 @@ class Ranges(PageTest):
     def test_a_table_without_recent_events_opens_on_its_dates(self):
         page = self.open(demo(), "board", {"overview": "events"})
         expect(page.locator(".subtitle").first).to_have_text("events · 24 Jan – 30 Jan 2026, UTC")
-        page.get_by_role("button", name="Open in Explore").first.click()
+        page.get_by_role("button", name="Open with its SQL").first.click()
         expect(page.get_by_label("Time range")).to_have_value("dates")
         expect(page.get_by_label("From")).to_have_value("2026-01-24")
         self.choose("Time range", "Last 7 days")
@@ -67,7 +67,7 @@ class Ranges(PageTest):
         self.assertEqual(self.users(), ["3"] * 10)
         footer = page.locator(".card footer")
         for bucket in "Day", "None: one total":
-            self.choose("Bucket", bucket)
+            self.choose("Interval", bucket)
             expect(page.locator(".subtitle")).to_have_text("stray · 11 Jun – 20 Jun 2025, UTC")
             expect(footer).to_contain_text("leaves out 2 events")
             expect(footer).to_contain_text("leaves out 1 event")

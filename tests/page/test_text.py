@@ -36,7 +36,7 @@ class Text(PageTest):
         self.assertEqual(page.locator(".legend button").all_text_contents(), VALUES)
         for day in self.readouts().values():
             self.assertEqual(day, {value: [count] for value, count in counts})
-        self.choose("Bucket", "None: one total")
+        self.choose("Interval", "None: one total")
         self.assertEqual(self.bars(), counts)
         page.get_by_role("radio", name="Table").check()
         expect(page.locator(".card td:first-child")).to_have_text(VALUES)
@@ -68,7 +68,7 @@ class Text(PageTest):
             self.press(f"Remove filter: {COLUMN} is {value}")
             expect(page.locator(".figure")).to_have_text("21")
         self.press("Add filter")
-        self.choose("Test", "contains")
+        self.choose("Condition", "contains")
         page.get_by_label("Value", exact=True).fill("%_")
         self.press("Apply")
         expect(page.locator(".figure")).to_have_text("3")

@@ -1,10 +1,15 @@
 // One question and its answer, through loading, failure and refresh.
 
+import { go } from "../address.js";
 import { ApiError, query } from "../api.js";
 import { planFor } from "../model/plan.js";
-import { writeQuestion } from "../model/question.js";
+import { addressOf, writeQuestion } from "../model/question.js";
 import { button, fill, h, messageOf, notice } from "../ui/dom.js";
 import { clock, sentence } from "../ui/format.js";
+import { actorEvents, actorList } from "./actors.js";
+import { funnelBars } from "./funnel.js";
+import { pathsFlow } from "./paths.js";
+import { retentionChart } from "./retention.js";
 import { shapeOf } from "./shape.js";
 import { resultTable } from "./table.js";
 import { timeline } from "./timeline.js";
@@ -29,10 +34,37 @@ function kindOf(shape) {
   return shape.hasKeys ? "bars" : "figures";
 }
 
+/**
+ * @param {Drawing} drawing
+ * @param {Result} result
+ * @param {Plan} plan
+ * @param {OnSpot} onSpot
+ */
+function drawn(drawing, result, { bucket }, onSpot) {
+  switch (drawing.kind) {
+    case "funnel":
+      return funnelBars(result, drawing, onSpot) ?? nothing();
+    case "retention":
+      return retentionChart(result, drawing, bucket, onSpot);
+    case "paths":
+      return pathsFlow(result, drawing, onSpot);
+    case "actors":
+      return actorList(result, drawing);
+    case "actor":
+      return actorEvents(result, drawing);
+  }
+}
+
+function nothing() {
+  return h("p", { class: "empty" }, "No events match. Try a longer range, or fewer filters.");
+}
+
 export class Card {
   /** @type {Question | null} */
   question = null;
   sql = "";
+  /** What its board adds to the notes. */
+  note = "";
   /** @type {{ plan: Plan, result: Result, at: string } | null} */
   answer = null;
   /** @type {Kind} What the answer is drawn as, unless a table is asked for. */
@@ -84,7 +116,7 @@ export class Card {
     }
     this.answer = null;
     // A guess, so that a board doesn't rearrange itself as its answers come.
-    if (question.bucket === "none" && !question.sql)
+    if (question.bucket === "none" && !question.sql && !question.kind)
       this.kind = question.split ? "bars" : "figures";
     this.#onUpdate();
     // The old chart stays, dimmed, so that quick answers don't flicker.
@@ -122,9 +154,9 @@ export class Card {
       this.#head(plan);
       this.#annotate(result, plan.notes);
       // Drawing the same again would lose the reader's place in it.
-      const drawn = (/** @type {typeof old} */ it) =>
+      const gistOf = (/** @type {typeof old} */ it) =>
         JSON.stringify([it?.plan.bucket, it?.result.columns, it?.result.rows, it?.result.accuracy]);
-      if (drawn(old) !== drawn(this.answer)) this.#draw();
+      if (gistOf(old) !== gistOf(this.answer)) this.#draw();
     } catch (error) {
       if (signal.aborted) return;
       this.sql = plan?.sql ?? "";
@@ -148,7 +180,7 @@ export class Card {
    */
   #annotate(result, notes) {
     this.element.classList.remove("stale");
-    const warnings = [...result.warnings, ...notes]
+    const warnings = [...result.warnings, ...notes, ...(this.note ? [this.note] : [])]
       .map((it) => sentence(it.replace(/^the answer is partial: /, "")))
       .join(" ");
     const insist =
@@ -164,19 +196,20 @@ export class Card {
   #draw() {
     if (!this.answer || !this.question) return;
     const { plan, result } = this.answer;
-    if (result.rows.length === 0) {
-      const advice = "No events match. Try a longer range, or fewer filters.";
-      return fill(this.#body, h("p", { class: "empty" }, advice));
-    }
-    const shape = shapeOf(result);
-    this.kind = kindOf(shape);
-    if (!shape || this.question.show === "table") {
+    if (result.rows.length === 0) return fill(this.#body, nothing());
+    const shape = plan.drawing ? null : shapeOf(result);
+    this.kind = plan.drawing ? "drawing" : kindOf(shape);
+    /** @type {OnSpot} A refresh that changes no number draws nothing, yet may have moved the range. */
+    const onSpot =
+      plan.behind && ((spot) => go(...addressOf(this.answer?.plan.behind?.(spot) ?? {})));
+    if (plan.drawing && this.question.show !== "table") {
+      fill(this.#body, drawn(plan.drawing, result, plan, onSpot));
+    } else if (!shape || this.question.show === "table") {
       fill(this.#body, resultTable(result, plan));
     } else if (shape.times) {
-      const hide = (/** @type {string[]} */ hidden) => this.#onChange({ hidden });
-      fill(this.#body, timeline(shape, shape.times, plan, this.question, hide));
+      fill(this.#body, timeline(shape, shape.times, plan, this.question, this.#onChange, onSpot));
     } else {
-      fill(this.#body, shape.hasKeys ? bars(shape, this.#maxBars) : figures(shape));
+      fill(this.#body, shape.hasKeys ? bars(shape, this.#maxBars, onSpot) : figures(shape, onSpot));
     }
   }
 

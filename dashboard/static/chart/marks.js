@@ -61,6 +61,19 @@ export function lineMarks({ cells, earlier }, { xs, y, step }) {
   return [...bands, ...line(earlier, "earlier"), ...line(cells, "line"), ...dots];
 }
 
+/** @type {(step: number, count: number) => number} */
+const slotOf = (step, count) => Math.min((step * 0.8) / count, 56);
+
+/**
+ * Which of a bucket's bars is nearest.
+ * @param {number} offset From the bucket's middle.
+ * @param {Scales} scales
+ * @param {number} count
+ */
+export function barAt(offset, { step }, count) {
+  return Math.max(0, Math.min(count - 1, Math.floor(offset / slotOf(step, count) + count / 2)));
+}
+
 /**
  * Bars stand side by side. A stack would suggest that unique counts add up.
  * @param {Series} series
@@ -69,7 +82,7 @@ export function lineMarks({ cells, earlier }, { xs, y, step }) {
  * @param {number} count
  */
 export function barMarks({ cells, earlier }, { xs, y, step }, position, count) {
-  const slot = Math.min((step * 0.8) / count, 56);
+  const slot = slotOf(step, count);
   const width = px(slot > 4 ? slot - 1 : slot);
   /** @type {(i: number, value: number, across: number) => string} */
   const edge = (i, value, across) =>

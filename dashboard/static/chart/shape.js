@@ -42,7 +42,15 @@ export function shapeOf({ columns, rows, accuracy }) {
       // The rest of `top_values` stays apart from a real value that is spelled the same.
       if (found.get(id)?.cells[place] && key.includes(OTHERS)) id += "+";
       const label = key.map(name).join(" · ");
-      const series = found.get(id) ?? { id, label, colour: "", cells: [], earlier: [] };
+      const series = found.get(id) ?? {
+        id,
+        label,
+        keys: keys.map((i) => row[i]),
+        measure: measures.indexOf(m),
+        colour: "",
+        cells: [],
+        earlier: [],
+      };
       if (series.cells[place]) return null;
       series.cells[place] = { value: row[m], accuracy: accuracy[r][m] };
       if (isEarlier(m + 1))
@@ -57,6 +65,41 @@ export function shapeOf({ columns, rows, accuracy }) {
   const earlier = numbers.find(isEarlier);
   const earlierLabel = earlier === undefined ? "" : columns[earlier].name;
   return { times, series, earlierLabel, hasKeys: keys.length > 0 };
+}
+
+/**
+ * The part of a chart that a series is, at a time if it has times.
+ * @param {Series} series
+ * @param {Series[]} all
+ * @param {string} [time]
+ * @returns {Spot}
+ */
+export function spotOf({ keys: [value], measure }, all, time) {
+  const named = [...new Set(all.map((it) => it.keys[0]))].filter((it) => it !== OTHERS);
+  const group =
+    value === undefined ? undefined : { value, besides: value === OTHERS ? named : undefined };
+  return { time, group, place: measure };
+}
+
+/**
+ * @param {Result} result
+ * @param {number} row
+ * @param {number} column
+ * @returns {Cell}
+ */
+export function cellAt({ rows, accuracy }, row, column) {
+  return { value: rows[row][column], accuracy: accuracy[row][column] };
+}
+
+/**
+ * A sum of estimates has no interval here.
+ * @param {Cell[]} cells
+ * @returns {Cell}
+ */
+export function sum(cells) {
+  if (cells.length === 1) return cells[0];
+  const value = cells.reduce((total, it) => total + Number(it.value), 0);
+  return { value, accuracy: cells.some((it) => it.accuracy) ? { kind: "unknown" } : null };
 }
 
 /** @param {Series} series */

@@ -1,11 +1,13 @@
 // A chart over time: its frame, its legend, and a readout that follows the pointer or arrow keys.
 
+import { zoomed } from "../model/span.js";
 import { bucketName, instantOf, WIDTHS, wallOf } from "../model/time.js";
 import { fill, h, svg } from "../ui/dom.js";
 import { change, figure, margin, reach } from "../ui/format.js";
 import { timeTicks, valueTicks } from "./axes.js";
-import { barMarks, lineMarks } from "./marks.js";
-import { COLOURS, extent, height } from "./shape.js";
+import { watchGestures } from "./gestures.js";
+import { barAt, barMarks, lineMarks } from "./marks.js";
+import { COLOURS, extent, height, spotOf } from "./shape.js";
 
 const [TOP, RIGHT, BOTTOM] = [10, 12, 26];
 const LABEL_WIDTH = 70;
@@ -28,9 +30,10 @@ function isCut(time, { span, bucket }) {
  * @param {string[]} times
  * @param {Plan} plan
  * @param {Question} question
- * @param {(hidden: string[]) => void} onHide
+ * @param {(changes: Partial<Question>) => void} onChange
+ * @param {OnSpot} onSpot
  */
-export function timeline(shape, times, plan, question, onHide) {
+export function timeline(shape, times, plan, question, onChange, onSpot) {
   const listed = shape.series.slice(0, COLOURS);
   const series = listed.filter((it) => !question.hidden.includes(it.id));
   const cut = times.map((time) => isCut(time, plan));
@@ -41,11 +44,11 @@ export function timeline(shape, times, plan, question, onHide) {
   const plot = h(
     "div",
     {
-      class: "plot",
+      class: onSpot ? "plot live" : "plot",
       tabindex: 0,
       role: "group",
       "data-key": "plot",
-      "aria-label": `Chart of ${plan.title}. The arrow keys read its values.`,
+      "aria-label": `Chart of ${plan.title}. The arrow keys read its values${onSpot ? ", and Enter lists the actors" : ""}.`,
     },
     canvas,
     isBlank && h("p", { class: "empty" }, "Every value in this range is zero or missing."),
@@ -54,12 +57,15 @@ export function timeline(shape, times, plan, question, onHide) {
   /** @type {import("./marks.js").Scales} */
   let scales = { xs: [], y: () => 0, step: 0 };
   let place = -1;
+  /** Which of `series` a click or Enter is for. */
+  let chosen = 0;
+  const selection = svg("rect", { class: "selection", y: TOP, height: "85%", width: 0 });
 
   function draw() {
     const [right, bottom] = [plot.clientWidth - RIGHT, plot.clientHeight - BOTTOM];
-    const [least, most] = extent(series);
+    const [lowest, highest] = extent(series);
     const isWhole = series.every((it) => it.cells.every((cell) => !(height(cell) % 1)));
-    const ticks = valueTicks(least, most, isWhole);
+    const ticks = valueTicks(lowest, highest, isWhole);
     const left = 10 + DIGIT_WIDTH * Math.max(...ticks.map((tick) => tick.label.length));
     if (right <= left) return;
     const [low, high] = [ticks[0].value, ticks[ticks.length - 1].value];
@@ -101,7 +107,7 @@ export function timeline(shape, times, plan, question, onHide) {
           : lineMarks(it, scales)),
       ),
     );
-    fill(canvas, ...shades, ...rules, ...labels, ...marks.reverse(), cursor);
+    fill(canvas, ...shades, ...rules, ...labels, ...marks.reverse(), selection, cursor);
     point(place < 0 && document.activeElement === plot ? times.length - 1 : place);
   }
 
@@ -118,20 +124,49 @@ export function timeline(shape, times, plan, question, onHide) {
       );
     fill(cursor, svg("line", { x1: x, x2: x, y1: TOP, y2: plot.clientHeight - BOTTOM }), ...dots);
     const heading = bucketName(times[place], plan.bucket) + (cut[place] ? " (incomplete)" : "");
-    fill(readout, h("strong", {}, heading), values(series, place, shape.earlierLabel));
+    fill(
+      readout,
+      h("strong", {}, heading),
+      values(series, place, shape.earlierLabel, onSpot && series.length > 1 ? chosen : -1),
+    );
     const beside = x > plot.clientWidth / 2 ? x - readout.offsetWidth - 14 : x + 14;
     readout.style.left = `${Math.max(0, Math.min(beside, plot.clientWidth - readout.offsetWidth))}px`;
   }
 
-  /** @param {PointerEvent} event */
-  function follow(event) {
-    const x = event.clientX - plot.getBoundingClientRect().left;
-    const distances = scales.xs.map((it) => Math.abs(it - x));
-    point(distances.indexOf(Math.min(...distances)));
+  /** @param {number[]} distances */
+  const least = (distances) => distances.indexOf(Math.min(...distances));
+  /** @param {number} x */
+  const placeAt = (x) => least(scales.xs.map((it) => Math.abs(it - x)));
+
+  function open() {
+    if (place >= 0 && series[chosen]) onSpot?.(spotOf(series[chosen], shape.series, times[place]));
   }
 
-  plot.addEventListener("pointermove", follow);
-  plot.addEventListener("pointerdown", follow);
+  watchGestures(plot, {
+    point(x, y) {
+      const [at, before] = [placeAt(x), [place, chosen].join()];
+      const gaps = series.map((it) => Math.abs(scales.y(height(it.cells[at]) || 0) - y));
+      chosen =
+        question.show === "bars" ? barAt(x - scales.xs[at], scales, series.length) : least(gaps);
+      point(at);
+      return before !== [place, chosen].join();
+    },
+    click: open,
+    drag(from, to) {
+      const isOn = plan.bucket && to !== null;
+      selection.setAttribute("x", String(Math.min(from, to ?? from)));
+      selection.setAttribute("width", String(isOn ? Math.abs(to - from) : 0));
+    },
+    drop(from, to) {
+      const [first, last] = [Math.min(from, to), Math.max(from, to)].map((x) => times[placeAt(x)]);
+      // A funnel's trend needs its interval. Any other chart picks a finer one.
+      if (plan.bucket)
+        onChange({
+          ...zoomed(first, last, plan),
+          bucket: question.kind || question.rolling ? plan.bucket : "",
+        });
+    },
+  });
   plot.addEventListener("pointerleave", (event) => event.pointerType === "touch" || point(-1));
   plot.addEventListener("focus", () => place >= 0 || point(times.length - 1));
   plot.addEventListener("blur", () => point(-1));
@@ -145,10 +180,13 @@ export function timeline(shape, times, plan, question, onHide) {
       End: last,
       Escape: -1,
     };
+    const turn = { ArrowUp: -1, ArrowDown: 1 }[event.key];
+    if (event.key === "Enter") return open();
     // With Alt, the arrows are Back and Forward.
-    if (!(event.key in moves) || event.altKey || event.metaKey) return;
+    if (!(event.key in moves || turn) || event.altKey || event.metaKey) return;
     event.preventDefault();
-    point(moves[event.key]);
+    chosen = (chosen + series.length + (turn ?? 0)) % series.length || 0;
+    point(moves[event.key] ?? place);
   });
   const sizes = new ResizeObserver(() => (plot.isConnected ? draw() : sizes.disconnect()));
   sizes.observe(plot);
@@ -163,7 +201,7 @@ export function timeline(shape, times, plan, question, onHide) {
         class: it.colour,
         "data-key": it.id,
         "aria-pressed": String(isShown),
-        onclick: () => onHide(isShown ? [...others, it.id] : others),
+        onclick: () => onChange({ hidden: isShown ? [...others, it.id] : others }),
       },
       h("i", { class: "swatch" }),
       h("span", {}, it.label),
@@ -189,12 +227,13 @@ export function timeline(shape, times, plan, question, onHide) {
  * @param {Series[]} series
  * @param {number} place
  * @param {string} earlierLabel
+ * @param {number} chosen
  */
-function values(series, place, earlierLabel) {
-  const rows = series.map(({ colour, label, cells, earlier }) =>
+function values(series, place, earlierLabel, chosen) {
+  const rows = series.map(({ colour, label, cells, earlier }, i) =>
     h(
       "tr",
-      { class: colour },
+      { class: i === chosen ? `${colour} chosen` : colour },
       h("th", { scope: "row" }, h("i", { class: "swatch" }), label),
       h("td", { class: "now" }, figure(cells[place])),
       h("td", { class: "muted" }, margin(cells[place])),

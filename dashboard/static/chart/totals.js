@@ -2,14 +2,18 @@
 
 import { h } from "../ui/dom.js";
 import { change, figure, margin } from "../ui/format.js";
-import { extent, height, interval, OTHERS, OTHERS_COLOUR } from "./shape.js";
+import { drill } from "./drill.js";
+import { extent, height, interval, OTHERS, OTHERS_COLOUR, spotOf } from "./shape.js";
 
 /** The most characters that fit beside a bar on a phone. */
 const SHORT_LABEL = 12;
 
-/** @param {Shape} shape */
-export function figures({ series, earlierLabel }) {
-  const items = series.map(({ label, cells: [cell], earlier: [earlier] }) =>
+/**
+ * @param {Shape} shape
+ * @param {OnSpot} onSpot
+ */
+export function figures({ series, earlierLabel }, onSpot) {
+  const items = series.map(({ label, cells: [cell], earlier: [earlier] }, i) =>
     h(
       "div",
       {},
@@ -17,7 +21,7 @@ export function figures({ series, earlierLabel }) {
       h(
         "p",
         {},
-        h("span", { class: "figure" }, figure(cell)),
+        drill(onSpot, spotOf(series[i], series), label, { class: "figure" }, figure(cell)),
         " ",
         h("span", { class: "muted" }, margin(cell)),
       ),
@@ -38,8 +42,9 @@ export function figures({ series, earlierLabel }) {
 /**
  * @param {Pick<Shape, "series" | "earlierLabel">} shape
  * @param {number} maxBars
+ * @param {OnSpot} [onSpot]
  */
-export function bars({ series: all, earlierLabel }, maxBars) {
+export function bars({ series: all, earlierLabel }, maxBars, onSpot) {
   const series = all.slice(0, maxBars);
   // "All others" would often dwarf the rest, so it runs off the scale instead.
   const named = series.filter((it) => it.colour !== OTHERS_COLOUR);
@@ -57,14 +62,14 @@ export function bars({ series: all, earlierLabel }, maxBars) {
     element.style.width = `${Math.abs(place(ends[1]) - place(ends[0]))}%`;
     return element;
   };
-  const rows = series.map(({ label, colour, cells: [cell], earlier: [earlier] }) =>
+  const rows = series.map(({ label, colour, cells: [cell], earlier: [earlier] }, i) =>
     h(
       "tr",
       { class: colour },
       h("th", { scope: "row", title: label }, label),
       h(
         "td",
-        { class: "track" },
+        { class: onSpot ? "track live" : "track", onclick: () => onSpot?.(spotOf(series[i], all)) },
         h(
           "div",
           {},
@@ -75,7 +80,7 @@ export function bars({ series: all, earlierLabel }, maxBars) {
           !isOff(height(earlier)) && box("earlier", [height(earlier), height(earlier)]),
         ),
       ),
-      h("td", { class: "now" }, figure(cell)),
+      h("td", { class: "now" }, drill(onSpot, spotOf(series[i], all), label, {}, figure(cell))),
       h("td", { class: "margin muted" }, margin(cell)),
       earlierLabel &&
         h(

@@ -1,13 +1,16 @@
-// Boards: their spelling in an address, the ones saved in this browser, and each table's overview.
+// Boards: their spelling in an address, those in the store, and each table's overview.
 
+import { ApiError, get, post } from "../api.js";
 import { newQuestion, readQuestion, unreadable, writeQuestion } from "./question.js";
 import { hasRecentEvents, latest } from "./span.js";
 import { describe, statistics } from "./tables.js";
 import { DAY, instantOf } from "./time.js";
 
 export const MAX_CHARTS = 48;
+/** Of the boards that only a browser holds. */
 const PREFIX = "quadrat.board.";
 const DEFAULT_REFRESH = "60";
+const SCOPE_KEYS = ["range", "from", "to", "filter"];
 
 /** @type {Options} */
 export const REFRESHES = [
@@ -25,51 +28,112 @@ export const REFRESHES = [
 export function readBoard(params) {
   for (const [key, value] of params) {
     const isGood =
-      key === "refresh" ? REFRESHES.some(([it]) => it === value) : ["name", "chart"].includes(key);
+      key === "refresh"
+        ? REFRESHES.some(([it]) => it === value)
+        : ["name", "chart", ...SCOPE_KEYS].includes(key);
     if (!isGood) throw unreadable(key, value);
   }
   const charts = params.getAll("chart");
   if (charts.length > MAX_CHARTS) throw new Error(`A board holds at most ${MAX_CHARTS} charts.`);
+  const { range, from, to, filters } = readQuestion(
+    new URLSearchParams([...params].filter(([key]) => SCOPE_KEYS.includes(key))),
+  );
   return {
     name: params.get("name") || "Board",
     refresh: params.get("refresh") ?? DEFAULT_REFRESH,
+    ...{ range, from, to, filters },
     charts: charts.map((chart) => readQuestion(new URLSearchParams(chart))),
   };
 }
 
 /** @param {Board} board */
-export function writeBoard({ name, refresh, charts }) {
+export function writeBoard({ name, refresh, charts, range, from, to, filters }) {
   const entries = charts.map((chart) => ["chart", String(writeQuestion(chart))]);
-  return new URLSearchParams([["name", name], ["refresh", refresh], ...entries]);
-}
-
-export function savedNames() {
-  const keys = Object.keys(localStorage).filter((key) => key.startsWith(PREFIX));
-  return keys.map((key) => key.slice(PREFIX.length)).sort();
-}
-
-/**
- * @param {string} name
- * @returns {Board} An empty one, if none has the name.
- */
-export function savedBoard(name) {
-  const text = localStorage.getItem(PREFIX + name);
-  return readBoard(new URLSearchParams(text ?? { name }));
-}
-
-/** @param {Board} board */
-export function isSaved(board) {
-  return localStorage.getItem(PREFIX + board.name) === String(writeBoard(board));
-}
-
-/** @param {Board} board */
-export function save(board) {
-  localStorage.setItem(PREFIX + board.name, String(writeBoard(board)));
+  return new URLSearchParams([
+    ["name", name],
+    ["refresh", refresh],
+    ...writeQuestion({ range, from, to, filters }),
+    ...entries,
+  ]);
 }
 
 /** @param {string} name */
-export function forget(name) {
-  localStorage.removeItem(PREFIX + name);
+export function emptyBoard(name) {
+  return readBoard(new URLSearchParams({ name }));
+}
+
+/**
+ * A chart as its board asks it.
+ * @param {Question} chart
+ * @param {Board} board
+ * @returns {Question}
+ */
+export function onBoard(chart, { range, from, to, filters }) {
+  return { ...chart, ...(range && { range, from, to }), filters: [...chart.filters, ...filters] };
+}
+
+export async function storedBoards() {
+  const { boards } = /** @type {{ boards: { id: string, name: string }[] }} */ (
+    await get("boards")
+  );
+  return boards.sort((a, b) => a.name.localeCompare(b.name));
+}
+
+/** @param {string} id */
+export async function fetchBoard(id) {
+  const { version, name, contents } =
+    /** @type {{ version: number, name: string, contents: string }} */ (
+      await get(`boards/${encodeURIComponent(id)}`)
+    );
+  return { board: { ...readBoard(new URLSearchParams(contents)), name }, origin: { id, version } };
+}
+
+/**
+ * @param {Board | null} board Null deletes it.
+ * @param {Origin | null} origin Null for a new one.
+ * @returns {Promise<string | null>} Its id, or null if someone else has changed it since `origin`.
+ */
+export async function storeBoard(board, origin) {
+  const name = board?.name ?? "";
+  // The random part keeps the link of a deleted board from showing a later one of the same name.
+  const random = [...crypto.getRandomValues(new Uint8Array(4))]
+    .map((it) => (it % 36).toString(36))
+    .join("");
+  const id =
+    origin?.id ??
+    [
+      ...(name
+        .toLowerCase()
+        .slice(0, 40)
+        .match(/[a-z0-9]+/g) ?? []),
+      random,
+    ].join("-");
+  const body = {
+    version: origin?.version ?? 0,
+    name,
+    contents: board && String(writeBoard(board)),
+  };
+  try {
+    await post(`boards/${encodeURIComponent(id)}`, body);
+  } catch (error) {
+    if (origin && error instanceof ApiError && error.code === "failed_precondition") return null;
+    throw error;
+  }
+  return id;
+}
+
+/** @returns {[name: string, params: URLSearchParams][]} */
+export function browserBoards() {
+  const keys = Object.keys(localStorage).filter((key) => key.startsWith(PREFIX));
+  return keys
+    .sort()
+    .map((key) => [key.slice(PREFIX.length), new URLSearchParams(localStorage.getItem(key) ?? "")]);
+}
+
+/** @param {Board} board The browser's copy goes only if it is the same. */
+export function forgetInBrowser(board) {
+  if (localStorage.getItem(PREFIX + board.name) === String(writeBoard(board)))
+    localStorage.removeItem(PREFIX + board.name);
 }
 
 /**
@@ -113,8 +177,7 @@ export async function overview(name) {
       .map((split) => ({ split, ...totals, bucket: "none" })),
   ];
   return {
-    name: `Overview of ${name}`,
-    refresh: DEFAULT_REFRESH,
+    ...emptyBoard(`Overview of ${name}`),
     charts: charts.map((chart) => newQuestion({ table: name, ...chart })),
   };
 }

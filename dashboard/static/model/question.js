@@ -1,6 +1,8 @@
 // A question: its choices, and its spelling in an address. An address comes from anywhere, so
 // whatever can't be read is an error. Dropping it would show other numbers than were meant.
 
+import { wallOf } from "./time.js";
+
 /** @type {Options} */
 export const MEASURES = [
   ["", "Unique"],
@@ -53,7 +55,57 @@ export const COMPARISONS = [
 export const MODES = [
   ["fast", "Fast"],
   ["", "Complete"],
+  ["exact", "Exact"],
 ];
+
+/** @type {Options} */
+export const COMBINATIONS = [
+  ["", "As they are"],
+  ["actor", "Per actor"],
+  ["ratio", "First ÷ second"],
+];
+
+/** @type {Options} */
+export const ROLLINGS = [
+  ["", "No"],
+  ["7 days", "Over 7 days"],
+  ["28 days", "Over 28 days"],
+  ["90 days", "Over 90 days"],
+];
+
+export const DEFAULT_WINDOW = "1 day";
+/** @type {Options} */
+export const WINDOWS = [
+  "10 minutes",
+  "1 hour",
+  "1 day",
+  "7 days",
+  "14 days",
+  "30 days",
+  "90 days",
+].map((it) => [it, it]);
+
+/** @type {Options} */
+export const DIRECTIONS = [
+  ["", "After"],
+  ["before", "Before"],
+];
+
+export const DEFAULT_DEPTH = "2";
+/** @type {Options} */
+export const DEPTHS = ["1", "2", "3", "4", "5"].map((it) => [it, it]);
+
+/** @type {Options} Whose events a filter keeps. */
+export const SCOPES = [
+  ["", "Events where"],
+  ["ever", "Actors with any event where"],
+  ["never", "Actors with no event where"],
+  ["first", "Actors whose first"],
+];
+
+export const MAX_MEASURES = 4;
+export const MAX_STEPS = 10;
+const KINDS = ["funnel", "retention", "paths", "actors", "actor"];
 
 /** @type {Options} */
 export const DISPLAYS = [
@@ -76,9 +128,10 @@ export const TESTS = [
 /** @param {Options} options */
 const oneOf = (options) => (/** @type {string} */ value) => options.some(([it]) => it === value);
 const anyText = () => true;
-/** @param {string} value */
-const isDate = (value) =>
-  /^\d{4}-\d\d-\d\d$/.test(value) && new Date(value).toJSON()?.startsWith(value);
+/** @param {string} value A date, or after a zoom a time on the wall clock. */
+const isTime = (value) =>
+  /^\d{4}-\d\d-\d\d(T\d\d:\d\d)?$/.test(value) &&
+  new Date(wallOf(value)).toJSON()?.startsWith(value);
 
 /** @param {string} timeZone */
 function isZone(timeZone) {
@@ -90,13 +143,20 @@ function isZone(timeZone) {
 }
 
 const CHECKS = {
+  kind: (/** @type {string} */ value) => KINDS.includes(value),
   table: anyText,
   measure: oneOf([...MEASURES, ["named", ""]]),
   of: anyText,
+  combine: oneOf(COMBINATIONS),
+  rolling: oneOf(ROLLINGS),
+  window: oneOf(WINDOWS),
+  value: anyText,
+  direction: oneOf(DIRECTIONS),
+  depth: oneOf(DEPTHS),
   split: anyText,
   range: oneOf(RANGES),
-  from: isDate,
-  to: isDate,
+  from: isTime,
+  to: isTime,
   bucket: oneOf(BUCKETS),
   zone: isZone,
   compare: oneOf(COMPARISONS),
@@ -116,22 +176,55 @@ export function unreadable(key, value) {
   return new Error(`This link can't be read: \`${key}=${value.slice(0, 200)}\` is not understood.`);
 }
 
-/** @param {string} text */
-function readFilter(text) {
-  let parts;
-  try {
-    parts = JSON.parse(text);
-  } catch {
-    throw unreadable("filter", text);
-  }
-  if (Array.isArray(parts) && parts.every((part) => typeof part === "string")) {
-    const [column, test, ...values] = parts;
-    const rule = TESTS.find((it) => it.test === test);
-    if (rule && values.length >= rule.least && values.length <= rule.most) {
-      return { column, test, values };
-    }
-  }
-  throw unreadable("filter", text);
+/**
+ * @param {unknown} parts A column, a test with its scope before it, and values.
+ * @returns {Filter | null}
+ */
+function filterOf(parts) {
+  if (!Array.isArray(parts) || !parts.every((part) => typeof part === "string")) return null;
+  const [column, both = "", ...values] = parts;
+  const [, scope = "", test] = /^(?:(\w+) )?(.*)$/s.exec(both) ?? [];
+  const rule = TESTS.find((it) => it.test === test);
+  const fits = rule && values.length >= rule.least && values.length <= rule.most;
+  return fits && oneOf(SCOPES)(scope) ? { column, scope, test, values } : null;
+}
+
+/** @param {Filter} filter */
+function partsOf({ column, scope, test, values }) {
+  return [column, `${scope} ${test}`.trim(), ...values];
+}
+
+/** @param {unknown} list */
+function eventOf(list) {
+  const filters = Array.isArray(list) ? list.map(filterOf) : [null];
+  return filters.every((it) => it && !it.scope) ? /** @type {Filter[]} */ (filters) : null;
+}
+
+/**
+ * @param {unknown} parts
+ * @returns {Measure | null}
+ */
+function measureOf(parts) {
+  const [measure, of, ...rest] = Array.isArray(parts) ? parts : [];
+  const only = eventOf(rest);
+  return CHECKS.measure(measure) && typeof of === "string" && only ? { measure, of, only } : null;
+}
+
+/**
+ * The values of a key that holds JSON.
+ * @template T
+ * @param {URLSearchParams} params
+ * @param {string} key
+ * @param {(parsed: unknown) => T | null} read
+ */
+function readAll(params, key, read, most = Number.POSITIVE_INFINITY) {
+  return params.getAll(key).map((text, i) => {
+    try {
+      const found = i < most ? read(JSON.parse(text)) : null;
+      if (found) return found;
+    } catch {}
+    throw unreadable(key, text);
+  });
 }
 
 /**
@@ -141,13 +234,16 @@ function readFilter(text) {
 export function readQuestion(params) {
   for (const [key, value] of params) {
     const known = KEYS.find((it) => it === key);
-    const isGood = known ? value === "" || CHECKS[known](value) : ["filter", "hide"].includes(key);
-    if (!isGood) throw unreadable(key, value);
+    const isList = ["filter", "only", "also", "step", "hide"].includes(key);
+    if (!(known ? value === "" || CHECKS[known](value) : isList)) throw unreadable(key, value);
   }
   const texts = Object.fromEntries(KEYS.map((key) => [key, params.get(key) ?? ""]));
   return {
     .../** @type {Record<keyof typeof CHECKS, string>} */ (texts),
-    filters: params.getAll("filter").map(readFilter),
+    filters: readAll(params, "filter", filterOf),
+    only: readAll(params, "only", (it) => eventOf([it])).flat(),
+    also: readAll(params, "also", measureOf, MAX_MEASURES - 1),
+    steps: readAll(params, "step", eventOf, MAX_STEPS),
     hidden: params.getAll("hide"),
   };
 }
@@ -156,11 +252,26 @@ export function readQuestion(params) {
 export function writeQuestion(question) {
   const params = new URLSearchParams();
   for (const key of KEYS) if (question[key]) params.set(key, question[key]);
-  for (const { column, test, values } of question.filters ?? []) {
-    params.append("filter", JSON.stringify([column, test, ...values]));
+  const lists = {
+    only: question.only?.map(partsOf),
+    also: question.also?.map((it) => [it.measure, it.of, ...it.only.map(partsOf)]),
+    step: question.steps?.map((step) => step.map(partsOf)),
+    filter: question.filters?.map(partsOf),
+  };
+  for (const [key, list] of Object.entries(lists)) {
+    for (const item of list ?? []) params.append(key, JSON.stringify(item));
   }
   for (const id of question.hidden ?? []) params.append("hide", id);
   return params;
+}
+
+/**
+ * The view that shows a question, and its parameters there.
+ * @param {Partial<Question>} question
+ * @returns {[string, URLSearchParams]}
+ */
+export function addressOf(question) {
+  return [question.kind || "explore", writeQuestion({ ...question, kind: "" })];
 }
 
 /** @param {Partial<Question>} choices */

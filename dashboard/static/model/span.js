@@ -2,7 +2,19 @@
 // so that an outage shows. An open end is the table's first or last event, apart from strays.
 
 import { hasDates } from "./tables.js";
-import { DAY, HOUR, instantOf, isoDate, MINUTE, spanName, WIDTHS, wallIn } from "./time.js";
+import {
+  DAY,
+  HOUR,
+  instantOf,
+  isoDate,
+  later,
+  MINUTE,
+  spanName,
+  WIDTHS,
+  wallIn,
+  wallOf,
+  wallText,
+} from "./time.js";
 
 /** A larger table opens on its last month, since a first look should not read all of it. */
 const MAX_ROWS_FOR_ALL_TIME = 100_000_000;
@@ -58,12 +70,13 @@ export function spanOf(question, table) {
 
   if (range === "all" || range === "dates") {
     const { from, to } = range === "dates" ? asked : { from: "", to: "" };
-    const start = from ? Date.parse(from) : wall(first);
-    const end = to ? Date.parse(to) + DAY : wall(last) + step;
-    const label = spanName(start, end - 1, false);
+    // A last date is in the range, and a last time is its end.
+    const start = from ? wallOf(from) : wall(first);
+    const end = to ? wallOf(to) + (to.includes("T") ? 0 : DAY) : wall(last) + step;
+    const label = spanName(start, end - 1, `${from}${to}`.includes("T"));
     // The part of the range past the data has no events yet, so its bucket is not whole.
     const covered = Math.min(end, Math.max(start, wall(last) + step));
-    return { start, end, covered, since: from, before: to && isoDate(end), label };
+    return { start, end, covered, since: from, before: to && wallText(end), label };
   }
 
   const now = isDates ? today(last) : floor(Date.now(), MINUTE) + MINUTE - 1;
@@ -82,6 +95,32 @@ export function spanOf(question, table) {
   const start = Math.max(firstDayOf(range, wall(now)), began);
   const label = spanName(start, end - 1, false);
   return { start, end, covered: end, since: isoDate(start), before, label };
+}
+
+/**
+ * Just after the table's last event, on the question's wall clock.
+ * @param {Question} question
+ * @param {Table} table
+ */
+export function endOfData({ zone }, table) {
+  const last = instantOf(table.usual.last_time ?? "");
+  return hasDates(table) ? last + DAY : wallIn(last, zone || "UTC") + 1;
+}
+
+/**
+ * The range from the start of one bucket to the end of another, within the one that is shown.
+ * @param {string} first
+ * @param {string} last
+ * @param {Plan} plan
+ * @returns {Partial<Question>}
+ */
+export function zoomed(first, last, { bucket, span }) {
+  const start = Math.max(wallOf(first), span?.since ? span.start : Number.NEGATIVE_INFINITY);
+  const end = Math.min(
+    later(wallOf(last), bucket, 1),
+    span?.before ? span.end : Number.POSITIVE_INFINITY,
+  );
+  return { range: "dates", from: wallText(start), to: wallText(end % DAY ? end : end - DAY) };
 }
 
 /**

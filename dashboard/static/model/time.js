@@ -66,6 +66,23 @@ export function isoDate(wall) {
   return new Date(wall).toISOString().split("T")[0];
 }
 
+/** @param {number} wall As a date if it is midnight, and otherwise to the minute. */
+export function wallText(wall) {
+  return wall % DAY ? new Date(wall).toISOString().slice(0, 16) : isoDate(wall);
+}
+
+/**
+ * @param {number} wall The start of a bucket.
+ * @param {string} bucket
+ * @param {number} count
+ */
+export function later(wall, bucket, count) {
+  const [date, months] = [new Date(wall), Math.round(WIDTHS[bucket] / WIDTHS.month)];
+  return months
+    ? date.setUTCMonth(date.getUTCMonth() + months * count)
+    : wall + WIDTHS[bucket] * count;
+}
+
 /** @param {number} wall */
 export function parts(wall) {
   const date = new Date(wall);

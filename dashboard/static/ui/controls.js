@@ -14,6 +14,37 @@ export function field(label, control) {
 }
 
 /**
+ * @param {{ name: string }[]} things
+ * @returns {Options}
+ */
+export function byName(things) {
+  return things.map(({ name }) => [name, name]);
+}
+
+/**
+ * Keeps as many parts in an element as there are things, and makes a new one only when it must.
+ * @template {{ element: HTMLElement }} Part
+ * @param {(place: number) => Part} make
+ */
+export function repeated(make) {
+  /** @type {Part[]} */
+  const parts = [];
+  const element = h("div", { class: "repeated" });
+  return {
+    element,
+    /** @param {number} count */
+    resize(count) {
+      for (const part of parts.splice(count)) part.element.remove();
+      while (parts.length < count) {
+        parts.push(make(parts.length));
+        element.append(parts[parts.length - 1].element);
+      }
+      return parts;
+    },
+  };
+}
+
+/**
  * A drop-down list.
  * @param {string} label
  * @param {(value: string) => void} onChange

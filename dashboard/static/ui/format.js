@@ -33,6 +33,14 @@ export function name(value) {
 }
 
 /**
+ * @param {string} column
+ * @param {NonNullable<Spot["group"]>} group
+ */
+export function groupName(column, { value, besides }) {
+  return besides ? `any other ${column}` : `${column} is ${name(value)}`;
+}
+
+/**
  * A timestamp in UTC, to the second.
  * @param {Value} value
  */
@@ -78,6 +86,41 @@ export function bytes(count) {
 /** @param {number} ms */
 export function duration(ms) {
   return ms < 1000 ? `${small.format(Number(ms.toFixed(1)))} ms` : `${small.format(ms / 1000)} s`;
+}
+
+/** @param {number} seconds In its two largest units. */
+export function lapse(seconds) {
+  const whole = Math.round(seconds);
+  const amounts = [whole / 86_400, (whole / 3600) % 24, (whole / 60) % 60, whole % 60].map(
+    Math.floor,
+  );
+  const first = amounts.findIndex(Boolean);
+  const words = amounts.map(
+    (amount, i) => amount && `${number(amount)} ${["d", "h", "min", "s"][i]}`,
+  );
+  return first < 0
+    ? "0 s"
+    : words
+        .slice(first, first + 2)
+        .filter(Boolean)
+        .join(" ");
+}
+
+/**
+ * One count as a percentage of another, to a tenth.
+ * @param {Cell} part
+ * @param {Cell} whole
+ */
+export function share(part, whole) {
+  const found = (100 * Number(part.value)) / Number(whole.value);
+  if (!Number.isFinite(found)) return "–";
+  const digits =
+    found > 0 && found < 0.05
+      ? "<0.1"
+      : found < 100 && found >= 99.95
+        ? ">99.9"
+        : found.toFixed(found % 100 ? 1 : 0);
+  return `${part.accuracy || whole.accuracy ? "≈" : ""}${digits}%`;
 }
 
 /**

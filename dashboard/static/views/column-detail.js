@@ -11,6 +11,8 @@ export function columnDetail(column) {
   const top = column.top_values.map((it) => ({
     id: "",
     label: (column.type === "timestamp" ? moment : name)(it.value) + (it.value_accuracy ? "…" : ""),
+    keys: [],
+    measure: 0,
     colour: "colour-0",
     cells: [{ value: it.rows, accuracy: it.rows_accuracy }],
     earlier: [],

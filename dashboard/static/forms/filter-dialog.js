@@ -1,7 +1,8 @@
 // The dialog that makes or changes one filter.
 
 import { query } from "../api.js";
-import { TESTS } from "../model/question.js";
+import { eventColumn } from "../model/defaults.js";
+import { SCOPES, TESTS } from "../model/question.js";
 import { identifier } from "../model/quote.js";
 import { statistics } from "../model/tables.js";
 import { ask, choice, field } from "../ui/controls.js";
@@ -36,11 +37,16 @@ async function suggestions(table, column) {
 /**
  * @param {Table} table
  * @param {Filter | undefined} old
+ * @param {string} title
+ * @param {boolean} mayPickActors Whether it may be a filter on actors.
  * @returns {Promise<Filter | null>} Null if it was cancelled.
  */
-export async function editFilter(table, old) {
-  const likeliest = table.fields.find((it) => it.type === "text" && it.name !== table.actor);
-  let { column, test } = old ?? { column: (likeliest ?? table.fields[0]).name, test: "is" };
+export async function editFilter(table, old, title, mayPickActors) {
+  let { column, scope, test } = old ?? {
+    column: eventColumn(table) ?? table.fields[0].name,
+    scope: "",
+    test: "is",
+  };
   const ticked = new Set(old?.values);
   /** @type {Map<string, string>} */
   let suggested = new Map();
@@ -51,7 +57,14 @@ export async function editFilter(table, old) {
     ticked.clear();
     load();
   });
-  const tests = choice("Test", (it) => {
+  const scopes = choice("Keep", (it) => {
+    scope = it;
+  });
+  scopes.set(
+    SCOPES.filter(([it]) => table.time || it !== "first"),
+    scope,
+  );
+  const tests = choice("Condition", (it) => {
     test = it;
     update();
   });
@@ -136,6 +149,14 @@ export async function editFilter(table, old) {
   );
   load();
   const choices = h("div", { class: "pair" }, columns.element, tests.element);
-  const isApplied = await ask("Filter", "Apply", choices, entry, list, status);
-  return isApplied ? { column, test, values: values() } : null;
+  const isApplied = await ask(
+    title,
+    "Apply",
+    mayPickActors && scopes.element,
+    choices,
+    entry,
+    list,
+    status,
+  );
+  return isApplied ? { column, scope, test, values: values() } : null;
 }

@@ -1,19 +1,23 @@
-// Explore: one chart, the controls that ask for it, and its SQL.
+// One chart, the controls that ask for it, and its SQL. Explore, funnels and their like are each this.
 
 import { go, settle } from "../address.js";
 import { Card } from "../chart/card.js";
+import { hasForm, questionForm } from "../forms/question-form.js";
 import { toCsv } from "../model/csv.js";
-import { DISPLAYS, newQuestion, readQuestion, writeQuestion } from "../model/question.js";
+import { withDefaults } from "../model/defaults.js";
+import { addressOf, DISPLAYS, newQuestion, readQuestion } from "../model/question.js";
 import { describe, listTables } from "../model/tables.js";
 import { toggle } from "../ui/controls.js";
 import { button, fill, h } from "../ui/dom.js";
 import { pin } from "./pin.js";
-import { questionForm } from "./question-form.js";
 import { firstTable, welcome } from "./welcome.js";
 
 /** How long the browser gets to start reading a download. */
 const DOWNLOAD_MS = 60_000;
 const MAX_BARS = 50;
+
+/** A view that has not been opened yet starts on the table of the one before. */
+let lastTable = "";
 
 /** @type {Record<Kind, Options>} */
 const DISPLAYS_OF = {
@@ -27,16 +31,23 @@ const DISPLAYS_OF = {
     ["table", "Table"],
   ],
   table: [["table", "Table"]],
+  drawing: [
+    ["", "Chart"],
+    ["table", "Table"],
+  ],
 };
 
-/** @returns {View} */
-export function exploreView() {
+/**
+ * @param {string} kind
+ * @returns {View}
+ */
+export function questionView(kind) {
   let question = newQuestion({});
   let shownSql = "";
   /** @param {Partial<Question>} changes */
-  const change = (changes) => go("explore", writeQuestion({ ...question, ...changes }));
+  const change = (changes) => go(...addressOf({ ...question, ...changes }));
 
-  const form = questionForm(change);
+  const form = hasForm(kind) ? questionForm(kind, change) : null;
   const display = toggle("Show as", DISPLAYS, (show) => change({ show }));
   const download = button("Download CSV", () => card.answer && saveCsv(card.answer));
   const pinIt = button("Pin to board", () => card.answer && pin(question, card.answer.plan.title));
@@ -46,7 +57,13 @@ export function exploreView() {
     autocapitalize: "off",
   });
   const card = new Card(
-    h("div", { class: "tools" }, display.element, download, pinIt),
+    h(
+      "div",
+      { class: "tools" },
+      form ? display.element : button("Back", () => history.back()),
+      download,
+      form && pinIt,
+    ),
     MAX_BARS,
     change,
     () => {
@@ -82,8 +99,8 @@ export function exploreView() {
   );
   const layout = h(
     "div",
-    { class: "explore" },
-    form.element,
+    { class: form ? "explore" : "explore alone" },
+    form?.element,
     h("div", { class: "stack" }, card.element, sql),
   );
   const element = h("div");
@@ -92,18 +109,19 @@ export function exploreView() {
     element,
     close: () => card.close(),
     async show(params, signal) {
-      const asked = readQuestion(params);
-      asked.table ||= (await firstTable()) ?? "";
+      const asked = { ...readQuestion(params), kind };
+      asked.table ||= lastTable || ((await firstTable()) ?? "");
       const [tables, table] = await Promise.all([
         listTables(),
         asked.table ? describe(asked.table) : null,
       ]);
+      const whole = table ? await withDefaults(asked, table) : asked;
       signal.throwIfAborted();
       if (!table) return fill(element, welcome());
-      question = asked;
-      settle("explore", writeQuestion(question));
+      [question, lastTable] = [whole, table.name];
+      settle(...addressOf(question));
       if (layout.parentElement !== element) fill(element, layout);
-      form.set(question, table, tables);
+      form?.set(question, table, tables);
       card.show(question);
     },
   };
