@@ -44,12 +44,38 @@ class Psycopg(unittest.TestCase):
         found = self.connection.execute(LISTS.format(*["%s"] * 5), LIST_VALUES).fetchall()
         self.assertEqual(found, expected(IN_LISTS, LIST_VALUES))
         self.connection.execute("SET TIME ZONE 'Asia/Kolkata'")
-        values = [Decimal("12.25"), Decimal(9007199254740993), datetime(2026, 1, 5, 9), None]
+        values = [Decimal("12.25"), Decimal("9007199254740993.0"), datetime(2026, 1, 5, 9), None]
         for mark in ["%t", "%b"]:
             sql = f"SELECT {mark}, {mark} - 9007199254740990, {mark}, {mark}"
             row = self.connection.execute(sql, values).fetchone()
             local = values[2].replace(tzinfo=ZoneInfo("Asia/Kolkata"))
             self.assertEqual(row, (12.25, 3, local, None))
+
+    def test_a_time_without_a_zone_is_read_in_the_zone_of_its_query(self):
+        self.connection.execute("SET TIME ZONE 'America/Lima'")
+        nine = datetime(2026, 1, 5, 9)
+        count = "SELECT COUNT(*) FROM events WHERE ts < "
+        right = expected(count + "?", [nine.replace(tzinfo=ZoneInfo("Asia/Tokyo"))])
+        for sql, value in [
+            ("%s SETTINGS time_zone = 'Asia/Tokyo'", str(nine)),
+            ("%t SETTINGS time_zone = 'Asia/Tokyo'", nine),
+            ("%b SETTINGS time_zone = 'Asia/Tokyo'", nine),
+            ("%t AT TIME ZONE 'Asia/Tokyo'", nine),
+            ("%b AT TIME ZONE 'Asia/Tokyo'", nine),
+        ]:
+            self.assertEqual(self.connection.execute(count + sql, [value]).fetchall(), right, sql)
+        found, _ = self.connection.execute("SELECT %b, version()", [nine]).fetchone()
+        self.assertEqual(found, nine.replace(tzinfo=ZoneInfo("America/Lima")))
+
+    def test_an_array_keeps_the_type_of_its_items(self):
+        [(day,)] = expected("SELECT MAX(joined) FROM events")
+        noon = datetime(day.year, day.month, day.day, 12)
+        for column, items in [("user_id", [1.5, 2.0]), ("joined", [noon])]:
+            sql = f"SELECT COUNT(*) FROM events WHERE {column} "
+            right = expected(f"{sql} IN ({', '.join('?' * len(items))})", items)
+            for mark in "%t", "%b":
+                found = self.connection.execute(f"{sql} = ANY({mark})", [items]).fetchall()
+                self.assertEqual(found, right)
 
     def test_a_named_cursor_a_pipeline_and_copy(self):
         with self.connection.cursor("all") as cursor:
@@ -95,6 +121,15 @@ class Asyncpg(unittest.IsolatedAsyncioTestCase):
             async with pool.acquire() as connection, connection.transaction(readonly=True):
                 rows = [tuple(row) async for row in connection.cursor(ALL_IDS, prefetch=9000)]
             self.assertEqual(rows, expected(ALL_IDS))
+
+    async def test_parameters_that_are_cast(self):
+        connection = await asyncpg.connect(url(), server_settings={"TimeZone": "Asia/Tokyo"})
+        nine = datetime(2026, 1, 5, 9)
+        sql = "SELECT $1::timestamp, ($2 || ' days')::interval, ($3 || '-01')::date"
+        row = await connection.fetchrow(sql, nine, "200", "2026-03")
+        await connection.close()
+        instant = nine.replace(tzinfo=ZoneInfo("Asia/Tokyo"))
+        self.assertEqual(tuple(row), (instant, timedelta(days=200), date(2026, 3, 1)))
 
 
 class SqlAlchemy(unittest.TestCase):

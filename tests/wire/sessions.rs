@@ -108,8 +108,26 @@ fn a_cursor_keeps_the_rows_that_it_began_with() {
     for (sql, state) in [
         ("FETCH d", "34000"),
         ("FETCH BACKWARD 1 c", "55000"),
+        ("BEGIN; DECLARE e CURSOR WITH HOLD FOR SELECT 1; ROLLBACK; FETCH e", "34000"),
+        ("BEGIN; DECLARE e CURSOR FOR SELECT 1; SAVEPOINT a; DECLARE f CURSOR FOR SELECT 1", ""),
+        ("ROLLBACK TO a; FETCH e; DECLARE f CURSOR FOR SELECT 1; RELEASE a", ""),
+        ("SAVEPOINT b; ROLLBACK TO b; FETCH f; ROLLBACK", ""),
         ("CLOSE c", ""),
         ("CLOSE c", "34000"),
+    ] {
+        assert_eq!(client.run(sql).state(), state, "{sql}");
+    }
+}
+
+#[test]
+fn what_the_catalog_could_only_answer_wrongly_is_refused() {
+    let cluster = cluster(&[]);
+    let client = &mut connect(&cluster);
+    for (sql, state) in [
+        ("SELECT column_name, COUNT(*) FROM information_schema.columns", "42803"),
+        ("SELECT relname FROM pg_class GROUP BY relkind", "42803"),
+        ("SELECT relname, COUNT(relkind) FROM pg_class WHERE relam = 2 GROUP BY oid", ""),
+        ("SET search_path = information_schema, public", "22023"),
     ] {
         assert_eq!(client.run(sql).state(), state, "{sql}");
     }

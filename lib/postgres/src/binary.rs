@@ -59,10 +59,11 @@ fn write_value(value: &Value, base: Base, out: &mut Vec<u8>) {
     }
 }
 
-pub fn read(bytes: &[u8], of: Type, zone: &Zone) -> Result<Datum> {
+/// As with [`text::read_parameter`], a timestamp without a zone becomes text.
+pub fn read(bytes: &[u8], of: Type) -> Result<Datum> {
     let datum = match of.is_array {
-        true => read_array(bytes, of.base, zone).map(Datum::Array),
-        false => read_value(bytes, of.base, zone).map(Datum::One),
+        true => read_array(bytes, of.base).map(Datum::Array),
+        false => read_value(bytes, of.base).map(Datum::One),
     };
     datum.ok_or_else(|| {
         let limits = match of.base.holds() {
@@ -79,7 +80,7 @@ fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
     bytes.split_off(..N)?.try_into().ok()
 }
 
-fn read_array(mut bytes: &[u8], base: Base, zone: &Zone) -> Option<Vec<Value>> {
+fn read_array(mut bytes: &[u8], base: Base) -> Option<Vec<Value>> {
     let bytes = &mut bytes;
     let number = |bytes: &mut &[u8]| take(bytes).map(i32::from_be_bytes);
     let (levels, _has_nulls, oid) = (number(bytes)?, number(bytes)?, number(bytes)?);
@@ -90,13 +91,13 @@ fn read_array(mut bytes: &[u8], base: Base, zone: &Zone) -> Option<Vec<Value>> {
     };
     let item = |_| match number(bytes)? {
         -1 => Some(Value::Null),
-        length => read_value(bytes.split_off(..length.try_into().ok()?)?, base, zone),
+        length => read_value(bytes.split_off(..length.try_into().ok()?)?, base),
     };
     let items = (0..count).map(item).collect::<Option<_>>()?;
     (bytes.is_empty() && oid as u32 == base.one().oid()).then_some(items)
 }
 
-fn read_value(mut bytes: &[u8], base: Base, zone: &Zone) -> Option<Value> {
+fn read_value(mut bytes: &[u8], base: Base) -> Option<Value> {
     let utf8 = |bytes| str::from_utf8(bytes).ok().map(|text| Value::Text(text.into()));
     let rest = &mut bytes;
     let value = match base {
@@ -106,19 +107,21 @@ fn read_value(mut bytes: &[u8], base: Base, zone: &Zone) -> Option<Value> {
         Base::Int8 => Value::Integer(i64::from_be_bytes(take(rest)?)),
         Base::Float4 => Value::Float(f32::from_be_bytes(take(rest)?).into()),
         Base::Float8 => Value::Float(f64::from_be_bytes(take(rest)?)),
-        Base::Numeric => text::read(&decimal(rest)?, base.one(), zone).ok()?.into_value().ok()?,
+        Base::Numeric => {
+            text::read_parameter(&decimal(rest)?, base.one()).ok()?.into_value().ok()?
+        }
         Base::Date => {
             let days = i32::from_be_bytes(take(rest)?).checked_add(EPOCH_DAYS);
             Value::Date(days.filter(|days| DATES.contains(days))?)
         }
         Base::Timestamp | Base::Timestamptz => {
-            let held = |micros: i64| Some(micros).filter(|it| TIMESTAMPS.contains(it));
-            let micros = held(i64::from_be_bytes(take(rest)?).checked_add(EPOCH_MICROS)?)?;
-            Value::Timestamp(if base == Base::Timestamp {
-                held(zone.instant(micros))?
+            let micros = i64::from_be_bytes(take(rest)?).checked_add(EPOCH_MICROS);
+            let instant = Value::Timestamp(micros.filter(|it| TIMESTAMPS.contains(it))?);
+            if base == Base::Timestamp {
+                Value::Text(text::spelled(&instant.into(), &Zone::utc()).replace("+00", ""))
             } else {
-                micros
-            })
+                instant
+            }
         }
         Base::Interval => {
             let micros = i64::from_be_bytes(take(rest)?);

@@ -26,6 +26,7 @@ pub const SYNTAX: &str = "42601";
 pub const AMBIGUOUS_COLUMN: &str = "42702";
 pub const NO_COLUMN: &str = "42703";
 pub const NO_OBJECT: &str = "42704";
+pub const NOT_GROUPED: &str = "42803";
 pub const WRONG_TYPE: &str = "42804";
 pub const NO_TABLE: &str = "42P01";
 pub const DUPLICATE_CURSOR: &str = "42P03";

@@ -170,6 +170,9 @@ fn float_digits(text: &str) -> Checked {
 fn search_path(text: &str) -> Checked {
     let is_public = |name: &str| name.eq_ignore_ascii_case("public") || name == "\"public\"";
     match text.split(',').map(str::trim).any(is_public) {
+        true if text.to_lowercase().contains("information_schema") => {
+            Err("`information_schema` can't be searched; write it before a table's name".into())
+        }
         true => Ok(text.into()),
         false => Err("every table is in the schema `public`, so it must be listed".into()),
     }

@@ -100,29 +100,49 @@ fn write_array(items: &[Value], zone: &Zone, out: &mut String) {
 }
 
 pub fn read(text: &str, of: Type, zone: &Zone) -> Result<Datum> {
+    read_with(text, of, |text| read_value(text, of.base, zone))
+}
+
+/// A timestamp stays text, since it may have no offset, and its query may have a zone of its own.
+pub fn read_parameter(text: &str, of: Type) -> Result<Datum> {
+    read_with(text, of, |text| match read_value(text, of.base, &Zone::utc())? {
+        Value::Timestamp(_) if before_offset(text).is_none() => Ok(Value::Text(text.into())),
+        value => Ok(value),
+    })
+}
+
+/// JDBC sends a date as `2026-01-17 +01`.
+fn before_offset(text: &str) -> Option<(&str, &str)> {
+    text.split_once(' ').filter(|(_, offset)| offset.starts_with(['+', '-']))
+}
+
+fn read_with(text: &str, of: Type, read_value: impl Fn(&str) -> Result<Value>) -> Result<Datum> {
     let read_item = |item| match item {
-        Value::Text(text) => read_value(&text, of.base, zone),
+        Value::Text(text) => read_value(&text),
         null => Ok(null),
     };
     let datum = match of.is_array {
         true => array_items(text).map_err(SqlError::from).and_then(|items| {
             items.into_iter().map(read_item).collect::<Result<_>>().map(Datum::Array)
         }),
-        false => read_value(text, of.base, zone).map(Datum::One),
+        false => read_value(text).map(Datum::One),
     };
     datum.map_err(|error| SqlError::new(BAD_TEXT, error.error))
 }
 
 fn read_value(text: &str, base: Base, zone: &Zone) -> Result<Value> {
-    match (base.holds(), text.split_once(' ')) {
+    let whole = match text.split_once('.') {
+        Some((whole, places)) if places.bytes().all(|digit| digit == b'0') => whole,
+        _ => text,
+    };
+    match (base.holds(), before_offset(text)) {
         // An id that comes as a decimal keeps all its digits.
-        (DataType::Float, _) if base == Base::Numeric && text.parse::<i64>().is_ok() => {
-            cast(Value::Text(text.into()), DataType::Integer, zone)
+        (DataType::Float, _) if base == Base::Numeric && whole.parse::<i64>().is_ok() => {
+            cast(Value::Text(whole.into()), DataType::Integer, zone)
         }
         // It may have months, which only the query's own reading of the text keeps.
         (DataType::Interval, _) => Ok(Value::Text(text.into())),
-        // JDBC sends a date as `2026-01-17 +01`.
-        (to, Some((date, offset))) if to.is_time() && offset.starts_with(['+', '-']) => {
+        (to, Some((date, offset))) if to.is_time() => {
             cast(Value::Text(format!("{date} 00:00:00{offset}")), to, zone)
         }
         (to, _) => cast(Value::Text(text.into()), to, zone),

@@ -47,7 +47,7 @@ const MAX_PARSING: Duration = Duration::from_secs(60);
 pub enum QueryInput {
     Sql(String),
     /// SQL on a connection that keeps settings. It may come with parameters that it doesn't use.
-    InSession(String, SessionSettings),
+    InSession(String, SessionSettings, Vec<Option<parse::SentAs>>),
     CountUnique(Box<CountUnique>),
 }
 
@@ -97,10 +97,12 @@ pub async fn parse(
     let allows_spare_values = matches!(input, QueryInput::InSession(..));
     let parsing = |_: &Job| match input {
         QueryInput::Sql(sql) => parse::statement(&sql),
-        QueryInput::InSession(sql, session) => parse::statement(&sql).map(|mut statement| {
-            session.apply(&mut statement);
-            statement
-        }),
+        QueryInput::InSession(sql, session, sent_as) => {
+            parse::statement_with(&sql, sent_as).map(|mut statement| {
+                session.apply(&mut statement);
+                statement
+            })
+        }
         QueryInput::CountUnique(call) => call.statement(),
     };
     // The query's own timeout is in its text.

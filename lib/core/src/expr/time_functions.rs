@@ -19,12 +19,12 @@ pub(super) const ENTRIES: &[Entry] = &[
     Entry::new(&["current_date", "today"], &[]).manual(&["current_date"], "its date"),
     Entry::new(&["date"], &[Any]).manual(&["date(time)"], "`time::date`").means("$1::date"),
     Entry::new(&["date_trunc", "datetrunc"], &[Any, Any])
-        .manual(&["date_trunc('day', time)"], "the start of its [bucket](sql.md#buckets)"),
+        .manual(&["date_trunc('day', time)"], "the start of its [bucket](time.md#buckets)"),
     Entry::new(&["time_bucket"], &[Any, Any])
         .manual(&["time_bucket('5 minutes', time)"], "the same for a bucket of any width"),
     Entry::new(&["date_diff", "datediff"], &[Any, Any, Any]).manual(
         &["date_diff('day', earlier, later)"],
-        "how many [buckets](sql.md#buckets) start after the one time and up to the other",
+        "how many [buckets](time.md#buckets) start after the one time and up to the other",
     ),
     Entry::new(&["date_add"], &[Time, Any])
         .manual(&["date_add(time, interval)"], "`time + interval`")

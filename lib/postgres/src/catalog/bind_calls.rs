@@ -68,6 +68,7 @@ impl Binder {
         filter: Option<&Sql>,
     ) -> Result<Expr> {
         self.scope()?.has_aggregate = true;
+        let bare = self.scope()?.bare.len();
         let arguments = self.arguments(&list.args)?;
         let order = match &list.clauses[..] {
             [] => Vec::new(),
@@ -85,6 +86,7 @@ impl Binder {
             order,
             filter: filter.map(|it| self.typed(it, Base::Bool)).transpose()?,
         };
+        self.scope()?.bare.truncate(bare);
         Ok(Node::Aggregate(aggregate.into()).of(gives))
     }
 

@@ -1,5 +1,6 @@
 //! Binds `WITH`, unions, and the clauses of a `SELECT` other than its `FROM`.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use quadrat_core::shown;
@@ -183,13 +184,16 @@ impl Binder {
         if select.into.is_some() || select.qualify.is_some() || select.top.is_some() {
             return Err(not_supported("INTO, QUALIFY or TOP"));
         }
+        self.scope()?.bare.clear();
         let mut outputs = Vec::new();
         for item in &select.projection {
             self.add_outputs(item, &mut outputs)?;
             check_terms("SELECT", outputs.len())?;
         }
+        let before_keys = self.scope()?.bare.len();
         let keys: Vec<_> =
             keys.iter().map(|key| self.group_key(key, &outputs)).collect::<Result<_>>()?;
+        let grouped = self.scope()?.bare.drain(before_keys..).collect();
         let having = select.having.as_ref().map(|it| self.typed(it, Base::Bool)).transpose()?;
         let field = |it: Output| (Field { name: it.name, of: it.expr.of }, it.expr);
         let (fields, mut outputs): (Vec<_>, Vec<_>) = outputs.into_iter().map(field).unzip();
@@ -201,8 +205,12 @@ impl Binder {
             Ok((column.unwrap_or_else(|| outputs.len() - 1), direction(term)))
         };
         let order = order.iter().map(&mut sort_key).collect::<Result<_>>()?;
-        let Scope { has_aggregate, windows, .. } = std::mem::take(self.scope()?);
-        let groups = (has_aggregate || having.is_some() || !keys.is_empty()).then_some(keys);
+        let scope = std::mem::take(self.scope()?);
+        let groups = (scope.has_aggregate || having.is_some() || !keys.is_empty()).then_some(keys);
+        if groups.is_some() {
+            check_grouped(&scope, &grouped)?;
+        }
+        let windows = scope.windows;
         let select = Select { from, groups, having, windows, outputs, is_distinct };
         Ok(Query { order, ..plain(Body::Select(select.into()), fields) })
     }
@@ -265,6 +273,22 @@ impl Binder {
             }
         }
     }
+}
+
+/// As in PostgreSQL, grouping by a table's `oid` groups by all of its columns.
+fn check_grouped(scope: &Scope, grouped: &BTreeSet<(usize, usize)>) -> Result<()> {
+    for &(slot, column) in &scope.bare {
+        let fields = &scope.items[slot].fields;
+        let is_keyed = fields[0].name == "oid" && grouped.contains(&(slot, 0));
+        if !is_keyed && !grouped.contains(&(slot, column)) {
+            let name = quadrat_core::shown(&fields[column].name);
+            return Err(refusal!(
+                NOT_GROUPED,
+                "{name} must be in GROUP BY, or inside an aggregate"
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn plain(body: Body, fields: Vec<Field>) -> Query {

@@ -37,6 +37,8 @@ pub struct Scope {
     pub items: Vec<Item>,
     pub read: Slots,
     pub has_aggregate: bool,
+    /// The slot and position of each column that has been read outside an aggregate.
+    pub bare: Vec<(usize, usize)>,
     pub windows: Vec<Window>,
 }
 
@@ -122,6 +124,7 @@ impl Binder {
     pub fn column(&mut self, level: usize, slot: usize, column: usize) -> Expr {
         self.outermost_read = self.outermost_read.min(level);
         self.scopes[level].read |= 1 << slot;
+        self.scopes[level].bare.push((slot, column));
         let of = self.scopes[level].items[slot].fields[column].of;
         Node::Column { up: self.scopes.len() - 1 - level, slot, column }.of(of)
     }

@@ -2,13 +2,13 @@
 
 use quadrat_core::expr::Function::{Arithmetic, Compare};
 use quadrat_core::expr::{MAX_DEPTH, OPERATORS};
-use quadrat_core::{Error, Result, Value, invalid};
+use quadrat_core::{DataType, Error, Result, Value, invalid};
 use sqlparser::ast::{self, BinaryOperator, Expr, UnaryOperator};
 
-use super::casts::cast;
+use super::casts::{cast, is_zoneless};
 use super::from::NamedQuery;
 use super::{
-    Output, Over, ParameterUse, Rows, Statement, Syntax, check_terms, excerpt, refuse_any,
+    Output, Over, ParameterUse, Rows, SentAs, Statement, Syntax, check_terms, excerpt, refuse_any,
     too_deep, unsupported,
 };
 
@@ -17,6 +17,7 @@ pub struct Lowering {
     /// The highest `$n` met so far.
     pub parameters: usize,
     pub parameter_uses: Vec<(usize, ParameterUse)>,
+    pub sent_as: Vec<Option<SentAs>>,
     pub selects: usize,
     /// The names of `WITH` that are in reach, innermost last.
     pub named_queries: Vec<NamedQuery>,
@@ -71,7 +72,11 @@ impl Lowering {
                     (*kind == ast::CastKind::SafeCast, "SAFE_CAST"),
                     (format.is_some(), "CAST with FORMAT"),
                 ])?;
-                cast(self.lower(expr)?, data_type, *kind == ast::CastKind::TryCast)?
+                let operand = self.lower(expr)?;
+                if let (Syntax::Parameter(number), true) = (&operand, is_zoneless(data_type)) {
+                    self.parameter_uses.push((*number, ParameterUse::Reading));
+                }
+                cast(operand, data_type, *kind == ast::CastKind::TryCast)?
             }
             Expr::Interval(interval) => self.interval(interval)?,
             Expr::IsNull(inner) => Syntax::IsNull(self.boxed(inner)?),
@@ -163,7 +168,13 @@ impl Lowering {
                     invalid!("`{}` is not a parameter; write $1, $2 and so on", excerpt(name))
                 })?;
                 self.parameters = self.parameters.max(number);
-                Syntax::Parameter(number - 1)
+                let parameter = Syntax::Parameter(number - 1);
+                match self.sent_as.get(number - 1) {
+                    Some(Some(SentAs::Instant | SentAs::Reading)) => {
+                        Syntax::Cast(Box::new(parameter), DataType::Timestamp)
+                    }
+                    _ => parameter,
+                }
             }
             other => {
                 return Err(unsupported(format!("the literal `{}`", excerpt(&other.to_string()))));

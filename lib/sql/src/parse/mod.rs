@@ -39,7 +39,7 @@ pub use phrases::ANY_OF;
 pub use script::Statements;
 pub use syntax::{
     Call, FrameBound, FromItem, Join, JoinType, Label, OrderTerm, Output, Over, ParameterUse, Rows,
-    Star, Statement, Syntax, WindowFrame,
+    SentAs, Star, Statement, Syntax, WindowFrame,
 };
 
 pub const MAX_SQL_BYTES: usize = 1 << 20;
@@ -51,6 +51,11 @@ const MAX_STRUCTURAL_TOKENS: usize = 20_000;
 
 /// Parses one `SELECT`, which may follow `EXPLAIN`.
 pub fn statement(sql: &str) -> Result<Statement> {
+    statement_with(sql, Vec::new())
+}
+
+/// `sent_as` has an entry for each parameter, or for only the first few.
+pub fn statement_with(sql: &str, sent_as: Vec<Option<SentAs>>) -> Result<Statement> {
     let mut parser = parser(sql)?;
     let explain = parser.parse_keyword(Keyword::EXPLAIN);
     match &parser.peek_token_ref().token {
@@ -80,6 +85,7 @@ pub fn statement(sql: &str) -> Result<Statement> {
     }
     expect_end(&parser)?;
     let mut lowering = Lowering::default();
+    lowering.sent_as = sent_as;
     let statement = clauses::statement(&query, &mut lowering)?;
     let Lowering { parameters, parameter_uses, .. } = lowering;
     Ok(Statement { explain, parameters, parameter_uses, ..statement })

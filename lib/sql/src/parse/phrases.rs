@@ -5,7 +5,7 @@ use sqlparser::ast::{self, BinaryOperator, Expr, TrimWhereField};
 
 use super::casts::{cast, is_zoneless};
 use super::expressions::Lowering;
-use super::{Syntax, unsupported};
+use super::{SentAs, Syntax, unsupported};
 
 /// The call that `x = ANY(text)` becomes. After those two comes a NULL of the items' type, if the
 /// text is cast to one.
@@ -36,7 +36,8 @@ impl Lowering {
             Expr::AtTimeZone { timestamp, time_zone } => {
                 // Lowering comes first, since it bounds the depth.
                 let arguments = vec![self.lower(timestamp)?, self.lower(time_zone)?];
-                let name = if is_reading(timestamp) { "FROM TIME ZONE" } else { "AT TIME ZONE" };
+                let name =
+                    if self.is_reading(timestamp) { "FROM TIME ZONE" } else { "AT TIME ZONE" };
                 Syntax::call(name, arguments)
             }
             Expr::AnyOp { left, compare_op: BinaryOperator::Eq, right, is_some: _ } => {
@@ -96,13 +97,55 @@ impl Lowering {
                 let items = elem.iter().map(|item| typed(self.lower(item)?));
                 Syntax::In(Box::new(subject), items.collect::<Result<_>>()?)
             }
-            text => match typed(Syntax::Literal(Value::Null))? {
+            text => match typed(match self.sent_as(text) {
+                Some(SentAs::ArrayOf(items)) if item_type.is_none() => {
+                    Syntax::Cast(Box::new(Syntax::Literal(Value::Null)), items)
+                }
+                _ => Syntax::Literal(Value::Null),
+            })? {
                 null @ (Syntax::Literal(_) | Syntax::Cast(..)) => {
                     Syntax::call(ANY_OF, vec![subject, self.lower(text)?, null])
                 }
                 _ => return Err(unsupported("an array of this type")),
             },
         })
+    }
+
+    fn sent_as(&self, parameter: &Expr) -> Option<SentAs> {
+        let Expr::Value(ast::ValueWithSpan { value: ast::Value::Placeholder(name), .. }) =
+            parameter
+        else {
+            return None;
+        };
+        let number: usize = name.strip_prefix('$')?.parse().ok()?;
+        *self.sent_as.get(number.checked_sub(1)?)?
+    }
+
+    /// Whether a time is written as a reading of a clock, which in PostgreSQL is a timestamp without
+    /// a zone. `AT TIME ZONE` turns that into an instant, and an instant into that.
+    fn is_reading(&self, time: &Expr) -> bool {
+        let is_date = |expr| type_of(expr) == Some(&ast::DataType::Date);
+        match bare(time) {
+            Expr::AtTimeZone { timestamp, .. } => !self.is_reading(timestamp),
+            Expr::BinaryOp { left, op: BinaryOperator::Plus | BinaryOperator::Minus, right } => {
+                let is_interval = |it: &Expr| !matches!(bare(it), Expr::Value(_));
+                let moves = |time, by| self.is_reading(time) || (is_date(time) && is_interval(by));
+                moves(left, right) || moves(right, left)
+            }
+            Expr::Function(ast::Function {
+                name,
+                args: ast::FunctionArguments::List(list),
+                ..
+            }) => {
+                let is_one = |argument: &ast::FunctionArg| matches!(argument, ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Expr(it)) if self.is_reading(it));
+                matches!(&*name.to_string().to_lowercase(), "strptime" | "make_timestamp")
+                    || list.args.iter().any(is_one)
+            }
+            other => {
+                type_of(other).is_some_and(is_zoneless)
+                    || self.sent_as(other) == Some(SentAs::Reading)
+            }
+        }
     }
 }
 
@@ -111,28 +154,6 @@ fn bare(mut expr: &Expr) -> &Expr {
         expr = inner;
     }
     expr
-}
-
-/// Whether a time is written as a reading of a clock, which in PostgreSQL is a timestamp without
-/// a zone. `AT TIME ZONE` turns that into an instant, and an instant into that.
-fn is_reading(time: &Expr) -> bool {
-    let is_date = |expr| type_of(expr) == Some(&ast::DataType::Date);
-    match bare(time) {
-        Expr::AtTimeZone { timestamp, .. } => !is_reading(timestamp),
-        Expr::BinaryOp { left, op: BinaryOperator::Plus | BinaryOperator::Minus, right } => {
-            let is_interval = |it: &Expr| !matches!(bare(it), Expr::Value(_));
-            let moves = |time, by| is_reading(time) || (is_date(time) && is_interval(by));
-            moves(left, right) || moves(right, left)
-        }
-        Expr::Function(ast::Function {
-            name, args: ast::FunctionArguments::List(list), ..
-        }) => {
-            let is_one = |argument: &ast::FunctionArg| matches!(argument, ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Expr(it)) if is_reading(it));
-            matches!(&*name.to_string().to_lowercase(), "strptime" | "make_timestamp")
-                || list.args.iter().any(is_one)
-        }
-        other => type_of(other).is_some_and(is_zoneless),
-    }
 }
 
 /// The type that a cast or a constant names.

@@ -41,6 +41,17 @@ pub struct Statement {
 pub enum ParameterUse {
     Array,
     Span,
+    /// A timestamp without a zone.
+    Reading,
+}
+
+/// The type that a client gave a parameter which reaches the query as text. So only the query's
+/// own zone decides which instant a time without an offset is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SentAs {
+    Instant,
+    Reading,
+    ArrayOf(DataType),
 }
 
 impl Statement {

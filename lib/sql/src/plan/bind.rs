@@ -386,7 +386,16 @@ impl<'a> Binder<'a> {
             }
             (_, None) => match counted_unit(&amount) {
                 Some(steps) => return Ok(steps),
-                None => amount.interval("INTERVAL")?,
+                // Text that is computed from a parameter's stand-in is seldom a span.
+                None => match amount.interval("INTERVAL") {
+                    Err(_)
+                        if amount.constant().is_some()
+                            && !self.types.parameter_types.is_empty() =>
+                    {
+                        "1 day".parse()?
+                    }
+                    span => span?,
+                },
             },
         }))
     }

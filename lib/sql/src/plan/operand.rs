@@ -139,8 +139,8 @@ impl Types<'_> {
         if !is_constant {
             return Ok(call);
         }
-        // If the failure is real, it comes again once the subqueries have run.
-        let is_draft = !self.needs.borrow().is_empty();
+        // If the failure is real, it comes again once the subqueries and the parameters have values.
+        let is_draft = !self.needs.borrow().is_empty() || !self.parameter_types.is_empty();
         let value =
             call.constant(self.zone).or_else(|error| is_draft.then_some(Value::Null).ok_or(error));
         Ok(Expr::literal(value?, data_type))

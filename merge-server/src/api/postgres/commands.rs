@@ -100,7 +100,12 @@ impl Session {
                 let state = State::Open(self.answer(prepared, values).await?, "SELECT");
                 self.portals.put(
                     name.clone(),
-                    Portal { state, formats: Formats::all(*is_binary), is_held: *is_held },
+                    Portal {
+                        state,
+                        formats: Formats::all(*is_binary),
+                        is_held: *is_held,
+                        depth: self.transaction.depth(),
+                    },
                 );
                 done("DECLARE CURSOR")
             }
@@ -127,7 +132,7 @@ impl Session {
                     return Err(refusal!(NOT_SUPPORTED, "EXECUTE runs only a query"));
                 }
                 let values = values.iter().map(|it| it.clone().map(Into::into)).collect();
-                let values = self.values(&named, values, &Formats::default())?;
+                let values = super::extended::values(&named, values, &Formats::default())?;
                 Outcome::Rows(self.answer(&named, values).await?, "SELECT")
             }
             Command::Show(name) => {
@@ -222,9 +227,15 @@ impl Session {
             Command::Savepoint(name) => {
                 self.transaction.save(name.clone(), &self.settings).map(|()| "SAVEPOINT")?
             }
-            Command::Release(name) => self.transaction.release(name).map(|()| "RELEASE")?,
+            Command::Release(name) => {
+                self.transaction.release(name)?;
+                self.portals.raise_to(self.transaction.depth());
+                "RELEASE"
+            }
             Command::RollbackTo(name) => {
-                self.transaction.roll_back_to(name, &mut self.settings).map(|()| "ROLLBACK")?
+                self.transaction.roll_back_to(name, &mut self.settings)?;
+                self.portals.close_from(self.transaction.depth());
+                "ROLLBACK"
             }
             Command::Done(words) => words,
             _ => {

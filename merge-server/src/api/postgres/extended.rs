@@ -7,7 +7,6 @@ use pgwire::messages::extendedquery::{
     Bind, BindComplete, Close, CloseComplete, Describe, Execute, Parse, ParseComplete,
     PortalSuspended, TARGET_TYPE_BYTE_PORTAL, TARGET_TYPE_BYTE_STATEMENT,
 };
-use quadrat_core::time::Zone;
 use quadrat_postgres::command::Command;
 use quadrat_postgres::{Base, Datum, Field, Result, SqlError, Type, binary, refusal, text};
 
@@ -74,7 +73,7 @@ impl Session {
         self.check_may_run(&prepared.command)?;
         self.portals.check_room(&name)?;
         let values =
-            self.values(&prepared, bind.parameters, &Formats::of(&bind.parameter_format_codes)?)?;
+            values(&prepared, bind.parameters, &Formats::of(&bind.parameter_format_codes)?)?;
         let memory = self.shared.api.backend.resources.reserve();
         memory.grow(
             name.len()
@@ -84,34 +83,14 @@ impl Session {
         let formats = Formats::of(&bind.result_column_format_codes)?;
         self.portals.put(
             name,
-            Portal { state: State::Bound(prepared, values, memory), formats, is_held: false },
+            Portal {
+                state: State::Bound(prepared, values, memory),
+                formats,
+                is_held: false,
+                depth: self.transaction.depth(),
+            },
         );
         self.wire.send(BindComplete::new())
-    }
-
-    pub fn values(
-        &self,
-        prepared: &Prepared,
-        given: Vec<Option<Bytes>>,
-        formats: &Formats,
-    ) -> Result<Vec<Datum>> {
-        let (count, wanted) = (given.len(), prepared.parameters.len());
-        if count != wanted {
-            return Err(refusal!(
-                PROTOCOL_VIOLATION,
-                "{count} values came for a statement with {wanted} parameters"
-            ));
-        }
-        let typed = given.into_iter().zip(&prepared.parameters).zip(formats.each(count)?);
-        let read = |(number, ((bytes, of), is_binary)): (usize, ((Option<Bytes>, &Type), bool))| {
-            let value = bytes
-                .map_or(Ok(Datum::NULL), |it| value(&it, *of, is_binary, self.settings.zone()));
-            value.map_err(|error| SqlError {
-                error: error.error.context(format_args!("${number}")),
-                ..error
-            })
-        };
-        (1..).zip(typed).map(read).collect()
     }
 
     pub async fn describe(&mut self, Describe { target_type, name, .. }: Describe) -> Result<()> {
@@ -198,7 +177,7 @@ impl Session {
             return self.send_outcome(outcome).await;
         }
         self.check_has_not_failed()?;
-        let Some(Portal { state: State::Open(mut rows, verb), formats, is_held }) =
+        let Some(Portal { state: State::Open(mut rows, verb), formats, is_held, depth }) =
             self.portals.remove(&name)
         else {
             return Err(refusal!(WRONG_STATE, "the portal has already run"));
@@ -206,7 +185,7 @@ impl Session {
         let most = usize::try_from(max_rows).ok().filter(|most| *most > 0).unwrap_or(usize::MAX);
         let sent = self.send_rows(&mut rows, &formats, most).await?;
         let is_over = rows.is_over();
-        self.portals.put(name, Portal { state: State::Open(rows, verb), formats, is_held });
+        self.portals.put(name, Portal { state: State::Open(rows, verb), formats, is_held, depth });
         if is_over { self.send_count(verb, sent) } else { self.wire.send(PortalSuspended::new()) }
     }
 
@@ -227,10 +206,33 @@ fn highest_parameter(sql: &str) -> usize {
     sql.split('$').skip(1).filter_map(number).max().unwrap_or(0)
 }
 
-fn value(bytes: &[u8], of: Type, is_binary: bool, zone: &Zone) -> Result<Datum> {
+pub fn values(
+    prepared: &Prepared,
+    given: Vec<Option<Bytes>>,
+    formats: &Formats,
+) -> Result<Vec<Datum>> {
+    let (count, wanted) = (given.len(), prepared.parameters.len());
+    if count != wanted {
+        return Err(refusal!(
+            PROTOCOL_VIOLATION,
+            "{count} values came for a statement with {wanted} parameters"
+        ));
+    }
+    let typed = given.into_iter().zip(&prepared.parameters).zip(formats.each(count)?);
+    let read = |(number, ((bytes, of), is_binary)): (usize, ((Option<Bytes>, &Type), bool))| {
+        let value = bytes.map_or(Ok(Datum::NULL), |it| value(&it, *of, is_binary));
+        value.map_err(|error| SqlError {
+            error: error.error.context(format_args!("${number}")),
+            ..error
+        })
+    };
+    (1..).zip(typed).map(read).collect()
+}
+
+fn value(bytes: &[u8], of: Type, is_binary: bool) -> Result<Datum> {
     match (is_binary, str::from_utf8(bytes)) {
-        (true, _) => binary::read(bytes, of, zone),
-        (false, Ok(spelled)) => text::read(spelled, of, zone),
+        (true, _) => binary::read(bytes, of),
+        (false, Ok(spelled)) => text::read_parameter(spelled, of),
         (false, Err(_)) => Err(refusal!(NOT_UTF8, "it is not in UTF-8")),
     }
 }

@@ -87,6 +87,8 @@ pub struct Portal {
     pub formats: Formats,
     /// Whether it outlasts its transaction.
     pub is_held: bool,
+    /// That of the transaction when it was opened, so that a rollback can close it. 0 once it is committed.
+    pub depth: usize,
 }
 
 /// The one without a name is under the empty one.
@@ -130,8 +132,17 @@ impl Portals {
         self.0.remove(name)
     }
 
-    pub fn keep_held(&mut self) {
+    pub fn end_transaction(&mut self, commits: bool) {
         self.0.retain(|_, portal| portal.is_held);
+        if commits { self.raise_to(0) } else { self.close_from(1) }
+    }
+
+    pub fn raise_to(&mut self, depth: usize) {
+        self.0.values_mut().for_each(|portal| portal.depth = portal.depth.min(depth));
+    }
+
+    pub fn close_from(&mut self, depth: usize) {
+        self.0.retain(|_, portal| portal.depth < depth);
     }
 
     pub fn hold_memory(&self) -> bool {

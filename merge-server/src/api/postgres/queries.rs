@@ -10,7 +10,7 @@ use quadrat_core::{Column, DataType, Error, Value};
 use quadrat_postgres::catalog::{self, Catalog, CatalogQuery, UserTable};
 use quadrat_postgres::{Base, Datum, Field, Result, Settings, SqlError, Type, refusal, text};
 use quadrat_service::resources::Job;
-use quadrat_sql::parse::ParameterUse;
+use quadrat_sql::parse::{ParameterUse, SentAs};
 use quadrat_store::Table;
 
 use super::portals::Rows;
@@ -94,10 +94,11 @@ impl Queries {
         let mut types =
             Vec::from_iter(prepared.parameter_types.iter().map(|it| Base::from(*it).one()));
         for (number, used_as) in uses {
-            types[number] = if used_as == ParameterUse::Array {
-                types[number].base.array()
-            } else {
-                Base::Interval.one()
+            types[number] = match (used_as, types[number].base) {
+                (ParameterUse::Array, base) => base.array(),
+                (ParameterUse::Span, _) => Base::Interval.one(),
+                (ParameterUse::Reading, Base::Timestamptz) => Base::Timestamp.one(),
+                (ParameterUse::Reading, _) => types[number],
             };
         }
         types.resize(types.len().max(declared.len()), Base::Text.one());
@@ -109,7 +110,7 @@ impl Queries {
         let sql = prepared.command.query().unwrap_or_default();
         let declared = Vec::from_iter(prepared.parameters.iter().copied().map(Some));
         let mut answer = match self.on_catalog(sql, &declared).await? {
-            None => self.of_events(sql, values).await?,
+            None => self.of_events(sql, &prepared.parameters, values).await?,
             Some(query) if query.parameter_types.len() > values.len() => {
                 return Err(refusal!(
                     BAD_QUERY,
@@ -137,12 +138,13 @@ impl Queries {
         Ok(answer)
     }
 
-    async fn of_events(self, sql: &str, values: Vec<Datum>) -> Result<Answer> {
+    async fn of_events(self, sql: &str, types: &[Type], values: Vec<Datum>) -> Result<Answer> {
         let as_value = |datum| match datum {
             Datum::One(value) => value,
             array => Value::Text(text::spelled(&array, &Zone::utc())),
         };
-        let input = QueryInput::InSession(sql.into(), self.settings.for_queries());
+        let sent_as = types.iter().zip(&values).map(|(of, datum)| sent_as(*of, datum)).collect();
+        let input = QueryInput::InSession(sql.into(), self.settings.for_queries(), sent_as);
         let deadline = self.settings.statement_timeout().map(|limit| Instant::now() + limit);
         let (mut result, memory) = self
             .api
@@ -165,6 +167,14 @@ impl Queries {
         values: Vec<Datum>,
         deadline: Instant,
     ) -> Result<(Answer, Duration)> {
+        let with_zone = |(datum, of): (Datum, &Type)| match of.base.holds() {
+            DataType::Timestamp if !datum.is_null() => {
+                text::read(&text::spelled(&datum, &Zone::utc()), *of, self.settings.zone())
+            }
+            _ => Ok(datum),
+        };
+        let values = values.into_iter().zip(&query.parameter_types).map(with_zone);
+        let values = values.collect::<Result<Vec<_>>>()?;
         let backend = &self.api.backend;
         let (tables, notices) = match query.needs_user_tables {
             true => {
@@ -196,6 +206,24 @@ impl Queries {
             Ok((Answer { rows, notices, settings }, catalog.sleep.get()))
         };
         backend.resources.run(deadline, |job| Ok(run(job))).await?
+    }
+}
+
+fn sent_as(of: Type, datum: &Datum) -> Option<SentAs> {
+    match (datum, of.base) {
+        (Datum::One(_), _) if of.is_array => None,
+        (Datum::One(_), Base::Timestamp) => Some(SentAs::Reading),
+        (Datum::One(_), Base::Timestamptz) => Some(SentAs::Instant),
+        (Datum::One(_), _) => None,
+        // Whole decimals may be ids, which a float would round.
+        (Datum::Array(items), Base::Numeric) => items
+            .iter()
+            .any(|it| matches!(it, Value::Float(_)))
+            .then_some(SentAs::ArrayOf(DataType::Float)),
+        (Datum::Array(_), base) => {
+            let items = base.holds();
+            (items.is_time() || items == DataType::Float).then_some(SentAs::ArrayOf(items))
+        }
     }
 }
 

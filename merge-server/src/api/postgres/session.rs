@@ -139,7 +139,7 @@ impl Session {
 
     pub fn end_transaction(&mut self, commits: bool) {
         self.transaction.end(&mut self.settings, commits);
-        self.portals.keep_held();
+        self.portals.end_transaction(commits);
     }
 
     async fn be_ready(&mut self) -> Result<()> {

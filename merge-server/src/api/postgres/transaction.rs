@@ -36,6 +36,11 @@ impl Transaction {
         self.status == TransactionStatus::Error
     }
 
+    /// 1, and one more for each savepoint.
+    pub fn depth(&self) -> usize {
+        1 + self.savepoints.len()
+    }
+
     pub fn require(&self, command: &str) -> Result<()> {
         match self.is_open() {
             true => Ok(()),
