@@ -49,6 +49,8 @@ type Table = TableSummary & {
   fields: Column[];
   /** The named expressions that are measures. */
   measures: string[];
+  /** Those of them that need a time bucket. */
+  windows: string[];
 };
 
 type ColumnStatistics = Column & {
@@ -137,6 +139,10 @@ type Plan = {
   span: Span | null;
   /** What a reader should know besides the warnings of the result. */
   notes: string[];
+  /** What to say if the result has no rows. */
+  empty?: string;
+  /** What follows each value on the axis. */
+  unit?: string;
   /** How its result is drawn, unless its columns decide that. */
   drawing?: Drawing;
   /** The question that lists the actors behind a part of the chart. */

@@ -129,6 +129,9 @@ class SharedBoards(PageTest):
         expect(first.get_by_role("heading", level=1)).to_have_text("My board (copy)")
         expect(first.locator(".figure")).to_have_text("10")
 
+        # Their charts may still be loading.
+        first.close()
+        second.close()
         server.kill()
         server.start()
         expect(self.open(server, address).locator(".figure")).to_have_text("4")

@@ -178,6 +178,26 @@ class Explore(PageTest):
             rows[1:], [["true", str(value), "estimate", *interval], ["false", "0", "exact", "", ""]]
         )
 
+    def test_a_named_measure_keeps_its_own_top_values_and_a_timestamp_splits_by_date(self):
+        self.open(demo(), "explore", {"bucket": "none"})
+        self.choose("Measure", "revenue")
+        for split, key in ("country", "country"), ("joined", "joined::date"):
+            self.choose("Split by", split)
+            rows = demo().query(
+                f"SELECT {key}, revenue FROM events GROUP BY 1 ORDER BY 2 DESC NULLS LAST LIMIT 20"
+            )["rows"]
+            named = [label for label, _ in self.bars() if label != "All others"]
+            self.assertEqual(named, [row[0] for row in rows])
+
+    def test_a_total_is_not_compared_with_a_period_that_the_table_has_part_of(self):
+        page = self.open(demo(), "explore", {"bucket": "none"}, now=DEMO_END)
+        self.choose("Time range", "All time")
+        self.choose("Compare with", "1 week before")
+        expect(page.locator(".card footer")).to_contain_text("There is no comparison")
+        expect(page.locator(".change")).to_have_count(0)
+        self.choose("Time range", "Last 7 days")
+        expect(page.locator(".change")).to_contain_text("%")
+
 
 class Times(PageTest):
     def test_a_file_that_is_loaded_and_served_opens_as_a_chart(self):

@@ -5,6 +5,7 @@ import random
 import statistics
 from collections import Counter, defaultdict
 from datetime import UTC, datetime, timedelta
+from itertools import groupby
 
 from harness import PageTest, scratch
 from playwright.sync_api import expect
@@ -142,7 +143,6 @@ class Journeys(PageTest):
     def test_a_funnels_trend_leaves_out_the_days_that_are_not_settled(self):
         steps = [json.dumps([["event", "is", it]]) for it in STEPS]
         self.open(scratch(), "funnel", {"table": "shop", "step": steps})
-        self.choose("Trend", "By day of entry")
         entered, converted = defaultdict(set), defaultdict(set)
         for user, rows in BY_USER.items():
             for times in attempts(rows):
@@ -150,9 +150,16 @@ class Journeys(PageTest):
                 if len(times) == 3:
                     converted[times[0].date()].add(user)
         days = sorted(day for day in entered if day < (END - WINDOW).date())
-        shown = [float(it["Conversion, %"][0]) for it in self.readouts().values()]
-        for found, day in zip(shown, days, strict=True):
-            self.assertAlmostEqual(found, 100 * len(converted[day]) / len(entered[day]), delta=0.01)
+        weeks = [list(it) for _, it in groupby(days, lambda day: day.isocalendar().week)]
+        self.assertEqual(len(weeks[-1]), 1)
+        for trend, points in ("day", [[day] for day in days]), ("week", weeks):
+            self.choose("Trend", f"By {trend} of entry")
+            shown = [float(it["Conversion, %"][0]) for it in self.readouts().values()]
+            for found, point in zip(shown, points, strict=True):
+                some, every = ({u for day in point for u in it[day]} for it in (converted, entered))
+                self.assertAlmostEqual(found, 100 * len(some) / len(every), delta=0.01)
+        self.choose("Within", "30 days")
+        expect(self.page.locator(".empty")).to_contain_text("Nobody entered early enough")
 
     def test_a_cohort_table_leaves_empty_the_weeks_that_are_not_over(self):
         page = self.tab("Retention")
@@ -180,7 +187,7 @@ class Journeys(PageTest):
             cells = [f"{rate:.1f}%" for rate in rates] + [""] * (3 - len(rates))
             line = page.locator(".cohorts tbody tr").nth(cohort)
             expect(line.locator("td")).to_have_text([str(size), *cells])
-        self.assertIn(["2025-03-10T00:00:00Z", 1, len(members(1, 1))], self.api_rows())
+        self.assertIn(["2025-03-10T00:00:00+00:00", 1, len(members(1, 1))], self.api_rows())
         page.locator(".cohorts tbody tr").nth(1).locator(".heat button").first.click()
         self.assert_lists(members(1, 1))
 
@@ -255,11 +262,16 @@ class Journeys(PageTest):
         self.assert_lists(last)
 
     def test_estimates_are_marked_until_exact_is_chosen(self):
-        rows = ({"user": i, "ts": "2025-01-01", "event": "view"} for i in range(250_000))
+        # Fast mode reads everything unless each count is large: the lost, and those with time.
+        rows = (
+            {"user": i, "ts": f"2025-01-0{1 + 4 * (i % 2)}", "event": event}
+            for i in range(510_000)
+            for event in STEPS[: 1 + (i % 3 == 0)]
+        )
         scratch().load("throng", rows, "--actor=user", "--time=ts")
-        steps = [json.dumps([["event", "is", it]]) for it in STEPS]
+        steps = [json.dumps([["event", "is", it]]) for it in STEPS[:2]]
         page = self.open(scratch(), "funnel", {"table": "throng", "step": steps, "mode": "fast"})
         expect(page.locator(".funnel .count").first).to_contain_text("≈")
         page.get_by_role("radio", name="Exact").check()
         expect(page.locator(".verdict")).to_contain_text("Exact")
-        expect(page.locator(".funnel .count")).to_have_text(["250,000", "0", "0"])
+        expect(page.locator(".funnel .count")).to_have_text(["510,000", "170,000"])

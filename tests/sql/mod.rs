@@ -1,4 +1,4 @@
-//! What `docs/sql.md` says, on a running cluster.
+//! What the SQL manual says, on a running cluster.
 
 mod forecasts;
 mod forms;

@@ -52,35 +52,36 @@ fn a_tools_bucket_stops_as_early_and_its_range_reads_as_little() {
     for (table, zone) in
         [("hours", "UTC"), ("hours", "Asia/Kathmandu"), ("minutes", "America/St_Johns")]
     {
-        let assert_alike = |forms: [String; 2]| {
+        let scans = |forms: [String; 2]| {
             let [theirs, ours] = forms.each_ref().map(|sql| {
                 let result = cluster
                     .query(&format!("{sql} SETTINGS time_zone = '{zone}', unique_limit = 20"));
                 (result["rows"].clone(), result["stats"]["rows_scanned"].as_u64().unwrap())
             });
-            assert_eq!(theirs, ours, "{forms:?} in {zone}");
+            assert_eq!(theirs.0, ours.0, "{forms:?} in {zone}");
+            let read = [theirs.1, ours.1];
             assert!(
-                ours.1 < BUSY_ROWS / 2 || forms[0].contains("'month'"),
-                "{forms:?} in {zone} read {}",
-                ours.1
+                read.iter().all(|it| *it < BUSY_ROWS / 2) || forms[0].contains("'month'"),
+                "{forms:?} in {zone} read {read:?}"
             );
+            read
         };
         let from =
             format!("FROM {table} WHERE ts >= '2010-11-06T18:00Z' AND ts < '2010-11-06T19:00Z'");
+        // Workers read ahead of a scan that stops early, so these two need not read the same rows.
         for keys in KEYS {
-            assert_alike(
-                keys.map(|key| format!("SELECT {key}, COUNT(DISTINCT who) {from} GROUP BY 1")),
-            );
-            assert_alike(keys.map(|key| {
+            scans(keys.map(|key| format!("SELECT {key}, COUNT(DISTINCT who) {from} GROUP BY 1")));
+            scans(keys.map(|key| {
                 let of_actors =
                     format!("SELECT who, {key} AS k, COUNT(*) AS n {from} GROUP BY 1, 2");
                 format!("SELECT k, COUNT(DISTINCT who) FROM ({of_actors}) WHERE n < 9 GROUP BY 1")
             }));
         }
         for conditions in CONDITIONS {
-            assert_alike(
+            let [theirs, ours] = scans(
                 conditions.map(|it| format!("SELECT MAX(ts), COUNT(*) FROM {table} WHERE {it}")),
             );
+            assert_eq!(theirs, ours, "{conditions:?} in {zone}");
         }
     }
 }

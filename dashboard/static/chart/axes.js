@@ -13,7 +13,7 @@ const compact = new Intl.NumberFormat("en-US", {
  * @param {number} most
  * @param {boolean} whole Whether fractions would make no sense.
  */
-export function valueTicks(least, most, whole) {
+export function valueTicks(least, most, whole, unit = "") {
   // Divided first, since the difference of two floats can overflow.
   const rough = Math.max(most / 5 - least / 5, whole ? 1 : 1e-300);
   const power = 10 ** Math.floor(Math.log10(rough));
@@ -22,7 +22,7 @@ export function valueTicks(least, most, whole) {
   return Array.from({ length: last - first + 1 }, (_, i) => {
     const value = (first + i) * step;
     const isExtreme = value !== 0 && (step < 1e-4 || step > 1e14);
-    return { value, label: isExtreme ? value.toExponential(1) : compact.format(value) };
+    return { value, label: (isExtreme ? value.toExponential(1) : compact.format(value)) + unit };
   });
 }
 

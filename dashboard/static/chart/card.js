@@ -55,8 +55,8 @@ function drawn(drawing, result, { bucket }, onSpot) {
   }
 }
 
-function nothing() {
-  return h("p", { class: "empty" }, "No events match. Try a longer range, or fewer filters.");
+function nothing(why = "No events match. Try a longer range, or fewer filters.") {
+  return h("p", { class: "empty" }, why);
 }
 
 export class Card {
@@ -196,7 +196,7 @@ export class Card {
   #draw() {
     if (!this.answer || !this.question) return;
     const { plan, result } = this.answer;
-    if (result.rows.length === 0) return fill(this.#body, nothing());
+    if (result.rows.length === 0) return fill(this.#body, nothing(plan.empty));
     const shape = plan.drawing ? null : shapeOf(result);
     this.kind = plan.drawing ? "drawing" : kindOf(shape);
     /** @type {OnSpot} A refresh that changes no number draws nothing, yet may have moved the range. */

@@ -116,7 +116,7 @@ export function retentionChart(result, { periodsOver }, bucket, onSpot) {
  * @param {string} bucket
  */
 function curves(cohorts, average, highest, bucket) {
-  const ticks = valueTicks(0, 100 * highest, false);
+  const ticks = valueTicks(0, 100 * highest, false, "%");
   const top = ticks[ticks.length - 1].value / 100;
   /** @param {number} i */
   const x = (i) => `${(100 * (i + 0.5)) / average.length}%`;
@@ -140,7 +140,7 @@ function curves(cohorts, average, highest, bucket) {
     { "aria-hidden": "true" },
     ...ticks.flatMap(({ value, label }) => [
       svg("line", { class: "rule", x1: 0, x2: "100%", y1: y(value / 100), y2: y(value / 100) }),
-      svg("text", { class: "value", x: -8, y: y(value / 100) }, `${label}%`),
+      svg("text", { class: "value", x: -8, y: y(value / 100) }, label),
     ]),
     ...average.map(
       (_, i) =>
@@ -165,7 +165,12 @@ function curves(cohorts, average, highest, bucket) {
     ...(isNamed
       ? drawn.map((it, i) => key(`colour-${i}`, it.name))
       : [key("colour-0", "Each cohort")]),
-    h("span", { class: "key" }, `Across: ${bucket}s later`),
   );
-  return h("div", {}, h("div", { class: "curves" }, canvas), legend);
+  return h(
+    "div",
+    {},
+    h("div", { class: "curves" }, canvas),
+    h("p", { class: "axis-name muted" }, `${capitalised(bucket)}s later`),
+    legend,
+  );
 }

@@ -65,7 +65,7 @@ export function timeline(shape, times, plan, question, onChange, onSpot) {
     const [right, bottom] = [plot.clientWidth - RIGHT, plot.clientHeight - BOTTOM];
     const [lowest, highest] = extent(series);
     const isWhole = series.every((it) => it.cells.every((cell) => !(height(cell) % 1)));
-    const ticks = valueTicks(lowest, highest, isWhole);
+    const ticks = valueTicks(lowest, highest, isWhole, plan.unit);
     const left = 10 + DIGIT_WIDTH * Math.max(...ticks.map((tick) => tick.label.length));
     if (right <= left) return;
     const [low, high] = [ticks[0].value, ticks[ticks.length - 1].value];

@@ -6,8 +6,9 @@ import { quantileFor, TOP_LINES, titled } from "./measures.js";
 import { DEFAULT_WINDOW } from "./question.js";
 import { identifier, text } from "./quote.js";
 import { bucketOf, lines, where } from "./scope.js";
+import { endOfData } from "./span.js";
 import { hasDates } from "./tables.js";
-import { bucketName } from "./time.js";
+import { bucketName, DAY, earlier } from "./time.js";
 
 /** @typedef {import("./scope.js").Scope} Scope */
 
@@ -26,7 +27,7 @@ function attempts(scope, withTimes) {
   const funnel = `(${[text(question.window || DEFAULT_WINDOW), ...steps].join(",\n           ")}) OVER own`;
   return lines(
     "WITH attempts AS (",
-    `  SELECT ${actor} AS actor, ${time} AS at,${question.split && ` ${identifier(question.split)} AS segment,`}`,
+    `  SELECT ${actor} AS actor, ${time} AS at,${question.split && ` ${scope.split} AS segment,`}`,
     withTimes && `         funnel_time${funnel} AS done,`,
     `         funnel${funnel} AS depth`,
     `  FROM ${scope.from}`,
@@ -40,7 +41,7 @@ function attempts(scope, withTimes) {
  * @returns {Plan}
  */
 export function funnelPlan(scope) {
-  scope.timedSpan();
+  const span = scope.timedSpan();
   const { question, table } = scope;
   const names = question.steps.map(eventName);
   if (names.length < 2) throw new Error("A funnel needs two steps or more. Add a step.");
@@ -54,6 +55,7 @@ export function funnelPlan(scope) {
   // More events may yet come with the table's last date, but none with its last instant.
   const last = `${hasDates(table) ? "DATE" : "TIMESTAMP"} ${text(table.usual.last_time ?? "")}`;
   const isOpen = `MAX(at) + INTERVAL ${text(window)} ${hasDates(table) ? ">=" : ">"} ${last}`;
+  const settled = `at < ${bucketOf("day", `${last} - INTERVAL ${text(window)}`)}`;
   const bucket =
     question.bucket && question.bucket !== "none" ? scope.checked(question.bucket) : "";
 
@@ -62,6 +64,7 @@ export function funnelPlan(scope) {
     const step = time ? names.length : place + 1;
     const rows = [
       ...entries,
+      time && settled,
       time && `${bucketOf(bucket, "at")} = ${text(time)}`,
       group && inGroup("segment", group),
     ];
@@ -102,12 +105,22 @@ export function funnelPlan(scope) {
       `SELECT ${keys.join(",\n       ")},`,
       `       100 * COUNT(DISTINCT actor) FILTER (WHERE depth = ${names.length}) / COUNT(DISTINCT actor) AS "Conversion, %"`,
       "FROM attempts",
-      where([...entries, `at < ${bucketOf(bucket, `${last} - INTERVAL ${text(window)}`)}`]),
+      where([...entries, settled]),
       `GROUP BY ${positions} ORDER BY ${positions}`,
       scope.settings(),
     );
     const note = `Each point is the actors who entered in that ${bucket}. Those whose ${window} may not be up yet are left out.`;
-    return { ...words, notes: [note, ...words.notes], sql, bucket, behind };
+    const cut = earlier(endOfData(question, table) - 1, window);
+    return {
+      ...words,
+      span: { ...span, covered: Math.min(span.covered, Math.floor(cut / DAY) * DAY) },
+      notes: [note, ...words.notes],
+      empty: `Nobody entered early enough for their ${window} to be up. Try an earlier range, or a shorter time under Within.`,
+      unit: "%",
+      sql,
+      bucket,
+      behind,
+    };
   }
 
   const seconds = hasDates(table) ? "(done - at) * 86400" : "extract(epoch FROM done - at)";

@@ -7,7 +7,7 @@ import { identifier, text } from "./quote.js";
 import { bucketOf, lines, where } from "./scope.js";
 import { automaticBucket } from "./span.js";
 import { hasDates } from "./tables.js";
-import { bucketName, DAY, WIDTHS } from "./time.js";
+import { bucketName, DAY, earlier, WIDTHS, wallOf } from "./time.js";
 
 /** @typedef {import("./scope.js").Scope} Scope */
 
@@ -118,6 +118,20 @@ function termsOf(scope) {
 }
 
 /**
+ * Whether the table has only a part of the earlier period, which would look like growth.
+ * @param {Span} span
+ * @param {string} offset
+ * @param {Table} table
+ */
+function startsBeforeData({ start, end, since }, offset, { usual }) {
+  if (!offset) return false;
+  const [from, to] = [start, end].map((it) => earlier(it, offset));
+  // The first event is seldom at midnight.
+  const first = wallOf(usual.first_time ?? "");
+  return (!since || from < first - DAY) && to > first;
+}
+
+/**
  * @param {Scope} scope
  * @returns {Plan}
  */
@@ -130,22 +144,33 @@ export function measuresPlan(scope) {
       ? scope.checked(question.bucket)
       : automaticBucket(span, table);
   const rolling = canRoll(bucket) ? question.rolling : "";
-  const compare = span ? question.compare : "";
+  const isUnfair = span && isTotal && startsBeforeData(span, question.compare, table);
+  const compare = span && !isUnfair ? question.compare : "";
+  const notes = isUnfair
+    ? [
+        `There is no comparison, since ${question.compare} before this range starts, the table had no events yet. Start the range later.`,
+      ]
+    : [];
   const terms = termsOf(scope);
   const keys = bucket ? [`${bucketOf(bucket, time)} AS ${identifier(bucket)}`] : [];
-  const split = identifier(question.split);
+  const { split } = scope;
   if (question.split) {
     // The highest averages belong to the rarest values, so other measures keep the commonest.
-    const rank =
-      ["", "sum"].includes(question.measure) && !question.combine ? `, ${terms[0].sql}` : "";
-    keys.push(`top_values(${split}, ${bucket ? TOP_LINES : TOP_BARS}${rank}) AS ${split}`);
+    const isOwnRank =
+      !question.combine &&
+      (["", "count", "sum"].includes(question.measure) ||
+        (question.measure === "named" && !table.windows.includes(question.of)));
+    const most = bucket ? TOP_LINES : TOP_BARS;
+    const rank = isOwnRank ? `, ${terms[0].sql}` : "";
+    keys.push(`top_values(${split}, ${most}${rank}) AS ${identifier(question.split)}`);
+    if (!isOwnRank) notes.push(`Only the ${most} values with the most events get a name.`);
   }
   const columns = terms.flatMap(({ sql, name }, i) => {
     const own = rolling ? `rolling(${sql}, ${text(rolling)})` : sql;
     const label = measuresOf(question)[i].measure === "named" ? name : capitalised(name);
-    const earlier =
+    const before =
       compare && `time_offset(${own}, ${text(compare)}) AS ${identifier(`${compare} before`)}`;
-    return [`${own} AS ${identifier(label)}`, earlier].filter(Boolean);
+    return [`${own} AS ${identifier(label)}`, before].filter(Boolean);
   });
   // With a bucket or an earlier period, the server leaves strays out, and warns of them.
   const boundsStrays = !bucket && !compare;
@@ -185,8 +210,10 @@ export function measuresPlan(scope) {
     );
   }
 
+  const words = scope.words(capitalised(titled(names, bucket, question.split)), boundsStrays);
   return {
-    ...scope.words(capitalised(titled(names, bucket, question.split)), boundsStrays),
+    ...words,
+    notes: [...notes, ...words.notes],
     sql: lines(
       `SELECT ${[...keys, ...columns].join(",\n       ")}`,
       `FROM ${scope.from}`,

@@ -48,6 +48,10 @@ export class Scope {
     this.from = identifier(table.name);
     this.actor = identifier(table.actor);
     this.time = identifier(table.time ?? "");
+    const { split } = question;
+    // Nearly every instant would be a group of its own.
+    const isInstant = table.fields.some((it) => it.name === split && it.type === "timestamp");
+    this.split = identifier(split) + (isInstant ? "::date" : "");
     /** The filters on events, as opposed to those on actors. */
     this.ofEvents = question.filters.filter((it) => !it.scope);
   }

@@ -66,6 +66,7 @@ export async function describe(name) {
       ...named.filter((it) => !it.isMeasure),
     ],
     measures: named.filter((it) => it.isMeasure).map((it) => it.name),
+    windows: named.filter((it) => it.isWindow).map((it) => it.name),
   };
 }
 
@@ -78,11 +79,11 @@ async function kindOf(table, { name }) {
   const sql = `SELECT ${identifier(name)} FROM ${identifier(table)} WHERE FALSE LIMIT 1`;
   try {
     const { columns, rows } = await query(sql);
-    return { name, type: columns[0].type, isMeasure: rows.length > 0 };
+    return { name, type: columns[0].type, isMeasure: rows.length > 0, isWindow: false };
   } catch (error) {
     if (!(error instanceof ApiError) || error.code !== "invalid_argument") throw error;
     // A window, such as `rolling`, is refused without a bucket.
-    return { name, type: "float", isMeasure: true };
+    return { name, type: "float", isMeasure: true, isWindow: true };
   }
 }
 

@@ -83,6 +83,15 @@ export function later(wall, bucket, count) {
     : wall + WIDTHS[bucket] * count;
 }
 
+/**
+ * @param {number} wall
+ * @param {string} span Such as "4 weeks".
+ */
+export function earlier(wall, span) {
+  const [count, unit] = span.split(" ");
+  return later(wall, unit.replace(/s$/, ""), -Number(count));
+}
+
 /** @param {number} wall */
 export function parts(wall) {
   const date = new Date(wall);

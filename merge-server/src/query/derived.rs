@@ -40,8 +40,8 @@ impl Notes {
         finished.is_precise &= !self.is_lumpy;
         if self.has_open_attempts {
             finished.warnings.push(
-                "some attempts at the funnel are still open at the end of the data, so they may yet get \
-                 further; to leave them out, end the range of entries one span before that".into(),
+                "some actors entered the funnel so lately that their time limit is still open, so they \
+                 may yet get further".into(),
             );
         }
         if self.has_emptied_not_in {

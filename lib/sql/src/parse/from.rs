@@ -7,7 +7,8 @@ use sqlparser::ast::{self, JoinConstraint, JoinOperator};
 
 use super::expressions::Lowering;
 use super::{
-    FromItem, Join, JoinType, Rows, Statement, Syntax, clauses, excerpt, refuse_any, unsupported,
+    FromItem, Join, JoinType, Rows, Statement, Syntax, clauses, excerpt, refuse_any, refuse_for,
+    unsupported,
 };
 
 /// Of one statement, with each name of `WITH` written out where it is used. A join counts as one, and so
@@ -50,7 +51,7 @@ impl Lowering {
 
     pub fn name_queries(&mut self, with: &ast::With) -> Result<()> {
         let ast::With { with_token: _, recursive, cte_tables } = with;
-        refuse_any([(*recursive, "WITH RECURSIVE")])?;
+        refuse_for(*recursive, "WITH RECURSIVE", "generate_series for a list of days or numbers")?;
         let first = self.named_queries.len();
         for ast::Cte { alias, query, from, materialized: _, closing_paren_token: _ } in cte_tables {
             refuse_any([(from.is_some(), "FROM after a query of WITH")])?;
@@ -167,7 +168,8 @@ impl Lowering {
                 (name, alias)
             }
             ast::TableFactor::Derived { lateral, subquery, alias, sample } => {
-                refuse_any([(*lateral, "LATERAL"), (sample.is_some(), "TABLESAMPLE")])?;
+                refuse_for(*lateral, "LATERAL", "row_number() with QUALIFY")?;
+                refuse_any([(sample.is_some(), "TABLESAMPLE")])?;
                 let rows = Rows::Subquery(self.subquery(subquery)?);
                 return renamed(FromItem { rows, ..FromItem::default() }, alias.as_ref());
             }

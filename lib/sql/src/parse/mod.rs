@@ -113,7 +113,8 @@ fn parser(sql: &str) -> Result<Parser<'static>> {
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
     keywords::move_null_treatments(&mut tokens);
     let tokens = keywords::spell_out_filter(keywords::spell_out_isnull(tokens));
-    refuse_any([(keywords::has_asof_join(&tokens), "ASOF JOIN")])?;
+    let latest = "last_value(x IGNORE NULLS) OVER (PARTITION BY the actor ORDER BY the time)";
+    refuse_for(keywords::has_asof_join(&tokens), "ASOF JOIN", latest)?;
     bounded_parser(&Quadrat, tokens)
 }
 
@@ -206,6 +207,14 @@ fn refuse_any<const N: usize>(clauses: [(bool, &str); N]) -> Result<()> {
     match clauses.into_iter().find(|(present, _)| *present) {
         Some((_, name)) => Err(unsupported(name)),
         None => Ok(()),
+    }
+}
+
+/// Refuses a clause that is present, and names what usually does its job.
+fn refuse_for(present: bool, what: &str, instead: &str) -> Result<()> {
+    match present {
+        true => Err(invalid!("{what} is not supported; try {instead}").of_kind(Flaw::Unsupported)),
+        false => Ok(()),
     }
 }
 

@@ -11,7 +11,8 @@ impl Lowering {
         let refusal = || {
             invalid!(
                 "this subscript or field access is not supported; there are only text[2:5], \
-                 string_split(text, ',')[2] and (array_agg(x ORDER BY y))[1], with constants"
+                 string_split(text, ',')[2] and (array_agg(x ORDER BY y))[1], with constants. \
+                 For a later item of array_agg, use row_number()"
             )
         };
         let Some((AccessExpr::Subscript(subscript), dotted)) = chain.split_last() else {

@@ -31,7 +31,7 @@ pub const LIMIT_WARNING: &str = "ORDER BY ranked estimates, so groups near the c
      dropped; SETTINGS exact = true avoids that for counts";
 const DISTINCT_WARNING: &str = "SELECT DISTINCT compared estimates, so rows may be wrongly kept or dropped; SETTINGS exact = true avoids that for counts";
 const SUBQUERY_WARNING: &str = "a subquery's estimates chose rows, so some may be wrongly kept, dropped or grouped; SETTINGS exact = true avoids that for counts";
-const COVERAGE_WARNING: &str = "an earlier period or a window starts before the table's first event, so its measures cover only part of it";
+const COVERAGE_WARNING: &str = "an earlier period or a rolling window starts before the table's first event, so it has fewer events than a whole one would; start the range later";
 const RANGE_WARNING: &str = "some conditions on the time column remove events but not buckets; to narrow the range, compare the column, its date or its bucket with constants";
 const GROUPS_WARNING: &str = "only a sample of the actors was read, so groups may be missing";
 const ROWS_WARNING: &str = "only a sample of the actors was read, so rows may be missing";
