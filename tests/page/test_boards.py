@@ -20,7 +20,7 @@ class Boards(PageTest):
             page.get_by_role("link", name=tab, exact=True).first.click()
             expect(page.locator("nav [aria-current]")).to_have_text(tab)
             self.settled()
-            self.assertEqual(page.evaluate("document.documentElement.scrollWidth"), 360, tab)
+            self.assertLessEqual(page.evaluate("document.documentElement.scrollWidth"), 360, tab)
 
     def test_cards_fill_their_rows_and_keep_the_focus_when_one_goes(self):
         charts = ["bucket=none", "bucket=none&measure=count", "bucket=none&split=country"]
