@@ -148,7 +148,7 @@ export function measuresPlan(scope) {
   const compare = span && !isUnfair ? question.compare : "";
   const notes = isUnfair
     ? [
-        `There is no comparison, since ${question.compare} before this range starts, the table had no events yet. Start the range later.`,
+        `There is no comparison, because the earlier period starts before the first event. Start the range later.`,
       ]
     : [];
   const terms = termsOf(scope);

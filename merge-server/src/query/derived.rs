@@ -40,8 +40,8 @@ impl Notes {
         finished.is_precise &= !self.is_lumpy;
         if self.has_open_attempts {
             finished.warnings.push(
-                "some actors entered the funnel so lately that their time limit is still open, so they \
-                 may yet get further".into(),
+                "some actors entered the funnel near the end of the data; their window is still open, \
+                 so they may yet get further".into(),
             );
         }
         if self.has_emptied_not_in {
