@@ -20,16 +20,24 @@ VIEWS = {
     "Paths": "paths",
     "Overview": "board?overview=journeys",
 }
-ANSWERED = """() => document.querySelector(".verdict, .notice.error")
-    && !document.querySelector("[aria-busy]") && performance.now()"""
+START_MS = 1500
+DRAWN = """() => new Promise((done) => {
+    const look = () => document.querySelector(".verdict, .notice.error")
+        && !document.querySelector("[aria-busy]")
+        && requestAnimationFrame(() => setTimeout(() => done(performance.now())));
+    new MutationObserver(look).observe(document, { subtree: true, childList: true, attributes: true });
+    look();
+})"""
 
 
 def drawn_ms(address):
-    """From the start of navigation in a new browser profile, until every chart is there."""
+    """From the start of navigation with an empty cache, until every chart is painted."""
     with closing(browser().new_context()) as context:
         page = context.new_page()
+        # A new profile keeps the cores busy at first, which a browser that is already open doesn't.
+        page.wait_for_timeout(START_MS)
         page.goto(address, wait_until="commit")
-        ms = page.wait_for_function(ANSWERED).json_value()
+        ms = page.evaluate(DRAWN)
         assert not (errors := page.locator(".notice.error").all_text_contents()), errors
         return ms
 

@@ -123,7 +123,8 @@ export function funnelPlan(scope) {
     };
   }
 
-  const seconds = hasDates(table) ? "(done - at) * 86400" : "extract(epoch FROM done - at)";
+  const took = "min_by(done - at, at)";
+  const seconds = hasDates(table) ? `${took} * 86400` : `extract(epoch FROM ${took})`;
   const counts = names.flatMap((name, i) => [
     `count_if(reached >= ${i + 1}) AS ${identifier(`${i + 1}. ${name}`)}`,
     ...(i ? ["NOT ", ""] : []).map((not) => {
@@ -135,7 +136,7 @@ export function funnelPlan(scope) {
   const key = question.split && `segment AS ${identifier(question.split)}`;
   const sql = lines(
     `${attempts(scope, true)}, actors AS (`,
-    `  SELECT ${key && "segment, "}MAX(depth) AS reached, min_by(${seconds}, at) AS seconds,`,
+    `  SELECT ${key && "segment, "}MAX(depth) AS reached, ${seconds} AS seconds,`,
     `         ${isOpen} AS is_open`,
     "  FROM attempts",
     where(entries, "  "),

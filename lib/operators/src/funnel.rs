@@ -91,8 +91,8 @@ impl<'a> Pass<'a> {
         Self { funnel, times, flags, clock, instant: Instant::default(), instants: 0, context }
     }
 
-    fn enter(&mut self, instant: Range<usize>) -> Result<()> {
-        self.instant.set(&self.flags[instant], self.funnel.steps);
+    fn enter(&mut self, flags: &[i64]) -> Result<()> {
+        self.instant.set(flags, self.funnel.steps);
         self.instants = self.instants.wrapping_add(1);
         if self.instants.is_multiple_of(INSTANTS_PER_CHECK) {
             self.context.host.check()
@@ -146,7 +146,7 @@ impl<'a> Pass<'a> {
         instant: Range<usize>,
     ) -> Result<[i64; MOST]> {
         let time = self.times[instant.start];
-        self.enter(instant)?;
+        self.enter(&self.flags[instant])?;
         for from in (0..self.funnel.steps).rev() {
             let deadline = if from == 0 { self.clock.after(time) } else { latest[from - 1] };
             if deadline >= time {
@@ -161,6 +161,9 @@ impl<'a> Pass<'a> {
     ///
     /// It goes backwards, and keeps a line for each number of steps: when an attempt that comes with
     /// so many would take each later one.
+    // With constant indices and a function of its own, the lines stay in registers.
+    #[allow(clippy::needless_range_loop)]
+    #[inline(never)]
     fn attempts<const MOST: usize>(
         &mut self,
         partitions: impl Iterator<Item = Range<usize>>,
@@ -169,35 +172,36 @@ impl<'a> Pass<'a> {
         let (clock, last) = (self.clock, self.funnel.steps - 1);
         for rows in partitions {
             let (times, flags) = (&self.times[rows.clone()], &self.flags[rows.clone()]);
+            let (depths, finishes) = (&mut out.depths[rows.clone()], &mut out.finishes[rows]);
             let (mut earliest, mut end) = ([[NEVER; MOST]; MOST], times.len());
             while let Some(row) = end.checked_sub(1) {
                 let (time, met) = (times[row], flags[row]);
                 if row > 0 && times[row - 1] == time {
                     let start =
                         end - times[..end].iter().rev().take_while(|it| **it == time).count();
-                    (earliest, end) =
-                        (self.go_back(earliest, rows.start + start..rows.start + end, out)?, start);
+                    let outs = [&mut depths[start..end], &mut finishes[start..end]];
+                    let mut moved = earliest;
+                    self.go_back(&mut moved, time, &flags[start..end], outs)?;
+                    (earliest, end) = (moved, start);
                     continue;
                 }
-                let (deadline, later) = (clock.after(time), &earliest[1][1..]);
-                let depth = 1 + later.iter().map(|it| i64::from(*it <= deadline)).sum::<i64>();
-                out.depths[rows.start + row] = depth * (met & 1);
-                if let Some(finishes) = &mut out.finishes {
-                    finishes[rows.start + row] =
-                        (1..MOST).fold(
-                            time,
-                            |found, step| if step == last { earliest[1][step] } else { found },
-                        );
+                let (deadline, mut depth, mut finish) = (clock.after(time), 1, time);
+                for step in 1..MOST {
+                    depth += i64::from(earliest[1][step] <= deadline);
+                    finish = select_unpredictable(step == last, earliest[1][step], finish);
                 }
+                (depths[row], finishes[row]) = (depth * (met & 1), finish);
                 for from in 1..MOST {
                     let is_met = met >> from & 1 == 1;
                     if MOST > FEW_STEPS && !is_met {
                         continue;
                     }
-                    earliest[from][from] = select_unpredictable(is_met, time, earliest[from][from]);
-                    let next = earliest[(from + 1) % MOST];
-                    for (ours, theirs) in earliest[from].iter_mut().zip(next).skip(from + 1) {
-                        *ours = select_unpredictable(is_met, theirs, *ours);
+                    for step in 1..MOST {
+                        if step >= from {
+                            let taken = if step == from { time } else { earliest[from + 1][step] };
+                            earliest[from][step] =
+                                select_unpredictable(is_met, taken, earliest[from][step]);
+                        }
                     }
                 }
                 end = row;
@@ -210,24 +214,22 @@ impl<'a> Pass<'a> {
     #[inline(never)]
     fn go_back<const MOST: usize>(
         &mut self,
-        mut earliest: [[i64; MOST]; MOST],
-        instant: Range<usize>,
-        out: &mut Attempts,
-    ) -> Result<[[i64; MOST]; MOST]> {
-        let (steps, time) = (self.funnel.steps, self.times[instant.start]);
-        self.enter(instant.clone())?;
+        earliest: &mut [[i64; MOST]; MOST],
+        time: i64,
+        flags: &[i64],
+        [depths, finishes]: [&mut [i64]; 2],
+    ) -> Result<()> {
+        let steps = self.funnel.steps;
+        self.enter(flags)?;
         let (usual, taken) = (self.instant.reach(1, None), self.instant.rows_taken().to_vec());
-        for (place, row) in instant.enumerate().filter(|(_, row)| self.flags[*row] & 1 == 1) {
-            let had =
-                if taken.contains(&place) { self.instant.reach(1, Some(place)) } else { usual };
+        for row in (0..flags.len()).filter(|row| flags[*row] & 1 == 1) {
+            let had = if taken.contains(&row) { self.instant.reach(1, Some(row)) } else { usual };
             let (deadline, later) = (
                 self.clock.after(time),
                 earliest.get(had).map_or(&[][..], |line| &line[had..steps]),
             );
-            out.depths[row] = (had + later.iter().filter(|it| **it <= deadline).count()) as i64;
-            if let Some(finishes) = &mut out.finishes {
-                finishes[row] = later.last().copied().unwrap_or(time);
-            }
+            depths[row] = (had + later.iter().filter(|it| **it <= deadline).count()) as i64;
+            finishes[row] = later.last().copied().unwrap_or(time);
         }
         for from in 1..steps {
             let to = self.instant.reach(from, None);
@@ -235,14 +237,14 @@ impl<'a> Pass<'a> {
                 earliest[from][step] = if step < to { time } else { earliest[to][step] };
             }
         }
-        Ok(earliest)
+        Ok(())
     }
 }
 
 /// By row.
 struct Attempts {
     depths: Vec<i64>,
-    finishes: Option<Vec<i64>>,
+    finishes: Vec<i64>,
 }
 
 /// Calls a method of a pass with room for its steps. A few then stay in the CPU's registers.
@@ -272,26 +274,19 @@ pub(crate) fn deepest(funnel: &Funnel, mut seen: Batch, context: &Context) -> Re
         .into())
 }
 
-/// The window functions: each row's steps, or else when it takes the last. NULL times come last.
+/// The window functions: each row's steps, and when it takes the last. NULL times come last.
 pub(crate) fn attempts(
     funnel: &Funnel,
     [times, flags]: [&Vector; 2],
     partitions: &Runs,
-    wants_time: bool,
     context: &Context,
-) -> Result<Column> {
+) -> Result<[Column; 2]> {
     if context.is_actorless {
-        return Ok(Column::nulls(
-            if wants_time { times.data_type } else { DataType::Integer },
-            times.len(),
-        ));
+        return Ok([DataType::Integer, times.data_type].map(|it| Column::nulls(it, times.len())));
     }
     flags.check()?;
     context.allow(times.len(), 2 * VALUE_BYTES)?;
-    let mut out = Attempts {
-        depths: vec![0; times.len()],
-        finishes: wants_time.then(|| vec![0; times.len()]),
-    };
+    let mut out = Attempts { depths: vec![0; times.len()], finishes: vec![0; times.len()] };
     let timed = ranges(&partitions.bounds).map(|rows| {
         let untimed = times.states[rows.clone()].iter().rev().take_while(|it| **it == State::Null);
         rows.start..rows.end - untimed.count()
@@ -299,7 +294,7 @@ pub(crate) fn attempts(
     let mut pass = Pass::new(funnel, times, flags, context);
     with_room_for_steps!(pass.attempts(timed, &mut out))?;
 
-    let (Attempts { depths, finishes }, steps) = (out, funnel.steps as i64);
+    let (Attempts { depths, mut finishes }, steps) = (out, funnel.steps as i64);
     // Only the last few attempts can be open, so most rows are ruled out without the calendar.
     let (first, end) = (
         funnel.entries.start.max(funnel.data_end.saturating_sub(pass.clock.longest())),
@@ -314,19 +309,16 @@ pub(crate) fn attempts(
     {
         context.found_open_attempt.set(true);
     }
-    Ok(match finishes {
-        None => Vector::new(DataType::Integer, Data::Integers(depths), times.states.clone()).into(),
-        Some(mut finishes) => {
-            let states = Vec::from_iter(
-                depths.iter().map(|it| if *it == steps { State::Valid } else { State::Null }),
-            );
-            finishes
-                .iter_mut()
-                .zip(&depths)
-                .for_each(|(time, depth)| *time *= i64::from(*depth == steps));
-            Vector::new(times.data_type, Data::Integers(finishes), states).into()
-        }
-    })
+    let mut states = vec![State::Null; depths.len()];
+    let each = finishes.iter_mut().zip(&mut states).zip(&depths);
+    vectorised!(each.for_each(move |((time, state), depth)| {
+        *time *= i64::from(*depth == steps);
+        *state = if *depth == steps { State::Valid } else { State::Null };
+    }));
+    Ok([
+        Vector::new(DataType::Integer, Data::Integers(depths), times.states.clone()).into(),
+        Vector::new(times.data_type, Data::Integers(finishes), states).into(),
+    ])
 }
 
 pub(crate) fn session_starts(

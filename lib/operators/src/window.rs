@@ -1,7 +1,9 @@
 //! Window functions.
 
+use std::cell::RefCell;
+
 use quadrat_core::expr::{Data, State, Vector};
-use quadrat_core::relation::{Frame, Window, WindowFunction};
+use quadrat_core::relation::{Frame, Funnel, Window, WindowFunction};
 use quadrat_core::scan::KeyOrder;
 use quadrat_core::{DataType, Result};
 
@@ -22,6 +24,7 @@ pub(crate) fn run(window: &Window, mut batch: Batch, context: &Context) -> Resul
         partitions: Runs::of(&batch, &window.partition, context)?,
         batch: &batch,
         context,
+        funnels: RefCell::default(),
     };
     let columns: Vec<_> =
         window.functions.iter().map(|it| sorted.compute(it)).collect::<Result<_>>()?;
@@ -35,11 +38,13 @@ struct Sorted<'a> {
     batch: &'a Batch,
     partitions: Runs,
     context: &'a Context<'a>,
+    /// One pass gives both `funnel` and `funnel_time`. These are the passes so far, by their flags.
+    funnels: RefCell<Vec<(usize, Funnel, [Column; 2])>>,
 }
 
 impl Sorted<'_> {
     fn compute(&self, function: &WindowFunction) -> Result<Column> {
-        let Self { window, batch, partitions, context } = self;
+        let Self { window, batch, partitions, context, .. } = self;
         context.allow(batch.rows(), 2 * VALUE_BYTES)?;
         let values = |at: usize| batch.values(&batch.columns[at], context);
         let times = || values(window.order[0].key);
@@ -80,14 +85,18 @@ impl Sorted<'_> {
                 frames(frame)?.reduce(reducer, batch, context)
             }
             WindowFunction::Funnel(flags, funnel) | WindowFunction::FunnelTime(flags, funnel) => {
-                let wants_time = matches!(function, WindowFunction::FunnelTime(..));
-                funnel::attempts(
-                    funnel,
-                    [&*times()?, &*values(*flags)?],
-                    partitions,
-                    wants_time,
-                    context,
-                )
+                let mut passes = self.funnels.borrow_mut();
+                let done = passes.iter().find(|it| (it.0, &it.1) == (*flags, funnel));
+                let [depths, finishes] = match done {
+                    Some((.., columns)) => columns.clone(),
+                    None => {
+                        let inputs = [&*times()?, &*values(*flags)?];
+                        let columns = funnel::attempts(funnel, inputs, partitions, context)?;
+                        passes.push((*flags, funnel.clone(), columns.clone()));
+                        columns
+                    }
+                };
+                Ok(if matches!(function, WindowFunction::Funnel(..)) { depths } else { finishes })
             }
             WindowFunction::SessionStart(gap) => {
                 let starts = funnel::session_starts(*gap, &*times()?, partitions, context)?;
