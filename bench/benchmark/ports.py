@@ -77,8 +77,9 @@ def median_ms(engine: Engine, connection: Connection, sql: str, runs: int) -> li
 
 
 def stop_ms(pid: int, connection: Connection, sql: str, after_seconds: float) -> float | None:
-    """Until the end of the last poll in which the server used over a fifth of a core.
+    """Until the end of the last poll in which the server used over half of a core.
 
+    An idle server looks at its store once a second, which takes up to a third of a poll.
     None if the query ended before it was cancelled.
     """
     # This is how Linux numbers the clock of a process's CPU time.
@@ -91,7 +92,7 @@ def stop_ms(pid: int, connection: Connection, sql: str, after_seconds: float) ->
         for _ in range(WATCHED_POLLS):
             before = time.clock_gettime(cpu_clock)
             time.sleep(POLL_SECONDS)
-            if time.clock_gettime(cpu_clock) - before > POLL_SECONDS / 5:
+            if time.clock_gettime(cpu_clock) - before > POLL_SECONDS / 2:
                 busy_until = time.perf_counter()
         with suppress(psycopg.errors.QueryCanceled):
             running.result()
