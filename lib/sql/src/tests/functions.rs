@@ -58,7 +58,7 @@ fn a_pattern_may_be_a_parameter_whose_value_is_not_known_yet() {
     let sql = "SELECT to_char(ts, $1), max(ts AT TIME ZONE $2), max(to_date($3, 'YYYY')), max(log($4, $5))
         FROM t WHERE regexp_like(platform, $6, $7) AND item = ANY($8) AND left(platform, $9) = 'a'
         GROUP BY 1";
-    let parameters = vec![Text, Text, Text, Float, Float, Text, Text, Text, Integer];
+    let parameters = vec![Text, Text, Text, Float, Float, Text, Text, Integer, Integer];
     assert_eq!(described(sql, &[]).unwrap(), (vec![Text, Timestamp, Date, Float], parameters));
 }
 
