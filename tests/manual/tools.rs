@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::process::{Command, Stdio};
+use std::sync::Mutex;
 
 use tempfile::TempDir;
 
@@ -36,6 +37,9 @@ const SMALLER_TESTS: [(&str, &str); 4] = [
     ("at_the_default_limit -- --ignored", "at_a_small_limit --"),
     ("100..200", "100..101"),
 ];
+
+/// The benchmarks spend much of their time waiting for compaction to end.
+const AT_ONCE: usize = 3;
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub enum Plan {
@@ -100,17 +104,27 @@ fn the_scripts_have_the_commands_that_are_left_to_them() {
 #[test]
 #[ignore = "needs Python and PostgreSQL, and installs the benchmarks' requirements"]
 fn the_tools_and_benchmarks_run_at_a_small_size() {
-    for plan in plans() {
-        let Plan::Small(command) = plan else { continue };
-        let (work, started) = (TempDir::new().unwrap(), std::time::Instant::now());
-        let mut shell = in_checkout(&command);
-        shell.env("WORK", work.path()).env("BINARY", env!("CARGO_BIN_EXE_quadrat"));
-        eprintln!("{command}");
-        let printed = Output::of(&mut shell).success();
-        eprintln!("took {:.0?}", started.elapsed());
-        let ran_a_test = printed.lines().any(|line| {
-            line.starts_with("test result: ok.") && !line.starts_with("test result: ok. 0 ")
-        });
-        assert!(ran_a_test || !command.contains("cargo test"), "it ran no test:\n{printed}");
-    }
+    // The requirements are installed first, so that no two benchmarks do it at once.
+    Output::of(&mut in_checkout("bench/python -c ''")).success();
+    let left = Mutex::new(plans());
+    let next = || left.lock().unwrap().pop_first();
+    std::thread::scope(|scope| {
+        for _ in 0..AT_ONCE {
+            scope.spawn(|| std::iter::from_fn(next).for_each(run));
+        }
+    });
+}
+
+fn run(plan: Plan) {
+    let Plan::Small(command) = plan else { return };
+    let (work, started) = (TempDir::new().unwrap(), std::time::Instant::now());
+    let mut shell = in_checkout(&command);
+    shell.env("WORK", work.path()).env("BINARY", env!("CARGO_BIN_EXE_quadrat"));
+    eprintln!("{command}");
+    let printed = Output::of(&mut shell).success();
+    eprintln!("{command} took {:.0?}", started.elapsed());
+    let ran_a_test = printed.lines().any(|line| {
+        line.starts_with("test result: ok.") && !line.starts_with("test result: ok. 0 ")
+    });
+    assert!(ran_a_test || !command.contains("cargo test"), "{command} ran no test:\n{printed}");
 }
