@@ -19,6 +19,21 @@ REPOSITORY = Path(__file__).resolve().parents[2]
 LEAST_ROWS = 1000
 
 
+def parse_with_common_options(parser: argparse.ArgumentParser) -> argparse.Namespace:
+    """Adds --work and --binary, and checks the parser's own --rows and --runs."""
+    parser.add_argument(
+        "--work",
+        type=Path,
+        default=REPOSITORY / "target" / "bench",
+        help="keeps what can be used again, such as the data; default: target/bench",
+    )
+    parser.add_argument("--binary", type=Path, help="a quadrat binary, in place of a release build")
+    options = parser.parse_args()
+    if options.rows < LEAST_ROWS or options.runs < 1:
+        parser.error(f"--rows must be at least {LEAST_ROWS}, and --runs at least 1")
+    return options
+
+
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     add = parser.add_argument
@@ -27,18 +42,9 @@ def parse_options() -> argparse.Namespace:
     add("--engines", nargs="+", choices=ENGINES, default=ENGINES)
     names = [*QUERIES, *SUITES]
     add("--queries", nargs="+", choices=names, default=QUERIES, metavar="Q", help="%(choices)s")
-    add(
-        "--work",
-        type=Path,
-        default=REPOSITORY / "target" / "bench",
-        help="keeps the data, the exact answers and the loaded tables; default: target/bench",
-    )
     add("--skip-load", action="store_true", help="query the tables that the last run loaded")
-    add("--binary", type=Path, help="a quadrat binary, in place of a release build")
     add("--json", type=Path, help="where the figures go; default: WORK/ROWS/results.json")
-    options = parser.parse_args()
-    if options.rows < LEAST_ROWS or options.runs < 1:
-        parser.error(f"--rows must be at least {LEAST_ROWS}, and --runs at least 1")
+    options = parse_with_common_options(parser)
     options.queries = expand(options.queries)
     return options
 

@@ -4,11 +4,10 @@ import argparse
 import statistics
 import time
 from contextlib import closing
-from pathlib import Path
 from typing import Any
 
 from . import data, measure
-from .__main__ import LEAST_ROWS, REPOSITORY, build_quadrat, describe_machine, progress
+from .__main__ import build_quadrat, describe_machine, parse_with_common_options, progress
 from .answers import Answer, Number, WrongAnswer, key_of, relative_errors
 from .chart_shapes import CHARTS, Chart
 from .engines import Installation
@@ -23,13 +22,8 @@ def parse_options() -> argparse.Namespace:
     add = parser.add_argument
     add("--rows", type=int, default=50_000_000, help="default: %(default)s")
     add("--runs", type=int, default=9, help="timed runs of each form; default: %(default)s")
-    add("--work", type=Path, default=REPOSITORY / "target" / "bench", help="default: target/bench")
     add("--skip-load", action="store_true", help="time the table that the last run loaded")
-    add("--binary", type=Path, help="a quadrat binary, in place of a release build")
-    options = parser.parse_args()
-    if options.rows < LEAST_ROWS or options.runs < 1:
-        parser.error(f"--rows must be at least {LEAST_ROWS}, and --runs at least 1")
-    return options
+    return parse_with_common_options(parser)
 
 
 def install(options: argparse.Namespace) -> Installation:

@@ -18,7 +18,7 @@ import pandas as pd
 import pyarrow as pa
 
 from . import data
-from .__main__ import LEAST_ROWS, REPOSITORY, build_quadrat, describe_machine, progress
+from .__main__ import build_quadrat, describe_machine, parse_with_common_options, progress
 from .engines import Installation
 from .engines.quadrat import Engine
 from .report import table
@@ -32,12 +32,7 @@ def parse_options() -> argparse.Namespace:
     add = parser.add_argument
     add("--rows", type=int, default=1_000_000, help="of the result; default: %(default)s")
     add("--runs", type=int, default=5, help="timed runs of each format; default: %(default)s")
-    add("--work", type=Path, default=REPOSITORY / "target" / "bench", help="default: target/bench")
-    add("--binary", type=Path, help="a quadrat binary, in place of a release build")
-    options = parser.parse_args()
-    if options.rows < LEAST_ROWS or options.runs < 1:
-        parser.error(f"--rows must be at least {LEAST_ROWS}, and --runs at least 1")
-    return options
+    return parse_with_common_options(parser)
 
 
 def fetch(address: str, format: str, sql: str) -> bytes:

@@ -14,7 +14,7 @@ from typing import Any
 import psycopg
 
 from . import data
-from .__main__ import LEAST_ROWS, REPOSITORY, build_quadrat, describe_machine, progress
+from .__main__ import build_quadrat, describe_machine, parse_with_common_options, progress
 from .engines import Installation
 from .engines.quadrat import Engine, plain
 from .report import table
@@ -44,12 +44,7 @@ def parse_options() -> argparse.Namespace:
     add = parser.add_argument
     add("--rows", type=int, default=2_000_000, help="of the table; default: %(default)s")
     add("--runs", type=int, default=500, help="of each query each way; default: %(default)s")
-    add("--work", type=Path, default=REPOSITORY / "target" / "bench", help="default: target/bench")
-    add("--binary", type=Path, help="a quadrat binary, in place of a release build")
-    options = parser.parse_args()
-    if options.rows < LEAST_ROWS or options.runs < 1:
-        parser.error(f"--rows must be at least {LEAST_ROWS}, and --runs at least 1")
-    return options
+    return parse_with_common_options(parser)
 
 
 def median_ms(engine: Engine, connection: Connection, sql: str, runs: int) -> list[float]:
